@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.26)
+project(perfatlas LANGUAGES C)
+
+set(CMAKE_C_STANDARD 11)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
+option(PERFATLAS_SANITIZE "Build with the address and undefined-behaviour sanitisers" OFF)
+
+# One extension per study, perfatlas.STUDY._native, from every C file in its native/ folder.
+function(add_native study)
+  file(GLOB sources CONFIGURE_DEPENDS src/perfatlas/${study}/native/*.c)
+  if(NOT sources)
+    return()
+  endif()
+  python_add_library(${study} MODULE USE_SABI 3.11 WITH_SOABI ${sources})
+  set_target_properties(${study} PROPERTIES
+    OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${study} C_VISIBILITY_PRESET hidden)
+  target_compile_options(${study} PRIVATE -Wall -Wextra)
+  target_link_libraries(${study} PRIVATE m)
+  if(PERFATLAS_SANITIZE)
+    target_compile_options(${study} PRIVATE -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all)
+    target_link_options(${study} PRIVATE -fsanitize=address,undefined)
+  endif()
+  include(src/perfatlas/${study}/native/options.cmake OPTIONAL)
+  install(TARGETS ${study} LIBRARY DESTINATION perfatlas/${study})
+endfunction()
+
+add_native(locality)
+add_native(solver)
+
+# A wheel carries the workflow; an editable install reads it from the checkout.
+if(NOT SKBUILD_STATE STREQUAL "editable")
+  install(FILES Snakefile DESTINATION perfatlas/packaged)
+  install(DIRECTORY rules scripts config envs profiles DESTINATION perfatlas/packaged
+    PATTERN __pycache__ EXCLUDE)
+endif()

@@ -1,0 +1,21 @@
+"""The two kinds of error that reach a user as a message rather than a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Input is bad. The message names the file, the place, the cause and, if there is one, the fix."""
+
+
+class Fault(RuntimeError):
+    """The surroundings failed (memory, network, ssh, a missing tool), so another attempt may succeed."""
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid name nearest to `name`, or lists them all if none is near."""
+    by_lower = {option.lower(): option for option in valid}
+    nearest = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean '{by_lower[nearest[0]]}'?"
+    return f"Valid names: {', '.join(by_lower.values())}."

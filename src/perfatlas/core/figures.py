@@ -1,0 +1,131 @@
+"""The one style of all figures, and the helpers that keep their labels readable."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+from numpy.typing import ArrayLike
+
+from perfatlas.core.files import atomic_file
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
+MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*", "<", ">", "h")
+ROLE_COLOURS = {"recommended": COLOURS[0], "paper": COLOURS[1], "baseline": COLOURS[7]}
+WIDTH_INCHES = 7.2
+PNG_DPI = 150
+MAX_LABEL_LENGTH = 28
+MAX_POINT_LABELS = 60
+CJK_FONTS = ("Noto Sans CJK JP", "Noto Sans JP", "IPAexGothic", "IPAGothic", "Droid Sans Fallback")
+# Where a point's label is tried, in points from the marker, nearest first.
+LABEL_OFFSETS = ((6, 0), (-6, 0), (0, 6), (0, -6), (5, 5), (-5, 5), (5, -5), (-5, -5), (0, 15), (0, -15))
+
+
+@cache
+def _use_style() -> None:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    mpl.rcParams.update(
+        {
+            "font.family": ["DejaVu Sans", *[font for font in CJK_FONTS if font in installed][:1]],
+            "font.size": 9,
+            "axes.titlesize": 10,
+            "axes.prop_cycle": mpl.cycler(color=COLOURS),
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.grid": True,
+            "axes.axisbelow": True,
+            "grid.color": "#E6E6E6",
+            "legend.frameon": False,
+            "image.cmap": "cividis",
+        }
+    )
+    # Without a CJK font such names are drawn as boxes; the tables and hover text still hold them.
+    warnings.filterwarnings("ignore", message=r"Glyph \d+ .*missing from")
+
+
+def new_figure(rows: int = 1, columns: int = 1, height: float = 3.8, **options: Any) -> tuple[Figure, Any]:
+    """A figure in the shared style, `height` inches tall, and its axes as `Figure.subplots` gives them."""
+    _use_style()
+    figure = Figure(figsize=(WIDTH_INCHES, height), dpi=PNG_DPI, layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure, figure.subplots(rows, columns, **options)
+
+
+def label(name: object, limit: int = MAX_LABEL_LENGTH) -> str:
+    """A user's name as figure text: one line, shortened in the middle, and never read as mathematics."""
+    text = " ".join(str(name).split())
+    if len(text) > limit:
+        text = f"{text[: limit // 2]}…{text[-(limit // 2 - 1) :]}"
+    # Matplotlib leaves a name that starts with an underscore out of legends.
+    return (f" {text}" if text.startswith("_") else text).replace("$", r"\$")
+
+
+def label_points(axes: Axes, x: ArrayLike, y: ArrayLike, names: Sequence[str]) -> None:
+    """Name as many points as fit without overlap, earlier ones first. Call it last: it fixes the layout."""
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    points = np.column_stack([np.asarray(x), np.asarray(y)])
+    radius = 3 * figure.dpi / 72
+    taken = [Bbox([centre - radius, centre + radius]) for centre in axes.transData.transform(points)]
+    frame = axes.get_window_extent()
+    for point, name in list(zip(points, names, strict=True))[:MAX_POINT_LABELS]:
+        for dx, dy in LABEL_OFFSETS:
+            text = axes.annotate(
+                label(name),
+                tuple(point),
+                (dx, dy),
+                textcoords="offset points",
+                fontsize=7,
+                ha=("right", "center", "left")[np.sign(dx) + 1],
+                va=("top", "center", "bottom")[np.sign(dy) + 1],
+            )
+            box = text.get_window_extent()
+            if frame.contains(*box.min) and frame.contains(*box.max) and not box.count_overlaps(taken):
+                taken.append(box)
+                break
+            text.remove()
+
+
+@dataclass(frozen=True)
+class HoverPoints:
+    """Points of a figure that the report names when the reader hovers over them."""
+
+    axes: Axes
+    x: ArrayLike
+    y: ArrayLike
+    names: Sequence[str]
+
+    def spots(self) -> list[dict[str, Any]]:
+        """Each point's place as fractions of the drawn figure, from its top left corner."""
+        figure = self.axes.get_figure(root=True)
+        assert figure is not None
+        to_fractions = self.axes.transData + figure.transFigure.inverted()
+        places = to_fractions.transform(np.column_stack([np.asarray(self.x), np.asarray(self.y)]))
+        return [
+            {"name": name, "left": round(left, 4), "top": round(1 - bottom, 4)}
+            for name, (left, bottom) in zip(self.names, places, strict=True)
+            if 0 <= left <= 1 and 0 <= bottom <= 1
+        ]
+
+
+def save_figure(figure: Figure, stem: Path, synthetic: bool = False) -> None:
+    """Write `stem`.png and `stem`.pdf. Their bytes hold no date, so equal figures are equal files."""
+    if synthetic:
+        style: dict[str, Any] = {"ha": "center", "va": "center", "rotation": 18, "fontsize": 30}
+        figure.text(0.5, 0.5, "synthetic data", color="#555555", alpha=0.16, **style)
+    for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
+        with atomic_file(stem.with_name(f"{stem.name}.{suffix}")) as partial:
+            figure.savefig(partial, format=suffix, metadata=metadata)
+        figure.set_layout_engine("none")  # the PDF keeps the layout that the PNG worked out

@@ -1,0 +1,89 @@
+"""Stored tables: Parquet that says what it holds, and CSV that is safe to open in a spreadsheet."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from perfatlas import __version__
+from perfatlas.core.errors import InputError
+from perfatlas.core.files import atomic_file, jsonable
+
+METADATA_KEY = b"perfatlas"
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+Metadata = dict[str, Any]
+Migration = Callable[[pd.DataFrame, Metadata], tuple[pd.DataFrame, Metadata]]
+
+
+@dataclass(frozen=True)
+class TableFormat:
+    """One kind of stored table. `migrations[v]` turns version v into version v + 1."""
+
+    kind: str
+    version: int = 1
+    migrations: Mapping[int, Migration] = field(default_factory=dict)
+
+    def write(self, path: Path, frame: pd.DataFrame, **metadata: Any) -> None:
+        """Write `frame` atomically, without its index. `metadata` holds JSON-like values."""
+        stamp = {"kind": self.kind, "format_version": self.version, "package_version": __version__}
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+        ours = {METADATA_KEY: json.dumps(jsonable(metadata | stamp), sort_keys=True).encode()}
+        with atomic_file(path) as partial, partial.open("wb") as file:
+            pq.write_table(
+                table.replace_schema_metadata((table.schema.metadata or {}) | ours), file, compression="zstd"
+            )
+
+    def read(self, path: Path) -> tuple[pd.DataFrame, Metadata]:
+        """The table and its metadata, migrated to the current version."""
+        metadata = read_metadata(path)
+        if metadata.get("kind") != self.kind:
+            found = f"a {metadata['kind']} table" if "kind" in metadata else "not a perfatlas table"
+            raise InputError(f"{path}: expected a {self.kind} table, but this is {found}.")
+        if metadata["format_version"] > self.version:
+            raise InputError(
+                f"{path}: format version {metadata['format_version']} is newer than this perfatlas reads "
+                f"({self.version}). Upgrade perfatlas."
+            )
+        frame = read_parquet(path)
+        for version in range(metadata["format_version"], self.version):
+            frame, metadata = self.migrations[version](frame, metadata)
+        return frame, metadata | {"format_version": self.version}
+
+
+def _opened(path: Path, read: Callable[[pq.ParquetFile], Any]) -> Any:
+    # Opened by Python: Arrow would take a name with a colon for a URI.
+    with path.open("rb") as file:
+        try:
+            return read(pq.ParquetFile(file))
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{path}: not a whole Parquet file ({error})") from None
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    """Any Parquet file, whoever wrote it."""
+    return _opened(path, lambda file: file.read(use_threads=False).to_pandas(use_threads=False))
+
+
+def read_metadata(path: Path) -> Metadata:
+    """What perfatlas noted in a Parquet file; empty if something else wrote it."""
+    stored = _opened(path, lambda file: file.schema_arrow.metadata) or {}
+    return json.loads(stored.get(METADATA_KEY, b"{}"))
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    """Write CSV in which no text is taken for a formula: such a cell gets a leading apostrophe."""
+
+    def defuse(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+    safe = frame.rename(columns=defuse)
+    for column in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = safe[column].astype(object).map(defuse)
+    with atomic_file(path) as partial:
+        safe.to_csv(partial, index=False)
