@@ -41,7 +41,7 @@ class Section:
     def __init__(self, folder: Path, synthetic: bool = False) -> None:
         self.folder = folder
         self.synthetic = synthetic
-        """While true, each table, figure and metric that is added is labelled as resting on synthetic data."""
+        """While true, each table, figure and metric added is labelled as resting on synthetic data."""
         self.answers: list[str] = []
         self.blocks: list[dict[str, Any]] = []
         self.metrics: list[dict[str, Any]] = []

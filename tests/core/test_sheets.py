@@ -1,0 +1,114 @@
+import csv
+import io
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.sheets import read_sheet
+
+CLEAN = "name,watts,cycles\ncafé,1.5,1200000\nsort,2.25,3400\n"
+reusing_tmp_path = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+def sheet_of(tmp_path, content, **options):
+    path = tmp_path / "table.csv"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_sheet(path, ["name", "watts"], ["cycles"], **options)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-16-le"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "   "),
+        "Runs, by name\n\n" + CLEAN + ",,\n\n# end\n",
+        "sep=;\n Name ;WATTS;Cycles;\ncafé;1,5;1.200.000;\n;;;\nsort;2,25;3.400;\n",
+        '"name","watts","cycles"\n"café", "1.5","1,200,000"\nname,watts,cycles\nsort,2.25,"3,400"',
+        ",name,watts,cycles\n0,café,１.５,1.2E+06\n1,sort,'2.25,3\u202f400\n",
+    ],
+)
+def test_saved_forms_read_as_the_clean_file(tmp_path, content):
+    sheet = sheet_of(tmp_path, content)
+    assert sheet.texts("name") == ["café", "sort"]
+    assert sheet.numbers("watts").tolist() == [1.5, 2.25]
+    assert sheet.numbers("cycles").tolist() == [1200000, 3400]
+
+
+def test_shift_jis(tmp_path):
+    assert sheet_of(tmp_path, "name,watts\n行列積,1\n".encode("cp932")).texts("name") == ["行列積"]
+
+
+def test_parquet(tmp_path):
+    content = pd.DataFrame({"Name": ["a", "b"], "watts": [1.234, None]}).to_parquet()
+    np.testing.assert_array_equal(sheet_of(tmp_path, content).numbers("watts"), [1.234, np.nan])
+
+
+def test_a_thousands_point_is_seen_below_the_first_row(tmp_path):
+    sheet = sheet_of(tmp_path, "name;watts;cycles\na;1,5;900\nb;2,5;3.400\n")
+    assert sheet.numbers("cycles").tolist() == [900, 3400]
+
+
+def test_quotes_inside_a_cell_are_kept(tmp_path):
+    sheet = sheet_of(tmp_path, 'name\twatts\n"my program" -x "a b"\t1\n')
+    assert sheet.texts("name") == ['"my program" -x "a b"']
+
+
+def test_a_row_is_a_comment_only_on_request(tmp_path):
+    content = "name,watts\n#1,2\nb,3\n"
+    assert sheet_of(tmp_path, content).texts("name") == ["#1", "b"]
+    assert sheet_of(tmp_path, content, comments=True).texts("name") == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("name,power\na,1\n", "no column named 'watts'. Its columns: name, power"),
+        ("name;watts\na;1,234\n", "line 2, column 'watts': '1,234' may mean 1234 or 1.234"),
+        ("name,watts\n\na,lots\n", "line 3, column 'watts': 'lots' is not a number"),
+        ("name,watts\na,inf\n", "'inf' is not a number"),
+        ("name,watts\na,1,5\n", "line 2: 3 cells under a header of 2"),
+        ("name,watts,Watts\na,1,2\n", "mean the same"),
+        (b"PK\x03\x04rest", "Save it as CSV"),
+        (b"PAR1 cut", "not a whole Parquet file"),
+    ],
+)
+def test_refusals_name_the_cause(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        sheet_of(tmp_path, content).numbers("watts")
+
+
+@reusing_tmp_path
+@given(
+    st.lists(
+        st.tuples(st.text('ab,;"\t\n $é', min_size=1), st.floats(allow_nan=False, allow_infinity=False))
+    ),
+    st.sampled_from(",;\t"),
+)
+def test_reads_what_the_csv_module_writes(tmp_path, rows, separator):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([("name", "watts"), *rows])
+    sheet = sheet_of(tmp_path, text.getvalue())
+    assert sheet.texts("name") == [name.strip() for name, _ in rows]
+    assert sheet.numbers("watts").tolist() == [watts for _, watts in rows]
+
+
+@reusing_tmp_path
+@given(st.binary(), st.text('019.,;"\n e-'))
+def test_garbage_is_read_or_refused(tmp_path, junk, cells):
+    for content in (junk, "name;watts\n" + cells):
+        with suppress(InputError):
+            sheet = sheet_of(tmp_path, content)
+            assert len(sheet.numbers("watts")) == len(sheet)
