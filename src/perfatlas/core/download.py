@@ -1,0 +1,124 @@
+"""Downloads that are whole or absent. Redirects and the usual proxy variables are honoured."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import requests
+
+from perfatlas.core.digests import checksum
+from perfatlas.core.errors import Fault
+from perfatlas.core.files import atomic_file
+
+ATTEMPTS = 4
+# A host that cannot be reached at all is tried less often, so that an offline machine fails soon.
+UNREACHABLE_ATTEMPTS = 2
+FIRST_PAUSE_SECONDS = 1.0
+MAX_PAUSE_SECONDS = 60.0
+CONNECT_SECONDS = 8.0
+STALL_SECONDS = 30.0
+MAX_BYTES = 64 << 30
+CHUNK_BYTES = 1 << 16
+PASSING_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504})
+HTML_STARTS = (b"<!doctype html", b"<html", b"<head", b"<body")
+
+
+class _AttemptFailed(Exception):
+    def __init__(self, cause: str, attempts: int = ATTEMPTS, pause: float = 0) -> None:
+        super().__init__(cause)
+        self.attempts = attempts
+        """How many attempts in all a failure of this kind is worth."""
+        self.pause = pause
+        """The least that the server asked us to wait."""
+
+
+def download(
+    url: str, target: Path, *, sha256: str | None = None, check: Callable[[Path], object] | None = None
+) -> str:
+    """Fetch `url` into `target`, unless it is there already, and return the file's SHA-256.
+
+    `check` sees the file before it takes the target's name, and raises `ValueError` to reject it.
+    """
+    if target.is_file() and sha256 in (None, found := checksum(target)):
+        return found
+    attempt = 0
+    while True:
+        attempt += 1
+        try:
+            with atomic_file(target) as partial:
+                _fetch(url, partial)
+                return _verify(partial, sha256, check)
+        except _AttemptFailed as failure:
+            if attempt >= failure.attempts:
+                raise Fault(
+                    f"could not download {without_login(url)}: {failure}. "
+                    f"You can also fetch the file elsewhere and save it as {target}"
+                ) from None
+            time.sleep(min(max(FIRST_PAUSE_SECONDS * 2 ** (attempt - 1), failure.pause), MAX_PAUSE_SECONDS))
+
+
+def without_login(url: str) -> str:
+    """`url` as messages and records may show it."""
+    scheme, separator, rest = url.partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}{separator}{host.rpartition('@')[2]}{slash}{path}"
+
+
+def _fetch(url: str, partial: Path) -> None:
+    # Without this header a server may compress, or label a .gz file as compressed, in transit.
+    headers = {"Accept-Encoding": "identity"}
+    try:
+        response = requests.get(url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, STALL_SECONDS))
+    except requests.exceptions.SSLError:
+        raise _AttemptFailed("no trusted TLS connection. Set REQUESTS_CA_BUNDLE to your site's", 1) from None
+    except requests.ConnectionError as error:
+        if "Connection aborted" in str(error):
+            raise _AttemptFailed("the server hung up") from None
+        cause = "the host cannot be reached. Check the network and HTTPS_PROXY and HTTP_PROXY"
+        raise _AttemptFailed(cause, UNREACHABLE_ATTEMPTS) from None
+    except requests.Timeout:
+        raise _AttemptFailed(f"no answer within {STALL_SECONDS:g} s") from None
+    except (requests.RequestException, ValueError) as error:
+        raise _AttemptFailed(f"the address or a redirect is unusable ({type(error).__name__})", 1) from None
+    with response:
+        if response.status_code != requests.codes.ok:
+            asked = response.headers.get("Retry-After", "")
+            raise _AttemptFailed(
+                f"the server answered {response.status_code} {response.reason}",
+                ATTEMPTS if response.status_code in PASSING_STATUSES else 1,
+                float(asked) if asked.isdecimal() else 0,
+            )
+        _save(response, partial)
+
+
+def _save(response: requests.Response, partial: Path) -> None:
+    too_large = _AttemptFailed(f"the file is larger than the limit of {MAX_BYTES >> 30} GiB", 1)
+    announced = response.headers.get("Content-Length", "")
+    if announced.isdecimal() and int(announced) > MAX_BYTES:
+        raise too_large
+    with partial.open("wb") as file:
+        try:
+            for chunk in response.iter_content(CHUNK_BYTES):
+                file.write(chunk)
+                if file.tell() > MAX_BYTES:
+                    raise too_large
+        except requests.RequestException:
+            raise _AttemptFailed("the transfer stalled or was cut short") from None
+
+
+def _verify(partial: Path, sha256: str | None, check: Callable[[Path], object] | None) -> str:
+    with partial.open("rb") as file:
+        start = file.read(512)
+    if not start:
+        raise _AttemptFailed("the server sent an empty file")
+    if start.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith(HTML_STARTS):
+        raise _AttemptFailed("the server sent a web page in place of the file (a login or error page?)")
+    found = checksum(partial)
+    if sha256 not in (None, found):
+        raise _AttemptFailed(f"its SHA-256 is {found}, not the expected {sha256}")
+    if check is not None:
+        try:
+            check(partial)
+        except ValueError as error:
+            raise _AttemptFailed(str(error).replace(str(partial), "the file").rstrip(".")) from None
+    return found
