@@ -1,0 +1,247 @@
+"""Parses what `perf stat` prints: CSV (`-x`), JSON (`-j`) and the table for people, in any locale."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from .errors import BadInput
+
+MAX_PERF_LINE = 100_000
+NOT_COUNTED = ("<not counted>", "<not supported>")
+PERF_SEPARATORS = (";", "\t", "|", ",")
+PERF_UNITS = ("msec", "ns", "us", "ms", "Joules", "MiB", "MB", "Bytes", "bytes", "mWatts", "C", "M", "rpm")
+
+_STAMP = r"\d+\.\d{9}"
+_PLACE = r"CPU\d+|S\d+(?:-[A-Z]+\d+)*|N\d+"
+_MISSING = "|".join(NOT_COUNTED)
+_GROUP_MARKS = "'\u2019\u00a0\u202f\u2009 "
+_CSV_NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
+_CSV_VARIANCE = re.compile(r"\d+(?:[.,]\d+)?%")
+_CSV_THREAD = re.compile(r".+-\d+")
+# A space between digits groups thousands, so the number of CPUs after a socket must be matched first.
+_HUMAN_ROW = re.compile(
+    rf"\s*(?:(?P<time>{_STAMP}|summary)\s+)?"
+    rf"(?:(?P<cpu>CPU\d+)\s+|(?P<place>{_PLACE})\s+\d+\s+|(?P<thread>\S+-\d+)\s+)?"
+    rf"(?P<value>{_MISSING}|\d+(?:[.,]\d+|[{_GROUP_MARKS}]\d{{3}}(?!\d))*)\s+(?P<rest>[^\s#].*)"
+)
+_HUMAN_SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)? seconds (time elapsed|user|sys)")
+_HUMAN_RUNNING = re.compile(r"[(\[] *(\d+[.,]\d+)%[)\]]$")
+_HUMAN_VARIANCE = re.compile(r"\( *\+- *(\d+[.,]\d+)% *\)")
+_HUMAN_HEADING = re.compile(r"\s*Performance counter stats for|#\s+time\s.*\bcounts\b")
+_JSON_COMMA = re.compile(r'(" *: *-?\d+),(\d)')
+
+
+class Count(NamedTuple):
+    """One line of counts. A multiplexed `value` is already scaled up by perf."""
+
+    event: str
+    value: float
+    """NaN where the event was not counted."""
+    unit: str = ""
+    running_percent: float = 100.0
+    supported: bool = True
+    time: float | None = None
+    cpu: int | None = None
+    place: str | None = None
+    """The socket, die, core, node or thread, under `--per-socket` and the like."""
+    cgroup: str | None = None
+    variance_percent: float | None = None
+
+
+def _decimal(text: object) -> float:
+    return math.nan if text in NOT_COUNTED else float(str(text).rstrip("%").replace(",", "."))
+
+
+def _grouped(text: str, unit: str) -> float:
+    """A number with any locale's marks. perf groups by three digits, and prints two decimals or none."""
+    if text in NOT_COUNTED:
+        return math.nan
+    groups = re.split(r"\D", text)
+    decimals = (
+        groups.pop() if len(groups) > 1 and (len(groups[-1]) != 3 and (unit or len(groups) == 2)) else "0"
+    )
+    return float(f"{''.join(groups)}.{decimals}")
+
+
+def _from_json(line: str) -> Count | None:
+    row = json.loads(_JSON_COMMA.sub(r"\1.\2", line).replace("-nan", "NaN").replace(": nan", ": NaN"))
+    if "counter-value" not in row or "event" not in row:
+        return None  # a further metric of the line above
+    places = [row[key] for key in ("core", "cache", "die", "socket", "node", "thread") if key in row]
+    return Count(
+        event=str(row["event"]),
+        value=_decimal(row["counter-value"]),
+        unit=str(row.get("unit", "")),
+        running_percent=_decimal(row.get("pcnt-running", 100)),
+        supported=row["counter-value"] != "<not supported>",
+        time=_decimal(row["interval"]) if "interval" in row else None,
+        cpu=int(row["cpu"]) if "cpu" in row else None,
+        place=str(places[0]) if places else None,
+        cgroup=str(row["cgroup"]) if row.get("cgroup") else None,
+        variance_percent=_decimal(row["variance"]) if "variance" in row else None,
+    )
+
+
+def _is_value(field: str) -> bool:
+    return field in NOT_COUNTED or bool(_CSV_NUMBER.fullmatch(field))
+
+
+def _from_csv(line: str, separator: str) -> Count | None:
+    """[time,][CPUn,|place,cpus,]value,unit,event,[cgroup,][variance%,]ns,percent,metric,unit.
+
+    With a comma as both separator and decimal mark, a number spans two fields. That shows where a field
+    that is never a number (the unit) or always has decimals (the percentages) is digits alone.
+    """
+    fields = [field.strip().strip('"') for field in line.split(separator)]
+    split_decimals = separator == ","
+
+    def take() -> str:
+        return fields.pop(0) if fields else ""
+
+    def starts(pattern: str | re.Pattern[str], index: int = 0) -> bool:
+        return len(fields) > index and bool(re.fullmatch(pattern, fields[index]))
+
+    time = cpu = place = None
+    if starts("summary"):
+        take()
+    elif starts(r"\d+[.,]\d+") and len(fields) > 1 and (_is_value(fields[1]) or starts(r"CPU\d+|.*-?\d", 1)):
+        time = _decimal(take())
+    if starts(r"CPU\d+"):
+        cpu = int(take()[3:])
+    elif starts(_PLACE):
+        place, _ = take(), take()
+    elif starts(_CSV_THREAD) and not _is_value(fields[0]):
+        place = take()
+    value = take()
+    if not _is_value(value):
+        return None
+    if split_decimals and starts(r"\d+"):
+        value += "." + take()
+    unit, event = take(), take()
+    while event.count("/") % 2 and any("/" in field for field in fields):  # pmu/a=1,b=2/
+        event += separator + take()
+    if not re.match(r"[^\s\d]|\d+[^\d.,]", event) or " " in event or " " in unit:
+        return None
+    cgroup = take() if fields and not starts(r"[\d.,]+%?") else ""
+    if split_decimals and starts(r"\d+") and starts(r"\d+%", 1):
+        fields[:2] = [f"{fields[0]}.{fields[1]}"]
+    variance = _decimal(take()) if starts(_CSV_VARIANCE) else None
+    nanoseconds, running = take(), take()
+    if split_decimals and running.isdigit() and starts(r"\d\d"):
+        running += "." + take()
+    if not (_is_value(nanoseconds) and _is_value(running)):
+        return None
+    supported = value != "<not supported>"
+    return Count(
+        event, _decimal(value), unit, _decimal(running), supported, time, cpu, place, cgroup or None, variance
+    )
+
+
+def _from_human(line: str) -> Count | None:
+    row = _HUMAN_ROW.fullmatch(line)
+    if not row:
+        return None
+    words = re.split(r"\s[#(\[]", row["rest"])[0].split()
+    unit = words.pop(0) if len(words) > 1 and words[0] in PERF_UNITS else ""
+    if not 1 <= len(words) <= 2:
+        return None
+    running, variance = _HUMAN_RUNNING.search(line), _HUMAN_VARIANCE.search(line)
+    return Count(
+        event=words[0],
+        value=_grouped(row["value"], unit),
+        unit=unit,
+        running_percent=_decimal(running[1]) if running else 100.0,
+        supported=row["value"] != "<not supported>",
+        time=float(row["time"]) if row["time"] not in (None, "summary") else None,
+        cpu=int(row["cpu"][3:]) if row["cpu"] else None,
+        place=row["place"] or row["thread"],
+        cgroup=words[1] if len(words) == 2 else None,
+        variance_percent=_decimal(variance[1]) if variance else None,
+    )
+
+
+class PerfParser:
+    """Takes perf's output a line at a time. Lines that are not counts, such as a program's own, are skipped."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.elapsed_seconds: float | None = None
+        """Known only from the table for people."""
+        self._line_number = 0
+        self._in_table = False
+        self._separator = ""
+        self._first_text = ""
+
+    def feed(self, line: str) -> Count | None:
+        self._line_number += 1
+        if len(line) > MAX_PERF_LINE:
+            raise self._error(f"longer than {MAX_PERF_LINE:,} characters, so this is not perf's output")
+        line = line.rstrip()
+        try:
+            return self._parse(line)
+        except (ValueError, TypeError, OverflowError, RecursionError):
+            raise self._error(f"a damaged line of counts: {line.strip()[:80]!r}") from None
+
+    def _parse(self, line: str) -> Count | None:
+        text = line.strip()
+        if _HUMAN_HEADING.match(line):
+            self._in_table = True
+        if not text or text.startswith("#"):
+            return None
+        self._first_text = self._first_text or " ".join(text.split())
+        if text.startswith("{") and re.search(r'"(counter-value|interval)"', text):
+            return _from_json(text)
+        seconds = _HUMAN_SECONDS.match(line)
+        if seconds:
+            if seconds[2] == "time elapsed":
+                self.elapsed_seconds = (self.elapsed_seconds or 0) + _decimal(seconds[1])
+            self._in_table = False
+            return None
+        for separator in PERF_SEPARATORS:
+            count = _from_csv(line, separator) if line.count(separator) >= 4 else None
+            if count:
+                self._separator = separator
+                return count
+        if self._separator and re.match(
+            rf"\s*{_STAMP} *{re.escape(self._separator)} *(CPU\d+\W+)?[\d<]", line
+        ):
+            raise ValueError(line)
+        # Without perf's heading, only its own wide layout is told from a program's output.
+        count = _from_human(line) if self._in_table or re.match(r" {2}.*[\d>]( {6}| msec )\S", line) else None
+        return count if count and not self._separator else None
+
+    def _error(self, cause: str) -> BadInput:
+        return BadInput(f"{self.source}, line {self._line_number}: {cause}.")
+
+    def parse(self, lines: Iterable[str]) -> Iterator[Count]:
+        """The counts of all `lines`. It is an error if there are none."""
+        found = False
+        for line in lines:
+            count = self.feed(line)
+            if count:
+                found = True
+                yield count
+        if not found:
+            holds = f"It starts {self._first_text[:100]!r}" if self._first_text else "It is empty"
+            raise BadInput(
+                f"{self.source}: no counts of perf stat. {holds}. Save them with perf stat -o FILE."
+            )
+
+
+def perf_lines(path: Path) -> Iterator[str]:
+    """The lines of a file or pipe, also as a Windows shell saves the output of ssh."""
+    with path.open("rb") as raw:
+        wide = raw.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        text = io.TextIOWrapper(
+            raw, "utf-16" if wide else "utf-8-sig", "replace" if wide else "surrogateescape"
+        )
+        for line in iter(lambda: text.readline(MAX_PERF_LINE + 1), ""):
+            # Latin-1's no-break space groups thousands; any other stray byte is of no use.
+            yield line if line.isascii() else re.sub("[\udc80-\udcff]", "?", line.replace("\udca0", "\u00a0"))
