@@ -1,0 +1,20 @@
+"""What the names of matrices and of their files tell."""
+
+import re
+
+_BOEING = r"rb|hb|[rcpi][suhzr]a"
+_PACKED = r"gz|bz2|xz|zst"
+MATRIX_SUFFIX = re.compile(rf"\.(mtx|mm|mat|npz|npy|{_BOEING}|tar|tgz|zip)(\.({_PACKED}))?$", re.IGNORECASE)
+
+
+def matrix_stem(file_name: str) -> str | None:
+    """A matrix file's name without its suffixes; None for other files, and for hidden ones."""
+    found = MATRIX_SUFFIX.search(file_name)
+    return file_name[: found.start()] if found and not file_name.startswith(".") else None
+
+
+def family(matrix: str) -> str:
+    """What near-identical matrices share: the group, and the name to the end of its first run of letters."""
+    group, slash, name = matrix.lower().rpartition("/")
+    start = re.match(r"[\W\d_]*[^\W\d_]+", name)
+    return f"{group}{slash}{start.group() if start else name}"
