@@ -1,0 +1,227 @@
+"""Evaluates a stored power model with the standard library alone.
+
+A model is a sum of terms. A term is a coefficient times powers of its inputs: `frequency_ghz`, `volts`,
+`threads`, and the rate of each event in billions a second.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+MODEL_KIND = "power_model"
+MODEL_VERSION = 1
+MAX_MODEL_BYTES = 16 * 2**20
+MAX_EXPONENT = 8
+RATE_UNIT = 1e9
+CONDITIONS = ("threads", "frequency_ghz", "volts")
+CYCLES = "TOT_CYC"
+# Two frequencies this close, relatively, are one setting of the clock.
+SAME_FREQUENCY = 0.005
+# A rate is inside the training range until it leaves it by this share of the highest rate.
+RANGE_MARGIN = 0.1
+# Background work of up to this share of a core is not another thread.
+SPARE_CORE = 0.1
+
+
+class ModelError(ValueError):
+    """A model file is bad, or an input that the model needs is missing."""
+
+
+class PowerModel:
+    def __init__(self, document: dict[str, Any]) -> None:
+        self.document = document
+        self.name = str(document["name"])
+        self.synthetic = bool(document.get("synthetic"))
+        self._terms = [_model_term(term) for term in document["terms"]]
+        if not self._terms:
+            raise ValueError("it has no terms")
+        inputs = dict.fromkeys(name for _, powers, _, _ in self._terms for name, _ in powers)
+        self.events = [name for name in inputs if name not in CONDITIONS]
+        self.needs = {name for name in inputs if name in CONDITIONS}
+        if any(at_ghz is not None for *_, at_ghz in self._terms):
+            self.needs.add("frequency_ghz")
+        self._floor = _finite(document.get("floor_watts") or 0)
+
+        interval = document.get("interval")
+        self.level = _finite(interval["level"]) if interval else None
+        self._factors = (_finite(interval["low"]), _finite(interval["high"])) if interval else None
+
+        trained = document.get("trained") or {}
+        self.boards = [str(board) for board in trained.get("boards", [])]
+        self.cores = {board: str(core) for board, core in trained.get("cores", {}).items()}
+        self.scope = trained.get("scope")
+        self.event_specs = {
+            board: {event: str(spec) for event, spec in specs.items()}
+            for board, specs in trained.get("event_specs", {}).items()
+        }
+        self._ranges = {name: _finite_pair(ends) for name, ends in trained.get("ranges", {}).items()}
+        self._volts = {
+            board: sorted(map(_finite_pair, curve))
+            for board, curve in trained.get("volts", {}).items()
+            if curve
+        }
+
+    def predict(
+        self,
+        counts: Mapping[str, float],
+        seconds: float,
+        *,
+        frequency_ghz: float | None = None,
+        threads: float | None = None,
+        volts: float | None = None,
+        board: str | None = None,
+    ) -> float:
+        """Mean watts over `seconds` in which `counts` events occurred.
+
+        A board that the model doesn't know is taken for the mean of those that it does.
+        """
+        inputs = self._inputs(counts, seconds, frequency_ghz, threads, volts, board)
+        watts = 0.0
+        for value, powers, only_board, at_ghz in self._terms:
+            if at_ghz is not None and abs(inputs["frequency_ghz"] - at_ghz) > SAME_FREQUENCY * at_ghz:
+                continue
+            if only_board is not None and only_board != board:
+                if board in self.boards:
+                    continue
+                value /= max(len(self.boards), 1)
+            for name, exponent in powers:
+                # A ratio over no cycles counts as 0.
+                value *= inputs[name] ** exponent if inputs[name] > 0 else 0.0
+            watts += value
+        return max(watts, self._floor)
+
+    def interval(self, watts: float) -> tuple[float, float] | None:
+        """The range around an estimate that should hold the truth with probability `level`."""
+        return None if self._factors is None else (watts * self._factors[0], watts * self._factors[1])
+
+    def outside(
+        self,
+        counts: Mapping[str, float],
+        seconds: float,
+        *,
+        frequency_ghz: float | None = None,
+        threads: float | None = None,
+        volts: float | None = None,
+        board: str | None = None,
+    ) -> dict[str, str]:
+        """A sentence for each input that lies outside what the model was trained on, by the input's name."""
+        found = {}
+        if self.boards and board not in self.boards and (board is not None or len(self.boards) > 1):
+            other = f"not on {board}" if board is not None else "and none of them was chosen"
+            found["board"] = f"The model was trained on {', '.join(self.boards)}, {other}."
+        values = self._inputs(counts, seconds, frequency_ghz, threads, volts, board)
+        values["watts"] = self.predict(
+            counts, seconds, frequency_ghz=frequency_ghz, threads=threads, volts=volts, board=board
+        )
+        for name, value in values.items():
+            low, high = self._ranges.get(name, (value, value))
+            margin = high * (SAME_FREQUENCY if name in ("threads", "frequency_ghz") else RANGE_MARGIN)
+            if not low - margin <= value <= high + margin:
+                scale, unit = (RATE_UNIT, " a second") if name in self.events else (1, "")
+                found[name] = (
+                    f"{name} is {value * scale:.3g}{unit}; "
+                    f"the model was trained on {low * scale:.3g} to {high * scale:.3g}."
+                )
+        return found
+
+    def _inputs(
+        self,
+        counts: Mapping[str, float],
+        seconds: float,
+        frequency_ghz: float | None,
+        threads: float | None,
+        volts: float | None,
+        board: str | None,
+    ) -> dict[str, float]:
+        missing = [event for event in self.events if not _is_count(counts.get(event))]
+        if missing:
+            raise ModelError(f"the model {self.name} needs counts of {', '.join(missing)}.")
+        if not seconds > 0:
+            raise ModelError(f"counts over {seconds} seconds give no rate.")
+        inputs = {event: counts[event] / seconds / RATE_UNIT for event in self.events}
+        if frequency_ghz is None and "frequency_ghz" in self._ranges:
+            low, high = self._ranges["frequency_ghz"]
+            frequency_ghz = high if high - low <= SAME_FREQUENCY * high else None
+        if frequency_ghz and volts is None and self._volts:
+            curves = [self._volts[board]] if board in self._volts else list(self._volts.values())
+            volts = sum(_interpolated(curve, frequency_ghz) for curve in curves) / len(curves)
+        if frequency_ghz and threads is None and _is_count(counts.get(CYCLES)):
+            busy = math.ceil(counts[CYCLES] / seconds / RATE_UNIT / frequency_ghz - SPARE_CORE)
+            threads = max(busy, self._ranges.get("threads", (0, 0))[0])
+        for name, value in (("frequency_ghz", frequency_ghz), ("threads", threads), ("volts", volts)):
+            if value is not None:
+                inputs[name] = value
+            elif name in self.needs:
+                raise ModelError(f"the model {self.name} needs {name}, which is not known here.")
+        return inputs
+
+
+def _is_count(value: float | None) -> bool:
+    return value is not None and 0 <= value < math.inf
+
+
+def _finite(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or not math.isfinite(value):
+        raise ValueError(f"{str(value)[:40]!r} is not a number")
+    return float(value)
+
+
+def _finite_pair(pair: Sequence[Any]) -> tuple[float, float]:
+    first, second = pair
+    return _finite(first), _finite(second)
+
+
+def _model_term(term: Mapping[str, Any]) -> tuple[float, list[tuple[str, float]], str | None, float | None]:
+    powers = [(name, _finite(exponent)) for name, exponent in term.get("powers", {}).items() if exponent != 0]
+    if any(abs(exponent) > MAX_EXPONENT for _, exponent in powers):
+        raise ValueError(f"an exponent is beyond {MAX_EXPONENT}")
+    at_ghz = _finite(term["at_ghz"]) if "at_ghz" in term else None
+    return _finite(term["coefficient"]), powers, term.get("board"), at_ghz
+
+
+def _interpolated(curve: Sequence[tuple[float, float]], x: float) -> float:
+    """The value at `x` on the line through `curve`'s sorted points, and the nearest end's value beyond them."""
+    left, low = curve[0]
+    if x <= left:
+        return low
+    for right, high in curve[1:]:
+        if x <= right:
+            return low + (high - low) * (x - left) / (right - left)
+        left, low = right, high
+    return low
+
+
+def parse_model(text: str | bytes, source: str = "model") -> PowerModel:
+    """The model in JSON `text`. `source` names it in messages."""
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"{source}: not JSON ({error}). `perfatlas power fit -o` writes a model.") from None
+    if not isinstance(document, dict) or document.get("kind") != MODEL_KIND:
+        raise ModelError(f"{source}: not a power model. `perfatlas power fit -o` writes one.")
+    if document.get("format_version") != MODEL_VERSION:
+        raise ModelError(
+            f"{source}: format version {document.get('format_version')} is not one that this perfatlas reads "
+            f"({MODEL_VERSION}). Upgrade perfatlas."
+        )
+    try:
+        return PowerModel(document)
+    except KeyError as error:
+        raise ModelError(f"{source}: the model lacks the key {error}.") from None
+    except (AttributeError, TypeError, ValueError, OverflowError) as error:
+        raise ModelError(f"{source}: the model is damaged: {error}.") from None
+
+
+def load_model(path: str | Path) -> PowerModel:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(MAX_MODEL_BYTES + 1)
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}.") from None
+    if len(data) > MAX_MODEL_BYTES:
+        raise ModelError(f"{path}: larger than any model ({MAX_MODEL_BYTES // 2**20} MiB).")
+    return parse_model(data, str(path))

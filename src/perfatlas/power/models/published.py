@@ -1,0 +1,47 @@
+"""The two equations that Paniego et al. print, as stored models."""
+
+from typing import Any
+
+from perfatlas.power.board.model import CYCLES, MODEL_KIND, MODEL_VERSION
+
+# In the order of the paper's coefficients. Each is divided by the cycles.
+RATIO_EVENTS = ("L2_DCM", "L2_DCA", "SR_INS", "BR_INS", "TOT_INS")
+PAPER_EVENTS = (CYCLES, *RATIO_EVENTS)
+BOARD_GHZ = {"Raspberry Pi 3B": 1.2, "Raspberry Pi 3B+": 1.4}
+
+EQUATION_1 = dict(zip(("intercept", *RATIO_EVENTS), (1.595, 14.696, 2.308, 0.108, 0.093, 0.058), strict=True))
+TABLE_1 = dict(
+    zip(
+        ("intercept", *RATIO_EVENTS, "threads", "frequency_ghz"),
+        (-2.656, 18.437, 4.381, 0.037, -0.032, 0.169, 0.221, 3.546),
+        strict=True,
+    )
+)
+
+
+def _powers(predictor: str) -> dict[str, int]:
+    if predictor in RATIO_EVENTS:
+        return {predictor: 1, CYCLES: -1}
+    return {} if predictor == "intercept" else {predictor: 1}
+
+
+def _document(name: str, coefficients: dict[str, float], boards: list[str]) -> dict[str, Any]:
+    return {
+        "kind": MODEL_KIND,
+        "format_version": MODEL_VERSION,
+        "name": name,
+        "synthetic": False,
+        "terms": [{"coefficient": value, "powers": _powers(key)} for key, value in coefficients.items()],
+        "interval": None,
+        "trained": {
+            "cores": dict.fromkeys(boards, "Cortex-A53"),
+            "scope": "process",
+            "ranges": {"threads": [1, 4], "frequency_ghz": [BOARD_GHZ[boards[0]], BOARD_GHZ[boards[-1]]]},
+        },
+    }
+
+
+PUBLISHED = {
+    "paper_equation_1": _document("paper_equation_1", EQUATION_1, ["Raspberry Pi 3B"]),
+    "paper_table_1": _document("paper_table_1", TABLE_1, list(BOARD_GHZ)),
+}
