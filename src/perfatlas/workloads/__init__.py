@@ -1,1 +1,1 @@
-"""The workloads part."""
+"""The workload table and the bundled benchmark programs, shared by the locality and power studies."""

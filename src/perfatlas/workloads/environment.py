@@ -1,0 +1,55 @@
+"""The environment that a workload's modules and set-up line make. They run in a child shell, never in ours."""
+
+import os
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from perfatlas.workloads.workload import Workload, WorkloadError
+
+SETUP_SECONDS = 300
+SHOWN_LINES = 8
+
+
+def last_lines(output: bytes) -> str:
+    return "\n".join(output.decode(errors="replace").strip().splitlines()[-SHOWN_LINES:])
+
+
+def shell() -> str:
+    """Bash where there is one, because set-up lines say `source`."""
+    return shutil.which("bash") or "/bin/sh"
+
+
+def base_environment(workload: Workload) -> dict[str, str]:
+    """Our own environment, as the workload's modules and set-up line leave it."""
+    script = workload.setup_script()
+    if not script:
+        return dict(os.environ)
+    try:
+        return dict(_run_setup(script, workload.working_folder().absolute(), tuple(os.environ.items())))
+    except WorkloadError as error:
+        raise WorkloadError(f"workload '{workload.name}': {error}") from None
+
+
+@cache  # hundreds of workloads often share one set-up, and `module load` takes a good part of a second
+def _run_setup(script: str, folder: Path, start: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    # Whatever the set-up prints goes to stderr, which leaves stdout to the list of variables.
+    listing = f"exec 9>&1 1>&2\n{{\n{script}\n}} 9>&-\n/usr/bin/env -0 >&9"
+    try:
+        done = subprocess.run(
+            [shell(), "-c", listing],
+            cwd=folder,
+            env=dict(start),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=SETUP_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise WorkloadError(f"its modules and set-up line took more than {SETUP_SECONDS} s.") from None
+    if done.returncode or not done.stdout:
+        raise WorkloadError(
+            f"its modules or set-up line ended with status {done.returncode}: {last_lines(done.stderr)}"
+        )
+    pairs = (os.fsdecode(entry).partition("=") for entry in done.stdout.split(b"\0") if entry)
+    return {name: value for name, _, value in pairs}

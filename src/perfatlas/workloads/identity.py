@@ -1,0 +1,122 @@
+"""What decides a workload's measurements: its parameters and the content, never the place, of its files."""
+
+import json
+import os
+import shutil
+from itertools import pairwise
+from pathlib import Path
+
+from perfatlas.core.digests import checksum, digest
+from perfatlas.workloads.environment import base_environment
+from perfatlas.workloads.workload import PROGRAMS, Workload, WorkloadError, exists, split_words
+
+OUTPUT_OPTIONS = frozenset({"-o", "--out", "--output", "--outfile", "--output-file", "--log", "of"})
+SCRIPT_SUFFIXES = frozenset({".py", ".sh", ".bash", ".pl", ".rb", ".js", ".lua", ".jl", ".r", ".jar", ".awk"})
+
+
+def run_environment(workload: Workload, threads: int | None = None) -> dict[str, str]:
+    """The whole environment of the workload's program."""
+    if not workload.working_folder().is_dir():
+        raise WorkloadError(
+            f"workload '{workload.name}': its working folder {workload.working_folder()} does not exist."
+        )
+    return base_environment(workload) | workload.variables(threads)
+
+
+def find_program(workload: Workload, word: str, environment: dict[str, str]) -> Path:
+    """The file that a command's first word runs: on the workload's PATH, or else in its working folder."""
+    folder = workload.working_folder()
+    if "/" not in word:
+        search = os.pathsep.join(str(folder / entry) for entry in os.get_exec_path(environment))
+        if found := shutil.which(word, path=search):
+            return Path(found)
+    path = folder / (Path(word).expanduser() if word.startswith("~/") else word)
+    if not exists(path) or not path.is_file():
+        if workload.sources:
+            remedy = (
+                "Start the command with the file that the build makes, or name that file as {build}/NAME."
+            )
+        else:
+            remedy = (
+                "Set variables under `environment`." if "=" in word else "Correct the command or `folder`."
+            )
+        where = f"in {folder.absolute()}" if "/" in word else f"on PATH or in {folder.absolute()}"
+        raise WorkloadError(f"workload '{workload.name}': there is no program '{word}' {where}. {remedy}")
+    if not os.access(path, os.X_OK):
+        raise WorkloadError(f"workload '{workload.name}': {path} is not executable. Run chmod +x on it.")
+    return path
+
+
+def stdin_file(workload: Workload) -> Path | None:
+    if not workload.stdin:
+        return None
+    first, *others = workload.find([workload.stdin], "stdin")
+    if others or first.is_dir():
+        raise WorkloadError(f"workload '{workload.name}': stdin '{workload.stdin}' must be one file.")
+    return first
+
+
+def _named_files(workload: Workload, words: list[str]) -> list[Path]:
+    """The existing files among `words`, but for those that an option marks as output."""
+    names = []
+    for before, word in pairwise(["", *words]):
+        option, equals, value = word.partition("=")
+        if before not in OUTPUT_OPTIONS and not (equals and option in OUTPUT_OPTIONS):
+            names += [word, value] if equals else [word]
+    paths = [workload.working_folder() / name for name in names]
+    return [path for path in paths if exists(path) and path.is_file()]
+
+
+def _setup_files(workload: Workload) -> list[Path]:
+    """The scripts that the set-up line reads with `source` or a dot."""
+    try:
+        words = [word.rstrip(";") for word in split_words(workload.setup)]
+    except ValueError:
+        return []  # the shell has the last word on its own syntax
+    return _named_files(workload, [word for before, word in pairwise(words) if before in ("source", ".")])
+
+
+def _run_files(workload: Workload) -> list[Path]:
+    """The files that the run reads: program, scripts, inputs and stdin."""
+    environment = run_environment(workload)
+    program, *arguments = workload.arguments(build_folder="{build}")
+    files = [] if "{build}" in program else [find_program(workload, program, environment)]
+    named = _named_files(workload, arguments)
+    if workload.inputs:
+        # The user has said what the inputs are, so another file in the command may well be an output.
+        named = [path for path in named if path.suffix.lower() in SCRIPT_SUFFIXES or os.access(path, os.X_OK)]
+    stdin = stdin_file(workload)
+    files += [*named, *workload.find(workload.inputs, "input"), *([stdin] if stdin else [])]
+    return [path for path in files if path.is_file() or path.is_dir()]  # a device or pipe has no checksum
+
+
+def _portable(values: list[object]) -> str:
+    """`values` as text, without the project folder's own path."""
+    return json.dumps(values, sort_keys=True).replace(json.dumps(f"{Path.cwd()}/")[1:-1], "./")
+
+
+def build_digest(workload: Workload) -> str:
+    """A digest of all that decides the build."""
+    sources = {name: checksum(path) for name, path in workload.source_files().items()}
+    scripts = [checksum(path) for path in _setup_files(workload)]
+    return digest(sources, scripts, _portable([workload.build_line(), workload.setup_script()]))
+
+
+def parameter_digest(workload: Workload) -> str:
+    """A digest of the workload as written and of its sources, for a run on another machine."""
+    folder = os.path.normpath(workload.folder)
+    parameters = [workload.words, workload.stdin, f"{folder}/", workload.variables(), workload.threads]
+    return digest(_portable(parameters), build_digest(workload))
+
+
+def workload_digest(workload: Workload) -> str:
+    """A digest of all that decides a run on this machine. Raises `WorkloadError` if a file is missing."""
+    if workload.build and not workload.sources:
+        raise WorkloadError(f"workload '{workload.name}': it has a `build` line but no `sources` to build.")
+    return digest([checksum(path) for path in _run_files(workload)], parameter_digest(workload))
+
+
+def workload_files(workload: Workload) -> list[Path]:
+    """The user's files that `workload_digest` covers."""
+    sources = [path for path in workload.find(workload.sources, "source") if path.parent != PROGRAMS]
+    return [*_run_files(workload), *sources, *_setup_files(workload)]

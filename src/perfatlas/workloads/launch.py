@@ -1,0 +1,34 @@
+"""All that `subprocess` needs to start a workload on this machine."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from perfatlas.workloads.build import ensure_built
+from perfatlas.workloads.identity import find_program, run_environment, stdin_file
+from perfatlas.workloads.workload import Workload
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    """The first word is an absolute path."""
+    environment: dict[str, str]
+    """The whole of it."""
+    folder: Path
+    stdin: Path | None
+
+
+def launch(workload: Workload, threads: int | None = None) -> Launch:
+    """Build the workload if the cache lacks it, and say how to start it."""
+    environment = run_environment(workload, threads)
+    build_folder = str(ensure_built(workload)) if workload.sources else ""
+    program, *arguments = workload.arguments(threads, build_folder)
+    folder = workload.working_folder().absolute()
+    stdin = stdin_file(workload)
+    return Launch(
+        argv=[os.fspath(find_program(workload, program, environment).absolute()), *arguments],
+        environment=environment | {"PWD": str(folder)},
+        folder=folder,
+        stdin=stdin.absolute() if stdin else None,
+    )

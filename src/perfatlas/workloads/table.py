@@ -1,0 +1,144 @@
+"""The workload table: one run of a program per row, with a column for each field of `Workload`."""
+
+import difflib
+import math
+import shlex
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.folders import workflow_folder
+from perfatlas.core.sheets import Sheet, read_sheet
+from perfatlas.workloads.workload import Workload, WorkloadError, exists
+
+MAX_WORKLOADS = 20_000
+REQUIRED = ("name", "command")
+NUMBERS = ("threads", "size", "weight")
+ALIASES = {
+    "workload": "name",
+    "run": "name",
+    "cmd": "command",
+    "command line": "command",
+    "input": "inputs",
+    "input files": "inputs",
+    "standard input": "stdin",
+    "working folder": "folder",
+    "working directory": "folder",
+    "work dir": "folder",
+    "directory": "folder",
+    "cwd": "folder",
+    "env": "environment",
+    "source": "sources",
+    "build command": "build",
+    "module": "modules",
+    "set up": "setup",
+}
+EMPTY_CELLS = frozenset({"", "-", "NA", "N/A", "n/a", "NULL", "null", "None", "nan", "NaN"})
+SHELL_OPERATORS = frozenset({"|", "||", "&&", ";", "<", ">", ">>", "2>", "2>&1", "&"})
+MISSPELLING_LIKENESS = 0.8
+
+
+def bundled_table(name: str = "workloads") -> Path:
+    """A table that comes with perfatlas: `workloads`, `power-workloads` or `paper-workloads`."""
+    return workflow_folder() / "config" / f"{name}.tsv"
+
+
+def read_workloads(path: Path, root: Path | None = None) -> list[Workload]:
+    """The table's workloads. Their files need not exist here: they may be a board's.
+
+    Relative paths start from `root`. Without one they start from the project folder or, for a row whose files
+    are found only there, from the table's own folder.
+    """
+    sheet = read_sheet(path, REQUIRED, Workload.model_fields, ALIASES, comments=True)
+    if not 0 < len(sheet) <= MAX_WORKLOADS:
+        raise InputError(f"{path}: {len(sheet):,} workloads; a table holds from 1 to {MAX_WORKLOADS:,}.")
+    _refuse_misspelt_columns(sheet)
+    numbers = {column: sheet.numbers(column) for column in NUMBERS if column in sheet}
+    workloads, first_row = [], dict[str, int]()
+    for row in range(len(sheet)):
+        cells: dict[str, Any] = {column: sheet.texts(column)[row] for column in REQUIRED}
+        for column in Workload.model_fields.keys() - {*REQUIRED, *NUMBERS}:
+            if (cell := sheet.texts(column)[row] if column in sheet else "") not in EMPTY_CELLS:
+                cells[column] = cell
+        cells |= {
+            column: float(values[row]) for column, values in numbers.items() if not math.isnan(values[row])
+        }
+        workload = _validated(cells, sheet, row)
+        if (first := first_row.setdefault(workload.name, row)) != row:
+            raise InputError(
+                f"{sheet.place(row, 'name')}: '{workload.name}' is also the name on "
+                f"{sheet.unit} {sheet.lines[first]}. Give each run a name of its own."
+            )
+        workloads.append(_rooted(workload, path.parent, root))
+    return workloads
+
+
+def warn_of_shell_syntax(workloads: Iterable[Workload]) -> None:
+    """A command runs without a shell, so an unquoted `>` or `|` reaches the program as an argument."""
+    for workload in workloads:
+        if isinstance(workload.command, str) and SHELL_OPERATORS.intersection(workload.words):
+            if found := sorted(SHELL_OPERATORS.intersection(_words_with_quotes(workload.command))):
+                warnings.warn(
+                    f"workload '{workload.name}': no shell runs its command, so {found[0]} is passed as an "
+                    "argument. For a pipe or a redirection, write sh -c '...'.",
+                    stacklevel=2,
+                )
+
+
+def _words_with_quotes(command: str) -> list[str]:
+    try:
+        return shlex.split(command, posix=False)
+    except ValueError:
+        return []
+
+
+def _refuse_misspelt_columns(sheet: Sheet) -> None:
+    """Columns of the user's own, such as notes, are welcome; one that is nearly ours would be lost silently."""
+    absent = [name for name in Workload.model_fields if name not in sheet]
+    for column in (column for column in sheet.columns if column not in Workload.model_fields):
+        if near := difflib.get_close_matches(column, absent, n=1, cutoff=MISSPELLING_LIKENESS):
+            raise InputError(
+                f"{sheet.path}: unknown column '{sheet.headers[column]}'. Did you mean '{near[0]}'?"
+            )
+
+
+def _validated(cells: dict[str, Any], sheet: Sheet, row: int) -> Workload:
+    try:
+        return Workload.model_validate(cells)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = (
+            "it is empty"
+            if first["type"] == "string_too_short"
+            else first["msg"].removeprefix("Value error, ")
+        )
+        raise InputError(f"{sheet.place(row, str(first['loc'][0]))}: {cause.rstrip('.')}.") from None
+
+
+def _rooted(workload: Workload, beside_table: Path, root: Path | None) -> Workload:
+    def starting_from(folder: Path) -> Workload:
+        return workload.model_copy(update={"root": str(folder / Path(workload.root).expanduser())})
+
+    if root is not None:
+        return starting_from(root)
+    if workload.root or workload.is_bundled or beside_table == Path():
+        return workload
+    moved = starting_from(beside_table)
+    return moved if _files_found(moved) > _files_found(workload) else workload
+
+
+def _files_found(workload: Workload) -> int:
+    folder = workload.working_folder()
+    found = exists(folder) + sum(
+        exists(folder / word) and (folder / word).is_file() for word in workload.words
+    )
+    for entries in (workload.inputs, workload.stdin, workload.sources):
+        try:
+            found += bool(workload.find(entries, "file"))
+        except WorkloadError:
+            continue
+    return found

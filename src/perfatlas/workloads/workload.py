@@ -1,0 +1,252 @@
+"""A workload: a program, and all that is needed to build and run it on this machine or on a board."""
+
+import re
+import shlex
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from perfatlas.core.errors import InputError, suggestion
+from perfatlas.core.settings import Settings
+
+PROGRAMS = Path(__file__).with_name("programs")
+BUNDLED_PREFIX = "bundled:"
+HARNESS = "harness.h"
+MAX_THREADS = 4096
+MAX_NAME_LENGTH = 300
+VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+COMPILERS = {".c": "cc", ".cc": "c++", ".cpp": "c++", ".cxx": "c++", ".f": "gfortran", ".f90": "gfortran"}
+# `module` is a shell function, which a shell that is not a login shell may have to load first.
+LOAD_MODULE_FUNCTION = (
+    'for init in "${MODULESHOME:-}/init/sh" /etc/profile.d/lmod.sh /etc/profile.d/modules.sh; do '
+    'if ! command -v module >/dev/null && [ -r "$init" ]; then . "$init"; fi; done'
+)
+
+
+class WorkloadError(InputError):
+    """A workload cannot start: a file is missing, or its set-up or build failed."""
+
+
+def split_words(text: str) -> list[str]:
+    """The words of `text`, with a shell's quoting and none of its expansions."""
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise ValueError(f"{str(error).lower()} in: {text}") from None
+
+
+def bundled_programs() -> list[str]:
+    return sorted(source.stem for source in PROGRAMS.glob("*.c"))
+
+
+class Workload(Settings):
+    name: str = Field(min_length=1, max_length=MAX_NAME_LENGTH)
+    """What tables and figures call this run."""
+    command: list[str] | str
+    """The program and its arguments, quoted as in a shell but run without one. `{threads}` becomes the
+    thread count and `{build}` the folder of the build."""
+    inputs: list[str] | str = ""
+    """Files, folders or patterns that the program reads. A change in one measures the workload again."""
+    stdin: str = ""
+    """A file to give the program as standard input."""
+    folder: str = ""
+    """The working folder."""
+    environment: dict[str, str] | str = ""
+    """Variables to set, as `NAME=value OTHER="two words"` or as a mapping."""
+    threads: int = Field(1, ge=1, le=MAX_THREADS)
+    """Sets `OMP_NUM_THREADS` and `{threads}`."""
+    sources: list[str] | str = ""
+    """Files, folders or patterns to copy and build, or `bundled:NAME` for a bundled program."""
+    build: str = ""
+    """A shell line that builds the copy of the sources. The default is `cc -O2 -fopenmp`."""
+    modules: list[str] | str = ""
+    """Environment modules to load for the build and the run."""
+    setup: str = ""
+    """A shell line, such as `source env.sh`, whose variables the build and the run inherit."""
+    program: str = ""
+    """Runs that share this name are one program on several inputs."""
+    size: float | None = Field(None, gt=0)
+    """The problem size of this run of `program`, from which larger runs are predicted."""
+    weight: float = Field(1, gt=0)
+    """How much this run counts in the suite's mean."""
+    root: str = ""
+    """Where relative paths start. The default is the project folder."""
+
+    @field_validator("*", mode="after")
+    @classmethod
+    def _has_no_null(cls, value: Any) -> Any:
+        texts = [*value, *value.values()] if isinstance(value, dict) else value
+        if isinstance(texts, str | list) and "\0" in "".join(texts):
+            raise ValueError("holds a null character")
+        return value
+
+    @field_validator("command", "inputs", "sources", "modules")
+    @classmethod
+    def _splits_into_words(cls, value: list[str] | str) -> list[str] | str:
+        _words(value)
+        return value
+
+    @field_validator("command")
+    @classmethod
+    def _names_a_program(cls, value: list[str] | str) -> list[str] | str:
+        if not any(_words(value)[:1]):
+            raise ValueError("the command is empty")
+        return value
+
+    @field_validator("sources")
+    @classmethod
+    def _bundled_program_exists(cls, value: list[str] | str) -> list[str] | str:
+        for word in _words(value):
+            name = word.removeprefix(BUNDLED_PREFIX)
+            if name != word and name not in bundled_programs():
+                raise ValueError(
+                    f"no bundled program is called '{name}'. {suggestion(name, bundled_programs())}"
+                )
+        return value
+
+    @field_validator("environment")
+    @classmethod
+    def _sets_variables(cls, value: dict[str, str] | str) -> dict[str, str] | str:
+        _variables(value)
+        return value
+
+    @property
+    def words(self) -> list[str]:
+        """The command's words, placeholders unfilled."""
+        return _words(self.command)
+
+    @property
+    def is_bundled(self) -> bool:
+        words = _words(self.sources)
+        return bool(words) and all(word.startswith(BUNDLED_PREFIX) for word in words)
+
+    def working_folder(self) -> Path:
+        return Path(self.root).expanduser() / Path(self.folder).expanduser()
+
+    def arguments(self, threads: int | None = None, build_folder: str = "") -> list[str]:
+        """The command with its placeholders filled. A program that is built is taken from `build_folder`."""
+        words = self.words
+        if self.sources and build_folder and self._runs_own_build():
+            program = PurePosixPath(words[0])
+            words = [f"{{build}}/{program if self.build else program.name}", *words[1:]]
+        return [self._fill(word, threads).replace("{build}", build_folder) for word in words]
+
+    def variables(self, threads: int | None = None) -> dict[str, str]:
+        """The variables to add to the program's environment."""
+        wanted = {"OMP_NUM_THREADS": "{threads}"} | _variables(self.environment)
+        return {name: self._fill(value, threads) for name, value in wanted.items()}
+
+    def setup_script(self) -> str:
+        """Shell text that loads the modules and runs the set-up line, and exits if either fails."""
+        lines = []
+        if modules := _words(self.modules):
+            lines += [LOAD_MODULE_FUNCTION, f"module load {shlex.join(modules)} || exit"]
+        if self.setup:
+            lines.append(f"eval {shlex.quote(self.setup)} || exit")
+        return "\n".join(lines)
+
+    def find(self, entries: list[str] | str, role: str) -> list[Path]:
+        """The files that `entries` name, in the working folder or else in `root`."""
+        if isinstance(entries, str) and entries and (whole := self._matches(entries)):
+            return whole  # one name that holds spaces needs no quotes
+        found = []
+        for entry in _words(entries):
+            # Lists in a table cell are also written with commas or semicolons.
+            for part in [entry] if self._matches(entry) else filter(None, re.split("[,;]", entry)):
+                if not (matches := self._matches(part)):
+                    place = self.working_folder().absolute()
+                    raise WorkloadError(f"workload '{self.name}': {role} '{part}' is not in {place}.")
+                found += matches
+        return found
+
+    def source_files(self) -> dict[str, Path]:
+        """Each source file by its name in the build folder."""
+        paths = self.find(self.sources, "source")
+        files = {HARNESS: PROGRAMS / HARNESS} if any(path.parent == PROGRAMS for path in paths) else {}
+        for path in paths:
+            below = [file for file in sorted(path.rglob("*")) if file.is_file() and ".git" not in file.parts]
+            place = self._place_in_build(path)
+            for file in below if path.is_dir() else [path]:
+                name = str(place / file.relative_to(path))
+                if files.setdefault(name, file) != file:
+                    raise WorkloadError(
+                        f"workload '{self.name}': two sources are called '{name}'. Name their folder instead."
+                    )
+        return files
+
+    def build_line(self) -> str:
+        """The shell line that builds the program, in a folder that holds `source_files`."""
+        if self.build or not self.sources:
+            return self.build
+        units = [name for name in self.source_files() if Path(name).suffix.lower() in COMPILERS]
+        if not units:
+            raise WorkloadError(
+                f"workload '{self.name}': no source is C, C++ or Fortran, so give a `build` line."
+            )
+        wanted = {COMPILERS[Path(name).suffix.lower()] for name in units}
+        compiler = next(name for name in ("gfortran", "c++", "cc") if name in wanted)
+        built = [word.removeprefix("{build}/") for word in self.words if word.startswith("{build}/")]
+        target = PurePosixPath(built[0] if built else self.words[0]).name
+        return shlex.join(
+            [compiler, "-O2", "-fopenmp", *(f"./{unit}" for unit in units), "-o", target, "-lm"]
+        )
+
+    def _place_in_build(self, source: Path) -> Path:
+        """The top of the build folder, unless the build line names the source's own folder."""
+        for base in (self.working_folder(), Path(self.root).expanduser()):
+            parts = source.relative_to(base).parts if source.is_relative_to(base) else ()
+            if parts and parts[0] not in ("..", "/"):
+                named = rf"(?<!-o )(?<![^\s\"'=I])(\./)?{re.escape(parts[0])}(?![^\s\"';/])"
+                if re.search(named, self.build):
+                    return Path(*parts)
+        return Path() if source.is_dir() else Path(source.name)
+
+    def _runs_own_build(self) -> bool:
+        """With sources, the first word is the built program, unless `{build}` says where that is."""
+        return not self.words[0].startswith("/") and not any("{build}" in word for word in self.words)
+
+    def _fill(self, text: str, threads: int | None) -> str:
+        return text.replace("{threads}", str(threads or self.threads))
+
+    def _matches(self, entry: str) -> list[Path]:
+        if entry.startswith(BUNDLED_PREFIX):
+            source = PROGRAMS / f"{entry.removeprefix(BUNDLED_PREFIX)}.c"
+            return [source] if exists(source) else []
+        for base in (self.working_folder(), Path(self.root).expanduser()):
+            path = base / (Path(entry).expanduser() if entry.startswith("~/") else entry)
+            if exists(path):
+                return [path]
+            if any(mark in entry for mark in "*?["):
+                start = Path(path.anchor) if entry.startswith(("/", "~/")) else base
+                if matches := sorted(start.glob(str(path.relative_to(start)))):
+                    return matches
+        return []
+
+
+def exists(path: Path) -> bool:
+    """Like `Path.exists`, for any word of a command: one that is too long for a file's name names none."""
+    try:
+        return path.exists()
+    except OSError:
+        return False
+
+
+def _words(value: list[str] | str) -> list[str]:
+    return split_words(value) if isinstance(value, str) else value
+
+
+def _variables(value: dict[str, str] | str) -> dict[str, str]:
+    if isinstance(value, str):
+        # Assignments are separated by spaces, or by a semicolon or comma that another assignment follows.
+        words = split_words(value)
+        words = [word.rstrip(";,") for word in words[:-1]] + words[-1:]
+        if not any(quote in value for quote in "'\""):
+            words = [part for word in words for part in re.split(r";(?=[A-Za-z_]\w*=)", word)]
+        pairs = [word.partition("=") for word in words if word not in ("", "export")]
+    else:
+        pairs = [(name, "=", text) for name, text in value.items()]
+    for name, equals, text in pairs:
+        if not equals or not VARIABLE_NAME.fullmatch(name):
+            raise ValueError(f"'{name}{equals}{text}' is not NAME=value; quote a value that holds spaces")
+    return {name: text for name, _, text in pairs}
