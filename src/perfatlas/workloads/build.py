@@ -59,12 +59,13 @@ def _build(workload: Workload, folder: Path) -> None:
     if done.returncode:
         error = Fault if any(words in done.stdout for words in DISK_FULL) else WorkloadError
         raise error(
-            f"workload '{workload.name}': `{line}` ended with status {done.returncode}: {last_lines(done.stdout)}"
+            f"workload '{workload.name}': `{line}` ended with status {done.returncode}: "
+            f"{last_lines(done.stdout)}"
         )
 
 
 def build_job(output: Path, workloads: list[dict[str, Any]]) -> None:
-    """Build each workload and write a receipt. A build that fails is an outcome, with the compiler's words."""
+    """Build each workload and write a receipt. A failed build is an outcome, in the compiler's words."""
     import pandas as pd  # tracing imports this module, and starts sooner without pandas
 
     from perfatlas.core.tables import TableFormat

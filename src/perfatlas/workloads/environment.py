@@ -1,4 +1,4 @@
-"""The environment that a workload's modules and set-up line make. They run in a child shell, never in ours."""
+"""The environment that a workload's modules and set-up line make, in a child shell of their own."""
 
 import os
 import shutil

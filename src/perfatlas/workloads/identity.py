@@ -105,7 +105,14 @@ def build_digest(workload: Workload) -> str:
 def parameter_digest(workload: Workload) -> str:
     """A digest of the workload as written and of its sources, for a run on another machine."""
     folder = os.path.normpath(workload.folder)
-    parameters = [workload.words, workload.stdin, f"{folder}/", workload.variables(), workload.threads]
+    parameters = [
+        workload.launcher_words(),
+        workload.words,
+        workload.stdin,
+        f"{folder}/",
+        workload.variables(),
+        workload.threads,
+    ]
     return digest(_portable(parameters), build_digest(workload))
 
 

@@ -17,6 +17,8 @@ class Launch:
     """The whole of it."""
     folder: Path
     stdin: Path | None
+    launcher: list[str]
+    """Words to put before `argv`, and before a tracer."""
 
 
 def launch(workload: Workload, threads: int | None = None) -> Launch:
@@ -31,4 +33,5 @@ def launch(workload: Workload, threads: int | None = None) -> Launch:
         environment=environment | {"PWD": str(folder)},
         folder=folder,
         stdin=stdin.absolute() if stdin else None,
+        launcher=workload.launcher_words(threads),
     )

@@ -80,10 +80,10 @@ def read_workloads(path: Path, root: Path | None = None) -> list[Workload]:
 def warn_of_shell_syntax(workloads: Iterable[Workload]) -> None:
     """A command runs without a shell, so an unquoted `>` or `|` reaches the program as an argument."""
     for workload in workloads:
-        if isinstance(workload.command, str) and SHELL_OPERATORS.intersection(workload.words):
-            if found := sorted(SHELL_OPERATORS.intersection(_words_with_quotes(workload.command))):
+        if isinstance(workload.command, str):
+            for operator in sorted(SHELL_OPERATORS.intersection(_words_with_quotes(workload.command)))[:1]:
                 warnings.warn(
-                    f"workload '{workload.name}': no shell runs its command, so {found[0]} is passed as an "
+                    f"workload '{workload.name}': no shell runs its command, so {operator} is passed as an "
                     "argument. For a pipe or a redirection, write sh -c '...'.",
                     stacklevel=2,
                 )
@@ -97,7 +97,7 @@ def _words_with_quotes(command: str) -> list[str]:
 
 
 def _refuse_misspelt_columns(sheet: Sheet) -> None:
-    """Columns of the user's own, such as notes, are welcome; one that is nearly ours would be lost silently."""
+    """The user may add columns, such as notes; but one that is nearly ours would be lost silently."""
     absent = [name for name in Workload.model_fields if name not in sheet]
     for column in (column for column in sheet.columns if column not in Workload.model_fields):
         if near := difflib.get_close_matches(column, absent, n=1, cutoff=MISSPELLING_LIKENESS):

@@ -46,6 +46,8 @@ class Workload(Settings):
     command: list[str] | str
     """The program and its arguments, quoted as in a shell but run without one. `{threads}` becomes the
     thread count and `{build}` the folder of the build."""
+    launcher: list[str] | str = ""
+    """Words that go before the command and before the tracer, such as `srun -n 2`."""
     inputs: list[str] | str = ""
     """Files, folders or patterns that the program reads. A change in one measures the workload again."""
     stdin: str = ""
@@ -81,7 +83,7 @@ class Workload(Settings):
             raise ValueError("holds a null character")
         return value
 
-    @field_validator("command", "inputs", "sources", "modules")
+    @field_validator("command", "launcher", "inputs", "sources", "modules")
     @classmethod
     def _splits_into_words(cls, value: list[str] | str) -> list[str] | str:
         _words(value)
@@ -131,6 +133,9 @@ class Workload(Settings):
             program = PurePosixPath(words[0])
             words = [f"{{build}}/{program if self.build else program.name}", *words[1:]]
         return [self._fill(word, threads).replace("{build}", build_folder) for word in words]
+
+    def launcher_words(self, threads: int | None = None) -> list[str]:
+        return [self._fill(word, threads) for word in _words(self.launcher)]
 
     def variables(self, threads: int | None = None) -> dict[str, str]:
         """The variables to add to the program's environment."""
