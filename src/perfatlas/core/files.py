@@ -72,9 +72,9 @@ def to_json(value: Any) -> str:
     return json.dumps(jsonable(value), indent=2, ensure_ascii=False) + "\n"
 
 
-def slug(name: str) -> str:
+def slug(name: str, limit: int = MAX_SLUG_LENGTH) -> str:
     """A readable path component for any name. Different names get different slugs."""
-    safe = re.sub(r"[^A-Za-z0-9_.=,+-]+", "_", name).lstrip(".-")[:MAX_SLUG_LENGTH]
+    safe = re.sub(r"[^A-Za-z0-9_.=,+-]+", "_", name).lstrip(".-")[:limit]
     if safe and safe == name:
         return safe
     return f"{safe}_{hashlib.sha256(name.encode(errors='surrogateescape')).hexdigest()[:8]}"

@@ -1,6 +1,5 @@
 """What a study hands to the report: answers, tables, figures, metrics and the papers' claims."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,9 +10,9 @@ from matplotlib.figure import Figure
 
 from perfatlas.core.figures import HoverPoints, save_figure
 from perfatlas.core.files import to_json, write_text
+from perfatlas.core.folders import SECTION_FILE
 from perfatlas.core.tables import write_csv
 
-SECTION_FILE = "section.json"
 MAX_SHOWN_ROWS = 400
 
 Verdict = Literal["reproduced", "differs", "not testable"]
@@ -46,6 +45,7 @@ class Section:
         self.blocks: list[dict[str, Any]] = []
         self.metrics: list[dict[str, Any]] = []
         self.claims: list[Claim] = []
+        self.failures: list[dict[str, str]] = []
 
     def answer(self, text: str) -> None:
         """A sentence or two for the top of the report and the end of a run."""
@@ -90,8 +90,13 @@ class Section:
         self.claims.append(claim)
 
     def save(self) -> None:
-        claims = [asdict(claim) for claim in self.claims]
-        content = {"answers": self.answers, "blocks": self.blocks, "metrics": self.metrics, "claims": claims}
+        content = {
+            "answers": self.answers,
+            "blocks": self.blocks,
+            "metrics": self.metrics,
+            "claims": [asdict(claim) for claim in self.claims],
+            "failures": self.failures,
+        }
         write_text(self.folder / SECTION_FILE, to_json(content))
 
     def _write_data(self, name: str, frame: pd.DataFrame) -> None:
@@ -102,8 +107,3 @@ class Section:
         self.blocks.append(
             {"type": kind, "name": name, "caption": caption, "synthetic": self.synthetic, **content}
         )
-
-
-def load_section(folder: Path) -> dict[str, Any]:
-    """What `Section.save` wrote."""
-    return json.loads((folder / SECTION_FILE).read_text(encoding="utf-8"))

@@ -1,4 +1,4 @@
-"""Where perfatlas keeps things outside a project's `results/`."""
+"""Where perfatlas keeps things."""
 
 import os
 import tempfile
@@ -7,6 +7,8 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parents[1]
 CACHE_VARIABLE = "PERFATLAS_CACHE"
 SCRATCH_VARIABLE = "PERFATLAS_SCRATCH"
+# In a folder of figures: what the report shows of it.
+SECTION_FILE = "section.json"
 
 
 def workflow_folder() -> Path:

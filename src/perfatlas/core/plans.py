@@ -34,6 +34,8 @@ class Job:
     mem_mb: int = 1000
     seconds: float = 60
     """The longest that the job can take, from the limits in the config."""
+    alone: bool = False
+    """Nothing else may run on this machine meanwhile. Every `time_matrix` job runs alone in any case."""
     device: str = ""
     """Jobs that name the same device, such as a board, run one at a time."""
 
@@ -48,7 +50,7 @@ class Plan:
 
     def completed(self, rule: str) -> list[Job]:
         """The jobs of `rule` that left a table of their own rather than a fault."""
-        from perfatlas.core.tables import read_metadata  # pandas is slow to import, and planning needs none
+        from perfatlas.core.metadata import read_metadata  # Arrow is slow to import, and planning needs none
 
         return [
             job

@@ -13,11 +13,10 @@ import pyarrow.parquet as pq
 from perfatlas import __version__
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import atomic_file, jsonable
+from perfatlas.core.metadata import METADATA_KEY, Metadata, open_parquet, read_metadata
 
-METADATA_KEY = b"perfatlas"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
-Metadata = dict[str, Any]
 Migration = Callable[[pd.DataFrame, Metadata], tuple[pd.DataFrame, Metadata]]
 
 
@@ -56,24 +55,10 @@ class TableFormat:
         return frame, metadata | {"format_version": self.version}
 
 
-def _opened(path: Path, read: Callable[[pq.ParquetFile], Any]) -> Any:
-    # Opened by Python: Arrow would take a name with a colon for a URI.
-    with path.open("rb") as file:
-        try:
-            return read(pq.ParquetFile(file))
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{path}: not a whole Parquet file ({error})") from None
-
-
 def read_parquet(path: Path) -> pd.DataFrame:
     """Any Parquet file, whoever wrote it."""
-    return _opened(path, lambda file: file.read(use_threads=False).to_pandas(use_threads=False))
-
-
-def read_metadata(path: Path) -> Metadata:
-    """What perfatlas noted in a Parquet file; empty if something else wrote it."""
-    stored = _opened(path, lambda file: file.schema_arrow.metadata) or {}
-    return json.loads(stored.get(METADATA_KEY, b"{}"))
+    with open_parquet(path) as file:
+        return file.read(use_threads=False).to_pandas(use_threads=False)
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:

@@ -1,0 +1,68 @@
+"""perfatlas: three studies of program performance. `config/README.md` lists the config keys."""
+
+import atexit
+
+from snakemake.utils import min_version
+
+from perfatlas.workflow import layout
+from perfatlas.workflow.session import Session
+
+min_version("9.27")
+
+SESSION = Session(workflow)  # reads and validates the config, and plans every measurement
+PROJECT = SESSION.project
+atexit.register(SESSION.conclude)
+
+
+onstart:
+    SESSION.start()
+
+
+include: "rules/common.smk"
+include: "rules/locality.smk"
+include: "rules/solver.smk"
+include: "rules/power.smk"
+include: "rules/report.smk"
+
+
+rule all:
+    """Run every enabled study, and write the report."""
+    default_target: True
+    input:
+        rules.build_report.output,
+
+
+rule report:
+    """Write results/report/index.html."""
+    input:
+        rules.build_report.output,
+
+
+rule locality:
+    """Run the locality study."""
+    input:
+        lambda _: PROJECT.results("locality"),
+
+
+rule solver:
+    """Run the solver study."""
+    input:
+        lambda _: PROJECT.results("solver"),
+
+
+rule power:
+    """Run the power study."""
+    input:
+        lambda _: PROJECT.results("power"),
+
+
+rule paper:
+    """Regenerate every data figure and table of the enabled studies' papers."""
+    input:
+        expand(layout.PAPER, study=PROJECT.papers),
+
+
+rule prepare:
+    """Fetch and build all that offline compute nodes need."""
+    input:
+        [job.output for job in PROJECT.jobs.values() if job.prepares],

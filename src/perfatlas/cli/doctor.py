@@ -1,0 +1,50 @@
+"""`perfatlas doctor`."""
+
+import textwrap
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perfatlas.cli.output import JsonOption, emit_json, say
+
+INDENT = " " * 11
+WIDTH = 110
+
+commands = typer.Typer()
+
+
+@commands.command()
+def doctor(
+    configfile: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Check this config's tracer and boards.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if a check finds a problem.")] = False,
+    json_file: JsonOption = None,
+) -> None:
+    """Say what this machine can measure, and how to get the rest."""
+    from perfatlas.workflow.config import validate
+    from perfatlas.workflow.config_files import read_config
+    from perfatlas.workflow.studies import TITLES, part
+
+    config = validate(read_config(configfile or []))
+    config.export_folders()
+    found = []
+    for study, variants in config.variants.items():
+        if not variants[0].settings.enabled:
+            continue
+        say(TITLES[study], json_file)
+        for check in part(study, "doctor", "checks")(variants[0].settings):
+            lines = [(f"  {check.status:<9}", f"{check.name}: {check.detail}")]
+            lines += [(INDENT, f"Fix: {check.fix}")] if check.fix and check.status != "ok" else []
+            for head, text in lines:
+                options = {"initial_indent": head, "subsequent_indent": INDENT}
+                say(
+                    textwrap.fill(text, WIDTH, break_long_words=False, break_on_hyphens=False, **options),
+                    json_file,
+                )
+            found.append({"study": study, **asdict(check)})
+    emit_json({"checks": found}, json_file)
+    if strict and any(check["status"] == "problem" for check in found):
+        raise typer.Exit(1)

@@ -1,0 +1,32 @@
+"""What perfatlas notes in its Parquet files. Apart from `tables`, because reading it needs no pandas."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from perfatlas.core.errors import InputError
+
+METADATA_KEY = b"perfatlas"
+
+Metadata = dict[str, Any]
+
+
+@contextmanager
+def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
+    # Opened by Python: Arrow would take a name with a colon for a URI.
+    with path.open("rb") as file:
+        try:
+            yield pq.ParquetFile(file)
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{path}: not a whole Parquet file ({error})") from None
+
+
+def read_metadata(path: Path) -> Metadata:
+    """What perfatlas noted in a Parquet file; empty if something else wrote it."""
+    with open_parquet(path) as file:
+        return json.loads((file.schema_arrow.metadata or {}).get(METADATA_KEY, b"{}"))

@@ -1,0 +1,125 @@
+"""The report: one HTML page that needs no other file."""
+
+import base64
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from perfatlas.core.files import write_text
+from perfatlas.core.metadata import read_metadata
+from perfatlas.core.tables import write_csv
+from perfatlas.workflow import layout
+from perfatlas.workflow.project import Project, load_section
+from perfatlas.workflow.provenance import config_text, provenance
+from perfatlas.workflow.studies import TITLES
+
+QUESTIONS = {
+    "locality": "Which programs should I keep?",
+    "solver": "Which solver should I use, and what does it save?",
+    "power": "How far can I trust the power model?",
+}
+PAPERS = {
+    "locality": "Tsuchikawa, Endo, Oyama, Nomura, Kondo and Matsuoka: "
+    "メモリアクセスデータを用いた機械学習によるアプリケーションの類型化",
+    "solver": "Yamada, Katagiri, Nagai and Ogino: ディープラーニングを用いた数値計算ライブラリの最適実装選択の検討",
+    "power": "Paniego, Libutti, Pi Puig, Chichizola, De Giusti, Naiouf and De Giusti: "
+    "Modelado de potencia en placas SBC: integración de diferentes generaciones Raspberry Pi",
+}
+CLAIM_COLUMNS = ["study", "source", "claim", "published", "ours", "verdict", "reason", "data"]
+KEY_PACKAGES = ("perfatlas", "snakemake", "numpy", "scipy", "pandas", "scikit-learn", "keras")
+# Every variant is in the sweep's table; beyond this many, their own figures would make the page too large.
+MAX_SHOWN_VARIANTS = 6
+
+
+@dataclass(frozen=True)
+class Study:
+    """All that the page shows of one study. Sections are as `load_section` gives them, plus `folder`."""
+
+    key: str
+    variants: dict[str, dict[str, Any]]
+    sweep: dict[str, Any] | None
+    paper: dict[str, Any] | None
+    cpu_models: list[str]
+
+    @property
+    def first(self) -> dict[str, Any]:
+        return next(iter(self.variants.values()))
+
+    @property
+    def failures(self) -> list[dict[str, str]]:
+        by_file = {row["file"]: row for section in self.variants.values() for row in section["failures"]}
+        return list(by_file.values())
+
+    @property
+    def verdicts(self) -> Counter[str]:
+        return Counter(claim["verdict"] for claim in self.paper["claims"]) if self.paper else Counter()
+
+
+def _section(folder: str) -> dict[str, Any]:
+    return load_section(folder) | {"folder": folder}
+
+
+def _study(project: Project, key: str) -> Study:
+    analyses = project.analyses[key].values()
+    measurements = {output for analysis in analyses for output in analysis.measurements}
+    models = {read_metadata(Path(output)).get("cpu_model") for output in measurements}
+    return Study(
+        key,
+        {analysis.variant.name: _section(analysis.path(layout.FIGURES)) for analysis in analyses},
+        _section(layout.SWEEP.format(study=key)) if len(analyses) > 1 else None,
+        _section(layout.PAPER.format(study=key)) if project.config.workflow.scorecard else None,
+        sorted(filter(None, models)),
+    )
+
+
+def cell_text(value: Any) -> str:
+    """A table cell for reading: numbers keep three significant digits, or all of their whole part."""
+    if value is None:
+        return "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 or value == 0 else f"{value:.3g}"
+    return str(value)
+
+
+def _embedded(path: str) -> str:
+    return "data:image/png;base64," + base64.b64encode(Path(path).read_bytes()).decode()
+
+
+def render(studies: Iterable[Study], record: dict[str, Any], config: str) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"cell": cell_text, "embedded": _embedded}
+    return environment.get_template("page.html").render(
+        studies=list(studies),
+        titles=TITLES,
+        questions=QUESTIONS,
+        papers=PAPERS,
+        record=record,
+        config=config,
+        key_packages=KEY_PACKAGES,
+        max_variants=MAX_SHOWN_VARIANTS,
+    )
+
+
+def write_report(project: Project, page: Path) -> None:
+    studies = [_study(project, key) for key in project.analyses]
+    claims = [{"study": s.key, **claim} for s in studies if s.paper for claim in s.paper["claims"]]
+    if claims:
+        write_csv(Path(layout.SCORECARD), pd.DataFrame(claims, columns=CLAIM_COLUMNS))
+    else:
+        Path(layout.SCORECARD).unlink(missing_ok=True)
+    write_text(page, render(studies, provenance(project), config_text(project)))

@@ -1,0 +1,1 @@
+"""Between Snakemake and the studies: config, variants, jobs and the records of a run."""

@@ -1,0 +1,61 @@
+"""Starts Snakemake on the packaged workflow."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from perfatlas.core.folders import workflow_folder
+from perfatlas.workflow.session import CONFIG_FILES_VARIABLE, RETRY_VARIABLE
+
+CONFIG_FLAGS = ("--configfile", "--configfiles")
+PROFILE_FLAGS = ("--profile",)
+TARGETS = ("all", "locality", "solver", "power", "report", "paper", "prepare")
+
+
+def _shipped(name: str, folder: str) -> str:
+    """`name` as given if it exists; else the file of that name that perfatlas ships, if there is one."""
+    candidates = (Path(name), workflow_folder() / folder / name, workflow_folder() / name)
+    return str(next((path for path in candidates if path.exists()), name))
+
+
+def _split(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The config files, and the arguments that are left for Snakemake, with the targets first.
+
+    Many of Snakemake's flags take any number of values, and would take a target that follows for one more.
+    """
+    files: list[str] = []
+    targets: list[str] = []
+    rest: list[str] = []
+    flag, values = "", 0
+    for argument in arguments:
+        if argument.startswith("-"):
+            (flag, joined, value), values = argument.partition("="), 0
+            if not joined or flag not in (*CONFIG_FLAGS, *PROFILE_FLAGS):
+                rest += [] if flag in CONFIG_FLAGS else [argument]
+                continue
+            argument = value
+            rest += [] if flag in CONFIG_FLAGS else [flag]
+        values += 1
+        if flag in (*CONFIG_FLAGS, "--config", "-C") and values > 1 and argument in TARGETS:
+            targets.append(argument)
+        elif flag in CONFIG_FLAGS:
+            files.append(_shipped(argument, "config"))
+        else:
+            rest.append(_shipped(argument, "profiles") if flag in PROFILE_FLAGS and values == 1 else argument)
+    return files, [*targets, *rest]
+
+
+def run_workflow(arguments: Sequence[str], retry_failed: bool = False) -> int:
+    """Run in the current folder, on all cores unless `arguments` say otherwise, and return the exit status."""
+    from snakemake.cli import args_to_api, parse_args
+
+    files, rest = _split(arguments)
+    os.environ[CONFIG_FILES_VARIABLE] = json.dumps([str(Path(file).absolute()) for file in files])
+    os.environ[RETRY_VARIABLE] = "1" if retry_failed else ""
+    sys.argv = ["perfatlas run", *arguments]
+    parser, parsed = parse_args([*rest, "--snakefile", str(workflow_folder() / "Snakefile")])
+    if parsed.cores is None and parsed.jobs is None and parsed.executor in (None, "local", "dryrun"):
+        parsed.cores = len(os.sched_getaffinity(0))
+    return 0 if args_to_api(parsed, parser) else 1

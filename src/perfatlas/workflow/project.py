@@ -1,0 +1,100 @@
+"""A project's config with the plan of each variant: all that the Snakefile needs to know."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from perfatlas.core.digests import checksum, code_digest, digest, remembering_checksums
+from perfatlas.core.errors import InputError
+from perfatlas.core.folders import SECTION_FILE
+from perfatlas.core.plans import Job, Plan
+from perfatlas.workflow import layout
+from perfatlas.workflow.config import Config
+from perfatlas.workflow.studies import part
+from perfatlas.workflow.variants import Variant
+
+MAX_JOBS = 200_000
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """One variant, with the measurements that it reads."""
+
+    variant: Variant
+    plan: Plan
+    fingerprint: str
+    """Changes with the settings, inputs, measurements and code that the variant's results rest on."""
+
+    def path(self, pattern: str) -> str:
+        return pattern.format(study=self.variant.study, variant=self.variant.folder_name)
+
+    @property
+    def measurements(self) -> list[str]:
+        return [job.output for job in self.plan.jobs if not job.prepares]
+
+
+@dataclass(frozen=True)
+class Project:
+    config: Config
+    analyses: dict[str, dict[str, Analysis]]
+    """By enabled study, then by the variant's folder name, in the config's order."""
+    papers: dict[str, Analysis]
+    """What each enabled study's paper is reproduced from."""
+    jobs: dict[str, Job]
+    """By output."""
+    checksums: dict[str, str]
+
+    def results(self, study: str) -> list[str]:
+        """What the target named after `study` makes."""
+        if study not in self.analyses:
+            raise InputError(f"The config leaves out the {study} study. Set {study}.enabled to true.")
+        sweep = [layout.SWEEP.format(study=study)] if len(self.analyses[study]) > 1 else []
+        return [*self.sections(study), *sweep]
+
+    def sections(self, study: str) -> list[str]:
+        return [analysis.path(layout.FIGURES) for analysis in self.analyses.get(study, {}).values()]
+
+
+def load_section(folder: str | Path) -> dict[str, Any]:
+    """What `Section.save` wrote into `folder`."""
+    return json.loads((Path(folder) / SECTION_FILE).read_text(encoding="utf-8"))
+
+
+def _analysis(variant: Variant, plan: Plan, checksums: dict[str, str]) -> Analysis:
+    for path in plan.inputs:
+        if str(path) not in checksums:
+            checksums[str(path)] = checksum(path)
+    code = code_digest(f"{variant.study}/**/*", "core/*.py", "workflow/steps.py")
+    fingerprint = digest(
+        variant.settings.model_dump(mode="json"),
+        [[job.name, job.output] for job in plan.jobs],
+        [[path.name, checksums[str(path)]] for path in plan.inputs],
+        code,
+    )
+    return Analysis(variant, plan, fingerprint)
+
+
+def _paper(first: Analysis) -> Analysis:
+    """From shipped measurements a paper is reproduced with the defaults, whatever the project's settings."""
+    settings = first.variant.settings
+    if getattr(settings, "paper_data", None) != "shipped":
+        return first
+    return _analysis(replace(first.variant, settings=type(settings)()), Plan(), {})
+
+
+def plan_project(config: Config) -> Project:
+    config.export_folders()
+    analyses: dict[str, dict[str, Analysis]] = {}
+    jobs: dict[str, Job] = {}
+    checksums: dict[str, str] = {}
+    with remembering_checksums(layout.STATE / "checksums.json"):
+        for study, variants in config.variants.items():
+            for variant in (variant for variant in variants if variant.settings.enabled):
+                plan = part(study, "plan", "plan")(variant.settings)
+                jobs |= {job.output: job for job in plan.jobs}
+                if len(jobs) > MAX_JOBS:
+                    raise InputError(f"The config asks for more than {MAX_JOBS:,} measurements. Split it up.")
+                analyses.setdefault(study, {})[variant.folder_name] = _analysis(variant, plan, checksums)
+        papers = {study: _paper(next(iter(analyses[study].values()))) for study in analyses}
+    return Project(config, analyses, papers, jobs, checksums)

@@ -1,0 +1,36 @@
+"""The config keys that belong to no study."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from perfatlas.core.settings import Settings
+
+
+class ClusterSettings(Settings):
+    account: str | None = None
+    """The Slurm account to charge."""
+    partition: str | None = None
+    """The Slurm partition to submit to."""
+    node_type: str | None = None
+    """The Slurm constraint (`sbatch -C`) of timing jobs, so that all run on one CPU model."""
+    max_minutes: int = Field(2880, ge=1)
+    """The longest run time that a job asks for, however often it is retried."""
+    max_mem_mb: int = Field(128_000, ge=100)
+    """The most memory that a job asks for, however often it is retried."""
+    short_job_minutes: float = Field(30, ge=0)
+    """Measurements whose limits add up to less than this share an allocation with others."""
+
+
+class WorkflowSettings(Settings):
+    scorecard: bool = True
+    """Whether the report includes the papers' figures and the reproduction scorecard."""
+    attempts: int = Field(3, ge=1, le=10)
+    """Tries of a job that its surroundings fail (memory, run time, network, ssh) before the study goes on."""
+    cache_dir: Path | None = None
+    """Downloads and builds, shared between projects; compute nodes must see it. Unless set, `$PERFATLAS_CACHE`
+    or `~/.cache/perfatlas`."""
+    scratch_dir: Path | None = None
+    """Temporary files of jobs. Unless set, `$PERFATLAS_SCRATCH` or the system's temporary folder."""
+    cluster: ClusterSettings = ClusterSettings()
+    """What jobs ask of a cluster."""

@@ -1,0 +1,19 @@
+"""The studies, and the modules through which the workflow reaches each."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from perfatlas.core.settings import StudySettings
+
+TITLES = {"locality": "Memory locality", "solver": "Sparse solver", "power": "Board power"}
+STUDIES = tuple(study for study in TITLES if find_spec(f"perfatlas.{study}.plan"))
+
+
+def part(study: str, module: str, name: str) -> Any:
+    """`perfatlas.STUDY.MODULE.NAME`, imported only now: most steps need one part of one study."""
+    return getattr(import_module(f"perfatlas.{study}.{module}"), name)
+
+
+def settings_model(study: str) -> type[StudySettings]:
+    return part(study, "config", f"{study.title()}Config")
