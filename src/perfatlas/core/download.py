@@ -1,8 +1,8 @@
 """Downloads that are whole or absent. Redirects and the usual proxy variables are honoured."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
+from time import sleep
 
 import requests
 
@@ -54,7 +54,7 @@ def download(
                     f"could not download {without_login(url)}: {failure}. "
                     f"You can also fetch the file elsewhere and save it as {target}"
                 ) from None
-            time.sleep(min(max(FIRST_PAUSE_SECONDS * 2 ** (attempt - 1), failure.pause), MAX_PAUSE_SECONDS))
+            sleep(min(max(FIRST_PAUSE_SECONDS * 2 ** (attempt - 1), failure.pause), MAX_PAUSE_SECONDS))
 
 
 def without_login(url: str) -> str:

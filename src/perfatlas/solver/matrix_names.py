@@ -1,6 +1,7 @@
 """What the names of matrices and of their files tell."""
 
 import re
+from fnmatch import fnmatchcase
 
 _BOEING = r"rb|hb|[rcpi][suhzr]a"
 _PACKED = r"gz|bz2|xz|zst"
@@ -18,3 +19,8 @@ def family(matrix: str) -> str:
     group, slash, name = matrix.lower().rpartition("/")
     start = re.match(r"[\W\d_]*[^\W\d_]+", name)
     return f"{group}{slash}{start.group() if start else name}"
+
+
+def matches(matrix: str, pattern: str) -> bool:
+    """Whether `pattern`, which may hold wildcards, stands for the matrix with or without its group."""
+    return any(pattern == name or fnmatchcase(name, pattern) for name in (matrix, matrix.rpartition("/")[2]))

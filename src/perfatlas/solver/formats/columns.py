@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +19,14 @@ from perfatlas.solver.formats.containers import Content
 from perfatlas.solver.formats.entries import Values
 from perfatlas.solver.formats.fortran import to_float
 
-# The first leaves each line whole; the last is any run of blanks.
-SEPARATORS = ("\n", "\t", ";", ",", "|", " ")
+SURE_SEPARATORS = "\t;|"
+# Commas and blanks may also be part of a number. The first leaves each line whole.
+DOUBTFUL_SEPARATORS = "\n, "
 VALUE_HEADERS = frozenset({"b", "rhs", "value", "values", "right_hand_side"})
-MAX_COLUMNS = 64
+MAX_COLUMNS, MAX_TITLES = 64, 100
 COMMENT_STARTS = ("#", "%", "//")
-BRACKETED = re.compile(r"\s*(?:\w+\s*=\s*)?(?:(?:np\.)?array\()?\[(.*)\]\)?;?\s*", re.DOTALL)
+# A list as Python, JSON and MATLAB write it.
+BRACKETED = re.compile(r"\s*+(?:\w++\s*+=\s*+)?(?:(?:np\.)?array\()?\[([^][]*+)\]\)?'?;?\s*+")
 
 Row = tuple[int, list[str]]
 Cell = tuple[int, str]
@@ -118,10 +121,20 @@ def _vector(cells: list[Cell], mark: str, count: int) -> Values:
     return np.array(values)
 
 
+def _separators(lines: list[Cell]) -> str:
+    """Those worth trying. A header that commas split like the rows below it settles what commas mean."""
+    data = [line for _, line in lines if re.search(r"\d", line)]
+    for separator in SURE_SEPARATORS:
+        if data and separator in data[-1].strip(" "):
+            return separator
+    titles = [cells for _, cells in takewhile(lambda row: _is_title(row[1]), _rows(lines[:MAX_TITLES], ","))]
+    if titles and data and 1 < len(titles[-1]) == len(_split(data[-1], ",")):
+        return ","
+    return "".join(each for each in DOUBTFUL_SEPARATORS if each == "\n" or any(each in line for line in data))
+
+
 def _readings(lines: list[Cell], count: int) -> Iterator[Values | _Misfit]:
-    for separator in SEPARATORS:
-        if separator != "\n" and not any(separator in line for _, line in lines):
-            continue
+    for separator in _separators(lines):
         try:
             cells = _value_cells(_rows(lines, separator), count)
         except _Misfit as misfit:
@@ -135,9 +148,8 @@ def _readings(lines: list[Cell], count: int) -> Iterator[Values | _Misfit]:
 
 
 def _lines(text: str) -> list[Cell]:
-    if listed := BRACKETED.fullmatch(text):  # as Python, JSON and MATLAB write a vector
-        if len(re.findall(r"\[[^][,\s]+[,\s]+[^][\s]", f"[{listed.group(1)}")) <= 1:
-            return [(1, re.sub(r"[][,;\s]+", " ", listed.group(1)))]
+    if listed := BRACKETED.fullmatch(text):
+        return [(1, re.sub(r"[,;\s]+", " ", listed.group(1)))]
     numbered = enumerate(text.split("\n"), start=1)
     return [
         (n, line) for n, line in numbered if line.strip() and not line.lstrip().startswith(COMMENT_STARTS)

@@ -1,6 +1,7 @@
 """Matrix Market, in its coordinate and array forms."""
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -117,6 +118,14 @@ def _read_table(content: Content, header: _Header) -> Values:
     raise content.error("its entries are not lines of numbers.")
 
 
+def _refuse_overflow(content: Content, header: _Header) -> None:
+    """An infinity is read only where the file spells one."""
+    for number, tokens in _entry_lines(content, header):
+        for token in tokens:
+            if b"inf" not in token.lower() and math.isinf(to_float(token) or 0):
+                raise content.error(f"'{_shown(token)}' is too large for double precision.", number)
+
+
 def _array_positions(header: _Header) -> tuple[Values, Values]:
     """An array lists its columns in turn; with a symmetry, from the diagonal down."""
     if header.symmetry == "general":
@@ -135,6 +144,8 @@ def read(content: Content) -> sparse.csr_array:
         hint = " Is it cut short?" if len(table) < header.entries else ""
         raise content.error(f"the header promises {header.entries} entries, but {len(table)} follow.{hint}")
     numbers = table[:, header.index_columns :]
+    if np.isinf(numbers).any():
+        _refuse_overflow(content, header)
     values = join_complex(numbers) if header.field == "complex" else numbers.ravel()
     if not header.coordinate:
         rows, columns = _array_positions(header)

@@ -34,6 +34,11 @@ def _numbers(dataset: Any) -> Any:
     return array["real"] + 1j * array["imag"] if array.dtype.names else array
 
 
+def _is_numeric(dataset: Any) -> bool:
+    special = "MATLAB_empty" in dataset.attrs or "MATLAB_object_decode" in dataset.attrs
+    return not special and dataset.dtype.kind != "O" and dataset.attrs.get("MATLAB_class") != b"char"
+
+
 def _hdf5_arrays(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     import h5py
 
@@ -50,9 +55,8 @@ def _hdf5_arrays(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         elif isinstance(item, h5py.Group):
             if name.count(".") < MAX_DEPTH:
                 yield from _hdf5_arrays(item, f"{name}.")
-        elif item.attrs.get("MATLAB_class") not in (b"char", b"cell") and "MATLAB_empty" not in item.attrs:
-            if item.dtype.kind != "O" and "MATLAB_object_decode" not in item.attrs:
-                yield name, _numbers(item).T  # MATLAB stores columns where HDF5 has rows
+        elif _is_numeric(item):
+            yield name, _numbers(item).T  # MATLAB stores columns where HDF5 has rows
 
 
 def read_arrays(data: bytes) -> dict[str, Any]:

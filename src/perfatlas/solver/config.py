@@ -1,0 +1,108 @@
+"""The solver study's settings."""
+
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from perfatlas.core.settings import ExistingPath, Settings, StudySettings, swept
+
+DEFAULT_GENERATED = 30
+
+Stopping = Literal["early", "screened", "exhaustive"]
+
+
+class CollectionConfig(Settings):
+    """Which square matrices with real values to take from the SuiteSparse collection."""
+
+    mirror: str = "https://sparse.tamu.edu"
+    """The address above `files/ssstats.csv` and `MM/GROUP/NAME.tar.gz`. Changing it measures nothing."""
+    index: ExistingPath | None = None
+    """A copy of `ssstats.csv`. Without one, the index is fetched into the cache once."""
+    names: list[str] = []
+    """Only these, as `Group/name`, `name` or patterns such as `HB/bcsstk*`. Empty means all."""
+    kinds: list[str] = []
+    """Only problem kinds that contain one of these texts, such as `circuit`. Empty means all."""
+    min_rows: int = Field(200, ge=1)
+    """The fewest rows. A matrix named in full under `names` is exempt from the limits on size."""
+    max_rows: int = Field(300_000, ge=1)
+    """The most rows."""
+    max_nonzeros: int | None = Field(None, ge=1)
+    """The most non-zeros."""
+    max_density: float = Field(0.56, gt=0, le=1)
+    """The largest share of non-zeros."""
+    limit: int | None = Field(None, ge=1)
+    """Take only this many, as a fixed random sample. Raising it keeps those already taken."""
+
+    @field_validator("mirror")
+    @classmethod
+    def _web_address(cls, mirror: str) -> str:
+        if not mirror.lower().startswith(("http://", "https://")):
+            raise ValueError("must start with http:// or https://; list a local folder under solver.matrices")
+        return mirror.rstrip("/")
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min_rows > self.max_rows:
+            raise ValueError(f"min_rows ({self.min_rows}) is above max_rows ({self.max_rows})")
+        return self
+
+
+class SolverConfig(StudySettings):
+    """Which preconditioner and SpMV kernel should solve a matrix?"""
+
+    matrices: list[ExistingPath] = []
+    """Your matrix files, or folders that are searched for them. A subfolder is a matrix's group."""
+    collection: CollectionConfig | None = None
+    """Matrices to download from the SuiteSparse collection; `{}` takes the paper's 1,429."""
+    generated: int | None = Field(None, ge=0, le=10_000)
+    """How many synthetic matrices to generate. Unset: 30 if there is no other source, else none."""
+    generated_rows: int = Field(2000, ge=100, le=1_000_000)
+    """The typical number of rows of a generated matrix."""
+    generator_seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds the generated matrices."""
+    exclude: list[str] = []
+    """Matrices to leave out, as `Group/name`, `name` or patterns such as `Gset/*`."""
+    measurements: list[ExistingPath] = []
+    """Timings and descriptions made elsewhere, as files or folders. These matrices are not timed again."""
+
+    restart: int = swept(30, ge=1, le=1000)
+    """GMRES's restart length m."""
+    rtol: float = swept(1e-8, gt=0, lt=1)
+    """The relative residual at which a solve has converged."""
+    threads: int = swept(1, ge=1, le=256)
+    """Threads of each solve, bound to a core each."""
+    max_restarts: int = swept(1000, ge=1, le=1_000_000)
+    """The most restart cycles of one solve."""
+    time_limit: float = swept(10.0, gt=0, le=86_400)
+    """The most seconds of one solve, set-up included. The paper allows 600."""
+    stopping: Stopping = swept("early")
+    """`early` stops runs that cannot win. `screened` runs each preconditioner to the limits, and times
+    its other kernels if it converges. `exhaustive` runs all 24 to the limits, as the paper does."""
+    repeats: int = swept(5, ge=1, le=1000)
+    """Timed runs of each implementation that converges, after one to warm up."""
+    repeat_seconds: float = Field(1.0, ge=0, le=86_400)
+    """An implementation is not repeated once its runs have taken this long in all."""
+    cpu_model: str | None = Field(None, min_length=1)
+    """Time and analyse only on CPUs whose name contains this text; `perfatlas doctor` shows the name."""
+
+    # Analysis: none of these times anything.
+    image_size: int = swept(32, ge=8, le=256)
+    """Pixels along each side of both matrix images."""
+    cnn_steps: int = swept(200, ge=1, le=100_000)
+    """Training steps of the paper's CNN."""
+    cnn_batch: int = swept(50, ge=1, le=4096)
+    """Matrices in each training step of the CNN."""
+    folds: int = swept(5, ge=2, le=100)
+    """Folds of the evaluation that holds whole matrix families out."""
+    paper_data: Literal["shipped", "measured"] = "shipped"
+    """What the paper's tables rest on: the shipped timings of real matrices, or the ones configured here."""
+
+    def generated_count(self) -> int:
+        if self.generated is not None:
+            return self.generated
+        return 0 if self.matrices or self.collection or self.measurements else DEFAULT_GENERATED
+
+
+def is_cpu_model(name: str, pin: str | None) -> bool:
+    """Whether a CPU passes the key `cpu_model`."""
+    return pin is None or " ".join(pin.lower().split()) in name.lower()

@@ -1,0 +1,1 @@
+"""Timing the paper's 24 implementations on one matrix."""

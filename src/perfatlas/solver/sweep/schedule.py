@@ -1,0 +1,80 @@
+"""The order of a sweep's runs.
+
+First each preconditioner is screened with one kernel. Then come rounds, each in a new shuffled order, so
+that a drift of the machine's speed favours no implementation. What runs next follows from the runs so far
+alone, which lets a sweep resume.
+"""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+
+from perfatlas.solver.sweep.protocol import Protocol, Run
+from perfatlas.solver.sweep.stopping import LEAST_DEADLINE_SECONDS, deadline
+
+# The ones that converge most often lead, because the first to converge sets the others' deadline.
+PRECONDITIONERS = ("ilu0", "ilut", "dilu", "ssor", "jacobi", "none")
+KERNELS = ("rows", "balanced", "branchless_scan", "segmented_scan")
+SCREENING_KERNEL = "balanced"
+# No kernel makes up for a preconditioner that is this much slower than the best.
+CONTENDER_SLOWDOWN = 2
+SHUFFLE_SEED = 0
+
+Implementation = tuple[str, str]
+# Runs an implementation. Given seconds, it stops as soon as converging within them is out of reach.
+Attempt = Callable[[str, str, float | None], Run]
+
+
+def by_implementation(runs: Sequence[Run]) -> dict[Implementation, list[Run]]:
+    grouped = defaultdict(list)
+    for run in runs:
+        grouped[run.preconditioner, run.spmv].append(run)
+    return grouped
+
+
+def _best_seconds(screenings: Sequence[Run]) -> float:
+    return min((run.seconds for run in screenings if run.converged), default=math.inf)
+
+
+def _finalists(screenings: Sequence[Run], protocol: Protocol) -> set[str]:
+    """The preconditioners that are timed with every kernel."""
+    slowest = math.inf
+    if protocol.stopping == "early":
+        slowest = max(CONTENDER_SLOWDOWN * _best_seconds(screenings), LEAST_DEADLINE_SECONDS)
+    return {
+        run.preconditioner
+        for run in screenings
+        if protocol.stopping == "exhaustive" or (run.converged and run.seconds <= slowest)
+    }
+
+
+def _wants_another(runs: Sequence[Run], protocol: Protocol) -> bool:
+    spent = sum(run.seconds for run in runs)
+    return not runs or (runs[-1].converged and spent < protocol.repeat_seconds)
+
+
+def remaining_runs(attempt: Attempt, protocol: Protocol, earlier: Sequence[Run] = ()) -> Iterator[Run]:
+    """Make the runs that a sweep still needs after `earlier`, and yield each as it ends."""
+    done = by_implementation(earlier)
+    screenings: list[Run] = []
+    for preconditioner in PRECONDITIONERS:
+        if not (runs := done[preconditioner, SCREENING_KERNEL]):
+            seconds = deadline(_best_seconds(screenings), protocol) if protocol.stopping == "early" else None
+            runs.append(attempt(preconditioner, SCREENING_KERNEL, seconds))
+            yield runs[-1]
+        screenings.append(runs[0])
+    finalists = _finalists(screenings, protocol)
+    order, shuffler = list(product(PRECONDITIONERS, KERNELS)), random.Random(SHUFFLE_SEED)
+    for finished_rounds in range(1 + protocol.repeats):  # the first warms up
+        shuffler.shuffle(order)
+        for preconditioner, kernel in order:
+            runs = done[preconditioner, kernel]
+            if (
+                preconditioner in finalists
+                and len(runs) == finished_rounds
+                and _wants_another(runs, protocol)
+            ):
+                runs.append(attempt(preconditioner, kernel, None))
+                yield runs[-1]
