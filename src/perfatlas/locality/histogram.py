@@ -1,0 +1,121 @@
+"""How often each reuse distance occurred."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from perfatlas.core.errors import InputError
+
+Counts = NDArray[np.int64]
+
+# A compact histogram merges distances within cells. No cell crosses the edge of one of these equal-width
+# binnings: the paper's two, and a fine one that bounds the error of any other.
+EXACT_BINS = (30, 99, 2048)
+CELLS_PER_DOUBLING = 128
+MAX_BINS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """Counts of reuse distances.
+
+    >>> histogram = reuse_histogram([7, 8, 7, 7])
+    >>> histogram.cold, histogram.distances.tolist(), histogram.counts.tolist()
+    (2, [0, 1], [1, 1])
+    """
+
+    cold: int
+    """First accesses, which have no distance."""
+    distances: Counts
+    """The distances that occurred, in ascending order."""
+    counts: Counts
+    """How often each of `distances` occurred."""
+    exact: bool = True
+    """False once `compact` has merged distances."""
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Histogram)
+            and (self.cold, self.exact) == (other.cold, other.exact)
+            and np.array_equal(self.distances, other.distances)
+            and np.array_equal(self.counts, other.counts)
+        )
+
+    @property
+    def accesses(self) -> int:
+        return self.cold + int(self.counts.sum())
+
+    @property
+    def distinct(self) -> int:
+        return self.cold
+
+    @property
+    def max_distance(self) -> int:
+        """The largest distance, or 0 if nothing was reused."""
+        return int(self.distances[-1]) if len(self.distances) else 0
+
+    def bin_edges(self, bins: int) -> NDArray[np.float64]:
+        return np.linspace(0, max(self.max_distance, 1), bins + 1)
+
+    def binned(self, bins: int) -> Counts:
+        """Counts in `bins` equal-width bins from 0 to the largest distance, which falls in the last."""
+        if not 1 <= bins <= MAX_BINS:
+            raise InputError(f"the number of bins must be from 1 to {MAX_BINS:,}, not {bins}")
+        reuses = self.counts.sum()
+        return np.diff(self._count_below(self._bin_starts(bins)), append=reuses)
+
+    def miss_ratios(self, capacities: ArrayLike) -> NDArray[np.float64]:
+        """The share of accesses that miss in fully associative LRU caches of `capacities` lines."""
+        accesses = self.accesses
+        return (accesses - self._count_below(capacities)) / max(accesses, 1)
+
+    def compact(self) -> "Histogram":
+        """A few thousand entries at most, made by merging nearby distances into their mean.
+
+        The largest distance, 30 and 99 bins, and miss ratios at powers of two stay exact. No distance
+        moves by as much as 1/128 of itself, nor by as much as 1/2048 of the largest.
+        """
+        edges = [self._bin_starts(bins) for bins in EXACT_BINS]
+        edges += [_doubling_cells(self.max_distance), np.array([self.max_distance])]
+        starts = np.unique(np.searchsorted(self.distances, np.concatenate(edges)))
+        if len(starts) >= len(self.distances):
+            return self
+        counts = np.add.reduceat(self.counts, starts)
+        lowest, highest = self.distances[starts], self.distances[np.append(starts[1:], 0) - 1]
+        means = np.add.reduceat(np.multiply(self.distances, self.counts, dtype=float), starts) / counts
+        return Histogram(self.cold, np.rint(means).astype(np.int64).clip(lowest, highest), counts, False)
+
+    @staticmethod
+    def combine(histograms: Sequence["Histogram"]) -> "Histogram":
+        """The sum of separate streams' histograms. A key that two of them use is cold in both."""
+        if len(histograms) == 1:
+            return histograms[0]
+        nothing = np.zeros(0, np.int64)
+        distances = np.concatenate([nothing, *(histogram.distances for histogram in histograms)])
+        counts = np.concatenate([nothing, *(histogram.counts for histogram in histograms)])
+        order = np.argsort(distances, kind="stable")
+        distances = distances[order]
+        starts = np.flatnonzero(np.diff(distances, prepend=-1))
+        return Histogram(
+            sum(histogram.cold for histogram in histograms),
+            distances[starts],
+            np.add.reduceat(counts[order], starts),
+            all(histogram.exact for histogram in histograms),
+        )
+
+    def _bin_starts(self, bins: int) -> Counts:
+        """The least distance of each bin, in integers, so that one on an edge is never misplaced."""
+        return -(-np.arange(bins, dtype=np.int64) * max(self.max_distance, 1) // bins)
+
+    def _count_below(self, limits: ArrayLike) -> Counts:
+        running = np.concatenate([[0], np.cumsum(self.counts)])
+        return running[np.searchsorted(self.distances, np.asarray(limits))]
+
+
+def _doubling_cells(largest: int) -> Counts:
+    """Where cells start, up to `largest`, if each doubling of the distance is cut into equal parts."""
+    doublings = 1 << np.arange(largest.bit_length(), dtype=np.int64)
+    starts = np.outer(doublings, np.arange(CELLS_PER_DOUBLING, 2 * CELLS_PER_DOUBLING)) // CELLS_PER_DOUBLING
+    return starts[starts <= largest]

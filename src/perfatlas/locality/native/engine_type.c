@@ -1,0 +1,196 @@
+/* The Python type Engine: one line size, with its simulated caches. All long work runs without the GIL. */
+#include "module.h"
+
+#include "lines.h"
+
+enum { MAX_LINE_BITS = 32, MAX_FREE_PAGES = 1 << 20 };
+
+/* The state changes only under the GIL, so a second thread sees BUSY and is turned away. */
+typedef enum { SPENT, OPEN, BUSY, CLOSED } State;
+
+typedef struct {
+    PyObject_HEAD
+    State state;
+    size_t used; /* distances that occurred, once closed */
+    Lines lines;
+} Engine;
+
+static bool refuse(const char *message) {
+    PyErr_SetString(PyExc_ValueError, message);
+    return false;
+}
+
+static bool begin(Engine *engine, State required) {
+    if (engine->state != required) {
+        bool busy = engine->state == BUSY;
+        PyErr_SetString(PyExc_RuntimeError, busy ? "another thread is using this engine"
+                                                 : "the engine takes accesses, then close, then drain");
+        return false;
+    }
+    engine->state = BUSY;
+    return true;
+}
+
+static bool end(Engine *engine, Status status, State next) {
+    engine->state = status ? SPENT : next;
+    if (status) lines_free(&engine->lines);
+    if (status == STATUS_NO_MEMORY) PyErr_NoMemory();
+    if (status == STATUS_TOO_MANY_KEYS) PyErr_SetString(PyExc_OverflowError, "too many distinct keys");
+    return !status;
+}
+
+static PyObject *none_if(bool done) { return done ? Py_NewRef(Py_None) : NULL; }
+
+static size_t words_in(const Py_buffer *buffer) { return (size_t)buffer->len / sizeof(uint64_t); }
+
+static bool holds(const Py_buffer *buffer, size_t count, size_t item_size) {
+    return (size_t)buffer->len == count * item_size || refuse("a buffer has the wrong length");
+}
+
+static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"line_bits", "free_pages", "avx2", NULL};
+    int line_bits, free_pages, avx2;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "iip", names, &line_bits, &free_pages, &avx2)) return NULL;
+    if (line_bits < 0 || line_bits > MAX_LINE_BITS || free_pages < 0 || free_pages > MAX_FREE_PAGES)
+        return none_if(refuse("line_bits or free_pages is out of range"));
+    if (avx2 && !cpu_has_avx2()) return none_if(refuse("this processor has no AVX2"));
+    Engine *engine = (Engine *)PyType_GenericAlloc(type, 0);
+    if (!engine) return NULL;
+    bool made = lines_init(&engine->lines, (unsigned)line_bits, (size_t)free_pages, avx2);
+    if (!end(engine, made ? STATUS_OK : STATUS_NO_MEMORY, OPEN)) Py_CLEAR(engine);
+    return (PyObject *)engine;
+}
+
+static void engine_dealloc(Engine *engine) {
+    PyTypeObject *type = Py_TYPE((PyObject *)engine);
+    lines_free(&engine->lines);
+    PyObject_Free(engine);
+    Py_DECREF(type);
+}
+
+static PyObject *engine_add_cache(Engine *engine, PyObject *args) {
+    Py_ssize_t sets, ways;
+    Caches *caches = &engine->lines.caches;
+    if (!PyArg_ParseTuple(args, "nn", &sets, &ways)) return NULL;
+    if (!engine->lines.line_bits || !caches_accept(caches, (size_t)sets, (size_t)ways))
+        return none_if(refuse("this cache cannot be simulated"));
+    if (!begin(engine, OPEN)) return NULL;
+    bool added = caches_add(caches, (size_t)sets, (size_t)ways);
+    return none_if(end(engine, added ? STATUS_OK : STATUS_NO_MEMORY, OPEN));
+}
+
+static PyObject *engine_feed(Engine *engine, PyObject *args) {
+    Py_buffer addresses, sizes = {0};
+    if (!PyArg_ParseTuple(args, "y*|z*", &addresses, &sizes)) return NULL;
+    size_t count = words_in(&addresses);
+    bool done = holds(&addresses, count, sizeof(uint64_t)) &&
+                (!sizes.buf || holds(&sizes, count, sizeof(uint32_t))) && begin(engine, OPEN);
+    if (done) {
+        PyThreadState *thread = PyEval_SaveThread();
+        Status status = lines_feed(&engine->lines, addresses.buf, sizes.buf, count);
+        PyEval_RestoreThread(thread);
+        done = end(engine, status, OPEN);
+    }
+    PyBuffer_Release(&addresses);
+    PyBuffer_Release(&sizes);
+    return none_if(done);
+}
+
+static PyObject *engine_feed_packed(Engine *engine, PyObject *args) {
+    Py_buffer records;
+    if (!PyArg_ParseTuple(args, "y*", &records)) return NULL;
+    bool done = holds(&records, words_in(&records), sizeof(uint64_t)) && begin(engine, OPEN);
+    if (done) {
+        PyThreadState *thread = PyEval_SaveThread();
+        Status status = lines_feed_packed(&engine->lines, records.buf, words_in(&records));
+        PyEval_RestoreThread(thread);
+        done = end(engine, status, OPEN);
+    }
+    PyBuffer_Release(&records);
+    return none_if(done);
+}
+
+static Status write_distances(Reuse *reuse, const loose_u64 *keys, size_t count, loose_u64 *distances) {
+    Status status = STATUS_OK;
+    for (size_t start = 0; start < count && !status; start += BLOCK)
+        status = reuse_block(reuse, keys + start, min_size(count - start, BLOCK), distances + start);
+    return status;
+}
+
+static PyObject *engine_distances(Engine *engine, PyObject *args) {
+    Py_buffer keys, distances;
+    if (!PyArg_ParseTuple(args, "y*w*", &keys, &distances)) return NULL;
+    size_t count = words_in(&keys);
+    bool done = holds(&keys, count, sizeof(uint64_t)) && holds(&distances, count, sizeof(uint64_t)) &&
+                begin(engine, OPEN);
+    if (done) {
+        PyThreadState *thread = PyEval_SaveThread();
+        Status status = write_distances(&engine->lines.reuse, keys.buf, count, distances.buf);
+        PyEval_RestoreThread(thread);
+        done = end(engine, status, OPEN);
+    }
+    PyBuffer_Release(&keys);
+    PyBuffer_Release(&distances);
+    return none_if(done);
+}
+
+static PyObject *cache_misses(const Caches *caches) {
+    PyObject *misses = PyTuple_New((Py_ssize_t)caches->count);
+    for (size_t i = 0; misses && i < caches->count; i++) {
+        PyObject *count = PyLong_FromUnsignedLongLong(caches->cache[i].misses);
+        if (!count || PyTuple_SetItem(misses, (Py_ssize_t)i, count) < 0) Py_CLEAR(misses);
+    }
+    return misses;
+}
+
+static PyObject *engine_close(Engine *engine, PyObject *Py_UNUSED(unused)) {
+    if (!begin(engine, OPEN)) return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    Status status = lines_close(&engine->lines);
+    size_t used = tally_used(&engine->lines.reuse.tally);
+    PyEval_RestoreThread(thread);
+    engine->used = used;
+    if (!end(engine, status, CLOSED)) return NULL;
+    return Py_BuildValue("nnN", (Py_ssize_t)engine->lines.reuse.distinct, (Py_ssize_t)engine->used,
+                         cache_misses(&engine->lines.caches));
+}
+
+static PyObject *engine_drain(Engine *engine, PyObject *args) {
+    Py_buffer distances, counts;
+    if (!PyArg_ParseTuple(args, "w*w*", &distances, &counts)) return NULL;
+    bool done = holds(&distances, engine->used, sizeof(uint64_t)) &&
+                holds(&counts, engine->used, sizeof(uint64_t)) && begin(engine, CLOSED);
+    if (done) {
+        PyThreadState *thread = PyEval_SaveThread();
+        tally_drain(&engine->lines.reuse.tally, distances.buf, counts.buf);
+        PyEval_RestoreThread(thread);
+        end(engine, STATUS_OK, SPENT);
+    }
+    PyBuffer_Release(&distances);
+    PyBuffer_Release(&counts);
+    return none_if(done);
+}
+
+static PyMethodDef methods[] = {
+    {"add_cache", (PyCFunction)engine_add_cache, METH_VARARGS, NULL},
+    {"feed", (PyCFunction)engine_feed, METH_VARARGS, NULL},
+    {"feed_packed", (PyCFunction)engine_feed_packed, METH_VARARGS, NULL},
+    {"distances", (PyCFunction)engine_distances, METH_VARARGS, NULL},
+    {"close", (PyCFunction)engine_close, METH_NOARGS, NULL},
+    {"drain", (PyCFunction)engine_drain, METH_VARARGS, NULL},
+    {0},
+};
+static PyType_Slot slots[] = {
+    {Py_tp_new, engine_new}, {Py_tp_dealloc, engine_dealloc}, {Py_tp_methods, methods}, {0}};
+static PyType_Spec spec = {"perfatlas.locality._native.Engine", sizeof(Engine), 0, Py_TPFLAGS_DEFAULT, slots};
+
+int add_engine(PyObject *module) {
+    PyObject *type = PyType_FromSpec(&spec), *max_keys = PyLong_FromSize_t(MAX_KEYS);
+    bool failed = PyModule_AddObjectRef(module, "Engine", type) < 0 ||
+                  PyModule_AddObjectRef(module, "MAX_KEYS", max_keys) < 0 ||
+                  PyModule_AddObjectRef(module, "HAS_AVX2", cpu_has_avx2() ? Py_True : Py_False) < 0 ||
+                  PyModule_AddIntMacro(module, MAX_ACCESS_BYTES) < 0;
+    Py_XDECREF(type);
+    Py_XDECREF(max_keys);
+    return failed ? -1 : 0;
+}

@@ -1,0 +1,120 @@
+#include "lines.h"
+
+static const uint64_t PACKED_ADDRESS_MASK = ((uint64_t)1 << PACKED_ADDRESS_BITS) - 1;
+
+static Status flush(Lines *lines) {
+    Status status = reuse_block(&lines->reuse, lines->waiting, lines->waiting_count, NULL);
+    if (!status) status = reuse_repeats(&lines->reuse, lines->repeats);
+    if (!status && lines->caches.count && !caches_block(&lines->caches, lines->waiting, lines->waiting_count))
+        status = STATUS_NO_MEMORY;
+    lines->waiting_count = lines->repeats = 0;
+    return status;
+}
+
+/* The slow way, for an access that spans lines. One that would pass the end of the address space stops. */
+static Status add_spanning(Lines *lines, uint64_t address, uint32_t size) {
+    uint64_t end = address + (size ? size - 1 : 0);
+    uint64_t last = (end < address ? UINT64_MAX : end) >> lines->line_bits;
+    for (uint64_t line = address >> lines->line_bits; line <= last; line++) {
+        Status status = lines->waiting_count == BLOCK ? flush(lines) : STATUS_OK;
+        if (status) return status;
+        lines->waiting[lines->waiting_count++] = lines->last_line = line;
+    }
+    return STATUS_OK;
+}
+
+typedef struct {
+    const loose_u64 *words;
+    const loose_u32 *sizes;
+    bool packed;
+} Accesses;
+
+KERNEL uint64_t address_at(Accesses accesses, size_t i) {
+    return accesses.packed ? accesses.words[i] & PACKED_ADDRESS_MASK : accesses.words[i];
+}
+
+KERNEL uint32_t size_at(Accesses accesses, size_t i) {
+    if (accesses.packed) return (uint32_t)(accesses.words[i] >> PACKED_ADDRESS_BITS);
+    return accesses.sizes ? accesses.sizes[i] : 1;
+}
+
+/* Adds the accesses from `i` to `end`, for which there is room, up to the first that spans lines. Returns
+ * where it stopped. */
+KERNEL size_t add_single(Lines *lines, Accesses accesses, size_t i, size_t end) {
+    unsigned bits = lines->line_bits;
+    uint64_t last_line = lines->last_line, line_size = (uint64_t)1 << bits;
+    size_t start = i, waiting = lines->waiting_count;
+    for (; i < end; i++) {
+        uint64_t address = address_at(accesses, i), line = address >> bits;
+        if (UNLIKELY((address & (line_size - 1)) + size_at(accesses, i) > line_size)) break;
+        lines->waiting[waiting] = line;
+        waiting += line != last_line;
+        last_line = line;
+    }
+    lines->repeats += (i - start) - (waiting - lines->waiting_count);
+    lines->waiting_count = waiting;
+    lines->last_line = last_line;
+    return i;
+}
+
+KERNEL Status feed_lines(Lines *lines, Accesses accesses, size_t count) {
+    /* A block that is nearly full goes as it is: topping it up would take many short rounds. */
+    enum { NEARLY_FULL = BLOCK - BLOCK / 16, MAX_REPEATS = 1 << 20 };
+    Status status = STATUS_OK;
+    for (size_t i = 0; i < count && !status;) {
+        size_t end = min_size(count, i + BLOCK - lines->waiting_count);
+        i = add_single(lines, accesses, i, end);
+        if (i < end) {
+            status = add_spanning(lines, address_at(accesses, i), size_at(accesses, i));
+            i++;
+        }
+        if (!status && (lines->waiting_count > NEARLY_FULL || lines->repeats > MAX_REPEATS))
+            status = flush(lines);
+    }
+    return status;
+}
+
+KERNEL Status feed_addresses(Lines *lines, Accesses accesses, size_t count) {
+    Status status = STATUS_OK;
+    for (size_t start = 0; start < count && !status; start += BLOCK) {
+        size_t length = min_size(count - start, BLOCK);
+        const loose_u64 *keys = accesses.words + start;
+        if (accesses.packed) {
+            for (size_t i = 0; i < length; i++) lines->waiting[i] = address_at(accesses, start + i);
+            keys = lines->waiting;
+        }
+        status = reuse_block(&lines->reuse, keys, length, NULL);
+    }
+    return status;
+}
+
+KERNEL Status feed(Lines *lines, Accesses accesses, size_t count) {
+    return lines->line_bits ? feed_lines(lines, accesses, count) : feed_addresses(lines, accesses, count);
+}
+
+Status lines_feed(Lines *lines, const loose_u64 *addresses, const loose_u32 *sizes, size_t count) {
+    return feed(lines, (Accesses){addresses, sizes, false}, count);
+}
+
+Status lines_feed_packed(Lines *lines, const loose_u64 *records, size_t count) {
+    return feed(lines, (Accesses){records, NULL, true}, count);
+}
+
+bool lines_init(Lines *lines, unsigned line_bits, size_t free_pages, bool avx2) {
+    memset(lines, 0, sizeof *lines);
+    lines->line_bits = line_bits;
+    lines->last_line = UINT64_MAX; /* no line has this number */
+    return reuse_init(&lines->reuse, free_pages, avx2) && caches_init(&lines->caches, free_pages, avx2);
+}
+
+Status lines_close(Lines *lines) {
+    Status status = flush(lines);
+    reuse_close(&lines->reuse);
+    caches_free(&lines->caches);
+    return status;
+}
+
+void lines_free(Lines *lines) {
+    reuse_free(&lines->reuse);
+    caches_free(&lines->caches);
+}

@@ -1,0 +1,34 @@
+/* Exact reuse distances of a stream of keys. Memory follows the distinct keys, not the accesses. */
+#ifndef PERFATLAS_REUSE_H
+#define PERFATLAS_REUSE_H
+
+#include "keytable.h"
+#include "tally.h"
+#include "timeline.h"
+
+/* Times are 32 bits wide, and renumbering must free a good share of them. */
+#define MAX_KEYS ((size_t)1 << 31)
+
+typedef struct {
+    KeyTable last_access;
+    Timeline timeline;
+    Tally tally;
+    size_t distinct;
+    bool avx2;
+} Reuse;
+
+/* `free_pages` is as for keytable_init. After a failure, here or below, only reuse_free may follow. */
+bool reuse_init(Reuse *reuse, size_t free_pages, bool avx2);
+void reuse_free(Reuse *reuse);
+
+/* Takes up to BLOCK keys. Writes their distances, -1 for a first access, or counts them in the tally if
+ * `distances` is NULL. */
+Status reuse_block(Reuse *reuse, const loose_u64 *keys, size_t count, loose_u64 *distances);
+
+/* Counts `count` accesses that each repeated the key before it, and so changed nothing. */
+Status reuse_repeats(Reuse *reuse, size_t count);
+
+/* Frees all but the tally. No keys may follow. */
+void reuse_close(Reuse *reuse);
+
+#endif

@@ -1,0 +1,193 @@
+import threading
+import time
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from perfatlas.locality import _native, reuse_distances, reuse_histogram
+from perfatlas.locality.engine import Profiler
+from perfatlas.locality.profile import CACHES
+from tests.locality.naive import cache_misses, counted, lines_touched, listed, stack_distances
+
+
+@pytest.fixture(params=["portable", "avx2"])
+def path(request, monkeypatch):
+    if request.param == "avx2" and not _native.HAS_AVX2:
+        pytest.skip("this processor has no AVX2")
+    monkeypatch.setattr(_native, "HAS_AVX2", request.param == "avx2")
+
+
+def layouts(rng, count):
+    """Ways to give `count` things distinct keys, which between them reach every part of the key table."""
+    index = np.arange(count, dtype=np.uint64)
+    scattered = rng.permutation(np.unique(rng.integers(1, 2**64, 2 * count, np.uint64)))[:count]
+    return {
+        "consecutive": index,
+        "doubles": index * 8 + 0x7FFC00000004,
+        "lines": index * 64,
+        "pages": index << 12,
+        "high bits": index << 44,
+        "top of the range": ~index,
+        "scattered": scattered,
+        "mixed": np.where(index % 3 == 0, scattered, index),
+    }
+
+
+def test_both_paths_match_an_lru_stack_however_the_keys_lie(path):
+    rng = np.random.default_rng(0)
+    phases = [rng.zipf(1.2, 6000) % 5000, np.arange(5000), rng.integers(0, 5000, 3000), np.arange(900)[::-1]]
+    things = np.concatenate(phases)
+    expected = stack_distances(things.tolist())
+    for name, keys in layouts(rng, 5000).items():
+        assert reuse_distances(keys[things]).tolist() == expected, name
+        assert listed(reuse_histogram(keys[things])) == counted(expected), name
+
+
+@given(st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1, max_size=30), st.data())
+def test_any_keys_match_an_lru_stack(pool, data):
+    keys = data.draw(st.lists(st.sampled_from(pool), max_size=200))
+    assert reuse_distances(keys).tolist() == stack_distances(keys)
+
+
+def test_distances_survive_renumbering_and_rehashing(path):
+    """Times run out after 2^22 accesses. A distance is checked by counting the keys in between."""
+    rng = np.random.default_rng(1)
+    things = rng.integers(0, 600_000, 4_500_000)
+    keys = layouts(rng, 600_000)["mixed"][things]
+    distances = reuse_distances(keys)
+    assert np.array_equal(distances, reuse_distances(things))
+    for place in [*rng.integers(0, len(keys), 10), *rng.integers(2**22, len(keys), 20)]:
+        earlier = np.flatnonzero(things[:place] == things[place])
+        between = np.count_nonzero(np.bincount(things[earlier[-1] + 1 : place])) if len(earlier) else -1
+        assert distances[place] == between
+
+
+def test_short_feeds_use_up_times_quickly_and_stay_exact(path):
+    keys = np.random.default_rng(2).integers(0, 300, 13_000)
+    profiler = Profiler(1, only=True)
+    for place in range(len(keys)):
+        profiler.feed(keys[place : place + 1])
+    assert listed(profiler.finish().histograms[1]) == counted(stack_distances(keys.tolist()))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", ">i4", ">u8"])
+def test_every_integer_type(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    distances = reuse_distances(np.array([low, high, 1, low, high, high], dtype))
+    assert distances.dtype == np.int64
+    assert distances.tolist() == [-1, -1, -1, 2, 2, 0]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [5, -5, 5],
+        (5, 6, 5),
+        [2**63 + 1, 2**63 + 2, 2**63 + 1],
+        [2**64 - 1, 1, 2**64 - 1],
+        np.array([5, 6, 5], object),
+        np.array([5, 0, 6, 0, 5])[::-2],
+        np.array([[5, 1], [6, 1], [5, 1]])[:, 0],
+        np.frombuffer(b"\0" + np.array([5, 6, 5]).tobytes(), np.int64, offset=1),
+    ],
+)
+def test_sequences_and_views(keys):
+    assert reuse_distances(keys).tolist() == [-1, -1, 1]
+    assert listed(reuse_histogram(keys)) == (2, [(1, 1)])
+
+
+@pytest.mark.parametrize("keys", [[], (), range(0), np.array([]), np.zeros(0, np.uint8)])
+def test_no_keys(keys):
+    assert reuse_distances(keys).shape == (0,)
+    assert listed(reuse_histogram(keys)) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ([1.5, 2], "item 0 is 1.5"),
+        (np.array([1.0]), "not float64"),
+        ([True, False], "not bool"),
+        (["a"], "must be integers"),
+        ([1, None], "item 1 is None"),
+        ([[1, 2], [3, 4]], "not 2-dimensional"),
+        ([[1], [2, 3]], "one-dimensional"),
+        (7, "one-dimensional"),
+        (None, "one-dimensional"),
+        ("123", "not a str"),
+        ({1, 2}, "not a set"),
+        ([2**64], "64 bits"),
+        ([-1, 2**64 - 1], "64 bits"),
+        (np.ma.array([1, 2], mask=[False, True]), "masked"),
+    ],
+)
+def test_bad_keys_are_value_errors(keys, cause):
+    for function in (reuse_distances, reuse_histogram):
+        with pytest.raises(ValueError, match=cause):
+            function(keys)
+
+
+def test_other_threads_run_while_the_engine_works_and_cannot_share_it():
+    engine = _native.Engine(0, 0, False)
+    worker = threading.Thread(target=engine.feed, args=(np.random.default_rng(3).permutation(3_000_000),))
+    worker.start()
+    with pytest.raises(RuntimeError, match="another thread"):
+        while worker.is_alive():
+            engine.feed(b"")
+            time.sleep(0.001)
+    worker.join()
+
+
+def test_one_pass_gives_every_line_size(path):
+    rng = np.random.default_rng(4)
+    addresses = np.repeat(rng.integers(0, 20_000, 3000, np.uint64), rng.integers(1, 4, 3000))
+    sizes = rng.choice([0, 1, 4, 8, 32, 700], len(addresses)).astype(np.uint64)
+    sizes[100] = 65535
+    plain, packed = Profiler(8), Profiler(8)
+    for part in np.array_split(np.arange(len(addresses)), 7):
+        plain.feed(addresses[part], sizes[part])
+        packed.feed_packed((sizes[part] << 48 | addresses[part]).tobytes())
+    assert plain.accesses == packed.accesses == len(addresses)
+    profile = plain.finish()
+    assert profile == packed.finish()
+    assert set(profile.histograms) == {1, 8, 64}
+    for line_size in (1, 64):
+        lines = lines_touched(addresses.tolist(), sizes.tolist(), line_size)
+        assert listed(profile.histograms[line_size]) == counted(stack_distances(lines))
+    assert profile.histograms[8] == reuse_histogram(lines_touched(addresses.tolist(), sizes.tolist(), 8))
+
+
+def test_an_access_stops_at_the_end_of_the_address_space():
+    profiler = Profiler(2, only=True)
+    profiler.feed([2**64 - 3], [100])
+    assert listed(profiler.finish().histograms[2]) == (2, [])
+
+
+def test_caches_match_plain_lru_sets(path):
+    """Strides of powers of two crowd a few sets, so that even the largest cache evicts."""
+    rng = np.random.default_rng(5)
+    crowded = [rng.integers(0, 24, 1500) << shift for shift in range(2, 17)]
+    far_apart = rng.integers(0, 40, 2000) << 50
+    lines = np.concatenate([*crowded, far_apart, rng.zipf(1.3, 8000) % 5000, np.arange(2000) // 3])
+    profiler = Profiler()
+    profiler.feed(lines * 64)
+    expected = tuple(cache_misses(lines.tolist(), cache.sets, cache.ways) for cache in CACHES)
+    assert profiler.finish().cache_misses == expected
+    assert len(set(expected)) == len(CACHES) and min(expected) > len(set(lines.tolist()))
+
+
+def test_misuse_of_a_profiler_is_refused():
+    with pytest.raises(ValueError, match="power of two"):
+        Profiler(48)
+    profiler = Profiler()
+    with pytest.raises(ValueError, match="2 addresses but 1 sizes"):
+        profiler.feed([1, 2], [8])
+    with pytest.raises(ValueError, match="sizes must be from"):
+        profiler.feed([1], [2**31])
+    with pytest.raises(ValueError, match="wrong length"):
+        profiler.feed_packed(b"12345")
+    assert profiler.finish().accesses == 0
+    with pytest.raises(RuntimeError):
+        profiler.feed([1])
