@@ -1,4 +1,4 @@
-"""perfatlas: three studies of program performance. `config/README.md` lists the config keys."""
+# perfatlas: three studies of program performance. `config/README.md` lists the config keys.
 
 import atexit
 

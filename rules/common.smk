@@ -1,4 +1,4 @@
-"""Templates that each study's rules specialise. The templates themselves match no file."""
+# Templates that each study's rules specialise. The templates themselves match no file.
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Locality: trace -> reuse distances -> feature table -> clusters."""
+# Locality: trace -> reuse distances -> feature table -> clusters.
 
 
 use rule _run_job as build_tracer with:

@@ -1,4 +1,4 @@
-"""Power: counters and a meter on boards -> table -> regression."""
+# Power: counters and a meter on boards -> table -> regression.
 
 
 use rule _run_job as retrieve_dataset with:

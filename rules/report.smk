@@ -1,4 +1,4 @@
-"""Above the studies: each study's variants side by side, and the one-page report."""
+# Above the studies: each study's variants side by side, and the one-page report.
 
 from perfatlas.core.digests import code_digest, digest
 

@@ -1,4 +1,4 @@
-"""Solver: matrices -> GMRES timing sweep -> images and features -> selector."""
+# Solver: matrices -> GMRES timing sweep -> images and features -> selector.
 
 
 use rule _run_job as retrieve_matrix with:

@@ -14,6 +14,7 @@ from typing import Any
 
 MAX_SLUG_LENGTH = 60
 PARTIAL_SUFFIX = ".partial"
+OPEN_FILES = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
 
 def _partial_beside(path: Path) -> Path:
@@ -24,15 +25,21 @@ def _partial_beside(path: Path) -> Path:
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a temporary path that replaces `path`, flushed to disk, if the block succeeds."""
-    if path.exists() and not path.is_file() and not path.is_dir():
+    is_stream = path.exists() and not path.is_file() and not path.is_dir()
+    if is_stream or str(path).startswith(OPEN_FILES):
         yield path  # a device or a named pipe is written to, never replaced
         return
-    partial = _partial_beside(path)
+    target = path.resolve()
+    partial = _partial_beside(target)
     try:
         yield partial
         with partial.open("rb") as written:
             os.fsync(written.fileno())
-        partial.replace(path)
+        partial.replace(target)
+    except OSError as error:
+        if error.filename == str(partial):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

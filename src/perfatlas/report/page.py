@@ -26,7 +26,8 @@ QUESTIONS = {
 PAPERS = {
     "locality": "Tsuchikawa, Endo, Oyama, Nomura, Kondo and Matsuoka: "
     "メモリアクセスデータを用いた機械学習によるアプリケーションの類型化",
-    "solver": "Yamada, Katagiri, Nagai and Ogino: ディープラーニングを用いた数値計算ライブラリの最適実装選択の検討",
+    "solver": "Yamada, Katagiri, Nagai and Ogino: "
+    "ディープラーニングを用いた数値計算ライブラリの最適実装選択の検討",
     "power": "Paniego, Libutti, Pi Puig, Chichizola, De Giusti, Naiouf and De Giusti: "
     "Modelado de potencia en placas SBC: integración de diferentes generaciones Raspberry Pi",
 }
@@ -86,7 +87,7 @@ def cell_text(value: Any) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 or value == 0 else f"{value:.3g}"
+        return f"{value:,.0f}" if 100 <= abs(value) < 1e15 or value == 0 else f"{value:.3g}"
     return str(value)
 
 

@@ -48,7 +48,7 @@ def _split(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def run_workflow(arguments: Sequence[str], retry_failed: bool = False) -> int:
-    """Run in the current folder, on all cores unless `arguments` say otherwise, and return the exit status."""
+    """Run in the current folder, on all cores unless told otherwise, and return the exit status."""
     from snakemake.cli import args_to_api, parse_args
 
     files, rest = _split(arguments)

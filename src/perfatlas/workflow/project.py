@@ -68,7 +68,7 @@ def _analysis(variant: Variant, plan: Plan, checksums: dict[str, str]) -> Analys
     code = code_digest(f"{variant.study}/**/*", "core/*.py", "workflow/steps.py")
     fingerprint = digest(
         variant.settings.model_dump(mode="json"),
-        [[job.name, job.output] for job in plan.jobs],
+        [[job.name, job.output, dict(job.arguments)] for job in plan.jobs],
         [[path.name, checksums[str(path)]] for path in plan.inputs],
         code,
     )

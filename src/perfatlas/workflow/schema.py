@@ -109,9 +109,12 @@ def _type_text(key: Schema, definitions: Schema) -> str:
 
 
 def _reference_tables(title: str, model: Schema, definitions: Schema) -> Iterator[str]:
-    yield f"\n## {f'`{title}`' if title else 'Top level'}\n\n| key | type | default | meaning |\n|---|---|---|---|"
+    yield f"\n## `{title}`\n" if title else "\n## Top level\n"
+    yield "| key | type | default | meaning |\n|---|---|---|---|"
     for name, key in model["properties"].items():
         default = "required" if name in model.get("required", ()) else ""
+        if not default and key.get("type") == "array":
+            default = "`[]`"  # a default that comes from a factory is not in the schema
         if "default" in key and "$ref" not in key:
             default = f"`{_inline(key['default'])}`"
         kind = _type_text(key, definitions) + (", *sweep*" if key.get(SWEPT_KEY) else "")

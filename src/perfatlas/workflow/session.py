@@ -150,9 +150,8 @@ def _findings(project: Project, outputs: set[str]) -> list[str]:
         ]
         lines += [f"{study}: {answer}" for section in sections[:1] for answer in section["answers"]]
         if len(sections) > 1:
-            lines.append(
-                f"{study}: That is the first of {len(sections)} variants: see {layout.SWEEP.format(study=study)}/."
-            )
+            sweep = layout.SWEEP.format(study=study)
+            lines.append(f"{study}: That is the first of {len(sections)} variants. {sweep}/ compares them.")
         if failures := {failure["file"]: failure for section in sections for failure in section["failures"]}:
             first = next(iter(failures.values()))
             lines.append(

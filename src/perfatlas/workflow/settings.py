@@ -28,8 +28,8 @@ class WorkflowSettings(Settings):
     attempts: int = Field(3, ge=1, le=10)
     """Tries of a job that its surroundings fail (memory, run time, network, ssh) before the study goes on."""
     cache_dir: Path | None = None
-    """Downloads and builds, shared between projects; compute nodes must see it. Unless set, `$PERFATLAS_CACHE`
-    or `~/.cache/perfatlas`."""
+    """Downloads and builds, shared between projects; compute nodes must see it. Unless set,
+    `$PERFATLAS_CACHE` or `~/.cache/perfatlas`."""
     scratch_dir: Path | None = None
     """Temporary files of jobs. Unless set, `$PERFATLAS_SCRATCH` or the system's temporary folder."""
     cluster: ClusterSettings = ClusterSettings()

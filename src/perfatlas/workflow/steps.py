@@ -17,7 +17,7 @@ from perfatlas.workflow.studies import part
 
 @contextmanager
 def logged(log: str) -> Iterator[None]:
-    """Send all output to `log`, native libraries' too, and leave an error's message for the end of the run."""
+    """Send all output to `log`, native libraries' too, and keep an error's message for the closing lines."""
     with Path(log).open("w") as file:
         for stream in (sys.stdout, sys.stderr):
             stream.flush()

@@ -1,0 +1,32 @@
+import itertools
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+from perfatlas.core.figures import HoverPoints, label, label_points, new_figure, save_figure
+
+
+@pytest.mark.parametrize("count", [30, 300])
+def test_point_labels_never_overlap(count):
+    x, y = np.random.default_rng(0).normal(size=(2, count))
+    figure, axes = new_figure()
+    axes.scatter(x, y)
+    label_points(axes, x, y, [f"workload_{index}" for index in range(count)])
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in axes.texts]
+    assert len(boxes) >= 10
+    assert not any(first.overlaps(second) for first, second in itertools.combinations(boxes, 2))
+
+
+def test_hover_spots_lie_on_their_markers(tmp_path):
+    figure, axes = new_figure()
+    x, y = [1, 10, 1000], [3, -2, 5]
+    axes.scatter(x, y, color="red", s=100)
+    axes.set(xscale="log", title=label(r"$\broken{ 行列 $"))
+    save_figure(figure, tmp_path / "map")
+    image = imread(tmp_path / "map.png")
+    spots = HoverPoints(axes, x, y, ["a", "b", "c"]).spots()
+    pixels = [image[int(spot["top"] * image.shape[0]), int(spot["left"] * image.shape[1])] for spot in spots]
+    assert np.array(pixels).tolist() == [[1, 0, 0, 1]] * 3
+    assert (tmp_path / "map.pdf").read_bytes().startswith(b"%PDF")

@@ -1,0 +1,119 @@
+"""A small project folder, driven through the command line as a user would."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import scipy.io
+import scipy.sparse
+import yaml
+
+from perfatlas.core.tables import read_parquet
+
+MEASURING_RULES = {"trace_workload", "profile_trace", "time_matrix", "collect_power"}
+
+
+def write_matrix(path, rows):
+    path.parent.mkdir(exist_ok=True)
+    scipy.io.mmwrite(path, scipy.sparse.diags_array([-1, 3, -1.5], offsets=[-1, 0, 1], shape=(rows, rows)))
+
+
+def write_trace(path, distinct):
+    """A Dinero trace of 2,000 random reads."""
+    path.parent.mkdir(exist_ok=True)
+    addresses = 64 * np.random.default_rng(distinct).integers(1, distinct, 2000)
+    path.write_text("".join(f"0 {address:x}\n" for address in addresses))
+
+
+def only(study, **settings):
+    """A config with one study, and no scorecard."""
+    disabled = {name: {"enabled": False} for name in ("locality", "solver", "power")}
+    return {"scorecard": False, **disabled, study: settings}
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.02)
+    return result
+
+
+@dataclass
+class Project:
+    folder: Path
+    config: dict
+    launcher: tuple = (sys.executable, "-m", "perfatlas")
+    environment: dict = field(default_factory=dict)
+
+    def start(self, *arguments, **options):
+        (self.folder / "config.yaml").write_text(yaml.safe_dump(self.config))
+        return subprocess.Popen(
+            [*self.launcher, "run", *arguments],
+            cwd=self.folder,
+            env=os.environ | self.environment,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options,
+        )
+
+    def run(self, *arguments, succeeds=True):
+        process = self.start(*arguments)
+        output = process.communicate(timeout=1200)[0]
+        assert (process.returncode == 0) == succeeds, output[-6000:] + self.logs()
+        assert "Traceback" not in output, output
+        return output
+
+    def logs(self):
+        return "".join(
+            f"\n{log}:\n{log.read_text()[-1500:]}" for log in self.folder.glob("results/logs/**/*.log")
+        )
+
+    def pending(self, *arguments):
+        """How many jobs of each rule Snakemake would run."""
+        output = self.run("--dry-run", *arguments)
+        return {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", output, re.MULTILINE)}
+
+    def would_measure(self, *arguments):
+        return {rule: count for rule, count in self.pending(*arguments).items() if rule in MEASURING_RULES}
+
+    def measurements(self, pattern="*/measurements"):
+        files = self.folder.glob(f"results/{pattern}/**/*.parquet")
+        return {str(path.relative_to(self.folder)): path.read_bytes() for path in files}
+
+    def tables(self):
+        files = self.folder.glob("results/*/analysis/*/tables/*.parquet")
+        return {str(path.relative_to(self.folder)): read_parquet(path).to_json() for path in files}
+
+    def copy(self, folder):
+        """As `cp -r` would: every file gets a new date."""
+        shutil.copytree(self.folder, folder, copy_function=shutil.copy)
+        return Project(folder, yaml.safe_load(yaml.safe_dump(self.config)), self.launcher, self.environment)
+
+
+ODD_NAME = """it's "odd"; $(touch hacked) <b>{行列}"""
+
+
+def all_studies(folder, **options):
+    """A project with a few things of each kind to measure, one of which fails."""
+    for rows in (40, 60):
+        write_matrix(folder / "matrices" / f"band {rows}.mtx", rows)
+    write_trace(folder / "traces" / "small.din", 50)
+    (folder / "words.txt").write_text("pear\napple\nfig\n")
+    shutil.copy(shutil.which("cat"), folder / "program")
+    workloads = [
+        {"name": ODD_NAME, "command": "./program words.txt", "inputs": ["words.txt"]},
+        {"name": "fft", "command": "fft 256", "sources": "bundled:fft"},
+        {"name": "needs a file", "command": "test -e switch"},
+    ]
+    config = {
+        "scorecard": False,
+        "locality": {"workloads": workloads, "traces": ["traces"], "stability_repeats": 2},
+        "solver": {"matrices": ["matrices"], "repeats": 1, "cnn_steps": 2},
+        "power": {},
+    }
+    return Project(folder, config, **options)
