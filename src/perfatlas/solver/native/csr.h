@@ -1,0 +1,39 @@
+/* Square matrices in compressed sparse rows. */
+#pragma once
+
+#include "team.h"
+
+/* Fewer entries than this do not repay waking a thread. */
+enum { ENTRIES_PER_THREAD = 25000 };
+
+typedef struct {
+    int32_t n;
+    const int32_t *start, *column;
+    const double *value;
+} Csr;
+
+/* operands.py has the same numbers. */
+typedef enum { SOUND, MALFORMED, NOT_FINITE, UNSORTED } Flaw;
+
+/* Every other function needs a SOUND matrix. `stored` is the length of `column` and of `value`. */
+Flaw csr_inspect(const Csr *matrix, int64_t stored);
+
+bool all_finite(const double *values, int64_t count);
+
+/* r = b - A x, summed in the order that SciPy uses, so that a caller who checks it gets the same value. */
+void csr_residual(const Csr *matrix, Team team, const double *x, const double *b, double *r);
+
+/* The sum of value[k] x[column[k]] over [k, end). */
+INLINE double sparse_dot(const int32_t *column, const double *value, int64_t k, int64_t end, const double *x)
+{
+    double sum = 0;
+    if (end - k >= 2 * LANES) {
+        Vec sums = splat(0);
+        for (; k + LANES <= end; k += LANES)
+            sums += load(value + k) * gather(x, column + k);
+        sum = total(sums);
+    }
+    for (; k < end; k++)
+        sum += value[k] * x[column[k]];
+    return sum;
+}

@@ -1,0 +1,82 @@
+/* The paper's preconditioners. All take the form M = (I + L) D (I + U), so one pair of sweeps applies them. */
+#pragma once
+
+#include "csr.h"
+#include "vectors.h"
+#include "watch.h"
+
+/* The order is that of PRECONDITIONERS in names.py. EXTERNAL is a function that the caller supplies. */
+typedef enum { NONE, JACOBI, SSOR, DILU, ILU0, ILUT, EXTERNAL, PRECONDITIONER_KINDS } PreconditionerKind;
+
+/* A strict triangle, stored in the order in which its sweep reads it: step s is row s of L, or row n - 1 - s
+ * of U, and its columns run towards the diagonal. The entry that waits for the step before thus comes last. */
+typedef struct {
+    int32_t *start, *column;
+    double *value;
+} Triangle;
+
+typedef struct {
+    PreconditionerKind kind;
+    const Space *space;
+    Triangle lower, upper;
+    double *inverse;    /* of D */
+    int32_t *diagonal;  /* SSOR, DILU, ILU0: where the matrix stores each row's diagonal entry */
+    int32_t failed_row; /* where set-up failed */
+    int64_t work, max_work; /* about the multiply-adds of the factorisation: a limit that needs no clock */
+} Factors;
+
+/* Entries that a factorisation visits between looks at the clock. */
+enum { WORK_PER_CHECK = 1 << 18 };
+
+/* RUNNING on success. `kind`, `space` and `max_work` are already set. */
+Status factors_compute(Factors *factors, Arena *arena, const Csr *matrix, Watch *watch);
+
+/* z = M^-1 v, for JACOBI to ILUT. */
+void factors_solve(const Factors *factors, const double *v, double *z);
+
+/* For SSOR to ILUT: y = (I + L)^-1 v, then z = M^-1 v. y may be z. */
+void factors_sweep(const Factors *factors, const double *v, double *y, double *z);
+
+/* The steps of `factors_compute`. A factorisation leaves D in `inverse` and D U in `upper` for `factors_finish`. */
+Status factors_shape_like(Factors *factors, Arena *arena, const Csr *matrix);
+Status factors_ilut(Factors *factors, Arena *arena, Arena *scratch, const Csr *matrix, Watch *watch);
+void factors_finish(Factors *factors);
+bool triangle_take(Triangle *triangle, Arena *arena, int32_t n, int64_t entries);
+
+static inline Status factors_fail(Factors *factors, int32_t row)
+{
+    factors->failed_row = row;
+    return SETUP_FAILED;
+}
+
+/* Counts a row's work. RUNNING while the factorisation may go on. */
+static inline Status factors_spend(Factors *factors, int64_t work, Watch *watch)
+{
+    int64_t checks_before = factors->work / WORK_PER_CHECK;
+    factors->work += work;
+    if (factors->work > factors->max_work)
+        return TIME_LIMIT;
+    return factors->work / WORK_PER_CHECK == checks_before ? RUNNING : watch_check(watch);
+}
+
+/* Where `upper` stores row i. */
+INLINE Range upper_row(const Factors *factors, int32_t i)
+{
+    const int32_t *start = factors->upper.start + (factors->space->n - 1 - i);
+    return (Range){start[0], start[1]};
+}
+
+/* `sum` less the products of entries [k, end) with z. The last entry stays out of the vector part, so that the
+ * chain of dependent steps passes through one multiply-add and not through a horizontal sum. */
+INLINE double substitute(const Triangle *triangle, int64_t k, int64_t end, const double *z, double sum)
+{
+    if (end - k > 2 * LANES) {
+        Vec sums = splat(0);
+        for (; k + LANES < end; k += LANES)
+            sums += load(triangle->value + k) * gather(z, triangle->column + k);
+        sum -= total(sums);
+    }
+    for (; k < end; k++)
+        sum -= triangle->value[k] * z[triangle->column[k]];
+    return sum;
+}

@@ -1,0 +1,151 @@
+"""Turns what callers pass into the arrays that the C code needs, or says why it cannot be solved."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from perfatlas.core.errors import InputError
+from perfatlas.solver import _native
+
+MAX_ENTRIES = 2**31 - 2
+"""Rows and stored entries; the kernels use 32-bit indices."""
+
+_MALFORMED, _NOT_FINITE, _UNSORTED = 1, 2, 3
+_CSR_TYPES = (sp.csr_array, sp.csr_matrix)
+_INDEX, _REAL = np.dtype(np.int32), np.dtype(np.float64)
+_OUT_OF_RANGE = "The matrix is corrupt: its index arrays are out of range or do not fit together."
+
+
+def is_native_csr(matrix: Any) -> bool:
+    """Whether the C code can take the arrays as they are. It checks their contents itself."""
+    return (
+        type(matrix) in _CSR_TYPES
+        and matrix.shape == (len(matrix.indptr) - 1,) * 2
+        and matrix.data.dtype is _REAL
+        and matrix.indices.dtype is _INDEX
+        and matrix.indptr.dtype is _INDEX
+        and matrix.data.flags.carray
+        and matrix.indices.flags.carray
+        and matrix.indptr.flags.carray
+    )
+
+
+def checked_matrix(matrix: Any) -> sp.csr_array:
+    """`matrix` as square, finite CSR with float64 values and sorted, distinct 32-bit indices.
+
+    Duplicate entries are summed and stored zeros stay. The result may share arrays with `matrix`,
+    which is never changed.
+    """
+    if not sp.issparse(matrix):
+        matrix = _array(matrix, "The matrix")
+    _check_shape(matrix.shape)
+    _check_real(matrix.dtype, "The matrix")
+    if not (sp.issparse(matrix) and matrix.format == "csr"):
+        matrix = _converted(matrix)
+    rows = matrix.shape[0]
+    arrays = _narrowed(matrix.indptr), _narrowed(matrix.indices), _floats(matrix.data)
+    flaw = _native.inspect(*arrays, rows)
+    if flaw == _MALFORMED:
+        raise InputError(_OUT_OF_RANGE)
+    csr = sp.csr_array(arrays[::-1], shape=(rows, rows), copy=flaw == _UNSORTED)
+    if flaw == _UNSORTED:
+        csr.sum_duplicates()
+        flaw = _native.inspect(csr.indptr, csr.indices, csr.data, rows)
+    if flaw == _NOT_FINITE:
+        at = int(np.argmin(np.isfinite(csr.data)))
+        row = int(np.searchsorted(csr.indptr, at, side="right")) - 1
+        raise InputError(
+            f"The matrix is not finite: it has {csr.data[at]} at row {row}, column {csr.indices[at]} "
+            "(counted from 0)."
+        )
+    return csr
+
+
+def checked_vector(vector: Any, rows: int, name: str = "The right-hand side") -> np.ndarray:
+    """`vector` as `rows` finite float64 values. A single column or row, dense or sparse, will do."""
+    vector = real_vector(vector, rows, name)
+    finite = np.isfinite(vector)
+    if not finite.all():
+        at = int(np.argmin(finite))
+        raise InputError(f"{name} is not finite: it has {vector[at]} at index {at}.")
+    return vector
+
+
+def real_vector(vector: Any, rows: int, name: str = "The right-hand side") -> np.ndarray:
+    """As `checked_vector`, without looking at the values."""
+    if (
+        type(vector) is np.ndarray
+        and vector.dtype is _REAL
+        and vector.shape == (rows,)
+        and vector.flags.carray
+    ):
+        return vector
+    if not sp.issparse(vector):
+        vector = _array(vector, name)
+    _check_real(vector.dtype, name)
+    if vector.shape not in ((rows,), (rows, 1), (1, rows)):
+        raise InputError(
+            f"{name} has shape {vector.shape}, but must be one vector of {rows} values, one per row."
+        )
+    return _floats(vector.toarray() if sp.issparse(vector) else vector).reshape(rows)
+
+
+def _array(values: Any, name: str) -> np.ndarray:
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has masked entries. Fill them in first.")
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} is not an array of numbers: {error}") from None
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise InputError(
+            f"The matrix must be a SciPy sparse matrix or a 2-D array, but has {len(shape)} dimensions. "
+            "To load a file, use read_matrix."
+        )
+    if shape[0] != shape[1]:
+        raise InputError(f"The matrix is rectangular ({shape[0]} × {shape[1]}), but must be square.")
+    if shape[0] > MAX_ENTRIES:
+        raise InputError(f"The matrix has {shape[0]:,} rows; the limit is {MAX_ENTRIES:,}.")
+
+
+def _check_real(dtype: np.dtype, name: str) -> None:
+    if dtype.kind == "c":
+        raise InputError(f"{name} is complex, but only real systems can be solved.")
+    if dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold real numbers, but its type is {dtype}.")
+
+
+def _converted(matrix: Any) -> sp.csr_array:
+    """Values become floats first, so that duplicates of small integers do not overflow when summed."""
+    if not sp.issparse(matrix):
+        return sp.csr_array(_floats(matrix))
+    try:  # SciPy's conversions trust the indices, and crash on bad ones
+        if matrix.format == "coo":
+            matrix = sp.coo_array((_floats(matrix.data), matrix.coords), shape=matrix.shape)
+        elif matrix.format in ("csc", "bsr"):
+            matrix = matrix.copy()
+            matrix.check_format(full_check=True)
+    except ValueError:
+        raise InputError(_OUT_OF_RANGE) from None
+    return matrix.tocsr()
+
+
+def _floats(values: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):  # a long double that is too large is then refused as infinite
+        return np.require(values, _REAL, "CAE")
+
+
+def _narrowed(indices: np.ndarray) -> np.ndarray:
+    if indices.size > MAX_ENTRIES + 1:
+        raise InputError(f"The matrix has {indices.size:,} entries; the limit is {MAX_ENTRIES:,}.")
+    if (
+        indices.dtype != _INDEX
+        and indices.size
+        and not 0 <= indices.min() <= indices.max() <= MAX_ENTRIES + 1
+    ):
+        raise InputError(_OUT_OF_RANGE)
+    return np.require(indices, _INDEX, "CA")
