@@ -56,7 +56,7 @@ def stdin_file(workload: Workload) -> Path | None:
     return first
 
 
-def _named_files(workload: Workload, words: list[str]) -> list[Path]:
+def named_files(workload: Workload, words: list[str]) -> list[Path]:
     """The existing files among `words`, but for those that an option marks as output."""
     names = []
     for before, word in pairwise(["", *words]):
@@ -67,13 +67,13 @@ def _named_files(workload: Workload, words: list[str]) -> list[Path]:
     return [path for path in paths if exists(path) and path.is_file()]
 
 
-def _setup_files(workload: Workload) -> list[Path]:
+def setup_files(workload: Workload) -> list[Path]:
     """The scripts that the set-up line reads with `source` or a dot."""
     try:
         words = [word.rstrip(";") for word in split_words(workload.setup)]
     except ValueError:
         return []  # the shell has the last word on its own syntax
-    return _named_files(workload, [word for before, word in pairwise(words) if before in ("source", ".")])
+    return named_files(workload, [word for before, word in pairwise(words) if before in ("source", ".")])
 
 
 def _run_files(workload: Workload) -> list[Path]:
@@ -81,7 +81,7 @@ def _run_files(workload: Workload) -> list[Path]:
     environment = run_environment(workload)
     program, *arguments = workload.arguments(build_folder="{build}")
     files = [] if "{build}" in program else [find_program(workload, program, environment)]
-    named = _named_files(workload, arguments)
+    named = named_files(workload, arguments)
     if workload.inputs:
         # The user has said what the inputs are, so another file in the command may well be an output.
         named = [path for path in named if path.suffix.lower() in SCRIPT_SUFFIXES or os.access(path, os.X_OK)]
@@ -98,7 +98,7 @@ def _portable(values: list[object]) -> str:
 def build_digest(workload: Workload) -> str:
     """A digest of all that decides the build."""
     sources = {name: checksum(path) for name, path in workload.source_files().items()}
-    scripts = [checksum(path) for path in _setup_files(workload)]
+    scripts = [checksum(path) for path in setup_files(workload)]
     return digest(sources, scripts, _portable([workload.build_line(), workload.setup_script()]))
 
 
@@ -126,4 +126,4 @@ def workload_digest(workload: Workload) -> str:
 def workload_files(workload: Workload) -> list[Path]:
     """The user's files that `workload_digest` covers."""
     sources = [path for path in workload.find(workload.sources, "source") if path.parent != PROGRAMS]
-    return [*_run_files(workload), *sources, *_setup_files(workload)]
+    return [*_run_files(workload), *sources, *setup_files(workload)]
