@@ -1,0 +1,1 @@
+"""The locality study's methods. They take and return arrays, and know nothing of files."""

@@ -1,0 +1,135 @@
+"""Clustering: the paper's KMeans and Bayesian mixture, ours by medoids, and how far each can be trusted."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.manifold import TSNE
+from sklearn.metrics import silhouette_score
+from sklearn.mixture import BayesianGaussianMixture
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+# Labels for the given rows of the data, from a seed.
+Clusterer = Callable[[Indices, int], Indices]
+
+PAPER_CLUSTERS = 5
+KMEANS_STARTS = 10  # scikit-learn's default when the paper was written
+MEDOID_STARTS = 8
+MAX_CHOSEN_CLUSTERS = 15
+RESAMPLED_SHARE = 0.8
+MAX_PERPLEXITY = 30.0
+LEAST_MAPPED = 4
+
+
+@contextmanager
+def _allowing_duplicates() -> Iterator[None]:
+    """Equal runs leave fewer clusters than were asked for, which is an answer and needs no warning."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
+
+
+def in_order_of_appearance(labels: NDArray[np.integer]) -> Indices:
+    """The same partition with its clusters numbered 0, 1... as they first appear."""
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def kmeans(vectors: Floats, clusters: int, seed: int) -> Indices:
+    model = KMeans(min(clusters, len(vectors)), n_init=KMEANS_STARTS, random_state=seed)
+    with _allowing_duplicates():
+        return in_order_of_appearance(model.fit_predict(vectors))
+
+
+def bayesian_mixture(vectors: Floats, components: int, seed: int) -> Indices:
+    if len(vectors) < 2:
+        return np.zeros(len(vectors), dtype=np.intp)
+    model = BayesianGaussianMixture(n_components=min(components, len(vectors)), random_state=seed)
+    with _allowing_duplicates():
+        return in_order_of_appearance(model.fit_predict(vectors))
+
+
+def _swap_medoids(distances: Floats, medoids: Indices) -> tuple[float, Indices]:
+    """PAM's swap phase: replace one medoid at a time by the best other run, while the total distance falls."""
+    medoids, cost, improved = medoids.copy(), distances[medoids].min(axis=0).sum(), True
+    while improved:
+        improved = False
+        for slot in range(len(medoids)):
+            to_others = distances[np.delete(medoids, slot)].min(axis=0, initial=np.inf)
+            costs = np.minimum(distances, to_others).sum(axis=1)
+            if costs.min() < cost * (1 - 1e-12):
+                medoids[slot], cost, improved = costs.argmin(), costs.min(), True
+    return cost, medoids
+
+
+def k_medoids(distances: Floats, clusters: int, seed: int) -> Indices:
+    """Labels that minimise the summed distance from each run to the most central run of its cluster."""
+    generator, count = np.random.default_rng(seed), len(distances)
+    starts = (generator.choice(count, min(clusters, count), replace=False) for _ in range(MEDOID_STARTS))
+    _, medoids = min((_swap_medoids(distances, start) for start in starts), key=lambda found: found[0])
+    return in_order_of_appearance(distances[np.sort(medoids)].argmin(axis=0))
+
+
+def silhouettes(distances: Floats, seed: int) -> dict[int, float]:
+    """The mean silhouette for each number of clusters that leaves two runs or more to the average cluster."""
+    scores = {}
+    for clusters in range(2, min(MAX_CHOSEN_CLUSTERS, max(len(distances) // 2, 2)) + 1):
+        labels = k_medoids(distances, clusters, seed)
+        if labels.max() + 1 == clusters < len(distances):
+            scores[clusters] = float(silhouette_score(distances, labels, metric="precomputed"))
+    return scores
+
+
+@dataclass(frozen=True)
+class Stability:
+    """Per run, the mean Jaccard overlap between its cluster and the cluster that it gets on another try."""
+
+    over_seeds: Floats
+    over_resampling: Floats
+
+
+def _overlap(labels: Indices, others: Indices) -> Floats:
+    mates, other_mates = labels[:, None] == labels, others[:, None] == others
+    return (mates & other_mates).sum(axis=1) / (mates | other_mates).sum(axis=1)
+
+
+def other_seeds(seed: int, count: int) -> list[int]:
+    return np.random.default_rng(seed).integers(2**31, size=count).tolist()
+
+
+def stability(cluster: Clusterer, labels: Indices, seed: int, repeats: int) -> Stability:
+    """Cluster again `repeats` times with other seeds, and as often on a random four fifths of the runs."""
+    count, generator = len(labels), np.random.default_rng(seed)
+    seeded = [_overlap(labels, cluster(np.arange(count), other)) for other in other_seeds(seed, repeats)]
+    summed, drawn = np.zeros(count), np.zeros(count)
+    for _ in range(repeats):
+        rows = np.sort(generator.choice(count, max(int(RESAMPLED_SHARE * count), 1), replace=False))
+        summed[rows] += _overlap(labels[rows], cluster(rows, seed))
+        drawn[rows] += 1
+    resampled = np.divide(summed, drawn, out=np.full(count, np.nan), where=drawn > 0)
+    return Stability(np.mean(seeded, axis=0), resampled)
+
+
+def tsne_map(distances: Floats, seed: int) -> Floats:
+    """Two coordinates per run, by t-SNE; NaN if the runs are too few or all alike."""
+    count = len(distances)
+    if count < LEAST_MAPPED or not distances.any():
+        return np.full((count, 2), np.nan)
+    model = TSNE(
+        perplexity=min(MAX_PERPLEXITY, (count - 1) / 3),
+        metric="precomputed",
+        init="random",
+        method="exact" if count <= 100 else "barnes_hut",
+        random_state=seed,
+    )
+    return model.fit_transform(distances / distances.mean()).astype(np.float64)
+
+
+def nearest_neighbours(distances: Floats) -> Indices:
+    return (distances + np.diag(np.full(len(distances), np.inf))).argmin(axis=1)

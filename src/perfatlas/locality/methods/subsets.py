@@ -1,0 +1,110 @@
+"""Weighted representatives: a few runs whose weighted mean stands for the suite's mean.
+
+The choice sees reuse distances only. It treats what a simulator would report for each run as a random
+function whose covariance follows from the miss-ratio curves, and picks the runs and weights that minimise the
+expected squared error of the suite's mean (Bayesian quadrature).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perfatlas.locality.methods.clustering import Floats, Indices, kmeans
+from perfatlas.locality.methods.features import CURVE_BYTES
+
+CHOSEN_FOR_BYTES = (2**12, 2**26)
+# The relative size of what a real cache does that a curve cannot tell, such as conflicts.
+UNEXPLAINED = 0.3
+# The part of that which runs with like curves have in common; the rest is each run's own.
+SHARED = 0.5
+STARTS = 8
+RIDGE = 1e-9
+
+
+@dataclass(frozen=True)
+class Subset:
+    rows: Indices
+    weights: Floats
+    """Positive, and summing to 1."""
+
+    def mean(self, values: Floats) -> Floats:
+        return self.weights @ values[self.rows]
+
+
+def covariance(curves: Floats, distances: Floats, shares: Floats) -> Floats:
+    """How alike two runs' simulated miss ratios are expected to be, summed over cache sizes."""
+    low, high = CHOSEN_FOR_BYTES
+    ratios = curves[:, (low <= CURVE_BYTES) & (high >= CURVE_BYTES)]
+    # Between absolute errors, which only small caches have, and relative ones, which only large caches have.
+    ratios = ratios / np.sqrt(shares @ ratios)
+    explained = ratios @ ratios.T
+    apart = distances[distances > 0]
+    likeness = np.exp(-distances / np.median(apart)) if len(apart) else np.ones_like(distances)
+    return explained * (1 + UNEXPLAINED**2 * (SHARED * likeness + (1 - SHARED) * np.eye(len(curves))))
+
+
+def _best_weights(kernel: Floats, shares: Floats, subsets: Indices) -> tuple[Floats, Floats]:
+    """For each row of `subsets`, the best weights that sum to 1, and their loss: infinite if one is negative."""
+    size = subsets.shape[1]
+    inner = kernel[subsets[:, :, None], subsets[:, None, :]] + RIDGE * kernel.mean() * np.eye(size)
+    toward = (kernel @ shares)[subsets]
+    free, fix = np.linalg.solve(inner, np.stack([toward, np.ones_like(toward)], axis=2)).transpose(2, 0, 1)
+    weights = free + fix * ((1 - free.sum(axis=1)) / fix.sum(axis=1))[:, None]
+    losses = np.einsum("si,sij,sj->s", weights, inner, weights) - 2 * (weights * toward).sum(axis=1)
+    return weights, np.where((weights > 0).all(axis=1), losses + shares @ kernel @ shares, np.inf)
+
+
+def _best_addition(kernel: Floats, shares: Floats, rows: Indices) -> tuple[float, Indices]:
+    candidates = np.setdiff1d(np.arange(len(kernel)), rows)
+    subsets = np.column_stack([np.tile(rows, (len(candidates), 1)), candidates])
+    losses = _best_weights(kernel, shares, subsets)[1]
+    return losses.min(), subsets[losses.argmin()]
+
+
+def _exchange(kernel: Floats, shares: Floats, rows: Indices) -> tuple[float, Indices]:
+    """Swap one run at a time for the best other, until no swap lowers the loss."""
+    loss, unimproved = _best_weights(kernel, shares, rows[None])[1][0], 0
+    while unimproved < len(rows):
+        found, swapped = _best_addition(kernel, shares, rows[1:])
+        if found < loss - RIDGE * kernel.mean():
+            loss, rows, unimproved = found, swapped, 1
+        else:
+            rows, unimproved = np.roll(rows, -1), unimproved + 1
+    return loss, rows
+
+
+def choose(kernel: Floats, shares: Floats, budget: int, seed: int) -> Subset:
+    """At most `budget` runs, heaviest first, for a suite in which each run counts by its entry in `shares`."""
+    count, generator = len(kernel), np.random.default_rng(seed)
+    if budget >= count:
+        return _heaviest_first(np.arange(count), shares)
+    grown = np.empty(0, dtype=np.intp)
+    for _ in range(budget):
+        loss, larger = _best_addition(kernel, shares, grown)
+        if not np.isfinite(loss):
+            break
+        grown = larger
+    starts = [grown, *(generator.choice(count, budget, replace=False) for _ in range(STARTS))]
+    _, rows = min((_exchange(kernel, shares, start) for start in starts), key=lambda found: found[0])
+    return _heaviest_first(rows, _best_weights(kernel, shares, rows[None])[0][0])
+
+
+def from_clusters(vectors: Floats, shares: Floats, budget: int, seed: int) -> Subset:
+    """The paper's route: KMeans, then the run nearest each centre, weighted by its cluster's share."""
+    labels = kmeans(vectors, budget, seed)
+    rows = []
+    for members in (np.flatnonzero(labels == label) for label in range(labels.max() + 1)):
+        offsets = vectors[members] - vectors[members].mean(axis=0)
+        rows.append(members[np.linalg.norm(offsets, axis=1).argmin()])
+    return _heaviest_first(np.array(rows), np.bincount(labels, weights=shares))
+
+
+def at_random(shares: Floats, budget: int, generator: np.random.Generator) -> Subset:
+    rows = generator.choice(len(shares), min(budget, len(shares)), replace=False)
+    return Subset(rows, shares[rows] / shares[rows].sum())
+
+
+def _heaviest_first(rows: Indices, weights: NDArray[np.floating]) -> Subset:
+    order = np.lexsort((rows, -weights))
+    return Subset(rows[order], weights[order].astype(np.float64))

@@ -1,0 +1,94 @@
+"""The jobs that measure the locality study's suite."""
+
+from collections import Counter
+from pathlib import Path
+
+from perfatlas.core.digests import checksum, code_digest, digest
+from perfatlas.core.errors import InputError
+from perfatlas.core.files import slug
+from perfatlas.core.plans import Job, Plan
+from perfatlas.locality import sources
+from perfatlas.locality.config import LocalityConfig, Recording
+from perfatlas.locality.profile import ENGINE_CODE, READER_CODE, line_sizes_for
+from perfatlas.locality.tracers.jobs import trace_job, tracer_job
+from perfatlas.workloads.build import BUILD_SECONDS
+from perfatlas.workloads.identity import build_digest, workload_files
+from perfatlas.workloads.workload import Workload
+
+MEASUREMENTS = "results/locality/measurements"
+# A compressed trace at its slowest, with room to spare.
+TRACE_BYTES_PER_SECOND = 200_000
+TRACE_MEMORY_MB = (1000, 16_000)
+
+
+def plan(config: LocalityConfig) -> Plan:
+    workloads, traces = sources.workloads(config), sources.trace_files(config)
+    profiles = sources.profile_files(config)
+    if not (workloads or traces or profiles or config.atlas):
+        raise InputError("locality: the suite is empty. Give `workloads`, `traces`, `profiles` or `atlas`.")
+    names = Counter([*(workload.name for workload in workloads), *(trace.name for trace in traces)])
+    if repeated := [name for name, uses in names.items() if uses > 1]:
+        raise InputError(f"locality.traces: two runs are called '{repeated[0]}'. Give one another `name`.")
+
+    builds = _build_jobs(workloads)
+    jobs = [tracer_job(config.tracer, config.pin_root)] if workloads else []
+    jobs += {job.output: job for job in builds.values()}.values()
+    jobs += [
+        trace_job(
+            workload,
+            tracer=config.tracer,
+            pin_root=config.pin_root,
+            line_size=config.line_size,
+            max_seconds=config.max_seconds,
+            max_accesses=config.max_accesses,
+            needs=(builds[workload.name].output,) if workload.sources else (),
+        )
+        for workload in workloads
+    ]
+    jobs += [trace_file_job(trace, config.line_size) for trace in traces]
+    inputs = [entry for entry in config.workloads if isinstance(entry, Path)]
+    inputs += [file for workload in workloads for file in workload_files(workload)]
+    inputs += [recording.path for recording in (*traces, *profiles)]
+    return Plan(tuple(jobs), tuple(dict.fromkeys(inputs)))
+
+
+def _build_jobs(workloads: list[Workload]) -> dict[str, Job]:
+    """The job that builds each workload that has sources, by the workload's name.
+
+    The bundled programs share one job, since each builds in less time than a job takes to start.
+    """
+    groups: dict[str, dict[str, Workload]] = {}
+    group_of = {}
+    for workload in (workload for workload in workloads if workload.sources):
+        build = build_digest(workload)
+        group_of[workload.name] = "bundled" if workload.is_bundled else build
+        groups.setdefault(group_of[workload.name], {}).setdefault(build, workload)
+    jobs = {}
+    for group, members in groups.items():
+        name = group if group == "bundled" else Path(next(iter(members.values())).words[0]).name
+        jobs[group] = Job(
+            rule="build_workload",
+            name=name,
+            output=f"{MEASUREMENTS}/builds/{slug(name)}-{digest(sorted(members))}.parquet",
+            function="perfatlas.workloads.build:build_job",
+            arguments={"workloads": [workload.model_dump(mode="json") for workload in members.values()]},
+            prepares=True,
+            seconds=BUILD_SECONDS,
+        )
+    return {name: jobs[group] for name, group in group_of.items()}
+
+
+def trace_file_job(trace: Recording, line_size: int) -> Job:
+    line_sizes, size = line_sizes_for(line_size), trace.path.stat().st_size
+    identity = digest(checksum(trace.path), line_sizes, code_digest(*ENGINE_CODE, *READER_CODE))
+    settings = "line_sizes=" + ",".join(map(str, sorted(line_sizes)))
+    least, most = TRACE_MEMORY_MB
+    return Job(
+        rule="profile_trace",
+        name=trace.name,
+        output=f"{MEASUREMENTS}/traces/{settings}/{slug(trace.path.name)}-{identity}.parquet",
+        function="perfatlas.locality.formats.job:profile_trace",
+        arguments={"trace": str(trace.path), "line_size": line_size},
+        mem_mb=min(least + size // 2**20, most),
+        seconds=60 + size / TRACE_BYTES_PER_SECOND,
+    )

@@ -1,0 +1,127 @@
+"""The clusters by each method, their maps and their stability."""
+
+import math
+from pathlib import Path
+
+import pandas as pd
+
+from perfatlas.core.figures import COLOURS, HoverPoints, new_figure
+from perfatlas.core.findings import Section
+from perfatlas.locality.analysis import read_table
+from perfatlas.locality.config import LocalityConfig
+from perfatlas.locality.drawing import cache_axis, draw_map
+
+METHODS = {"curves": "Ours", "kmeans": "KMeans", "mixture": "Mixture"}
+MAP_TITLES = {
+    "curves": "Ours: medoids of the miss-ratio curves",
+    "kmeans": "The paper's: KMeans on its vectors",
+    "mixture": "The paper's: Bayesian mixture on its vectors",
+}
+LEAST_CLUSTERED = 3
+STABLE = 0.75
+PANEL_COLUMNS = 3
+MAX_PANELS = 15
+HOVER_BYTES = (2**9, 2**13, 2**17, 2**21)
+
+
+def describe_clusters(config: LocalityConfig, tables: Path, runs: int, section: Section) -> None:
+    section.heading("Clusters")
+    clusters = read_table(tables, "clusters")
+    if runs < LEAST_CLUSTERED:
+        section.note(f"Clustering needs at least {LEAST_CLUSTERED} runs, and the suite has {runs}.")
+    else:
+        _compare_methods(config, clusters, tables, section)
+        _list_assignments(clusters, section)
+        _draw_maps(clusters, section)
+    _plot_curves(clusters[clusters["method"] == "curves"], read_table(tables, "curves"), section)
+
+
+def _compare_methods(config: LocalityConfig, clusters: pd.DataFrame, tables: Path, section: Section) -> None:
+    neighbours = read_table(tables, "neighbours").query("siblings > 0")
+    runs, rows = clusters["name"].nunique(), []
+    for method, title in METHODS.items():
+        own = clusters[clusters["method"] == method]
+        near = neighbours[neighbours["features"] == ("curves" if method == "curves" else "vectors")]
+        rows.append(
+            {
+                "Method": title if method == "curves" else f"Paper's {title.replace('Mixture', 'mixture')}",
+                "Clusters": own["cluster"].nunique(),
+                "Stability over seeds": round(own["seed_stability"].mean(), 2),
+                "Stability over resampling": round(own["resampling_stability"].mean(), 2),
+                "Nearest run is a sibling": f"{near['nearest_is_sibling'].sum()} of {len(near)}"
+                if len(near)
+                else None,
+            }
+        )
+        if method != "mixture":
+            role = "recommended" if method == "curves" else "paper"
+            section.metric(
+                "Cluster stability over resampling (0-1)", role, own["resampling_stability"].mean()
+            )
+            if len(near):
+                section.metric("Nearest run is a sibling (%)", role, 100 * near["nearest_is_sibling"].mean())
+    ours = clusters[clusters["method"] == "curves"]
+    unstable = int((ours[["seed_stability", "resampling_stability"]].min(axis=1) < STABLE).sum())
+    scores = read_table(tables, "silhouettes")["silhouette"]
+    how = "as the config asks" if config.clusters else "since they are all alike"
+    if not config.clusters and len(scores):
+        how = f"the number with the best silhouette ({scores.max():.2f})"
+    count = ours["cluster"].nunique()
+    section.text(
+        f"By the area between their miss-ratio curves, the {runs} runs form {count} cluster{'s' * (count > 1)}, "
+        f"{how}. Assignments with a stability below {STABLE}: {unstable}."
+    )
+    caption = (
+        "A run's stability is the mean overlap (Jaccard, 0 to 1) of its cluster with the one that it gets with "
+        f"{config.stability_repeats} other seeds, or in as many random four fifths of the suite. A sibling is "
+        "the same program on another input."
+    )
+    if len(neighbours):
+        caption += f" By chance one would be nearest for {(neighbours['siblings'] / (runs - 1)).mean():.0%}."
+    section.table("cluster-methods", pd.DataFrame(rows).dropna(axis="columns", how="all"), caption)
+
+
+def _list_assignments(clusters: pd.DataFrame, section: Section) -> None:
+    columns = {"Run": clusters["name"].unique()}
+    for method, title in METHODS.items():
+        own = clusters[clusters["method"] == method]
+        columns[title] = own["cluster"].to_numpy()
+        columns[f"{title}: seeds"] = own["seed_stability"].round(2).to_numpy()
+        columns[f"{title}: resampling"] = own["resampling_stability"].round(2).to_numpy()
+    section.table("clusters", pd.DataFrame(columns), "Each run's cluster by each method, and its stability.")
+
+
+def _draw_maps(clusters: pd.DataFrame, section: Section) -> None:
+    if clusters["map_x"].isna().any():
+        section.note("A t-SNE map needs at least 4 runs that differ.")
+    for method, title in MAP_TITLES.items():
+        points = clusters[clusters["method"] == method]
+        if points["map_x"].notna().all():
+            figure, hover = draw_map(points, title)
+            caption = f"{title}. t-SNE keeps neighbours together; larger distances on it mean little."
+            section.figure(f"map-{method}", figure, points, caption, [hover])
+
+
+def _plot_curves(ours: pd.DataFrame, curves: pd.DataFrame, section: Section) -> None:
+    curves = curves.merge(ours[["name", "cluster"]], on="name")
+    panels = min(ours["cluster"].nunique(), MAX_PANELS)
+    columns = min(panels, PANEL_COLUMNS)
+    rows = math.ceil(panels / columns)
+    figure, grid = new_figure(rows, columns, 1.2 + 1.7 * rows, sharex=True, sharey=True, squeeze=False)
+    hovers = []
+    for index, (axes, (cluster, members)) in enumerate(
+        zip(grid.flat, curves.groupby("cluster"), strict=False)
+    ):
+        lines = members.pivot(index="cache_bytes", columns="name", values="miss_ratio")
+        axes.plot(lines.index, lines.to_numpy(), color=COLOURS[index % len(COLOURS)], linewidth=1, alpha=0.7)
+        axes.set(title=f"Cluster {cluster}: {lines.shape[1]} run{'s' * (lines.shape[1] > 1)}", yscale="log")
+        cache_axis(axes, [2**10, 2**20, 2**30])
+        axes.tick_params(labelbottom=True)
+        marked = members[members["cache_bytes"].isin(HOVER_BYTES)]
+        hovers.append(HoverPoints(axes, marked["cache_bytes"], marked["miss_ratio"], list(marked["name"])))
+    for axes in grid.flat[panels:]:
+        axes.set_visible(False)
+    figure.supxlabel("Size of a fully associative LRU cache", fontsize=9)
+    figure.supylabel("Miss ratio (misses per access)", fontsize=9)
+    more = f" The first {MAX_PANELS} clusters are drawn." if ours["cluster"].nunique() > MAX_PANELS else ""
+    section.figure("miss-ratio-curves", figure, curves, f"Miss-ratio curves, by our clusters.{more}", hovers)

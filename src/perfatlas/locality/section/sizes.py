@@ -1,0 +1,85 @@
+"""Programs predicted at a larger size."""
+
+import math
+from pathlib import Path
+
+import pandas as pd
+
+from perfatlas.core.figures import ROLE_COLOURS, label, new_figure
+from perfatlas.core.findings import Section
+from perfatlas.locality.analysis import read_table
+from perfatlas.locality.config import LocalityConfig
+from perfatlas.locality.drawing import bytes_text, cache_axis
+
+PANEL_COLUMNS = 4
+MAX_PANELS = 12
+SHOWN_BYTES = (2**15, 2**20, 2**25)
+LINES = {
+    "measured": {"color": "black", "linewidth": 2, "label": "measured"},
+    "predicted": {"color": ROLE_COLOURS["recommended"], "label": "predicted from smaller sizes"},
+    "unchanged": {
+        "color": ROLE_COLOURS["baseline"],
+        "linestyle": "--",
+        "label": "the size before, unchanged",
+    },
+}
+
+
+def describe_sizes(config: LocalityConfig, tables: Path, section: Section) -> None:
+    section.heading("At a larger size")
+    predictions, errors = read_table(tables, "predictions"), read_table(tables, "prediction_errors")
+    if lacking := sorted({wanted.program for wanted in config.predict} - set(predictions["program"])):
+        section.note(f"Not predicted, for lack of whole runs at two sizes: {', '.join(lacking)}.")
+    if predictions.empty:
+        section.note("A prediction needs runs that share a `program` and differ in `size`.")
+        return
+    if errors.empty:
+        section.note("No program has three sizes, so these predictions could not be checked.")
+    else:
+        _describe_check(predictions[predictions["held_out"]], errors, section)
+    ahead = predictions[~predictions["held_out"] & predictions["cache_bytes"].isin(SHOWN_BYTES)]
+    if len(ahead):
+        shown = 100 * ahead.pivot(index=["program", "size"], columns="cache_bytes", values="predicted")
+        shown.columns = [f"Miss ratio at {bytes_text(size)} (%)" for size in shown.columns]
+        section.table(
+            "size-forecasts",
+            shown.round(3).rename_axis(["Program", "Size"]).reset_index().round({"Size": 3}),
+            "Predicted miss ratios of fully associative caches. The whole curves are in predictions.parquet.",
+        )
+
+
+def _describe_check(checked: pd.DataFrame, errors: pd.DataFrame, section: Section) -> None:
+    ours, unchanged = errors["error"].median(), errors["unchanged_error"].median()
+    section.metric("Median error at a larger size (%)", "recommended", 100 * ours)
+    section.metric("Median error at a larger size (%)", "baseline", 100 * unchanged)
+    section.text(
+        f"Each program's largest size was held out, and its miss-ratio curve predicted from the smaller ones. "
+        f"The median error is {ours:.1%}, against {unchanged:.1%} for assuming that nothing changes; the "
+        f"prediction is the better for {(errors['error'] < errors['unchanged_error']).sum()} of {len(errors)}."
+    )
+    shown = {
+        "Program": errors["program"],
+        "Size": errors["size"],
+        "From sizes": errors["from_sizes"],
+        "Error (%)": (100 * errors["error"]).round(1),
+        "Error if unchanged (%)": (100 * errors["unchanged_error"]).round(1),
+    }
+    caption = "Summed absolute error over summed miss ratios, from 4 KiB to 32 MiB."
+    section.table("size-errors", pd.DataFrame(shown), caption)
+
+    panels = min(len(errors), MAX_PANELS)
+    columns = min(panels, PANEL_COLUMNS)
+    rows = math.ceil(panels / columns)
+    figure, grid = new_figure(rows, columns, 1.5 + 1.4 * rows, sharex=True, sharey=True, squeeze=False)
+    for axes, ((program, size), curve) in zip(grid.flat, checked.groupby(["program", "size"]), strict=False):
+        for column, style in LINES.items():
+            axes.plot(curve["cache_bytes"], curve[column], **style)
+        axes.set(title=f"{label(program, 12)} {size:.7g}", yscale="log")
+        cache_axis(axes, [2**10, 2**20, 2**30])
+    for axes in grid.flat[panels:]:
+        axes.set_visible(False)
+    figure.legend(handles=grid[0, 0].lines, loc="outside upper center", ncols=len(LINES))
+    figure.supxlabel("Size of a fully associative LRU cache", fontsize=9)
+    figure.supylabel("Miss ratio (misses per access)", fontsize=9)
+    more = f", for the first {MAX_PANELS} programs" if len(errors) > MAX_PANELS else ""
+    section.figure("size-predictions", figure, checked, f"Predicted and measured miss-ratio curves{more}.")
