@@ -1,0 +1,150 @@
+"""`perfatlas trace`."""
+
+import os
+import shlex
+import shutil
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from perfatlas.cli.output import STDOUT, JsonOption, emit_json, say
+from perfatlas.cli.profiles import LineSizeOption, OutputOption, describe_profile
+from perfatlas.core.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    from perfatlas.locality.profile import Profile
+
+# Options after the program's name are the program's.
+CONTEXT = {"allow_interspersed_args": False}
+TRACERS = ("valgrind", "pin", "pinatrace")
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def trace(
+    command: Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The program and its arguments.")],
+    line_size: LineSizeOption = 64,
+    tracer: Annotated[
+        str, typer.Option(metavar="NAME", help="valgrind; or, with PIN_ROOT set, pin or pinatrace.")
+    ] = "valgrind",
+    launcher: Annotated[
+        str, typer.Option(metavar="WORDS", help="Such as 'srun -n 2'. The tracer is put after it.")
+    ] = "",
+    max_seconds: Annotated[float | None, typer.Option(metavar="S", help="Stop after this long.")] = None,
+    max_accesses: Annotated[
+        int | None, typer.Option(metavar="N", help="Stop after this many accesses.")
+    ] = None,
+    output: OutputOption = None,
+    json_file: JsonOption = None,
+) -> None:
+    """Profile a program's memory locality, and say which known benchmarks it resembles."""
+    from perfatlas.locality.engine import Profiler
+    from perfatlas.locality.profile import check_line_size
+    from perfatlas.locality.resemblance import resembles
+    from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
+    from perfatlas.locality.tracers.supervisor import Limits, Program
+    from perfatlas.workloads.workload import split_words
+
+    check_line_size(line_size)
+    _check_options(tracer, max_seconds, max_accesses)
+    _check_writable(output, Path(json_file) if json_file and json_file != STDOUT else None)
+    try:
+        launcher_words = split_words(launcher)
+    except ValueError as error:
+        raise InputError(f"--launcher: {error}") from None
+    program = Program(
+        argv=[_find_program(command[0]), *command[1:]],
+        environment=dict(os.environ),
+        folder=Path.cwd(),
+        stdin=None,
+        output="to stderr" if json_file == STDOUT else "shown",
+        launcher=launcher_words,
+    )
+    ready = ensure_tracer(tracer)
+    with _interrupts() as interrupt, _progress() as progress:
+        limits = Limits(max_seconds, max_accesses, interrupt)
+        profile = trace_program(program, ready, partial(Profiler, line_size), limits, progress)
+    if profile.failure:
+        raise InputError(f"{shlex.join(command)}: {profile.failure}")
+    if profile.cut:
+        warnings.warn(f"the profile is cut: {profile.cut}", stacklevel=1)
+    if output:
+        from perfatlas.locality.profile_store import write_profile
+
+        write_profile(output, profile)
+    nearest = resembles(profile)
+    say(describe_profile(profile, line_size), json_file)
+    if nearest:
+        say("Resembles: " + ", ".join(f"{run.name} ({run.closeness})" for run in nearest), json_file)
+    extras = {"threads": _threads(profile, line_size), "resembles": [asdict(run) for run in nearest]}
+    emit_json(profile.summary(line_size) | extras, json_file)
+
+
+def _threads(profile: "Profile", line_size: int) -> list[dict[str, object]]:
+    return [
+        {"process": part.process, "thread": part.thread}
+        | {key: part.summary(line_size)[key] for key in ("accesses", "distinct", "max_distance")}
+        for part in profile.parts or [profile]
+    ]
+
+
+def _check_options(tracer: str, max_seconds: float | None, max_accesses: int | None) -> None:
+    if tracer not in TRACERS:
+        raise InputError(f"--tracer: there is no tracer '{tracer}'. {suggestion(tracer, TRACERS)}")
+    for option, value in (("--max-seconds", max_seconds), ("--max-accesses", max_accesses)):
+        if value is not None and not value > 0:
+            raise InputError(f"{option} must be above 0, not {value}.")
+
+
+def _check_writable(*files: Path | None) -> None:
+    """Before the run, so that hours of tracing are not lost to a mistyped path."""
+    for file in filter(None, files):
+        existing = next(path for path in (file.absolute(), *file.absolute().parents) if path.exists())
+        if file.is_dir() or not os.access(existing, os.W_OK) or not (file.exists() or existing.is_dir()):
+            raise InputError(f"{file}: a file cannot be written there.")
+
+
+def _find_program(name: str) -> str:
+    if found := shutil.which(name):
+        return str(Path(found).absolute())
+    if not os.path.exists(name):  # noqa: PTH110, which unlike Path takes a name of any length
+        hint = " Give the program and its arguments as separate words." if " " in name else ""
+        raise InputError(f"{name}: no such program{'' if '/' in name else ' on PATH'}.{hint}")
+    if Path(name).is_file() and os.access(name, os.X_OK):
+        raise InputError(f"{name}: not on PATH. Write ./{name} for the one in this folder.")
+    raise InputError(f"{name}: not an executable file.")
+
+
+@contextmanager
+def _interrupts() -> Iterator[threading.Event]:
+    """Ctrl-C ends the program and keeps what was measured so far."""
+    event = threading.Event()
+    handled = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, lambda *_: event.set()) for number in handled}
+    try:
+        yield event
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = (SpinnerColumn(), TextColumn("{task.completed:,.0f} accesses"), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as display:
+        task = display.add_task("", total=None)
+        yield lambda accesses: display.update(task, completed=accesses)

@@ -1,0 +1,74 @@
+"""What `perfatlas doctor` says about tracing. Each tracer is run on a program whose accesses are known."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from perfatlas.core.checks import Check
+from perfatlas.core.digests import code_digest
+from perfatlas.core.errors import Fault, InputError
+from perfatlas.locality.atlas import atlas_files
+from perfatlas.locality.config import LocalityConfig
+from perfatlas.locality.profile import Profile
+from perfatlas.locality.tracers.pin import ROOT_VARIABLE
+from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
+from perfatlas.locality.tracers.supervisor import Limits, Program
+from perfatlas.locality.tracers.toolchain import SOURCES, c_compiler, cached_build, run_step
+
+# More words than the C library's start-up touches, so that no other access has their distance.
+WORDS = 1 << 16
+PASSES = 4
+CHECK_SECONDS = 120
+FIXES = {
+    "valgrind": "Install a C compiler, and Valgrind with its headers; or allow one download from conda-forge.",
+    "pin": "The pintool needs Pin 3.18 or later, make and g++. Try the tracer `pinatrace`, or `valgrind`.",
+    "pinatrace": "Build source/tools/SimpleExamples/obj-intel64/pinatrace.so in the kit, or use `valgrind`.",
+}
+
+
+def checks(config: LocalityConfig) -> Iterator[Check]:
+    yield check_tracer("valgrind")
+    if config.pin_root or os.environ.get(ROOT_VARIABLE):
+        yield check_tracer("pin", config.pin_root)
+        yield check_tracer("pinatrace", config.pin_root)
+    else:
+        yield Check(
+            "pin tracer",
+            "missing" if config.tracer == "valgrind" else "problem",
+            "no Pin kit is named. It is needed only for the paper's own tracer, and for AVX-512 programs.",
+            f"Unpack Intel's Pin, and set {ROOT_VARIABLE} to its folder.",
+        )
+    runs = len(atlas_files())
+    yield Check("atlas", "ok" if runs else "problem", f"{runs} reference runs", "Install perfatlas again.")
+
+
+def check_tracer(name: str, pin_root: Path | None = None) -> Check:
+    title = f"{name} tracer"
+    try:
+        tracer = ensure_tracer(name, pin_root)
+        program = _known_program()
+        profile = trace_program(
+            Program([str(program)], dict(os.environ), Path.cwd()), tracer, limits=Limits(CHECK_SECONDS)
+        )
+    except (Fault, InputError, OSError) as error:
+        return Check(title, "problem", str(error), FIXES[name])
+    if trouble := profile.failure or profile.cut:
+        return Check(title, "problem", f"on a small test program, {trouble}", FIXES[name])
+    found, expected = _known_reuses(profile), WORDS * (PASSES - 1)
+    detail = f"{tracer.description} saw {found:,} of a test program's {expected:,} known reuses"
+    return Check(title, "ok" if found == expected else "problem", detail, FIXES[name])
+
+
+def _known_reuses(profile: Profile) -> int:
+    histogram = profile.histograms[1]
+    return int(histogram.counts[histogram.distances == WORDS - 1].sum())
+
+
+def _known_program() -> Path:
+    def build(folder: Path) -> None:
+        source = SOURCES / "known_accesses.c"
+        options = ["-O2", f"-DWORDS={WORDS}", f"-DPASSES={PASSES}"]
+        run_step([*c_compiler(), *options, source, "-o", folder / source.stem], "compiling the test program")
+
+    version = code_digest("locality/tracers/tools/known_accesses.c", "locality/doctor.py")
+    return cached_build(f"known-{os.uname().machine}-{version}", build) / "known_accesses"

@@ -1,0 +1,32 @@
+"""The conditions that a traced program runs under. They decide its profile, so editing them traces again."""
+
+from collections.abc import Mapping
+
+# Above these sizes glibc copies and fills with `rep movsb` and `rep stosb`. Tracers see those touch every
+# byte, which inflates distances in addresses several times over, and by another amount on each processor.
+NO_BYTE_LOOPS = ":".join(f"glibc.cpu.x86_rep_{name}_threshold={2**62}" for name in ("movsb", "stosb"))
+
+VALGRIND_OPTIONS = (
+    # Otherwise a load whose value is never used is optimised away before the tool sees it.
+    "--px-default=allregs-at-each-insn",
+    "--px-file-backed=allregs-at-each-insn",
+    # Threads run one at a time. Without turns, one that spins on a lock can starve the one that holds it.
+    "--fair-sched=try",
+)
+
+# These start a job's ranks. They are followed to reach the ranks, and their own accesses are left out.
+LAUNCHERS = frozenset(
+    {"mpirun", "mpiexec", "orterun", "orted", "prterun", "prted", "prte", "hydra_pmi_proxy"}
+    | {"hydra_bstrap_proxy", "oshrun", "srun", "aprun", "jsrun", "ibrun"}
+)
+
+
+def is_launcher(program: str) -> bool:
+    return program.partition(".")[0] in LAUNCHERS  # such as mpiexec.hydra and mpirun.openmpi
+
+
+def traced_environment(environment: Mapping[str, str]) -> dict[str, str]:
+    """`environment` with our defaults, which whatever the user has set overrides."""
+    tunables = ":".join(filter(None, [NO_BYTE_LOOPS, environment.get("GLIBC_TUNABLES")]))
+    # A thread that spins while it waits would record how long it waited, and not what the program does.
+    return {"OMP_WAIT_POLICY": "passive", **environment, "GLIBC_TUNABLES": tunables}

@@ -1,0 +1,117 @@
+"""Reading the text of Pin's stock pinatrace through a named pipe, so that it never reaches the disk."""
+
+import errno
+import fcntl
+import io
+import os
+import selectors
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from perfatlas.core.errors import InputError
+from perfatlas.locality.engine import Profiler
+from perfatlas.locality.tracers.pin import PinatraceTracer
+from perfatlas.locality.tracers.supervisor import PIPE_BYTES, Ending, Limits, Program, Supervisor, open_pipe
+from perfatlas.locality.tracers.toolchain import TEMPORARY_PREFIX
+
+OUTPUT_NAME = "pinatrace.out"
+TRAILER = b"#eof"
+
+
+class _WholeLines(io.RawIOBase):
+    """What the pipe delivers. If a limit ends the run, that stops at the end of a line."""
+
+    def __init__(self, supervisor: Supervisor, pipe: int) -> None:
+        self._supervisor, self._pipe = supervisor, pipe
+        self._is_flowing = False
+        self._blocks = self._receive()
+        self._pending = memoryview(b"")
+        self.has_trailer = False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        self._pending = self._pending or memoryview(next(self._blocks, b""))
+        count = min(len(buffer), len(self._pending))
+        buffer[:count], self._pending = self._pending[:count], self._pending[count:]
+        return count
+
+    def _receive(self) -> Iterator[bytes]:
+        rest = b""
+        for _ in self._supervisor.readable(lambda: self._is_flowing):
+            text = os.read(self._pipe, PIPE_BYTES)
+            self._is_flowing = bool(text)
+            if not text:
+                self._supervisor.close_pipe(self._pipe)
+            self._supervisor.admit(0)  # the reader gathers a large block before it counts any access
+            lines, newline, rest = (rest + text).rpartition(b"\n")
+            if newline:
+                self.has_trailer = lines.rstrip().endswith(TRAILER)
+                yield lines + newline
+        if not self.has_trailer:
+            yield TRAILER + b"\n"  # we report the loss ourselves, as a cut
+
+
+@contextmanager
+def _linked_into(folder: Path, pipe: Path) -> Iterator[None]:
+    """Make `pinatrace.out` in the program's folder lead to the pipe. Runs that share the folder take turns."""
+    link = folder / OUTPUT_NAME
+    with ExitStack() as cleanup:
+        lock = os.open(folder, os.O_RDONLY)
+        cleanup.callback(os.close, lock)
+        with suppress(OSError):  # some cluster file systems have no locks
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if link.is_symlink() and link.readlink().parent.name.startswith(TEMPORARY_PREFIX):
+            link.unlink()  # left by a run that was killed
+        try:
+            link.symlink_to(pipe)
+        except OSError as error:
+            remedy = (
+                "Move that file away" if error.errno == errno.EEXIST else "Use a folder that can be written"
+            )
+            raise InputError(
+                f"{link}: this pinatrace always writes here ({error.strerror}). {remedy}."
+            ) from None
+        cleanup.callback(link.unlink, missing_ok=True)
+        yield
+
+
+def receive_text(
+    program: Program,
+    tracer: PinatraceTracer,
+    session: Path,
+    limits: Limits,
+    profiler: Profiler,
+    progress: Callable[[int], None] | None,
+) -> Ending:
+    """Run `program` under pinatrace, and feed its accesses to `profiler` as those of one thread."""
+    from perfatlas.locality.formats import read_records
+
+    if program.launcher:
+        raise InputError("Pin's stock pinatrace cannot tell ranks apart. Use the tracer `pin` or `valgrind`.")
+    path = session / OUTPUT_NAME
+    os.mkfifo(path)
+    with ExitStack() as running:
+        if not tracer.names_its_output:
+            running.enter_context(_linked_into(program.folder, path))
+        supervisor = running.enter_context(
+            Supervisor(program.under(tracer.command(path), {}), limits, progress)
+        )
+        pipe = open_pipe(path)
+        supervisor.selector.register(pipe, selectors.EVENT_READ)
+        text = _WholeLines(supervisor, pipe)
+        try:
+            for addresses, sizes in read_records(io.BufferedReader(text), "pinatrace's output"):
+                count = supervisor.admit(len(addresses))
+                profiler.feed(addresses[:count], sizes[:count])
+        except InputError as error:
+            # With nothing to read, it is the run that failed, and its ending says why.
+            if supervisor.accesses or not (supervisor.stop or supervisor.has_exited):
+                raise InputError(
+                    f"{error} Threads and forked processes garble this tool's output: use the tracer `pin`."
+                ) from None
+        return supervisor.ending(
+            [] if text.has_trailer else [f"pinatrace's output lacks its {TRAILER.decode()}"]
+        )

@@ -1,0 +1,219 @@
+"""Running a traced program within limits, and ending all that it started."""
+
+import fcntl
+import os
+import selectors
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from pathlib import Path
+from typing import IO, Literal, Self
+
+from perfatlas.locality.tracers.conditions import traced_environment
+
+POLL_SECONDS = 0.1
+# How long processes that outlive the command may stay silent before they count as left behind.
+STRAGGLER_SECONDS = 10.0
+TERMINATE_SECONDS = 2.0
+PIPE_BYTES = 1 << 20
+TAIL_BYTES = 4096
+READ_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Program:
+    argv: Sequence[str]
+    environment: Mapping[str, str]
+    folder: Path
+    stdin: Path | None = Path(os.devnull)
+    """None passes on our own."""
+    output: Literal["hidden", "shown", "to stderr"] = "hidden"
+    launcher: Sequence[str] = ()
+    """Words such as `srun -n 2` that go before the tracer, for a launcher whose ranks are not its children."""
+
+    def under(self, tracer: Sequence[str], variables: Mapping[str, str]) -> Self:
+        environment = traced_environment(self.environment) | dict(variables)
+        return replace(self, argv=[*self.launcher, *tracer, *self.argv], environment=environment, launcher=())
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float | None = None
+    accesses: int | None = None
+    interrupt: threading.Event = field(default_factory=threading.Event)
+    """Setting it ends the run."""
+
+
+class Stop(Enum):
+    """Why we ended a run that had not ended by itself."""
+
+    TIME = auto()
+    ACCESSES = auto()
+    INTERRUPT = auto()
+    STRAGGLERS = auto()
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What happened in a run, before it is judged."""
+
+    status: int | None
+    """The command's exit status, negative for a signal; None if we ended it."""
+    stop: Stop | None
+    limits: Limits
+    accesses: int
+    seconds: float
+    silent_seconds: float
+    """How long before the end the last access arrived."""
+    output: bytes
+    """The end of what the program printed."""
+    lost: tuple[str, ...] = ()
+    """The processes whose accesses did not all arrive, each with the cause."""
+
+
+def open_pipe(path: Path) -> int:
+    """The reading end of a named pipe. It reports nothing, not even its end, until a writer has opened it."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    with suppress(OSError):  # each user has a budget of pipe memory; past it, pipes are only slower
+        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+    return descriptor
+
+
+def _session_members(session: int) -> list[int]:
+    members = []
+    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208, for speed
+        with suppress(OSError, IndexError):
+            state, _, _, its_session = (
+                Path("/proc", name, "stat").read_bytes().rpartition(b")")[2].split()[:4]
+            )
+            if int(its_session) == session and state != b"Z":
+                members.append(int(name))
+    return members
+
+
+class Supervisor:
+    """A running command, in a session of its own. Leaving the `with` block ends what is left of that session."""
+
+    def __init__(self, program: Program, limits: Limits, progress: Callable[[int], None] | None) -> None:
+        self.selector = selectors.DefaultSelector()
+        self.accesses = 0
+        self.stop: Stop | None = None
+        self._program, self._limits, self._progress = program, limits, progress
+        self._tail = b""
+
+    def __enter__(self) -> Self:
+        program = self._program
+        outputs: dict[str, int | None] = {"hidden": subprocess.PIPE, "shown": None, "to stderr": 2}
+        with ExitStack() as files:
+            self._command = subprocess.Popen(
+                program.argv,
+                cwd=program.folder,
+                env=program.environment,
+                stdin=files.enter_context(program.stdin.open("rb")) if program.stdin else None,
+                # A pipe rather than /dev/null, which grep, tar and others notice and then skip work for.
+                stdout=outputs[program.output],
+                stderr=subprocess.STDOUT if program.output == "hidden" else subprocess.PIPE,
+                start_new_session=True,
+            )
+        printed = self._command.stdout or self._command.stderr
+        assert printed is not None
+        self._printed: IO[bytes] = printed
+        self.selector.register(printed, selectors.EVENT_READ)
+        self._started = self._last_access = self._last_running = time.monotonic()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # Launchers put ranks in process groups of their own, so the session is what holds them all.
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            deadline = time.monotonic() + TERMINATE_SECONDS
+            for member in _session_members(self._command.pid):
+                with suppress(OSError):
+                    os.kill(member, number)
+            self._close_pipes()  # a tool that is waiting to write takes no signal until its write fails
+            while _session_members(self._command.pid) and time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS / 10)
+        self._command.wait()
+        self._printed.close()
+        self.selector.close()
+
+    def _close_pipes(self) -> None:
+        for key in list(self.selector.get_map().values()):
+            if key.fileobj is not self._printed:
+                self.close_pipe(key.fd)
+
+    def close_pipe(self, descriptor: int) -> None:
+        self.selector.unregister(descriptor)
+        os.close(descriptor)
+
+    @property
+    def process_id(self) -> int:
+        return self._command.pid
+
+    @property
+    def has_exited(self) -> bool:
+        return self._command.poll() is not None
+
+    def admit(self, count: int) -> int:
+        """Count the arrival of accesses. Returns how many of them lie within the limit."""
+        if self._limits.accesses is not None and self.accesses + count > self._limits.accesses:
+            count, self.stop = self._limits.accesses - self.accesses, Stop.ACCESSES
+        self.accesses += count
+        self._last_access = time.monotonic()
+        if self._progress:
+            self._progress(self.accesses)
+        return count
+
+    def readable(self, expecting: Callable[[], bool]) -> Iterator[selectors.SelectorKey]:
+        """Yield each pipe as it has data, until a limit is met or the command is over with no more `expecting`."""
+        while not self.stop:
+            over = self.has_exited and not expecting()
+            ready = self.selector.select(0 if over else POLL_SECONDS if expecting() else POLL_SECONDS / 10)
+            if over and not ready:
+                return
+            for key, _ in ready:
+                if key.fileobj is self._printed:
+                    self._pass_on_output()
+                elif not self.stop:
+                    yield key
+            self.stop = self.stop or self._limit_met()
+
+    def _limit_met(self) -> Stop | None:
+        now = time.monotonic()
+        if not self.has_exited:
+            self._last_running = now
+        if self._limits.interrupt.is_set():
+            return Stop.INTERRUPT
+        if self._limits.seconds is not None and now - self._started > self._limits.seconds:
+            return Stop.TIME
+        if self.has_exited and now - max(self._last_running, self._last_access) > STRAGGLER_SECONDS:
+            return Stop.STRAGGLERS
+        return None
+
+    def _pass_on_output(self) -> None:
+        text = os.read(self._printed.fileno(), READ_BYTES)
+        if not text:
+            self.selector.unregister(self._printed)
+        self._tail = (self._tail + text)[-TAIL_BYTES:]
+        if self._program.output != "hidden":
+            sys.stderr.flush()
+            with open(2, "wb", closefd=False) as stderr:
+                stderr.write(text)
+
+    def ending(self, lost: Sequence[str] = ()) -> Ending:
+        now = time.monotonic()
+        return Ending(
+            status=self._command.poll(),
+            stop=self.stop,
+            limits=self._limits,
+            accesses=self.accesses,
+            seconds=now - self._started,
+            silent_seconds=now - self._last_access,
+            output=self._tail,
+            lost=tuple(lost),
+        )
