@@ -12,8 +12,11 @@ from perfatlas.power.board.events import PAPI_EVENTS
 from perfatlas.workloads.workload import MAX_THREADS, Workload
 
 MAX_GHZ = 10
+MAX_WATTS = 2000
+# A little over what each one's official supply gives.
+PI_MAX_WATTS = {"Raspberry Pi 3": 15, "Raspberry Pi 4": 20, "Raspberry Pi 5": 30}
 Flag = Literal["throttled", "multiplexed", "user_only", "zero_event"]
-Threads = Annotated[int, Field(ge=1, le=MAX_THREADS, strict=True)]
+Threads = Annotated[int, Field(ge=1, le=MAX_THREADS)]
 # The keys of a meter that only some kinds have.
 METER_KEYS = {
     "hwmon": {"device", "channel", "shunt_ohms"},
@@ -39,7 +42,7 @@ class MeterSettings(Settings):
     """command: where its JSON holds the watts, such as `ENERGY.Power`."""
     on_host: bool = False
     """command: run it on this machine, to which the meter is attached, and not on the board."""
-    logs: list[ExistingPath] = []
+    logs: list[ExistingPath] = Field([])
     """log: files, or folders of them, that the meter's own software writes."""
     align: Literal["clock", "board_clock", "lag"] = "clock"
     """log: its times are on this machine's clock, on the board's, or off by a lag that is to be estimated."""
@@ -62,7 +65,11 @@ class MeterSettings(Settings):
     min_watts: float = Field(0.01, gt=0)
     """A lower reading is implausible."""
     max_watts: float | None = Field(None, gt=0)
-    """A higher reading is implausible. The default is 15, 20 and 30 on a Pi 3, 4 and 5, and 2000 elsewhere."""
+    """A higher reading is implausible. The default is 15, 20 and 30 on a Pi 3, 4 and 5, else 2000."""
+
+    def plausible_watts(self, product: str) -> tuple[float, float]:
+        usual = next((watts for name, watts in PI_MAX_WATTS.items() if product.startswith(name)), MAX_WATTS)
+        return self.min_watts, self.max_watts or usual
 
     @field_validator("logs", mode="before")
     @classmethod
@@ -97,7 +104,7 @@ class BoardSettings(Settings):
     """Identifies the board's runs, so give another board another name. Its address may change."""
     host: str | None = None
     """As ssh takes it: `pi@192.168.1.20`, or a name in `~/.ssh/config`. The default is this machine."""
-    ssh_options: list[str] = []
+    ssh_options: list[str] = Field([])
     """More arguments for ssh, such as `[-p, 2222]`."""
     python: str = "python3"
     """The board's Python, 3.9 or later."""
@@ -107,12 +114,12 @@ class BoardSettings(Settings):
     """Where the board keeps workloads and their builds."""
     meter: MeterSettings = MeterSettings()
     """What measures this board's power."""
-    events: dict[str, str | None] = {}
+    events: dict[str, str | None] = Field({})
     """perf's event for a column, in place of the core's own: `BR_INS: r0c`. `event_NAME` adds a column, and
     null leaves one out."""
     scope: Literal["process", "system"] = "process"
     """Count the workload alone, or all that runs on the board (`perf stat -a`)."""
-    frequencies_ghz: list[float] = []
+    frequencies_ghz: list[float] = Field([])
     """Clock frequencies to fix and measure at. By default the clock is left as it is."""
     governor: str | None = Field(None, pattern=r"^\w+$")
     """The cpufreq governor during a run. By default it is left as it is."""
@@ -154,9 +161,9 @@ class BoardSettings(Settings):
 class CampaignSettings(Settings):
     workload_table: ExistingPath | None = None
     """A workload table. The default is the bundled programs, unless `workloads` lists some."""
-    workloads: list[Workload] = []
+    workloads: list[Workload] = Field([])
     """Workloads besides those of `workload_table`."""
-    only: list[str] = []
+    only: list[str] = Field([])
     """The names of the workloads to run. The default is all."""
     threads: list[Threads] = Field([1, 2, 4], min_length=1)
     """Each workload runs at each of these thread counts."""
@@ -176,8 +183,8 @@ class CampaignSettings(Settings):
     """The longest wait for `cooldown_celsius`."""
     shuffle_seed: int = Field(0, ge=0)
     """Seeds the order of the runs. Changing it measures nothing."""
-    exclude: list[Flag] = ["throttled"]
-    """Runs with these flags are not fitted. Nor are failed runs, all-zero counts or implausible power, ever."""
+    exclude: list[Flag] = Field(["throttled"])
+    """Runs with these flags are not fitted. Failed runs, all-zero counts and implausible power never are."""
 
     @model_validator(mode="after")
     def _limit_leaves_time(self) -> Self:

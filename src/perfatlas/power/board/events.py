@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from .perf_text import Count
@@ -59,6 +60,7 @@ def core_events(core: str) -> dict[str, str]:
     return dict(zip(PAPI_EVENTS, CORE_EVENTS.get(core, GENERIC_EVENTS)))
 
 
+@lru_cache(maxsize=1024)
 def event_key(event: str) -> str:
     """An event without its spelling: r08, r8:u, inst_retired and cpu_core/instructions/ are one."""
     name = _MODIFIERS.sub("", event).rstrip(":")

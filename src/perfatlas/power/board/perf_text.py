@@ -168,12 +168,15 @@ def _from_human(line: str) -> Count | None:
 
 
 class PerfParser:
-    """Takes perf's output a line at a time. Lines that are not counts, such as a program's own, are skipped."""
+    """Takes perf's output a line at a time. It skips what is no count, such as a program's own output."""
 
     def __init__(self, source: str) -> None:
         self.source = source
         self.elapsed_seconds: float | None = None
         """Known only from the table for people."""
+        self.runs = 0
+        """How many runs of perf the text holds, as far as its headings tell."""
+        self._headings = {"# started on": 0, "Performance counter stats": 0}
         self._line_number = 0
         self._in_table = False
         self._separator = ""
@@ -191,6 +194,9 @@ class PerfParser:
 
     def _parse(self, line: str) -> Count | None:
         text = line.strip()
+        for heading in filter(text.startswith, self._headings):
+            self._headings[heading] += 1
+            self.runs = max(self._headings.values())
         if _HUMAN_HEADING.match(line):
             self._in_table = True
         if not text or text.startswith("#"):

@@ -1,0 +1,139 @@
+"""One run of a workload under perf."""
+
+from __future__ import annotations
+
+import os
+import select
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .counters import Perf
+from .errors import Unavailable
+from .health import Health
+
+FIRST_POLL_SECONDS = 0.2
+POLL_SECONDS = 1.0
+PERF_SECONDS = 120
+"""For perf to start, and to write its counts."""
+SHOWN_BYTES = 600
+SIGNAL_STATUS = 128
+# The lines on stdout time the run without perf's start-up, and carry the status that perf would lose.
+REPEATING_SCRIPT = """enough=$1 input=$2 errors=$3 starts=0
+shift 3
+echo started
+while :; do
+    "$@" <"$input" >/dev/null 2>"$errors"
+    status=$? starts=$((starts + 1))
+    if [ $status -ne 0 ] || [ -e "$enough" ]; then break; fi
+done
+echo ended $status $starts
+"""
+
+
+class Failed(Exception):
+    """The workload did not succeed. That is an outcome to record, with a status and a reason."""
+
+    def __init__(self, status: str, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+def last_words(path: Path) -> str:
+    if not path.exists():
+        return ""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - SHOWN_BYTES, 0))
+        return " ".join(file.read().decode(errors="replace").split())
+
+
+def _command(launch: Mapping[str, Any]) -> list[str]:
+    """The command with its program's full path, which the shell cannot take for a built-in of its own."""
+    folder, (program, *arguments) = Path(launch["folder"]), launch["argv"]
+    search = os.pathsep.join(str(folder / entry) for entry in [*os.get_exec_path(launch["environment"]), "."])
+    if program.startswith("~/"):
+        program = str(Path(program).expanduser())
+    found = shutil.which(str(folder / program) if "/" in program else program, path=search)
+    if not found:
+        raise Failed("failed", f"the board has no program '{program}'.")
+    return [found, *arguments]
+
+
+def run_counted(
+    perf: Perf,
+    events: Mapping[str, str],
+    launch: Mapping[str, Any],
+    min_seconds: float,
+    limit: float,
+    health: Health,
+) -> dict[str, Any]:
+    """Start the workload until `min_seconds` have passed. Times are on the monotonic clock."""
+    with tempfile.TemporaryDirectory(prefix="perfatlas-") as name:
+        counts, enough, errors, complaints = (
+            Path(name, file) for file in ("counts", "enough", "err", "perf")
+        )
+        if not min_seconds:
+            enough.touch()
+        stdin = Path(launch["folder"], Path(launch["stdin"] or os.devnull).expanduser())
+        if not os.access(stdin, os.R_OK):
+            raise Failed("failed", f"the board has no file {stdin} for standard input.")
+        with complaints.open("wb") as stderr:
+            process = perf.start(
+                events,
+                counts,
+                REPEATING_SCRIPT,
+                [str(enough), str(stdin), str(errors), *_command(launch)],
+                launch["environment"],
+                cwd=launch["folder"],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                bufsize=0,
+                preexec_fn=os.setpgrp,  # a workload that signals its group must not reach the agent
+            )
+        if _next_line(process, PERF_SECONDS) != ["started"]:
+            raise Unavailable(f"perf did not start the workload: {last_words(complaints)}")
+        start = time.monotonic()
+        last_line = _watch(process, enough, start + min_seconds, start + limit, health)
+        end = time.monotonic()
+        if last_line is None:
+            raise Failed("time_limit", f"it ran for more than {limit:g} s.")
+        if not last_line:
+            raise Failed("failed", f"it was killed, with its shell. {last_words(errors)}".strip())
+        status = int(last_line[1])
+        if status:
+            how = f"signal {status - SIGNAL_STATUS}" if SIGNAL_STATUS < status < 160 else f"status {status}"
+            raise Failed("failed", f"it ended with {how}. {last_words(errors)}".strip())
+        process.wait(PERF_SECONDS)
+        totals = perf.totals(counts, events)
+        if not totals.values:
+            raise Unavailable(f"perf wrote no counts: {last_words(complaints)}")
+    return {"start": start, "end": end, "starts": int(last_line[2]), **totals._asdict()}
+
+
+def _next_line(process: subprocess.Popen[bytes], seconds: float) -> list[str] | None:
+    """The words of the script's next line; none if it has ended, and None if the time is up."""
+    assert process.stdout
+    ready = select.select([process.stdout], [], [], max(seconds, 0))[0]
+    return process.stdout.readline().decode(errors="replace").split() if ready else None
+
+
+def _watch(
+    process: subprocess.Popen[bytes], enough: Path, enough_time: float, deadline: float, health: Health
+) -> list[str] | None:
+    poll_time = time.monotonic() + FIRST_POLL_SECONDS
+    while (now := time.monotonic()) < deadline:
+        if now >= enough_time:
+            enough.touch()
+            enough_time = deadline
+        if now >= poll_time:
+            health.poll()
+            poll_time = now + POLL_SECONDS
+        line = _next_line(process, min(poll_time, enough_time, deadline) - time.monotonic())
+        if line is not None:
+            return line
+    return None

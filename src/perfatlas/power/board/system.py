@@ -1,0 +1,110 @@
+"""What the kernel and a Pi's firmware say about the board: its core, clock, temperature and throttling."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+SYSROOT_VARIABLE = "PERFATLAS_SYSROOT"
+"""A folder to read /sys and /proc from, such as a container's mount of the host's."""
+ARM_CORES = {"0xd03": "Cortex-A53", "0xd08": "Cortex-A72", "0xd0b": "Cortex-A76"}
+ARM_LIMITED = "0x41"
+THROTTLE_CAUSES = ("under-voltage", "frequency capped", "throttled", "soft temperature limit")
+"""Bits 0 to 3 of `get_throttled`. Bits 16 to 19 say that each has occurred."""
+OCCURRED_SHIFT = 16
+FIRMWARE_SECONDS = 5
+KHZ_PER_GHZ = 1e6
+
+
+def system_paths(pattern: str) -> list[Path]:
+    return sorted(Path(os.environ.get(SYSROOT_VARIABLE) or "/").glob(pattern))
+
+
+def file_text(path: Path) -> str:
+    """Empty if the file cannot be read."""
+    try:
+        return path.read_text(errors="replace").strip("\0 \n")
+    except OSError:
+        return ""
+
+
+def system_text(pattern: str) -> str:
+    return next(map(file_text, system_paths(pattern)), "")
+
+
+def system_numbers(pattern: str) -> list[int]:
+    return [int(text) for text in map(file_text, system_paths(pattern)) if re.fullmatch(r"-?\d+", text)]
+
+
+def vcgencmd(*arguments: str) -> str:
+    """The answer of a Pi's firmware; empty elsewhere, or for a user outside the `video` group."""
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["vcgencmd", *arguments]
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=FIRMWARE_SECONDS
+        )
+        return "" if done.returncode else done.stdout.decode(errors="replace")
+    return ""
+
+
+def core_name() -> str:
+    """Such as "Cortex-A53"; "Cortex-A53+Cortex-A72" on a board with two kinds."""
+    text = system_text("proc/cpuinfo")
+    makers = re.findall(r"^CPU implementer\s*: (\S+)", text, re.MULTILINE)
+    parts = re.findall(r"^CPU part\s*: (\S+)", text, re.MULTILINE)
+    names = [
+        ARM_CORES[part] if maker == ARM_LIMITED and part in ARM_CORES else f"Arm {maker}:{part}"
+        for maker, part in zip(makers, parts)
+    ] or re.findall(r"^(?:model name|uarch|cpu)\s*: (.+)", text, re.MULTILINE)
+    return "+".join(sorted(set(names))) or "unknown"
+
+
+def product_name() -> str:
+    """Such as "Raspberry Pi 3 Model B Plus Rev 1.3"."""
+    return system_text("proc/device-tree/model") or system_text("sys/class/dmi/id/product_name")
+
+
+def celsius() -> float | None:
+    """The hottest thermal zone."""
+    return max(
+        (milli / 1000 for milli in system_numbers("sys/class/thermal/thermal_zone*/temp")), default=None
+    )
+
+
+def clock_files() -> list[Path]:
+    return system_paths("sys/devices/system/cpu/cpufreq/policy*/scaling_cur_freq")
+
+
+def clock_ghz(files: list[Path]) -> float | None:
+    """The fastest of the clocks in `files` now."""
+    return max((int(text) / KHZ_PER_GHZ for text in map(file_text, files) if text.isdigit()), default=None)
+
+
+def nominal_ghz() -> float | None:
+    """What a machine without cpufreq, such as a virtual one, says of its clock."""
+    found = re.search(r"^cpu MHz\s*: (\d+\.?\d*)", system_text("proc/cpuinfo"), re.MULTILINE)
+    return round(float(found[1]) / 1000, 2) if found else None
+
+
+def core_volts() -> float | None:
+    found = re.search(r"volt=(\d+\.\d+)V", vcgencmd("measure_volts", "core"))
+    return float(found[1]) if found else None
+
+
+def throttle_bits() -> int | None:
+    text = vcgencmd("get_throttled") or system_text("sys/devices/platform/soc*/*firmware/get_throttled")
+    found = re.fullmatch(r"(?:throttled=0x)?([0-9a-fA-F]+)\s*", text)
+    return int(found[1], 16) if found else None
+
+
+def throttle_causes(bits: int) -> list[str]:
+    return [cause for bit, cause in enumerate(THROTTLE_CAUSES) if bits >> bit & 1]
+
+
+def throttle_count() -> int | None:
+    """How often an Intel processor has slowed down for heat."""
+    counts = system_numbers("sys/devices/system/cpu/cpu*/thermal_throttle/*_throttle_count")
+    return sum(counts) if counts else None

@@ -1,0 +1,115 @@
+"""The job that measures one run on one board."""
+
+import json
+import math
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from perfatlas.core.errors import Fault
+from perfatlas.core.tables import TableFormat
+from perfatlas.power.board.errors import Unavailable
+from perfatlas.power.board.events import TASK_CLOCK
+from perfatlas.power.board.measure import Failed
+from perfatlas.power.board.meters import open_meter, sampling
+from perfatlas.power.board_config import BoardSettings
+from perfatlas.power.collection.deploy import local_launch, remote_launch
+from perfatlas.power.collection.session import CALL_SECONDS, Session, connect
+from perfatlas.workloads.workload import Workload, WorkloadError
+
+RUN_FORMAT = TableFormat("power_run")
+
+
+def collect_run(
+    output: Path,
+    board: dict[str, Any],
+    workload: dict[str, Any],
+    threads: int,
+    ghz: float | None,
+    repeat: int,
+    timing: dict[str, Any],
+) -> None:
+    """Write a table of one row. Without counters, meter or connection, raise `Fault` and write none."""
+    settings, program = BoardSettings.model_validate(board), Workload.model_validate(workload)
+    row = {"board": settings.name, "workload": program.name, "threads": threads, "repeat": repeat}
+    try:
+        with connect(settings) as session:
+            row |= _measure(session, program, threads, ghz, timing)
+    except Unavailable as error:
+        raise Fault(f"board '{settings.name}': {error}") from None
+    failure = {} if row["status"] == "ok" else {"failed": row["reason"]}
+    RUN_FORMAT.write(output, pd.DataFrame([row]), cpu_model=row["core"], timing=timing, **failure)
+
+
+def _measure(
+    session: Session, workload: Workload, threads: int, ghz: float | None, timing: dict[str, Any]
+) -> dict[str, Any]:
+    board = session.board
+    facts = session.call("describe")
+    session.call("reserve", wait=None)
+    events = session.call("probe_counters")["events"]
+    row = {key: facts[key] for key in ("core", "product", "kernel")}
+    row |= {"scope": board.scope, "event_specs": json.dumps(events), "frequency_ghz": ghz or math.nan}
+    try:
+        if board.host:
+            launch = remote_launch(session, facts["folder"], workload, threads)
+        else:
+            launch = local_launch(workload, threads)
+        run = _run_with_meter(session, launch, events, ghz, timing)
+    except Failed as failure:
+        return row | {"status": failure.status, "reason": str(failure)}
+    except WorkloadError as error:
+        return row | {"status": "build_failed", "reason": str(error)}
+    row |= {key: run[key] for key in ("meter", "throttling")}
+    row |= {key: math.nan if run[key] is None else run[key] for key in ("start_celsius", "celsius", "volts")}
+    if "status" in run:
+        return row | {"status": run["status"], "reason": run["reason"]}
+
+    counts = run["values"]
+    milliseconds = counts.pop(TASK_CLOCK, 0)
+    # Without cpufreq, the clock is the cycles of a second on a core. A sleeping process has too few to tell.
+    whole = threads and milliseconds and board.scope == "process" and not run["user_only"]
+    counted_ghz = round(counts.get("TOT_CYC", 0) / milliseconds / 1e6, 2) if whole else 0
+    return row | {
+        "status": "ok",
+        "reason": "",
+        "frequency_ghz": ghz or run["observed_ghz"] or counted_ghz or facts["nominal_ghz"] or math.nan,
+        "seconds": run["end"] - run["start"],
+        "starts": run["starts"],
+        "started": run["start"] + run["to_host_clock"],
+        "rest_seconds": run["start"] - run["rest"],
+        "board_clock_ahead_seconds": run["board_clock_ahead"],
+        "running_percent": run["running_percent"],
+        "user_only": run["user_only"],
+        "reading_seconds": [seconds - run["start"] for seconds, _ in run["readings"]],
+        "reading_watts": [watts for _, watts in run["readings"]],
+        **{column: counts.get(column, math.nan) for column in events},
+    }
+
+
+def _run_with_meter(
+    session: Session,
+    launch: dict[str, Any],
+    events: dict[str, str],
+    ghz: float | None,
+    timing: dict[str, Any],
+) -> dict[str, Any]:
+    """The agent's account of the run, with a meter's readings on this machine moved to the board's clock."""
+    meter = open_meter(session.board.meter.model_dump()) if session.board.meter.on_host else None
+    wait = timing["cooldown_seconds"] + timing["max_cooldown_seconds"] + timing["time_limit_seconds"]
+    with ExitStack() as stack:
+        readings = stack.enter_context(sampling(meter)) if meter else []
+        run = session.call(
+            "measure", launch=launch, events=events, ghz=ghz, timing=timing, wait=wait + CALL_SECONDS
+        )
+    run["to_host_clock"], run["board_clock_ahead"] = session.clock_offsets()
+    if meter:
+        shift = time.time() - time.monotonic() - run["to_host_clock"]
+        run |= {
+            "meter": meter.description,
+            "readings": [(seconds + shift, watts) for seconds, watts in readings],
+        }
+    return run

@@ -1,0 +1,110 @@
+"""All runs of a campaign as one power table, with what is wrong with each."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfatlas.core.plans import Plan
+from perfatlas.power.board.counters import paranoid_fix
+from perfatlas.power.board.events import FULL_TIME_PERCENT
+from perfatlas.power.board_config import BoardSettings, CampaignSettings
+from perfatlas.power.collection.jobs import RULE
+from perfatlas.power.collection.run import RUN_FORMAT
+from perfatlas.power.collection.watts import Power, run_powers
+
+NEVER_FITTED = {"zero_counts", "not_counted", "no_frequency", "no_power", "implausible_power"}
+BELOW_IDLE_SHARE = 0.8
+"""A busy board that draws less than this share of its idle power was misread."""
+MIN_RUNS_FOR_STUCK = 3
+ORDER = ["board", "workload", "threads", "frequency_ghz", "repeat"]
+TEXTS = ["status", "reason", "flags", "throttling", "meter", "core", "product", "scope", "event_specs"]
+NUMBERS = ["seconds", "watts", "volts", "start_celsius", "celsius", "readings", "lag_seconds", "started"]
+
+
+def read_runs(boards: Sequence[BoardSettings], campaign: CampaignSettings, plan: Plan) -> pd.DataFrame:
+    """A row for each completed run. Only those that are `usable` may be fitted; `reason` says why not."""
+    stored = [RUN_FORMAT.read(Path(job.output))[0].iloc[0].to_dict() for job in plan.completed(RULE)]
+    rows = []
+    for board in boards:
+        own = [row for row in stored if row["board"] == board.name]
+        rows += [row | {"usable": False} for row in own if row["status"] != "ok"]
+        if succeeded := [row for row in own if row["status"] == "ok"]:
+            rows += _judged(pd.DataFrame(succeeded), board, campaign)
+    frame = pd.DataFrame(rows)
+    events = dict.fromkeys(column for row in rows for column in json.loads(row["event_specs"]))
+    frame = frame.reindex(columns=[*ORDER, *NUMBERS, *events, "usable", *TEXTS])
+    frame[TEXTS] = frame[TEXTS].astype(object).fillna("").astype(str)
+    frame = frame.astype({"usable": bool} | dict.fromkeys([*NUMBERS, *events], float))
+    return frame.sort_values(ORDER, ignore_index=True)
+
+
+def _judged(runs: pd.DataFrame, board: BoardSettings, campaign: CampaignSettings) -> Iterator[dict[str, Any]]:
+    events = list(dict.fromkeys(column for specs in runs.event_specs for column in json.loads(specs)))
+    busy = runs.threads > 0
+    # An event that the core lacks can read 0 while perf says that it ran. It is no count, in any run.
+    alive = [event for event in events if (runs[event] > 0).any()]
+    dead = [event for event in events if event not in alive] if busy.any() else []
+    if runs.frequency_ghz[busy].notna().any():
+        runs.loc[~busy, "frequency_ghz"] = runs.frequency_ghz[~busy].fillna(runs.frequency_ghz[busy].median())
+    powers = run_powers(runs, board.meter)
+    runs["watts"] = [power.watts for power in powers]
+    idle_watts = runs[~busy].groupby("frequency_ghz").watts.min()
+    read = runs.dropna(subset="watts")
+    is_stuck = len(read) >= MIN_RUNS_FOR_STUCK and read.threads.nunique() > 1 and np.ptp(read.watts) < 1e-9
+
+    for run, power in zip(runs.to_dict("records"), powers, strict=True):
+        flags = dict(_count_flags(run, alive, dead, board)) | dict(
+            _power_flags(run, power, idle_watts, is_stuck)
+        )
+        barred = [
+            reason for flag, reason in flags.items() if flag in NEVER_FITTED or flag in campaign.exclude
+        ]
+        yield (
+            run
+            | dict.fromkeys(dead, np.nan)
+            | {
+                "readings": power.readings,
+                "lag_seconds": power.lag_seconds,
+                "flags": ",".join(flags),
+                "usable": not barred,
+                "reason": " Also, ".join(barred or flags.values()),
+            }
+        )
+
+
+def _count_flags(
+    run: dict[str, Any], alive: list[str], dead: list[str], board: BoardSettings
+) -> Iterator[tuple[str, str]]:
+    if isinstance(run["throttling"], str) and run["throttling"]:
+        yield (
+            "throttled",
+            f"the board was throttled ({run['throttling']}). Cool it, or use a stronger supply.",
+        )
+    if run["running_percent"] < FULL_TIME_PERCENT:
+        yield "multiplexed", f"an event was counted for only {run['running_percent']:.0f}% of the time."
+    if run["user_only"]:
+        yield "user_only", f"only user mode was counted. {paranoid_fix(board.scope == 'system')}"
+    if not any(run[event] > 0 for event in alive):
+        yield "zero_counts", "no event counted anything."
+    elif missing := [event for event in alive if np.isnan(run[event])]:
+        yield "not_counted", f"perf did not count {', '.join(missing)}."
+    elif zero := dead + [event for event in alive if run["threads"] and run[event] == 0]:
+        yield "zero_event", f"{', '.join(zero)} read 0; this core may lack such an event."
+    if np.isnan(run["frequency_ghz"]):
+        yield "no_frequency", "neither cpufreq nor the cycles tell the clock frequency."
+
+
+def _power_flags(
+    run: dict[str, Any], power: Power, idle_watts: pd.Series, is_stuck: bool
+) -> Iterator[tuple[str, str]]:
+    idle = idle_watts.get(run["frequency_ghz"], 0)
+    if power.flag:
+        yield power.flag, power.reason
+    elif is_stuck:
+        yield "implausible_power", f"the meter read {power.watts:.3g} W in every run. Is it this board's?"
+    elif power.watts < BELOW_IDLE_SHARE * idle:
+        yield "implausible_power", f"it drew {power.watts:.3g} W, and the idle board {idle:.3g} W."

@@ -1,0 +1,133 @@
+"""The mean power of each run on a board, from its readings or its meter's log, if it is plausible."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from perfatlas.core.errors import InputError
+from perfatlas.power.board_config import MeterSettings
+from perfatlas.power.meter_log import MeterLog, estimate_lag, read_meter_log, window_means
+
+MAX_IMPLAUSIBLE_SHARE = 0.05
+"""Fewer readings than this are glitches, and left out of the mean."""
+MIN_SPANNED_SHARE = 0.5
+MIN_CORRELATION = 0.6
+MIN_LEAD = 0.02
+"""Over the best correlation at any other lag."""
+MIN_RUNS_FOR_LAG = 3
+
+
+@dataclass(frozen=True)
+class Power:
+    watts: float = np.nan
+    readings: int = 0
+    flag: str = ""
+    reason: str = ""
+    lag_seconds: float = np.nan
+
+
+def run_powers(runs: pd.DataFrame, meter: MeterSettings) -> list[Power]:
+    """One for each of a board's successful `runs`."""
+    if meter.kind == "log":
+        return _from_logs(runs, meter)
+    readings = (
+        MeterLog.from_readings(np.array(r.reading_seconds), np.array(r.reading_watts))
+        for r in runs.itertuples()
+    )
+    return [
+        _power(log, 0, run.seconds, meter, run.product)
+        for log, run in zip(readings, runs.itertuples(), strict=True)
+    ]
+
+
+def _power(
+    log: MeterLog, start: float, end: float, meter: MeterSettings, product: str, lag: float = np.nan
+) -> Power:
+    # Only readings inside the run: one just outside would mix the rest's power into it.
+    inside = slice(*np.searchsorted(log.seconds, [start, end]))
+    seconds, raw = log.seconds[inside], log.watts[inside]
+    watts = raw * meter.scale + meter.offset_watts
+    low, high = meter.plausible_watts(product)
+    good = (watts >= low) & (watts <= high) & (raw > 0)
+    if len(good) and 1 - good.mean() > MAX_IMPLAUSIBLE_SHARE:
+        reason = (
+            f"{np.sum(~good)} of {len(good)} readings, such as {np.median(watts[~good]):.3g} W, are outside "
+            f"{low:g} to {high:g} W. Check the meter's unit and shunt, or set `min_watts` and `max_watts`."
+        )
+        return Power(np.nan, len(good), "implausible_power", reason, lag)
+    seconds, watts = seconds[good], watts[good]
+    if len(seconds) >= 2 and np.ptp(seconds) >= MIN_SPANNED_SHARE * (end - start):
+        mean = window_means(MeterLog(seconds, watts), seconds[:1], seconds[-1:])[0]
+        if np.isfinite(mean):
+            return Power(float(mean), len(seconds), lag_seconds=lag)
+    reason = f"{len(seconds)} readings do not cover its {end - start:.3g} s. "
+    fix = "Check the log's clock, or set `align: lag`." if meter.kind == "log" else "Raise `min_seconds`."
+    return Power(np.nan, len(seconds), "no_power", reason + fix, lag)
+
+
+def log_files(meter: MeterSettings) -> Iterator[Path]:
+    for path in meter.logs:
+        files = sorted(path.iterdir()) if path.is_dir() else [path]
+        yield from (
+            file for file in files if file == path or (file.is_file() and not file.name.startswith("."))
+        )
+
+
+def _from_logs(runs: pd.DataFrame, meter: MeterSettings) -> list[Power]:
+    best = [Power(flag="no_power", reason="there is no log of the meter yet.")] * len(runs)
+    starts = runs.started + (runs.board_clock_ahead_seconds if meter.align == "board_clock" else 0)
+    # With several logs, the one with the most readings in a run speaks for it.
+    for path in log_files(meter):
+        try:
+            log = read_meter_log(path, meter.time_column, meter.watts_column, meter.timezone)
+            lag = _lag(path, log, runs, meter)
+        except InputError as error:
+            # The runs are dear, and the other logs and boards may be fine.
+            warnings.warn(str(error), stacklevel=1)
+            powers = [Power(flag="no_power", reason=str(error))] * len(runs)
+        else:
+            windows = zip(starts + lag, runs.seconds, runs["product"], strict=True)
+            powers = [
+                _power(log, start, start + seconds, meter, product, lag)
+                for start, seconds, product in windows
+            ]
+        best = [
+            max(new, old, key=lambda power: (not power.flag, power.readings))
+            for new, old in zip(powers, best, strict=True)
+        ]
+    return best
+
+
+def _lag(path: Path, log: MeterLog, runs: pd.DataFrame, meter: MeterSettings) -> float:
+    if meter.align != "lag":
+        if not log.has_dates and not meter.lag_seconds:
+            raise InputError(f"{path}: its times have no date. Set the meter's `align: lag`.")
+        return meter.lag_seconds
+    if len(runs) < MIN_RUNS_FOR_LAG:
+        raise InputError(f"{path}: its lag cannot be estimated from fewer than {MIN_RUNS_FOR_LAG} runs.")
+    # Cycles a second follow power best. The rest before each run is a window without load.
+    load = runs.get("TOT_CYC", runs.threads * runs.seconds) / runs.seconds
+    starts = runs.started + meter.lag_seconds
+    low, high = meter.plausible_watts(runs["product"].iloc[0])
+    watts = np.clip(log.watts * meter.scale + meter.offset_watts, low, high)
+    try:
+        lag = estimate_lag(
+            MeterLog(log.seconds, watts if np.ptp(watts) else log.watts),
+            [*starts, *(starts - runs.rest_seconds)],
+            [*(starts + runs.seconds), *starts],
+            [*load, *np.zeros(len(runs))],
+            meter.max_lag_seconds if log.has_dates or meter.lag_seconds else None,
+        )
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if lag.correlation < MIN_CORRELATION or lag.correlation - lag.rival < MIN_LEAD:
+        raise InputError(
+            f"{path}: no one lag makes its power follow the runs (the best correlation is "
+            f"{lag.correlation:.2f}, the next {lag.rival:.2f}). "
+            "Check that it is this board's log, or set `max_lag_seconds`."
+        )
+    return meter.lag_seconds + lag.seconds

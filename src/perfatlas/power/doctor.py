@@ -1,0 +1,208 @@
+"""Checks each board before a long campaign, and changes nothing on it."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, Protocol
+
+from perfatlas.core.checks import Check
+from perfatlas.core.errors import InputError
+from perfatlas.power.board.counters import paranoid_fix
+from perfatlas.power.board.errors import Unavailable
+from perfatlas.power.board.events import CORE_EVENTS, FULL_TIME_PERCENT
+from perfatlas.power.board.meters import open_meter, sampling
+from perfatlas.power.board.system import OCCURRED_SHIFT, throttle_causes
+from perfatlas.power.board_config import BoardSettings, CampaignSettings, MeterSettings
+from perfatlas.power.collection.session import Disconnected, Session, connect
+
+METER_SECONDS = 0.5
+MAX_LOAD = 0.5
+MIN_FREE_BYTES = 200 * 2**20
+MAX_CLOCK_SECONDS = 0.5
+DEFAULT_SHUNT = "shunt 0.01 ohm"
+LOCAL_CHECKS = ("counters", "meter")
+
+Facts = dict[str, Any]
+
+
+class BoardsConfig(Protocol):
+    @property
+    def boards(self) -> Sequence[BoardSettings]: ...
+    @property
+    def campaign(self) -> CampaignSettings: ...
+
+
+def checks(config: BoardsConfig) -> Iterator[Check]:
+    """Without boards in the config, whether this machine could be one."""
+    if not config.boards:
+        for check in check_board(BoardSettings(name="local"), config.campaign, LOCAL_CHECKS):
+            status = "ok" if check.status == "ok" else "missing"
+            yield replace(check, name=f"power {check.name} here", status=status)  # type: ignore[arg-type]
+        return
+    with ThreadPoolExecutor(len(config.boards)) as pool:
+        results = pool.map(lambda board: list(check_board(board, config.campaign)), config.boards)
+        for board, found in zip(config.boards, results, strict=True):
+            yield from (replace(check, name=f"board {board.name}: {check.name}") for check in found)
+
+
+def check_board(
+    board: BoardSettings, campaign: CampaignSettings, only: Sequence[str] = ()
+) -> Iterator[Check]:
+    try:
+        with connect(board) as session:
+            facts = session.call("describe") | {"campaign": campaign}
+            for name in only or BOARD_CHECKS:
+                try:
+                    yield from BOARD_CHECKS[name](session, facts)
+                except Disconnected:
+                    raise
+                except Unavailable as error:
+                    yield Check(name, "problem", error.problem, error.fix)
+    except Unavailable as error:
+        yield Check("connection", "problem", error.problem, error.fix)
+
+
+def _connection(session: Session, facts: Facts) -> Iterator[Check]:
+    parts = [facts["product"], f"{facts['cpus']} × {facts['core']}", f"Python {facts['python']}"]
+    yield Check("connection", "ok", ", ".join(filter(None, parts)))
+    threads = max(session.board.threads or facts["campaign"].threads)
+    if threads > facts["cpus"]:
+        yield Check(
+            "threads",
+            "problem",
+            f"{threads} threads on {facts['cpus']} CPUs.",
+            "Give the board its own `threads`.",
+        )
+    if facts["load"] > MAX_LOAD:
+        detail = f"the load average is {facts['load']:.1f}, and other work would draw power too."
+        yield Check("load", "missing", detail, "Stop the desktop and other programs; `top` shows them.")
+    if facts["free_bytes"] < MIN_FREE_BYTES:
+        detail = f"{facts['free_bytes'] // 2**20} MiB are free in {facts['folder']}."
+        yield Check("disk", "problem", detail, "Free some space, or choose another `folder`.")
+
+
+def _compiler(session: Session, facts: Facts) -> Iterator[Check]:
+    session.call("probe_compiler")
+    yield Check("compiler", "ok", "cc builds with OpenMP")
+
+
+def _counters(session: Session, facts: Facts) -> Iterator[Check]:
+    probe = session.call("probe_counters")
+    kind = f"the {facts['core']}'s" if facts["core"] in CORE_EVENTS else "generic"
+    listed = ", ".join(f"{column}={event}" for column, event in probe["events"].items())
+    yield Check("counters", "ok", f"{kind} events: {listed}")
+    override = "Name another of `perf list` under `events`, or null to leave it out."
+    if lacking := [column for column in probe["wanted"] if column not in probe["events"]]:
+        yield Check("events", "missing", f"perf does not support {', '.join(lacking)}.", override)
+    if zero := [column for column in probe["events"] if probe["values"].get(column) == 0]:
+        yield Check("events", "problem", f"{', '.join(zero)} read 0 in a trial run.", override)
+    if probe["running_percent"] < FULL_TIME_PERCENT or set(probe["events"]) - set(probe["values"]):
+        fix = "Leave one out under `events`, or free a counter with `sudo sysctl kernel.nmi_watchdog=0`."
+        yield Check("multiplexing", "problem", "there are more events than counters.", fix)
+    if probe["user_only"]:
+        yield Check("kernel mode", "problem", "perf counts user mode only.", paranoid_fix(False))
+
+
+def _meter(session: Session, facts: Facts) -> Iterator[Check]:
+    meter = session.board.meter
+    if meter.kind == "log":
+        yield from _logs(meter)
+        return
+    if meter.on_host:
+        attached = open_meter(meter.model_dump())
+        with sampling(attached) as readings:
+            time.sleep(METER_SECONDS)
+        probe: dict[str, Any] = {"meter": attached.description, "readings": readings}
+    else:
+        probe = session.call("probe_meter", seconds=METER_SECONDS)
+    reading = statistics.median(watts for _, watts in probe["readings"])
+    watts = reading * meter.scale + meter.offset_watts
+    low, high = meter.plausible_watts(facts["product"])
+    detail = f"{probe['meter']}: {watts:.3g} W"
+    shunt = "Set `shunt_ohms`: most modules have 0.1 (R100), and the driver assumes 0.01."
+    unsure = meter.shunt_ohms is None and probe["meter"].endswith(DEFAULT_SHUNT)
+    if reading <= 0 or not low <= watts <= high:
+        fix = (
+            shunt if unsure else "Check the wiring and the unit, or set `scale`, `min_watts` or `max_watts`."
+        )
+        yield Check("meter", "problem", f"{detail}, outside {low:g} to {high:g} W.", fix)
+    else:
+        yield Check("meter", "ok", detail)
+        if unsure:
+            yield Check("shunt", "missing", "the shunt is the driver's default.", shunt)
+
+
+def _logs(meter: MeterSettings) -> Iterator[Check]:
+    from perfatlas.power.collection.watts import log_files  # pandas is slow to import
+    from perfatlas.power.meter_log import read_meter_log
+
+    files = list(log_files(meter))
+    if not files:
+        yield Check(
+            "meter", "missing", "there is no log yet.", "Start the meter's logger before the campaign."
+        )
+    for path in files:
+        try:
+            log = read_meter_log(path, meter.time_column, meter.watts_column, meter.timezone)
+        except InputError as error:
+            yield Check("meter", "problem", str(error), "Mend the log, or the meter's keys.")
+            continue
+        detail = f"{path}: {len(log.watts):,} readings, the last {log.watts[-1]:.3g} W"
+        if log.has_dates:
+            yield Check(
+                "meter", "ok", f"{detail}, {time.time() - log.seconds[-1]:,.0f} s ago by this machine's clock"
+            )
+        elif meter.align == "lag" or meter.lag_seconds:
+            yield Check("meter", "ok", detail)
+        else:
+            yield Check("meter", "problem", f"{path}: its times have no date.", "Set `align: lag`.")
+
+
+def _clock(session: Session, facts: Facts) -> Iterator[Check]:
+    board = session.board
+    session.call("probe_clock", frequencies=board.frequencies_ghz)
+    if board.frequencies_ghz or board.governor:
+        yield Check("clock", "ok", "frequency and governor can be set as configured")
+    elif facts["governor"] not in ("", "performance", "userspace"):
+        detail = f"the governor is {facts['governor']}, so the frequency may change within a run."
+        yield Check("clock", "missing", detail, "Set `frequencies_ghz` or `governor: performance`.")
+    ahead = session.clock_offsets()[1]
+    if board.meter.kind == "log" and board.meter.align == "clock" and abs(ahead) > MAX_CLOCK_SECONDS:
+        detail = f"the board's clock is {ahead:+.1f} s from this machine's."
+        yield Check(
+            "time", "missing", detail, "If the log is written on the board, set `align: board_clock`."
+        )
+
+
+def _heat(session: Session, facts: Facts) -> Iterator[Check]:
+    celsius, bits = facts["celsius"], facts["throttle_bits"]
+    if celsius is None:
+        yield Check("temperature", "missing", "no thermal zone.", "Choose a generous `cooldown_seconds`.")
+    elif celsius > facts["campaign"].cooldown_celsius:
+        detail = f"{celsius:.0f} °C at rest, so each run would wait for it to cool."
+        yield Check("temperature", "problem", detail, "Fit a heat sink or fan, or raise `cooldown_celsius`.")
+    else:
+        yield Check("temperature", "ok", f"{celsius:.0f} °C")
+    if bits is None and facts["product"].startswith("Raspberry Pi"):
+        yield Check(
+            "throttling", "problem", "vcgencmd does not answer.", "Run `sudo usermod -aG video $USER` there."
+        )
+    elif bits:
+        now, earlier = throttle_causes(bits), throttle_causes(bits >> OCCURRED_SHIFT)
+        detail = f"now: {', '.join(now)}." if now else f"since boot: {', '.join(earlier)}."
+        fix = "Use a stronger supply and a shorter cable." if "under-voltage" in detail else "Cool the board."
+        yield Check("throttling", "problem", detail, fix)
+    elif bits == 0:
+        yield Check("throttling", "ok", "none since boot")
+
+
+BOARD_CHECKS: dict[str, Callable[[Session, Facts], Iterator[Check]]] = {
+    "connection": _connection,
+    "compiler": _compiler,
+    "counters": _counters,
+    "meter": _meter,
+    "clock": _clock,
+    "temperature": _heat,
+}
