@@ -128,6 +128,11 @@ class PowerModel:
                 )
         return found
 
+    def usual_volts(self, frequency_ghz: float, board: str | None = None) -> float | None:
+        """The volts that went with this frequency in training, if the table had any."""
+        curves = [self._volts[board]] if board in self._volts else list(self._volts.values())
+        return sum(_interpolated(curve, frequency_ghz) for curve in curves) / len(curves) if curves else None
+
     def _inputs(
         self,
         counts: Mapping[str, float],
@@ -146,9 +151,8 @@ class PowerModel:
         if frequency_ghz is None and "frequency_ghz" in self._ranges:
             low, high = self._ranges["frequency_ghz"]
             frequency_ghz = high if high - low <= SAME_FREQUENCY * high else None
-        if frequency_ghz and volts is None and self._volts:
-            curves = [self._volts[board]] if board in self._volts else list(self._volts.values())
-            volts = sum(_interpolated(curve, frequency_ghz) for curve in curves) / len(curves)
+        if frequency_ghz and volts is None:
+            volts = self.usual_volts(frequency_ghz, board)
         if frequency_ghz and threads is None and _is_count(counts.get(CYCLES)):
             busy = math.ceil(counts[CYCLES] / seconds / RATE_UNIT / frequency_ghz - SPARE_CORE)
             threads = max(busy, self._ranges.get("threads", (0, 0))[0])
@@ -184,7 +188,7 @@ def _model_term(term: Mapping[str, Any]) -> tuple[float, list[tuple[str, float]]
 
 
 def _interpolated(curve: Sequence[tuple[float, float]], x: float) -> float:
-    """The value at `x` on the line through `curve`'s sorted points, and the nearest end's value beyond them."""
+    """The value at `x` on the line through sorted points, and the nearest end's value beyond them."""
     left, low = curve[0]
     if x <= left:
         return low

@@ -1,0 +1,76 @@
+"""`perfatlas power`: trains, validates and calibrates models. The live commands are in `power_live`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perfatlas.cli.output import JsonOption, emit_json, say
+
+power = typer.Typer(
+    help="Model a board's power from its counters, and estimate it live.", no_args_is_help=True
+)
+commands = typer.Typer()
+commands.add_typer(power, name="power")
+
+TableArgument = Annotated[
+    Path, typer.Argument(metavar="TABLE", help="CSV, TSV or Parquet with a row for each metered run.")
+]
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Write the model here, as JSON.")
+]
+LevelOption = Annotated[
+    float,
+    typer.Option("--interval-level", metavar="SHARE", help="The share of runs that intervals should hold."),
+]
+
+
+@power.command()
+def fit(
+    table: TableArgument,
+    output: OutputOption = None,
+    model: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="What -o writes: recommended, physical, paper or no_counters."),
+    ] = "recommended",
+    regressor: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Also validate svr, gaussian_process, bayesian_ridge, kernel_ridge, gradient_boosting, "
+            "ridge_cv, or all. May be repeated.",
+        ),
+    ] = None,
+    level: LevelOption = 0.9,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Seeds the folds.")] = 0,
+    json_file: JsonOption = None,
+) -> None:
+    """Train and validate power models on a table of runs.
+
+    TABLE has the columns workload, threads, frequency_ghz, seconds and watts; optionally board and volts; and
+    event totals named TOT_CYC, TOT_INS, L2_DCM, L2_DCA, SR_INS, BR_INS or event_*.
+    """
+    from perfatlas.cli.power_fit import fit_table
+
+    text, result = fit_table(table, output, model, regressor or [], level, seed, json_file)
+    emit_json(result, json_file)
+    say(text, json_file)
+
+
+@power.command()
+def calibrate(
+    table: TableArgument,
+    model: Annotated[str, typer.Option("--model", metavar="MODEL", help="The model to carry over.")],
+    output: OutputOption = None,
+    level: LevelOption = 0.9,
+    json_file: JsonOption = None,
+) -> None:
+    """Carry a model to another board or frequency with a few metered runs there.
+
+    It fits an offset and a gain. Choose runs that range from light load to heavy.
+    """
+    from perfatlas.cli.power_fit import calibrate_model
+
+    text, result = calibrate_model(model, table, output, level, json_file)
+    emit_json(result, json_file)
+    say(text, json_file)

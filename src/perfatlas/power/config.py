@@ -1,0 +1,64 @@
+"""The power study's config. Without tables, data sets or boards, it runs on a synthetic table."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from perfatlas.core.settings import ExistingPath, Settings, StudySettings, swept
+from perfatlas.power.board_config import BoardSettings, CampaignSettings
+from perfatlas.power.datasets import DATASETS, DatasetName
+from perfatlas.power.models.names import RegressorName
+
+DEFAULT_LEVEL = 0.9
+MIN_LEVEL, MAX_LEVEL = 0.5, 0.99
+
+
+class DatasetSettings(Settings):
+    name: DatasetName
+    """The data set. Its name alone may stand for the whole entry."""
+    folder: ExistingPath | None = None
+    """Where its files are. Without it, `powmon` and `armpm` are downloaded at a pinned commit."""
+    server: str = Field("https://raw.githubusercontent.com", pattern=r"^https?://\S+$")
+    """Where to download from: a server of OWNER/REPOSITORY/COMMIT/PATH. The checksum is always checked."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _can_be_had(self) -> Self:
+        dataset = DATASETS[self.name]
+        if self.folder is None and not dataset.sha256:
+            raise ValueError(
+                f"{self.name} has no licence, so it is not downloaded. "
+                f"Set `folder` to your clone of github.com/{dataset.repository}"
+            )
+        return self
+
+
+class PowerConfig(StudySettings):
+    tables: list[ExistingPath] = []
+    """Power tables (CSV, TSV or Parquet), such as runs measured elsewhere. Those with the same events are
+    pooled, with each other and with the boards' runs."""
+    datasets: list[DatasetSettings] = []
+    """Public data sets. Each is modelled on its own."""
+    boards: list[BoardSettings] = []
+    """Boards to measure."""
+    campaign: CampaignSettings = CampaignSettings()
+    """What runs on the boards."""
+    regressor: Literal["linear", RegressorName] = swept("linear")
+    """Fits the predictors of the paper's model 2, beside least squares. Changing it touches no board."""
+    interval_level: float = swept(DEFAULT_LEVEL, ge=MIN_LEVEL, le=MAX_LEVEL)
+    """The share of runs that a prediction interval should hold."""
+    synthetic_programs: int = Field(23, ge=1, le=10_000)
+    """Programs in the synthetic table, each with six runs. It is used only if there is no other data."""
+
+    @field_validator("boards", "datasets")
+    @classmethod
+    def _names_differ(cls, entries: list[Any]) -> list[Any]:
+        names = [entry.name for entry in entries]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"'{name}' is listed twice")
+        return entries

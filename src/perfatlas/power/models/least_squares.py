@@ -1,0 +1,96 @@
+"""The models with a fixed list of terms: the baseline, the paper's models 0 to 2, and the physical model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from perfatlas.power.board.model import CYCLES
+from perfatlas.power.models.published import RATIO_EVENTS
+from perfatlas.power.models.terms import FREQUENCY, THREADS, LinearModel, Powers, Term, design, product, ratio
+from perfatlas.power.samples import Floats, Samples, frequency_levels
+
+# Directions of the scaled design that are this much weaker than the strongest are exact collinearity.
+RANK_TOLERANCE = 1e-9
+# A row with more leverage than this decides a coefficient alone, and the closed form would divide by zero.
+MAX_LEVERAGE = 1 - 1e-6
+
+
+def ratio_events(samples: Samples) -> list[str]:
+    """Those of the paper's five events that the table has; if it has none of them, its own events."""
+    if CYCLES not in samples.events:
+        return []
+    ours = [event for event in samples.events if event != CYCLES]
+    return [event for event in RATIO_EVENTS if event in ours] or ours
+
+
+def baseline_terms(_: Samples) -> list[Term]:
+    return [product(THREADS), product(FREQUENCY)]
+
+
+def model_0_terms(samples: Samples) -> list[Term]:
+    return [ratio(event) for event in ratio_events(samples)]
+
+
+def model_1_terms(samples: Samples) -> list[Term]:
+    return [*model_0_terms(samples), product(FREQUENCY)]
+
+
+def model_2_terms(samples: Samples) -> list[Term]:
+    return [*model_0_terms(samples), *baseline_terms(samples)]
+
+
+def physical_terms(samples: Samples) -> list[Term]:
+    """Dynamic power as rates times V², and static power with no more terms than the clock settings can fix."""
+    settings = len(frequency_levels(samples.ghz)) or len(np.unique(samples.ghz))
+    gains: list[Powers]
+    if "volts" in samples.inputs:
+        gains = [{"volts": 2}]
+        static = [product({"volts": 2}, FREQUENCY), product({"volts": 1}), product({"volts": 3})]
+    else:
+        gains = [{}, {"frequency_ghz": 2}] if settings > 1 else [{}]
+        static = [product({"frequency_ghz": exponent}) for exponent in (1, 2, 3)]
+    terms = static[: settings - 1] + [product({e: 1}, gain) for e in samples.events for gain in gains]
+    if len(boards := samples.present_boards) > 1:
+        activity = [{}] + [{event: 1, **gains[0]} for event in samples.events[:1]]
+        terms += [product(factor, board=board) for board in boards for factor in activity]
+    return terms
+
+
+@dataclass(frozen=True)
+class LeastSquares:
+    """An intercept plus `terms`. With `relative`, rows are weighted by 1/P, as a percentage error is."""
+
+    terms: Callable[[Samples], list[Term]]
+    relative: bool = False
+
+    def fit(self, samples: Samples, seed: int = 0) -> LinearModel:
+        return self._solve(samples)[0]
+
+    def leave_one_out(self, samples: Samples) -> Floats:
+        """Each row's prediction by the fit to all the others, in closed form."""
+        model, leverage = self._solve(samples)
+        alone = leverage > MAX_LEVERAGE
+        residuals = (samples.watts - model.predict(samples)) / np.where(alone, 1, 1 - leverage)
+        predicted = samples.watts - residuals
+        for row in np.flatnonzero(alone):
+            held = np.arange(len(samples)) == row
+            predicted[row] = self.fit(samples.take(~held)).predict(samples.take(held))[0]
+        return predicted
+
+    def _solve(self, samples: Samples) -> tuple[LinearModel, Floats]:
+        """The fit and each row's leverage. A term that doesn't vary gets the coefficient 0."""
+        terms, boards = self.terms(samples), samples.present_boards
+        values = design(terms, samples, boards)
+        weights = 1 / samples.watts if self.relative else np.ones(len(samples))
+        shares = weights**2 / np.sum(weights**2)
+        means, mean_watts = shares @ values, shares @ samples.watts
+        centred = (values - means) * weights[:, None]
+        scales = np.linalg.norm(centred, axis=0)
+        scales[scales <= RANK_TOLERANCE * np.linalg.norm(values * weights[:, None], axis=0)] = np.inf
+        left, strengths, right = np.linalg.svd(centred / scales, full_matrices=False)
+        kept = strengths > RANK_TOLERANCE * strengths.max(initial=1)
+        projected = left[:, kept].T @ ((samples.watts - mean_watts) * weights)
+        slopes = right[kept].T @ (projected / strengths[kept]) / scales
+        model = LinearModel([Term(), *terms], np.append(mean_watts - means @ slopes, slopes), boards)
+        return model, shares + np.sum(left[:, kept] ** 2, axis=1)

@@ -1,0 +1,84 @@
+"""The terms that the recommended model may use, each in a family that a candidate trusts more or less."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from perfatlas.power.board.model import CYCLES
+from perfatlas.power.models.terms import FREQUENCY, THREADS, Powers, Term, product, ratio
+from perfatlas.power.samples import Codes, Floats, Samples, frequency_levels
+
+# Beyond this many pairs of board and event, boards differ only in the weight of the first event.
+MAX_BOARD_TERMS = 96
+
+
+class Family(IntEnum):
+    CONSTANT = 0
+    PHYSICAL = 1
+    """Static power, and each event's rate times the gain."""
+    BOARD = 2
+    """How a board's event weights depart from those that all boards share."""
+    CLOCK = 3
+    """How static power and event weights depart from the gain as the clock changes."""
+    CURVED = 4
+    """Shared resources and heat: an event's cost changes with the load."""
+    CONDITIONS = 5
+    RATIOS = 6
+
+
+@dataclass(frozen=True)
+class Library:
+    terms: list[Term]
+    families: Codes
+    commonness: Floats
+    """The rate of a term's event over that of the commonest event; 1 for a term without one."""
+
+
+def _static_terms(samples: Samples, gain: Powers) -> Iterator[tuple[Term, Family]]:
+    yield Term(), Family.CONSTANT
+    yield product(gain), Family.PHYSICAL
+    yield product(gain, FREQUENCY), Family.PHYSICAL
+    yield product(FREQUENCY), Family.CONDITIONS
+    yield product(THREADS), Family.CONDITIONS
+    yield product(THREADS, gain, FREQUENCY), Family.CLOCK
+    yield product(gain, gain), Family.CLOCK
+    yield product({"frequency_ghz": 3}), Family.CLOCK
+    if len(levels := frequency_levels(samples.ghz)) > 2:
+        for ghz in levels:
+            yield product(at_ghz=ghz), Family.CLOCK
+    if len(boards := samples.present_boards) > 1:
+        for board in boards:
+            yield product(board=board), Family.CONSTANT
+            yield product(gain, FREQUENCY, board=board), Family.BOARD
+
+
+def _event_terms(samples: Samples, gain: Powers, event: str) -> Iterator[tuple[Term, Family]]:
+    rate, lead = {event: 1}, samples.events[0]
+    yield product(rate, gain), Family.PHYSICAL
+    if len(frequency_levels(samples.ghz)) != 1:
+        yield product(rate, gain, FREQUENCY, FREQUENCY), Family.CLOCK
+        slower = product(rate) if "volts" in gain else product(rate, gain, {"frequency_ghz": -1})
+        yield slower, Family.CLOCK
+    yield product({event: 0.5, "frequency_ghz": 0.5}, gain), Family.CURVED
+    yield product(rate, gain, {lead: 1}, {"frequency_ghz": -1}), Family.CURVED
+    yield product(rate, gain, gain, {lead: 1}), Family.CURVED
+    if lead == CYCLES and event != CYCLES:
+        yield ratio(event), Family.RATIOS
+    boards = samples.present_boards
+    if len(boards) > 1 and (event == lead or len(boards) * len(samples.events) <= MAX_BOARD_TERMS):
+        for board in boards:
+            yield product(rate, gain, board=board), Family.BOARD
+
+
+def build_library(samples: Samples, gain: Powers) -> Library:
+    """`gain` is what an event's energy is proportional to: V², or a power of the frequency."""
+    rates = {event: np.sqrt(np.mean(samples.inputs[event] ** 2)) for event in samples.events}
+    entries = [(term, family, 1.0) for term, family in _static_terms(samples, gain)]
+    for event, rate in rates.items():
+        if rate > 0:
+            commonness = rate / max(rates.values())
+            entries += [(term, family, commonness) for term, family in _event_terms(samples, gain, event)]
+    terms, families, shares = zip(*entries, strict=True)
+    return Library(list(terms), np.array(families), np.array(shares))

@@ -1,0 +1,180 @@
+"""The recommended model: a blend of ridge regressions, weighted by their errors on held-out workloads.
+
+All that is chosen here is chosen from the rows that `fit` is given, so validation around it stays honest.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import product as combinations
+
+import numpy as np
+
+from perfatlas.power.folds import FOLDS, deal, inner_groups
+from perfatlas.power.models.library import Library, build_library
+from perfatlas.power.models.terms import LinearModel, Powers, Term, design, product
+from perfatlas.power.samples import Codes, Floats, Samples, frequency_levels
+
+# How far a shape lets the terms of each family go, as a share of the power. The order is `Family`'s.
+SHAPES = {
+    "physical": (10, 1, 0.3, 0.1, 0, 0.1, 0),
+    "curved": (10, 1, 0.3, 0.1, 0.2, 0.1, 0),
+    "paper": (10, 0, 0, 0, 0, 1, 1),
+    "all": (10, 1, 0.3, 0.1, 0.2, 1, 0.3),
+}
+# Where volts are unknown, an event's energy grows with one of these powers of the frequency.
+GAIN_EXPONENTS = (0.5, 0, 1, 1.5)
+# Volts that vary less than this over several clock settings are a supply's, or a core's that never scales.
+MIN_VOLTAGE_SWING = 1.05
+PILOT_ROUNDS = 3
+# Residuals beyond this many times the median count linearly, not squared (Huber's loss).
+HUBER_THRESHOLD = 1.5
+# The higher, the more the blend favours the best candidate. It is scaled by the root of the workload count.
+SHARPNESS = 3
+MIN_BLEND_SHARE = 0.01
+FLOOR_SHARE = 0.5
+TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Candidate:
+    shape: str
+    ridge: float
+    rarity: float
+    """Shrinks a term by this power of its event's commonness: a rare event can seldom cost much power."""
+    kinship: float = 0
+    """The share of the error's variance that the runs of one workload have in common."""
+
+    def prior(self, library: Library) -> Floats:
+        return np.array(SHAPES[self.shape])[library.families] * library.commonness**self.rarity
+
+
+SHRINKAGES = ((1e-3, 0), (1e-2, 0), (1e-2, 0.3), (1e-1, 0.3), (1e-3, 0.6), (1e-2, 0.6), (1e-1, 0.6))
+CANDIDATES = (
+    *(
+        Candidate(shape, ridge, rarity, kinship)
+        for shape, (ridge, rarity), kinship in combinations(("physical", "curved"), SHRINKAGES, (0, 0.5))
+    ),
+    Candidate("physical", 1e-7, 0),
+    Candidate("curved", 1e-5, 0),
+    Candidate("paper", 1e-5, 0),
+    Candidate("paper", 1, 0.6),
+    Candidate("all", 1e-3, 0),
+    Candidate("all", 1e-2, 0.3),
+)
+PILOT = Candidate("all", 1e-2, 0.3)
+
+
+def _spans(values: Floats, expected: Floats) -> Floats:
+    """Each term's typical size relative to the power: dividing by it makes coefficients shares of power."""
+    spans = np.sqrt(np.mean((values / expected[:, None]) ** 2, axis=0))
+    return np.where(spans > 0, spans, np.inf)
+
+
+def _pilot(values: Floats, prior: Floats, watts: Floats) -> tuple[Floats, Floats]:
+    """A first, robust fit: the power that it expects of each row, and the trust in that row's reading.
+
+    Weighting by expected rather than by measured power keeps the meter's noise out of the weights.
+    """
+    expected, trust = np.maximum(watts, np.median(watts) / 10), np.ones(len(watts))
+    scaled = values / _spans(values, expected) * prior
+    for _ in range(PILOT_ROUNDS):
+        weights = trust / expected
+        rows = scaled * weights[:, None]
+        solved = np.linalg.solve(rows.T @ rows + PILOT.ridge * np.eye(len(prior)), rows.T @ (watts * weights))
+        expected = np.clip(scaled @ solved, watts.min(), watts.max())
+        errors = np.abs(watts / expected - 1) + TINY
+        trust = np.sqrt(np.minimum(1, HUBER_THRESHOLD * np.median(errors) / errors))
+    return expected, trust
+
+
+def _gain(samples: Samples) -> Powers:
+    """V² if volts follow the clock; else the power of the frequency under which rates explain most."""
+    if len(frequency_levels(samples.ghz)) == 1:
+        return {"volts": 2} if "volts" in samples.inputs else {}
+    gains: list[Powers] = [{"frequency_ghz": exponent} for exponent in GAIN_EXPONENTS]
+    if "volts" in samples.inputs:
+        volts = samples.inputs["volts"]
+        if volts.max() > MIN_VOLTAGE_SWING * volts.min():
+            return {"volts": 2}
+
+    def misfit(gain: Powers) -> float:
+        boards = samples.present_boards
+        terms = [product(board=board) for board in boards] + [
+            product(gain),
+            product(gain, {"frequency_ghz": 1}),
+        ]
+        values = design(terms + [product({event: 1}, gain) for event in samples.events], samples, boards)
+        expected, _ = _pilot(values, np.ones(values.shape[1]), samples.watts)
+        return float(np.mean(np.abs(samples.watts / expected - 1)))
+
+    return min(gains, key=misfit)
+
+
+def _whitened(rows: Floats, trust: Floats, groups: Codes, kinship: float) -> Floats:
+    """`rows` with part of each group's mean taken out, as generalised least squares has it."""
+    if kinship == 0:
+        return rows
+    sizes = np.bincount(groups, trust**2)
+    sums = np.zeros((len(sizes), rows.shape[1]))
+    np.add.at(sums, groups, rows * trust[:, None])
+    removed = 1 - np.sqrt((1 - kinship) / (1 - kinship + kinship * sizes))
+    return (rows - trust[:, None] * (sums * (removed / sizes)[:, None])[groups]) / np.sqrt(1 - kinship)
+
+
+def _gram_matrices(rows: Floats, folds: Codes) -> Floats:
+    """The products of columns without each fold in turn, and last with all rows."""
+    parts = np.array([(part := rows[folds == fold]).T @ part for fold in range(folds.max() + 1)])
+    total = parts.sum(axis=0, keepdims=True)
+    return np.concatenate([total - parts, total])
+
+
+def _solve(grams: Floats, prior: Floats, ridge: float) -> Floats:
+    """Ridge coefficients for each Gram matrix, whose last column belongs to the target."""
+    used = np.flatnonzero(prior)
+    systems = grams[:, used[:, None], used] + np.diag(ridge / prior[used] ** 2)
+    coefficients = np.zeros((len(grams), len(prior)))
+    coefficients[:, used] = np.linalg.solve(systems, grams[:, used, -1:])[..., 0]
+    return coefficients
+
+
+def _blend_shares(errors: Floats, groups: Codes) -> Floats:
+    """Each candidate's share, from a column of held-out errors for each."""
+    means = errors.mean(axis=0) + TINY
+    shares = np.exp(-SHARPNESS * np.sqrt(groups.max() + 1) * (means / means.min() - 1))
+    shares[shares < MIN_BLEND_SHARE] = 0
+    return shares / shares.sum()
+
+
+class Recommended:
+    def fit(self, samples: Samples, seed: int = 0) -> LinearModel:
+        library, boards, watts = build_library(samples, _gain(samples)), samples.present_boards, samples.watts
+        values = design(library.terms, samples, boards)
+        expected, trust = _pilot(values, PILOT.prior(library), watts)
+        spans = _spans(values, expected)
+        values /= spans
+
+        groups = inner_groups(samples)
+        folds = deal(groups, FOLDS, seed)
+        rows = np.column_stack([values, watts]) * (trust / expected)[:, None]
+        grams = {
+            kinship: _gram_matrices(_whitened(rows, trust, groups, kinship), folds)
+            for kinship in {candidate.kinship for candidate in CANDIDATES}
+        }
+        solved = np.array([_solve(grams[c.kinship], c.prior(library), c.ridge) for c in CANDIDATES])
+        floor = FLOOR_SHARE * watts.min()
+        held_out = np.empty((len(samples), len(CANDIDATES)))
+        for fold in range(folds.max() + 1):
+            held_out[folds == fold] = np.maximum(values[folds == fold] @ solved[:, fold].T, floor)
+        errors = np.abs(held_out - watts[:, None]) / expected[:, None]
+        shares = _blend_shares(errors, groups)
+        # Intervals rest on these, so a fold has no say in its own blend either.
+        blended = np.empty(len(samples))
+        for fold in range(folds.max() + 1):
+            held = folds == fold
+            blended[held] = held_out[held] @ _blend_shares(errors[~held], groups)
+
+        blend: dict[Term, float] = defaultdict(float)  # families may share a term
+        for term, coefficient in zip(library.terms, shares @ solved[:, -1] / spans, strict=True):
+            if coefficient != 0:
+                blend[term] += coefficient
+        return LinearModel(list(blend), np.array(list(blend.values())), boards, floor, blended)

@@ -1,0 +1,77 @@
+"""The six other regressors of the paper's Table 2, untuned, on the predictors of its model 2."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import BayesianRidge, RidgeCV
+from sklearn.svm import SVR
+
+from perfatlas.power.models.least_squares import RANK_TOLERANCE, model_2_terms
+from perfatlas.power.models.terms import Term, design
+from perfatlas.power.samples import Floats, Samples
+
+# Kernel methods cost the square or cube of their rows, so they train on a random sample of this many.
+MAX_KERNEL_ROWS = 1500
+KERNEL_METHODS = ("svr", "gaussian_process", "kernel_ridge")
+# The share of the power's variance that the Gaussian process and kernel ridge take for noise.
+KERNEL_NOISE = 0.1
+
+# Each takes the number of predictors and the seed.
+ESTIMATORS: dict[str, Callable[[int, int], Any]] = {
+    "svr": lambda width, seed: SVR(),
+    "gaussian_process": lambda width, seed: GaussianProcessRegressor(
+        RBF(np.sqrt(width), "fixed"), alpha=KERNEL_NOISE
+    ),
+    "bayesian_ridge": lambda width, seed: BayesianRidge(),
+    "kernel_ridge": lambda width, seed: KernelRidge(alpha=KERNEL_NOISE, kernel="rbf"),
+    "gradient_boosting": lambda width, seed: GradientBoostingRegressor(random_state=seed),
+    "ridge_cv": lambda width, seed: RidgeCV(),
+}
+
+
+@dataclass(frozen=True)
+class Standardiser:
+    mean: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Standardiser":
+        mean, spread = values.mean(axis=0), values.std(axis=0)
+        return cls(mean, np.where(spread > RANK_TOLERANCE * np.abs(mean), spread, 1))
+
+    def __call__(self, values: Floats) -> Floats:
+        return (values - self.mean) / self.spread
+
+
+@dataclass(frozen=True)
+class FittedRegressor:
+    estimator: Any
+    terms: Sequence[Term]
+    inputs: Standardiser
+    watts: Standardiser
+
+    def predict(self, samples: Samples) -> Floats:
+        standard = self.estimator.predict(self.inputs(design(self.terms, samples)))
+        return standard * self.watts.spread + self.watts.mean
+
+
+@dataclass(frozen=True)
+class Regressor:
+    name: str
+
+    def fit(self, samples: Samples, seed: int = 0) -> FittedRegressor:
+        if self.name in KERNEL_METHODS and len(samples) > MAX_KERNEL_ROWS:
+            samples = samples.take(np.random.default_rng(seed).permutation(len(samples))[:MAX_KERNEL_ROWS])
+        terms = model_2_terms(samples)
+        values = design(terms, samples)
+        inputs, watts = Standardiser.of(values), Standardiser.of(samples.watts)
+        with config_context(skip_parameter_validation=True):
+            estimator = ESTIMATORS[self.name](len(terms), seed).fit(inputs(values), watts(samples.watts))
+        return FittedRegressor(estimator, terms, inputs, watts)

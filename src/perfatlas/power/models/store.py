@@ -1,0 +1,98 @@
+"""Fitted models as the JSON documents that `board.model` evaluates, and back."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfatlas.core.sheets import column_key
+from perfatlas.power.board.model import MODEL_KIND, MODEL_VERSION
+from perfatlas.power.models.terms import LinearModel, Term
+from perfatlas.power.samples import UNNAMED_BOARD, Samples, frequency_levels
+from perfatlas.power.source import Source
+
+VOLTAGE_CURVE_POINTS = 12
+
+
+def _term_document(term: Term, coefficient: float) -> dict[str, Any]:
+    limits = {
+        key: value for key, value in (("board", term.board), ("at_ghz", term.at_ghz)) if value is not None
+    }
+    return {"coefficient": float(coefficient), "powers": dict(term.powers), **limits}
+
+
+def _voltage_curve(runs: pd.DataFrame) -> list[list[float]]:
+    ghz = runs["frequency_ghz"].to_numpy()
+    knots = np.array(frequency_levels(ghz) or np.linspace(ghz.min(), ghz.max(), VOLTAGE_CURVE_POINTS))
+    nearest = np.abs(ghz[:, None] - knots).argmin(axis=1)
+    return runs[["frequency_ghz", "volts"]].groupby(nearest).mean().to_numpy().tolist()
+
+
+def _by_board(runs: pd.DataFrame, column: str) -> dict[str, str]:
+    """What each board's runs say in a text column, for the boards where they say something."""
+    if column not in runs:
+        return {}
+    return runs[runs[column].fillna("") != ""].groupby("board")[column].last().to_dict()
+
+
+def _event_specs(runs: pd.DataFrame, events: list[str]) -> dict[str, dict[str, str]]:
+    columns = {column_key(event): event for event in events}
+    specs = {}
+    for board, text in _by_board(runs, "event_specs").items():
+        with suppress(ValueError, AttributeError):  # the column is only a hint, and may have been edited
+            given = {column_key(event): spec for event, spec in json.loads(text).items()}
+            specs[board] = {event: given[key] for key, event in columns.items() if key in given}
+    return specs
+
+
+def training_record(source: Source) -> dict[str, Any]:
+    """What a live estimate needs to count as the table did, and to warn when it leaves the table's range."""
+    runs, samples = source.runs, Samples.of(source.runs)
+    scopes = set(_by_board(runs, "scope").values())
+    values = {**samples.inputs, "watts": samples.watts}
+    return {
+        "source": source.name,
+        "rows": len(runs),
+        "workloads": runs["workload"].nunique(),
+        "boards": [] if samples.board_names == (UNNAMED_BOARD,) else list(samples.board_names),
+        "cores": _by_board(runs, "core"),
+        "scope": scopes.pop() if len(scopes) == 1 else None,
+        "event_specs": _event_specs(runs, samples.events),
+        "ranges": {name: [column.min(), column.max()] for name, column in values.items()},
+        "volts": {board: _voltage_curve(part) for board, part in runs.groupby("board") if "volts" in runs},
+    }
+
+
+def to_document(
+    name: str, model: LinearModel, source: Source, level: float, half_width: float | None
+) -> dict[str, Any]:
+    interval = half_width is not None and {
+        "level": level,
+        "low": max(1 - half_width, 0),
+        "high": 1 + half_width,
+    }
+    return {
+        "kind": MODEL_KIND,
+        "format_version": MODEL_VERSION,
+        "name": name,
+        "synthetic": source.synthetic,
+        "interval": interval or None,
+        "floor_watts": max(model.floor_watts, 0),
+        "trained": training_record(source),
+        "terms": [
+            _term_document(*pair) for pair in zip(model.terms, model.coefficients, strict=True) if pair[1]
+        ],
+    }
+
+
+def from_document(document: Mapping[str, Any]) -> LinearModel:
+    """The model of a document that `PowerModel` has accepted."""
+    terms = [
+        Term(tuple(t.get("powers", {}).items()), t.get("board"), t.get("at_ghz")) for t in document["terms"]
+    ]
+    coefficients = np.array([term["coefficient"] for term in document["terms"]], dtype=float)
+    boards = tuple((document.get("trained") or {}).get("boards", ()))
+    return LinearModel(terms, coefficients, boards, document.get("floor_watts") or 0)

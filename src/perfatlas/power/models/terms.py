@@ -1,0 +1,75 @@
+"""Models that are sums of terms, evaluated on many rows at once. `board.model` does the same for one row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from perfatlas.power.board.model import CYCLES
+from perfatlas.power.samples import Floats, Samples
+
+
+class Term(NamedTuple):
+    """A product of powers of inputs, which may apply on one board or at one frequency only."""
+
+    powers: tuple[tuple[str, float], ...] = ()
+    board: str | None = None
+    at_ghz: float | None = None
+
+    def __str__(self) -> str:
+        parts = [name if exponent == 1 else f"{name}^{exponent:g}" for name, exponent in self.powers]
+        text = " × ".join(parts).replace(f" × {CYCLES}^-1", f" / {CYCLES}") or "intercept"
+        text += "" if self.board is None else f" on {self.board}"
+        return text if self.at_ghz is None else f"{text} at {self.at_ghz:g} GHz"
+
+
+Powers = Mapping[str, float]
+
+FREQUENCY: Powers = {"frequency_ghz": 1}
+THREADS: Powers = {"threads": 1}
+
+
+def product(*factors: Powers, board: str | None = None, at_ghz: float | None = None) -> Term:
+    total: dict[str, float] = {}
+    for factor in factors:
+        for name, exponent in factor.items():
+            total[name] = total.get(name, 0) + exponent
+    ordered = sorted(total.items(), key=lambda power: (power[1] < 0, power[0]))
+    return Term(tuple(power for power in ordered if power[1] != 0), board, at_ghz)
+
+
+def ratio(event: str) -> Term:
+    return product({event: 1, CYCLES: -1})
+
+
+def design(terms: Sequence[Term], samples: Samples, boards: Sequence[str] = ()) -> Floats:
+    """Each term's value on each row. A board that is not among `boards` counts as their mean."""
+    on_board = {board: samples.on_board(board) for board in boards}
+    stranger = ~np.any(list(on_board.values()), axis=0) / max(len(boards), 1)
+    raised: dict[tuple[str, float], Floats] = {}
+    matrix = np.ones((len(terms), len(samples)))
+    for values, term in zip(matrix, terms, strict=True):
+        for power in term.powers:
+            if power not in raised:
+                base = samples.inputs[power[0]]
+                raised[power] = np.power(base, power[1], out=np.zeros(len(base)), where=base > 0)
+            values *= raised[power]
+        if term.board is not None:
+            values *= on_board[term.board] + stranger
+        if term.at_ghz is not None:
+            values *= samples.at_frequency(term.at_ghz)
+    return matrix.T
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    terms: Sequence[Term]
+    coefficients: Floats
+    boards: tuple[str, ...] = ()
+    floor_watts: float = -np.inf
+    held_out: Floats | None = None
+    """Predictions of the training rows, each made without its workload; if fitting made them anyway."""
+
+    def predict(self, samples: Samples) -> Floats:
+        return np.maximum(design(self.terms, samples, self.boards) @ self.coefficients, self.floor_watts)

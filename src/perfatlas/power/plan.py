@@ -1,0 +1,53 @@
+"""What the power study must download and measure."""
+
+from pathlib import Path
+
+from perfatlas.core.digests import digest
+from perfatlas.core.errors import InputError
+from perfatlas.core.plans import Job, Plan
+from perfatlas.power.collection.jobs import collection_jobs
+from perfatlas.power.config import DatasetSettings, PowerConfig
+from perfatlas.power.datasets import DATASETS, find_folder
+
+DOWNLOAD_RULE = "retrieve_dataset"
+DOWNLOAD_SECONDS = 300
+
+
+def _download(dataset: DatasetSettings) -> Job:
+    pinned = digest(dict(DATASETS[dataset.name].sha256))
+    return Job(
+        DOWNLOAD_RULE,
+        dataset.name,
+        f"results/power/measurements/downloads/pinned/{dataset.name}-{pinned}.parquet",
+        "perfatlas.power.datasets.retrieve:retrieve_dataset",
+        {"name": dataset.name, "server": dataset.server},
+        prepares=True,
+        seconds=DOWNLOAD_SECONDS,
+    )
+
+
+def _check_tables(paths: list[Path]) -> None:
+    """Read each table now, so that a bad one stops the run before hours are spent on boards."""
+    from perfatlas.power.table import read_power_table  # pandas is slow to import, and only tables need it
+
+    resolved = [path.resolve() for path in paths]
+    for path in paths:
+        if resolved.count(path.resolve()) > 1:
+            raise InputError(
+                f"{path}: power.tables lists this table twice, which would count each run twice."
+            )
+        read_power_table(path)
+
+
+def plan(config: PowerConfig) -> Plan:
+    if config.tables:
+        _check_tables(config.tables)
+    collection = collection_jobs(config.boards, config.campaign)
+    downloads = [_download(dataset) for dataset in config.datasets if dataset.folder is None]
+    files = [
+        find_folder(dataset.name, dataset.folder) / file
+        for dataset in config.datasets
+        if dataset.folder is not None
+        for file in DATASETS[dataset.name].files
+    ]
+    return Plan((*downloads, *collection.jobs), (*config.tables, *files, *collection.inputs))

@@ -1,0 +1,117 @@
+"""Reads a power table: a row for each run, with its conditions, event totals and measured watts."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.sheets import Sheet, read_sheet
+from perfatlas.power.models.published import PAPER_EVENTS
+from perfatlas.power.samples import EVENT_PREFIX, UNNAMED_BOARD, Floats
+
+MAX_ROWS = 200_000
+MAX_EVENTS = 64
+MAX_BOARDS = 64
+MAX_GHZ = 10
+MAX_COUNT = 1e24
+# The least and the most that a cell may hold.
+RANGES = {
+    "threads": (0, 1e5),
+    "frequency_ghz": (1e-3, MAX_GHZ),
+    "seconds": (1e-6, 1e9),
+    "watts": (1e-6, 1e6),
+    "volts": (1e-3, 1e4),
+}
+FREQUENCY_UNITS = {"MHz": 1e3, "kHz": 1e6, "Hz": 1e9}
+REQUIRED = ("workload", "threads", "frequency_ghz", "seconds", "watts")
+TEXT_COLUMNS = ("core", "scope", "event_specs", "reason", "flags")
+OPTIONAL = ("board", "volts", "usable", "synthetic", *TEXT_COLUMNS, *PAPER_EVENTS)
+ALIASES = {
+    "watts_w": "watts",
+    "seconds_s": "seconds",
+    "volts_v": "volts",
+    **{f"PAPI_{event}": event for event in PAPER_EVENTS},
+}
+TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def read_power_table(path: Path) -> pd.DataFrame:
+    """The table, checked. It always has `board` and `usable`; an event that wasn't counted is NaN.
+
+    `attrs["ignored"]` lists the headers of the columns that mean nothing here.
+    """
+    sheet = read_sheet(path, REQUIRED, OPTIONAL, ALIASES)
+    events = [
+        c for c in sheet.columns if c in PAPER_EVENTS or (c.startswith(EVENT_PREFIX) and c not in OPTIONAL)
+    ]
+    if not len(sheet):
+        raise InputError(f"{path}: there are no runs under the header.")
+    boards = set(sheet.texts("board"))
+    for what, count, limit in (
+        ("rows", len(sheet), MAX_ROWS),
+        ("events", len(events), MAX_EVENTS),
+        ("boards", len(boards), MAX_BOARDS),
+    ):
+        if count > limit:
+            raise InputError(f"{path}: {count:,} {what} are more than the limit of {limit:,}.")
+
+    usable = _truths(sheet, "usable", default=True)
+    columns: dict[str, object] = {
+        "workload": _names(sheet, "workload"),
+        "board": _names(sheet, "board") if any(boards) else UNNAMED_BOARD,
+    }
+    for column in [*(name for name in RANGES if name in sheet), *events]:
+        columns[column] = _numbers(sheet, column, usable)
+    columns |= {column: sheet.texts(column) for column in TEXT_COLUMNS if column in sheet}
+    table = pd.DataFrame(columns).assign(usable=usable, synthetic=_truths(sheet, "synthetic", default=False))
+    table.attrs["ignored"] = [sheet.headers[c] for c in sheet.columns if c not in table and c != "source"]
+    return table
+
+
+def _names(sheet: Sheet, column: str) -> list[str]:
+    names = sheet.texts(column)
+    if "" in names:
+        raise InputError(f"{sheet.place(names.index(''), column)}: empty. Every run needs its {column}.")
+    return names
+
+
+def _truths(sheet: Sheet, column: str, default: bool) -> np.ndarray:
+    cells = [cell.lower() for cell in sheet.texts(column)]
+    for row, cell in enumerate(cells):
+        if cell and cell not in TRUTHS:
+            raise InputError(f"{sheet.place(row, column)}: '{cell[:60]}' is neither true nor false.")
+    return np.array([TRUTHS.get(cell, default) for cell in cells])
+
+
+def _numbers(sheet: Sheet, column: str, usable: np.ndarray) -> Floats:
+    if column not in RANGES:
+        sheet = _without_perf_remarks(sheet, column)
+    values = sheet.numbers(column)
+    low, high = RANGES.get(column, (0, MAX_COUNT))
+    wrong = usable & ((values < low) | (values > high) | (np.isnan(values) & (column in REQUIRED)))
+    if wrong.any():
+        row, others = int(np.argmax(wrong)), int(wrong.sum()) - 1
+        more = f" {others} more of the column's cells are wrong too." if others else ""
+        raise InputError(f"{sheet.place(row, column)}: {_complaint(column, values[row], low, high)}{more}")
+    return values
+
+
+def _without_perf_remarks(sheet: Sheet, column: str) -> Sheet:
+    """The sheet with perf's `<not counted>` and `<not supported>` in `column` taken for empty cells."""
+    cells = ["" if cell.lower().startswith("<not ") else cell for cell in sheet.texts(column)]
+    return Sheet(sheet.path, {**sheet.cells, column: cells}, sheet.headers, sheet.lines, sheet.unit)
+
+
+def _complaint(column: str, value: float, low: float, high: float) -> str:
+    if np.isnan(value):
+        return f"no value. Every run needs its {column}: fill it in, or delete the row."
+    if column == "frequency_ghz" and value > high:
+        for unit, per_ghz in FREQUENCY_UNITS.items():
+            if value / per_ghz <= high:
+                return f"{value:.10g} looks like a frequency in {unit}. Write it in GHz: {value / per_ghz:g}."
+    quantity = {"watts": "power", "volts": "voltage", "seconds": "duration", "frequency_ghz": "frequency"}
+    if value <= 0:
+        sign = "negative" if value < 0 else "zero"
+        return f"{value:g} is a {sign} {quantity.get(column, 'count')}, which no run can have."
+    return f"{value:g} is outside the plausible range, {low:g} to {high:g}."
