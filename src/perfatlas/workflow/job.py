@@ -57,13 +57,14 @@ def _give_up(job: Job, reason: str) -> None:
     TableFormat(FAULT_KIND).write(Path(job.output), pd.DataFrame([row]), failed=reason)
 
 
-def _failed_need(job: Job) -> str | None:
-    if not job.needs:
+def failure_of(output: str, faults_only: bool = False) -> str | None:
+    """Why the job with this output failed, if it has run and did."""
+    if not Path(output).exists():
         return None
-    from perfatlas.core.metadata import read_metadata
+    from perfatlas.core.metadata import read_metadata  # Arrow is slow to import, and planning needs none
 
-    notes = (read_metadata(Path(need)) for need in job.needs if Path(need).exists())
-    return next((note["failed"] for note in notes if note.get("kind") == FAULT_KIND), None)
+    metadata = read_metadata(Path(output))
+    return None if faults_only and metadata.get("kind") != FAULT_KIND else metadata.get("failed")
 
 
 def _attempt(job: Job, attempts: int) -> int:
@@ -97,7 +98,7 @@ def run(job: Job, attempts: int) -> int:
         Path(job.output).touch()
         return 0
     try:
-        if reason := _failed_need(job):
+        if reason := next(filter(None, (failure_of(need, faults_only=True) for need in job.needs)), None):
             _give_up(job, reason)
             return 0
         return _attempt(job, attempts)

@@ -1,4 +1,4 @@
-"""One call of Snakemake: loading the project, guarding it while jobs run, and the closing lines."""
+"""One call of Snakemake: loading the project, and guarding it while jobs run."""
 
 import fcntl
 import json
@@ -6,19 +6,20 @@ import os
 import pickle
 import shutil
 import sys
-from collections import Counter
+import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from perfatlas.core.digests import digest
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.files import PARTIAL_SUFFIX, atomic_file, write_text
+from perfatlas.core.folders import cache_folder
 from perfatlas.workflow import layout
+from perfatlas.workflow.closing import ERRORS, cost_lines, error_lines, finding_lines
 from perfatlas.workflow.config import validate
 from perfatlas.workflow.config_files import read_config
-from perfatlas.workflow.job import ATTEMPTS, reason_for
-from perfatlas.workflow.project import Project, load_section, plan_project
+from perfatlas.workflow.job import ATTEMPTS, failure_of, reason_for
+from perfatlas.workflow.project import Project, plan_project
 from perfatlas.workflow.provenance import record_run
 
 # Set by `perfatlas run`, which keeps config files from Snakemake's own, less forgiving, reader.
@@ -26,13 +27,7 @@ CONFIG_FILES_VARIABLE = "PERFATLAS_CONFIG_FILES"
 RETRY_VARIABLE = "PERFATLAS_RETRY_FAILED"
 # Jobs on a cluster read the plan from here, so that an edit of the config cannot change a run under way.
 SNAPSHOT = layout.STATE / "project.pickle"
-ERRORS = layout.STATE / "errors"
 BAD_INPUT_STATUS = 2
-
-
-def note_error(reason: str, log: str) -> None:
-    with suppress(OSError):
-        write_text(ERRORS / digest(reason), f"{reason}\n  (log: {log})")
 
 
 def _stop(message: str) -> NoReturn:
@@ -40,10 +35,25 @@ def _stop(message: str) -> NoReturn:
     os._exit(BAD_INPUT_STATUS)  # Snakemake would wrap any exception, SystemExit too, in lines of its own
 
 
-def _is_failed(output: str) -> bool:
-    from perfatlas.core.metadata import read_metadata
+def _cache_was_replaced() -> bool:
+    """Whether the cache is another than at the last call, so that receipts of what it held are void."""
+    mark, seen = cache_folder() / "identity", layout.STATE / "cache-identity"
+    with suppress(OSError):
+        if not mark.exists():
+            write_text(mark, uuid.uuid4().hex)
+        if not seen.exists() or seen.read_text() != mark.read_text():
+            write_text(seen, mark.read_text())
+            return True
+    return False
 
-    return Path(output).exists() and bool(read_metadata(Path(output)).get("failed"))
+
+def _void_receipts(project: Project) -> list[str]:
+    """Downloads and builds to do again: all if the cache is gone, else failed ones that are still needed."""
+    receipts = [job.output for job in project.jobs.values() if job.prepares]
+    if not receipts or _cache_was_replaced():
+        return receipts
+    needed = {need for job in project.jobs.values() if not Path(job.output).exists() for need in job.needs}
+    return [receipt for receipt in receipts if receipt in needed and failure_of(receipt)]
 
 
 class Session:
@@ -51,7 +61,7 @@ class Session:
 
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
-        self.to_retry: list[str] = []
+        self.to_retry: set[str] = set()
         self._lock: int | None = None
         self._started = False
         try:
@@ -64,12 +74,16 @@ class Session:
         files = [*settings.configfiles, *json.loads(os.environ.pop(CONFIG_FILES_VARIABLE, "[]"))]
         project = plan_project(validate(read_config([Path(file) for file in files], settings.config)))
         if os.environ.pop(RETRY_VARIABLE, ""):
-            self.to_retry = [output for output in project.jobs if _is_failed(output)]
-            if not self.workflow.output_settings.dryrun:
-                self._take_lock()
-                for output in self.to_retry:
-                    Path(output).unlink()
+            self.to_retry = {output for output in project.jobs if failure_of(output)}
+        if not self.workflow.output_settings.dryrun:
+            self._discard([*self.to_retry, *_void_receipts(project)])
         return project
+
+    def _discard(self, outputs: list[str]) -> None:
+        for path in map(Path, outputs):
+            if path.exists():
+                self._take_lock()
+                path.unlink()
 
     def _load_snapshot(self) -> Project:
         project: Project = pickle.loads(SNAPSHOT.read_bytes())
@@ -113,56 +127,12 @@ class Session:
         if not workflow.is_main_process or workflow.execution_settings is None or workflow.dag is None:
             return
         outputs = {str(output) for job in workflow.dag.jobs for output in job.output}
+        failed = not workflow.output_settings.dryrun and any(workflow.dag.needrun_jobs())
         if workflow.output_settings.dryrun:
-            print(self._cost(outputs))
-        elif any(workflow.dag.needrun_jobs()):
-            if self._started:
-                print(_error_lines(), file=sys.stderr)
-        elif lines := _findings(self.project, outputs):
-            print("\n" + "\n".join(lines))
-
-    def _cost(self, outputs: set[str]) -> str:
-        wanted = [job for job in self.project.jobs.values() if job.output in outputs and not job.prepares]
-        retried = set(self.to_retry)
-        added = [job for job in wanted if job.output in retried or not Path(job.output).exists()]
-        by_rule = ", ".join(f"{count:,} {rule}" for rule, count in Counter(job.rule for job in added).items())
-        hours = sum(job.seconds for job in added) / 3600
-        cost = f" ({by_rule}): at worst {hours:,.2f} hours, one after another" if added else ""
-        plural = "" if len(added) == 1 else "s"
-        return (
-            f"This config adds {len(added):,} measurement{plural}{cost}. Kept: {len(wanted) - len(added):,}."
-        )
-
-
-def _error_lines() -> str:
-    errors = [f"perfatlas: {path.read_text()}" for path in sorted(ERRORS.glob("[!.]*"))]
-    if shutil.disk_usage(".").free < 2**20:
-        errors.append("perfatlas: The disk is full. Free some space.")
-    causes = "\n".join(errors) or f"perfatlas: A job failed. Its log, named above, is under {layout.LOGS}/."
-    return f"\n{causes}\nMeasurements are kept: once that is mended, the same command goes on from here."
-
-
-def _findings(project: Project, outputs: set[str]) -> list[str]:
-    lines = []
-    for study in project.analyses:
-        sections = [
-            load_section(path) for path in project.sections(study) if path in outputs and Path(path).exists()
-        ]
-        lines += [f"{study}: {answer}" for section in sections[:1] for answer in section["answers"]]
-        if len(sections) > 1:
-            sweep = layout.SWEEP.format(study=study)
-            lines.append(f"{study}: That is the first of {len(sections)} variants. {sweep}/ compares them.")
-        if failures := {failure["file"]: failure for section in sections for failure in section["failures"]}:
-            first = next(iter(failures.values()))
-            lines.append(
-                f"{study}: {len(failures)} failed, such as {first['name']} ({first['reason'][:300]}). "
-                "Add --retry-failed to try those again."
-            )
-    papers = [layout.PAPER.format(study=study) for study in project.papers]
-    if layout.REPORT in outputs:
-        lines.append(f"Report: {Path(layout.REPORT).absolute()}")
-    elif made := [path for path in papers if path in outputs]:
-        lines.append(f"The papers' figures and tables: {', '.join(made)}")
-    elif lines:
-        lines.append("Tables and figures are under results/. The target `report` puts them on one page.")
-    return lines
+            lines = cost_lines(self.project, outputs, self.to_retry)
+        elif failed:
+            lines = error_lines() if self._started else []
+        else:
+            lines = finding_lines(self.project, outputs)
+        if lines:
+            print("", *lines, sep="\n", file=sys.stderr if failed else sys.stdout)

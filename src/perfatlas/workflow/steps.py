@@ -9,9 +9,9 @@ from pathlib import Path
 from perfatlas.core.files import atomic_folder
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.plans import FAULT_KIND
+from perfatlas.workflow.closing import note_error
 from perfatlas.workflow.job import reason_for
 from perfatlas.workflow.project import Analysis
-from perfatlas.workflow.session import note_error
 from perfatlas.workflow.studies import part
 
 

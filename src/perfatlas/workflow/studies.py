@@ -1,13 +1,12 @@
 """The studies, and the modules through which the workflow reaches each."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from perfatlas.core.settings import StudySettings
 
 TITLES = {"locality": "Memory locality", "solver": "Sparse solver", "power": "Board power"}
-STUDIES = tuple(study for study in TITLES if find_spec(f"perfatlas.{study}.plan"))
+STUDIES = tuple(TITLES)
 
 
 def part(study: str, module: str, name: str) -> Any:

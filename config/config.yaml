@@ -1,0 +1,171 @@
+# The perfatlas config. Every value here is the default, so delete what you don't change.
+# A key marked [sweep] takes a list, which runs one variant per value.
+# Paths are relative to the folder that you run in.
+
+# The memory locality study.
+locality:
+  # Whether the default target and the report include this study.
+  enabled: true
+  # Seeds every random step of the analysis. Changing it measures nothing. [sweep]
+  seed: 0
+  # Programs to trace: paths of workload tables, or workloads written in place.
+  workloads: []
+  # Trace files, or folders of them, in any format that `perfatlas reuse` reads.
+  traces: []
+  # Profiles made elsewhere: files, or folders such as another project's `results/locality/measurements`.
+  profiles: []
+  # Whether the suite includes the shipped profiles of the paper's 30 runs.
+  atlas: false
+  # A folder with your builds of the paper's programs. Their runs are then traced, and join the suite.
+  paper_binaries: null
+  # Whether the suite includes the bundled programs. By default it does if it has nothing else.
+  bundled: null
+  # What the paper's figures are drawn from: the atlas, or the suite's runs that bear the paper's names.
+  paper_data: shipped
+  # Our Valgrind tool, our pintool, or the Pin kit's own `pinatrace.so`. [sweep]
+  tracer: valgrind
+  # The Pin kit. The default is `$PIN_ROOT`.
+  pin_root: null
+  # A traced run is stopped after this long, and its profile marked as cut.
+  max_seconds: 86400.0
+  # A traced run is stopped after this many accesses, and its profile marked as cut. [sweep]
+  max_accesses: null
+  # The bytes per line at which reuse is counted, a power of two. 1 is the paper's raw addresses; miss-ratio
+  # curves then use 64. Only sizes other than 1 and 64 trace again. [sweep]
+  line_size: 1
+  # The equal-width bins in the paper's vector, which has one more entry for first accesses. [sweep]
+  bins: 99
+  # The number of clusters. By default ours is chosen from the data, and the paper's methods use 5. [sweep]
+  clusters: null
+  # How many runs you can afford to simulate. [sweep]
+  representatives: 5
+  # How many other seeds, and how many resamples of the suite, each clustering is tried with. [sweep]
+  stability_repeats: 20
+  # Sizes to predict programs at. By default each is predicted one step beyond its largest size.
+  predict: []
+
+# The sparse solver study.
+solver:
+  # Whether the default target and the report include this study.
+  enabled: true
+  # Seeds every random step of the analysis. Changing it measures nothing. [sweep]
+  seed: 0
+  # Your matrix files, or folders that are searched for them. A subfolder is a matrix's group.
+  matrices: []
+  # Matrices to download from the SuiteSparse collection; `{}` takes the paper's 1,429.
+  collection: null
+  # How many synthetic matrices to generate. Unset: 30 if there is no other source, else none.
+  generated: null
+  # The typical number of rows of a generated matrix.
+  generated_rows: 2000
+  # Seeds the generated matrices.
+  generator_seed: 0
+  # Matrices to leave out, as `Group/name`, `name` or patterns such as `Gset/*`.
+  exclude: []
+  # Timings and descriptions made elsewhere, as files or folders. These matrices are not timed again.
+  measurements: []
+  # GMRES's restart length m. [sweep]
+  restart: 30
+  # The relative residual at which a solve has converged. [sweep]
+  rtol: 1.0e-08
+  # Threads of each solve, bound to a core each. [sweep]
+  threads: 1
+  # The most restart cycles of one solve. [sweep]
+  max_restarts: 1000
+  # The most seconds of one solve, set-up included. The paper allows 600. [sweep]
+  time_limit: 10.0
+  # `early` stops runs that cannot win. `screened` runs each preconditioner to the limits, and times its other
+  # kernels if it converges. `exhaustive` runs all 24 to the limits, as the paper does. [sweep]
+  stopping: early
+  # Timed runs of each implementation that converges, after one to warm up. [sweep]
+  repeats: 5
+  # An implementation is not repeated once its runs have taken this long in all.
+  repeat_seconds: 1.0
+  # Time and analyse only on CPUs whose name contains this text; `perfatlas doctor` shows the name.
+  cpu_model: null
+  # Pixels along each side of both matrix images. [sweep]
+  image_size: 32
+  # Training steps of the paper's CNN. [sweep]
+  cnn_steps: 200
+  # Matrices in each training step of the CNN. [sweep]
+  cnn_batch: 50
+  # Folds of the evaluation that holds whole matrix families out. [sweep]
+  folds: 5
+  # What the paper's tables rest on: the shipped timings of real matrices, or the ones configured here.
+  paper_data: shipped
+
+# The board power study.
+power:
+  # Whether the default target and the report include this study.
+  enabled: true
+  # Seeds every random step of the analysis. Changing it measures nothing. [sweep]
+  seed: 0
+  # Power tables (CSV, TSV or Parquet), such as runs measured elsewhere. Those with the same events are
+  # pooled, with each other and with the boards' runs.
+  tables: []
+  # Public data sets. Each is modelled on its own.
+  datasets: []
+  # Boards to measure.
+  boards: []
+  # What runs on the boards.
+  campaign:
+    # A workload table. The default is the bundled programs, unless `workloads` lists some.
+    workload_table: null
+    # Workloads besides those of `workload_table`.
+    workloads: []
+    # The names of the workloads to run. The default is all.
+    only: []
+    # Each workload runs at each of these thread counts.
+    threads: [1, 2, 4]
+    # Runs of each workload, thread count and frequency.
+    repeats: 1
+    # The length of the idle baseline, taken at each frequency and repeat; 0 leaves it out.
+    idle_seconds: 10.0
+    # A shorter workload is started again and again until this much time has passed.
+    min_seconds: 3.0
+    # A longer run is stopped, and fails.
+    time_limit_seconds: 600.0
+    # The rest before each run.
+    cooldown_seconds: 5.0
+    # The rest goes on while the board is hotter than this.
+    cooldown_celsius: 60.0
+    # The longest wait for `cooldown_celsius`.
+    max_cooldown_seconds: 120.0
+    # Seeds the order of the runs. Changing it measures nothing.
+    shuffle_seed: 0
+    # Runs with these flags are not fitted. Failed runs, all-zero counts and implausible power never are.
+    exclude: [throttled]
+  # Fits the predictors of the paper's model 2, beside least squares. Changing it touches no board. [sweep]
+  regressor: linear
+  # The share of runs that a prediction interval should hold. [sweep]
+  interval_level: 0.9
+  # Programs in the synthetic table, each with six runs. It is used only if there is no other data.
+  synthetic_programs: 23
+
+# Whether the report includes the papers' figures and the reproduction scorecard.
+scorecard: true
+
+# Tries of a job that its surroundings fail (memory, run time, network, ssh) before the study goes on.
+attempts: 3
+
+# Downloads and builds, shared between projects; compute nodes must see it. Unless set, `$PERFATLAS_CACHE` or
+# `~/.cache/perfatlas`.
+cache_dir: null
+
+# Temporary files of jobs. Unless set, `$PERFATLAS_SCRATCH` or the system's temporary folder.
+scratch_dir: null
+
+# What jobs ask of a cluster.
+cluster:
+  # The Slurm account to charge.
+  account: null
+  # The Slurm partition to submit to.
+  partition: null
+  # The Slurm constraint (`sbatch -C`) of timing jobs, so that all run on one CPU model.
+  node_type: null
+  # The longest run time that a job asks for, however often it is retried.
+  max_minutes: 2880
+  # The most memory that a job asks for, however often it is retried.
+  max_mem_mb: 128000
+  # Measurements whose limits add up to less than this share an allocation with others.
+  short_job_minutes: 30.0

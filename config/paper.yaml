@@ -1,0 +1,27 @@
+# Measures afresh at the papers' scale: days of CPU time, so best on a cluster.
+#
+#   ./run --configfile config/paper.yaml -n         # what it would cost
+#   ./run --configfile config/paper.yaml prepare    # downloads and builds
+#   ./run --configfile config/paper.yaml --profile slurm
+#
+# To regenerate the papers' figures from the shipped measurements instead: ./run paper
+
+locality:
+  # The 30 runs of paper-workloads.tsv. Put your builds of the suites, and their inputs, in this folder:
+  # see docs/locality-tracers.md.
+  paper_binaries: paper-binaries
+  paper_data: measured
+
+solver:
+  collection: {} # every square, real matrix of 200 to 300,000 rows that is at most 56% dense
+  time_limit: 600
+  max_restarts: 1000
+  stopping: exhaustive
+  paper_data: measured
+
+power:
+  # The paper's data isn't public, so two public data sets stand in. To measure as it did, add your boards:
+  #   boards:
+  #     - { name: 3B, host: pi3b }
+  #     - { name: 3B+, host: pi3bplus }
+  datasets: [powmon, armpm]

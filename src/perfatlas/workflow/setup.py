@@ -1,0 +1,12 @@
+"""The last step of `./run`'s set-up: whatever the default config would otherwise need the network for."""
+
+import sys
+
+from perfatlas.core.errors import Fault
+from perfatlas.locality.tracers.valgrind import ensure_valgrind
+
+if __name__ == "__main__":
+    try:
+        ensure_valgrind()
+    except (Fault, OSError) as error:
+        print(f"perfatlas: warning: programs cannot be traced yet. {error}", file=sys.stderr)
