@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
@@ -50,6 +50,7 @@ def trace(
     from perfatlas.locality.profile import check_line_size
     from perfatlas.locality.resemblance import resembles
     from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
+    from perfatlas.locality.tracers.progress import ProgressLines
     from perfatlas.locality.tracers.supervisor import Limits, Program
     from perfatlas.workloads.workload import split_words
 
@@ -69,7 +70,8 @@ def trace(
         launcher=launcher_words,
     )
     ready = ensure_tracer(tracer)
-    with _interrupts() as interrupt, _progress() as progress:
+    progress = ProgressLines() if sys.stderr.isatty() else None
+    with _interrupts() as interrupt:
         limits = Limits(max_seconds, max_accesses, interrupt)
         profile = trace_program(program, ready, partial(Profiler, line_size), limits, progress)
     if profile.failure:
@@ -134,17 +136,3 @@ def _interrupts() -> Iterator[threading.Event]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    columns = (SpinnerColumn(), TextColumn("{task.completed:,.0f} accesses"), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as display:
-        task = display.add_task("", total=None)
-        yield lambda accesses: display.update(task, completed=accesses)

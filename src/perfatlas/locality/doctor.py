@@ -20,7 +20,7 @@ WORDS = 1 << 16
 PASSES = 4
 CHECK_SECONDS = 120
 FIXES = {
-    "valgrind": "Install a C compiler, and Valgrind with its headers; or allow one download from conda-forge.",
+    "valgrind": "Building it needs a C compiler, and Valgrind's headers or access to conda-forge.",
     "pin": "The pintool needs Pin 3.18 or later, make and g++. Try the tracer `pinatrace`, or `valgrind`.",
     "pinatrace": "Build source/tools/SimpleExamples/obj-intel64/pinatrace.so in the kit, or use `valgrind`.",
 }

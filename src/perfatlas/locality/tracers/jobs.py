@@ -2,8 +2,6 @@
 
 import os
 import shlex
-import sys
-import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +20,6 @@ from perfatlas.workloads.workload import Workload
 
 MEASUREMENTS = "results/locality/measurements"
 CONDITIONS = "locality/tracers/conditions.py"
-LOG_PROGRESS_SECONDS = 30
 # Time for the engine to finish and the profile to be written, after the limit has ended the program.
 FINISH_SECONDS = 300
 BASE_MEMORY_MB = 2000
@@ -113,18 +110,6 @@ def build_tracer(output: Path, tracer: TracerName, pin_root: str | None) -> None
     TableFormat("tracer_build").write(output, pd.DataFrame(receipt))
 
 
-class _ProgressLog:
-    """Writes a line to the job's log now and then."""
-
-    def __init__(self) -> None:
-        self._started = self._last = time.monotonic()
-
-    def __call__(self, accesses: int) -> None:
-        if (now := time.monotonic()) - self._last >= LOG_PROGRESS_SECONDS:
-            self._last = now
-            print(f"{accesses:,} accesses after {now - self._started:.0f} s", file=sys.stderr, flush=True)
-
-
 def trace_workload(
     output: Path,
     workload: dict[str, Any],
@@ -138,6 +123,7 @@ def trace_workload(
     from perfatlas.locality.engine import Profiler
     from perfatlas.locality.profile_store import write_profile
     from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
+    from perfatlas.locality.tracers.progress import ProgressLines
     from perfatlas.locality.tracers.supervisor import Limits, Program
 
     run = Workload.model_validate(workload)
@@ -147,7 +133,7 @@ def trace_workload(
         stdin = start.stdin or Path(os.devnull)
         program = Program(start.argv, start.environment, start.folder, stdin, launcher=start.launcher)
         limits = Limits(max_seconds, max_accesses)
-        profile = trace_program(program, ready, partial(Profiler, line_size), limits, _ProgressLog())
+        profile = trace_program(program, ready, partial(Profiler, line_size), limits, ProgressLines())
     except InputError as error:
         profile = Profile.failed(str(error))
     command = shlex.join([*run.launcher_words(), *run.words])

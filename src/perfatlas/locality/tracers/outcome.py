@@ -66,7 +66,7 @@ def judge(ending: Ending, session: Path) -> Verdict:
     # A script or launcher may hide that its child died of this, so it is looked for whatever the status.
     if reason := _unknown_instruction(logs):
         return Verdict("failed", reason)
-    if ending.status == -signal.SIGKILL or "Valgrind's memory management: out of memory" in logs:
+    if _was_killed(ending) or "Valgrind's memory management: out of memory" in logs:
         raise Fault("the traced program was killed, most likely for lack of memory.")
     if ending.status:
         return Verdict("failed", _why_it_failed(ending, logs))
@@ -80,6 +80,11 @@ def judge(ending: Ending, session: Path) -> Verdict:
         return Verdict("failed", _why_nothing_arrived(ending))
     reason = _why_it_is_cut(ending)
     return Verdict("cut" if reason else "complete", reason)
+
+
+def _was_killed(ending: Ending) -> bool:
+    """Shells and launchers pass on a child's death by a signal as 128 plus its number."""
+    return ending.status == -signal.SIGKILL or (ending.status == 128 + signal.SIGKILL and bool(ending.lost))
 
 
 def _log_end(log: Path) -> str:

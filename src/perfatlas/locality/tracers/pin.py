@@ -69,7 +69,7 @@ class PinTracer:
     description = "Pin"
 
     def wrap(self, session: Path) -> tuple[list[str], dict[str, str]]:
-        """The words to put before a command, and the variables to set, for a run that reports to `session`."""
+        """The words to put before a command, and the variables to set, so that it reports to `session`."""
         options = ["-follow_execv", "-logfile", str(session / "pin.log")]
         tool = ["-t", str(self.tool), "-stream_folder", str(session)]
         return [str(self.kit / "pin"), *options, *tool, "--"], {}

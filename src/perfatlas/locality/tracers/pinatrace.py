@@ -56,7 +56,7 @@ class _WholeLines(io.RawIOBase):
 
 @contextmanager
 def _linked_into(folder: Path, pipe: Path) -> Iterator[None]:
-    """Make `pinatrace.out` in the program's folder lead to the pipe. Runs that share the folder take turns."""
+    """Make `pinatrace.out` in `folder` lead to the pipe. Runs that share the folder take turns."""
     link = folder / OUTPUT_NAME
     with ExitStack() as cleanup:
         lock = os.open(folder, os.O_RDONLY)

@@ -53,7 +53,7 @@ class _ThreadProfiles(Receiver):
             self.thread_ended(process, thread)
 
     def finish(self) -> list[Profile]:
-        """Every thread's profile. Processes are named by program and rank, since ids differ from run to run."""
+        """Every thread's profile. Processes are named by program and rank, since ids vary."""
         parts = []
         seen = Counter[str]()
         for process in sorted(
@@ -75,7 +75,7 @@ def trace_program(
     limits: Limits | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Profile:
-    """Run `program` under `tracer`. If it fails, so does the profile; `progress` is told the accesses so far."""
+    """Run `program` under `tracer`. If it fails, so does the profile. `progress` is told the count."""
     limits = limits or Limits()
     if program.launcher and not shutil.which(program.launcher[0], path=program.environment.get("PATH")):
         raise InputError(f"there is no launcher called '{program.launcher[0]}' on PATH.")

@@ -39,6 +39,8 @@ class _Streams:
         """The open streams, each with its process's id."""
         self.replaced: dict[int, str] = {}
         """The processes that called exec and whose new program has not reported yet."""
+        self.succeeded: set[Decoder] = set()
+        """Open streams whose process has already announced its next program."""
         self.lost: list[str] = []
 
     def expecting(self) -> bool:
@@ -51,6 +53,7 @@ class _Streams:
         self.supervisor.selector.register(
             open_pipe(self.session / str(process_id)), selectors.EVENT_READ, decoder
         )
+        self.succeeded.update(older for older, its_id in self.decoders.items() if its_id == process_id)
         self.decoders[decoder] = process_id
         self.replaced.pop(process_id, None)
 
@@ -84,8 +87,9 @@ class _Streams:
         program = decoder.process.program if decoder.process else "a process"
         if trouble and not is_launcher(program):
             self.lost.append(f"{program} {trouble}")
-        elif decoder.last_kind is Kind.EXEC and process_id not in self.decoders.values():
+        elif decoder.last_kind is Kind.EXEC and decoder not in self.succeeded:
             self.replaced[process_id] = program
+        self.succeeded.discard(decoder)
         if decoder.process:
             self.receiver.process_ended(decoder.process)
 

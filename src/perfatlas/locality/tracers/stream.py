@@ -42,7 +42,7 @@ class Frame:
 
 
 class Decoder:
-    """Makes frames of bytes that arrive in any pieces. Read into `space()`, then say how much with `advance`."""
+    """Makes frames of bytes that arrive in any pieces. Read into `space()`, then call `advance`."""
 
     def __init__(self) -> None:
         self.process: Process | None = None

@@ -35,7 +35,7 @@ class Program:
     """None passes on our own."""
     output: Literal["hidden", "shown", "to stderr"] = "hidden"
     launcher: Sequence[str] = ()
-    """Words such as `srun -n 2` that go before the tracer, for a launcher whose ranks are not its children."""
+    """Words that go before the tracer, such as `srun -n 2`, whose ranks are not its children."""
 
     def under(self, tracer: Sequence[str], variables: Mapping[str, str]) -> Self:
         environment = traced_environment(self.environment) | dict(variables)
@@ -98,7 +98,7 @@ def _session_members(session: int) -> list[int]:
 
 
 class Supervisor:
-    """A running command, in a session of its own. Leaving the `with` block ends what is left of that session."""
+    """A running command, in a session of its own. Leaving the `with` block ends all in that session."""
 
     def __init__(self, program: Program, limits: Limits, progress: Callable[[int], None] | None) -> None:
         self.selector = selectors.DefaultSelector()
@@ -170,7 +170,7 @@ class Supervisor:
         return count
 
     def readable(self, expecting: Callable[[], bool]) -> Iterator[selectors.SelectorKey]:
-        """Yield each pipe as it has data, until a limit is met or the command is over with no more `expecting`."""
+        """Yield each pipe as it has data, until a limit is met or the command ends with none `expecting`."""
         while not self.stop:
             over = self.has_exited and not expecting()
             ready = self.selector.select(0 if over else POLL_SECONDS if expecting() else POLL_SECONDS / 10)
@@ -208,7 +208,8 @@ class Supervisor:
     def ending(self, lost: Sequence[str] = ()) -> Ending:
         now = time.monotonic()
         return Ending(
-            status=self._command.poll(),
+            # Whether the program has run on past the last access that we wanted is a matter of chance.
+            status=None if self.stop is Stop.ACCESSES else self._command.poll(),
             stop=self.stop,
             limits=self._limits,
             accesses=self.accesses,

@@ -62,7 +62,7 @@ def _first(prefix: Path, *patterns: str) -> Path:
 
 
 def find_installation(prefix: Path) -> Installation:
-    """The Valgrind below `prefix`. Its files are searched for, because it may have been moved since its build."""
+    """The Valgrind below `prefix`. Its files are searched for, since valgrind.pc may name old paths."""
     name = PLATFORMS[platform.machine()]
     text = _first(prefix, "lib*/pkgconfig/valgrind.pc", "lib/*/pkgconfig/valgrind.pc").read_text(
         errors="replace"
@@ -158,7 +158,7 @@ class ValgrindTracer:
         return (self.folder / ORIGIN_FILE).read_text()
 
     def wrap(self, session: Path) -> tuple[list[str], dict[str, str]]:
-        """The words to put before a command, and the variables to set, for a run that reports to `session`."""
+        """The words to put before a command, and the variables to set, so that it reports to `session`."""
         # Valgrind puts this path in LD_PRELOAD, where a space or colon of the cache's path would split it.
         link = session / "valgrind"
         link.symlink_to(self.folder)
