@@ -22,9 +22,9 @@ def is_native_csr(matrix: Any) -> bool:
     return (
         type(matrix) in _CSR_TYPES
         and matrix.shape == (len(matrix.indptr) - 1,) * 2
-        and matrix.data.dtype is _REAL
-        and matrix.indices.dtype is _INDEX
-        and matrix.indptr.dtype is _INDEX
+        and matrix.data.dtype == _REAL
+        and matrix.indices.dtype == _INDEX
+        and matrix.indptr.dtype == _INDEX
         and matrix.data.flags.carray
         and matrix.indices.flags.carray
         and matrix.indptr.flags.carray
@@ -76,7 +76,7 @@ def real_vector(vector: Any, rows: int, name: str = "The right-hand side") -> np
     """As `checked_vector`, without looking at the values."""
     if (
         type(vector) is np.ndarray
-        and vector.dtype is _REAL
+        and vector.dtype == _REAL
         and vector.shape == (rows,)
         and vector.flags.carray
     ):

@@ -46,10 +46,10 @@ static void record(Gmres *gmres)
         gmres->history = grown;
         gmres->history_capacity = capacity;
     }
-    gmres->history[gmres->iterations] = gmres->b_norm > 0 ? gmres->estimate / gmres->b_norm : 0;
+    gmres->history[gmres->iterations] = relative(gmres, gmres->estimate);
 }
 
-static bool passes(const Gmres *gmres, double residual) { return residual / gmres->b_norm <= gmres->options.rtol; }
+static bool passes(const Gmres *gmres, double residual) { return relative(gmres, residual) <= gmres->options.rtol; }
 
 /* Puts b - A x into r and returns its norm. The caller's array keeps the best x seen. */
 static double assess(Gmres *gmres, const double *x, double *r)

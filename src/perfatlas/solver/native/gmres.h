@@ -82,6 +82,12 @@ static inline double *basis_vector(Gmres *gmres, int index)
     return gmres->basis + index * gmres->space.stride;
 }
 
+/* Defined for b = 0, and for a norm of b that overflows. */
+static inline double relative(const Gmres *gmres, double residual)
+{
+    return residual == gmres->b_norm ? residual > 0 : residual / gmres->b_norm;
+}
+
 /* Where column j of a packed upper triangle starts. */
 static inline int64_t packed(int64_t j) { return j * (j + 1) / 2; }
 

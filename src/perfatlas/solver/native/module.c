@@ -2,6 +2,8 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "gmres.h"
 
@@ -196,7 +198,7 @@ static PyObject *advance(PyObject *Py_UNUSED(module), PyObject *arguments)
         gmres_settle(gmres);
     if (!leave(run, thread))
         return NULL;
-    double residual = gmres->b_norm == 0 ? 0 : gmres->best_residual / gmres->b_norm;
+    double residual = relative(gmres, gmres->best_residual);
     return Py_BuildValue("iLdi", (int)gmres->status, (long long)gmres->iterations, residual,
                          (int)gmres->factors.failed_row);
 }
