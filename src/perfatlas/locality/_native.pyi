@@ -5,6 +5,13 @@ _Buffer = Any
 HAS_AVX2: bool
 MAX_KEYS: int
 MAX_ACCESS_BYTES: int
+MIN_BYTES_PER_ACCESS: int
+SYNTAX_PIN: int
+SYNTAX_PIN_SIZED: int
+SYNTAX_LACKEY: int
+SYNTAX_DINERO: int
+SYNTAX_DINERO_COMMENTED: int
+SYNTAX_MEMTRACE: int
 
 class Engine:
     """Reuse distances at one line size. Raises MemoryError, or OverflowError past MAX_KEYS."""
@@ -21,3 +28,8 @@ class Engine:
         """The number of distinct keys, the number of distances that occurred, and each cache's misses."""
     def drain(self, distances: _Buffer, counts: _Buffer, /) -> None:
         """After `close`, write the histogram."""
+
+def parse_text(
+    syntax: int, text: _Buffer, addresses: _Buffer, sizes: _Buffer, /
+) -> tuple[int, int, int, int, int, int]:
+    """Parse whole lines up to the first garbled one. The result is a `formats.text._Parsed`."""

@@ -71,6 +71,13 @@ class Histogram:
         accesses = self.accesses
         return (accesses - self._count_below(capacities)) / max(accesses, 1)
 
+    def percentile(self, share: int) -> int:
+        """The least distance that `share` percent of the reuses do not exceed; 0 if there are none."""
+        running = np.cumsum(self.counts)
+        if not len(running):
+            return 0
+        return int(self.distances[np.searchsorted(running, -(-int(running[-1]) * share // 100))])
+
     def compact(self) -> "Histogram":
         """A few thousand entries at most, made by merging nearby distances into their mean.
 

@@ -16,8 +16,14 @@ CACHE_LINE_SIZE = 64
 MAX_LINE_SIZE = 1 << 30
 
 # The files that decide a profile's values, for core.digests.code_digest.
-ENGINE_CODE = ("locality/native/*.[ch]", "locality/engine.py", "locality/profile.py")
-READER_CODE = ("locality/formats/*.py",)
+ENGINE_CODE = (
+    *(
+        f"locality/native/{name}.[ch]"
+        for name in ("lines", "reuse", "keytable", "timeline", "tally", "caches")
+    ),
+    *(f"locality/{name}.py" for name in ("engine", "histogram", "profile")),
+)
+READER_CODE = ("locality/native/text.[ch]", "locality/formats/*.py")
 
 
 @dataclass(frozen=True)

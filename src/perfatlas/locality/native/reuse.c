@@ -6,12 +6,13 @@
  *         this block, for each of them brought one distinct key. */
 #include "reuse.h"
 
-enum { PREFETCH_AHEAD = 12 };
+enum { PREFETCH_AHEAD = 12, MIN_MEAN_RUN = 4 };
 static const uint32_t FIRST_ACCESS = UINT32_MAX;
 
 typedef struct {
     uint32_t near[BLOCK];      /* the access's index << 16 | the index of its key's last access */
     uint32_t far[BLOCK];       /* the key's last time; later the distance */
+    uint32_t distance[BLOCK];  /* of the far accesses that are not first ones */
     uint16_t far_index[BLOCK]; /* only when distances are written */
     size_t near_count, far_count;
 } Split;
@@ -51,11 +52,18 @@ KERNEL void measure_near(const Split *split, uint64_t live[FAN], uint32_t *count
     for (size_t word = 0; word < FAN; word++) live[word] &= ~dead[word];
 }
 
-/* Replaces each far access's last time by its distance, and returns the number of first accesses.
- * While accesses stay in one word of the timeline, as in any sweep, the tree above it is neither read nor
- * written: it hears of the whole run when the run ends. */
-KERNEL size_t measure_far(const Timeline *shared, Split *split, const uint32_t *counts) {
-    const Timeline timeline = *shared; /* a copy, which the stores below cannot alias */
+/* Takes `time` out of its word's `bits`, and returns the live times after it in that word. */
+KERNEL uint32_t retire(uint64_t *bits, uint32_t time) {
+    *bits ^= (uint64_t)1 << time % WORD;
+    return (uint32_t)__builtin_popcountll(*bits >> time % WORD);
+}
+
+/* Each of the next two replaces the far accesses' last times by their distances, counts those if there are
+ * `counts`, and returns the number of first accesses. The timeline is a copy, which no store can alias. */
+
+/* For accesses that mostly stay in one word of the timeline, as in a sweep. The tree above the word is
+ * read when a run starts, and hears of the whole run when it ends. */
+KERNEL size_t measure_far_runs(const Timeline timeline, Split *split, uint32_t *counts) {
     size_t count = split->far_count, first_accesses = 0;
     for (size_t f = 0; f < count;) {
         uint32_t time = split->far[f];
@@ -64,32 +72,56 @@ KERNEL size_t measure_far(const Timeline *shared, Split *split, const uint32_t *
             first_accesses++;
             continue;
         }
-        size_t ahead = split->far[min_size(f + PREFETCH_AHEAD, count - 1)] / WORD;
-        __builtin_prefetch(&timeline.bits[ahead], 1);
-        __builtin_prefetch(&timeline.narrow[0][ahead], 1);
-
         size_t word = time / WORD, run_start = f;
         uint64_t bits = timeline.bits[word];
-        uint32_t after = timeline_after(&timeline, word), distance;
+        uint32_t after = timeline_after(&timeline, word);
         do {
-            bits ^= (uint64_t)1 << time % WORD;
-            distance = after + (uint32_t)f + (uint32_t)__builtin_popcountll(bits >> time % WORD);
-            split->far[f++] = distance;
-        } while (f < count && (time = split->far[f]) / WORD == word);
-        if (counts) __builtin_prefetch(&counts[distance], 1);
+            uint32_t distance = after + (uint32_t)f + retire(&bits, time);
+            if (counts) counts[distance]++;
+            else split->far[f] = distance;
+        } while (++f < count && (time = split->far[f]) / WORD == word);
         timeline.bits[word] = bits;
         timeline_adjust(&timeline, word, 0, -(int32_t)(f - run_start));
     }
     return first_accesses;
 }
 
-/* A first access adds 0 to the count of distance 0, which spares a branch. */
-KERNEL void record_far(const Split *split, uint32_t *counts, loose_u64 *distances) {
-    for (size_t f = 0, count = split->far_count; f < count; f++) {
-        uint32_t distance = split->far[f], reused = distance != FIRST_ACCESS;
-        if (distances) distances[split->far_index[f]] = reused ? distance : UINT64_MAX;
-        else counts[distance & -reused] += reused;
+/* For any accesses. First accesses are set aside beforehand and distances are counted afterwards, so that
+ * the main loop has no branch, and the cache misses of the counting overlap. */
+KERNEL size_t measure_far_each(Timeline timeline, unsigned wide_levels, Split *split, uint32_t *counts) {
+    uint16_t reused[BLOCK + PREFETCH_AHEAD];
+    size_t count = 0, far_count = split->far_count;
+    timeline.wide_levels = wide_levels; /* a constant, where the caller can say so, unrolls the levels */
+    for (size_t f = 0; f < far_count; f++) {
+        reused[count] = (uint16_t)f;
+        count += split->far[f] != 0;
     }
+    memset(reused + count, 0, PREFETCH_AHEAD * sizeof *reused);
+    for (size_t r = 0; r < count; r++) {
+        size_t ahead = split->far[reused[r + PREFETCH_AHEAD]] / WORD;
+        __builtin_prefetch(&timeline.bits[ahead], 1);
+        __builtin_prefetch(&timeline.narrow[0][ahead], 1);
+        uint32_t f = reused[r], time = split->far[f];
+        size_t word = time / WORD;
+        split->distance[r] = f + timeline_after(&timeline, word) + retire(&timeline.bits[word], time);
+        timeline_adjust(&timeline, word, 0, -1);
+    }
+    if (counts) {
+        for (size_t r = 0; r < count; r++) counts[split->distance[r]]++;
+    } else {
+        for (size_t f = 0; f < far_count; f++) split->far[f] = FIRST_ACCESS;
+        for (size_t r = 0; r < count; r++) split->far[reused[r]] = split->distance[r];
+    }
+    return far_count - count;
+}
+
+KERNEL size_t measure_far(const Timeline *timeline, Split *split, uint32_t *counts) {
+    uint32_t runs = 0;
+    for (size_t f = 1; f < split->far_count; f++) runs += (split->far[f] ^ split->far[f - 1]) >= WORD;
+    if (runs * MIN_MEAN_RUN <= split->far_count) return measure_far_runs(*timeline, split, counts);
+    if (timeline->wide_levels == 2) return measure_far_each(*timeline, 2, split, counts);
+    if (timeline->wide_levels == 3) return measure_far_each(*timeline, 3, split, counts);
+    return measure_far_each(*timeline, timeline->wide_levels, split, counts);
 }
 
 KERNEL void measure_block(Reuse *reuse, uint32_t *const *last, size_t count, uint32_t *counts,
@@ -100,14 +132,15 @@ KERNEL void measure_block(Reuse *reuse, uint32_t *const *last, size_t count, uin
     split_block(last, count, reuse->timeline.now, &split, distances != NULL);
     reuse->distinct += measure_far(&reuse->timeline, &split, counts);
     measure_near(&split, live, counts, distances);
-    record_far(&split, counts, distances);
+    for (size_t f = 0; distances && f < split.far_count; f++)
+        distances[split.far_index[f]] = split.far[f] == FIRST_ACCESS ? UINT64_MAX : split.far[f];
     timeline_append(&reuse->timeline, live);
 }
 
 /* Two calls, so that each is compiled for its kind of output. */
 KERNEL void measure(Reuse *reuse, uint32_t *const *last, size_t count, loose_u64 *distances) {
     if (distances) measure_block(reuse, last, count, NULL, distances);
-    else measure_block(reuse, last, count, reuse->tally.low.data, NULL);
+    else if (reuse->tally.low.data) measure_block(reuse, last, count, reuse->tally.low.data, NULL);
 }
 
 static void measure_portable(Reuse *reuse, uint32_t *const *last, size_t count, loose_u64 *distances) {

@@ -24,13 +24,14 @@ _Static_assert(WORD * FAN == BLOCK, "a lowest node covers one block");
 typedef uint16_t NarrowNode __attribute__((vector_size(FAN * sizeof(uint16_t)), aligned(2), may_alias));
 typedef uint32_t HalfWideNode __attribute__((vector_size(FAN / 2 * sizeof(uint32_t)), aligned(4), may_alias));
 
-/* Read from offset FAN - child, these are -1 for each earlier sibling of the child, and 0 for the rest. */
-static const int16_t NARROW_STEP[2 * FAN] __attribute__((aligned(64))) = {
-    -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
-static const int32_t WIDE_STEP[2 * FAN] __attribute__((aligned(64))) = {
-    -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
-#define EARLIER_NARROW(child) (*(const NarrowNode *)(NARROW_STEP + FAN - (child)))
-#define EARLIER_WIDE(child, half) (((const HalfWideNode *)(WIDE_STEP + FAN - (child)))[half])
+/* Row c is -1 for each earlier sibling of child c, and 0 for the rest. */
+#define EARLIER_4(c, from) -((from) < c), -((from) + 1 < c), -((from) + 2 < c), -((from) + 3 < c)
+#define ROW(c) {EARLIER_4(c, 0), EARLIER_4(c, 4), EARLIER_4(c, 8), EARLIER_4(c, 12)}
+#define ROWS_4(c) ROW(c), ROW(c + 1), ROW(c + 2), ROW(c + 3)
+static _Alignas(64) const int16_t NARROW_ROWS[FAN][FAN] = {ROWS_4(0), ROWS_4(4), ROWS_4(8), ROWS_4(12)};
+static _Alignas(64) const int32_t WIDE_ROWS[FAN][FAN] = {ROWS_4(0), ROWS_4(4), ROWS_4(8), ROWS_4(12)};
+#define EARLIER_NARROW(child) (*(const NarrowNode *)NARROW_ROWS[child])
+#define EARLIER_WIDE(child, half) (((const HalfWideNode *)WIDE_ROWS[child])[half])
 
 typedef struct {
     Region memory;
@@ -58,8 +59,10 @@ KERNEL uint32_t timeline_rank(const Timeline *timeline, uint32_t time) {
 /* Adds `change` live times to the counters of `word` and its ancestors, from `first_level` up. */
 KERNEL void timeline_adjust(const Timeline *timeline, size_t word, unsigned first_level, int32_t change) {
     size_t child = word >> (first_level * FAN_BITS);
-    for (unsigned level = first_level; level < NARROW_LEVELS; level++, child /= FAN)
-        ((NarrowNode *)timeline->narrow[level])[child / FAN] += EARLIER_NARROW(child % FAN) & (uint16_t)change;
+    for (unsigned level = first_level; level < NARROW_LEVELS; level++, child /= FAN) {
+        NarrowNode *node = (NarrowNode *)timeline->narrow[level] + child / FAN;
+        *node += EARLIER_NARROW(child % FAN) & (uint16_t)change;
+    }
     for (unsigned level = 0; level < timeline->wide_levels; level++, child /= FAN) {
         HalfWideNode *node = (HalfWideNode *)timeline->wide[level] + child / FAN * 2;
         node[0] += EARLIER_WIDE(child % FAN, 0) & (uint32_t)change;
