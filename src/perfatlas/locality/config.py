@@ -65,8 +65,8 @@ class LocalityConfig(StudySettings):
     """Our Valgrind tool, our pintool, or the Pin kit's own `pinatrace.so`."""
     pin_root: ExistingPath | None = None
     """The Pin kit. The default is `$PIN_ROOT`."""
-    max_seconds: float = Field(86_400, gt=0)
-    """A traced run is stopped after this long, and its profile marked as cut."""
+    max_seconds: float = Field(4 * 3600, gt=0)
+    """A traced run is stopped after this long, and its profile marked as cut. A workload may set its own."""
     max_accesses: int | None = swept(None, ge=1, lt=2**63)
     """A traced run is stopped after this many accesses, and its profile marked as cut."""
 

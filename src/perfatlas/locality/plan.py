@@ -39,7 +39,7 @@ def plan(config: LocalityConfig) -> Plan:
             tracer=config.tracer,
             pin_root=config.pin_root,
             line_size=config.line_size,
-            max_seconds=config.max_seconds,
+            max_seconds=workload.max_seconds or config.max_seconds,
             max_accesses=config.max_accesses,
             needs=(builds[workload.name].output,) if workload.sources else (),
         )

@@ -30,12 +30,14 @@ def _curves(profiles: list[Profile]) -> Floats:
 def resemblances(
     profiles: list[Profile], known: Mapping[str, Profile], count: int
 ) -> list[list[Resemblance]]:
-    """For each profile, the `count` nearest of two or more `known` runs, nearest first."""
+    """For each profile, the `count` nearest of the `known` runs, nearest first."""
+    if not known:
+        return [[] for _ in profiles]
     names, curves = list(known), _curves(list(known.values()))
     among_known = curve_distances(curves, curves)[np.triu_indices(len(names), 1)]
 
     def graded(name: str, distance: float) -> Resemblance:
-        closer = np.mean(among_known < distance)
+        closer = np.sum(among_known < distance) / max(len(among_known), 1)
         return Resemblance(name, distance, next((word for most, word in GRADES if closer <= most), "distant"))
 
     return [

@@ -17,7 +17,7 @@ from perfatlas.workloads.workload import Workload, WorkloadError, exists
 
 MAX_WORKLOADS = 20_000
 REQUIRED = ("name", "command")
-NUMBERS = ("threads", "size", "weight")
+NUMBERS = ("threads", "max_seconds", "size", "weight")
 ALIASES = {
     "workload": "name",
     "run": "name",

@@ -66,6 +66,8 @@ class Workload(Settings):
     """Environment modules to load for the build and the run."""
     setup: str = ""
     """A shell line, such as `source env.sh`, whose variables the build and the run inherit."""
+    max_seconds: float | None = Field(None, gt=0)
+    """How long this run may be traced for, in place of the locality study's `max_seconds`."""
     program: str = ""
     """Runs that share this name are one program on several inputs."""
     size: float | None = Field(None, gt=0)

@@ -1,15 +1,14 @@
 """The clusters by each method, their maps and their stability."""
 
-import math
 from pathlib import Path
 
 import pandas as pd
 
-from perfatlas.core.figures import COLOURS, HoverPoints, new_figure
+from perfatlas.core.figures import COLOURS, HoverPoints
 from perfatlas.core.findings import Section
 from perfatlas.locality.analysis import read_table
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.drawing import cache_axis, draw_map
+from perfatlas.locality.drawing import draw_map, new_curve_panels
 
 METHODS = {"curves": "Ours", "kmeans": "KMeans", "mixture": "Mixture"}
 MAP_TITLES = {
@@ -19,8 +18,7 @@ MAP_TITLES = {
 }
 LEAST_CLUSTERED = 3
 STABLE = 0.75
-PANEL_COLUMNS = 3
-MAX_PANELS = 15
+MAX_PANELS = 16
 HOVER_BYTES = (2**9, 2**13, 2**17, 2**21)
 
 
@@ -104,24 +102,13 @@ def _draw_maps(clusters: pd.DataFrame, section: Section) -> None:
 
 def _plot_curves(ours: pd.DataFrame, curves: pd.DataFrame, section: Section) -> None:
     curves = curves.merge(ours[["name", "cluster"]], on="name")
-    panels = min(ours["cluster"].nunique(), MAX_PANELS)
-    columns = min(panels, PANEL_COLUMNS)
-    rows = math.ceil(panels / columns)
-    figure, grid = new_figure(rows, columns, 1.2 + 1.7 * rows, sharex=True, sharey=True, squeeze=False)
+    figure, panels = new_curve_panels(min(ours["cluster"].nunique(), MAX_PANELS), curves["miss_ratio"])
     hovers = []
-    for index, (axes, (cluster, members)) in enumerate(
-        zip(grid.flat, curves.groupby("cluster"), strict=False)
-    ):
+    for index, (axes, (cluster, members)) in enumerate(zip(panels, curves.groupby("cluster"), strict=False)):
         lines = members.pivot(index="cache_bytes", columns="name", values="miss_ratio")
         axes.plot(lines.index, lines.to_numpy(), color=COLOURS[index % len(COLOURS)], linewidth=1, alpha=0.7)
-        axes.set(title=f"Cluster {cluster}: {lines.shape[1]} run{'s' * (lines.shape[1] > 1)}", yscale="log")
-        cache_axis(axes, [2**10, 2**20, 2**30])
-        axes.tick_params(labelbottom=True)
+        axes.set_title(f"Cluster {cluster}: {lines.shape[1]} run{'s' * (lines.shape[1] > 1)}")
         marked = members[members["cache_bytes"].isin(HOVER_BYTES)]
         hovers.append(HoverPoints(axes, marked["cache_bytes"], marked["miss_ratio"], list(marked["name"])))
-    for axes in grid.flat[panels:]:
-        axes.set_visible(False)
-    figure.supxlabel("Size of a fully associative LRU cache", fontsize=9)
-    figure.supylabel("Miss ratio (misses per access)", fontsize=9)
     more = f" The first {MAX_PANELS} clusters are drawn." if ours["cluster"].nunique() > MAX_PANELS else ""
     section.figure("miss-ratio-curves", figure, curves, f"Miss-ratio curves, by our clusters.{more}", hovers)

@@ -12,7 +12,7 @@ from perfatlas.core.findings import Section
 from perfatlas.locality.analysis import read_table
 from perfatlas.locality.analysis.profiles import DRAWN_BINS
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.drawing import draw_histogram
+from perfatlas.locality.drawing import draw_histogram, new_panels
 
 PANEL_COLUMNS = 2
 MAX_PANELS = 6
@@ -59,15 +59,10 @@ def describe_profiles(config: LocalityConfig, tables: Path, section: Section) ->
 
 
 def _draw_histograms(histograms: pd.DataFrame, keys: str, whose: str, section: Section) -> None:
-    panels = histograms["name"].nunique()
-    columns = min(panels, PANEL_COLUMNS)
-    rows = math.ceil(panels / columns)
-    figure, grid = new_figure(rows, columns, 1 + 1.6 * rows, squeeze=False)
-    for axes, (name, bins) in zip(grid.flat, histograms.groupby("name", sort=False), strict=False):
+    figure, panels = new_panels(histograms["name"].nunique(), PANEL_COLUMNS)
+    for axes, (name, bins) in zip(panels, histograms.groupby("name", sort=False), strict=True):
         draw_histogram(axes, bins)
         axes.set_title(label(name))
-    for axes in grid.flat[panels:]:
-        axes.set_visible(False)
     figure.supxlabel(f"Reuse distance (distinct {keys})", fontsize=9)
     figure.supylabel("Accesses (bars); cumulative share (line)", fontsize=9)
     caption = f"Reuse distances of {whose}, in {DRAWN_BINS} bins and without first accesses."

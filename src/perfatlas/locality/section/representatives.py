@@ -10,7 +10,7 @@ from perfatlas.core.findings import Section
 from perfatlas.locality.analysis import read_table
 from perfatlas.locality.analysis.representatives import PAPER_SEEDS, RANDOM_SUBSETS
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.drawing import cache_axis
+from perfatlas.locality.drawing import cache_axis, ratio_axis
 from perfatlas.locality.profile import CACHES
 
 METHODS = {"recommended": "ours", "paper": "paper's clusters", "baseline": "random subset"}
@@ -91,7 +91,8 @@ def _plot_estimates(tables: Path, section: Section) -> None:
             }
         axes.plot(rows["cache_bytes"], rows["miss_ratio"], **style)
     cache_axis(axes, [cache.size_bytes for cache in CACHES[::2]])
-    axes.set(xlabel="Size of the simulated cache", ylabel="Mean miss ratio (misses per access)", yscale="log")
+    axes.set(xlabel="Size of the simulated cache", ylabel="Mean miss ratio")
+    ratio_axis(axes, estimates["miss_ratio"])
     axes.legend()
     caption = "The suite's mean miss ratio on each simulated cache, and what the representatives make of it."
     section.figure("representative-estimates", figure, estimates, caption)

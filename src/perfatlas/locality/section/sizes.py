@@ -1,17 +1,15 @@
 """Programs predicted at a larger size."""
 
-import math
 from pathlib import Path
 
 import pandas as pd
 
-from perfatlas.core.figures import ROLE_COLOURS, label, new_figure
+from perfatlas.core.figures import ROLE_COLOURS, label
 from perfatlas.core.findings import Section
 from perfatlas.locality.analysis import read_table
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.drawing import bytes_text, cache_axis
+from perfatlas.locality.drawing import bytes_text, new_curve_panels
 
-PANEL_COLUMNS = 4
 MAX_PANELS = 12
 SHOWN_BYTES = (2**15, 2**20, 2**25)
 LINES = {
@@ -67,19 +65,11 @@ def _describe_check(checked: pd.DataFrame, errors: pd.DataFrame, section: Sectio
     caption = "Summed absolute error over summed miss ratios, from 4 KiB to 32 MiB."
     section.table("size-errors", pd.DataFrame(shown), caption)
 
-    panels = min(len(errors), MAX_PANELS)
-    columns = min(panels, PANEL_COLUMNS)
-    rows = math.ceil(panels / columns)
-    figure, grid = new_figure(rows, columns, 1.5 + 1.4 * rows, sharex=True, sharey=True, squeeze=False)
-    for axes, ((program, size), curve) in zip(grid.flat, checked.groupby(["program", "size"]), strict=False):
+    figure, panels = new_curve_panels(min(len(errors), MAX_PANELS), checked[list(LINES)].stack())
+    for axes, ((program, size), curve) in zip(panels, checked.groupby(["program", "size"]), strict=False):
         for column, style in LINES.items():
             axes.plot(curve["cache_bytes"], curve[column], **style)
-        axes.set(title=f"{label(program, 12)} {size:.7g}", yscale="log")
-        cache_axis(axes, [2**10, 2**20, 2**30])
-    for axes in grid.flat[panels:]:
-        axes.set_visible(False)
-    figure.legend(handles=grid[0, 0].lines, loc="outside upper center", ncols=len(LINES))
-    figure.supxlabel("Size of a fully associative LRU cache", fontsize=9)
-    figure.supylabel("Miss ratio (misses per access)", fontsize=9)
+        axes.set_title(f"{label(program, 12)} {size:.7g}")
+    figure.legend(handles=panels[0].lines, loc="outside upper center", ncols=len(LINES))
     more = f", for the first {MAX_PANELS} programs" if len(errors) > MAX_PANELS else ""
     section.figure("size-predictions", figure, checked, f"Predicted and measured miss-ratio curves{more}.")
