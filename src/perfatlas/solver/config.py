@@ -18,9 +18,9 @@ class CollectionConfig(Settings):
     """The address above `files/ssstats.csv` and `MM/GROUP/NAME.tar.gz`. Changing it measures nothing."""
     index: ExistingPath | None = None
     """A copy of `ssstats.csv`. Without one, the index is fetched into the cache once."""
-    names: list[str] = []
+    names: list[str] = Field(default=[])
     """Only these, as `Group/name`, `name` or patterns such as `HB/bcsstk*`. Empty means all."""
-    kinds: list[str] = []
+    kinds: list[str] = Field(default=[])
     """Only problem kinds that contain one of these texts, such as `circuit`. Empty means all."""
     min_rows: int = Field(200, ge=1)
     """The fewest rows. A matrix named in full under `names` is exempt from the limits on size."""
@@ -50,7 +50,7 @@ class CollectionConfig(Settings):
 class SolverConfig(StudySettings):
     """Which preconditioner and SpMV kernel should solve a matrix?"""
 
-    matrices: list[ExistingPath] = []
+    matrices: list[ExistingPath] = Field(default=[])
     """Your matrix files, or folders that are searched for them. A subfolder is a matrix's group."""
     collection: CollectionConfig | None = None
     """Matrices to download from the SuiteSparse collection; `{}` takes the paper's 1,429."""
@@ -60,9 +60,9 @@ class SolverConfig(StudySettings):
     """The typical number of rows of a generated matrix."""
     generator_seed: int = Field(0, ge=0, lt=2**31)
     """Seeds the generated matrices."""
-    exclude: list[str] = []
+    exclude: list[str] = Field(default=[])
     """Matrices to leave out, as `Group/name`, `name` or patterns such as `Gset/*`."""
-    measurements: list[ExistingPath] = []
+    measurements: list[ExistingPath] = Field(default=[])
     """Timings and descriptions made elsewhere, as files or folders. These matrices are not timed again."""
 
     restart: int = swept(30, ge=1, le=1000)

@@ -155,7 +155,7 @@ def _kinetics(random: Generator, rows: int) -> Matrix:
 
 
 def _darcy(random: Generator, rows: int) -> Matrix:
-    """Porous flow in mixed form, velocities and then pressures: a saddle point, with zeros on its diagonal."""
+    """Porous flow in mixed form, velocities and then pressures: a saddle point, with a zero block."""
     grid = _grid(rows / 6, 2)
     first, second = np.concatenate(_neighbours(grid), axis=1)
     faces = np.arange(len(first))

@@ -9,16 +9,15 @@ from perfatlas.core.files import slug
 from perfatlas.core.plans import Job, Plan
 from perfatlas.solver.config import SolverConfig, is_cpu_model
 from perfatlas.solver.imported import imported_descriptions, imported_timings, metadata_of
+from perfatlas.solver.names import PAPER_SOURCES, PRECONDITIONERS, SPMV_KERNELS
 from perfatlas.solver.sources import Source, list_sources
 from perfatlas.solver.sweep.protocol import Protocol
-from perfatlas.solver.sweep.schedule import KERNELS, PRECONDITIONERS
 
 MEASUREMENTS = "results/solver/measurements"
 JOBS = "perfatlas.solver.jobs"
-KERNEL_CODE = ("solver/native/*", "solver/krylov.py")
-TIMING_CODE = (*KERNEL_CODE, "solver/sweep/*.py")
+TIMING_CODE = (*PAPER_SOURCES, "solver/sweep/*.py")
 DESCRIPTION_CODE = (
-    *KERNEL_CODE,
+    *PAPER_SOURCES,
     *(f"solver/selection/{name}.py" for name in ("descriptions", "features", "images", "probes")),
 )
 
@@ -82,7 +81,7 @@ def _timing(source: Source, config: SolverConfig, needs: tuple[str, ...]) -> Job
         threads=config.threads,
         mem_mb=_mem_mb(source, config.restart),
         seconds=_reading_seconds(source)
-        + len(PRECONDITIONERS) * len(KERNELS) * (config.time_limit + repeating),
+        + len(PRECONDITIONERS) * len(SPMV_KERNELS) * (config.time_limit + repeating),
         alone=True,
     )
 

@@ -41,6 +41,7 @@ def read(tmp_path_factory):
         "1\t1.5\n2\t-2000.25\n3\t3\n",
         "node,load\nleft,1.5\nmiddle,-2000.25\nright,3\n",
         "x,RHS,y\n7,1.5,8\n7,-2000.25,8\n7,3,8\n",
+        "node,b,note\n,kN,\n1,1.5,top\n2,-2000.25,\n3,3,foot\n",
         "3\n1.5\n-2000.25\n3\n",
         "[1.5, -2000.25,\n 3]",
         "b = [1.5; -2000.25; 3];",
@@ -52,7 +53,7 @@ def read(tmp_path_factory):
         gzip.compress(ARRAY.encode()),
         "%%MatrixMarket vector coordinate real general\n3 3\n3 3\n1 1.5\n2 -2000.25\n",
     ],
-    ids=range(22),
+    ids=range(23),
 )
 def test_every_form_gives_the_same_vector(read, content):
     assert read(content) == VECTOR
@@ -66,6 +67,7 @@ def test_every_form_gives_the_same_vector(read, content):
         ("1\nabc\n3\n", "line 2: 'abc'"),
         ("1\nnan\n3\n", "line 2: 'nan' is not a finite"),
         ("i,b\n1,5\n2,\n3,7\n", "line 3: a value is missing"),
+        ("i,load\n1,\n2,\n3,\n", "line 2: a value is missing"),
         ("1,5\n2,5\n3,5\n", "may be 1.5 or 5"),
         ("1,234\n5,678\n9,012\n", "may be 1234 or 1.234"),
         ("5 6\n7 8\n9 10\n", "2 columns"),

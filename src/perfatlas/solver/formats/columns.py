@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +23,7 @@ SURE_SEPARATORS = "\t;|"
 DOUBTFUL_SEPARATORS = "\n, "
 VALUE_HEADERS = frozenset({"b", "rhs", "value", "values", "right_hand_side"})
 MAX_COLUMNS, MAX_TITLES = 64, 100
-COMMENT_STARTS = ("#", "%", "//")
+COMMENT_STARTS = ("#", "%", "//", "```")
 # A list as Python, JSON and MATLAB write it.
 BRACKETED = re.compile(r"\s*+(?:\w++\s*+=\s*+)?(?:(?:np\.)?array\()?\[([^][]*+)\]\)?'?;?\s*+")
 
@@ -66,6 +65,28 @@ def _is_title(cells: list[str]) -> bool:
     return not is_missing(last) and to_float(last.encode()) is None and not readings(last)
 
 
+def _names_values(cells: list[str]) -> bool:
+    return any(column_key(cell) in VALUE_HEADERS for cell in cells)
+
+
+def _titles(rows: list[Row]) -> list[list[str]]:
+    """The rows above the values. Below a header that names their column, that column alone decides."""
+    titles: list[list[str]] = []
+    column = None
+    for _, cells in rows:
+        deciding = cells if column is None else cells[column : column + 1]
+        if not any(deciding) or not _is_title(deciding):
+            break
+        titles.append(cells)
+        if _names_values(cells) and all(_is_title([cell]) for cell in cells if cell):
+            column = next(i for i, cell in enumerate(cells) if _names_values([cell]))
+    return titles
+
+
+def _header(titles: list[list[str]]) -> list[str]:
+    return next(filter(_names_values, reversed(titles)), titles[-1] if titles else [])
+
+
 def _is_label_column(cells: list[str]) -> bool:
     """Whether a column only numbers or names the rows."""
     numbers = [to_float(cell.encode()) for cell in cells]
@@ -84,7 +105,7 @@ def _column_cells(header: list[str], body: list[Row]) -> list[Cell]:
     if width > MAX_COLUMNS:
         raise _Misfit(f"it has {len(body)} rows and {width} columns. Save one row or one column.", 1)
     columns = [[cells[i] if i < len(cells) else "" for _, cells in body] for i in range(width)]
-    filled = [i for i in range(width) if any(columns[i])]
+    filled = [i for i in range(width) if any(columns[i]) or (len(header) == width and header[i])]
     named = [i for i in filled if len(header) == width and column_key(header[i]) in VALUE_HEADERS]
     if len(named) == 1:
         filled = named
@@ -97,9 +118,9 @@ def _column_cells(header: list[str], body: list[Row]) -> list[Cell]:
 
 def _value_cells(rows: list[Row], count: int) -> list[Cell]:
     """The line and text of each value, without titles, the header and labels."""
-    start = next((i for i, (_, cells) in enumerate(rows) if not _is_title(cells)), len(rows))
-    header = rows[start - 1][1] if start else []
-    body = [row for row in rows[start:] if row[1] != header]
+    titles = _titles(rows)
+    header = _header(titles)
+    body = [row for row in rows[len(titles) :] if row[1] != header]
     # pandas heads a column without a name ",0"; some programs write the length first.
     if len(body) == count + 1 and body[0][1] in (["", "0"], [str(count)]):
         body = body[1:]
@@ -127,8 +148,8 @@ def _separators(lines: list[Cell]) -> str:
     for separator in SURE_SEPARATORS:
         if data and separator in data[-1].strip(" "):
             return separator
-    titles = [cells for _, cells in takewhile(lambda row: _is_title(row[1]), _rows(lines[:MAX_TITLES], ","))]
-    if titles and data and 1 < len(titles[-1]) == len(_split(data[-1], ",")):
+    header = _header(_titles(_rows(lines[:MAX_TITLES], ",")))
+    if data and 1 < len(header) == len(_split(data[-1], ",")):
         return ","
     return "".join(each for each in DOUBTFUL_SEPARATORS if each == "\n" or any(each in line for line in data))
 

@@ -11,6 +11,7 @@ from perfatlas.core.text import decode
 from perfatlas.solver.formats import boeing, market, variables
 from perfatlas.solver.formats.containers import Content, unpack
 
+NO_BREAK_SPACE = "\u00a0".encode()
 # What some files that are no matrix start with, and what to tell their owner.
 LOOKALIKES = {
     b"version https://git-lfs": "this is a Git LFS pointer. Run `git lfs pull` to get the matrix.",
@@ -31,7 +32,7 @@ def as_plain_text(content: Content) -> Content:
         data = decode(data, Path(content.place)).encode()
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return replace(content, data=data.rstrip(b"\x1a"))
+    return replace(content, data=data.replace(NO_BREAK_SPACE, b" ").rstrip(b"\x1a"))
 
 
 def read_matrix(path: str | os.PathLike[str]) -> sparse.csr_array:

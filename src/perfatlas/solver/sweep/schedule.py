@@ -11,12 +11,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
+from perfatlas.solver.names import PRECONDITIONERS, SPMV_KERNELS
 from perfatlas.solver.sweep.protocol import Protocol, Run
 from perfatlas.solver.sweep.stopping import LEAST_DEADLINE_SECONDS, deadline
 
 # The ones that converge most often lead, because the first to converge sets the others' deadline.
-PRECONDITIONERS = ("ilu0", "ilut", "dilu", "ssor", "jacobi", "none")
-KERNELS = ("rows", "balanced", "branchless_scan", "segmented_scan")
+SCREENING_ORDER = ("ilu0", "ilut", "dilu", "ssor", "jacobi", "none")
 SCREENING_KERNEL = "balanced"
 # No kernel makes up for a preconditioner that is this much slower than the best.
 CONTENDER_SLOWDOWN = 2
@@ -59,14 +59,14 @@ def remaining_runs(attempt: Attempt, protocol: Protocol, earlier: Sequence[Run] 
     """Make the runs that a sweep still needs after `earlier`, and yield each as it ends."""
     done = by_implementation(earlier)
     screenings: list[Run] = []
-    for preconditioner in PRECONDITIONERS:
+    for preconditioner in SCREENING_ORDER:
         if not (runs := done[preconditioner, SCREENING_KERNEL]):
             seconds = deadline(_best_seconds(screenings), protocol) if protocol.stopping == "early" else None
             runs.append(attempt(preconditioner, SCREENING_KERNEL, seconds))
             yield runs[-1]
         screenings.append(runs[0])
     finalists = _finalists(screenings, protocol)
-    order, shuffler = list(product(PRECONDITIONERS, KERNELS)), random.Random(SHUFFLE_SEED)
+    order, shuffler = list(product(PRECONDITIONERS, SPMV_KERNELS)), random.Random(SHUFFLE_SEED)
     for finished_rounds in range(1 + protocol.repeats):  # the first warms up
         shuffler.shuffle(order)
         for preconditioner, kernel in order:

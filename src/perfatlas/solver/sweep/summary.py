@@ -7,8 +7,9 @@ from itertools import product
 from statistics import median
 from typing import Any
 
+from perfatlas.solver.names import PRECONDITIONERS, SPMV_KERNELS
 from perfatlas.solver.sweep.protocol import STOPPED, Run
-from perfatlas.solver.sweep.schedule import KERNELS, PRECONDITIONERS, SCREENING_KERNEL, by_implementation
+from perfatlas.solver.sweep.schedule import SCREENING_KERNEL, by_implementation
 
 CENSORED_STATUSES = (STOPPED, "time_limit", "restart_limit")
 # Times this close to the best are ties, and so are those within the spread of either, up to a limit.
@@ -46,7 +47,7 @@ def summarise(runs: Sequence[Run]) -> list[Row]:
     untried = {"repeats": 0, "spread": math.nan, "spent_seconds": 0.0}
     rows = [
         measured.get((name, kernel)) or measured[name, SCREENING_KERNEL] | untried | {"spmv": kernel}
-        for name, kernel in product(PRECONDITIONERS, KERNELS)
+        for name, kernel in product(PRECONDITIONERS, SPMV_KERNELS)
     ]
     candidates = [row for row in rows if row["converged"] and row["repeats"]]
     best = min(candidates, key=lambda row: row["seconds"], default=None)
