@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from perfatlas.cli import power_live
 from perfatlas.cli.output import JsonOption, emit_json, say
 
 power = typer.Typer(
@@ -74,3 +75,6 @@ def calibrate(
     text, result = calibrate_model(model, table, output, level, json_file)
     emit_json(result, json_file)
     say(text, json_file)
+
+
+power.add_typer(power_live.commands)

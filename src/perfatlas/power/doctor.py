@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 from perfatlas.core.checks import Check
@@ -37,9 +38,12 @@ class BoardsConfig(Protocol):
 def checks(config: BoardsConfig) -> Iterator[Check]:
     """Without boards in the config, whether this machine could be one."""
     if not config.boards:
-        for check in check_board(BoardSettings(name="local"), config.campaign, LOCAL_CHECKS):
-            status = "ok" if check.status == "ok" else "missing"
-            yield replace(check, name=f"power {check.name} here", status=status)  # type: ignore[arg-type]
+        with TemporaryDirectory() as folder:
+            for check in check_board(
+                BoardSettings(name="local", folder=folder), config.campaign, LOCAL_CHECKS
+            ):
+                named = replace(check, name=f"power {check.name} here")
+                yield named if check.status == "ok" else replace(named, status="missing")
         return
     with ThreadPoolExecutor(len(config.boards)) as pool:
         results = pool.map(lambda board: list(check_board(board, config.campaign)), config.boards)

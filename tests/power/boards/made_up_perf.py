@@ -9,12 +9,13 @@ import os
 import subprocess
 import sys
 import time
+from itertools import pairwise
+from pathlib import Path
 
-with open(os.path.join(os.path.dirname(sys.argv[0]), "perf.json")) as file:  # noqa: PTH118, PTH120, PTH123
-    behaviour = json.load(file)
+behaviour = json.loads(Path(sys.argv[0]).with_name("perf.json").read_text())
 split = sys.argv.index("--")
 options, command = sys.argv[2:split], sys.argv[split + 1 :]
-value_of = dict(zip(options, options[1:], strict=False))  # noqa: RUF007
+value_of = dict(pairwise(options))
 events = value_of["-e"].split(",")
 if behaviour.get("complaint") or set(events) & set(behaviour.get("unknown", ())):
     sys.exit(behaviour.get("complaint", "event syntax error"))
@@ -30,7 +31,7 @@ def report(stamp, seconds):
     output.flush()
 
 
-with open(value_of["-o"], "w") as output:  # noqa: PTH123
+with Path(value_of["-o"]).open("w") as output:
     start = before = time.monotonic()
     child = subprocess.Popen(command)
     while child.returncode is None:

@@ -215,13 +215,17 @@ class PerfParser:
             if count:
                 self._separator = separator
                 return count
-        if self._separator and re.match(
-            rf"\s*{_STAMP} *{re.escape(self._separator)} *(CPU\d+\W+)?[\d<]", line
-        ):
+        if self._separator and self._is_damaged(line):
             raise ValueError(line)
         # Without perf's heading, only its own wide layout is told from a program's output.
         count = _from_human(line) if self._in_table or re.match(r" {2}.*[\d>]( {6}| msec )\S", line) else None
         return count if count and not self._separator else None
+
+    def _is_damaged(self, line: str) -> bool:
+        """Whether a line that is no count starts or ends like one. A further metric has no event."""
+        stop = re.escape(self._separator)
+        starts = re.match(rf"\s*{_STAMP} *{stop} *(CPU\d+ *{stop} *)?[\d<]", line)
+        return bool(starts or re.search(rf"{stop}{stop}[a-zA-Z][^ {stop}]*{stop}\d+{stop}\d+[.,]\d\d", line))
 
     def _error(self, cause: str) -> BadInput:
         return BadInput(f"{self.source}, line {self._line_number}: {cause}.")

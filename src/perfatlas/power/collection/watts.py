@@ -19,6 +19,11 @@ MIN_CORRELATION = 0.6
 MIN_LEAD = 0.02
 """Over the best correlation at any other lag."""
 MIN_RUNS_FOR_LAG = 3
+MIN_RUNS_TO_DOUBT = 8
+CHECKED_LAG_SECONDS = 300
+MAX_LAG_SHARE = 0.15
+"""Of a run's length: a log whose clock is clearly further off is refused."""
+GLITCH_SHARE = 0.001
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,8 @@ def log_files(meter: MeterSettings) -> Iterator[Path]:
 
 def _from_logs(runs: pd.DataFrame, meter: MeterSettings) -> list[Power]:
     best = [Power(flag="no_power", reason="there is no log of the meter yet.")] * len(runs)
-    starts = runs.started + (runs.board_clock_ahead_seconds if meter.align == "board_clock" else 0)
+    if meter.align == "board_clock":
+        runs = runs.assign(started=runs.started + runs.board_clock_ahead_seconds)
     # With several logs, the one with the most readings in a run speaks for it.
     for path in log_files(meter):
         try:
@@ -90,7 +96,7 @@ def _from_logs(runs: pd.DataFrame, meter: MeterSettings) -> list[Power]:
             warnings.warn(str(error), stacklevel=1)
             powers = [Power(flag="no_power", reason=str(error))] * len(runs)
         else:
-            windows = zip(starts + lag, runs.seconds, runs["product"], strict=True)
+            windows = zip(runs.started + lag, runs.seconds, runs["product"], strict=True)
             powers = [
                 _power(log, start, start + seconds, meter, product, lag)
                 for start, seconds, product in windows
@@ -103,31 +109,56 @@ def _from_logs(runs: pd.DataFrame, meter: MeterSettings) -> list[Power]:
 
 
 def _lag(path: Path, log: MeterLog, runs: pd.DataFrame, meter: MeterSettings) -> float:
-    if meter.align != "lag":
-        if not log.has_dates and not meter.lag_seconds:
-            raise InputError(f"{path}: its times have no date. Set the meter's `align: lag`.")
-        return meter.lag_seconds
-    if len(runs) < MIN_RUNS_FOR_LAG:
-        raise InputError(f"{path}: its lag cannot be estimated from fewer than {MIN_RUNS_FOR_LAG} runs.")
+    """How far the log's clock is ahead of the one in `runs.started`."""
+    is_placed = log.has_dates or bool(meter.lag_seconds)
+    if meter.align == "lag":
+        try:
+            return meter.lag_seconds + _estimated_lag(
+                log, runs, meter, meter.max_lag_seconds if is_placed else None
+            )
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    if not is_placed:
+        raise InputError(f"{path}: its times have no date. Set the meter's `align: lag`.")
+    # A clock that is a little off still gives every run plausible watts: those of the rest, or of another run.
+    try:
+        error_seconds = _estimated_lag(log, runs, meter, CHECKED_LAG_SECONDS, MIN_RUNS_TO_DOUBT)
+    except InputError:
+        error_seconds = 0
+    if abs(error_seconds) > MAX_LAG_SHARE * runs.seconds.median():
+        raise InputError(
+            f"{path}: its power follows the runs {abs(error_seconds):.1f} s "
+            f"{'later' if error_seconds > 0 else 'earlier'} than its clock says. "
+            f"Set the meter's `align: lag`, or `lag_seconds: {meter.lag_seconds + error_seconds:.1f}`."
+        )
+    return meter.lag_seconds
+
+
+def _estimated_lag(
+    log: MeterLog,
+    runs: pd.DataFrame,
+    meter: MeterSettings,
+    max_lag: float | None,
+    min_runs: int = MIN_RUNS_FOR_LAG,
+) -> float:
+    """Beyond `meter.lag_seconds`."""
+    starts = runs.started + meter.lag_seconds
+    reach = np.inf if max_lag is None else max_lag
+    if starts.between(log.seconds[0] - reach, log.seconds[-1] + reach).sum() < min_runs:
+        raise InputError(f"its lag cannot be estimated from fewer than {min_runs} runs.")
     # Cycles a second follow power best. The rest before each run is a window without load.
     load = runs.get("TOT_CYC", runs.threads * runs.seconds) / runs.seconds
-    starts = runs.started + meter.lag_seconds
-    low, high = meter.plausible_watts(runs["product"].iloc[0])
-    watts = np.clip(log.watts * meter.scale + meter.offset_watts, low, high)
-    try:
-        lag = estimate_lag(
-            MeterLog(log.seconds, watts if np.ptp(watts) else log.watts),
-            [*starts, *(starts - runs.rest_seconds)],
-            [*(starts + runs.seconds), *starts],
-            [*load, *np.zeros(len(runs))],
-            meter.max_lag_seconds if log.has_dates or meter.lag_seconds else None,
-        )
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    without_glitches = np.clip(log.watts, *np.quantile(log.watts, [GLITCH_SHARE, 1 - GLITCH_SHARE]))
+    lag = estimate_lag(
+        MeterLog(log.seconds, without_glitches),
+        [*starts, *(starts - runs.rest_seconds)],
+        [*(starts + runs.seconds), *starts],
+        [*load, *np.zeros(len(runs))],
+        max_lag,
+    )
     if lag.correlation < MIN_CORRELATION or lag.correlation - lag.rival < MIN_LEAD:
         raise InputError(
-            f"{path}: no one lag makes its power follow the runs (the best correlation is "
-            f"{lag.correlation:.2f}, the next {lag.rival:.2f}). "
-            "Check that it is this board's log, or set `max_lag_seconds`."
+            f"no one lag makes its power follow the runs (the best correlation is {lag.correlation:.2f}, "
+            f"the next {lag.rival:.2f}). Check that it is this board's log, or set `max_lag_seconds`."
         )
-    return meter.lag_seconds + lag.seconds
+    return lag.seconds

@@ -72,7 +72,9 @@ def read_meter_log(
     times = _named(sheet, time_column) if time_column else _time_column(sheet)
     sheet, times = _with_date(sheet, times)
     watts = _quantity(sheet, _named(sheet, watts_column)) if watts_column else _watts(sheet)
-    seconds = read_seconds(sheet, times, timezone)
+    # A row without a reading says nothing, and may be the half that a running logger has written so far.
+    cells = ["" if np.isnan(value) else cell for cell, value in zip(sheet.texts(times), watts, strict=True)]
+    seconds = read_seconds(replace(sheet, cells={**sheet.cells, times: cells}), times, timezone)
     _refuse_reset_clock(sheet, times, seconds)
     log = MeterLog.from_readings(seconds, watts)
     if not len(log.seconds):
