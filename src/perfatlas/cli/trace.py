@@ -3,16 +3,12 @@
 import os
 import shlex
 import shutil
-import signal
 import sys
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -26,7 +22,7 @@ if TYPE_CHECKING:
 # Options after the program's name are the program's.
 CONTEXT = {"allow_interspersed_args": False}
 TRACERS = ("valgrind", "pin", "pinatrace")
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+MAX_SHOWN_THREADS = 12
 
 
 def trace(
@@ -51,7 +47,7 @@ def trace(
     from perfatlas.locality.resemblance import resembles
     from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
     from perfatlas.locality.tracers.progress import ProgressLines
-    from perfatlas.locality.tracers.supervisor import Limits, Program
+    from perfatlas.locality.tracers.supervisor import Limits, Program, on_stop_signals
     from perfatlas.workloads.workload import split_words
 
     check_line_size(line_size)
@@ -71,8 +67,8 @@ def trace(
     )
     ready = ensure_tracer(tracer)
     progress = ProgressLines() if sys.stderr.isatty() else None
-    with _interrupts() as interrupt:
-        limits = Limits(max_seconds, max_accesses, interrupt)
+    limits = Limits(max_seconds, max_accesses)
+    with on_stop_signals(lambda _: limits.interrupt.set()):  # Ctrl-C keeps what was measured so far
         profile = trace_program(program, ready, partial(Profiler, line_size), limits, progress)
     if profile.failure:
         raise InputError(f"{shlex.join(command)}: {profile.failure}")
@@ -82,15 +78,30 @@ def trace(
         from perfatlas.locality.profile_store import write_profile
 
         write_profile(output, profile)
-    nearest = resembles(profile)
+    nearest, threads = resembles(profile), _threads(profile, line_size)
     say(describe_profile(profile, line_size), json_file)
-    if nearest:
-        say("Resembles: " + ", ".join(f"{run.name} ({run.closeness})" for run in nearest), json_file)
-    extras = {"threads": _threads(profile, line_size), "resembles": [asdict(run) for run in nearest]}
+    say(f"{'resembles':<20}" + ", ".join(f"{run.name} ({run.closeness})" for run in nearest), json_file)
+    if len(threads) > 1:
+        say(_describe_threads(threads), json_file)
+    extras = {"cut": profile.cut or None, "threads": threads, "resembles": [asdict(run) for run in nearest]}
     emit_json(profile.summary(line_size) | extras, json_file)
 
 
-def _threads(profile: "Profile", line_size: int) -> list[dict[str, object]]:
+def _describe_threads(threads: list[dict[str, Any]]) -> str:
+    """The busiest threads, in the order of the profile."""
+    busiest = sorted(threads, key=lambda thread: -thread["accesses"])[:MAX_SHOWN_THREADS]
+    lines = [f"\n{'accesses':>15}{'distinct':>13}{'thread':>8}  process"]
+    lines += [
+        f"{row['accesses']:>15,}{row['distinct']:>13,}{row['thread']:>8}  {row['process']}"
+        for row in threads
+        if row in busiest
+    ]
+    if others := len(threads) - len(busiest):
+        lines.append(f"and {others:,} less busy threads, which --json lists")
+    return "\n".join(lines)
+
+
+def _threads(profile: "Profile", line_size: int) -> list[dict[str, Any]]:
     return [
         {"process": part.process, "thread": part.thread}
         | {key: part.summary(line_size)[key] for key in ("accesses", "distinct", "max_distance")}
@@ -123,16 +134,3 @@ def _find_program(name: str) -> str:
     if Path(name).is_file() and os.access(name, os.X_OK):
         raise InputError(f"{name}: not on PATH. Write ./{name} for the one in this folder.")
     raise InputError(f"{name}: not an executable file.")
-
-
-@contextmanager
-def _interrupts() -> Iterator[threading.Event]:
-    """Ctrl-C ends the program and keeps what was measured so far."""
-    event = threading.Event()
-    handled = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, lambda *_: event.set()) for number in handled}
-    try:
-        yield event
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -10,7 +10,7 @@ from perfatlas.core.errors import Fault, InputError
 from perfatlas.locality.atlas import atlas_files
 from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.profile import Profile
-from perfatlas.locality.tracers.pin import ROOT_VARIABLE
+from perfatlas.locality.tracers.pin import ROOT_VARIABLE, find_kit
 from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
 from perfatlas.locality.tracers.supervisor import Limits, Program
 from perfatlas.locality.tracers.toolchain import SOURCES, c_compiler, cached_build, run_step
@@ -28,18 +28,21 @@ FIXES = {
 
 def checks(config: LocalityConfig) -> Iterator[Check]:
     yield check_tracer("valgrind")
-    if config.pin_root or os.environ.get(ROOT_VARIABLE):
-        yield check_tracer("pin", config.pin_root)
-        yield check_tracer("pinatrace", config.pin_root)
-    else:
-        yield Check(
-            "pin tracer",
-            "missing" if config.tracer == "valgrind" else "problem",
-            "no Pin kit is named. It is needed only for the paper's own tracer, and for AVX-512 programs.",
-            f"Unpack Intel's Pin, and set {ROOT_VARIABLE} to its folder.",
-        )
+    yield from _pin_checks(config)
     runs = len(atlas_files())
     yield Check("atlas", "ok" if runs else "problem", f"{runs} reference runs", "Install perfatlas again.")
+
+
+def _pin_checks(config: LocalityConfig) -> list[Check]:
+    fix = f"Unpack Intel's Pin, and set {ROOT_VARIABLE} to its folder."
+    if not (config.pin_root or os.environ.get(ROOT_VARIABLE)):
+        detail = "no Pin kit is named. It is the paper's tracer, and the only one for AVX-512 programs."
+        return [Check("pin tracer", "missing" if config.tracer == "valgrind" else "problem", detail, fix)]
+    try:
+        kit = find_kit(config.pin_root)
+    except InputError as error:
+        return [Check("pin tracer", "problem", str(error), fix)]
+    return [check_tracer("pin", kit), check_tracer("pinatrace", kit)]
 
 
 def check_tracer(name: str, pin_root: Path | None = None) -> Check:

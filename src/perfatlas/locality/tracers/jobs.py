@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -124,7 +125,7 @@ def trace_workload(
     from perfatlas.locality.profile_store import write_profile
     from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
     from perfatlas.locality.tracers.progress import ProgressLines
-    from perfatlas.locality.tracers.supervisor import Limits, Program
+    from perfatlas.locality.tracers.supervisor import Limits, Program, on_stop_signals
 
     run = Workload.model_validate(workload)
     ready = ensure_tracer(tracer, pin_root)
@@ -133,7 +134,8 @@ def trace_workload(
         stdin = start.stdin or Path(os.devnull)
         program = Program(start.argv, start.environment, start.folder, stdin, launcher=start.launcher)
         limits = Limits(max_seconds, max_accesses)
-        profile = trace_program(program, ready, partial(Profiler, line_size), limits, ProgressLines())
+        with on_stop_signals(lambda number: sys.exit(128 + number)):
+            profile = trace_program(program, ready, partial(Profiler, line_size), limits, ProgressLines())
     except InputError as error:
         profile = Profile.failed(str(error))
     command = shlex.join([*run.launcher_words(), *run.words])

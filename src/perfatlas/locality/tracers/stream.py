@@ -72,6 +72,7 @@ class Decoder:
         if frame.kind is Kind.START:
             process, rank, name = START.unpack(frame.payload)
             program = name.partition(b"\0")[0].decode(errors="replace")
+            program = "".join(mark if mark.isprintable() else "?" for mark in program)
             self.process = Process(process, program, rank if rank >= 0 else None)
         return frame
 

@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
@@ -24,6 +24,7 @@ TERMINATE_SECONDS = 2.0
 PIPE_BYTES = 1 << 20
 TAIL_BYTES = 4096
 READ_BYTES = 1 << 16
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,18 @@ class Ending:
     """The end of what the program printed."""
     lost: tuple[str, ...] = ()
     """The processes whose accesses did not all arrive, each with the cause."""
+
+
+@contextmanager
+def on_stop_signals(action: Callable[[int], object]) -> Iterator[None]:
+    """Call `action` with the signal's number instead of dying, which would leave the program running."""
+    handled = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, lambda caught, _: action(caught)) for number in handled}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def open_pipe(path: Path) -> int:
