@@ -53,6 +53,8 @@ def read_workloads(path: Path, root: Path | None = None) -> list[Workload]:
     Relative paths start from `root`. Without one they start from the project folder or, for a row whose files
     are found only there, from the table's own folder.
     """
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a workload table, with the columns name and command.")
     sheet = read_sheet(path, REQUIRED, Workload.model_fields, ALIASES, comments=True)
     if not 0 < len(sheet) <= MAX_WORKLOADS:
         raise InputError(f"{path}: {len(sheet):,} workloads; a table holds from 1 to {MAX_WORKLOADS:,}.")

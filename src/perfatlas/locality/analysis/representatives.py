@@ -11,7 +11,7 @@ from perfatlas.locality.profile import CACHES
 from perfatlas.locality.suite import Suite
 
 BUDGETS_SHOWN = 10
-PAPER_SEEDS = 10
+PAPER_SEEDS = 5
 RANDOM_SUBSETS = 500
 SPREAD = (0.1, 0.9)
 

@@ -14,9 +14,11 @@ from perfatlas.locality.methods.features import Floats
 
 POINTS_PER_DOUBLING = 16
 PATH_POINTS = 200
-# Pairing two points costs their difference in direction, and this much per doubling that lies between them.
-SHIFT_COST = 0.1
+# From one pair to the next, both paths advance: a point with many partners would smear a step's corner.
+STEPS = ((1, 1), (1, 2), (2, 1))
+# Pairing two points costs their difference in steepness, and this much per halving of the miss ratio.
 DROP_COST = 0.3
+LEAST_LOG_RATIO = -63  # one miss in the most accesses that can be counted
 
 
 def _staircase(histogram: Histogram) -> Floats:
@@ -37,19 +39,24 @@ def _steepness(path: Floats) -> Floats:
 
 def _pairs(smaller: Floats, larger: Floats) -> tuple[list[int], list[int]]:
     """The cheapest order-keeping pairing of two paths' points, from end to end."""
-    shift, drop = np.abs(smaller[:, None] - larger).transpose(2, 0, 1)
-    cost = np.abs(_steepness(smaller)[:, None] - _steepness(larger)) + SHIFT_COST * shift + DROP_COST * drop
-    total = np.full((len(smaller) + 1, len(larger) + 1), np.inf)
-    total[0, 0] = 0
-    for i, row in enumerate(cost):
-        # total[j] = row[j] + min(from_above[j], total[j - 1]) unrolls into a running minimum.
-        summed, from_above = np.cumsum(row), np.minimum(total[i, 1:], total[i, :-1])
-        total[i + 1, 1:] = summed + np.minimum.accumulate(from_above + row - summed)
-    i, j, pairs = len(smaller), len(larger), []
-    while i:
-        pairs.append((i - 1, j - 1))
-        i, j = min(((i - 1, j - 1), (i - 1, j), (i, j - 1)), key=lambda cell: total[cell])
-    return [i for i, _ in pairs[::-1]], [j for _, j in pairs[::-1]]
+    drop = np.abs(smaller[:, None, 1] - larger[:, 1])
+    cost = np.abs(_steepness(smaller)[:, None] - _steepness(larger)) + DROP_COST * drop
+    margin = max(map(max, STEPS))  # unreachable rows and columns before the first spare a bounds check
+    total = np.full((margin + PATH_POINTS, margin + PATH_POINTS), np.inf)
+    total[margin, margin] = 0
+    taken = np.zeros(cost.shape, dtype=np.intp)
+    for i in range(1, PATH_POINTS):
+        ways = [
+            total[margin + i - down, margin - along : -along] + (down + along) * cost[i]
+            for down, along in STEPS
+        ]
+        taken[i], total[margin + i, margin:] = np.argmin(ways, axis=0), np.min(ways, axis=0)
+    on_smaller, on_larger = [PATH_POINTS - 1], [PATH_POINTS - 1]
+    while on_smaller[-1]:
+        down, along = STEPS[taken[on_smaller[-1], on_larger[-1]]]
+        on_smaller.append(on_smaller[-1] - down)
+        on_larger.append(on_larger[-1] - along)
+    return on_smaller, on_larger
 
 
 def predict_curve(histograms: Mapping[float, Histogram], size: float, lines: Floats) -> Floats:
@@ -60,4 +67,4 @@ def predict_curve(histograms: Mapping[float, Histogram], size: float, lines: Flo
     reach = np.log(size / high) / np.log(high / low)
     x, y = (larger[on_larger] + reach * (larger[on_larger] - smaller[on_smaller])).T
     # Slides of different lengths can cross. Sorting each axis restores a falling curve.
-    return 2 ** np.minimum(np.interp(np.log2(lines), np.sort(x), np.sort(y)[::-1]), 0)
+    return 2 ** np.interp(np.log2(lines), np.sort(x), np.sort(y)[::-1]).clip(LEAST_LOG_RATIO, 0)
