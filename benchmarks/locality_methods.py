@@ -1,0 +1,83 @@
+"""How well the locality study's methods do: siblings, clusters, representatives and larger sizes.
+
+python benchmarks/locality_methods.py                                   # on the atlas
+python benchmarks/locality_methods.py results/locality/measurements     # on a run's profiles
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from perfatlas.core.plans import Plan
+from perfatlas.locality.analysis.clusters import cluster_tables
+from perfatlas.locality.analysis.representatives import candidates, representative_tables
+from perfatlas.locality.analysis.sizes import size_tables
+from perfatlas.locality.atlas import EXTRA_PREFIX
+from perfatlas.locality.config import LocalityConfig
+from perfatlas.locality.methods.features import summed_error
+from perfatlas.locality.suite import Suite, load_runs, shipped_runs
+
+SUBSUITES = 50
+SUBSUITE_SHARE = 2 / 3
+
+
+def show(title: str, frame: pd.DataFrame) -> None:
+    print(f"\n{title}\n{frame.to_string(float_format='{:.3f}'.format)}")
+
+
+def show_clusters(suite: Suite, config: LocalityConfig) -> None:
+    tables = cluster_tables(suite, None, config.seed, config.stability_repeats)
+    with_sibling = tables["neighbours"].query("siblings > 0").groupby("features")["nearest_is_sibling"]
+    show("A sibling is nearest", with_sibling.agg(runs="sum", of="count"))
+    summary = {"cluster": "nunique", "seed_stability": "mean", "resampling_stability": "mean"}
+    show("Clusters, and their mean stability", tables["clusters"].groupby("method").agg(summary))
+
+
+def show_representatives(suite: Suite, config: LocalityConfig) -> None:
+    budget = config.representatives
+    tables = representative_tables(suite, budget, config.seed)
+    errors = tables["subset_errors"]
+    show("Error on the simulated caches", errors.pivot(index="budget", columns="method", values="error"))
+    show(f"With {budget} runs", errors[errors["budget"] == budget].set_index("method"))
+    show("Ours", tables["representatives"].query("budget == @budget and method == 'recommended'"))
+
+
+def show_subsuites(suite: Suite, config: LocalityConfig) -> None:
+    """One suite gives one number, which may be luck, so the choice is repeated on random parts of it."""
+    generator, size, rows = np.random.default_rng(config.seed), round(SUBSUITE_SHARE * len(suite)), []
+    for _ in range(SUBSUITES):
+        part = Suite([suite.runs[row] for row in generator.choice(len(suite), size, replace=False)])
+        truth = part.shares @ part.simulated
+        choices = candidates(part, config.representatives, config.seed)
+        rows.append(
+            {method: summed_error(each[0].mean(part.simulated), truth) for method, each in choices.items()}
+        )
+    quantiles = pd.DataFrame(rows).quantile([0.1, 0.5, 0.9])
+    show(f"Quantiles of that error over {SUBSUITES} random suites of {size} runs", quantiles)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("profiles", nargs="*", type=Path, help="files or folders; the default is the atlas")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    config = LocalityConfig(profiles=arguments.profiles, atlas=not arguments.profiles, seed=arguments.seed)
+    suite = Suite([run for run in load_runs(config, Plan()) if not run.obstacle(1)])
+    print(f"{len(suite)} runs")
+    with threadpool_limits(1):
+        show_clusters(suite, config)
+        show_representatives(suite, config)
+        show_subsuites(suite, config)
+    extras = [run for run in shipped_runs(extras=True) if config.atlas and run.name.startswith(EXTRA_PREFIX)]
+    sized = Suite(suite.runs + [replace(run, program="miniFE, MPI build") for run in extras])
+    errors = size_tables(sized)["prediction_errors"]
+    show("The largest size, predicted from the smaller", errors)
+    print(f"median {errors['error'].median():.3f}; if unchanged {errors['unchanged_error'].median():.3f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+import csv
+import pkgutil
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.findings import Section
+from perfatlas.core.tables import TableFormat
+from perfatlas.locality.analysis import analyse, read_table
+from perfatlas.locality.analysis.representatives import candidates
+from perfatlas.locality.config import LocalityConfig
+from perfatlas.locality.plan import plan
+from perfatlas.locality.profile import Profile
+from perfatlas.locality.profile_store import write_profile
+from perfatlas.locality.section import describe
+from perfatlas.locality.suite import Run, Suite, load_runs
+from tests.locality.study.made_up import histogram, sweeps
+
+TABLES = Path("tables")
+AWKWARD = "<b>行列 $x_1$ '=1'"
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def configured(profiles, **settings):
+    for number, (name, profile) in enumerate(profiles.items()):
+        noted = replace(profile, details={**profile.details, "name": name})
+        write_profile(Path("elsewhere", f"{number}.parquet"), noted)
+    return LocalityConfig(profiles="elsewhere", stability_repeats=2, **settings)
+
+
+def measured(config):
+    planned = plan(config)
+    for job in planned.jobs:
+        pkgutil.resolve_name(job.function)(Path(job.output), **job.arguments)
+    return planned
+
+
+def described(config):
+    analyse(config, plan(config), TABLES)
+    section = Section(Path("figures"))
+    describe(config, TABLES, section)
+    section.save()
+    return section
+
+
+def notes(section):
+    return " ".join(block["text"] for block in section.blocks if block["type"] == "note")
+
+
+def families():
+    shapes = {"light": (500, 40), "heavy": (50_000, 1)}
+    return {
+        f"{program}_{size}": sweeps(lines * size, near, details={"program": program, "size": size})
+        for program, (lines, near) in shapes.items()
+        for size in (1, 2, 4)
+    }
+
+
+def test_a_suite_from_profiles_to_report():
+    odd = {AWKWARD: sweeps(600, 40, cut="the limit"), "crashed": Profile.failed("signal 11")}
+    section = described(configured(families() | odd, representatives=2))
+    ours = read_table(TABLES, "clusters").query("method == 'curves'").groupby("cluster")["name"].agg(list)
+    assert ours.tolist() == [[AWKWARD, "light_1", "light_2", "light_4"], ["heavy_1", "heavy_2", "heavy_4"]]
+    assert read_table(TABLES, "vectors").shape == (7, 1 + 100)
+    runs = read_table(TABLES, "runs").set_index("name")
+    assert runs.loc["crashed", ["status", "reason"]].tolist() == ["failed", "signal 11"]
+    assert runs.loc["light_1", "footprint_bytes"] == 500 * 64
+    errors = read_table(TABLES, "prediction_errors")
+    assert errors["from_sizes"].tolist() == ["1, 2", "1, 2"]
+    assert (errors["error"] < errors["unchanged_error"] / 2).all()
+    assert read_table(TABLES, "predictions").query("not held_out")["size"].unique().tolist() == [8]
+
+    assert section.answers[0].startswith("Simulate 2 of the 7 runs: ")
+    assert "1 of the 8 profiles were cut" in notes(section)
+    blocks = {block.get("name"): block for block in section.blocks}
+    assert AWKWARD in [point["name"] for point in blocks["map-kmeans"]["points"]]
+
+
+@pytest.mark.parametrize(
+    ("profiles", "answer", "note"),
+    [
+        ({"a": Profile.failed("no")}, "No run left a profile", ""),
+        (
+            {"a": Profile({1: histogram(1, {}), 64: histogram(1, {})}, (1,) * 14)},
+            "only 1 usable run,",
+            "at least 3",
+        ),
+        (dict.fromkeys("abcd", sweeps(99)), "only 4 usable runs", "4 runs that differ"),
+    ],
+)
+def test_too_little_data_is_said_so(profiles, answer, note):
+    section = described(configured(profiles))
+    assert answer in section.answers[0]
+    assert note in notes(section)
+
+
+def test_equal_measurements_give_equal_tables_with_the_settings_given():
+    config = configured(families(), clusters=3, bins=10, predict={"program": "light", "size": 100})
+    for folder in (TABLES, Path("again")):
+        analyse(config, plan(config), folder)
+    assert all(file.read_bytes() == Path("again", file.name).read_bytes() for file in TABLES.iterdir())
+    assert read_table(TABLES, "clusters").groupby("method")["cluster"].max()[
+        ["curves", "kmeans"]
+    ].tolist() == [3, 3]
+    assert read_table(TABLES, "vectors").shape == (6, 1 + 11)
+    forecasts = read_table(TABLES, "predictions").query("not held_out")
+    assert set(zip(forecasts["program"], forecasts["size"], strict=True)) == {("light", 100)}
+
+
+def test_the_simulated_caches_play_no_part_in_choosing():
+    def chosen(profiles):
+        suite = Suite([Run(name, "profile", profile) for name, profile in profiles.items()])
+        return [
+            (each[0].rows.tolist(), each[0].weights.tolist()) for each in candidates(suite, 3, 0).values()
+        ]
+
+    assert chosen(
+        {name: replace(profile, cache_misses=()) for name, profile in families().items()}
+    ) == chosen(families())
+
+
+def test_a_folder_of_measurements_gives_each_run_once():
+    plain = sweeps(100)
+    paged = replace(plain, histograms={**plain.histograms, 4096: histogram(2, {1: 5})})
+    write_profile(Path("m/plain/gzip-0123456789ab.parquet"), plain)
+    write_profile(Path("m/paged/gzip-ba9876543210.parquet"), paged)
+    write_profile(Path("m/plain/sort-0123456789ab.parquet"), plain)
+    write_profile(Path("m/plain/sort-aaaaaaaaaaaa.parquet"), sweeps(200))
+    TableFormat("workload_build").write(Path("m/builds/receipt.parquet"), pd.DataFrame())
+    for line_size, held in ((1, 2), (4096, 3)):
+        config = LocalityConfig(profiles="m", line_size=line_size)
+        runs = load_runs(config, plan(config))
+        assert [run.name for run in runs] == ["gzip", "sort", "sort (profile)"]
+        assert len(runs[0].profile.histograms) == held
+    assert runs[1].obstacle(4096) == "Its profile holds line sizes 1 and 64, not 4096."
+    config = LocalityConfig(profiles="m/builds/receipt.parquet")
+    with pytest.raises(InputError, match="expected a profile table"):
+        load_runs(config, plan(config))
+
+
+def test_real_traces_give_the_expected_counts(shared_data):
+    config = LocalityConfig(traces=shared_data / "traces", stability_repeats=1)
+    analyse(config, measured(config), TABLES)
+    runs, counts = read_table(TABLES, "runs").set_index("name"), ["accesses", "distinct", "max_distance"]
+    with (shared_data / "traces" / "EXPECTED.tsv").open() as file:
+        for row in csv.DictReader(file, delimiter="\t"):
+            if row["accesses"] == "0":
+                assert "no data accesses" in runs.loc[row["file"], "reason"]
+            else:
+                assert runs.loc[row["file"], counts].tolist() == [int(row[count]) for count in counts]

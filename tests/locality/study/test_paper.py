@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from perfatlas.core.findings import Section
+from perfatlas.core.plans import Plan
+from perfatlas.locality.config import LocalityConfig
+from perfatlas.locality.paper import reproduce
+from perfatlas.locality.paper.clusters import differing_rows
+from perfatlas.locality.paper.minife import PUBLISHED, reproduce_table
+from perfatlas.locality.profile_store import write_profile
+from tests.locality.study.made_up import histogram, sweeps
+
+
+def names(section):
+    return [block["name"] for block in section.blocks if "name" in block]
+
+
+def test_every_figure_and_claim_comes_from_the_atlas(tmp_path):
+    section = Section(tmp_path)
+    reproduce(LocalityConfig(stability_repeats=3), Plan(), section)
+    assert names(section) == [*(f"figure-{number}" for number in range(2, 10)), "table-3"]
+    assert [claim.source for claim in section.claims if claim.verdict == "not testable"] == [
+        "Figure 2",
+        "Figure 3",
+    ]
+    assert len(next(block for block in section.blocks if block.get("name") == "figure-4")["points"]) == 30
+
+
+def test_measured_data_never_borrows_from_the_atlas(tmp_path):
+    write_profile(tmp_path / "fib.parquet", sweeps(1000, near=1))
+    section = Section(tmp_path)
+    reproduce(LocalityConfig(profiles=tmp_path / "fib.parquet", paper_data="measured"), Plan(), section)
+    assert names(section) == ["figure-6", "table-3"]
+    tested = [(claim.source, claim.verdict) for claim in section.claims if claim.verdict != "not testable"]
+    assert tested == [("Figure 6", "differs")]
+
+
+@pytest.mark.parametrize(
+    ("stretch", "verdicts"), [(1, ["reproduced"] * 7), (2, ["differs"] * 6 + ["reproduced"])]
+)
+def test_table_3_verdicts_follow_the_data(tmp_path, stretch, verdicts):
+    histograms = {
+        f"miniFE_{size}_{size}_{size}": histogram(
+            1, {5: 100, stretch * sum(peak) // 2: 10, stretch * 99 * first[1]: 1}
+        )
+        for size, (first, peak) in PUBLISHED.items()
+    }
+    section = Section(Path(tmp_path))
+    reproduce_table(histograms, "made-up data", section)
+    assert [claim.verdict for claim in section.claims] == verdicts
+
+
+def test_clusterings_are_compared_whatever_their_numbering():
+    assert differing_rows(np.array([0, 0, 0, 1, 1, 2]), np.array([1, 1, 2, 2, 2, 0])).tolist() == [2]
