@@ -16,6 +16,7 @@ def start(
     data: np.ndarray,
     b: np.ndarray,
     x: np.ndarray,
+    from_zero: bool,
     preconditioner: int,
     external: Callable[[bytes], bytes] | None,
     spmv: int,
@@ -28,7 +29,7 @@ def start(
     keep_history: bool,
     /,
 ) -> Handle | int:
-    """Sets a run up, or returns the flaw of its arrays. `x` holds the start vector and gets the solution."""
+    """Sets a run up, or returns the flaw of its arrays. `x` gets the solution; it may hold a start."""
 
 def advance(run: Handle, steps: int, seconds: float, settle: bool, /) -> tuple[int, int, float, int]:
     """Iterates; returns status (0: unfinished), iterations, the residual of `x`, and where set-up failed.
@@ -40,4 +41,4 @@ def history(run: Handle, /) -> bytes:
     """The relative residual estimates as float64, if the run keeps them."""
 
 def use_avx2(wanted: bool, /) -> bool:
-    """Chooses between the AVX2 and the portable kernels, for the whole process. Returns whether AVX2 is in use."""
+    """Chooses the AVX2 or the portable kernels for the whole process. Returns whether AVX2 is in use."""

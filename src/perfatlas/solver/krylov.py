@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from time import perf_counter
 from typing import Any
 
@@ -19,6 +20,7 @@ MAX_THREADS = 256
 
 _UNLIMITED = 2**62
 _SPMV_CHOICES = (*SPMV_KERNELS, "auto")
+_STATUS_BY_CODE = (None, *STATUSES)
 _REASONS = {
     "converged": "",
     "breakdown": "the iteration overflowed, or the preconditioned matrix is singular",
@@ -129,36 +131,25 @@ class Run:
         began = perf_counter()
         self._preconditioner = preconditioner
         self._time_limit = math.inf if time_limit is None else _real("time_limit", time_limit, math.inf)
-        external = _on_bytes(preconditioner) if callable(preconditioner) else None
-        options = (
-            len(PRECONDITIONERS) if external else _choice("preconditioner", preconditioner, PRECONDITIONERS),
-            external,
-            _choice("spmv", spmv, _SPMV_CHOICES),
-            _whole("restart", restart, 1),
-            _real("rtol", rtol, 1e300),
-            _whole("max_restarts", max_restarts, 0),
-            min(_whole("threads", threads, 1), MAX_THREADS),
-        )
+        options = _options(preconditioner, spmv, restart, rtol, max_restarts, threads)
         if not is_native_csr(A):
             A = checked_matrix(A)
-        rows = A.shape[0]
-        if options[3] > MAX_RESTART:
-            if rows > MAX_RESTART:
-                raise InputError(f"restart is {restart:,}; the limit is {MAX_RESTART:,}.")
-            options = (*options[:3], MAX_RESTART, *options[4:])
+        rows = len(A.indptr) - 1
+        if restart > MAX_RESTART and rows > MAX_RESTART:
+            raise InputError(f"restart is {restart:,}; the limit is {MAX_RESTART:,}.")
         b = real_vector(b, rows)
-        self.x = np.zeros(rows) if x0 is None else checked_vector(x0, rows, "The start vector").copy()
-        while True:
-            seconds = self._time_limit - (perf_counter() - began)
-            handle = _native.start(
-                A.indptr, A.indices, A.data, b, self.x, *options, seconds, max_setup_work, keep_history
-            )
-            if not isinstance(handle, int):
-                break
-            A, b = checked_matrix(A), checked_vector(b, rows)  # mends the flaw, or names it
+        self.x = np.empty(rows) if x0 is None else checked_vector(x0, rows, "The start vector").copy()
+        rest = self.x, x0 is None, *options, self._time_limit, max_setup_work, keep_history
+        handle = _native.start(A.indptr, A.indices, A.data, b, *rest)
+        if isinstance(handle, int):  # a flaw, which these mend or name
+            A, b = checked_matrix(A), checked_vector(b, rows)
+            handle = _native.start(A.indptr, A.indices, A.data, b, *rest)
+        if isinstance(handle, int):
+            raise InputError("The system changed while it was being read.")
         self._handle = handle
         self.setup_seconds, self.solve_seconds = perf_counter() - began, 0.0
-        self._step(0, 0.0, False)
+        code, self.iterations, self.residual, self._failed_row = _native.advance(handle, 0, 0.0, False)
+        self.status = _STATUS_BY_CODE[code]
 
     def advance(self, iterations: int = _UNLIMITED, seconds: float = math.inf) -> bool:
         """Goes on for at most `iterations` and `seconds` more. Returns whether the run has ended."""
@@ -185,7 +176,7 @@ class Run:
 
     @property
     def setup_work(self) -> int:
-        """About the multiply-adds of an ILU(0) or ILUT factorisation. The others take a pass over A, and give 0."""
+        """About the multiply-adds of an ILU(0) or ILUT factorisation; 0 for the other preconditioners."""
         return _native.setup_work(self._handle)
 
     def _step(self, iterations: int, seconds: float, settle: bool) -> None:
@@ -196,7 +187,7 @@ class Run:
         )
         spent = perf_counter() - began
         self.solve_seconds += spent
-        self.status = STATUSES[code - 1] if code else "time_limit" if spent >= left else None
+        self.status = "time_limit" if not code and spent >= left else _STATUS_BY_CODE[code]
 
     def _outcome(self, x: np.ndarray) -> GmresResult:
         status = self.status or "restart_limit"
@@ -208,6 +199,31 @@ class Run:
             reason = _REASONS[status]
         seconds = self.setup_seconds, self.solve_seconds
         return GmresResult(x, status == "converged", self.iterations, self.residual, status, reason, *seconds)
+
+
+def _options(preconditioner: Preconditioner, *others: Any) -> tuple[Any, ...]:
+    """The options as the C code takes them. Checking them anew would be a fifth of a tiny solve."""
+    if callable(preconditioner):
+        return len(PRECONDITIONERS), _on_bytes(preconditioner), *_options("none", *others)[2:]
+    try:
+        return _checked_options(preconditioner, *others)
+    except TypeError:  # unhashable
+        return _checked_options.__wrapped__(preconditioner, *others)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _checked_options(
+    preconditioner: str, spmv: str, restart: int, rtol: float, max_restarts: int, threads: int
+) -> tuple[Any, ...]:
+    return (
+        _choice("preconditioner", preconditioner, PRECONDITIONERS),
+        None,
+        _choice("spmv", spmv, _SPMV_CHOICES),
+        min(_whole("restart", restart, 1), MAX_RESTART),
+        _real("rtol", rtol, 1e300),
+        _whole("max_restarts", max_restarts, 0),
+        min(_whole("threads", threads, 1), MAX_THREADS),
+    )
 
 
 def _on_bytes(function: Callable[[np.ndarray], np.ndarray]) -> Callable[[bytes], bytes]:

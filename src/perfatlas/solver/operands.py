@@ -140,6 +140,8 @@ def _floats(values: np.ndarray) -> np.ndarray:
 
 
 def _narrowed(indices: np.ndarray) -> np.ndarray:
+    if indices.dtype.kind not in "iu":
+        raise InputError(_OUT_OF_RANGE)
     if indices.size > MAX_ENTRIES + 1:
         raise InputError(f"The matrix has {indices.size:,} entries; the limit is {MAX_ENTRIES:,}.")
     if (

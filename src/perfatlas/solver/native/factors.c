@@ -6,6 +6,8 @@
 #define SMALLEST_PIVOT_RATIO 1e-8 /* D-ILU: a pivot against its diagonal entry */
 
 enum { MISSING = -1 };
+/* A binary search costs as much as this many plain updates. */
+enum { SEARCH_COST = 32 };
 
 static int32_t find_diagonal(const Csr *matrix, int32_t i)
 {
@@ -58,18 +60,18 @@ Status factors_shape_like(Factors *factors, Arena *arena, const Csr *matrix)
 }
 
 /* Row i of (E + L) E^-1 (E + U), given its pivot e_i and those of the rows above. */
-static void copy_scaled_row(Factors *factors, const Csr *matrix, int32_t i, double pivot)
+INLINE void copy_scaled_row(Factors *factors, const Csr *matrix, int32_t i, double pivot)
 {
     const Triangle lower = factors->lower, upper = factors->upper;
+    const int32_t *column = matrix->column;
+    const double *value = matrix->value;
     double *inverse = factors->inverse, scale = inverse[i] = 1 / pivot;
     int64_t diagonal = factors->diagonal[i];
-    for (int64_t k = matrix->start[i], to = lower.start[i]; k < diagonal; k++, to++) {
-        lower.column[to] = matrix->column[k];
-        lower.value[to] = matrix->value[k] * inverse[matrix->column[k]];
-    }
+    for (int64_t k = matrix->start[i], to = lower.start[i]; k < diagonal; k++, to++)
+        lower.value[to] = value[k] * inverse[lower.column[to] = column[k]];
     for (int64_t k = matrix->start[i + 1] - 1, to = upper_row(factors, i).begin; k > diagonal; k--, to++) {
-        upper.column[to] = matrix->column[k];
-        upper.value[to] = matrix->value[k] * scale;
+        upper.column[to] = column[k];
+        upper.value[to] = value[k] * scale;
     }
 }
 
@@ -108,26 +110,54 @@ static Status dilu(Factors *factors, Arena *scratch, const Csr *matrix)
     return RUNNING;
 }
 
+/* row -= multiplier * (the entries `above` of U), in the columns `wanted` of the matrix only. A search for each
+ * keeps one dense row from making the factorisation quadratic. Returns the entries visited. */
+static int64_t subtract_by_search(const Triangle *upper, Range above, const int32_t *column, Range wanted,
+                                  double multiplier, double *row)
+{
+    for (int64_t k = wanted.begin; k < wanted.end; k++) {
+        int64_t low = above.begin, high = above.end;
+        while (low < high) { /* U's columns fall */
+            int64_t middle = (low + high) / 2;
+            if (upper->column[middle] > column[k])
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        if (low < above.end && upper->column[low] == column[k])
+            row[column[k]] -= multiplier * upper->value[low];
+    }
+    return SEARCH_COST * (wanted.end - wanted.begin);
+}
+
 /* Eliminates row i in the dense `row`, and returns the entries visited. Updates land outside the pattern too,
  * which saves a test per entry: a row overwrites the places that it will read. */
-static int64_t ilu0_row(Factors *factors, const Csr *matrix, int32_t i, double *restrict row)
+INLINE int64_t ilu0_row(Factors *factors, const Csr *matrix, int32_t i, double *restrict row)
 {
     const Triangle lower = factors->lower, upper = factors->upper;
+    const int32_t *column = matrix->column;
     double *pivots = factors->inverse;
-    int64_t diagonal = factors->diagonal[i], end = matrix->start[i + 1], work = 1;
-    for (int64_t k = matrix->start[i]; k < end; k++)
-        row[matrix->column[k]] = matrix->value[k];
-    for (int64_t k = matrix->start[i], to = lower.start[i]; k < diagonal; k++, to++) {
-        int32_t j = lower.column[to] = matrix->column[k];
+    int64_t begin = matrix->start[i], diagonal = factors->diagonal[i], end = matrix->start[i + 1], work = 1;
+    for (int64_t k = begin; k < end; k++)
+        row[column[k]] = matrix->value[k];
+    for (int64_t k = begin, to = lower.start[i]; k < diagonal; k++, to++) {
+        int32_t j = lower.column[to] = column[k];
         double multiplier = lower.value[to] = row[j] / pivots[j];
         Range above = upper_row(factors, j);
+        if (multiplier == 0)
+            continue;
+        if (above.end - above.begin > SEARCH_COST * (end - k)) {
+            work += subtract_by_search(&factors->upper, above, column, (Range){k + 1, end}, multiplier, row);
+            continue;
+        }
+#pragma GCC unroll 2
         for (int64_t u = above.begin; u < above.end; u++)
             row[upper.column[u]] -= multiplier * upper.value[u];
         work += above.end - above.begin;
     }
     pivots[i] = row[i];
     for (int64_t k = end - 1, to = upper_row(factors, i).begin; k > diagonal; k--, to++)
-        upper.value[to] = row[upper.column[to] = matrix->column[k]];
+        upper.value[to] = row[upper.column[to] = column[k]];
     return work;
 }
 
@@ -187,24 +217,19 @@ Status factors_compute(Factors *factors, Arena *arena, const Csr *matrix, Watch 
 typedef struct {
     const Factors *factors;
     const double *v;
-    double *y, *z;
+    double *z;
 } Sweeps;
 
 KERNEL(sweeps, Sweeps)
 {
     const Triangle lower = a->factors->lower, upper = a->factors->upper;
     const double *inverse = a->factors->inverse, *v = a->v;
-    double *y = a->y, *z = a->z;
+    double *z = a->z;
     int64_t n = a->factors->space->n;
     for (int64_t i = 0; i < n; i++)
-        y[i] = substitute(&lower, lower.start[i], lower.start[i + 1], y, v[i]);
+        z[i] = substitute(lower.column, lower.value, lower.start[i], lower.start[i + 1], z, v[i]);
     for (int64_t step = 0, i = n - 1; step < n; step++, i--)
-        z[i] = substitute(&upper, upper.start[step], upper.start[step + 1], z, y[i] * inverse[i]);
-}
-
-void factors_sweep(const Factors *factors, const double *v, double *y, double *z)
-{
-    team_run(ALONE, &sweeps, &(Sweeps){factors, v, y, z});
+        z[i] = substitute(upper.column, upper.value, upper.start[step], upper.start[step + 1], z, z[i] * inverse[i]);
 }
 
 void factors_solve(const Factors *factors, const double *v, double *z)
@@ -212,5 +237,5 @@ void factors_solve(const Factors *factors, const double *v, double *z)
     if (factors->kind == JACOBI)
         vector_multiply(factors->space, v, factors->inverse, z);
     else
-        factors_sweep(factors, v, z, z);
+        team_run(ALONE, &sweeps, &(Sweeps){factors, v, z});
 }

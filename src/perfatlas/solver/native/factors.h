@@ -34,9 +34,6 @@ Status factors_compute(Factors *factors, Arena *arena, const Csr *matrix, Watch 
 /* z = M^-1 v, for JACOBI to ILUT. */
 void factors_solve(const Factors *factors, const double *v, double *z);
 
-/* For SSOR to ILUT: y = (I + L)^-1 v, then z = M^-1 v. y may be z. */
-void factors_sweep(const Factors *factors, const double *v, double *y, double *z);
-
 /* The steps of `factors_compute`. A factorisation leaves D in `inverse` and D U in `upper` for `factors_finish`. */
 Status factors_shape_like(Factors *factors, Arena *arena, const Csr *matrix);
 Status factors_ilut(Factors *factors, Arena *arena, Arena *scratch, const Csr *matrix, Watch *watch);
@@ -68,15 +65,16 @@ INLINE Range upper_row(const Factors *factors, int32_t i)
 
 /* `sum` less the products of entries [k, end) with z. The last entry stays out of the vector part, so that the
  * chain of dependent steps passes through one multiply-add and not through a horizontal sum. */
-INLINE double substitute(const Triangle *triangle, int64_t k, int64_t end, const double *z, double sum)
+INLINE double substitute(const int32_t *column, const double *value, int64_t k, int64_t end, const double *z,
+                         double sum)
 {
     if (end - k > 2 * LANES) {
         Vec sums = splat(0);
         for (; k + LANES < end; k += LANES)
-            sums += load(triangle->value + k) * gather(z, triangle->column + k);
+            sums += load(value + k) * gather(z, column + k);
         sum -= total(sums);
     }
     for (; k < end; k++)
-        sum -= triangle->value[k] * z[triangle->column[k]];
+        sum -= value[k] * z[column[k]];
     return sum;
 }

@@ -81,10 +81,10 @@ static void begin_cycle(Gmres *gmres, double residual)
         vector_normalise(&gmres->space, gmres->basis, residual);
 }
 
-static double first_residual(Gmres *gmres)
+static double first_residual(Gmres *gmres, bool from_zero)
 {
     double *r = basis_vector(gmres, 0);
-    if (vector_norm(&gmres->space, gmres->x) == 0) {
+    if (from_zero) {
         memcpy(r, gmres->b, vector_bytes(gmres));
         return gmres->best_residual = gmres->b_norm;
     }
@@ -92,7 +92,7 @@ static double first_residual(Gmres *gmres)
     return assess(gmres, gmres->x, r);
 }
 
-void gmres_start(Gmres *gmres, const double *b, double *x, Watch *watch)
+void gmres_start(Gmres *gmres, const double *b, double *x, bool from_zero, Watch *watch)
 {
     Options *options = &gmres->options;
     int32_t n = gmres->matrix.n;
@@ -109,6 +109,8 @@ void gmres_start(Gmres *gmres, const double *b, double *x, Watch *watch)
         return;
     }
     memcpy(gmres->b, b, vector_bytes(gmres));
+    if (from_zero)
+        memset(x, 0, vector_bytes(gmres));
     memcpy(gmres->x, x, vector_bytes(gmres));
     gmres->b_norm = vector_norm(&gmres->space, gmres->b);
     gmres->target = options->rtol * gmres->b_norm;
@@ -116,7 +118,7 @@ void gmres_start(Gmres *gmres, const double *b, double *x, Watch *watch)
         memset(x, 0, vector_bytes(gmres));
         gmres->status = CONVERGED;
     } else {
-        begin_cycle(gmres, first_residual(gmres));
+        begin_cycle(gmres, first_residual(gmres, from_zero));
     }
     record(gmres);
     if (gmres->status == RUNNING)
@@ -149,6 +151,7 @@ static void form_iterate(Gmres *gmres, double *out)
 static void end_cycle(Gmres *gmres)
 {
     double best_before = gmres->best_residual;
+    gmres->promised = gmres->estimate;
     form_iterate(gmres, gmres->x);
     double residual = assess(gmres, gmres->x, gmres->basis);
     if (residual < best_before * (1 - LEAST_PROGRESS))

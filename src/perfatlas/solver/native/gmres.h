@@ -53,8 +53,9 @@ struct Gmres {
     double *triangle, *cosine, *sine, *rotated, *weights;
     int step; /* within this cycle */
 
-    double b_norm, target; /* this and the next line are absolute residuals */
+    double b_norm, target; /* this and the next two lines are absolute residuals */
     double estimate, cycle_residual, best_residual;
+    double promised; /* the estimate with which the last cycle ended */
     double *best; /* the caller's array: the iterate with the smallest true residual so far */
 
     Status status;
@@ -64,8 +65,9 @@ struct Gmres {
     int64_t history_capacity;
 };
 
-/* `gmres` is zeroed but for `matrix` and `options`. `x` holds the start vector and receives the solution. */
-void gmres_start(Gmres *gmres, const double *b, double *x, Watch *watch);
+/* `gmres` is zeroed but for `matrix` and `options`. `x` receives the solution, and holds the start vector
+ * unless `from_zero`. */
+void gmres_start(Gmres *gmres, const double *b, double *x, bool from_zero, Watch *watch);
 
 /* Takes at most `steps` steps. Returns why it paused: TIME_LIMIT, INTERRUPTED, or else RUNNING. */
 Status gmres_advance(Gmres *gmres, int64_t steps, Watch *watch);

@@ -123,14 +123,15 @@ static Flaw inspect_matrix(Run *run, int64_t n)
     return csr_inspect(&run->gmres.matrix, stored);
 }
 
-static Flaw inspect_system(Run *run)
+static Flaw inspect_system(Run *run, bool from_zero)
 {
     const Py_buffer *arrays = run->arrays;
     int64_t n = length(run, SOLUTION);
     Flaw flaw = length(run, RIGHT_SIDE) == n ? inspect_matrix(run, n) : MALFORMED;
-    if (flaw == SOUND && !(all_finite(arrays[RIGHT_SIDE].buf, n) && all_finite(arrays[SOLUTION].buf, n)))
-        return NOT_FINITE;
-    return flaw;
+    if (flaw != SOUND)
+        return flaw;
+    bool finite = all_finite(arrays[RIGHT_SIDE].buf, n) && (from_zero || all_finite(arrays[SOLUTION].buf, n));
+    return finite ? SOUND : NOT_FINITE;
 }
 
 static PyObject *inspect(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -150,12 +151,12 @@ static PyObject *inspect(PyObject *Py_UNUSED(module), PyObject *arguments)
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     PyObject *arrays[ARRAYS], *external;
-    int preconditioner, spmv, restart, threads, keep_history;
+    int from_zero, preconditioner, spmv, restart, threads, keep_history;
     long long max_cycles, max_setup_work;
     double rtol, seconds;
-    if (!PyArg_ParseTuple(arguments, "OOOOOiOiidLidLp", &arrays[START], &arrays[COLUMN], &arrays[VALUE],
-                          &arrays[RIGHT_SIDE], &arrays[SOLUTION], &preconditioner, &external, &spmv, &restart,
-                          &rtol, &max_cycles, &threads, &seconds, &max_setup_work, &keep_history))
+    if (!PyArg_ParseTuple(arguments, "OOOOOpiOiidLidLp", &arrays[START], &arrays[COLUMN], &arrays[VALUE],
+                          &arrays[RIGHT_SIDE], &arrays[SOLUTION], &from_zero, &preconditioner, &external, &spmv,
+                          &restart, &rtol, &max_cycles, &threads, &seconds, &max_setup_work, &keep_history))
         return NULL;
     if (preconditioner < 0 || preconditioner >= PRECONDITIONER_KINDS || spmv < 0 || spmv >= SPMV_KINDS ||
         restart < 1 || restart > MAX_RESTART || threads < 1 || !(rtol >= 0))
@@ -170,9 +171,9 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (hold_arrays(run, arrays, ARRAYS)) {
         PyThreadState *thread = enter(run);
         Watch watch = watch_for(seconds);
-        Flaw flaw = inspect_system(run);
+        Flaw flaw = inspect_system(run, from_zero);
         if (flaw == SOUND)
-            gmres_start(&run->gmres, run->arrays[RIGHT_SIDE].buf, run->arrays[SOLUTION].buf, &watch);
+            gmres_start(&run->gmres, run->arrays[RIGHT_SIDE].buf, run->arrays[SOLUTION].buf, from_zero, &watch);
         if (leave(run, thread))
             result = flaw == SOUND ? PyCapsule_New(run, CAPSULE_NAME, free_capsule) : PyLong_FromLong(flaw);
     }

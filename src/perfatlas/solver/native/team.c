@@ -6,7 +6,13 @@
 #include <omp.h>
 #endif
 
+#include "watch.h"
+
+#define STALL_SECONDS 2e-3
+#define BACK_OFF 5
+
 static atomic_bool avx2_chosen, threads_started, threads_lost;
+static _Thread_local double alone_until;
 
 /* OpenMP's threads do not survive a fork, and a child that waits for them hangs. */
 static void after_fork(void) { threads_lost = threads_started; }
@@ -47,17 +53,31 @@ Team team_for(int threads, int64_t work, int64_t grain)
     return (Team){parts, parts < available ? parts : available};
 }
 
+/* On an overloaded machine, every kernel would wait a time slice for a thread that has no core. After such a
+ * wait, the calling thread does all the parts itself for a while. */
+static void run_on_threads(Team team, void (*run)(const void *, Part), const void *arguments)
+{
+    if (!threads_started)
+        threads_started = true;
+    double began = seconds_now(), first_part = 0;
+#pragma omp parallel for schedule(static) num_threads(team.threads)
+    for (int index = 0; index < team.parts; index++) {
+        run(arguments, (Part){index, team.parts});
+        if (index == 0)
+            first_part = seconds_now() - began;
+    }
+    double ended = seconds_now(), lost = ended - began - first_part * team.parts;
+    if (lost > STALL_SECONDS)
+        alone_until = ended + BACK_OFF * lost;
+}
+
 void team_run(Team team, const Kernel *kernel, const void *arguments)
 {
     void (*run)(const void *, Part) = avx2_chosen ? kernel->avx2 : kernel->portable;
-    if (team.threads == 1 || threads_lost) {
-        for (int index = 0; index < team.parts; index++)
-            run(arguments, (Part){index, team.parts});
+    if (team.threads > 1 && !threads_lost && seconds_now() >= alone_until) {
+        run_on_threads(team, run, arguments);
         return;
     }
-    if (!threads_started)
-        threads_started = true;
-#pragma omp parallel for schedule(static) num_threads(team.threads)
     for (int index = 0; index < team.parts; index++)
         run(arguments, (Part){index, team.parts});
 }

@@ -72,8 +72,9 @@ double vector_norm(const Space *space, const double *x)
     double squares = vector_dot(space, x, x), largest = 0;
     if (squares_in_range(squares) || isnan(squares))
         return sqrt(squares);
+#pragma omp simd reduction(max : largest)
     for (int32_t i = 0; i < space->n; i++)
-        largest = fmax(largest, fabs(x[i]));
+        largest = fabs(x[i]) > largest ? fabs(x[i]) : largest;
     if (largest == 0 || isinf(largest))
         return largest;
     squares = 0;
