@@ -1,0 +1,72 @@
+"""Timings and descriptions side by side, as the arrays that every selector learns from and is judged on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from perfatlas.solver.matrix_names import family
+from perfatlas.solver.selection.selector import GRID, IMPLEMENTATIONS, MAX_SLOWDOWN
+
+Indices = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Matrices in the order of their names. A pick is an index into IMPLEMENTATIONS."""
+
+    descriptions: pd.DataFrame
+    seconds: NDArray[np.float64]
+    """Matrices × implementations; infinite where it did not converge or was stopped."""
+    near_tie: NDArray[np.bool_]
+    """Matrices × implementations: the best, and those that the timings cannot tell from it."""
+
+    def __len__(self) -> int:
+        return len(self.seconds)
+
+    def __getitem__(self, chosen: Indices | NDArray[np.bool_]) -> "Cases":
+        return Cases(self.descriptions.iloc[chosen], self.seconds[chosen], self.near_tie[chosen])
+
+    @property
+    def names(self) -> NDArray[np.str_]:
+        return self.descriptions["matrix"].to_numpy(str)
+
+    @property
+    def families(self) -> NDArray[np.str_]:
+        return np.array([family(name) for name in self.names], dtype=str)
+
+    @property
+    def solvable(self) -> NDArray[np.bool_]:
+        return np.asarray(np.isfinite(self.seconds).any(axis=1))
+
+    @property
+    def best(self) -> Indices:
+        return self.seconds.argmin(axis=1)
+
+    @property
+    def slowdown(self) -> NDArray[np.float64]:
+        """Matrices × preconditioners × kernels: time over the best, capped. A failure is charged the cap."""
+        best = np.where(self.solvable, self.seconds.min(axis=1), 1)
+        return np.minimum(self.seconds / best[:, np.newaxis], MAX_SLOWDOWN).reshape(-1, *GRID)
+
+
+def _by_implementation(timings: pd.DataFrame, names: pd.Series, column: str, missing: object) -> NDArray:
+    keys = ["matrix", "preconditioner", "spmv"]
+    wanted = pd.MultiIndex.from_tuples(
+        [(name, *pair) for name in names for pair in IMPLEMENTATIONS], names=keys
+    )
+    values = timings.set_index(keys)[column].reindex(wanted, fill_value=missing)
+    return values.to_numpy(type(missing)).reshape(len(names), len(IMPLEMENTATIONS))
+
+
+def join_cases(timings: pd.DataFrame, descriptions: pd.DataFrame) -> Cases:
+    """The matrices that have both timings and a description."""
+    described = descriptions[descriptions["matrix"].isin(timings["matrix"])]
+    described = described.drop_duplicates("matrix").sort_values("matrix", ignore_index=True)
+    converged = timings[timings["converged"].astype(bool)]
+    return Cases(
+        described,
+        _by_implementation(converged, described["matrix"], "seconds", np.inf),
+        _by_implementation(converged, described["matrix"], "near_tie", False),
+    )

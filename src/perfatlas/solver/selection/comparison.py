@@ -1,0 +1,79 @@
+"""The selectors that the study compares, and what each must compute from a matrix before it can pick."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from perfatlas.solver.selection.cases import Cases, Indices
+from perfatlas.solver.selection.evaluation import MIN_FAMILIES, held_out_picks, judge, single_best
+from perfatlas.solver.selection.protocol import Training
+from perfatlas.solver.selection.selector import Selector, train_selector
+
+
+@dataclass(frozen=True)
+class Contender:
+    label: str
+    role: str
+    """A key of the figures' ROLE_COLOURS."""
+    costs: tuple[str, ...]
+    """The descriptions' columns of seconds that it pays."""
+    pick: Callable[[Training, Cases, Cases], Indices]
+
+
+def train_on(cases: Cases, seed: int, probes: bool = True) -> Selector:
+    return train_selector(cases.descriptions, cases.slowdown, cases.families, seed, probes)
+
+
+CONTENDERS = {
+    "single_best": Contender(
+        "single best choice", "baseline", (), lambda _, train, test: single_best(train, test)
+    ),
+    "cnn_image_1": Contender(
+        "paper's CNN, image 1",
+        "paper",
+        ("image_1_seconds",),
+        lambda training, train, test: training.predictions(train, test, image=1)[-1],
+    ),
+    "cnn_image_2": Contender(
+        "paper's CNN, image 2",
+        "paper",
+        ("image_2_seconds",),
+        lambda training, train, test: training.predictions(train, test, image=2)[-1],
+    ),
+    "features_only": Contender(
+        "ours, without probes",
+        "recommended",
+        ("feature_seconds",),
+        lambda training, train, test: train_on(train, training.seed, probes=False).pick(test.descriptions),
+    ),
+    "recommended": Contender(
+        "ours",
+        "recommended",
+        ("feature_seconds", "probe_seconds"),
+        lambda training, train, test: train_on(train, training.seed).pick(test.descriptions),
+    ),
+}
+
+
+def judged(cases: Cases, picks: Indices, selector: str, paying_as: str) -> pd.DataFrame:
+    """What came of a selector's `picks`, on the solvable matrices."""
+    cost = cases.descriptions[list(CONTENDERS[paying_as].costs)].sum(axis=1, skipna=False).to_numpy(float)
+    kept = cases.solvable
+    outcomes = judge(cases[kept], picks[kept], cost[kept])
+    outcomes.insert(0, "selector", selector)
+    return outcomes
+
+
+def compare_selectors(cases: Cases, training: Training, folds: int, only: Sequence[str] = ()) -> pd.DataFrame:
+    """A row for each contender and solvable matrix, with its family held out; none if families are too few."""
+    cases = cases[cases.solvable]
+    if len(np.unique(cases.families)) < MIN_FAMILIES:
+        return pd.DataFrame()
+    frames = []
+    for name in only or CONTENDERS:
+        picks = held_out_picks(cases, partial(CONTENDERS[name].pick, training), folds, training.seed)
+        frames.append(judged(cases, picks, name, paying_as=name))
+    return pd.concat(frames, ignore_index=True)

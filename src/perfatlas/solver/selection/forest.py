@@ -1,0 +1,77 @@
+"""A forest of regression trees as plain arrays: scikit-learn grows it, and NumPy alone stores and runs it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+TREES = 100
+LEAF = -1
+
+
+@dataclass(frozen=True)
+class Forest:
+    """The nodes of all trees, depth first: a node's left child is the next node."""
+
+    roots: NDArray[np.int32]
+    feature: NDArray[np.int16]
+    """The column that a node tests, or LEAF."""
+    number: NDArray[np.float32]
+    """The greatest value that goes left; in a leaf, the prediction."""
+    right: NDArray[np.int32]
+    """How many nodes further on the right child is."""
+
+    def predict(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The trees' mean for each row. All rows descend all trees together, one level at a time."""
+        values = rows.astype(np.float32)
+        row = np.arange(len(rows))[:, np.newaxis]
+        node = np.tile(self.roots, (len(rows), 1))
+        while (inner := (feature := self.feature[node]) != LEAF).any():
+            node += inner * np.where(values[row, feature] <= self.number[node], 1, self.right[node])
+        return self.number[node].mean(axis=1, dtype=np.float64)
+
+    def is_sound(self, columns: int) -> bool:
+        """Whether every path ends in a finite leaf, reading only rows of `columns` values."""
+        arrays = (self.roots, self.feature, self.number, self.right)
+        if [(array.ndim, array.dtype.name) for array in arrays] != [
+            (1, name) for name in ("int32", "int16", "float32", "int32")
+        ]:
+            return False
+        nodes = len(self.feature)
+        if not (self.roots.size and nodes == len(self.number) == len(self.right)):
+            return False
+        inner = np.flatnonzero(self.feature != LEAF)
+        return bool(
+            ((self.roots >= 0) & (self.roots < nodes)).all()
+            and ((self.feature >= LEAF) & (self.feature < columns)).all()
+            and ((self.right[inner] > 0) & (inner + self.right[inner] < nodes)).all()
+            and np.isfinite(self.number).all()
+        )
+
+
+def grow_forest(
+    rows: NDArray[np.float64],
+    target: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    leaf_size: int,
+    seed: int,
+) -> Forest:
+    """Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006) for `target`."""
+    from sklearn.ensemble import ExtraTreesRegressor  # advice is given without scikit-learn
+
+    model = ExtraTreesRegressor(TREES, min_samples_leaf=leaf_size, max_features=0.5, random_state=seed)
+    trees = [estimator.tree_ for estimator in model.fit(rows, target, sample_weight=weights).estimators_]
+    inner = np.concatenate([tree.children_left != LEAF for tree in trees])
+    thresholds = np.concatenate([tree.threshold for tree in trees])
+    # Rounded down to single precision, a threshold splits single-precision values exactly as before.
+    rounded = thresholds.astype(np.float32)
+    rounded = np.where(rounded > thresholds, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+    right = np.concatenate([tree.children_right - np.arange(tree.node_count) for tree in trees])
+    return Forest(
+        roots=np.cumsum([0] + [tree.node_count for tree in trees[:-1]], dtype=np.int32),
+        feature=np.where(inner, np.concatenate([tree.feature for tree in trees]), LEAF).astype(np.int16),
+        number=np.where(inner, rounded, np.concatenate([tree.value[:, 0, 0] for tree in trees])).astype(
+            np.float32
+        ),
+        right=np.where(inner, right, 0).astype(np.int32),
+    )

@@ -1,0 +1,77 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import io, sparse
+from typer.testing import CliRunner
+
+from perfatlas.cli.app import app
+from perfatlas.core.errors import InputError
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def saved(path, rows):
+    with path.open("wb") as file:
+        io.mmwrite(file, sparse.coo_array(np.array(rows, dtype=float)))
+    return path
+
+
+@pytest.fixture
+def matrix(tmp_path):
+    return saved(tmp_path / "行列 [a] $b.mtx", [[0, 3, 0], [2, 0, 1], [0, 1, 4]])
+
+
+def test_advise_keeps_standard_output_for_json(perfatlas, matrix):
+    done = perfatlas("advise", matrix, "--json", "-")
+    ranking = json.loads(done.stdout)["ranking"]
+    assert len({(each["preconditioner"], each["spmv"]) for each in ranking}) == 24
+    assert ranking[-1]["slowdown"] is None
+    assert f"{matrix}: 3 rows, 5 entries, 2 zeros on the diagonal" in done.stderr
+    assert "set-up fails" in done.stderr and "-pc_type none" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("x.txt", np.loadtxt),
+        ("x.NPY", np.load),
+        ("x.mtx", io.mmread),
+        ("x.mat", lambda path: io.loadmat(path)["x"]),
+    ],
+)
+def test_solve_writes_what_other_tools_read(matrix, tmp_path, name, read):
+    (tmp_path / "b.txt").write_text("1\n0\n1\n")
+    done = invoke("solve", matrix, "--rhs", tmp_path / "b.txt", "-o", tmp_path / name, "--json", "-")
+    assert (done.exit_code, json.loads(done.stdout)["converged"]) == (0, True)
+    assert np.ravel(read(tmp_path / name)) == pytest.approx([-1 / 12, 1 / 3, 1 / 6], rel=1e-13)
+
+
+def test_without_a_right_hand_side_the_solution_is_ones(matrix, tmp_path):
+    assert "Solved by gmres+" in invoke("solve", matrix, "-o", tmp_path / "x").stdout
+    assert np.loadtxt(tmp_path / "x") == pytest.approx([1, 1, 1])
+
+
+def test_a_failure_exits_with_1_and_keeps_an_earlier_solution(tmp_path):
+    (tmp_path / "b").write_text("1 2")
+    (tmp_path / "x").write_text("earlier")
+    singular = saved(tmp_path / "a.mtx", [[1, 1], [1, 1]])
+    done = invoke(
+        "solve", singular, "--rhs", tmp_path / "b", "-o", tmp_path / "x", "--json", tmp_path / "out.json"
+    )
+    result = json.loads((tmp_path / "out.json").read_text())
+    assert (done.exit_code, result["converged"], (tmp_path / "x").read_text()) == (1, False, "earlier")
+    assert result["residual"] == pytest.approx(0.1**0.5)
+
+
+def test_an_input_is_never_overwritten(matrix):
+    with pytest.raises(InputError, match="already reads"):
+        invoke("solve", matrix, "-o", matrix)
+
+
+@pytest.mark.parametrize("command", ["advise", "solve"])
+def test_a_refusal_names_the_file(command, tmp_path):
+    with pytest.raises(InputError, match=r"wide.mtx: The matrix is rectangular"):
+        invoke(command, saved(tmp_path / "wide.mtx", [[1, 2]]))

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from perfatlas.solver.selection.descriptions import DESCRIPTIONS, write_description
+from perfatlas.solver.selection.features import matrix_features
+from perfatlas.solver.selection.probes import default_right_hand_side, probe, probe_values
+
+
+def tridiagonal(below, on, above, rows=100):
+    return sparse.diags_array(
+        [below, on, above], offsets=[-1, 0, 1], shape=(rows, rows), format="csr", dtype=float
+    )
+
+
+def test_features_of_a_laplacian():
+    found = matrix_features(tridiagonal(-1, 2, -1))
+    expected = {"log_rows": 2, "log_entries": np.log10(298), "asymmetry": 0, "zero_diagonal_share": 0}
+    expected |= {"dominant_share": 1, "opposing_share": 1, "row_scale_decades": np.log10(4 / 3)}
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
+def test_features_of_a_skew_matrix():
+    found = matrix_features(tridiagonal(-1, 0, 1))
+    assert (found["asymmetry"], found["zero_diagonal_share"], found["dominant_share"]) == (1, 1, 0)
+
+
+@pytest.mark.parametrize("scale", [0, 1e-320, 1e-200, 1e200, 8e307])
+def test_extreme_values_give_finite_features_and_probes(scale):
+    A = tridiagonal(1, 2, 1) * scale
+    values = matrix_features(A) | probe_values(A, default_right_hand_side(A))
+    assert np.isfinite(np.array(list(values.values()), np.float32)).all()
+
+
+def test_a_probe_is_ten_steps_of_least_squares_over_the_krylov_space():
+    A = tridiagonal(-1.2, 2.5, -0.8)
+    b = A @ np.ones(100)
+    basis = b[:, None] / np.linalg.norm(b)
+    for _ in range(9):
+        basis = np.linalg.qr(np.column_stack([basis, A @ basis[:, -1]]))[0]
+    residual = np.sqrt(np.linalg.lstsq(A @ basis, b)[1][0]) / np.linalg.norm(b)
+    values = probe(A, b, "none").values
+    assert values["none_iterations"] == 10
+    assert values["none_log_residual"] == pytest.approx(np.log10(residual))
+
+
+def test_a_matrix_that_the_solver_refuses_has_an_empty_description(tmp_path):
+    write_description(tmp_path / "d.parquet", "wide", sparse.eye_array(3, 4, format="csr"), 32)
+    frame, about = DESCRIPTIONS.read(tmp_path / "d.parquet")
+    assert (len(frame), about["matrix"]) == (0, "wide")

@@ -1,0 +1,98 @@
+import json
+
+import numpy as np
+import pytest
+from sklearn.ensemble import ExtraTreesRegressor
+
+from perfatlas.solver.paper import shipped_cases
+from perfatlas.solver.selection import forest
+from perfatlas.solver.selection.comparison import train_on
+from perfatlas.solver.selection.selector import SHIPPED, load_selector
+
+
+@pytest.fixture(scope="module")
+def cases():
+    shipped = shipped_cases()
+    return shipped[shipped.solvable]
+
+
+@pytest.fixture(scope="module")
+def small(cases, tmp_path_factory):
+    path = tmp_path_factory.mktemp("selector") / "small.npz"
+    selector = train_on(cases[np.arange(0, len(cases), 20)], seed=0)
+    selector.save(path)
+    return selector, path
+
+
+def test_the_arrays_predict_what_scikit_learn_does():
+    random = np.random.default_rng(0)
+    rows, others = random.normal(size=(2, 150, 5))
+    target, weights = np.sin(rows).sum(axis=1), random.random(150)
+    peer = ExtraTreesRegressor(forest.TREES, min_samples_leaf=2, max_features=0.5, random_state=3)
+    expected = peer.fit(rows, target, sample_weight=weights).predict(others)
+    assert forest.grow_forest(rows, target, weights, 2, 3).predict(others) == pytest.approx(
+        expected, abs=1e-6
+    )
+
+
+def test_a_saved_selector_predicts_the_same(small, cases):
+    selector, path = small
+    assert np.array_equal(
+        load_selector(path).slowdowns(cases.descriptions), selector.slowdowns(cases.descriptions)
+    )
+
+
+def test_the_shipped_selector_was_trained_on_the_shipped_timings(cases):
+    shipped = load_selector(SHIPPED)
+    assert (shipped.about["matrices"], shipped.about["families"]) == (len(cases), sorted(set(cases.families)))
+    picked = cases.slowdown.reshape(len(cases), -1)[np.arange(len(cases)), shipped.pick(cases.descriptions)]
+    assert np.log(picked).mean() < np.log(cases.slowdown).mean(axis=0).min() / 2
+
+
+def test_the_environment_names_another_selector(small, monkeypatch):
+    selector, path = small
+    monkeypatch.setenv("PERFATLAS_SELECTOR", str(path))
+    assert load_selector().about["matrices"] == selector.about["matrices"]
+    assert load_selector(SHIPPED).about["matrices"] > selector.about["matrices"]
+    monkeypatch.setenv("PERFATLAS_SELECTOR", "absent.npz")
+    with pytest.raises(ValueError, match=r"absent.npz \(from PERFATLAS_SELECTOR\): no such"):
+        load_selector()
+
+
+def with_about(**changes):
+    return lambda arrays: {"about": np.array(json.dumps(json.loads(str(arrays["about"])) | changes))}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda arrays: {"preconditioner.right": -arrays["preconditioner.right"]}, "damaged"),
+        (lambda arrays: {"preconditioner.roots": arrays["preconditioner.roots"] + 10**6}, "damaged"),
+        (lambda arrays: {"spmv.feature": arrays["spmv.feature"] + np.int16(100)}, "damaged"),
+        (lambda arrays: {"spmv.number": arrays["spmv.number"] * np.float32("nan")}, "damaged"),
+        (lambda arrays: {"about": np.array([{}], dtype=object)}, "damaged"),
+        (with_about(columns={"preconditioner": ["unknown"], "spmv": []}), "damaged"),
+        (with_about(families=None), "damaged"),
+        (with_about(rtol="small"), "damaged"),
+        (with_about(format_version=99), "Upgrade perfatlas"),
+    ],
+)
+def test_a_selector_that_could_hang_or_mislead_is_refused(small, tmp_path, change, message):
+    with np.load(small[1]) as stored:
+        np.savez(tmp_path / "bad.npz", **dict(stored) | change(stored))
+    with pytest.raises(ValueError, match=message):
+        load_selector(tmp_path / "bad.npz")
+
+
+def test_cut_or_garbled_files_are_refused_or_unchanged(small, cases, tmp_path):
+    selector, path = small
+    whole, random = path.read_bytes(), np.random.default_rng(0)
+    for attempt, place in enumerate(random.integers(len(whole), size=60)):
+        garbled = tmp_path / f"{attempt}.npz"
+        garbled.write_bytes(whole[:place] + (random.bytes(1) + whole[place + 1 :] if attempt % 4 else b""))
+        try:
+            loaded = load_selector(garbled)
+        except ValueError as error:
+            assert str(garbled) in str(error)
+        else:
+            assert np.array_equal(loaded.pick(cases.descriptions), selector.pick(cases.descriptions))

@@ -1,0 +1,94 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from perfatlas.core.findings import Section
+from perfatlas.core.plans import Plan
+from perfatlas.solver import advise, timings
+from perfatlas.solver.analysis import TABLES, analyse
+from perfatlas.solver.config import SolverConfig
+from perfatlas.solver.paper import reproduce, shipped_cases
+from perfatlas.solver.section import describe
+from perfatlas.solver.selection import descriptions
+
+SOLVABLE = [
+    "HB/fs_183_1",
+    "HB/fs_183_3",
+    "HB/gr_30_30",
+    "Bai/pde900",
+    "Hamm/add32",
+    "HB/bcsstm05",
+    "HB/orsirr_1",
+]
+UNSOLVABLE = "HB/west0479"
+
+
+def config_of(names, folder, described=descriptions.SHIPPED, **changes):
+    """A study of some of the shipped timings, given as measurements made elsewhere."""
+    frame, about = timings.TIMINGS.read(timings.SHIPPED)
+    about |= {"matrices": {name: about["matrices"][name] for name in names}}
+    timings.TIMINGS.write(folder / "t.parquet", frame[frame["matrix"].isin(names)].assign(**changes), **about)
+    measurements = [folder / "t.parquet", *([described] if described else [])]
+    return SolverConfig(measurements=measurements, cnn_steps=3, folds=2, paper_data="measured")
+
+
+def study(config, folder):
+    analyse(config, Plan(), folder / "tables")
+    section = Section(folder / "section")
+    describe(config, folder / "tables", section)
+    return section
+
+
+def notes(section):
+    return " ".join(block["text"] for block in section.blocks if block["type"] == "note")
+
+
+def test_a_study_judges_every_selector_repeats_itself_and_leaves_a_usable_selector(tmp_path):
+    config = config_of([*SOLVABLE, UNSOLVABLE], tmp_path)
+    section = study(config, tmp_path)
+    assert section.answers[0].startswith("GMRES solves 7 of 8 matrices.")
+    picks, _ = TABLES["picks"].read(tmp_path / "tables/picks.parquet")
+    judged = picks.groupby("selector")["matrix"].agg(sorted).to_dict()
+    selectors = ["single_best", "cnn_image_1", "cnn_image_2", "features_only", "recommended"]
+    assert judged == dict.fromkeys(selectors, sorted(SOLVABLE))  # not "shipped": it knows these families
+    ours = picks[picks["selector"] == "recommended"]
+    assert f"{np.exp(np.log(ours['slowdown']).mean()):.2f}×" in section.answers[1]
+    analyse(config, Plan(), tmp_path / "again")
+    for path in (tmp_path / "tables").iterdir():
+        assert path.read_bytes() == (tmp_path / "again" / path.name).read_bytes()
+    assert advise(np.eye(3), selector=tmp_path / "tables/selector.npz") != advise(np.eye(3))
+
+
+@pytest.mark.parametrize(
+    ("names", "answer"),
+    [
+        ([], "No matrix could be timed"),
+        ([UNSOLVABLE], "No implementation converges"),
+        (SOLVABLE[:1], "solves 1 of 1"),
+    ],
+)
+def test_too_little_data_is_said_plainly(tmp_path, names, answer):
+    section = study(config_of(names, tmp_path, synthetic=True), tmp_path)
+    assert answer in section.answers[0]
+    assert notes(section).count("Too little data") == (3 if names else 0)
+    assert all(block["synthetic"] for block in section.blocks if "synthetic" in block)
+    assert not (tmp_path / "tables/selector.npz").exists()
+
+
+def test_timings_without_descriptions_are_still_reported(tmp_path):
+    section = study(config_of(SOLVABLE[:2], tmp_path, described=None), tmp_path)
+    assert "2 timed matrices have no description" in notes(section)
+
+
+def test_the_papers_tables_and_figures_come_from_the_configured_timings(tmp_path):
+    section = Section(tmp_path / "paper")
+    reproduce(config_of(SOLVABLE, tmp_path), Plan(), section)
+    assert [block["name"] for block in section.blocks] == ["figure-1", "figure-2", "table-1", "table-2"]
+    table = pd.read_csv(tmp_path / "paper/table-2.csv", index_col="measure")
+    assert table.loc[["training matrices", "test matrices"], "ours"].tolist() == [6, 1]
+    assert table.loc["both right (%)", "published"] == 62.1
+    assert "stands in for" in section.claims[0].data
+
+
+def test_every_shipped_timing_has_its_description():
+    assert set(shipped_cases().names) == set(timings.shipped_timings().frame["matrix"])
