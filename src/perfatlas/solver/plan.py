@@ -9,7 +9,7 @@ from perfatlas.core.files import slug
 from perfatlas.core.plans import Job, Plan
 from perfatlas.solver.config import SolverConfig, is_cpu_model
 from perfatlas.solver.imported import imported_descriptions, imported_timings, metadata_of
-from perfatlas.solver.names import PAPER_SOURCES, PRECONDITIONERS, SPMV_KERNELS
+from perfatlas.solver.names import AUTO_SOURCES, PAPER_SOURCES, PRECONDITIONERS, SPMV_KERNELS
 from perfatlas.solver.sources import Source, list_sources
 from perfatlas.solver.sweep.protocol import Protocol
 
@@ -17,7 +17,7 @@ MEASUREMENTS = "results/solver/measurements"
 JOBS = "perfatlas.solver.jobs"
 TIMING_CODE = (*PAPER_SOURCES, "solver/sweep/*.py")
 DESCRIPTION_CODE = (
-    *PAPER_SOURCES,
+    *AUTO_SOURCES,
     *(f"solver/selection/{name}.py" for name in ("descriptions", "features", "images", "probes")),
 )
 
@@ -109,7 +109,7 @@ def plan(config: SolverConfig) -> Plan:
     for source in sources:
         to_time = source.name not in timed
         # The analysis describes generated matrices itself, in less time than a job takes to start.
-        to_describe = not source.synthetic and source.name not in described
+        to_describe = not source.synthetic and (to_time or source.name not in described)
         downloads = [_download(source)] if source.origin == "collection" and (to_time or to_describe) else []
         needs = tuple(job.output for job in downloads)
         jobs += downloads

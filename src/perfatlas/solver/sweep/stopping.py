@@ -9,7 +9,7 @@ from perfatlas.solver.sweep.protocol import Protocol
 SLOWDOWN_LIMIT = 10
 # Below this, a hiccup of the machine could pass for a slow run, and stopping saves nothing.
 LEAST_DEADLINE_SECONDS = 0.005
-WINDOW_RESTARTS = 10
+WINDOW_RESTARTS = 5
 # Restarted GMRES may speed up, so the forecast takes this multiple of the recent rate.
 OPTIMISM = 2
 
