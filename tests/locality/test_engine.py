@@ -52,16 +52,15 @@ def test_any_keys_match_an_lru_stack(pool, data):
 
 
 def test_distances_survive_renumbering_and_rehashing(path):
-    """Times run out after 2^22 accesses. A distance is checked by counting the keys in between."""
+    """Times run out after 2^22 accesses, and over a million keys then take a taller tree."""
     rng = np.random.default_rng(1)
-    things = rng.integers(0, 600_000, 4_500_000)
-    keys = layouts(rng, 600_000)["mixed"][things]
-    distances = reuse_distances(keys)
-    assert np.array_equal(distances, reuse_distances(things))
-    for place in [*rng.integers(0, len(keys), 10), *rng.integers(2**22, len(keys), 20)]:
-        earlier = np.flatnonzero(things[:place] == things[place])
-        between = np.count_nonzero(np.bincount(things[earlier[-1] + 1 : place])) if len(earlier) else -1
-        assert distances[place] == between
+    things = np.concatenate([np.arange(4_000_000) % 1_100_000, rng.integers(0, 1_100_000, 400_000)])
+    scattered = things * 0x2545F4914F6CDD1D
+    distances = reuse_distances(np.where(things % 16 == 0, scattered, things))
+    assert np.all(distances[:1_100_000] == -1) and np.all(distances[1_100_000:4_000_000] == 1_099_999)
+    for place in rng.integers(4_000_000, len(things), 20):
+        earlier = np.flatnonzero(things[:place] == things[place])[-1]
+        assert distances[place] == np.count_nonzero(np.bincount(things[earlier + 1 : place]))
 
 
 def test_short_feeds_use_up_times_quickly_and_stay_exact(path):
@@ -191,3 +190,12 @@ def test_misuse_of_a_profiler_is_refused():
     assert profiler.finish().accesses == 0
     with pytest.raises(RuntimeError):
         profiler.feed([1])
+
+
+def test_engines_on_other_threads_give_the_same_profile():
+    addresses = np.random.default_rng(6).zipf(1.2, 200_000) % 2**24
+    at_once, in_pieces = Profiler(4096), Profiler(4096)
+    at_once.feed(addresses)
+    for piece in np.array_split(addresses, 100):
+        in_pieces.feed(piece)
+    assert at_once.finish() == in_pieces.finish()

@@ -1,6 +1,8 @@
 """Exact reuse distances, of an array of keys or of a stream of accesses. The work is done in native/."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
@@ -20,6 +22,8 @@ SLICE_LENGTH = 1 << 16
 FREE_PAGES_FOR_KEYS = 256
 FREE_PAGES_FOR_PROGRAMS = 4096
 RECORD_BYTES = 8
+# Fewer accesses than this are not worth waking another thread for.
+MIN_SHARED_ACCESSES = 1 << 13
 
 
 def reuse_distances(keys: ArrayLike) -> Counts:
@@ -62,6 +66,8 @@ class Profiler:
 
     def __init__(self, line_size: int = CACHE_LINE_SIZE, only: bool = False) -> None:
         self.accesses = 0
+        self._has_cores = len(os.sched_getaffinity(0)) > 1
+        self._helpers = ThreadPoolExecutor(2)  # which starts threads only when they are needed
         sizes = (check_line_size(line_size),) if only else line_sizes_for(line_size)
         with _engine_limits():
             self._engines = {size: _new_engine(size, FREE_PAGES_FOR_PROGRAMS) for size in sizes}
@@ -72,22 +78,34 @@ class Profiler:
         """Take accesses of `sizes` bytes each. A size that is 0 or not given counts as 1."""
         starts = _integers(addresses, "addresses")
         lengths = None if sizes is None else _access_sizes(sizes, len(starts))
-        with _engine_limits():
-            for part in _slices(starts):
-                words = _words(starts[part])
-                for engine in self._engines.values():
-                    engine.feed(words, None if lengths is None else lengths[part])
-        self.accesses += len(starts)
+        for part in _slices(starts):
+            words = _words(starts[part])
+            self._feed_each(
+                _native.Engine.feed, len(words), words, None if lengths is None else lengths[part]
+            )
 
-    def feed_packed(self, records: bytes | bytearray | memoryview | NDArray[Any]) -> None:
+    def feed_packed(self, records: bytes | bytearray | memoryview) -> None:
         """Take a buffer of native 64-bit words, each `size << 48 | address`."""
+        self._feed_each(_native.Engine.feed_packed, memoryview(records).nbytes // RECORD_BYTES, records)
+
+    def _feed_each(self, feed: Callable[..., None], count: int, *buffers: Any) -> None:
+        """The engines share nothing, so each can have a core of its own."""
+        engines = list(self._engines.values())
+        here = engines[:1] if self._has_cores and count >= MIN_SHARED_ACCESSES else engines
+        elsewhere = [self._helpers.submit(feed, engine, *buffers) for engine in engines[len(here) :]]
         with _engine_limits():
-            for engine in self._engines.values():
-                engine.feed_packed(records)
-        self.accesses += memoryview(records).nbytes // RECORD_BYTES  # type: ignore[arg-type]
+            try:
+                for engine in here:
+                    feed(engine, *buffers)
+            finally:
+                wait(elsewhere)
+            for feeding in elsewhere:
+                feeding.result()
+        self.accesses += count
 
     def finish(self, **fields: Any) -> Profile:
         """The profile, with any other `fields` of it. No accesses may follow."""
+        self._helpers.shutdown()
         with _engine_limits():
             drained = {size: _drain(engine) for size, engine in self._engines.items()}
         misses = drained[CACHE_LINE_SIZE][1] if CACHE_LINE_SIZE in drained else ()

@@ -17,10 +17,8 @@ MAX_LINE_SIZE = 1 << 30
 
 # The files that decide a profile's values, for core.digests.code_digest.
 ENGINE_CODE = (
-    *(
-        f"locality/native/{name}.[ch]"
-        for name in ("lines", "reuse", "keytable", "timeline", "tally", "caches")
-    ),
+    *(f"locality/native/{name}.[ch]" for name in ("lines", "reuse", "keytable", "timeline", "tally")),
+    *(f"locality/native/{name}.[ch]" for name in ("caches", "sift")),
     *(f"locality/{name}.py" for name in ("engine", "histogram", "profile")),
 )
 READER_CODE = ("locality/native/text.[ch]", "locality/formats/*.py")

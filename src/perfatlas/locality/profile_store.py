@@ -84,7 +84,10 @@ class _Rows:
     def take(self, notes: dict[str, Any]) -> Histogram:
         rows = slice(self._taken, self._taken + notes["rows"])
         self._taken = rows.stop
-        return Histogram(notes["cold"], self._distances[rows], self._counts[rows], notes["exact"])
+        distances = self._distances[rows]
+        if np.any(distances[1:] <= distances[:-1]):
+            raise ValueError("its rows are out of order")
+        return Histogram(notes["cold"], distances, self._counts[rows], notes["exact"])
 
     def check_all_taken(self) -> None:
         if self._taken != len(self._counts):

@@ -137,6 +137,8 @@ def read_text(blocks: Blocks, kind: TextFormat, head: bytes, reading: Reading) -
             raise reading.error("the line is over 1 MiB long, so the trace is garbled", parser.place)
     if rest.strip():
         yield parser.parse_unfinished(rest, tail)
+    if not parser.accesses:
+        return  # and the trace is refused, which says more than any warning
     if reading.skipped_lines:
         reading.warn(f"lines skipped, since they are not accesses: {reading.skipped_lines:,}")
     if kind.closing and not parser.closed and (kind is not LACKEY or _matches(kind.banner, head)):
@@ -146,7 +148,7 @@ def read_text(blocks: Blocks, kind: TextFormat, head: bytes, reading: Reading) -
 class _Parser:
     def __init__(self, kind: TextFormat, reading: Reading) -> None:
         self._kind, self._reading = kind, reading
-        self.lines = 0
+        self.lines = self.accesses = 0
         self.closed = False
 
     @property
@@ -187,12 +189,13 @@ class _Parser:
 
     def _take(self, parsed: _Parsed) -> None:
         self.lines += parsed.lines
+        self.accesses += parsed.accesses
         self._reading.skipped_lines += parsed.skipped
         self.closed = parsed.records_at_end == parsed.records or (self.closed and not parsed.records)
 
 
 def _resembles(line: bytes, earlier: list[bytes]) -> bool:
-    """Whether an earlier line has fields as long as this one's, and none ends in a longer form of its last."""
+    """Whether an earlier line has fields of these lengths, and none ends in a longer form of the last."""
     fields, *others = (text.replace(b",", b" ").split() for text in (line, *earlier))
     lengths, last = [len(field) for field in fields], fields[-1]
     longer = (other[-1] for other in others if other and len(other[-1]) > len(last) >= MIN_TELLING_DIGITS)

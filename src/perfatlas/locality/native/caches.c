@@ -27,17 +27,12 @@ KERNEL unsigned touch_portable(uint32_t *set, uint32_t tag, unsigned ways) {
     return ways;
 }
 
-static size_t simulate_portable(Cache *cache, Touch *touches, size_t count) {
-    size_t kept = 0;
+static void simulate_portable(Cache *cache, const Touch *touches, size_t count, uint8_t *ways) {
     for (size_t i = 0; i < count; i++) {
-        Touch touch = touches[i];
-        uint32_t *set = (uint32_t *)cache->tags.data + (touch.low_bits & (cache->sets - 1)) * cache->ways;
-        unsigned way = touch_portable(set, touch.tag, (unsigned)cache->ways);
-        cache->misses += way == cache->ways;
-        touches[kept] = touch;
-        kept += way != 0;
+        size_t set = touches[i].low_bits & (cache->sets - 1);
+        uint32_t *tags = (uint32_t *)cache->tags.data + set * cache->ways;
+        ways[i] = (uint8_t)touch_portable(tags, touches[i].tag, (unsigned)cache->ways);
     }
-    return kept;
 }
 
 #ifdef __x86_64__
@@ -64,37 +59,54 @@ AVX2 KERNEL unsigned touch_avx2(uint32_t *set, uint32_t tag, unsigned ways) {
     return way;
 }
 
-AVX2 KERNEL size_t simulate_ways(Cache *cache, Touch *touches, size_t count, unsigned ways) {
+AVX2 KERNEL void simulate_ways(Cache *cache, const Touch *touches, size_t count, uint8_t *found, unsigned ways) {
     uint32_t *tags = cache->tags.data;
-    size_t mask = cache->sets - 1, kept = 0, misses = 0;
-    for (size_t i = 0; i < count; i++) {
-        Touch touch = touches[i];
-        unsigned way = touch_avx2(tags + (touch.low_bits & mask) * ways, touch.tag, ways);
-        misses += way / ways;
-        touches[kept] = touch;
-        kept += way != 0;
-    }
-    cache->misses += misses;
-    return kept;
+    size_t mask = cache->sets - 1;
+    for (size_t i = 0; i < count; i++)
+        found[i] = (uint8_t)touch_avx2(tags + (touches[i].low_bits & mask) * ways, touches[i].tag, ways);
 }
 
-AVX2 static size_t simulate_avx2(Cache *cache, Touch *touches, size_t count) {
-    if (cache->ways == 4) return simulate_ways(cache, touches, count, 4);
-    if (cache->ways == 8) return simulate_ways(cache, touches, count, 8);
-    return simulate_ways(cache, touches, count, 16);
+AVX2 static void simulate_avx2(Cache *cache, const Touch *touches, size_t count, uint8_t *ways) {
+    if (cache->ways == 4) simulate_ways(cache, touches, count, ways, 4);
+    else if (cache->ways == 8) simulate_ways(cache, touches, count, ways, 8);
+    else simulate_ways(cache, touches, count, ways, 16);
 }
 #else
 #define simulate_avx2 simulate_portable
 #endif
 
+/* Counts the misses, and drops the touches that found their line in the first way. Returns those left. */
+static size_t simulate(Cache *cache, Touch *touches, size_t count, bool avx2) {
+    uint8_t ways[BLOCK], missing = (uint8_t)cache->ways;
+    uint16_t misses = 0, latest = 0;
+    (avx2 ? simulate_avx2 : simulate_portable)(cache, touches, count, ways);
+    for (size_t i = 0; i < count; i++) {
+        misses += ways[i] == missing;
+        latest += ways[i] == 0;
+    }
+    cache->misses += misses;
+    if (!latest) return count;
+    size_t kept = 0;
+    UNROLLED for (size_t i = 0; i < count; i++) {
+        touches[kept] = touches[i];
+        kept += ways[i] != 0;
+    }
+    return kept;
+}
+
 /* Drops the lines that would be most recent even with MIN_SETS sets, before any tag is looked up. */
 static size_t drop_latest(Caches *caches, const uint64_t *lines, size_t count, uint64_t *rest) {
+    uint64_t before[BLOCK];
     size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t line = lines[i], *latest = &caches->latest[line % MIN_SETS];
+    UNROLLED for (size_t i = 0; i < count; i++) {
+        uint64_t line = lines[i];
+        before[i] = caches->latest[line % MIN_SETS];
+        caches->latest[line % MIN_SETS] = line;
+    }
+    UNROLLED for (size_t i = 0; i < count; i++) {
+        uint64_t line = lines[i];
         rest[kept] = line;
-        kept += *latest != line;
-        *latest = line;
+        kept += before[i] != line;
     }
     return kept;
 }
@@ -119,7 +131,7 @@ bool caches_block(Caches *caches, const uint64_t *lines, size_t count) {
     if (!(count = drop_latest(caches, lines, count, rest))) return true;
     if (!tag_lines(caches, rest, count, touches)) return false;
     for (size_t i = 0; i < caches->count && count; i++)
-        count = (caches->avx2 ? simulate_avx2 : simulate_portable)(&caches->cache[i], touches, count);
+        count = simulate(&caches->cache[i], touches, count, caches->avx2);
     return true;
 }
 

@@ -8,12 +8,14 @@
 #include <string.h>
 
 /* Accesses are handled a block at a time, in several short loops rather than one long one: each loop has
- * few unpredictable branches, and prefetches for the next. */
+ * few unpredictable branches, and prefetches for the next. A loop that updates a table also never stores to
+ * an address that it has only just computed, since its next read of the table would wait for that address. */
 enum { BLOCK_BITS = 10, BLOCK = 1 << BLOCK_BITS };
 
 typedef enum { STATUS_OK, STATUS_NO_MEMORY, STATUS_TOO_MANY_KEYS } Status;
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNROLLED _Pragma("GCC unroll 4")
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* A kernel is written once and inlined into two callers, of which one is compiled for AVX2. */

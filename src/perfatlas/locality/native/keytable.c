@@ -21,7 +21,7 @@ enum {
 
 typedef struct {
     uint64_t tag; /* the span's last key, which is never 0 */
-    uint32_t page[LANES];
+    size_t page[LANES]; /* a page is known by the index of its first value */
 } Span;
 
 /* Key 0 marks an empty slot: its page is made first, so it is never a stray. */
@@ -37,21 +37,26 @@ static inline uint64_t mixed(uint64_t key) {
     return (key ^ key >> 29) * GOLDEN_RATIO;
 }
 
-/* The span of `key`, or the empty one where it belongs. Multiplying by the golden ratio spreads
- * consecutive spans without a collision. */
+/* Where the search for a span starts. Tags lie 2^12 apart, so this multiplies the span's number by the
+ * golden ratio, which spreads consecutive spans without a collision. */
+static inline size_t span_home(unsigned bits, uint64_t tag) {
+    return tag * (GOLDEN_RATIO >> (LANE_BITS + PAGE_BITS) | 1) >> (64 - bits);
+}
+
+/* The span of `key`, or the empty one where it belongs. */
 static inline Span *find_span(Span *spans, unsigned bits, uint64_t key) {
     uint64_t tag = key | SPAN_MASK;
-    size_t at = (key >> (LANE_BITS + PAGE_BITS)) * GOLDEN_RATIO >> (64 - bits);
-    while (UNLIKELY(spans[at].tag != tag) && spans[at].tag) at = (at + 1) & (((size_t)1 << bits) - 1);
+    size_t at = span_home(bits, tag);
+    while (spans[at].tag != tag && spans[at].tag) at = (at + 1) & (((size_t)1 << bits) - 1);
     return &spans[at];
 }
 
-static inline uint32_t page_of(const KeyTable *table, uint64_t key) {
+static inline size_t page_of(const KeyTable *table, uint64_t key) {
     return find_span(table->spans.data, table->span_bits, key)->page[key % LANES];
 }
 
 static inline uint32_t *page_value(uint32_t *pages, size_t page, uint64_t key) {
-    return pages + page * PAGE_STRIDE + (key >> LANE_BITS) % PAGE_KEYS;
+    return &pages[page + (key >> LANE_BITS) % PAGE_KEYS];
 }
 
 static inline Stray *stray_home(const KeyTable *table, uint64_t key) {
@@ -95,13 +100,13 @@ static bool reserve_pages(KeyTable *table, size_t more) {
 }
 
 /* Makes the page of `key`, or returns 0 if memory runs out. */
-static uint32_t add_page(KeyTable *table, uint64_t key) {
+static size_t add_page(KeyTable *table, uint64_t key) {
     if (!reserve_pages(table, 1)) return 0;
     if (4 * table->span_count >= (size_t)1 << table->span_bits && !grow_spans(table)) return 0;
     Span *span = find_span(table->spans.data, table->span_bits, key);
     table->span_count += !span->tag;
     span->tag = key | SPAN_MASK;
-    return span->page[key % LANES] = (uint32_t)table->page_count++;
+    return span->page[key % LANES] = table->page_count++ * PAGE_STRIDE;
 }
 
 /* How many pages may be made for keys that have not shown that they are dense. Scattered keys earn none, so
@@ -125,7 +130,7 @@ static bool promote_strays(KeyTable *table) {
     for (size_t i = 0; i < (size_t)1 << table->stray_bits; i++) {
         uint64_t key = strays[i].key;
         if (*crowding_of(table, key) < DENSE_KEYS || !key) continue;
-        uint32_t page = page_of(table, key);
+        size_t page = page_of(table, key);
         if (!page && !(page = add_page(table, key))) return false;
         *page_value(table->pages.data, page, key) = strays[i].value;
         strays[i].key = 0;
@@ -175,14 +180,15 @@ static size_t locate_paged(const KeyTable *table, const loose_u64 *keys, size_t 
     unsigned bits = table->span_bits;
     size_t misses = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t key = keys[i];
-        uint32_t page = find_span(spans, bits, key)->page[key % LANES];
+        uint64_t key = keys[i], tag = key | SPAN_MASK;
+        const Span *span = &spans[span_home(bits, tag)];
+        if (UNLIKELY(span->tag != tag)) span = find_span(spans, bits, key);
+        size_t page = span->page[key % LANES];
         if (UNLIKELY(!page)) {
             missed[misses++] = (uint16_t)i;
             continue;
         }
-        values[i] = page_value(pages, page, key);
-        __builtin_prefetch(values[i], 1);
+        __builtin_prefetch(values[i] = page_value(pages, page, key), 1);
     }
     return misses;
 }
@@ -193,7 +199,7 @@ static bool locate_in_new_pages(KeyTable *table, const loose_u64 *keys, uint32_t
     size_t left = 0;
     for (size_t m = 0; m < *misses; m++) {
         uint64_t key = keys[missed[m]];
-        uint32_t page = page_of(table, key);
+        size_t page = page_of(table, key);
         if (!page && spare && !*crowding_of(table, key)) {
             if (!(page = add_page(table, key))) return false;
             spare--;

@@ -6,48 +6,49 @@
  *         this block, for each of them brought one distinct key. */
 #include "reuse.h"
 
-enum { PREFETCH_AHEAD = 12, MIN_MEAN_RUN = 4 };
+#include "sift.h"
+
+/* A timeline of up to CACHED_LEVELS levels stays in the processor's cache, and needs no prefetching. */
+enum { PREFETCH_AHEAD = 12, CACHED_LEVELS = 4, MIN_MEAN_RUN = 6 };
 static const uint32_t FIRST_ACCESS = UINT32_MAX;
 
 typedef struct {
-    uint32_t near[BLOCK];      /* the access's index << 16 | the index of its key's last access */
-    uint32_t far[BLOCK];       /* the key's last time; later the distance */
-    uint32_t distance[BLOCK];  /* of the far accesses that are not first ones */
-    uint16_t far_index[BLOCK]; /* only when distances are written */
+    uint32_t times[BLOCK];                /* of each access: its key's last time */
+    uint32_t near[BLOCK];                 /* as sift gives them */
+    uint32_t far[BLOCK + PREFETCH_AHEAD]; /* last times; later distances */
+    uint32_t distance[BLOCK];             /* working space */
     size_t near_count, far_count;
 } Split;
 
-/* Stamps each key with its new time, and sorts the accesses into near and far without a branch: each is
- * written to both lists, and only one list advances. */
-KERNEL void split_block(uint32_t *const *last, size_t count, uint32_t now, Split *split, bool indexed) {
-    size_t far_count = 0;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        uint32_t *value = last[i], time = *value;
+/* Stamps each key with its new time, and sorts the accesses by the time that it had. */
+KERNEL void split_block(uint32_t *const *last, size_t count, uint32_t now, Split *split, bool avx2) {
+    UNROLLED for (size_t i = 0; i < count; i++) {
+        uint32_t *value = last[i];
+        split->times[i] = *value;
         *value = now + (uint32_t)i;
-        split->near[i - far_count] = ((uint32_t)i << 16) + (time - now);
-        split->far[far_count] = time;
-        if (indexed) split->far_index[far_count] = (uint16_t)i;
-        far_count += time < now;
     }
-    split->far_count = far_count;
-    split->near_count = count - far_count;
+    split->far_count = sift(split->times, count, now, split->near, split->far, avx2);
+    split->near_count = count - split->far_count;
 }
 
 /* Also clears, in `live`, the times that the near accesses supersede. */
-KERNEL void measure_near(const Split *split, uint64_t live[FAN], uint32_t *counts, loose_u64 *distances) {
+KERNEL void measure_near(Split *split, uint64_t live[FAN], uint32_t *counts, loose_u64 *distances) {
     uint64_t dead[FAN] = {0};
-    NarrowNode dead_after = {0};
+    Node dead_after = {0};
     uint16_t lanes[FAN];
-    for (size_t n = 0, count = split->near_count; n < count; n++) {
-        uint32_t index = split->near[n] >> 16, last = split->near[n] % BLOCK, word = last / WORD;
-        *(NarrowNode *)lanes = dead_after;
-        uint32_t superseded = lanes[word] + (uint32_t)__builtin_popcountll(dead[word] >> last % WORD);
-        uint32_t distance = index - last - 1 - superseded;
+    size_t count = split->near_count;
+    UNROLLED for (size_t n = 0; n < count; n++) {
+        uint32_t last = split->near[n], word = last / WORD % FAN;
+        *(Node *)lanes = dead_after;
+        split->distance[n] = lanes[word] + (uint32_t)__builtin_popcountll(dead[word] >> last % WORD);
         dead[word] |= (uint64_t)1 << last % WORD;
-        dead_after -= EARLIER_NARROW(word);
-        if (distances) distances[index] = distance;
-        else counts[distance]++;
+        dead_after -= EARLIER(word);
+    }
+    for (size_t n = 0; n < count; n++)
+        split->distance[n] = (split->near[n] >> NEAR_INDEX_SHIFT) - split->near[n] % BLOCK - 1 - split->distance[n];
+    UNROLLED for (size_t n = 0; n < count; n++) {
+        if (distances) distances[split->near[n] >> NEAR_INDEX_SHIFT] = split->distance[n];
+        else counts[split->distance[n]]++;
     }
     for (size_t word = 0; word < FAN; word++) live[word] &= ~dead[word];
 }
@@ -58,8 +59,8 @@ KERNEL uint32_t retire(uint64_t *bits, uint32_t time) {
     return (uint32_t)__builtin_popcountll(*bits >> time % WORD);
 }
 
-/* Each of the next two replaces the far accesses' last times by their distances, counts those if there are
- * `counts`, and returns the number of first accesses. The timeline is a copy, which no store can alias. */
+/* The measure_far functions count the far accesses' distances or, without `counts`, put them in place of
+ * the last times. They return the number of first accesses. A timeline passed by value cannot be aliased. */
 
 /* For accesses that mostly stay in one word of the timeline, as in a sweep. The tree above the word is
  * read when a run starts, and hears of the whole run when it ends. */
@@ -81,47 +82,80 @@ KERNEL size_t measure_far_runs(const Timeline timeline, Split *split, uint32_t *
             else split->far[f] = distance;
         } while (++f < count && (time = split->far[f]) / WORD == word);
         timeline.bits[word] = bits;
-        timeline_adjust(&timeline, word, 0, -(int32_t)(f - run_start));
+        timeline_adjust(&timeline, word, 0, -(int)(f - run_start));
     }
     return first_accesses;
 }
 
-/* For any accesses. First accesses are set aside beforehand and distances are counted afterwards, so that
- * the main loop has no branch, and the cache misses of the counting overlap. */
-KERNEL size_t measure_far_each(Timeline timeline, unsigned wide_levels, Split *split, uint32_t *counts) {
-    uint16_t reused[BLOCK + PREFETCH_AHEAD];
-    size_t count = 0, far_count = split->far_count;
-    timeline.wide_levels = wide_levels; /* a constant, where the caller can say so, unrolls the levels */
-    for (size_t f = 0; f < far_count; f++) {
-        reused[count] = (uint16_t)f;
-        count += split->far[f] != 0;
-    }
-    memset(reused + count, 0, PREFETCH_AHEAD * sizeof *reused);
+/* Adds to each of `distances` the live times after the one in `times`, and retires that one. */
+KERNEL void retire_each(Timeline timeline, unsigned levels, const uint32_t *times, size_t count,
+                        uint32_t *distances) {
+    timeline.levels = levels; /* a constant, where the caller can say so, unrolls the levels */
     for (size_t r = 0; r < count; r++) {
-        size_t ahead = split->far[reused[r + PREFETCH_AHEAD]] / WORD;
-        __builtin_prefetch(&timeline.bits[ahead], 1);
-        __builtin_prefetch(&timeline.narrow[0][ahead], 1);
-        uint32_t f = reused[r], time = split->far[f];
+        if (levels > CACHED_LEVELS) {
+            size_t ahead = times[r + PREFETCH_AHEAD] / WORD;
+            __builtin_prefetch(&timeline.bits[ahead], 1);
+            __builtin_prefetch(&timeline.counters[0][ahead], 1);
+        }
+        uint32_t time = times[r];
         size_t word = time / WORD;
-        split->distance[r] = f + timeline_after(&timeline, word) + retire(&timeline.bits[word], time);
+        distances[r] += timeline_after(&timeline, word) + retire(&timeline.bits[word], time);
         timeline_adjust(&timeline, word, 0, -1);
     }
-    if (counts) {
-        for (size_t r = 0; r < count; r++) counts[split->distance[r]]++;
-    } else {
-        for (size_t f = 0; f < far_count; f++) split->far[f] = FIRST_ACCESS;
-        for (size_t r = 0; r < count; r++) split->far[reused[r]] = split->distance[r];
+}
+
+/* Keeps only the far accesses that are not first ones, and starts each distance from its place among all. */
+KERNEL size_t drop_first_accesses(Split *split) {
+    uint32_t far_count = (uint32_t)split->far_count, first_accesses = 0;
+    for (uint32_t f = 0; f < far_count; f++) {
+        first_accesses += !split->far[f];
+        split->distance[f] = f;
     }
-    return far_count - count;
+    if (!first_accesses) return far_count;
+    size_t count = 0;
+    UNROLLED for (uint32_t f = 0; f < far_count; f++) {
+        uint32_t time = split->far[f];
+        split->far[count] = time;
+        split->distance[count] = f;
+        count += time != 0;
+    }
+    return count;
+}
+
+/* For any accesses. First accesses are set aside beforehand and distances are counted afterwards, so that
+ * the main loop has no branch, and the cache misses of the counting overlap. */
+KERNEL size_t measure_far_each(const Timeline *timeline, Split *split, uint32_t *counts) {
+    uint32_t places[BLOCK], *distances = split->distance;
+    size_t count = drop_first_accesses(split);
+    memset(split->far + count, 0, PREFETCH_AHEAD * sizeof *split->far);
+    if (!counts) memcpy(places, distances, count * sizeof *places);
+    if (timeline->levels == 4) retire_each(*timeline, 4, split->far, count, distances);
+    else if (timeline->levels == 5) retire_each(*timeline, 5, split->far, count, distances);
+    else if (timeline->levels == 6) retire_each(*timeline, 6, split->far, count, distances);
+    else retire_each(*timeline, MAX_LEVELS, split->far, count, distances);
+    if (counts) {
+        UNROLLED for (size_t r = 0; r < count; r++) counts[distances[r]]++;
+    } else {
+        for (size_t f = 0; f < split->far_count; f++) split->far[f] = FIRST_ACCESS;
+        for (size_t r = 0; r < count; r++) split->far[places[r]] = distances[r];
+    }
+    return split->far_count - count;
 }
 
 KERNEL size_t measure_far(const Timeline *timeline, Split *split, uint32_t *counts) {
     uint32_t runs = 0;
     for (size_t f = 1; f < split->far_count; f++) runs += (split->far[f] ^ split->far[f - 1]) >= WORD;
     if (runs * MIN_MEAN_RUN <= split->far_count) return measure_far_runs(*timeline, split, counts);
-    if (timeline->wide_levels == 2) return measure_far_each(*timeline, 2, split, counts);
-    if (timeline->wide_levels == 3) return measure_far_each(*timeline, 3, split, counts);
-    return measure_far_each(*timeline, timeline->wide_levels, split, counts);
+    return measure_far_each(timeline, split, counts);
+}
+
+/* Writes the far accesses' distances. What it leaves at a near access is overwritten afterwards. */
+KERNEL void write_far(Split *split, size_t count, uint32_t now, loose_u64 *distances) {
+    split->far[split->far_count] = 0;
+    for (size_t i = 0, f = 0; i < count; i++) {
+        distances[i] = (uint64_t)(uint32_t)(split->far[f] + 1) - 1; /* FIRST_ACCESS becomes -1 */
+        f += split->times[i] < now;
+    }
 }
 
 KERNEL void measure_block(Reuse *reuse, uint32_t *const *last, size_t count, uint32_t *counts,
@@ -129,15 +163,14 @@ KERNEL void measure_block(Reuse *reuse, uint32_t *const *last, size_t count, uin
     Split split;
     uint64_t live[FAN];
     fill_block(live, count);
-    split_block(last, count, reuse->timeline.now, &split, distances != NULL);
+    split_block(last, count, reuse->timeline.now, &split, reuse->avx2);
     reuse->distinct += measure_far(&reuse->timeline, &split, counts);
+    if (distances) write_far(&split, count, reuse->timeline.now, distances);
     measure_near(&split, live, counts, distances);
-    for (size_t f = 0; distances && f < split.far_count; f++)
-        distances[split.far_index[f]] = split.far[f] == FIRST_ACCESS ? UINT64_MAX : split.far[f];
     timeline_append(&reuse->timeline, live);
 }
 
-/* Two calls, so that each is compiled for its kind of output. */
+/* Two calls, so that each is compiled for its kind of output, with no test of it in any loop. */
 KERNEL void measure(Reuse *reuse, uint32_t *const *last, size_t count, loose_u64 *distances) {
     if (distances) measure_block(reuse, last, count, NULL, distances);
     else if (reuse->tally.low.data) measure_block(reuse, last, count, reuse->tally.low.data, NULL);

@@ -30,10 +30,11 @@ KERNEL bool take(Cursor *at, char c) { return **at == c && ++*at; }
 
 KERNEL bool take_letter(Cursor *at, char lower_case) { return (**at | ' ') == lower_case && ++*at; }
 
+/* `word` is in lower case, and matches either. */
 KERNEL bool take_word(Cursor *at, const char *word) {
     Cursor end = *at;
-    while (*word)
-        if (!take(&end, *word++)) return false;
+    for (; *word; word++)
+        if (!take(&end, *word) && !(is_letter((uint8_t)*word) && take_letter(&end, *word))) return false;
     *at = end;
     return true;
 }
@@ -96,7 +97,7 @@ KERNEL bool take_pin(Cursor *at, Record *record, bool sized) {
     uint64_t instruction;
     if (!take_hex(at, &instruction) || !take_pin_operation(at)) return false;
     /* glibc prints a null pointer as (nil). */
-    if (!take_word(at, "(nil)") && !take_hex(at, &record->address)) return false;
+    if (!(**at == '(' ? take_word(at, "(nil)") : take_hex(at, &record->address))) return false;
     if (!sized) return at_line_end(at);
     return take_blanks(at) && take_size(at, &record->size) &&
            (take_blanks(at) ? take_rest(at, false) : **at == '\n');
@@ -160,13 +161,13 @@ static bool is_broken_pin_record(Cursor line) {
 
 static Other classify_pin(Cursor line) {
     if (is_broken_pin_record(line)) return LINE_GARBLED;
-    if (take_word(&line, "#eof") || take_word(&line, "#EOF")) return LINE_CLOSING;
+    if (take_word(&line, "#eof")) return LINE_CLOSING;
     return *line == '#' ? LINE_IGNORED : LINE_SKIPPED;
 }
 
 static Other classify_lackey(Cursor line) {
     if (take_word(&line, "==")) return LINE_CLOSING;
-    bool known = take_word(&line, "--") || take_word(&line, "**") || take_word(&line, "SB ");
+    bool known = take_word(&line, "--") || take_word(&line, "**") || take_word(&line, "sb ");
     return known ? LINE_IGNORED : LINE_GARBLED;
 }
 
@@ -185,7 +186,7 @@ static Other classify(Syntax syntax, Cursor *at) {
     if (syntax == SYNTAX_PIN || syntax == SYNTAX_PIN_SIZED) return classify_pin(line);
     if (*line == '#') return LINE_IGNORED;
     if (syntax == SYNTAX_LACKEY) return classify_lackey(line);
-    if (syntax == SYNTAX_MEMTRACE) return take_word(&line, "Format:") ? LINE_IGNORED : LINE_GARBLED;
+    if (syntax == SYNTAX_MEMTRACE) return take_word(&line, "format:") ? LINE_IGNORED : LINE_GARBLED;
     return classify_dinero(line);
 }
 
