@@ -19,7 +19,8 @@ needs_cpp = pytest.mark.skipif(
 # Writes what each of the kit's two pinatraces would for the doctor's test program.
 PINATRACE = """\
 import itertools, sys
-options, (program, *_) = sys.argv[1 : sys.argv.index("--")], sys.argv[sys.argv.index("--") + 1 :]
+split = sys.argv.index("--")
+options, program = sys.argv[1:split], sys.argv[split + 1]
 if program == "no-start":
     sys.exit("E: cannot load the tool")
 simple = "-o" in options
@@ -29,7 +30,8 @@ with open(options[1] if simple else "pinatrace.out", "w") as out:
     sweep = "".join(line.format(4096 + 8 * word) for word in range(65536))
     for _ in itertools.count() if program == "endless" else range(4):
         out.write(sweep)
-    out.write({"no-trailer": "0x401000: R 0x1", "garbled": "0x401000: R 0xzz\\n#eof\\n"}.get(program, "#eof\\n"))
+    endings = {"no-trailer": "0x401000: R 0x1", "garbled": "0x401000: R 0xzz\\n#eof\\n"}
+    out.write(endings.get(program, "#eof\\n"))
 """
 
 
@@ -97,9 +99,7 @@ def test_doctor_without_pin(monkeypatch):
 
 
 @needs_cpp
-@pytest.mark.skipif(
-    not os.environ.get("PIN_ROOT"), reason="set PIN_ROOT to a Pin kit; its headers are enough"
-)
+@pytest.mark.skipif(not os.environ.get("PIN_ROOT"), reason="needs Pin's headers in PIN_ROOT")
 def test_our_pintool_compiles_against_real_headers(tmp_path):
     from perfatlas.locality.tracers.pin import MAKEFILE
     from perfatlas.locality.tracers.toolchain import SOURCES

@@ -49,10 +49,9 @@ class _Streams:
 
     def admit_process(self, announcements: int) -> None:
         (process_id,) = PROCESS_ID.unpack(os.read(announcements, PROCESS_ID.size))
-        decoder = Decoder()
-        self.supervisor.selector.register(
-            open_pipe(self.session / str(process_id)), selectors.EVENT_READ, decoder
-        )
+        decoder, pipe = Decoder(), self.session / str(process_id)
+        self.supervisor.selector.register(open_pipe(pipe), selectors.EVENT_READ, decoder)
+        pipe.unlink()
         self.succeeded.update(older for older, its_id in self.decoders.items() if its_id == process_id)
         self.decoders[decoder] = process_id
         self.replaced.pop(process_id, None)

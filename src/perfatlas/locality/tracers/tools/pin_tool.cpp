@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,6 @@
 
 namespace {
 
-const int PIPE_MODE = 0600;
 /* Above the descriptors that shells and programs choose for themselves, and below the usual limit of 1024. */
 const int LOWEST_DESCRIPTOR = 900;
 const UINT64 ADDRESS_MASK = (UINT64(1) << ADDRESS_BITS) - 1;
@@ -73,6 +73,15 @@ VOID PIN_FAST_ANALYSIS_CALL flush(Buffer *buffer) {
     buffer->used = 0;
 }
 
+/* The reader removes the pipe's name once it has opened it. If it dies first, `announce` shows an error. */
+void await_reader(const char *path, int announce) {
+    while (access(path, F_OK) == 0) {
+        struct pollfd watched = {announce, 0, 0};
+        poll(&watched, 1, READER_POLL_MILLISECONDS);
+        if (watched.revents) _exit(UNREACHABLE_STATUS);
+    }
+}
+
 void open_stream() {
     char path[PATH_BYTES];
     start.process = PIN_GetPid();
@@ -83,12 +92,14 @@ void open_stream() {
     snprintf(path, sizeof path, "%s/%d", folder.Value().c_str(), start.process);
     /* Pin's C library declares mkfifo but does not hold it. */
     if (announce < 0 || syscall(__NR_mknodat, AT_FDCWD, path, S_IFIFO | PIPE_MODE, 0) != 0) give_up();
+    int stand_in = open(path, O_RDWR); /* for the reader, so that the next open does not wait */
+    stream = stand_in < 0 ? -1 : open(path, O_WRONLY);
+    if (stream < 0) give_up();
     write_all(announce, &start.process, sizeof start.process);
+    await_reader(path, announce);
+    close(stand_in);
     close(announce);
 
-    stream = open(path, O_WRONLY);
-    if (stream < 0) give_up();
-    unlink(path); /* the name is needed again after exec */
     int moved = fcntl(stream, F_DUPFD, LOWEST_DESCRIPTOR);
     if (moved >= 0) {
         close(stream);

@@ -1,8 +1,9 @@
 /* The stream that both tracing tools write, and that stream.py reads.
  *
  * The reader makes a folder with one named pipe in it, ANNOUNCE_PIPE. Each traced process makes a pipe of its
- * own there, named after its id, writes that id to ANNOUNCE_PIPE and opens its pipe. Names reach processes
- * that inherit no descriptor, such as the ranks that a launcher starts.
+ * own there, named after its id, and writes that id to ANNOUNCE_PIPE. The reader opens the pipe and removes
+ * its name, which lets the process go on. Names reach processes that inherit no descriptor, such as the
+ * ranks that a launcher starts.
  *
  * A stream is a sequence of frames: a header, then `bytes` of payload, all little-endian. It opens with
  * FRAME_START. It is whole only if its last frame is FRAME_EXIT or FRAME_EXEC. */
@@ -28,6 +29,8 @@ enum {
     FRAME_RECORDS = 32768,
     PROGRAM_BYTES = 120,
     PATH_BYTES = 4096,
+    PIPE_MODE = 0600,
+    READER_POLL_MILLISECONDS = 1,
     NO_RANK = -1,
     /* The exit status of a process whose reader has gone. */
     UNREACHABLE_STATUS = 125

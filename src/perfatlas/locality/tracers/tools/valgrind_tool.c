@@ -31,7 +31,7 @@
  * close or reuse, and sets close-on-exec. */
 extern Int VG_(safe_fd)(Int descriptor);
 
-enum { RECORD_BYTES = sizeof(ULong), PIPE_MODE = 0600 };
+enum { RECORD_BYTES = sizeof(ULong) };
 
 /* The header lies directly before the records, so that a frame leaves in one write. */
 static struct {
@@ -85,6 +85,16 @@ static Int mpi_rank(void) {
     return NO_RANK;
 }
 
+/* The reader removes the pipe's name once it has opened it. If it dies first, `announce` shows an error. */
+static void await_reader(const HChar *path, Int announce) {
+    struct vg_stat status;
+    while (!sr_isError(VG_(stat)(path, &status))) {
+        struct vki_pollfd watched = {.fd = announce};
+        VG_(poll)(&watched, 1, READER_POLL_MILLISECONDS);
+        if (watched.revents) VG_(exit)(UNREACHABLE_STATUS);
+    }
+}
+
 static void open_stream(void) {
     HChar path[PATH_BYTES];
     StartPayload start = {.process = VG_(getpid)(), .rank = mpi_rank()};
@@ -95,12 +105,13 @@ static void open_stream(void) {
     Int announce = VG_(fd_open)(path, VKI_O_WRONLY | VKI_O_NONBLOCK, 0);
     VG_(snprintf)(path, sizeof path, "%s/%d", folder, start.process);
     if (announce < 0 || sr_isError(VG_(mknod)(path, VKI_S_IFIFO | PIPE_MODE, 0))) give_up();
-    write_all(announce, &start.process, sizeof start.process);
-    VG_(close)(announce);
-
-    Int opened = VG_(fd_open)(path, VKI_O_WRONLY, 0);
+    Int stand_in = VG_(fd_open)(path, VKI_O_RDWR, 0); /* for the reader, so that the next open does not wait */
+    Int opened = stand_in < 0 ? -1 : VG_(fd_open)(path, VKI_O_WRONLY, 0);
     if (opened < 0) give_up();
-    VG_(unlink)(path); /* the name is needed again after exec */
+    write_all(announce, &start.process, sizeof start.process);
+    await_reader(path, announce);
+    VG_(close)(stand_in);
+    VG_(close)(announce);
     stream = VG_(safe_fd)(opened);
     send(FRAME_START, 0, &start, sizeof start);
 }
