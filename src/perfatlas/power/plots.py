@@ -66,7 +66,7 @@ def predicted_against_measured(predictions: pd.DataFrame) -> tuple[Figure, list[
 
 
 def errors_by_workload(errors: pd.DataFrame, order: Sequence[str], unit: str) -> Figure:
-    """`errors` has a row for each workload and a column for each model. Only the first in `order` are drawn."""
+    """`errors` has workloads for rows and models for columns. Only the first in `order` are drawn."""
     shown = errors.loc[list(order)[:MAX_NAMED_WORKLOADS]]
     figure, axes = new_figure(height=1.3 + 0.15 * len(shown))
     places = np.arange(len(shown))

@@ -38,7 +38,7 @@ def describe(config: PowerConfig, tables: Path, section: Section) -> None:
         for note in source.notes.splitlines():
             section.note(note)
         if source.runs < MIN_ROWS:
-            shortage = f"{source.source}: too few usable runs ({source.runs}) for a power model, which needs {MIN_ROWS}."
+            shortage = f"{source.source}: too few usable runs ({source.runs}). A model needs {MIN_ROWS}."
             section.answer(shortage)
             section.note(shortage)
         else:
@@ -46,10 +46,8 @@ def describe(config: PowerConfig, tables: Path, section: Section) -> None:
             _describe_errors(config, source, results, section, suffix)
             _describe_transfer(results, section, suffix)
             _describe_predictors(results, section, suffix)
-            stored = f"{tables.name}/{model_file(source.source, 'recommended')}"
-            section.text(
-                f"The model for `perfatlas power estimate --model` is {stored}, in this study's results."
-            )
+            stored = tables / model_file(source.source, "recommended")
+            section.text(f"The model for `perfatlas power estimate --model` is {stored}.")
         _describe_flags(_of(flagged, source.source), section, suffix)
 
 

@@ -64,7 +64,7 @@ def prepare(name: str, about: str, table: pd.DataFrame, held_out: str = "workloa
         elif (gaps := usable & table[column].isna()).any():
             reasons, usable = reasons.mask(gaps, f"no value of {column}"), usable & ~gaps
 
-    runs = table[usable].drop(columns=[*dropped, "usable", "reason"], errors="ignore")
+    runs = table[usable].drop(columns=[*dropped, "usable"], errors="ignore")
     # Folds follow the order of the rows, and sorting a spreadsheet must not change a result.
     runs = runs.sort_values(RUN_ORDER, kind="stable", ignore_index=True)
     left_out = table[~usable].assign(reason=reasons[~usable])
@@ -73,6 +73,10 @@ def prepare(name: str, about: str, table: pd.DataFrame, held_out: str = "workloa
         notes.append(f"{len(left_out)} of {len(table)} runs are left out: {causes}.")
     if len(runs):
         notes += _event_notes(runs)
+    if "scope" in runs and {"process", "system"} <= set(runs["scope"]):
+        notes.append(
+            "Some runs count one process and others the whole system, so their counts differ in kind."
+        )
     synthetic = "synthetic" in table and bool(table["synthetic"].eq(True).any())
     return Source(name, about, runs, left_out, tuple(notes), synthetic, held_out)
 

@@ -29,8 +29,8 @@ def verdict(errors: pd.DataFrame, held_out: str, level: float) -> str:
     unseen = held_out if ours["scheme"] == "leave_workload_out" else "runs of the same workload"
     text = (
         f"the recommended model errs by {ours['error_percent']:.1f}% on {unseen} that it has not seen "
-        f"(worst run {ours['worst_percent']:.0f}%), the paper's model by {mean['paper']:.1f}% and one without "
-        f"counters by {mean['no_counters']:.1f}%."
+        f"(worst run {ours['worst_percent']:.0f}%), the paper's model by {mean['paper']:.1f}% and one "
+        f"without counters by {mean['no_counters']:.1f}%."
     )
     if pd.notna(ours["coverage_percent"]):
         text += (

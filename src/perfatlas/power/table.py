@@ -1,5 +1,6 @@
 """Reads a power table: a row for each run, with its conditions, event totals and measured watts."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.sheets import Sheet, read_sheet
 from perfatlas.power.models.published import PAPER_EVENTS
 from perfatlas.power.samples import EVENT_PREFIX, UNNAMED_BOARD, Floats
+from perfatlas.power.source import listed
 
 MAX_ROWS = 200_000
 MAX_EVENTS = 64
@@ -41,7 +43,9 @@ def read_power_table(path: Path) -> pd.DataFrame:
 
     `attrs["ignored"]` lists the headers of the columns that mean nothing here.
     """
-    sheet = read_sheet(path, REQUIRED, OPTIONAL, ALIASES)
+    sheet = read_sheet(
+        path, [c for c in REQUIRED if c != "frequency_ghz"], ("frequency_ghz", *OPTIONAL), ALIASES
+    )
     events = [
         c for c in sheet.columns if c in PAPER_EVENTS or (c.startswith(EVENT_PREFIX) and c not in OPTIONAL)
     ]
@@ -61,12 +65,22 @@ def read_power_table(path: Path) -> pd.DataFrame:
         "workload": _names(sheet, "workload"),
         "board": _names(sheet, "board") if any(boards) else UNNAMED_BOARD,
     }
-    for column in [*(name for name in RANGES if name in sheet), *events]:
+    for column in [*(name for name in RANGES if name in REQUIRED or name in sheet), *events]:
         columns[column] = _numbers(sheet, column, usable)
     columns |= {column: sheet.texts(column) for column in TEXT_COLUMNS if column in sheet}
     table = pd.DataFrame(columns).assign(usable=usable, synthetic=_truths(sheet, "synthetic", default=False))
-    table.attrs["ignored"] = [sheet.headers[c] for c in sheet.columns if c not in table and c != "source"]
+    used = {*table, _frequency_column(sheet)[0]}
+    table.attrs["ignored"] = [header for column, header in sheet.headers.items() if column not in used]
     return table
+
+
+def _frequency_column(sheet: Sheet) -> tuple[str, float]:
+    """The column of frequencies, whose header names their unit, and how many of that unit make a GHz."""
+    for unit, per_ghz in {"GHz": 1, **FREQUENCY_UNITS}.items():
+        if (column := f"frequency_{unit.lower()}") in sheet:
+            return column, per_ghz
+    found = listed(sheet.headers.values())
+    raise InputError(f"{sheet.path}: no column named 'frequency_ghz'. Its columns: {found}.")
 
 
 def _names(sheet: Sheet, column: str) -> list[str]:
@@ -87,20 +101,21 @@ def _truths(sheet: Sheet, column: str, default: bool) -> np.ndarray:
 def _numbers(sheet: Sheet, column: str, usable: np.ndarray) -> Floats:
     if column not in RANGES:
         sheet = _without_perf_remarks(sheet, column)
-    values = sheet.numbers(column)
+    cells, unit = _frequency_column(sheet) if column == "frequency_ghz" else (column, 1)
+    values = sheet.numbers(cells) / unit
     low, high = RANGES.get(column, (0, MAX_COUNT))
     wrong = usable & ((values < low) | (values > high) | (np.isnan(values) & (column in REQUIRED)))
     if wrong.any():
         row, others = int(np.argmax(wrong)), int(wrong.sum()) - 1
         more = f" {others} more of the column's cells are wrong too." if others else ""
-        raise InputError(f"{sheet.place(row, column)}: {_complaint(column, values[row], low, high)}{more}")
+        raise InputError(f"{sheet.place(row, cells)}: {_complaint(column, values[row], low, high)}{more}")
     return values
 
 
 def _without_perf_remarks(sheet: Sheet, column: str) -> Sheet:
     """The sheet with perf's `<not counted>` and `<not supported>` in `column` taken for empty cells."""
     cells = ["" if cell.lower().startswith("<not ") else cell for cell in sheet.texts(column)]
-    return Sheet(sheet.path, {**sheet.cells, column: cells}, sheet.headers, sheet.lines, sheet.unit)
+    return replace(sheet, cells={**sheet.cells, column: cells})
 
 
 def _complaint(column: str, value: float, low: float, high: float) -> str:

@@ -92,6 +92,8 @@ class PowerModel:
                 # A ratio over no cycles counts as 0.
                 value *= inputs[name] ** exponent if inputs[name] > 0 else 0.0
             watts += value
+        if not math.isfinite(watts):
+            raise ModelError(f"the model {self.name} gives no finite power for these counts.")
         return max(watts, self._floor)
 
     def interval(self, watts: float) -> tuple[float, float] | None:

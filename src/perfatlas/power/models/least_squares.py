@@ -41,7 +41,7 @@ def model_2_terms(samples: Samples) -> list[Term]:
 
 
 def physical_terms(samples: Samples) -> list[Term]:
-    """Dynamic power as rates times V², and static power with no more terms than the clock settings can fix."""
+    """Dynamic power as rates times V², and no more static terms than the clock settings can fix."""
     settings = len(frequency_levels(samples.ghz)) or len(np.unique(samples.ghz))
     gains: list[Powers]
     if "volts" in samples.inputs:

@@ -7,6 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from perfatlas.power.board.model import CYCLES
+from perfatlas.power.models.published import RATIO_EVENTS
 from perfatlas.power.models.terms import FREQUENCY, THREADS, Powers, Term, product, ratio
 from perfatlas.power.samples import Codes, Floats, Samples, frequency_levels
 
@@ -64,7 +65,7 @@ def _event_terms(samples: Samples, gain: Powers, event: str) -> Iterator[tuple[T
     yield product({event: 0.5, "frequency_ghz": 0.5}, gain), Family.CURVED
     yield product(rate, gain, {lead: 1}, {"frequency_ghz": -1}), Family.CURVED
     yield product(rate, gain, gain, {lead: 1}), Family.CURVED
-    if lead == CYCLES and event != CYCLES:
+    if lead == CYCLES and event in RATIO_EVENTS:
         yield ratio(event), Family.RATIOS
     boards = samples.present_boards
     if len(boards) > 1 and (event == lead or len(boards) * len(samples.events) <= MAX_BOARD_TERMS):

@@ -15,19 +15,24 @@ from perfatlas.power.models.terms import LinearModel, Powers, Term, design, prod
 from perfatlas.power.samples import Codes, Floats, Samples, frequency_levels
 
 # How far a shape lets the terms of each family go, as a share of the power. The order is `Family`'s.
+# Ratios never mix with rates: on an idle board they are large and mean nothing.
 SHAPES = {
     "physical": (10, 1, 0.3, 0.1, 0, 0.1, 0),
     "curved": (10, 1, 0.3, 0.1, 0.2, 0.1, 0),
     "paper": (10, 0, 0, 0, 0, 1, 1),
-    "all": (10, 1, 0.3, 0.1, 0.2, 1, 0.3),
+    "loose": (10, 1, 0.3, 0.1, 0.2, 1, 0),
 }
 # Where volts are unknown, an event's energy grows with one of these powers of the frequency.
 GAIN_EXPONENTS = (0.5, 0, 1, 1.5)
 # Volts that vary less than this over several clock settings are a supply's, or a core's that never scales.
 MIN_VOLTAGE_SWING = 1.05
-PILOT_ROUNDS = 3
+PILOT_ROUNDS = 5
+# A pilot fit may expect no power at all of a row, and that row must not get all the weight.
+LEAST_EXPECTED_SHARE = 0.5
 # Residuals beyond this many times the median count linearly, not squared (Huber's loss).
 HUBER_THRESHOLD = 1.5
+# When candidates are compared, a reading counts less only beyond this many times that threshold.
+WILD_READING = 8
 # The higher, the more the blend favours the best candidate. It is scaled by the root of the workload count.
 SHARPNESS = 3
 MIN_BLEND_SHARE = 0.01
@@ -58,10 +63,10 @@ CANDIDATES = (
     Candidate("curved", 1e-5, 0),
     Candidate("paper", 1e-5, 0),
     Candidate("paper", 1, 0.6),
-    Candidate("all", 1e-3, 0),
-    Candidate("all", 1e-2, 0.3),
+    Candidate("loose", 1e-3, 0),
+    Candidate("loose", 1e-2, 0.3),
 )
-PILOT = Candidate("all", 1e-2, 0.3)
+PILOT = Candidate("loose", 1e-2, 0.3)
 
 
 def _spans(values: Floats, expected: Floats) -> Floats:
@@ -75,13 +80,13 @@ def _pilot(values: Floats, prior: Floats, watts: Floats) -> tuple[Floats, Floats
 
     Weighting by expected rather than by measured power keeps the meter's noise out of the weights.
     """
-    expected, trust = np.maximum(watts, np.median(watts) / 10), np.ones(len(watts))
+    expected, trust = np.full(len(watts), np.median(watts)), np.ones(len(watts))
     scaled = values / _spans(values, expected) * prior
     for _ in range(PILOT_ROUNDS):
         weights = trust / expected
         rows = scaled * weights[:, None]
         solved = np.linalg.solve(rows.T @ rows + PILOT.ridge * np.eye(len(prior)), rows.T @ (watts * weights))
-        expected = np.clip(scaled @ solved, watts.min(), watts.max())
+        expected = np.maximum(scaled @ solved, LEAST_EXPECTED_SHARE * watts)
         errors = np.abs(watts / expected - 1) + TINY
         trust = np.sqrt(np.minimum(1, HUBER_THRESHOLD * np.median(errors) / errors))
     return expected, trust
@@ -165,7 +170,9 @@ class Recommended:
         held_out = np.empty((len(samples), len(CANDIDATES)))
         for fold in range(folds.max() + 1):
             held_out[folds == fold] = np.maximum(values[folds == fold] @ solved[:, fold].T, floor)
-        errors = np.abs(held_out - watts[:, None]) / expected[:, None]
+        errors = (
+            np.abs(held_out - watts[:, None]) * (np.minimum(1, WILD_READING * trust**2) / expected)[:, None]
+        )
         shares = _blend_shares(errors, groups)
         # Intervals rest on these, so a fold has no say in its own blend either.
         blended = np.empty(len(samples))

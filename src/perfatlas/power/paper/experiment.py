@@ -69,7 +69,7 @@ def _two_boards(runs: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 
 
 def _model_0(samples: Samples, home: str) -> tuple[Floats, Samples]:
-    """Predictions of model 0, and the runs that it is fitted on: those at home with fewest or most threads."""
+    """Predictions of model 0, and the runs that it is fitted on: at home, with fewest or most threads."""
     at_home, threads = samples.on_board(home), samples.inputs["threads"]
     fitted = at_home & np.isin(threads, [threads[at_home].min(), threads[at_home].max()])
     training = samples.take(fitted)
@@ -85,7 +85,7 @@ def _coefficients(name: str, samples: Samples) -> dict[str, float]:
 
 
 def run_experiment(source: Source, seed: int) -> Experiment | None:
-    """None if there are too few runs. Runs without threads are idle baselines, which the paper has none of."""
+    """None if there are too few runs. Runs without threads are idle baselines, and the paper has none."""
     busy = source.runs[source.runs["threads"] > 0] if len(source.runs) else source.runs
     if len(busy) < MIN_ROWS:
         return None

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+from perfatlas.power.models.published import RATIO_EVENTS, TABLE_1
+from perfatlas.power.samples import Samples
+from perfatlas.power.synthetic import synthetic_table
+from perfatlas.power.transfer import calibration, transfer_errors
+from perfatlas.power.validation import hold_out, percent_errors
+from tests.power.models.power_tables import held_out_error, lawful_table
+
+# Readings with 1% of noise are off by 0.8% on average, which no model can beat.
+TABLES = {
+    "volts": lawful_table(),
+    "no volts": lawful_table(volts=False),
+    "a supply's volts": lawful_table().assign(volts=5.1),
+    "one frequency": lawful_table(ghz=(1.2,), volts=False, workloads=12),
+    "a frequency for each run": lawful_table(ghz=np.linspace(0.6, 1.8, 26), workloads=7),
+    "three boards": lawful_table(boards=3),
+    "other events": lawful_table().rename(
+        columns={"TOT_CYC": "event_z", "TOT_INS": "event_b", "L2_DCM": "event_c"}
+    ),
+    "an idle run without cycles": lawful_table().pipe(
+        lambda t: t.assign(TOT_CYC=t.TOT_CYC * (t.workload != "w0"))
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_it_finds_the_law_of_many_kinds_of_table(name):
+    assert held_out_error("recommended", TABLES[name]) < 2
+
+
+@pytest.mark.parametrize("model", ["physical", "recommended"])
+def test_an_exact_law_is_found_exactly(model):
+    assert held_out_error(model, lawful_table(noise=0)) < 0.05
+
+
+def test_an_idle_board_is_predicted_from_busy_runs():
+    samples = Samples.of(lawful_table(workloads=15, boards=2))
+    errors = percent_errors(
+        hold_out("recommended", samples, "leave_workload_out", 0).predicted, samples.watts
+    )
+    assert errors[samples.workloads == 0].mean() < 4
+
+
+def test_it_takes_the_papers_form_where_that_is_the_truth():
+    table = synthetic_table(programs=12)
+    ratios = sum(TABLE_1[event] * table[event] / table["TOT_CYC"] for event in RATIO_EVENTS)
+    table["watts"] = -2.656 + ratios + 0.221 * table["threads"] + 3.546 * table["frequency_ghz"]
+    assert held_out_error("recommended", table) < 0.05 < 1 < held_out_error("physical", table)
+
+
+def test_it_learns_nothing_from_noise():
+    table = lawful_table(workloads=12)
+    table["watts"] = np.random.default_rng(0).lognormal(1, 0.2, len(table))
+    assert held_out_error("recommended", table) == pytest.approx(
+        held_out_error("no_counters", table), rel=0.12
+    )
+
+
+def test_wild_readings_do_not_spoil_other_runs():
+    table = lawful_table(workloads=10)
+    wild = table.index.isin([20, 50, 80])
+    table.loc[wild, "watts"] *= [5, 0.05, 2]
+    samples = Samples.of(table)
+    errors = percent_errors(
+        hold_out("recommended", samples, "leave_workload_out", 0).predicted, samples.watts
+    )
+    assert errors[~wild].mean() < 2
+
+
+def test_a_dozen_runs_beat_the_baseline():
+    table = lawful_table(ghz=(1.2,), volts=False, workloads=5).query("workload != 'w0'")
+    assert held_out_error("recommended", table) < held_out_error("no_counters", table) / 2
+
+
+def test_calibration_recovers_an_offset_and_a_gain():
+    predicted = np.linspace(1, 5, 30)
+    assert calibration(predicted, 0.7 + 1.2 * predicted) == pytest.approx((0.7, 1.2), abs=0.01)
+
+
+def test_one_calibration_run_is_matched_exactly():
+    offset, gain = calibration(np.array([2.0]), np.array([3.0]))
+    assert offset + gain * 2 == pytest.approx(3)
+    assert offset > 0 and gain > 1
+
+
+def test_a_few_runs_carry_a_model_to_another_board():
+    samples = Samples.of(lawful_table(workloads=12, boards=2, ghz=(1.2,)))
+    found = transfer_errors(samples, np.zeros(len(samples)), seed=0)
+    errors = found.query("target == 'b1'").set_index("runs")["error_percent"]
+    assert set(found["kind"]) == {"board"}
+    assert errors[0] > 25 > errors[1] > errors[3]
+    assert errors[3] < 2.5

@@ -1,0 +1,150 @@
+"""The study from config to its section and scorecard."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+from perfatlas.core import findings
+from perfatlas.core.errors import InputError
+from perfatlas.core.findings import Section
+from perfatlas.power.analysis import analyse, read_table
+from perfatlas.power.config import PowerConfig
+from perfatlas.power.gather import gather
+from perfatlas.power.models import open_model, regressors
+from perfatlas.power.models.published import RATIO_EVENTS, TABLE_1
+from perfatlas.power.paper import reproduce
+from perfatlas.power.paper.claims import claims
+from perfatlas.power.paper.experiment import run_experiment
+from perfatlas.power.plan import plan
+from perfatlas.power.section import describe
+from perfatlas.power.synthetic import synthetic_table
+from tests.power.models.power_tables import lawful_table, source_of
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    """Figures are built but not rendered, which the workflow's tests do, and boosting grows three trees."""
+    monkeypatch.setattr(findings, "save_figure", lambda *_: None)
+    boosting = regressors.ESTIMATORS["gradient_boosting"]
+    monkeypatch.setitem(
+        regressors.ESTIMATORS, "gradient_boosting", lambda *a: boosting(*a).set_params(n_estimators=3)
+    )
+
+
+def run(config, folder):
+    section = Section(folder / "figures")
+    analyse(config, plan(config), folder)
+    describe(config, folder, section)
+    reproduce(config, plan(config), section)
+    section.save()
+    return section
+
+
+def with_tables(folder, *tables):
+    paths = [folder / f"table {number}.csv" for number in range(len(tables))]
+    for path, table in zip(paths, tables, strict=True):
+        table.to_csv(path, index=False)
+    return PowerConfig(tables=paths)
+
+
+def test_the_default_is_labelled_synthetic_everywhere(tmp_path):
+    section = run(PowerConfig(synthetic_programs=3, regressor="svr"), tmp_path)
+    shown = {block["name"]: block["synthetic"] for block in section.blocks if "name" in block}
+    assert {*(f"figure-{n}" for n in range(1, 6)), "table-1", "table-2", "errors", "calibration"} <= set(
+        shown
+    )
+    assert all(shown.values()) and all(metric["synthetic"] for metric in section.metrics)
+    assert "synthetic" in section.answers[0]
+    assert {claim.verdict for claim in section.claims} == {"not testable"}
+    assert all(pd.read_parquet(path)["synthetic"].all() for path in tmp_path.glob("*.parquet"))
+    assert open_model(tmp_path / "models/synthetic/recommended.json").synthetic
+
+    errors = read_table(tmp_path, "errors").set_index(["model", "scheme"])["error_percent"]
+    assert section.metrics[1]["value"] == errors["svr", "leave_workload_out"]
+    again = PowerConfig(tables=[tmp_path / "samples-synthetic.parquet"])
+    assert gather(again, plan(again))[0].synthetic
+
+
+def test_tables_come_out_equal(tmp_path):
+    config = PowerConfig(synthetic_programs=2)
+    for name in "ab":
+        analyse(config, plan(config), tmp_path / name)
+    assert (tmp_path / "a/predictions.parquet").read_bytes() == (
+        tmp_path / "b/predictions.parquet"
+    ).read_bytes()
+    assert not synthetic_table(seed=1).equals(synthetic_table(seed=0))
+
+
+SMALL = lawful_table(workloads=3, ghz=(1.2,))
+AWKWARD = {
+    "no usable run": (SMALL.assign(usable=False), "too few usable runs (0)"),
+    "one run": (SMALL.head(1), "too few usable runs (1)"),
+    "one workload": (SMALL.assign(workload="<b>$x$ 行列"), "runs of the same workload"),
+    "no events": (SMALL.iloc[:, :6], "recommended model errs"),
+    "nothing varies": (SMALL.iloc[[4] * 5], "errs by 0.0%"),
+    "only idle runs": (SMALL.assign(threads=0), "recommended model errs"),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_tables_get_an_answer(tmp_path, name):
+    table, words = AWKWARD[name]
+    section = run(with_tables(tmp_path, table), tmp_path)
+    assert words in section.answers[0]
+    assert not section.synthetic
+
+
+def test_tables_with_the_same_events_are_pooled(tmp_path):
+    config = with_tables(tmp_path, SMALL, SMALL.assign(board="other"), SMALL.drop(columns="L2_DCM"))
+    sources = gather(config, plan(config))
+    assert [(source.name, len(source.runs)) for source in sources] == [
+        ("table 0 and 1 more", 18),
+        ("table 2", 9),
+    ]
+
+
+def test_a_bad_table_stops_the_plan(tmp_path):
+    with pytest.raises(InputError, match=r"line 2.*MHz"):
+        plan(with_tables(tmp_path, SMALL.assign(frequency_ghz=1200)))
+    with pytest.raises(InputError, match="twice"):
+        plan(PowerConfig(tables=with_tables(tmp_path, SMALL).tables * 2))
+
+
+def test_model_0_is_fitted_on_the_slow_board_and_carried():
+    experiment = run_experiment(source_of(synthetic_table(programs=6)), seed=0)
+    runs = experiment.runs
+    ratios = runs[list(RATIO_EVENTS)].div(runs["TOT_CYC"], axis=0)
+    home, away = (runs["frequency_ghz"] == 1.2) & (runs["threads"] != 2), runs["frequency_ghz"] == 1.4
+    carried = LinearRegression(tol=1e-12).fit(ratios[home], runs["watts"][home]).predict(ratios[away])
+    np.testing.assert_allclose(
+        experiment.errors["paper_model_0"][away], 100 * abs(carried / runs["watts"][away] - 1)
+    )
+
+
+def test_two_frequencies_stand_in_for_two_boards():
+    experiment = run_experiment(source_of(lawful_table(workloads=2, ghz=(0.6, 1.2, 1.4, 1.8))), seed=0)
+    assert experiment.boards == ["1.2 GHz", "1.4 GHz"]
+    assert "stand in" in experiment.data
+
+
+def test_verdicts_follow_the_data():
+    table = synthetic_table(programs=4).drop(columns="synthetic")
+    ratios = sum(TABLE_1[event] * table[event] / table["TOT_CYC"] for event in RATIO_EVENTS)
+    table["watts"] = -2.656 + ratios + 0.221 * table["threads"] + 3.546 * table["frequency_ghz"]
+    experiment = run_experiment(source_of(table), seed=0)
+
+    def verdicts(runs):
+        return {claim.claim: claim.verdict for claim in claims([replace(experiment, runs=runs)])}
+
+    alike = verdicts(experiment.runs)
+    assert alike["Coefficients of model 2"] == alike["The faster board draws more"] == "reproduced"
+    assert alike["Error of model 2"] == "differs"
+    assert verdicts(experiment.runs.assign(core="Cortex-A72"))["Error of model 2"] == "not testable"
+    assert (
+        verdicts(experiment.runs.assign(watts=9 - experiment.runs["watts"]))["The faster board draws more"]
+        == "differs"
+    )
