@@ -73,6 +73,10 @@ def test_environment_separators(text):
     assert variables == {"A": "1", "B": "2,3", "OMP_NUM_THREADS": "3"}
 
 
+def test_a_no_break_space_separates_words_unless_quoted():
+    assert Workload(name="a", command="cat\xa0-n 'a\xa0b' #1").arguments() == ["cat", "-n", "a\xa0b", "#1"]
+
+
 def test_paths_start_from_the_project_or_else_the_table(table):
     path = table("name\tcommand\tinputs\nhere\tcat\ta.txt\nbeside\tcat\tb.txt\n", "suite/table.tsv")
     for name in ("a.txt", "suite/a.txt", "suite/b.txt"):

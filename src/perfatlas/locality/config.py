@@ -51,7 +51,7 @@ class LocalityConfig(StudySettings):
     traces: list[RecordingEntry] = Field(default_factory=list)
     """Trace files, or folders of them, in any format that `perfatlas reuse` reads."""
     profiles: list[RecordingEntry] = Field(default_factory=list)
-    """Profiles made elsewhere: files, or folders such as another project's `results/locality/measurements`."""
+    """Profiles made elsewhere: files, or folders such as a copy of `results/locality/measurements`."""
     atlas: bool = False
     """Whether the suite includes the shipped profiles of the paper's 30 runs."""
     paper_binaries: ExistingPath | None = None
@@ -71,8 +71,8 @@ class LocalityConfig(StudySettings):
     """A traced run is stopped after this many accesses, and its profile marked as cut."""
 
     line_size: int = swept(1)
-    """The bytes per line at which reuse is counted, a power of two. 1 is the paper's raw addresses; miss-ratio
-    curves then use 64. Only sizes other than 1 and 64 trace again."""
+    """The bytes per line at which reuse is counted, a power of two. 1 is the paper's raw addresses;
+    miss-ratio curves then use 64. Only sizes other than 1 and 64 trace again."""
     bins: int = swept(99, ge=1, le=MAX_BINS)
     """The equal-width bins in the paper's vector, which has one more entry for first accesses."""
     clusters: int | None = swept(None, ge=1, le=MAX_CLUSTERS)

@@ -29,7 +29,7 @@ def cache_axis(axes: Axes, ticks: Sequence[float]) -> None:
 
 
 def _logarithmic(axes: Axes, steps: Sequence[float] = (1,)) -> None:
-    """A logarithmic y axis without minor ticks, which take most of the time that a grid of panels draws in."""
+    """A logarithmic y axis without minor ticks, which would double the time to draw many panels."""
     axes.set_yscale("log")
     axes.yaxis.set_major_locator(LogLocator(subs=steps))
     axes.yaxis.set_minor_locator(NullLocator())

@@ -15,6 +15,7 @@ BUNDLED_PREFIX = "bundled:"
 HARNESS = "harness.h"
 MAX_THREADS = 4096
 MAX_NAME_LENGTH = 300
+MAX_LINE_LENGTH = 100_000
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 COMPILERS = {".c": "cc", ".cc": "c++", ".cpp": "c++", ".cxx": "c++", ".f": "gfortran", ".f90": "gfortran"}
 # `module` is a shell function, which a shell that is not a login shell may have to load first.
@@ -30,8 +31,13 @@ class WorkloadError(InputError):
 
 def split_words(text: str) -> list[str]:
     """The words of `text`, with a shell's quoting and none of its expansions."""
+    if len(text) > MAX_LINE_LENGTH:
+        raise ValueError(f"longer than {MAX_LINE_LENGTH:,} characters")
+    reader = shlex.shlex(text, posix=True)
+    reader.whitespace_split, reader.commenters = True, ""
+    reader.whitespace += "\xa0"  # what a command pasted from a web page has for spaces
     try:
-        return shlex.split(text)
+        return list(reader)
     except ValueError as error:
         raise ValueError(f"{str(error).lower()} in: {text}") from None
 

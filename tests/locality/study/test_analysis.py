@@ -145,10 +145,12 @@ def test_a_folder_of_measurements_gives_each_run_once():
         load_runs(config, plan(config))
 
 
+@pytest.mark.filterwarnings("ignore:.*(cut short|lines skipped)")
 def test_real_traces_give_the_expected_counts(shared_data):
     config = LocalityConfig(traces=shared_data / "traces", stability_repeats=1)
     analyse(config, measured(config), TABLES)
     runs, counts = read_table(TABLES, "runs").set_index("name"), ["accesses", "distinct", "max_distance"]
+    assert "#eof" in runs.loc["pinatrace_simple_novalues.out", "warnings"]
     with (shared_data / "traces" / "EXPECTED.tsv").open() as file:
         for row in csv.DictReader(file, delimiter="\t"):
             if row["accesses"] == "0":

@@ -124,7 +124,7 @@ def test_any_suite_gets_distinct_runs_with_positive_weights(shapes, budget):
 
 
 def stencil(side):
-    """Rows are reused at a distance that follows the side, and the whole grid at one that follows its square."""
+    """A row's reuse distance follows the side, and the whole grid's follows its square."""
     return histogram(side**2, {2: 60 * side**2, 3 * side: 30 * side**2, side**2 - 1: 9 * side**2})
 
 

@@ -62,17 +62,10 @@ def _runs(runs: list[Run], line_size: int) -> pd.DataFrame:
     for run in runs:
         obstacle = run.obstacle(line_size)
         status = "unusable" if obstacle and not run.profile.failure else run.profile.status
-        described = (
-            run.name,
-            run.source,
-            run.program,
-            run.size,
-            run.weight,
-            status,
-            obstacle or run.profile.cut,
-        )
-        rows.append((*described, *_counts(run.profile, line_size)))
-    columns = ["name", "source", "program", "size", "weight", "status", "reason", *COUNTS]
+        described = (run.name, run.source, run.program, run.size, run.weight, status)
+        warnings = "; ".join(run.profile.details.get("warnings", ()))
+        rows.append((*described, obstacle or run.profile.cut, warnings, *_counts(run.profile, line_size)))
+    columns = ["name", "source", "program", "size", "weight", "status", "reason", "warnings", *COUNTS]
     types = dict.fromkeys(COUNTS, "Int64") | {"size": "float64", "weight": "float64"}
     return pd.DataFrame(rows, columns=columns).astype(types)
 

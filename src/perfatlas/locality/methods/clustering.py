@@ -56,7 +56,7 @@ def bayesian_mixture(vectors: Floats, components: int, seed: int) -> Indices:
 
 
 def _swap_medoids(distances: Floats, medoids: Indices) -> tuple[float, Indices]:
-    """PAM's swap phase: replace one medoid at a time by the best other run, while the total distance falls."""
+    """PAM's swaps: replace one medoid at a time by the best other run, while the total distance falls."""
     medoids, cost, improved = medoids.copy(), distances[medoids].min(axis=0).sum(), True
     while improved:
         improved = False

@@ -60,7 +60,7 @@ def _pairs(smaller: Floats, larger: Floats) -> tuple[list[int], list[int]]:
 
 
 def predict_curve(histograms: Mapping[float, Histogram], size: float, lines: Floats) -> Floats:
-    """Miss ratios of caches of `lines` lines at problem size `size`, from the two known sizes nearest to it."""
+    """Miss ratios of caches of `lines` lines at problem size `size`, from the two nearest known sizes."""
     low, high = sorted(sorted(histograms, key=lambda known: abs(np.log(known / size)))[:2])
     smaller, larger = _staircase(histograms[low]), _staircase(histograms[high])
     on_smaller, on_larger = _pairs(smaller, larger)

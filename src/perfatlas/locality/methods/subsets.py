@@ -45,7 +45,7 @@ def covariance(curves: Floats, distances: Floats, shares: Floats) -> Floats:
 
 
 def _best_weights(kernel: Floats, shares: Floats, subsets: Indices) -> tuple[Floats, Floats]:
-    """For each row of `subsets`, the best weights that sum to 1, and their loss: infinite if one is negative."""
+    """For each subset, the best weights that sum to 1, and their loss: infinite if one is negative."""
     size = subsets.shape[1]
     inner = kernel[subsets[:, :, None], subsets[:, None, :]] + RIDGE * kernel.mean() * np.eye(size)
     toward = (kernel @ shares)[subsets]
@@ -75,7 +75,7 @@ def _exchange(kernel: Floats, shares: Floats, rows: Indices) -> tuple[float, Ind
 
 
 def choose(kernel: Floats, shares: Floats, budget: int, seed: int) -> Subset:
-    """At most `budget` runs, heaviest first, for a suite in which each run counts by its entry in `shares`."""
+    """At most `budget` runs, heaviest first, for a suite whose runs count by their `shares`."""
     count, generator = len(kernel), np.random.default_rng(seed)
     if budget >= count:
         return _heaviest_first(np.arange(count), shares)

@@ -1,4 +1,4 @@
-"""The figures, table and claims of Tsuchikawa et al., from the atlas or from a fresh measurement of its runs."""
+"""The figures, table and claims of Tsuchikawa et al., from the atlas or from fresh profiles."""
 
 from threadpoolctl import threadpool_limits
 
@@ -12,7 +12,7 @@ from perfatlas.locality.paper.minife import reproduce_table
 from perfatlas.locality.suite import Suite, load_runs, shipped_runs
 
 STAND_INS = (
-    "The paper traced gcc 4.8.5 builds with Pin 3.7, and published neither traces nor vectors. It names 27 of "
+    "The paper traced gcc 4.8.5 builds with Pin 3.7, and gives neither traces nor vectors. It names 27 of "
     "its 30 runs; ft, is and mg in class W stand in for the others, and the BOTS input files are our choice. "
     "It does not say which example its Figure 2 shows. Its Figure 1 and Tables 1 and 2 hold no data."
 )

@@ -66,13 +66,13 @@ def _compare_methods(config: LocalityConfig, clusters: pd.DataFrame, tables: Pat
         how = f"the number with the best silhouette ({scores.max():.2f})"
     count = ours["cluster"].nunique()
     section.text(
-        f"By the area between their miss-ratio curves, the {runs} runs form {count} cluster{'s' * (count > 1)}, "
-        f"{how}. Assignments with a stability below {STABLE}: {unstable}."
+        f"By the area between their miss-ratio curves, the {runs} runs form {count} "
+        f"cluster{'s' * (count > 1)}, {how}. Assignments with a stability below {STABLE}: {unstable}."
     )
     caption = (
-        "A run's stability is the mean overlap (Jaccard, 0 to 1) of its cluster with the one that it gets with "
-        f"{config.stability_repeats} other seeds, or in as many random four fifths of the suite. A sibling is "
-        "the same program on another input."
+        "A run's stability is the mean overlap (Jaccard, 0 to 1) of its cluster with those it gets from "
+        f"{config.stability_repeats} other seeds, or as many random four fifths of the suite. A "
+        "sibling is the same program on another input."
     )
     if len(neighbours):
         caption += f" By chance one would be nearest for {(neighbours['siblings'] / (runs - 1)).mean():.0%}."

@@ -41,6 +41,7 @@ def describe_profiles(config: LocalityConfig, tables: Path, section: Section) ->
             {row.Index: f"{row.benchmark} ({row.closeness})" for row in nearest.itertuples()}
         ),
         "Reason": runs["reason"].where(runs["reason"] != ""),
+        "Warnings": runs["warnings"].where(runs["warnings"] != ""),
     }
     section.table(
         "runs",

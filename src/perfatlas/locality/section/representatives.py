@@ -45,8 +45,8 @@ def _describe_choice(budget: int, tables: Path, runs: int, section: Section) -> 
         f"{name} ({weight:.0%})" for name, weight in zip(ours["name"], ours["weight"], strict=True)
     )
     section.answer(
-        f"Simulate {len(ours)} of the {runs} runs: {listed}. So weighted, they give the suite's mean miss ratios "
-        f"on {len(CACHES)} simulated caches within {error['recommended']:.1%} (the paper's clusters: "
+        f"Simulate {len(ours)} of the {runs} runs: {listed}. So weighted, they give the suite's mean miss "
+        f"ratios on {len(CACHES)} simulated caches within {error['recommended']:.1%} (the paper's clusters: "
         f"{error['paper']:.1%}; a random subset: {error['baseline']:.1%})."
     )
     for method in METHODS:

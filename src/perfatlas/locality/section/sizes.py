@@ -48,12 +48,13 @@ def describe_sizes(config: LocalityConfig, tables: Path, section: Section) -> No
 
 def _describe_check(checked: pd.DataFrame, errors: pd.DataFrame, section: Section) -> None:
     ours, unchanged = errors["error"].median(), errors["unchanged_error"].median()
+    wins = (errors["error"] < errors["unchanged_error"]).sum()
     section.metric("Median error at a larger size (%)", "recommended", 100 * ours)
     section.metric("Median error at a larger size (%)", "baseline", 100 * unchanged)
     section.text(
-        f"Each program's largest size was held out, and its miss-ratio curve predicted from the smaller ones. "
+        f"Each program's largest size was held out, and its curve predicted from the smaller ones. "
         f"The median error is {ours:.1%}, against {unchanged:.1%} for assuming that nothing changes; the "
-        f"prediction is the better for {(errors['error'] < errors['unchanged_error']).sum()} of {len(errors)}."
+        f"prediction is the better for {wins} of {len(errors)}."
     )
     shown = {
         "Program": errors["program"],

@@ -1,4 +1,4 @@
-/* Conjugate gradients on a random sparse matrix in CSR form. Check: the solution is the one b was made from. */
+/* Conjugate gradients on a random sparse matrix in CSR form. Check: the known solution is reached. */
 #include "harness.h"
 
 enum { OFFSETS = 6, ROW_LENGTH = 2 * OFFSETS + 1, MAX_ITERATIONS = 200 };

@@ -46,7 +46,8 @@ static void iterate(long n, const Row *rows, double *heat, double *step, double 
         for (long y = 1; y < n; y++)
             for (long i = node_at(n, 1, y, z); i < node_at(n, n, y, z); i++) {
                 double flow = 0;
-                for (int slot = 0; slot < STENCIL; slot++) flow += rows[i].value[slot] * heat[rows[i].node[slot]];
+                for (int slot = 0; slot < STENCIL; slot++)
+                    flow += rows[i].value[slot] * heat[rows[i].node[slot]];
                 step[i] = keep * step[i] - gain * flow;
             }
 #pragma omp parallel for

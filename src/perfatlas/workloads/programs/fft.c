@@ -52,7 +52,8 @@ static bool run(long n) {
     for (long i = 0; i < n; i++) x[i] = sample(i);
     transform(n, x, roots);
     bool right = true;
-    for (int k = 0; k < CHECKED_OUTPUTS; k++) right &= matches_definition(n, x, roots, random_bits(k) & (n - 1));
+    for (int k = 0; k < CHECKED_OUTPUTS; k++)
+        right &= matches_definition(n, x, roots, random_bits(k) & (n - 1));
 
     /* The inverse is the same transform between two conjugations. */
 #pragma omp parallel for

@@ -56,7 +56,8 @@ static inline double seconds_now(void) {
 
 static inline int usage(const Program *program) {
     fprintf(stderr, "usage: %s [SIZE [REPEATS | SECONDSs]]\nSIZE is %s: %sfrom %ld to %ld\n", program->name,
-            program->size_means, program->power_of_two ? "a power of two " : "", program->least, program->most);
+            program->size_means, program->power_of_two ? "a power of two " : "",
+            program->least, program->most);
     return BAD_USAGE;
 }
 

@@ -31,7 +31,8 @@ static void restrict_residual(long n, const double *u, const double *f, double *
 #pragma omp parallel for if (n >= LEAST_PARALLEL_SIDE)
     for (long i = 2; i < n; i += 2)
         for (long j = 2; j < n; j += 2) {
-            double corners = AT(r, i - 1, j - 1) + AT(r, i - 1, j + 1) + AT(r, i + 1, j - 1) + AT(r, i + 1, j + 1);
+            double corners =
+                AT(r, i - 1, j - 1) + AT(r, i - 1, j + 1) + AT(r, i + 1, j - 1) + AT(r, i + 1, j + 1);
             coarse[i / 2 * (n / 2 + 1) + j / 2] = (4 * AT(r, i, j) + 2 * NEIGHBOURS(r, i, j) + corners) / 16;
         }
     free(r);

@@ -25,7 +25,7 @@ static void merge_sort(uint32_t *sorted, uint32_t *spare, long n) {
     merge(spare, half, n, sorted);
 }
 
-/* One stable counting pass. Each chunk owns its own run of places for each digit, so chunks are independent. */
+/* One stable counting pass. Each chunk owns a run of places for each digit, so chunks are independent. */
 static void radix_pass(const uint32_t *from, uint32_t *to, int64_t n, int shift) {
     long place[CHUNKS][DIGITS] = {{0}}, next = 0;
 #pragma omp parallel for

@@ -14,9 +14,9 @@ static const int INTO_C[PRODUCTS][QUARTERS] = {{1, 0, 0, 1},  {0, 0, 1, -1}, {0,
 
 static long quarter_start(long n, int quarter) { return quarter / 2 * (n / 2) * n + quarter % 2 * (n / 2); }
 
-static void add_block(long side, double sign, const double *from, long from_stride, double *to, long to_stride) {
+static void add_block(long side, double sign, const double *from, long from_row, double *to, long to_row) {
     for (long i = 0; i < side; i++)
-        for (long j = 0; j < side; j++) to[i * to_stride + j] += sign * from[i * from_stride + j];
+        for (long j = 0; j < side; j++) to[i * to_row + j] += sign * from[i * from_row + j];
 }
 
 static double *sum_of_quarters(long n, const double *matrix, const int signs[QUARTERS]) {

@@ -29,7 +29,8 @@ static Graph ring(long n) {
     int32_t *vertex = shuffled(n);
 #pragma omp parallel for
     for (long i = 0; i < n; i++)
-        for (long j = i + n - REACH; j <= i + n + REACH; j++) graph.start[vertex[i] + 1] += vertex[j % n] > vertex[i];
+        for (long j = i + n - REACH; j <= i + n + REACH; j++)
+            graph.start[vertex[i] + 1] += vertex[j % n] > vertex[i];
     for (long v = 0; v < n; v++) graph.start[v + 1] += graph.start[v];
 #pragma omp parallel for
     for (long i = 0; i < n; i++) {
