@@ -30,7 +30,7 @@ class Choice:
     preconditioner: str
     spmv: str
     slowdown: float
-    """The expected time over that of the best of the 24, a failure counting 100; infinite if it cannot run."""
+    """The expected time over the best of the 24, a failure counting 100; infinite if it cannot run."""
     reason: str
     """What the preconditioner's probe showed."""
     petsc_options: str | None

@@ -30,7 +30,7 @@ def training_of(config: SolverConfig) -> Training:
 
 
 def load_cases(config: SolverConfig, plan: Plan, timings: Timings) -> Cases:
-    """The timed matrices with their descriptions: measured here, generated, or made elsewhere, in that order."""
+    """The timed matrices with their descriptions. One made here goes before one made elsewhere."""
     # Generated matrices are described afresh each time, so their costs would differ from run to run.
     generated = [
         describe(name, A, config.image_size) | dict.fromkeys(COSTS, np.nan)

@@ -28,7 +28,7 @@ TIME_LIMIT = 60.0
 # matrix, within the cost of starting SuperLU's process.
 PATIENT_ITERATIONS = 2000
 LEAST_PATIENCE = 1e8
-# Of the time that is left, the most that each stage takes. The last is GMRES again, if a run is still gaining.
+# Of the time left, the most that each stage takes. The last is GMRES again, if a run is still gaining.
 RANKED_SHARE = 0.6
 FACTORISATION_SHARES = {"ilutp": 0.25, "lu": 0.8, "regularised_lu": 0.8}
 # In that last stage, a run that needs more iterations than this has stalled.

@@ -27,7 +27,7 @@ def shipped_cases() -> Cases:
 
 
 def _pictured(cases: Cases) -> pd.DataFrame:
-    """The description of the paper's own matrix if it was measured, or else the shipped one of its relative."""
+    """The description of the paper's own matrix if it was measured, or else that of a shipped relative."""
     if PICTURED in cases.names:
         return cases.descriptions[cases.names == PICTURED]
     shipped, _ = DESCRIPTIONS.read(SHIPPED)
@@ -76,8 +76,8 @@ def _show_tables(section: Section, protocol: pd.DataFrame, data: str) -> None:
         section.table(
             f"table-{image}",
             table.reset_index(),
-            f"Table {image}. The CNN on image {image}, by the paper's protocol, on {data}. The step that tests "
-            f"best is kept, number {row['kept_step']:.0f}; after the last step, both are right on "
+            f"Table {image}. The CNN on image {image}, by the paper's protocol, on {data}. "
+            f"Step {row['kept_step']:.0f} tests best and is kept; after the last step, both are right on "
             f"{row['last_step_both_right']:.1%}.",
         )
 

@@ -22,6 +22,7 @@ from perfatlas.solver.selection.protocol import MIN_MATRICES
 from perfatlas.solver.selection.selector import MAX_SLOWDOWN, SELECTOR_VARIABLE
 
 LARGE_FORWARD_ERROR = 0.01
+ALWAYS = "slowdown if always used (×)"
 
 
 def _preconditioners(timings: pd.DataFrame, winners: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +40,7 @@ def _preconditioners(timings: pd.DataFrame, winners: pd.DataFrame) -> pd.DataFra
         "fastest on": matrices(winners),
         "converges on": matrices(converged),
         "set-up fails on": matrices(timings[timings["status"] == "setup_failed"]),
-        "slowdown if always used (×)": np.exp(np.log(slowdown).mean()).round(2),
+        ALWAYS: np.exp(np.log(slowdown).mean()).round(2),
     }
     return pd.DataFrame(table).rename_axis("preconditioner").reset_index()
 
@@ -81,14 +82,14 @@ def _show_sweep(section: Section, timings: pd.DataFrame, cpu_model: str) -> None
     total = timings["matrix"].nunique()
     section.heading("What is fastest")
     if winners.empty:
-        section.answer(f"No implementation converges on any of the {total} matrices. Try `perfatlas solve`.")
+        section.answer(f"No implementation converges on any of the {total} matrices. Try perfatlas solve.")
     else:
         table = _preconditioners(timings, winners)
-        safest = table.loc[table["slowdown if always used (×)"].idxmin()]
+        safest = table.loc[table[ALWAYS].idxmin()]
         section.answer(
             f"GMRES solves {len(winners)} of {total} matrices. The best single preconditioner is "
-            f"{safest['preconditioner']}, the fastest on {safest['fastest on']}; choosing for each matrix is "
-            f"up to {safest['slowdown if always used (×)']:.1f}× as fast (a failure counts {MAX_SLOWDOWN:g}×)."
+            f"{safest['preconditioner']}, the fastest on {safest['fastest on']}; always using it takes "
+            f"{safest[ALWAYS]:.1f}× the fastest time (geometric mean, a failure counting {MAX_SLOWDOWN:g}×)."
         )
         section.metric(
             "best time, geometric mean (ms)", "oracle", 1000 * np.exp(np.log(winners["seconds"]).mean())
@@ -100,8 +101,8 @@ def _show_sweep(section: Section, timings: pd.DataFrame, cpu_model: str) -> None
     section.metric("solvable matrices (%)", "oracle", 100 * len(winners) / total)
     if inexact := int((winners["forward_error"] > LARGE_FORWARD_ERROR).sum()):
         section.note(
-            f"On {inexact} of {len(winners)} matrices the winner meets the tolerance on the residual, yet its x "
-            f"is more than {LARGE_FORWARD_ERROR:.0%} from the true one: these are ill-conditioned or singular."
+            f"On {inexact} of {len(winners)} matrices the winner meets the tolerance, yet its x is more "
+            f"than {LARGE_FORWARD_ERROR:.0%} from the true one: these are ill-conditioned or singular."
         )
     section.table(
         "matrices", _matrices(timings, winners), "The fastest implementation for each matrix, b = A·1."
@@ -124,8 +125,8 @@ def _show_selection(section: Section, summary: pd.DataFrame, tables: Path) -> No
         section.metric("picks that do not converge (%)", LABELS[row["selector"]], 100 * row["not_converging"])
     if (tables / SELECTOR_FILE).exists():
         section.text(
-            f"A selector trained on all these timings is in {tables / SELECTOR_FILE}. To use it in place of the "
-            f"shipped one, pass it to `perfatlas advise` or `solve` as --selector, or set {SELECTOR_VARIABLE}."
+            f"A selector trained on all these timings is in {tables / SELECTOR_FILE}. To use it in place "
+            f"of the shipped one, give it to advise or solve as --selector, or set {SELECTOR_VARIABLE}."
         )
     else:
         section.note(
@@ -144,8 +145,8 @@ def _show_protocol(section: Section, protocol: pd.DataFrame) -> None:
     section.table(
         "protocol",
         pd.DataFrame(columns).reset_index(),
-        "The paper's Tables 1 and 2 on these matrices. Its split is random, so near-identical matrices fall on "
-        "both sides, and it keeps the training step that tests best. Both flatter the CNN.",
+        "The paper's Tables 1 and 2 on these matrices. Its split is random, so near-identical matrices "
+        "fall on both sides, and it keeps the training step that tests best. Both flatter the CNN.",
     )
 
 

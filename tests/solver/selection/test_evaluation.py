@@ -80,8 +80,12 @@ def test_a_picker_sees_neither_the_family_nor_the_timings_of_what_it_picks_for()
 
 def test_a_stopped_run_has_no_time_and_an_undescribed_matrix_is_left_out():
     timings = pd.DataFrame(
-        [["b", "jacobi", "rows", True, 2.0, True], ["b", "none", "rows", False, 0.1, False]]
-        + [["a", "none", "rows", False, 1.0, False], ["c", "none", "rows", True, 1.0, True]],
+        [
+            ["b", "jacobi", "rows", True, 2.0, True],
+            ["b", "none", "rows", False, 0.1, False],
+            ["a", "none", "rows", False, 1.0, False],
+            ["c", "none", "rows", True, 1.0, True],
+        ],
         columns=["matrix", "preconditioner", "spmv", "converged", "seconds", "near_tie"],
     )
     cases = join_cases(timings, pd.DataFrame({"matrix": ["b", "untimed", "a"]}))

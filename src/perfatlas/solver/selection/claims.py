@@ -46,17 +46,18 @@ def image_claim(resized: Image, blocks: Image, data: str) -> Claim:
 
 def _table_claims(image: int, ours: pd.Series, data: str) -> Iterator[Claim]:
     published, tested = PUBLISHED.loc[image], int(ours["test"])
+    rule = f"Reproduced if the published share is in our 95% Wilson interval, from {tested} test matrices."
     for key, label in PROTOCOL_SHARES.items():
         low, high = binomtest(round(ours[key] * tested), tested).proportion_ci(method="wilson")
         holds = low <= published[key] <= high
-        why = "" if holds else KERNELS_TIE if key in ("both_right", "spmv_right") else OTHER_MATRICES
+        why = KERNELS_TIE if key in ("both_right", "spmv_right") else OTHER_MATRICES
         yield Claim(
             f"Table {image}",
             f"Image {image}: {label}",
             f"{published[key]:.1%}",
             f"{ours[key]:.1%} ({low:.0%}–{high:.0%})",
             _verdict(holds),
-            f"Reproduced if the published share is in our 95% Wilson interval, from {tested} test matrices. {why}".strip(),
+            rule if holds else f"{rule} {why}",
             data,
         )
     times = [" / ".join(f"{row[key]:.4g}" for key in PROTOCOL_SECONDS) + " s" for row in (published, ours)]
@@ -73,7 +74,7 @@ def _table_claims(image: int, ours: pd.Series, data: str) -> Iterator[Claim]:
 def _conclusions(ours: pd.DataFrame, data: str) -> Iterator[Claim]:
     for key, sign in (("both_right", 1), ("preconditioner_right", 1), ("not_converging", -1)):
         holds = sign * (ours.loc[2, key] - ours.loc[1, key]) > 0
-        rule = f"Reproduced if image 2's share is the {'higher' if sign > 0 else 'lower'}; one split, no interval."
+        rule = f"Reproduced if image 2's share is {'higher' if sign > 0 else 'lower'}, on this one split."
         yield Claim(
             "Section 4",
             f"Image 2 does better than image 1: {PROTOCOL_SHARES[key]}",

@@ -68,7 +68,7 @@ def judged(cases: Cases, picks: Indices, selector: str, paying_as: str) -> pd.Da
 
 
 def compare_selectors(cases: Cases, training: Training, folds: int, only: Sequence[str] = ()) -> pd.DataFrame:
-    """A row for each contender and solvable matrix, with its family held out; none if families are too few."""
+    """A row for each contender and solvable matrix, its family held out; none with too few families."""
     cases = cases[cases.solvable]
     if len(np.unique(cases.families)) < MIN_FAMILIES:
         return pd.DataFrame()

@@ -71,8 +71,8 @@ def show_selectors(section: Section, summary: pd.DataFrame, prefix: str = "") ->
     """Add the comparison on held-out families, as a table and a figure."""
     first = summary.iloc[0]
     scope = (
-        f"{first['matrices']} solvable matrices in {first['families']} families, each judged by selectors that "
-        f"never saw its family. Intervals hold {CONFIDENCE:.0%} of a bootstrap over families."
+        f"{first['matrices']} solvable matrices in {first['families']} families, each put to selectors "
+        f"that never saw its family. Intervals hold {CONFIDENCE:.0%} of a bootstrap over families."
     )
     section.table(
         f"{prefix}selectors",
@@ -103,7 +103,7 @@ def selection_answer(summary: pd.DataFrame) -> str:
     by_selector = summary.set_index("selector")
     ours, fixed, paper = (by_selector.loc[name] for name in ("recommended", "single_best", "cnn_image_2"))
     return (
-        f"On matrix families that it never saw, our selector's pick takes {ours['slowdown']:.2f}× the fastest "
+        f"On unseen matrix families, our selector's pick takes {ours['slowdown']:.2f}× the fastest "
         f"time and fails to converge on {ours['not_converging']:.0%}; one choice for all takes "
         f"{fixed['slowdown']:.1f}× ({fixed['not_converging']:.0%}), and the paper's CNN "
         f"{paper['slowdown']:.1f}× ({paper['not_converging']:.0%})."

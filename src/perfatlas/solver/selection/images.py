@@ -58,7 +58,7 @@ def _value_shares(values: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def block_image(A: csr_array, size: int) -> Image:
-    """Image 2, size × size × RGB: each block with a non-zero shows its mean value, its density, and the size."""
+    """Image 2, size × size × RGB: a block with a non-zero shows its mean value, its density and the size."""
     image = np.zeros((size * size, 3))
     blocks = nonzero_blocks(A, size)
     if blocks.size:

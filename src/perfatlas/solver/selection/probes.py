@@ -43,7 +43,7 @@ class Probe:
 
 
 def default_right_hand_side(A: csr_array) -> NDArray[np.float64]:
-    """A·1, as in the study. Where that is zero, and so tells nothing, a fixed random vector stands in for 1."""
+    """A·1, as in the study. Where that is zero, and so tells nothing, a fixed random vector replaces 1."""
     for x in (np.ones(A.shape[0]), np.random.default_rng(0).random(A.shape[0])):
         if (b := A @ x).any() and np.isfinite(b).all():
             return b

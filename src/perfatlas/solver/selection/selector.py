@@ -49,7 +49,7 @@ class Selector:
     """The forests' `columns`, whether they use `probes`, and what they were trained on."""
 
     def slowdowns(self, described: Described) -> NDArray[np.float64]:
-        """Matrices × preconditioners × kernels: the expected time over the best; infinite if the probe failed."""
+        """Matrices × preconditioners × kernels: expected time over the best; infinite if a probe failed."""
         inputs = _inputs(described, self.about["probes"])
         logs = {}
         for part, forest in self.forests.items():

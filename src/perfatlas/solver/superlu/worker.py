@@ -35,7 +35,7 @@ SAFETY = 0.25
 
 
 def structural_rank(A: sparse.csr_array) -> int:
-    """The most entries that share no row or column, as a flow from a source through rows and columns to a sink.
+    """The most entries that share no row or column, as a flow through the rows and then the columns.
 
     SciPy's function of this name takes hundreds of times as long on some matrices, such as Hamrle/Hamrle2.
     """
@@ -90,22 +90,22 @@ def _scaled_inverse(A: sparse.csr_array, method: str) -> Inverse:
 
 
 def factorise_and_solve(method: str, A: sparse.csr_array, b: Vector, rtol: float) -> tuple[Vector, int]:
-    """The best x and the iterations of GMRES preconditioned by the factors; after an LU, that is refinement."""
+    """Apply the factors, and refine by GMRES with them as preconditioner. Gives x and the iterations."""
     inverse = _scaled_inverse(A, method)
     operator = LinearOperator(A.shape, lambda vector: A @ inverse(vector), dtype=np.float64)
-    x, residual, size = np.zeros_like(b), b, norm(b)
-    target = rtol * size
     steps: list[float] = []
+    options = {"restart": RESTART, "maxiter": 1, "callback": steps.append, "callback_type": "pr_norm"}
+
+    def error(x: Vector) -> float:
+        return norm(b - A @ x, check_finite=False)
+
+    x = min(np.zeros_like(b), inverse(b), key=error)  # NaN is never less, so the first argument then stays
+    target, before = rtol * norm(b), math.inf
     for _ in range(MAX_CYCLES):
-        options = {"restart": RESTART, "maxiter": 1, "callback": steps.append, "callback_type": "pr_norm"}
-        correction, _ = gmres(operator, residual / size, rtol=SAFETY * target / size, **options)
-        candidate = x + size * inverse(correction)
-        residual = b - A @ candidate
-        before, size = size, norm(residual, check_finite=False)
-        if size < before:
-            x = candidate
-        if not target < size < USEFUL_REDUCTION * before:
+        if not target < (size := error(x)) < USEFUL_REDUCTION * before:
             break
+        correction, _ = gmres(operator, (b - A @ x) / size, rtol=SAFETY * target / size, **options)
+        x, before = min(x, x + size * inverse(correction), key=error), size
     return x, len(steps)
 
 
