@@ -58,6 +58,8 @@ def test_folders_give_groups_and_companions_are_passed_over():
     Path("mine/loop").symlink_to(".")
     assert set(outputs()) == {"a", "mine/a.rb", "G/c", "d_b", "行列 $x/b"}
     assert set(outputs(exclude=["G/*", "b", "a"])) == {"d_b"}
+    save("results/selector.npz", 5)
+    assert set(outputs(matrices=["."], exclude=["mine/*"], generated=1)) == {"generated/reservoir1"}
 
 
 @pytest.mark.parametrize("change", [{"image_size": 16}, {"cnn_steps": 5}, {"seed": 3}, {"folds": 3}])

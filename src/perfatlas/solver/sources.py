@@ -83,7 +83,7 @@ def _generated(config: SolverConfig) -> Iterator[Source]:
 
 def _files_below(folder: Path) -> Iterator[Path]:
     """Matrix files, without the right-hand sides and other companions of an unpacked collection archive."""
-    visited = set()
+    visited = {os.path.realpath("results")}  # it holds selectors, which are .npz files too
     for parent, subfolders, names in os.walk(folder, followlinks=True):
         visited.add(os.path.realpath(parent))
         fresh = (name for name in subfolders if Path(parent, name).resolve().as_posix() not in visited)

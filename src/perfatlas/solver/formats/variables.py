@@ -29,7 +29,8 @@ Variables = dict[str, Any]
 def _reader(content: Content) -> Callable[[Content], Iterator[tuple[str, Any]]] | None:
     if content.data.startswith((NPY_MARK, ZIP_MARK)):
         return _numpy_variables
-    version_4 = ".mat" in content.name.lower() and b"\0" in content.data[:4]
+    # Version 4 has no mark, but starts with a small 32-bit number.
+    version_4 = ".mat" in Path(content.name.lower()).suffixes and b"\0\0" in content.data[:4]
     return _matlab_variables if version_4 or content.data.startswith(MATLAB_MARK) else None
 
 
