@@ -9,7 +9,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +21,17 @@ from perfatlas.power.board.events import PAPI_EVENTS
 from perfatlas.power.collection import run
 from perfatlas.power.collection.session import connect
 from perfatlas.power.doctor import check_board
-from tests.power.boards.rig import CLOCK, QUICK, Pi, campaign, collect, eventually, is_running, stubborn
+from tests.power.boards.rig import (
+    CLOCK,
+    QUICK,
+    Pi,
+    campaign,
+    collect,
+    eventually,
+    is_running,
+    oldest_python,
+    stubborn,
+)
 from tests.workflow.projects import Project, only
 
 SSHD = shutil.which("sshd", path="/usr/sbin:/usr/bin")
@@ -58,7 +67,7 @@ class Server:
         }
         (folder / "sshd_config").write_text("".join(f"{key} {value}\n" for key, value in settings.items()))
         # Like a login script that prints something before the agent's first word.
-        self.pi.program("python", f'#!/bin/sh\nprintf Welcome\nexec {os.path.realpath(sys.executable)} "$@"')
+        self.pi.program("python", f'#!/bin/sh\nprintf Welcome\nexec {oldest_python()} "$@"')
         if os.geteuid() == 0:
             Path("/run/sshd").mkdir(exist_ok=True)
         self.process = subprocess.Popen([SSHD, "-D", "-f", folder / "sshd_config", "-E", folder / "log"])

@@ -1,5 +1,6 @@
 """`perfatlas power estimate` and `perfatlas power export`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -79,4 +80,4 @@ def export(
     if output.resolve() == Path(model).resolve():
         raise InputError(f"{output}: this is the model. Give the estimator another name.")
     export_estimator(open_model(model), output)
-    say(f"Wrote {output}. Copy it to the board, and run: python3 {output.name} -- PROGRAM")
+    say(f"Wrote {output}. Copy it to the board, and run: python3 {shlex.quote(output.name)} -- PROGRAM")

@@ -32,9 +32,9 @@ class MeterSettings(Settings):
     device: str | None = None
     """hwmon: the chip's name, I2C address (`1-0040`) or folder. RAPL: a zone's name or folder; the default is
     the sum of the packages."""
-    channel: int | None = Field(None, ge=1, le=64)
+    channel: int | None = Field(default=None, ge=1, le=64)
     """hwmon: the channel of an INA3221, or N of `powerN_input`. The default is 1."""
-    shunt_ohms: float | None = Field(None, gt=0, le=10)
+    shunt_ohms: float | None = Field(default=None, gt=0, le=10)
     """hwmon: the shunt on your module, if the driver assumes another. R100 is 0.1, and R010 is 0.01."""
     command: str | None = None
     """command: a shell line that prints watts, once or for as long as it runs."""
@@ -42,13 +42,13 @@ class MeterSettings(Settings):
     """command: where its JSON holds the watts, such as `ENERGY.Power`."""
     on_host: bool = False
     """command: run it on this machine, to which the meter is attached, and not on the board."""
-    logs: list[ExistingPath] = Field([])
+    logs: list[ExistingPath] = Field(default=[])
     """log: files, or folders of them, that the meter's own software writes."""
     align: Literal["clock", "board_clock", "lag"] = "clock"
     """log: its times are on this machine's clock, on the board's, or off by a lag that is to be estimated."""
     lag_seconds: float = 0
     """log: how far its clock is ahead, if you know."""
-    max_lag_seconds: float | None = Field(None, gt=0)
+    max_lag_seconds: float | None = Field(default=None, gt=0)
     """log: how far from `lag_seconds` to search for the lag. The default has no limit."""
     time_column: str | None = None
     """log: the header of the times, if it isn't found."""
@@ -56,15 +56,15 @@ class MeterSettings(Settings):
     """log: the header of the power, if it isn't found."""
     timezone: str | None = None
     """log: the zone of dates that name none, such as `UTC` or `Asia/Tokyo`. The default is this machine's."""
-    interval_seconds: float = Field(0.1, ge=0.005, le=60)
+    interval_seconds: float = Field(default=0.1, ge=0.005, le=60)
     """The time between readings."""
-    scale: float = Field(1, gt=0)
+    scale: float = Field(default=1, gt=0)
     """Watts are `scale` × reading + `offset_watts`. Changing either measures nothing."""
     offset_watts: float = 0
     """See `scale`."""
-    min_watts: float = Field(0.01, gt=0)
+    min_watts: float = Field(default=0.01, gt=0)
     """A lower reading is implausible."""
-    max_watts: float | None = Field(None, gt=0)
+    max_watts: float | None = Field(default=None, gt=0)
     """A higher reading is implausible. The default is 15, 20 and 30 on a Pi 3, 4 and 5, else 2000."""
 
     def plausible_watts(self, product: str) -> tuple[float, float]:
@@ -104,7 +104,7 @@ class BoardSettings(Settings):
     """Identifies the board's runs, so give another board another name. Its address may change."""
     host: str | None = None
     """As ssh takes it: `pi@192.168.1.20`, or a name in `~/.ssh/config`. The default is this machine."""
-    ssh_options: list[str] = Field([])
+    ssh_options: list[str] = Field(default=[])
     """More arguments for ssh, such as `[-p, 2222]`."""
     python: str = "python3"
     """The board's Python, 3.9 or later."""
@@ -114,18 +114,18 @@ class BoardSettings(Settings):
     """Where the board keeps workloads and their builds."""
     meter: MeterSettings = MeterSettings()
     """What measures this board's power."""
-    events: dict[str, str | None] = Field({})
+    events: dict[str, str | None] = Field(default={})
     """perf's event for a column, in place of the core's own: `BR_INS: r0c`. `event_NAME` adds a column, and
     null leaves one out."""
     scope: Literal["process", "system"] = "process"
     """Count the workload alone, or all that runs on the board (`perf stat -a`)."""
-    frequencies_ghz: list[float] = Field([])
+    frequencies_ghz: list[float] = Field(default=[])
     """Clock frequencies to fix and measure at. By default the clock is left as it is."""
-    governor: str | None = Field(None, pattern=r"^\w+$")
+    governor: str | None = Field(default=None, pattern=r"^\w+$")
     """The cpufreq governor during a run. By default it is left as it is."""
     sudo: bool = False
     """Set frequency and governor through `sudo -n`."""
-    threads: list[Threads] | None = Field(None, min_length=1)
+    threads: list[Threads] | None = Field(default=None, min_length=1)
     """This board's thread counts, in place of the campaign's."""
 
     @field_validator("host")
@@ -161,29 +161,29 @@ class BoardSettings(Settings):
 class CampaignSettings(Settings):
     workload_table: ExistingPath | None = None
     """A workload table. The default is the bundled programs, unless `workloads` lists some."""
-    workloads: list[Workload] = Field([])
+    workloads: list[Workload] = Field(default=[])
     """Workloads besides those of `workload_table`."""
-    only: list[str] = Field([])
+    only: list[str] = Field(default=[])
     """The names of the workloads to run. The default is all."""
-    threads: list[Threads] = Field([1, 2, 4], min_length=1)
+    threads: list[Threads] = Field(default=[1, 2, 4], min_length=1)
     """Each workload runs at each of these thread counts."""
-    repeats: int = Field(1, ge=1, le=1000)
+    repeats: int = Field(default=1, ge=1, le=1000)
     """Runs of each workload, thread count and frequency."""
-    idle_seconds: float = Field(10, ge=0, le=3600)
+    idle_seconds: float = Field(default=10, ge=0, le=3600)
     """The length of the idle baseline, taken at each frequency and repeat; 0 leaves it out."""
-    min_seconds: float = Field(3, ge=0, le=3600)
+    min_seconds: float = Field(default=3, ge=0, le=3600)
     """A shorter workload is started again and again until this much time has passed."""
-    time_limit_seconds: float = Field(600, gt=0, le=86_400)
+    time_limit_seconds: float = Field(default=600, gt=0, le=86_400)
     """A longer run is stopped, and fails."""
-    cooldown_seconds: float = Field(5, ge=0, le=3600)
+    cooldown_seconds: float = Field(default=5, ge=0, le=3600)
     """The rest before each run."""
-    cooldown_celsius: float = Field(60, gt=0)
+    cooldown_celsius: float = Field(default=60, gt=0)
     """The rest goes on while the board is hotter than this."""
-    max_cooldown_seconds: float = Field(120, ge=0, le=3600)
+    max_cooldown_seconds: float = Field(default=120, ge=0, le=3600)
     """The longest wait for `cooldown_celsius`."""
-    shuffle_seed: int = Field(0, ge=0)
+    shuffle_seed: int = Field(default=0, ge=0)
     """Seeds the order of the runs. Changing it measures nothing."""
-    exclude: list[Flag] = Field(["throttled"])
+    exclude: list[Flag] = Field(default=["throttled"])
     """Runs with these flags are not fitted. Failed runs, all-zero counts and implausible power never are."""
 
     @model_validator(mode="after")

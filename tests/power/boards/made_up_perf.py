@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -35,10 +36,8 @@ with Path(value_of["-o"]).open("w") as output:
     start = before = time.monotonic()
     child = subprocess.Popen(command)
     while child.returncode is None:
-        try:
+        with suppress(subprocess.TimeoutExpired):
             child.wait(int(value_of["-I"]) / 1000 if "-I" in value_of else None)
-        except subprocess.TimeoutExpired:
-            pass
         now = time.monotonic()
         report(f"{now - start:16.9f}," if "-I" in value_of else "", now - before)
         before = now

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import subprocess
 import sys
 import time
 from importlib import import_module
@@ -92,6 +94,14 @@ def collect(board, campaign):
         if not Path(job.output).exists():
             run_job(job)
     return read_runs([board], campaign, plan)
+
+
+def oldest_python():
+    """The oldest Python that a board may have, if this machine has it."""
+    for python in [shutil.which("python3.9"), *Path.home().glob(".pyenv/versions/3.9*/bin/python")]:
+        if python and not subprocess.run([python, "-V"], capture_output=True).returncode:
+            return python
+    return os.path.realpath(sys.executable)
 
 
 def is_running(process):

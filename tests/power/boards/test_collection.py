@@ -84,6 +84,7 @@ def test_doubtful_counts_are_flagged(pi, behaviour, flags, usable):
     pi.perf(**behaviour)
     (run,) = collect(pi.board(), campaign()).itertuples()
     assert (run.flags, run.usable) == (flags, usable)
+    assert ("failed" in read_metadata(next(Path("results").rglob("*.parquet")))) != usable
 
 
 def test_throttling_that_came_and_went_during_the_run_is_flagged(pi):
@@ -92,6 +93,7 @@ def test_throttling_that_came_and_went_during_the_run_is_flagged(pi):
     settings = campaign({"name": "hot", "command": ["sh", "-c", script]})
     (run,) = collect(pi.board(), settings).itertuples()
     assert (run.flags, run.throttling, run.usable) == ("throttled", "throttled", False)
+    assert read_metadata(next(Path("results").rglob("*.parquet")))["failed"] == run.reason
     assert collect(pi.board(), settings.model_copy(update={"exclude": []})).usable.all()
 
 

@@ -3,7 +3,6 @@
 import ast
 import csv
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from perfatlas.power.board.options import Options
 from perfatlas.power.bundle import bundle
 from perfatlas.power.export import export_estimator
 from perfatlas.power.models import open_model
-from tests.power.boards.rig import cpuinfo, model_file
+from tests.power.boards.rig import cpuinfo, model_file, oldest_python
 
 LIVE_WATTS = 2 + 0.5 * 0.9 + 100 * 0.004
 # 1 s at 3.5 W, 1 s asleep at 2 W, and 0.5 s at 3 W.
@@ -195,18 +194,11 @@ def test_without_counters_the_program_is_not_run(pi, exported):
     assert not Path("out").exists()
 
 
-def _oldest_python():
-    for python in [shutil.which("python3.9"), *Path.home().glob(".pyenv/versions/3.9*/bin/python")]:
-        if python and not subprocess.run([python, "-V"], capture_output=True).returncode:
-            return python
-    return sys.executable
-
-
 def test_the_export_command_writes_a_file_that_replays_alone(model, tmp_path, perfatlas):
     model_file(model, name='"""\\ 日本語')
     (tmp_path / "log").write_text(LOG)
     assert perfatlas("power", "export", "--model", model, "-o", tmp_path / "watts").returncode == 0
-    command = [_oldest_python(), "-IS", tmp_path / "watts", "--replay", tmp_path / "log", "--json", "-"]
+    command = [oldest_python(), "-IS", tmp_path / "watts", "--replay", tmp_path / "log", "--json", "-"]
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert (result["joules"], result["model"]) == (7, '"""\\ 日本語')
 
@@ -220,4 +212,4 @@ def test_a_bundle_is_python_3_9_with_no_other_import_and_no_name_twice(module):
     names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     names += [node.targets[0].id for node in tree.body if isinstance(node, ast.Assign)]
     assert [name for name, count in Counter(names).items() if count > 1] == []
-    subprocess.run([_oldest_python(), "-IS", "-"], input=bundle(module), text=True, check=True)
+    subprocess.run([oldest_python(), "-IS", "-"], input=bundle(module), text=True, check=True)

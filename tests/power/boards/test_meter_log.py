@@ -53,6 +53,7 @@ def test_times_of_day_pass_midnight(tmp_path):
         ("time,watts\n100,3\n101,3\n102,3\n1,3\n", "line 5.*steps back by 101 s"),
         ("time,watts\n01/02/2025 10:00:00,3\n", "day or the month first"),
         ("time,watts\n2025-03-31 10:00:00,3\nnow,3\n", "line 3.*'now' is not a time"),
+        ("time,watts\n0001-01-19 10:00:00,3\n", "line 2.*not a time"),
         ("time,watts\n1,OL\n", "line 2.*not a number"),
         ("time,watts\n", "no row"),
     ],

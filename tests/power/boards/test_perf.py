@@ -121,9 +121,11 @@ def test_a_programs_own_output_and_further_metrics_are_skipped(tmp_path, encodin
         ("1.000000000,7,,cycles,9,100.00,,\n2.000000000,7x,,cycles,9,100.00,,\n", "line 2: a damaged"),
         ("7,,cycles,9,100.00,,\n7x,,instructions,9,100.00,,\n", "line 2: a damaged"),
         ('{"counter-value" : "7", "event" : ', "line 1: a damaged"),
+        ("1.000000000,7,,cycles,9,n/a,,\n2.000000000,7,,cycles,9,100.00,,\n", "line 1: a damaged"),
+        ("1.000000000,7,,cycles,1,000,000,100.00,,\n", "line 1: a damaged"),
         ("7" * 200_000, "line 1: longer than"),
     ],
-    ids=["empty", "interval", "total", "JSON", "long"],
+    ids=["empty", "interval", "total", "JSON", "first", "grouped", "long"],
 )
 def test_bad_files_are_named(tmp_path, text, words):
     (tmp_path / "log").write_text(text)

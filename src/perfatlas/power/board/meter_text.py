@@ -11,7 +11,7 @@ WATT_FIELDS = ("power", "watts", "watt", "apower", "power_w", "active_power", "a
 _READING = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _WITH_WATTS = re.compile(rf"(?<![\w.,])({_READING}) *([mku\u00b5\u03bc]?)(?:W|[Ww]atts?)\b")
 _BARE_WATTS = re.compile(rf"(?:(?:power|watts?) *[:=] *)?({_READING})", re.IGNORECASE)
-_PMIC_RAIL = re.compile(r"(\S+)_([AV]) (?:current|volt)\(\d+\)=(-?[\d.]+)[AV]")
+_PMIC_RAIL = re.compile(r"(\S+)_([AV]) (?:current|volt)\(\d+\)=(-?\d+\.\d+)[AV]")
 
 
 def flattened(document: Any, prefix: str = "") -> dict[str, Any]:

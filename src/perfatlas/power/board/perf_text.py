@@ -23,6 +23,7 @@ _PLACE = r"CPU\d+|S\d+(?:-[A-Z]+\d+)*|N\d+"
 _MISSING = "|".join(NOT_COUNTED)
 _GROUP_MARKS = "'\u2019\u00a0\u202f\u2009 "
 _CSV_NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
+_CSV_PERCENT = re.compile(r"(?:0|[1-9]\d{0,2})(?:[.,]\d+)?")
 _CSV_VARIANCE = re.compile(r"\d+(?:[.,]\d+)?%")
 _CSV_THREAD = re.compile(r".+-\d+")
 # A space between digits groups thousands, so the number of CPUs after a socket must be matched first.
@@ -35,6 +36,7 @@ _HUMAN_SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)? seconds (time elapsed
 _HUMAN_RUNNING = re.compile(r"[(\[] *(\d+[.,]\d+)%[)\]]$")
 _HUMAN_VARIANCE = re.compile(r"\( *\+- *(\d+[.,]\d+)% *\)")
 _HUMAN_HEADING = re.compile(r"\s*Performance counter stats for|#\s+time\s.*\bcounts\b")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _JSON_COMMA = re.compile(r'(" *: *-?\d+),(\d)')
 
 
@@ -59,14 +61,12 @@ def _decimal(text: object) -> float:
     return math.nan if text in NOT_COUNTED else float(str(text).rstrip("%").replace(",", "."))
 
 
-def _grouped(text: str, unit: str) -> float:
+def _grouped(text: str) -> float:
     """A number with any locale's marks. perf groups by three digits, and prints two decimals or none."""
     if text in NOT_COUNTED:
         return math.nan
     groups = re.split(r"\D", text)
-    decimals = (
-        groups.pop() if len(groups) > 1 and (len(groups[-1]) != 3 and (unit or len(groups) == 2)) else "0"
-    )
+    decimals = groups.pop() if len(groups) > 1 and len(groups[-1]) != 3 else "0"
     return float(f"{''.join(groups)}.{decimals}")
 
 
@@ -99,7 +99,7 @@ def _from_csv(line: str, separator: str) -> Count | None:
     With a comma as both separator and decimal mark, a number spans two fields. That shows where a field
     that is never a number (the unit) or always has decimals (the percentages) is digits alone.
     """
-    fields = [field.strip().strip('"') for field in line.split(separator)]
+    fields = [field.strip(' \t"') for field in line.split(separator)]
     split_decimals = separator == ","
 
     def take() -> str:
@@ -122,12 +122,12 @@ def _from_csv(line: str, separator: str) -> Count | None:
     value = take()
     if not _is_value(value):
         return None
-    if split_decimals and starts(r"\d+"):
+    if split_decimals and starts(r"\d\d|\d{6}"):
         value += "." + take()
     unit, event = take(), take()
     while event.count("/") % 2 and any("/" in field for field in fields):  # pmu/a=1,b=2/
         event += separator + take()
-    if not re.match(r"[^\s\d]|\d+[^\d.,]", event) or " " in event or " " in unit:
+    if not re.match(r"[^\s\d]|\d+[^\d.,]", event) or " " in event or not re.fullmatch(r"(\D\S*)?", unit):
         return None
     cgroup = take() if fields and not starts(r"[\d.,]+%?") else ""
     if split_decimals and starts(r"\d+") and starts(r"\d+%", 1):
@@ -136,12 +136,20 @@ def _from_csv(line: str, separator: str) -> Count | None:
     nanoseconds, running = take(), take()
     if split_decimals and running.isdigit() and starts(r"\d\d"):
         running += "." + take()
-    if not (_is_value(nanoseconds) and _is_value(running)):
+    if not (_is_value(nanoseconds) and _CSV_PERCENT.fullmatch(running)):
         return None
     supported = value != "<not supported>"
     return Count(
         event, _decimal(value), unit, _decimal(running), supported, time, cpu, place, cgroup or None, variance
     )
+
+
+def _is_damaged(line: str, separator: str) -> bool:
+    """Whether a line that is no count starts or goes on like one. A line with a further metric does neither."""
+    stop, cell = f" *{re.escape(separator)} *", f"[^{separator} ]"
+    starts = rf"\s*{_STAMP}{stop}(CPU\d+{stop})?(?!{_PLACE})(?!\S+-\d+{stop}{stop}){cell}"
+    goes_on = rf"{cell}{stop}{stop}[a-zA-Z][\w:.-]{{0,99}}{stop}\d{{1,20}}{stop}\d+[.,]\d\d"
+    return bool(re.match(starts, line) or re.search(goes_on, line))
 
 
 def _from_human(line: str) -> Count | None:
@@ -155,7 +163,7 @@ def _from_human(line: str) -> Count | None:
     running, variance = _HUMAN_RUNNING.search(line), _HUMAN_VARIANCE.search(line)
     return Count(
         event=words[0],
-        value=_grouped(row["value"], unit),
+        value=_grouped(row["value"]),
         unit=unit,
         running_percent=_decimal(running[1]) if running else 100.0,
         supported=row["value"] != "<not supported>",
@@ -179,14 +187,14 @@ class PerfParser:
         self._headings = {"# started on": 0, "Performance counter stats": 0}
         self._line_number = 0
         self._in_table = False
-        self._separator = ""
+        self._is_csv = False
         self._first_text = ""
 
     def feed(self, line: str) -> Count | None:
         self._line_number += 1
         if len(line) > MAX_PERF_LINE:
             raise self._error(f"longer than {MAX_PERF_LINE:,} characters, so this is not perf's output")
-        line = line.rstrip()
+        line = _COLOUR.sub("", line).rstrip()
         try:
             return self._parse(line)
         except (ValueError, TypeError, OverflowError, RecursionError):
@@ -210,22 +218,17 @@ class PerfParser:
                 self.elapsed_seconds = (self.elapsed_seconds or 0) + _decimal(seconds[1])
             self._in_table = False
             return None
-        for separator in PERF_SEPARATORS:
-            count = _from_csv(line, separator) if line.count(separator) >= 4 else None
+        separators = [separator for separator in PERF_SEPARATORS if line.count(separator) >= 4]
+        for separator in separators:
+            count = _from_csv(line, separator)
             if count:
-                self._separator = separator
+                self._is_csv = True
                 return count
-        if self._separator and self._is_damaged(line):
+        if any(_is_damaged(line, separator) for separator in separators or PERF_SEPARATORS * self._is_csv):
             raise ValueError(line)
         # Without perf's heading, only its own wide layout is told from a program's output.
         count = _from_human(line) if self._in_table or re.match(r" {2}.*[\d>]( {6}| msec )\S", line) else None
-        return count if count and not self._separator else None
-
-    def _is_damaged(self, line: str) -> bool:
-        """Whether a line that is no count starts or ends like one. A further metric has no event."""
-        stop = re.escape(self._separator)
-        starts = re.match(rf"\s*{_STAMP} *{stop} *(CPU\d+ *{stop} *)?[\d<]", line)
-        return bool(starts or re.search(rf"{stop}{stop}[a-zA-Z][^ {stop}]*{stop}\d+{stop}\d+[.,]\d\d", line))
+        return count if count and not self._is_csv else None
 
     def _error(self, cause: str) -> BadInput:
         return BadInput(f"{self.source}, line {self._line_number}: {cause}.")

@@ -89,7 +89,7 @@ def _programs(
     """Each workload and thread count, with its digest and timing."""
     timing = campaign.model_dump(include={*REST_KEYS, "min_seconds", "time_limit_seconds"})
     if campaign.idle_seconds:
-        sleep = Workload(name=IDLE, command=["sleep", f"{campaign.idle_seconds:g}"])
+        sleep = Workload.model_validate({"name": IDLE, "command": ["sleep", f"{campaign.idle_seconds:g}"]})
         limits = {"min_seconds": 0, "time_limit_seconds": campaign.idle_seconds + SET_UP_SECONDS}
         yield sleep, 0, digest(sleep.command), timing | limits
     for workload in workloads:
@@ -120,7 +120,8 @@ def _board_jobs(
                 name=f"{workload.name} on {board.name} ({', '.join(setting)})",
                 output=f"{folder}/{slug(workload.name)}-{key}.parquet",
                 function="perfatlas.power.collection.run:collect_run",
-                arguments=shared | {"threads": threads, "ghz": ghz, "repeat": repeat},
+                arguments=shared
+                | {"threads": threads, "ghz": ghz, "repeat": repeat, "exclude": campaign.exclude},
                 threads=0 if board.host else 1,
                 mem_mb=500,
                 seconds=SET_UP_SECONDS + rest + timing["time_limit_seconds"],

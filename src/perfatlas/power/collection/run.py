@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,9 @@ from perfatlas.power.board.measure import Failed
 from perfatlas.power.board.meters import open_meter, sampling
 from perfatlas.power.board_config import BoardSettings
 from perfatlas.power.collection.deploy import local_launch, remote_launch
+from perfatlas.power.collection.flags import objection, run_flags
 from perfatlas.power.collection.session import CALL_SECONDS, Session, connect
+from perfatlas.power.collection.watts import run_powers
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 RUN_FORMAT = TableFormat("power_run")
@@ -31,6 +34,7 @@ def collect_run(
     ghz: float | None,
     repeat: int,
     timing: dict[str, Any],
+    exclude: Sequence[str] = (),
 ) -> None:
     """Write a table of one row. Without counters, meter or connection, raise `Fault` and write none."""
     settings, program = BoardSettings.model_validate(board), Workload.model_validate(workload)
@@ -40,8 +44,18 @@ def collect_run(
             row |= _measure(session, program, threads, ghz, timing)
     except Unavailable as error:
         raise Fault(f"board '{settings.name}': {error}") from None
-    failure = {} if row["status"] == "ok" else {"failed": row["reason"]}
+    reason = row["reason"] or _reason_to_retry(row, settings, exclude)
+    failure = {"failed": reason} if reason else {}
     RUN_FORMAT.write(output, pd.DataFrame([row]), cpu_model=row["core"], timing=timing, **failure)
+
+
+def _reason_to_retry(row: dict[str, Any], board: BoardSettings, exclude: Sequence[str]) -> str:
+    """What keeps a finished run from being fitted, and only measuring again can mend."""
+    flags = dict(run_flags(row, list(json.loads(row["event_specs"]))))
+    if board.meter.kind != "log":
+        (power,) = run_powers(pd.DataFrame([row]), board.meter)
+        flags |= {power.flag: power.reason} if power.flag == "no_power" else {}
+    return objection(flags, exclude)
 
 
 def _measure(
@@ -73,6 +87,8 @@ def _measure(
     # Without cpufreq, the clock is the cycles of a second on a core. A sleeping process has too few to tell.
     whole = threads and milliseconds and board.scope == "process" and not run["user_only"]
     counted_ghz = round(counts.get("TOT_CYC", 0) / milliseconds / 1e6, 2) if whole else 0
+    # The idle run's process is awake too briefly for each multiplexed event to get a turn.
+    uncounted = 0.0 if not threads and board.scope == "process" else math.nan
     return row | {
         "status": "ok",
         "reason": "",
@@ -86,7 +102,7 @@ def _measure(
         "user_only": run["user_only"],
         "reading_seconds": [seconds - run["start"] for seconds, _ in run["readings"]],
         "reading_watts": [watts for _, watts in run["readings"]],
-        **{column: counts.get(column, math.nan) for column in events},
+        **{column: counts.get(column, uncounted) for column in events},
     }
 
 

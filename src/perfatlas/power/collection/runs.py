@@ -9,14 +9,12 @@ import numpy as np
 import pandas as pd
 
 from perfatlas.core.plans import Plan
-from perfatlas.power.board.counters import paranoid_fix
-from perfatlas.power.board.events import FULL_TIME_PERCENT
 from perfatlas.power.board_config import BoardSettings, CampaignSettings
+from perfatlas.power.collection.flags import objection, run_flags
 from perfatlas.power.collection.jobs import RULE
 from perfatlas.power.collection.run import RUN_FORMAT
 from perfatlas.power.collection.watts import Power, run_powers
 
-NEVER_FITTED = {"zero_counts", "not_counted", "no_frequency", "no_power", "implausible_power"}
 BELOW_IDLE_SHARE = 0.8
 """A busy board that draws less than this share of its idle power was misread."""
 MIN_RUNS_FOR_STUCK = 3
@@ -57,45 +55,17 @@ def _judged(runs: pd.DataFrame, board: BoardSettings, campaign: CampaignSettings
     is_stuck = len(read) >= MIN_RUNS_FOR_STUCK and read.threads.nunique() > 1 and np.ptp(read.watts) < 1e-9
 
     for run, power in zip(runs.to_dict("records"), powers, strict=True):
-        flags = dict(_count_flags(run, alive, dead, board)) | dict(
-            _power_flags(run, power, idle_watts, is_stuck)
-        )
-        barred = [
-            reason for flag, reason in flags.items() if flag in NEVER_FITTED or flag in campaign.exclude
-        ]
-        yield (
-            run
-            | dict.fromkeys(dead, np.nan)
-            | {
-                "readings": power.readings,
-                "lag_seconds": power.lag_seconds,
-                "flags": ",".join(flags),
-                "usable": not barred,
-                "reason": " Also, ".join(barred or flags.values()),
-            }
-        )
-
-
-def _count_flags(
-    run: dict[str, Any], alive: list[str], dead: list[str], board: BoardSettings
-) -> Iterator[tuple[str, str]]:
-    if isinstance(run["throttling"], str) and run["throttling"]:
-        yield (
-            "throttled",
-            f"the board was throttled ({run['throttling']}). Cool it, or use a stronger supply.",
-        )
-    if run["running_percent"] < FULL_TIME_PERCENT:
-        yield "multiplexed", f"an event was counted for only {run['running_percent']:.0f}% of the time."
-    if run["user_only"]:
-        yield "user_only", f"only user mode was counted. {paranoid_fix(board.scope == 'system')}"
-    if not any(run[event] > 0 for event in alive):
-        yield "zero_counts", "no event counted anything."
-    elif missing := [event for event in alive if np.isnan(run[event])]:
-        yield "not_counted", f"perf did not count {', '.join(missing)}."
-    elif zero := dead + [event for event in alive if run["threads"] and run[event] == 0]:
-        yield "zero_event", f"{', '.join(zero)} read 0; this core may lack such an event."
-    if np.isnan(run["frequency_ghz"]):
-        yield "no_frequency", "neither cpufreq nor the cycles tell the clock frequency."
+        flags = dict([*run_flags(run, alive, dead), *_power_flags(run, power, idle_watts, is_stuck)])
+        if np.isnan(run["frequency_ghz"]):
+            flags["no_frequency"] = "neither cpufreq nor the cycles tell the clock frequency."
+        barred = objection(flags, campaign.exclude)
+        verdict = {
+            "flags": ",".join(flags),
+            "usable": not barred,
+            "reason": barred or " Also, ".join(flags.values()),
+        }
+        metered = {"readings": power.readings, "lag_seconds": power.lag_seconds}
+        yield run | dict.fromkeys(dead, np.nan) | metered | verdict
 
 
 def _power_flags(

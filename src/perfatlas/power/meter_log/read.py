@@ -93,6 +93,8 @@ def _cells(path: Path, wanted: list[str]) -> Sheet:
 
 
 def _from_json(path: Path, text: str) -> Sheet | None:
+    if "{" not in text:
+        return None
     try:
         whole = json.loads(text)
         numbered, unit = list(enumerate(whole if isinstance(whole, list) else [whole], start=1)), "item"

@@ -20,6 +20,7 @@ UNITS = {"ms": 1e-3, "millis": 1e-3, "milliseconds": 1e-3, "us": 1e-6, "μs": 1e
 UNITS |= {"min": 60, "minutes": 60, "h": 3600, "hours": 3600}
 SPREADSHEET_DAYS = (36_526, 73_051)
 """The years 2000 to 2099, as a spreadsheet numbers their days."""
+PLAUSIBLE_YEARS = (1900, 2200)
 SPREADSHEET_1970 = 25_569
 DURATION = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)(?: ?([ap])m)?", re.IGNORECASE)
 DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b,?(.*)")
@@ -36,7 +37,7 @@ def read_seconds(sheet: Sheet, column: str, timezone: str | None) -> NDArray[np.
         seconds = _from_times_of_day(cells)
     else:
         seconds = _from_dates(cells, sheet.place(0, column), timezone)
-    for row in np.flatnonzero(np.isnan(seconds)):
+    for row in np.flatnonzero(np.isnan(seconds)).tolist():
         if cells[row]:
             raise InputError(
                 f"{sheet.place(row, column)}: '{cells[row][:60]}' is not a time. "
@@ -90,6 +91,7 @@ def _from_dates(cells: list[str], place: str, timezone: str | None) -> NDArray[n
     if (times.isna() & texts.notna()).any():
         with warnings.catch_warnings(action="ignore"):
             times = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
+    times = times.where(times.dt.year.between(*PLAUSIBLE_YEARS))
     seconds = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(dtype=np.float64)
     zoned = texts.str.contains(r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)(?:\b|$)", na=False)
     return np.where(zoned, seconds, _from_wall_clock(seconds, timezone))
