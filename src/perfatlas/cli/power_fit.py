@@ -76,7 +76,7 @@ def _fit_text(source: Source, results: Results, level: float) -> list[str]:
         lines.append("\nIts error elsewhere, by the number of runs given to `perfatlas power calibrate`")
         lines.append(_plain(summary.transfer_table(results.transfer)))
     verdict = summary.verdict(results.errors, source.held_out, level)
-    return [*lines, "", *summary.cautions(results), verdict[0].upper() + verdict[1:]]
+    return [*lines, "", *summary.cautions(results, level), verdict[0].upper() + verdict[1:]]
 
 
 def _fit_result(source: Source, results: Results, level: float) -> dict[str, Any]:
@@ -95,7 +95,7 @@ def _fit_result(source: Source, results: Results, level: float) -> dict[str, Any
         "events": event_columns(source.runs),
         "missing_events": source.missing_events,
         "synthetic": source.synthetic,
-        "notes": [*source.notes, *summary.cautions(results)],
+        "notes": [*source.notes, *summary.cautions(results, level)],
     }
 
 
@@ -120,7 +120,7 @@ def fit_table(
     results = validate(source, chosen, level, seed, _progress)
     lines = _fit_text(source, results, level)
     if output is not None:
-        write_text(output, to_json(train(source, model, level, seed, results.errors)))
+        write_text(output, to_json(train(source, model, level, seed, results)))
         lines.append(f"Wrote the {model} model to {output}.")
     return "\n".join(lines), _fit_result(source, results, level)
 

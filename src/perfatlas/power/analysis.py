@@ -61,7 +61,7 @@ def analyse(config: PowerConfig, plan: Plan, folder: Path) -> None:
             results = validate(source, regressors, config.interval_level, config.seed)
             found |= {name: getattr(results, name) for name in RESULT_TABLES}
             for name in DETAILED:
-                document = train(source, name, config.interval_level, config.seed, results.errors)
+                document = train(source, name, config.interval_level, config.seed, results)
                 write_text(folder / model_file(source.name, name), to_json(document))
         for name, frame in found.items():
             if len(frame):

@@ -70,7 +70,7 @@ def _describe_errors(
         section.metric(f"Held-out power error{where} (%)", method, rows.loc[model, "error_percent"])
     if pd.notna(coverage := rows.loc["recommended", "coverage_percent"]):
         section.metric(f"Interval coverage{where} (%)", "recommended", coverage)
-    for caution in summary.cautions(results):
+    for caution in summary.cautions(results, config.interval_level):
         section.note(caution)
 
     section.table(

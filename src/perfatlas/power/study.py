@@ -9,6 +9,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from perfatlas.power.diagnostics import collinearity, correlations
+from perfatlas.power.folds import inner_groups
 from perfatlas.power.models.catalogue import LINEAR_METHODS
 from perfatlas.power.models.names import STORABLE
 from perfatlas.power.models.published import PUBLISHED
@@ -22,6 +23,7 @@ from perfatlas.power.validation import (
     HeldOut,
     half_width,
     hold_out,
+    likely_miss,
     percent_errors,
     relative_misses,
 )
@@ -122,9 +124,16 @@ def error_summary(errors: pd.DataFrame) -> dict[str, dict[str, float | None]]:
     }
 
 
-def train(source: Source, name: str, level: float, seed: int, errors: pd.DataFrame) -> dict[str, Any]:
-    """The stored form of the model `name`, fitted to all of the source's runs."""
+def train(source: Source, name: str, level: float, seed: int, results: Results) -> dict[str, Any]:
+    """The stored form of the model `name`, fitted to all of the source's runs.
+
+    Its interval is the one whose coverage `results` measures, widened if the held-out errors there need it.
+    """
     samples, fitter = Samples.of(source.runs), LINEAR_METHODS[name]
     model = fitter.fit(samples, seed)
-    document = to_document(name, model, source, level, half_width(fitter, model, samples, level, seed))
-    return document | {"errors": error_summary(errors)[name]}
+    reach = half_width(fitter, model, samples, level, seed)
+    if len(held := results.predictions.loc[results.predictions["model"] == name, "predicted_watts"]):
+        misses = relative_misses(held.to_numpy(), samples.watts)
+        reach = max(reach, likely_miss(misses, inner_groups(samples).max() + 1, level))
+    rows = results.errors.loc[results.errors["model"] == name, ["scheme", "method", "error_percent"]]
+    return to_document(name, model, source, level, reach) | {"validation": rows.to_dict("records")}

@@ -16,6 +16,7 @@ SCHEME_TITLES = {
 }
 # With fewer workloads than this, the errors are rough themselves.
 FEW_WORKLOADS = 8
+COVERAGE_SLACK_POINTS = 10
 
 
 def headline(errors: pd.DataFrame) -> pd.DataFrame:
@@ -78,7 +79,7 @@ def transfer_table(transfer: pd.DataFrame) -> pd.DataFrame:
     return table.round(2).droplevel("kind").rename_axis("Carried to").reset_index()
 
 
-def cautions(results: Results) -> list[str]:
+def cautions(results: Results, level: float) -> list[str]:
     found = []
     workloads = results.predictions["workload"].nunique()
     if strictest_scheme(results.errors) == "leave_one_out":
@@ -92,6 +93,10 @@ def cautions(results: Results) -> list[str]:
     mean = headline(results.errors)["error_percent"]
     if mean["recommended"] >= mean["no_counters"]:
         found.append("The counters add nothing here: the model without them does as well.")
+    if headline(results.errors).loc["recommended", "coverage_percent"] < 100 * level - COVERAGE_SLACK_POINTS:
+        found.append(
+            "The intervals held too few runs, so the stored model's is widened to cover their errors."
+        )
     inflation = results.collinearity
     if len(inflation) and len(high := inflation[inflation["variance_inflation"] > HIGH_INFLATION]):
         found.append(

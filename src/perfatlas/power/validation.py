@@ -18,6 +18,8 @@ MIN_TRAINING_ROWS = 2
 MAX_REFITS = 200
 # So many rows may be trained on over all of a scheme's refits. This keeps the time in step with the table.
 MAX_REFITTED_ROWS = 500_000
+# With more events than this, a row counts for more, as a fit costs the square of its terms.
+USUAL_EVENTS = 10
 # Boosting and the kernel methods are some tens of times dearer than a sum of terms.
 MAX_REGRESSOR_REFITTED_ROWS = MAX_REFITS**2
 
@@ -88,11 +90,11 @@ def hold_out(
         return None
     if scheme == "leave_one_out" and isinstance(fitter, LeastSquares):
         return HeldOut(fitter.leave_one_out(samples), "exact")
-    budget = MAX_REFITTED_ROWS if name in LINEAR_METHODS else MAX_REGRESSOR_REFITTED_ROWS
+    budget: float = MAX_REFITTED_ROWS if name in LINEAR_METHODS else MAX_REGRESSOR_REFITTED_ROWS
+    if scheme != "leave_one_out":
+        budget /= max(1, len(samples.events) / USUAL_EVENTS) ** 2
     exact = len(sizes) <= max(FOLDS, min(MAX_REFITS, budget // len(samples)))
-    predicted, widths = _refit(
-        fitter, samples, deal(groups, len(sizes) if exact else FOLDS, seed), seed, level
-    )
-    return HeldOut(
-        predicted, "exact" if exact else f"{FOLDS}-fold", None if np.isnan(widths).all() else widths
-    )
+    folds = deal(groups, len(sizes) if exact else FOLDS, seed)
+    predicted, widths = _refit(fitter, samples, folds, seed, level)
+    label = "exact" if exact else f"{FOLDS}-fold"
+    return HeldOut(predicted, label, None if np.isnan(widths).all() else widths)

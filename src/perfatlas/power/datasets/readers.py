@@ -1,5 +1,6 @@
 """Turns each public data set's files into a power table."""
 
+import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from perfatlas.power.meter_log import estimate_lag, read_meter_log, window_means
 from perfatlas.power.perf import read_perf
 from perfatlas.power.samples import EVENT_PREFIX, event_columns
 
+XU3 = ("ODROID-XU3", "Cortex-A15")
 POWMON_CORES = 4
 POWMON_COLUMNS = {
     "Workload Name": "workload",
@@ -70,38 +72,45 @@ PI_MAX_LAG_SECONDS = 2
 
 def _xu3_columns(path: Path, names: Mapping[str, str]) -> pd.DataFrame:
     sheet = read_sheet(path, names)
-    texts = ("workload", "masks")
-    table = pd.DataFrame(
-        {new: (sheet.texts if new in texts else sheet.numbers)(old) for old, new in names.items()}
-    )
-    if table.empty:
+    if not len(sheet):
         raise InputError(f"{path}: there are no runs under the header.")
-    for old, new in names.items():
-        if (
-            new not in texts
-            and not (good := table[new] >= 0 if new in event_columns(table) else table[new] > 0).all()
-        ):
-            raise InputError(f"{sheet.place(int(good.argmin()), old)}: the value is missing or impossible.")
-    return table.assign(frequency_ghz=table.pop("mhz") / 1e3, board="ODROID-XU3", core="Cortex-A15")
+    table = pd.DataFrame()
+    for header, column in names.items():
+        if column in ("workload", "masks"):
+            table[column] = sheet.texts(header)
+            continue
+        table[column] = values = sheet.numbers(header)
+        possible = values >= 0 if column in event_columns(table) else values > 0
+        if not possible.all():
+            raise InputError(f"{sheet.place(int(possible.argmin()), header)}: missing or impossible.")
+    return table.assign(frequency_ghz=table.pop("mhz") / 1e3)
+
+
+def _measured_on(table: pd.DataFrame, board: str, core: str, events: Mapping[str, str]) -> pd.DataFrame:
+    """`events` are perf's names for the PAPI columns, so that a live estimate counts the same stand-ins."""
+    return table.assign(board=board, core=core, scope="system", event_specs=json.dumps(events))
 
 
 def read_powmon(folder: Path) -> pd.DataFrame:
     table = _xu3_columns(folder / POWMON_FILE, POWMON_COLUMNS)
     for event in event_columns(table):  # given as a rate, and as the mean of the cores
         table[event] *= POWMON_CORES * table["seconds"]
-    return table.assign(threads=table.pop("masks").str.count(":") + 1)
+    table["threads"] = table.pop("masks").str.count(":") + 1
+    return _measured_on(table, *XU3, {CYCLES: "r11", "TOT_INS": "r1b", "L2_DCA": "r50", "L2_DCM": "r19"})
 
 
 def read_armpm_samples(folder: Path) -> pd.DataFrame:
     """A row for each half-second sample."""
     table = _xu3_columns(folder / ARMPM_FILE, ARMPM_COLUMNS)
     steps = table.groupby(ARMPM_RUN)["nanoseconds"].diff() / 1e9
-    return table.drop(columns="nanoseconds").assign(seconds=steps.fillna(steps.median()))
+    table = table.drop(columns="nanoseconds").assign(seconds=steps.fillna(steps.median()))
+    events = {CYCLES: "r11", "TOT_INS": "r08", "BR_INS": "r12", "L2_DCA": "r16", "SR_INS": "r13"}
+    return _measured_on(table, *XU3, events)
 
 
 def read_armpm(folder: Path) -> pd.DataFrame:
     samples = read_armpm_samples(folder)
-    runs = samples.groupby([*ARMPM_RUN, "board", "core"])
+    runs = samples.groupby([*ARMPM_RUN, "board", "core", "scope", "event_specs"])
     totals, means = runs[["seconds", *event_columns(samples)]].sum(), runs[["watts", "volts"]].mean()
     return totals.join(means).reset_index()
 
@@ -118,7 +127,7 @@ def _pi_capture(folder: Path, mhz: int) -> pd.DataFrame:
     busy_cores = table[CYCLES].to_numpy() / (ends - starts) / RATE_UNIT / (mhz / 1e3)
     log = read_meter_log(folder / PI_METER.format(mhz), time_column="time_stamp", watts_column="mul")
     lag = estimate_lag(log, starts, ends, busy_cores, PI_MAX_LAG_SECONDS).seconds
-    # Both captures run the same programs in the same order, so a block has one name at both frequencies.
+    # A block has one name at both frequencies, so that the same stretch of the load is held out of both.
     blocks = (starts // PI_BLOCK_SECONDS * PI_BLOCK_SECONDS).astype(int)
     table = table.rename_axis(columns=None).assign(
         workload=[f"{start:03}-{start + PI_BLOCK_SECONDS:03} s" for start in blocks],
@@ -132,7 +141,7 @@ def _pi_capture(folder: Path, mhz: int) -> pd.DataFrame:
 
 def read_pi(folder: Path) -> pd.DataFrame:
     table = pd.concat([_pi_capture(folder, mhz) for mhz in PI_MEGAHERTZ], ignore_index=True)
-    return table.assign(board="Raspberry Pi 3B", core="Cortex-A53", scope="system")
+    return _measured_on(table, "Raspberry Pi 3B", "Cortex-A53", {v: k for k, v in PI_EVENTS.items()})
 
 
 READERS: dict[str, Callable[[Path], pd.DataFrame]] = {

@@ -70,7 +70,8 @@ def _weights(source: str, claim: str, model: str, published: dict[str, float]) -
         return f"{close} of {len(published)} within {TOLERANCE:.0%}", close > len(published) / 2
 
     rule = f"most coefficients are within {TOLERANCE:.0%} of the published ones"
-    return Test(source, claim, ", ".join(f"{value:g}" for value in published.values()), find, rule, True)
+    printed = ", ".join(f"{name} {value:g}" for name, value in published.items())
+    return Test(source, claim, printed, find, rule, True)
 
 
 def _change(before: float, after: float, rises: bool) -> Finding:
@@ -94,9 +95,11 @@ def _power_by_board(experiment: Experiment) -> Finding:
 
 
 def _counters_alike(experiment: Experiment) -> Finding:
+    if len(experiment.boards) < 2 or experiment.source.held_out != "workloads":
+        return None  # blocks of time don't pair one program's runs
     samples, runs = Samples.of(experiment.runs), experiment.runs
     correlations = []
-    for values in design(model_0_terms(samples), samples).T if len(experiment.boards) > 1 else ():
+    for values in design(model_0_terms(samples), samples).T:
         paired = runs.assign(ratio=values).pivot_table("ratio", ["workload", "threads"], "board")
         correlations.append(paired.corr(min_periods=3).loc[experiment.boards[0], experiment.boards[-1]])
     if np.isnan(correlations).all():
