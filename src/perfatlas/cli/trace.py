@@ -8,7 +8,7 @@ import warnings
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 # Options after the program's name are the program's.
 CONTEXT = {"allow_interspersed_args": False}
-TRACERS = ("valgrind", "pin", "pinatrace")
 MAX_SHOWN_THREADS = 12
 
 
@@ -110,8 +109,10 @@ def _threads(profile: "Profile", line_size: int) -> list[dict[str, Any]]:
 
 
 def _check_options(tracer: str, max_seconds: float | None, max_accesses: int | None) -> None:
-    if tracer not in TRACERS:
-        raise InputError(f"--tracer: there is no tracer '{tracer}'. {suggestion(tracer, TRACERS)}")
+    from perfatlas.locality.tracers import TracerName
+
+    if tracer not in (names := get_args(TracerName)):
+        raise InputError(f"--tracer: there is no tracer '{tracer}'. {suggestion(tracer, names)}")
     for option, value in (("--max-seconds", max_seconds), ("--max-accesses", max_accesses)):
         if value is not None and not value > 0:
             raise InputError(f"{option} must be above 0, not {value}.")

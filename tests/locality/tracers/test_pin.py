@@ -18,7 +18,7 @@ needs_cpp = pytest.mark.skipif(
 
 # Writes what each of the kit's two pinatraces would for the doctor's test program.
 PINATRACE = """\
-import itertools, sys
+import itertools, sys, time
 split = sys.argv.index("--")
 options, program = sys.argv[1:split], sys.argv[split + 1]
 if program == "no-start":
@@ -30,6 +30,8 @@ with open(options[1] if simple else "pinatrace.out", "w") as out:
     sweep = "".join(line.format(4096 + 8 * word) for word in range(65536))
     for _ in itertools.count() if program == "endless" else range(4):
         out.write(sweep)
+    out.flush()
+    time.sleep(600 if program == "hang" else 0)
     endings = {"no-trailer": "0x401000: R 0x1", "garbled": "0x401000: R 0xzz\\n#eof\\n"}
     out.write(endings.get(program, "#eof\\n"))
 """
@@ -78,6 +80,7 @@ def test_stock_pinatrace_limits_and_failures(kit, trace):
     short = trace("no-trailer", tracer=tracer)
     assert "lacks its #eof" in short.cut and short.accesses == 4 * 65536
     assert "cannot load the tool" in trace("no-start", tracer=tracer).failure
+    assert "it hung" in trace("hang", tracer=tracer, seconds=2).failure
     with pytest.raises(InputError, match="line"):
         trace("garbled", tracer=tracer)
 

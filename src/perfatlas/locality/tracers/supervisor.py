@@ -177,7 +177,8 @@ class Supervisor:
         if self._limits.accesses is not None and self.accesses + count > self._limits.accesses:
             count, self.stop = self._limits.accesses - self.accesses, Stop.ACCESSES
         self.accesses += count
-        self._last_access = time.monotonic()
+        if not self.stop:  # what a reader hands over after the end had arrived long before
+            self._last_access = time.monotonic()
         if self._progress:
             self._progress(self.accesses)
         return count

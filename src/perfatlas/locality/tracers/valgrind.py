@@ -168,6 +168,8 @@ class ValgrindTracer:
             "--command-line-only=yes",
             "--quiet",
             "--vgdb=no",
+            # On Arm, our stores between a load-exclusive and its store could make that fail for ever.
+            "--sim-hints=fallback-llsc",
             "--trace-children=yes",
             "--sigill-diagnostics=yes",
             f"--max-threads={MAX_THREADS}",

@@ -29,7 +29,7 @@ struct Buffer {
     UINT64 records[FRAME_RECORDS];
 };
 
-KNOB<std::string> folder(KNOB_MODE_WRITEONCE, "pintool", "stream_folder", "", "where perfatlas waits for streams");
+KNOB<std::string> folder(KNOB_MODE_WRITEONCE, "pintool", "stream_folder", "", "where perfatlas listens");
 
 StartPayload start;
 int stream = -1;
@@ -133,8 +133,8 @@ VOID on_thread_end(THREADID thread, const CONTEXT *, INT32, VOID *) {
     delete buffer;
 }
 
-/* Another thread may have held the lock at the fork, and what is buffered is the parent's to send. The parent's
- * pipe is closed last: the reader then never sees all streams ended while a child is starting. */
+/* Another thread may have held the lock at the fork, and what is buffered is the parent's to send.
+ * The parent's pipe is closed last, so that the reader never sees all streams ended while a child starts. */
 VOID in_forked_child(THREADID thread, const CONTEXT *, VOID *) {
     int parents_stream = stream;
     PIN_InitLock(&lock);
@@ -171,8 +171,8 @@ VOID append_elements(Buffer *buffer, PIN_MULTI_MEM_ACCESS_INFO *elements) {
 
 /* Predicated calls skip a `rep` with a count of zero. */
 void record_operand(INS instruction, UINT32 operand) {
-    INS_InsertIfPredicatedCall(instruction, IPOINT_BEFORE, AFUNPTR(append), IARG_FAST_ANALYSIS_CALL, IARG_REG_VALUE,
-                               buffer_register, IARG_MEMORYOP_EA, operand, IARG_UINT32,
+    INS_InsertIfPredicatedCall(instruction, IPOINT_BEFORE, AFUNPTR(append), IARG_FAST_ANALYSIS_CALL,
+                               IARG_REG_VALUE, buffer_register, IARG_MEMORYOP_EA, operand, IARG_UINT32,
                                UINT32(INS_MemoryOperandSize(instruction, operand)), IARG_END);
     INS_InsertThenPredicatedCall(instruction, IPOINT_BEFORE, AFUNPTR(flush), IARG_FAST_ANALYSIS_CALL,
                                  IARG_REG_VALUE, buffer_register, IARG_END);

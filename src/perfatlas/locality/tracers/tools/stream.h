@@ -12,7 +12,7 @@
 
 #define ANNOUNCE_PIPE "announce"
 #define UNREACHABLE_MESSAGE \
-    "perfatlas: this process cannot reach the profiler. Every rank must run on the node where perfatlas runs.\n"
+    "perfatlas: this process cannot reach the profiler. All ranks must run on its node.\n"
 
 enum {
     FRAME_START = 1,      /* a StartPayload */

@@ -105,7 +105,7 @@ static void open_stream(void) {
     Int announce = VG_(fd_open)(path, VKI_O_WRONLY | VKI_O_NONBLOCK, 0);
     VG_(snprintf)(path, sizeof path, "%s/%d", folder, start.process);
     if (announce < 0 || sr_isError(VG_(mknod)(path, VKI_S_IFIFO | PIPE_MODE, 0))) give_up();
-    Int stand_in = VG_(fd_open)(path, VKI_O_RDWR, 0); /* for the reader, so that the next open does not wait */
+    Int stand_in = VG_(fd_open)(path, VKI_O_RDWR, 0); /* for the reader, or the next open would wait */
     Int opened = stand_in < 0 ? -1 : VG_(fd_open)(path, VKI_O_WRONLY, 0);
     if (opened < 0) give_up();
     write_all(announce, &start.process, sizeof start.process);
@@ -130,7 +130,7 @@ static void on_thread_exit(ThreadId thread) { send(FRAME_THREAD_END, thread_numb
 
 static void before_fork(ThreadId thread) { flush(); }
 
-/* The parent's pipe is closed last: the reader then never sees all streams ended while a child is starting. */
+/* The parent's pipe is closed last, so that the reader never sees all streams ended while a child starts. */
 static void in_forked_child(ThreadId thread) {
     Int parents_stream = stream;
     thread_numbers[thread] = buffered_thread = 0;
@@ -178,11 +178,12 @@ static IRExpr *load_cursor(IRSB *out) {
     return computed(out, Ity_I64, IRExpr_Load(Iend_LE, Ity_I64, word((HWord)&cursor)));
 }
 
-/* One check for room serves the whole block. Its limit is returned, to be set once the block's size is known. */
+/* One check for room serves the whole block. Returns its limit, to be set once the block's size is known. */
 static IRConst *emit_room_check(Emitter *emitter) {
     IRExpr *limit = word(0);
     IRDirty *call = unsafeIRDirty_0_N(0, "flush", VG_(fnptr_to_fnentry)(flush), mkIRExprVec_0());
-    call->guard = computed(emitter->out, Ity_I1, IRExpr_Binop(Iop_CmpLT64U, limit, load_cursor(emitter->out)));
+    IRExpr *is_past_limit = IRExpr_Binop(Iop_CmpLT64U, limit, load_cursor(emitter->out));
+    call->guard = computed(emitter->out, Ity_I1, is_past_limit);
     call->mFx = Ifx_Modify; /* so that no load of the cursor is moved across the call */
     call->mAddr = word((HWord)&cursor);
     call->mSize = sizeof cursor;
@@ -291,7 +292,8 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
     Emitter emitter = {.out = deepCopyIRSBExceptStmts(in)};
     Int next = 0;
     /* What precedes the first instruction is Valgrind's own. */
-    while (next < in->stmts_used && in->stmts[next]->tag != Ist_IMark) addStmtToIRSB(emitter.out, in->stmts[next++]);
+    while (next < in->stmts_used && in->stmts[next]->tag != Ist_IMark)
+        addStmtToIRSB(emitter.out, in->stmts[next++]);
 
     IRConst *limit = emit_room_check(&emitter);
     for (; next < in->stmts_used; next++) {
