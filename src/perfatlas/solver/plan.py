@@ -1,6 +1,5 @@
 """The solver study's jobs: for each matrix a download, a timing sweep and a description."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 from perfatlas.core.digests import code_digest, digest
@@ -50,7 +49,7 @@ def _download(source: Source) -> Job:
         source.name,
         _output("downloads", source),
         f"{JOBS}:retrieve_matrix",
-        {"source": asdict(source)},
+        {"source": vars(source)},
         prepares=True,
         mem_mb=_mem_mb(source),
         seconds=_reading_seconds(source) + source.entries / ENTRIES_DOWNLOADED_PER_SECOND,
@@ -69,14 +68,14 @@ def _timing_output(source: Source, settings: dict[str, object], pin: str | None)
 
 
 def _timing(source: Source, config: SolverConfig, needs: tuple[str, ...]) -> Job:
-    settings = asdict(Protocol.of(config))
+    settings = vars(Protocol.of(config))
     repeating = min(config.repeat_seconds, config.repeats * config.time_limit)
     return Job(
         "time_matrix",
         source.name,
         _timing_output(source, settings, config.cpu_model),
         f"{JOBS}:time_matrix",
-        {"source": asdict(source), "protocol": settings, "cpu_model": config.cpu_model},
+        {"source": vars(source), "protocol": settings, "cpu_model": config.cpu_model},
         needs,
         threads=config.threads,
         mem_mb=_mem_mb(source, config.restart),
@@ -93,7 +92,7 @@ def _description(source: Source, image_size: int, needs: tuple[str, ...]) -> Job
         source.name,
         _output(f"descriptions/image_size={image_size}", source, image_size, code),
         f"{JOBS}:describe_matrix",
-        {"source": asdict(source), "image_size": image_size},
+        {"source": vars(source), "image_size": image_size},
         needs,
         mem_mb=_mem_mb(source),
         seconds=4 * _reading_seconds(source),

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -139,7 +139,7 @@ def _files(config: SolverConfig) -> Iterator[Source]:
 def _collection(config: CollectionConfig) -> Iterator[Source]:
     for entry in collection.choose(collection.load_index(config), config):
         identity = digest(entry.matrix, entry.rows, entry.nonzeros)
-        details = {"entry": asdict(entry), "mirror": config.mirror}
+        details = {"entry": vars(entry), "mirror": config.mirror}
         yield Source(entry.matrix, "collection", details, identity, entry.rows, entry.nonzeros)
 
 

@@ -74,6 +74,20 @@ def test_the_warm_up_does_not_count():
     assert (row["seconds"], row["solve_seconds"], row["spread"], row["repeats"]) == (5, 4, 6 / 5, 3)
 
 
+@pytest.mark.parametrize("outcome", ["converged", "restart_limit"])
+def test_the_run_that_got_furthest_has_a_second_chance(outcome):
+    def attempt(preconditioner, spmv, deadline):
+        residual = {"ssor": 1e-6, "ilut": 1e-5}.get(preconditioner, 0.1)
+        return Run(preconditioner, spmv, "stopped" if deadline else outcome, 0, 1, residual=residual)
+
+    runs = list(remaining_runs(attempt, PROTOCOL))
+    assert {run.preconditioner for run in runs[6:]} == {"ssor"}
+    assert table(runs)["ssor", "balanced"]["status"] == outcome
+    assert sum(row["spent_seconds"] for row in summarise(runs)) == len(runs)
+    for cut in range(len(runs) + 1):
+        assert list(remaining_runs(attempt, PROTOCOL, runs[:cut])) == runs[cut:]
+
+
 TIMES = st.fixed_dictionaries({name: st.floats(1e-4, 20) for name in PRECONDITIONERS})
 
 

@@ -12,14 +12,16 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
 from perfatlas.solver.names import PRECONDITIONERS, SPMV_KERNELS
-from perfatlas.solver.sweep.protocol import Protocol, Run
-from perfatlas.solver.sweep.stopping import LEAST_DEADLINE_SECONDS, deadline
+from perfatlas.solver.sweep.protocol import STOPPED, Protocol, Run
+from perfatlas.solver.sweep.stopping import deadline
 
 # The ones that converge most often lead, because the first to converge sets the others' deadline.
 SCREENING_ORDER = ("ilu0", "ilut", "dilu", "ssor", "jacobi", "none")
 SCREENING_KERNEL = "balanced"
 # No kernel makes up for a preconditioner that is this much slower than the best.
 CONTENDER_SLOWDOWN = 2
+# One cold run says too little about a solve as short as this.
+LEAST_CONTENDER_SECONDS = 0.005
 SHUFFLE_SEED = 0
 
 Implementation = tuple[str, str]
@@ -42,7 +44,7 @@ def _finalists(screenings: Sequence[Run], protocol: Protocol) -> set[str]:
     """The preconditioners that are timed with every kernel."""
     slowest = math.inf
     if protocol.stopping == "early":
-        slowest = max(CONTENDER_SLOWDOWN * _best_seconds(screenings), LEAST_DEADLINE_SECONDS)
+        slowest = max(CONTENDER_SLOWDOWN * _best_seconds(screenings), LEAST_CONTENDER_SECONDS)
     return {
         run.preconditioner
         for run in screenings
@@ -55,9 +57,16 @@ def _wants_another(runs: Sequence[Run], protocol: Protocol) -> bool:
     return not runs or (runs[-1].converged and spent < protocol.repeat_seconds)
 
 
-def remaining_runs(attempt: Attempt, protocol: Protocol, earlier: Sequence[Run] = ()) -> Iterator[Run]:
-    """Make the runs that a sweep still needs after `earlier`, and yield each as it ends."""
-    done = by_implementation(earlier)
+def _second_chance(screenings: Sequence[Run], protocol: Protocol) -> Run | None:
+    """A forecast alone never declares a matrix unsolvable, if a run was half way there in digits."""
+    if any(run.converged for run in screenings):
+        return None
+    halfway = [run for run in screenings if run.status == STOPPED and run.residual**2 <= protocol.rtol]
+    return min(halfway, key=lambda run: run.residual, default=None)
+
+
+def _screen(attempt: Attempt, protocol: Protocol, done: dict[Implementation, list[Run]]) -> Iterator[Run]:
+    """Afterwards, each preconditioner's first run in `done` is the one that gives its outcome."""
     screenings: list[Run] = []
     for preconditioner in SCREENING_ORDER:
         if not (runs := done[preconditioner, SCREENING_KERNEL]):
@@ -65,6 +74,19 @@ def remaining_runs(attempt: Attempt, protocol: Protocol, earlier: Sequence[Run] 
             runs.append(attempt(preconditioner, SCREENING_KERNEL, seconds))
             yield runs[-1]
         screenings.append(runs[0])
+    if stopped := _second_chance(screenings, protocol):
+        runs = done[stopped.preconditioner, SCREENING_KERNEL]
+        runs.remove(stopped)
+        if not runs:
+            runs.append(attempt(stopped.preconditioner, SCREENING_KERNEL, None))
+            yield runs[-1]
+
+
+def remaining_runs(attempt: Attempt, protocol: Protocol, earlier: Sequence[Run] = ()) -> Iterator[Run]:
+    """Make the runs that a sweep still needs after `earlier`, and yield each as it ends."""
+    done = by_implementation(earlier)
+    yield from _screen(attempt, protocol, done)
+    screenings = [done[preconditioner, SCREENING_KERNEL][0] for preconditioner in PRECONDITIONERS]
     finalists = _finalists(screenings, protocol)
     order, shuffler = list(product(PRECONDITIONERS, SPMV_KERNELS)), random.Random(SHUFFLE_SEED)
     for finished_rounds in range(1 + protocol.repeats):  # the first warms up

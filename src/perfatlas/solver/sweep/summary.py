@@ -20,6 +20,9 @@ Row = dict[str, Any]
 
 def _row(runs: Sequence[Run]) -> Row:
     """The first run gives the outcome. Its time counts only if it was too long to repeat."""
+    spent_seconds = sum(run.seconds for run in runs)
+    if runs[0].status == STOPPED and runs[1:]:
+        runs = runs[1:]  # it got a second chance
     timed = [run for run in runs[1:] if run.converged] or runs[:1]
     totals = [run.seconds for run in timed]
     seconds, setup_seconds = median(totals), median(run.setup_seconds for run in timed)
@@ -31,7 +34,7 @@ def _row(runs: Sequence[Run]) -> Row:
         "solve_seconds": seconds - setup_seconds,
         "spread": (max(totals) - min(totals)) / seconds if len(totals) > 1 and seconds else math.nan,
         "repeats": len(timed),
-        "spent_seconds": sum(run.seconds for run in runs),
+        "spent_seconds": spent_seconds,
     }
 
 
