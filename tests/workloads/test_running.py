@@ -71,6 +71,15 @@ def test_files_in_the_command_count_when_no_inputs_are_listed():
     assert workload_files(workload)[1:] == [Path("in.txt"), Path("data.txt")]
 
 
+def test_the_project_folder_can_be_the_source_tree():
+    workload = Workload(name="w", command="hello", sources=".")
+    before = workload_digest(workload)
+    for folder in ("results", ".snakemake"):
+        Path(folder).mkdir()
+        Path(folder, "written.txt").touch()
+    assert workload_digest(workload) == before
+
+
 def test_moving_the_project_keeps_the_digest(project, monkeypatch):
     def digests():
         absolute = Workload(name="w", command=[f"{Path.cwd()}/tool"], stdin=f"{Path.cwd()}/in.txt")
@@ -89,6 +98,9 @@ def test_moving_the_project_keeps_the_digest(project, monkeypatch):
         ({"command": "./data.txt"}, "not executable"),
         ({"command": "A=1 true"}, "under `environment`"),
         ({"command": "true", "inputs": "data.txt gone.txt"}, "input 'gone.txt' is not in"),
+        ({"command": "true", "inputs": "a**b"}, "is not in"),
+        ({"command": "true", "inputs": "."}, "holds the project's results"),
+        ({"command": "true", "folder": "~no such user"}, "does not exist"),
         ({"command": "true", "stdin": "src"}, "must be one file"),
         ({"command": "true", "folder": "gone"}, "working folder gone does not exist"),
         ({"command": "true", "setup": "echo no licence; false"}, "status 1: no licence"),

@@ -16,6 +16,7 @@ from perfatlas.workloads.identity import build_digest, workload_files
 from perfatlas.workloads.workload import Workload
 
 MEASUREMENTS = "results/locality/measurements"
+MAX_RUNS = 5000  # the analysis holds the distance between every two
 # A compressed trace at its slowest, with room to spare.
 TRACE_BYTES_PER_SECOND = 200_000
 TRACE_MEMORY_MB = (1000, 16_000)
@@ -26,6 +27,8 @@ def plan(config: LocalityConfig) -> Plan:
     profiles = sources.profile_files(config)
     if not (workloads or traces or profiles or config.atlas):
         raise InputError("locality: the suite is empty. Give `workloads`, `traces`, `profiles` or `atlas`.")
+    if (count := len(workloads) + len(traces) + len(profiles)) > MAX_RUNS:
+        raise InputError(f"locality: the suite has {count:,} runs, and at most {MAX_RUNS:,} can be compared.")
     names = Counter([*(workload.name for workload in workloads), *(trace.name for trace in traces)])
     if repeated := [name for name, uses in names.items() if uses > 1]:
         raise InputError(f"locality.traces: two runs are called '{repeated[0]}'. Give one another `name`.")

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from perfatlas.core.digests import checksum, digest
 from perfatlas.workloads.environment import base_environment
-from perfatlas.workloads.workload import PROGRAMS, Workload, WorkloadError, exists, split_words
+from perfatlas.workloads.paths import RESULTS, exists, from_home
+from perfatlas.workloads.workload import PROGRAMS, Workload, WorkloadError, split_words
 
 OUTPUT_OPTIONS = frozenset({"-o", "--out", "--output", "--outfile", "--output-file", "--log", "of"})
 SCRIPT_SUFFIXES = frozenset({".py", ".sh", ".bash", ".pl", ".rb", ".js", ".lua", ".jl", ".r", ".jar", ".awk"})
@@ -30,7 +31,7 @@ def find_program(workload: Workload, word: str, environment: dict[str, str]) -> 
         search = os.pathsep.join(str(folder / entry) for entry in os.get_exec_path(environment))
         if found := shutil.which(word, path=search):
             return Path(found)
-    path = folder / (Path(word).expanduser() if word.startswith("~/") else word)
+    path = folder / from_home(word)
     if not exists(path) or not path.is_file():
         if workload.sources:
             remedy = (
@@ -87,6 +88,13 @@ def _run_files(workload: Workload) -> list[Path]:
         named = [path for path in named if path.suffix.lower() in SCRIPT_SUFFIXES or os.access(path, os.X_OK)]
     stdin = stdin_file(workload)
     files += [*named, *workload.find(workload.inputs, "input"), *([stdin] if stdin else [])]
+    for folder in (
+        path for path in files if path.is_dir() and RESULTS.resolve().is_relative_to(path.resolve())
+    ):
+        raise WorkloadError(
+            f"workload '{workload.name}': the input '{folder}' holds the project's results, so it would "
+            "change with every run. Name the files that the program reads."
+        )
     return [path for path in files if path.is_file() or path.is_dir()]  # a device or pipe has no checksum
 
 
@@ -125,5 +133,5 @@ def workload_digest(workload: Workload) -> str:
 
 def workload_files(workload: Workload) -> list[Path]:
     """The user's files that `workload_digest` covers."""
-    sources = [path for path in workload.find(workload.sources, "source") if path.parent != PROGRAMS]
+    sources = [path for path in workload.source_files().values() if path.parent != PROGRAMS]
     return [*_run_files(workload), *sources, *setup_files(workload)]

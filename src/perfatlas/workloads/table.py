@@ -13,7 +13,8 @@ from pydantic import ValidationError
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import workflow_folder
 from perfatlas.core.sheets import Sheet, read_sheet
-from perfatlas.workloads.workload import Workload, WorkloadError, exists
+from perfatlas.workloads.paths import exists, from_home
+from perfatlas.workloads.workload import Workload, WorkloadError
 
 MAX_WORKLOADS = 20_000
 REQUIRED = ("name", "command")
@@ -123,7 +124,7 @@ def _validated(cells: dict[str, Any], sheet: Sheet, row: int) -> Workload:
 
 def _rooted(workload: Workload, beside_table: Path, root: Path | None) -> Workload:
     def starting_from(folder: Path) -> Workload:
-        return workload.model_copy(update={"root": str(folder / Path(workload.root).expanduser())})
+        return workload.model_copy(update={"root": str(folder / from_home(workload.root))})
 
     if root is not None:
         return starting_from(root)

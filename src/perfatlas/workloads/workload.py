@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.settings import Settings
+from perfatlas.workloads.paths import exists, files_below, from_home, matching
 
 PROGRAMS = Path(__file__).with_name("programs")
 BUNDLED_PREFIX = "bundled:"
@@ -132,7 +133,7 @@ class Workload(Settings):
         return bool(words) and all(word.startswith(BUNDLED_PREFIX) for word in words)
 
     def working_folder(self) -> Path:
-        return Path(self.root).expanduser() / Path(self.folder).expanduser()
+        return from_home(self.root) / from_home(self.folder)
 
     def arguments(self, threads: int | None = None, build_folder: str = "") -> list[str]:
         """The command with its placeholders filled. A program that is built is taken from `build_folder`."""
@@ -178,9 +179,8 @@ class Workload(Settings):
         paths = self.find(self.sources, "source")
         files = {HARNESS: PROGRAMS / HARNESS} if any(path.parent == PROGRAMS for path in paths) else {}
         for path in paths:
-            below = [file for file in sorted(path.rglob("*")) if file.is_file() and ".git" not in file.parts]
             place = self._place_in_build(path)
-            for file in below if path.is_dir() else [path]:
+            for file in files_below(path) if path.is_dir() else [path]:
                 name = str(place / file.relative_to(path))
                 if files.setdefault(name, file) != file:
                     raise WorkloadError(
@@ -207,7 +207,7 @@ class Workload(Settings):
 
     def _place_in_build(self, source: Path) -> Path:
         """The top of the build folder, unless the build line names the source's own folder."""
-        for base in (self.working_folder(), Path(self.root).expanduser()):
+        for base in (self.working_folder(), from_home(self.root)):
             parts = source.relative_to(base).parts if source.is_relative_to(base) else ()
             if parts and parts[0] not in ("..", "/"):
                 named = rf"(?<!-o )(?<![^\s\"'=I])(\./)?{re.escape(parts[0])}(?![^\s\"';/])"
@@ -226,23 +226,7 @@ class Workload(Settings):
         if entry.startswith(BUNDLED_PREFIX):
             source = PROGRAMS / f"{entry.removeprefix(BUNDLED_PREFIX)}.c"
             return [source] if exists(source) else []
-        for base in (self.working_folder(), Path(self.root).expanduser()):
-            path = base / (Path(entry).expanduser() if entry.startswith("~/") else entry)
-            if exists(path):
-                return [path]
-            if any(mark in entry for mark in "*?["):
-                start = Path(path.anchor) if entry.startswith(("/", "~/")) else base
-                if matches := sorted(start.glob(str(path.relative_to(start)))):
-                    return matches
-        return []
-
-
-def exists(path: Path) -> bool:
-    """Like `Path.exists`, for any word of a command: one that is too long for a file's name names none."""
-    try:
-        return path.exists()
-    except OSError:
-        return False
+        return matching(self.working_folder(), entry) or matching(from_home(self.root), entry)
 
 
 def _words(value: list[str] | str) -> list[str]:

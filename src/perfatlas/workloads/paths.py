@@ -1,0 +1,35 @@
+"""Finding the files that a workload's text names. Any text may be tried: most words name no file."""
+
+import glob
+import os
+from pathlib import Path
+
+# The project's own output, which must never count as a workload's source or input.
+RESULTS = Path("results")
+
+
+def exists(path: Path) -> bool:
+    """Like `Path.exists`, but a name that is too long for a file is no error."""
+    return os.path.exists(path)  # noqa: PTH110
+
+
+def from_home(text: str) -> Path:
+    """Like `Path.expanduser`, but `~name` stays as it is if there is no such user."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
+def matching(base: Path, entry: str) -> list[Path]:
+    """The file or folder called `entry`, or else those that it matches as a pattern."""
+    if exists(path := base / from_home(entry)):
+        return [path]
+    found = glob.glob(str(from_home(entry)), root_dir=base, recursive=True)  # noqa: PTH207
+    return [base / name for name in sorted(found)]
+
+
+def files_below(folder: Path) -> list[Path]:
+    """The files of a source tree, without hidden folders such as .git, and without the project's results."""
+    files, results = [], RESULTS.resolve()
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and Path(parent, name).resolve() != results]
+        files += [Path(parent, name) for name in names]
+    return sorted(file for file in files if file.is_file())
