@@ -13,7 +13,7 @@ import numpy as np
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.solver import _native
 from perfatlas.solver.names import PRECONDITIONERS, SPMV_KERNELS, STATUSES
-from perfatlas.solver.operands import checked_matrix, checked_vector, is_native_csr, real_vector
+from perfatlas.solver.operands import check_finite, checked_matrix, checked_vector, is_native_csr, real_vector
 
 MAX_RESTART = 10_000
 MAX_THREADS = 256
@@ -147,6 +147,7 @@ class Run:
         if isinstance(handle, int):
             raise InputError("The system changed while it was being read.")
         self._handle = handle
+        self._unchecked = A if spmv == "auto" else None
         self.setup_seconds, self.solve_seconds = perf_counter() - began, 0.0
         code, self.iterations, self.residual, self._failed_row = _native.advance(handle, 0, 0.0, False)
         self.status = _STATUS_BY_CODE[code]
@@ -191,6 +192,9 @@ class Run:
 
     def _outcome(self, x: np.ndarray) -> GmresResult:
         status = self.status or "restart_limit"
+        if self._unchecked is not None and not (status == "converged" and self.iterations):
+            check_finite(self._unchecked)  # else the residual has shown it
+            self._unchecked = None
         if status == "setup_failed":
             reason = (
                 f"row {self._failed_row} (counted from 0) has {_SETUP_FAILURES[str(self._preconditioner)]}"

@@ -51,15 +51,20 @@ def checked_matrix(matrix: Any) -> sp.csr_array:
     csr = sp.csr_array(arrays[::-1], shape=(rows, rows), copy=flaw == _UNSORTED)
     if flaw == _UNSORTED:
         csr.sum_duplicates()
-        flaw = _native.inspect(csr.indptr, csr.indices, csr.data, rows)
-    if flaw == _NOT_FINITE:
+    if flaw:
+        check_finite(csr)
+    return csr
+
+
+def check_finite(csr: sp.csr_array) -> None:
+    """Refuses a matrix with an infinite or NaN entry. Its arrays are of the types that the C code takes."""
+    if _native.inspect(csr.indptr, csr.indices, csr.data, csr.shape[0]) == _NOT_FINITE:
         at = int(np.argmin(np.isfinite(csr.data)))
         row = int(np.searchsorted(csr.indptr, at, side="right")) - 1
         raise InputError(
             f"The matrix is not finite: it has {csr.data[at]} at row {row}, column {csr.indices[at]} "
             "(counted from 0)."
         )
-    return csr
 
 
 def checked_vector(vector: Any, rows: int, name: str = "The right-hand side") -> np.ndarray:

@@ -1,10 +1,171 @@
-#include "gmres.h"
+/* spmv="auto": the same iteration as the paper's, arranged for speed. It starts on the caller's arrays, and
+ * repacks the matrix and the factors once the residuals show that the run will be long enough to repay it. */
+#include <math.h>
+#include <string.h>
+
+#include "auto_basis.h"
+#include "auto_rows.h"
+#include "auto_slices.h"
+
+/* Repacking costs about as much as it saves in REPAYING_STEPS. The forecast needs a few steps to go by. */
+enum { REPAYING_STEPS = 24, FORECAST_STEPS = 3 };
+/* Eisenstat's trick subtracts the pivots from the diagonal, which loses digits where they are far larger. */
+#define MOST_PIVOT_GROWTH 100.0
+#define LOWER_AIM 0.5
+#define LOWEST_AIM 0.1
+
+typedef struct {
+    Basis basis;
+    Slices product, lower, upper;
+    bool repacked;
+    /* Where U is A's own upper triangle, the backward sweep has just computed most of the product (Eisenstat):
+     * with y = (E + U) z, A z = y + (D - E) z + L z. `product` then holds L alone, and `gap` is D - E or NULL. */
+    bool reuses_sweep;
+    double *gap;
+    double recent[FORECAST_STEPS]; /* the last estimates, by iteration modulo their number */
+} Auto;
+
+static bool has_triangles(const Gmres *gmres) { return gmres->factors.lower.start != NULL; }
+
+static void sweep_both(const Gmres *gmres, const double *v, double *y, double *z)
+{
+    const Auto *state = gmres->state;
+    slices_sweep(&state->lower, NULL, v, y);
+    slices_sweep(&state->upper, gmres->factors.inverse, y, z);
+}
+
+static void precondition(Gmres *gmres, const double *v, double *z)
+{
+    if (has_triangles(gmres))
+        sweep_both(gmres, v, z, z);
+    else
+        paper_precondition(gmres, v, z);
+}
+
+static void apply(Gmres *gmres, const double *v, double *w)
+{
+    const Auto *state = gmres->state;
+    double *y = NULL, *z = gmres->work[0];
+    bool preconditioned = gmres->options.preconditioner != NONE;
+    if (state->reuses_sweep)
+        sweep_both(gmres, v, y = gmres->work[1], z);
+    else if (preconditioned)
+        precondition(gmres, v, z);
+    slices_multiply(&state->product, gmres->product_team, y, state->gap, preconditioned ? z : v, w);
+}
+
+/* Whether the factors have the form that Eisenstat's trick needs. ILU(0) has it on graphs without triangles. */
+static bool upper_is_unchanged(const Gmres *gmres)
+{
+    const Factors *factors = &gmres->factors;
+    const Csr *matrix = &gmres->matrix;
+    for (int32_t i = 0; i < matrix->n; i++) {
+        if (!(fabs(matrix->value[factors->diagonal[i]] * factors->inverse[i]) * MOST_PIVOT_GROWTH >= 1))
+            return false;
+        if (factors->kind != ILU0)
+            continue;
+        Range row = upper_row(factors, i);
+        for (int64_t k = row.begin, from = matrix->start[i + 1] - 1; k < row.end; k++, from--)
+            if (factors->upper.value[k] != matrix->value[from] * factors->inverse[i])
+                return false;
+    }
+    return true;
+}
+
+static void try_reusing_sweep(Gmres *gmres)
+{
+    Auto *state = gmres->state;
+    const Factors *factors = &gmres->factors;
+    if (factors->kind != SSOR) {
+        if (!upper_is_unchanged(gmres) || !(state->gap = vector_take(&gmres->space, &gmres->arena)))
+            return;
+        for (int32_t i = 0; i < gmres->matrix.n; i++)
+            state->gap[i] = gmres->matrix.value[factors->diagonal[i]] - 1 / factors->inverse[i];
+    }
+    state->product.rows.end = factors->diagonal;
+    state->reuses_sweep = true;
+}
+
+static Slices plain(Use use, int32_t n, const int32_t *start, const int32_t *column, const double *value)
+{
+    return (Slices){.layout = PLAIN, .rows = {use, n, start, start + 1, column, value}};
+}
 
 static Status set_up(Gmres *gmres, Watch *watch)
 {
-    gmres->options.spmv = BALANCED;
-    gmres->method = &PAPER_METHOD;
-    return PAPER_METHOD.set_up(gmres, watch);
+    const Csr *matrix = &gmres->matrix;
+    const Factors *factors = &gmres->factors;
+    Status status = factors_compute(&gmres->factors, &gmres->arena, matrix, watch);
+    if (status != RUNNING)
+        return status;
+    Auto *state = gmres->state = TAKE_ZEROED(&gmres->arena, 1, Auto);
+    if (!state || !basis_create(&state->basis, gmres, apply))
+        return NO_MEMORY;
+    state->product = plain(PRODUCT, matrix->n, matrix->start, matrix->column, matrix->value);
+    if (has_triangles(gmres)) {
+        state->lower = plain(FORWARD, matrix->n, factors->lower.start, factors->lower.column, factors->lower.value);
+        state->upper = plain(BACKWARD, matrix->n, factors->upper.start, factors->upper.column, factors->upper.value);
+    }
+    if (factors->kind == SSOR)
+        try_reusing_sweep(gmres);
+    return RUNNING;
 }
 
-const Method AUTO_METHOD = {set_up, 0, 0};
+static void repack_slices(Slices *slices, Arena *arena)
+{
+    int64_t entries = 0;
+    for (int32_t place = 0; place < slices->rows.n; place++)
+        entries += slices->rows.end[place] - slices->rows.begin[place];
+    Arena scratch = {0};
+    if (!slices_tile(slices, arena, &scratch, entries))
+        slices_sort(slices, arena, &scratch, entries);
+    arena_free(&scratch);
+}
+
+static void repack(Gmres *gmres)
+{
+    Auto *state = gmres->state;
+    state->repacked = true;
+    if (gmres->factors.kind == DILU || gmres->factors.kind == ILU0)
+        try_reusing_sweep(gmres);
+    repack_slices(&state->product, &gmres->arena);
+    if (!has_triangles(gmres))
+        return;
+    repack_slices(&state->lower, &gmres->arena);
+    repack_slices(&state->upper, &gmres->arena);
+    for (int i = 0; i < 2; i++) /* a sweep multiplies some stale entries by zero */
+        memset(gmres->work[i], 0, (size_t)gmres->space.n * sizeof(double));
+}
+
+/* The steps still to come, if the residual goes on falling as it lately has. */
+static int64_t forecast(Auto *state, const Gmres *gmres)
+{
+    double *slot = &state->recent[gmres->iterations % FORECAST_STEPS], earlier = *slot;
+    *slot = gmres->estimate;
+    if (gmres->iterations < FORECAST_STEPS)
+        return 1;
+    double steps = FORECAST_STEPS * log(gmres->target / gmres->estimate) / log(gmres->estimate / earlier);
+    double allowed = fmin((double)(gmres->pause_at - gmres->iterations),
+                          (double)(gmres->options.max_cycles - gmres->cycles) * gmres->options.restart - gmres->step);
+    return (int64_t)(gmres->estimate < earlier ? fmax(fmin(steps, allowed), 1) : allowed);
+}
+
+/* Where the estimate passed and the true residual did not, stopping at the same estimate would fail again. */
+static void aim_lower(Gmres *gmres)
+{
+    if (gmres->step == 0 && gmres->cycles > 0 && gmres->promised <= gmres->target)
+        gmres->target = fmax(gmres->target * LOWER_AIM, gmres->options.rtol * gmres->b_norm * LOWEST_AIM);
+}
+
+static void extend(Gmres *gmres, double *column)
+{
+    Auto *state = gmres->state;
+    aim_lower(gmres);
+    int64_t expected = forecast(state, gmres);
+    if (!state->repacked && (expected >= REPAYING_STEPS || gmres->iterations >= 2 * REPAYING_STEPS))
+        repack(gmres);
+    /* Convergence tends to speed up, and a step made in vain costs more than a pass shared saves. */
+    basis_extend(&state->basis, gmres, expected / 2, column);
+}
+
+const Method AUTO_METHOD = {set_up, extend, precondition, paired_residual};

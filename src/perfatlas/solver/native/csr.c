@@ -48,7 +48,7 @@ KERNEL(check_columns, Inspection)
     *a->flaw = outside ? MALFORMED : falls ? UNSORTED : SOUND;
 }
 
-Flaw csr_inspect(const Csr *matrix, int64_t stored)
+Flaw csr_inspect(const Csr *matrix, int64_t stored, bool values_too)
 {
     const int32_t *start = matrix->start;
     int32_t n = matrix->n, falls = 0;
@@ -59,7 +59,7 @@ Flaw csr_inspect(const Csr *matrix, int64_t stored)
         return MALFORMED;
     Flaw flaw;
     team_run(ALONE, &check_columns, &(Inspection){matrix, &flaw});
-    if (flaw != MALFORMED && !all_finite(matrix->value, start[n]))
+    if (values_too && flaw != MALFORMED && !all_finite(matrix->value, start[n]))
         return NOT_FINITE;
     return flaw;
 }

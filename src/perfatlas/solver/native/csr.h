@@ -15,8 +15,8 @@ typedef struct {
 /* operands.py has the same numbers. */
 typedef enum { SOUND, MALFORMED, NOT_FINITE, UNSORTED } Flaw;
 
-/* Every other function needs a SOUND matrix. `stored` is the length of `column` and of `value`. */
-Flaw csr_inspect(const Csr *matrix, int64_t stored);
+/* Every other function needs SOUND indices. `stored` is the length of `column` and of `value`. */
+Flaw csr_inspect(const Csr *matrix, int64_t stored, bool values_too);
 
 bool all_finite(const double *values, int64_t count);
 

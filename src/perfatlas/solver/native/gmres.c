@@ -54,7 +54,7 @@ static bool passes(const Gmres *gmres, double residual) { return relative(gmres,
 /* Puts b - A x into r and returns its norm. The caller's array keeps the best x seen. */
 static double assess(Gmres *gmres, const double *x, double *r)
 {
-    csr_residual(&gmres->matrix, gmres->product_team, x, gmres->b, r);
+    gmres->method->residual(&gmres->matrix, gmres->product_team, x, gmres->b, r);
     double residual = vector_norm(&gmres->space, r);
     /* An empty column can hide an infinite entry of x from the residual. */
     if (residual < gmres->best_residual && all_finite(x, gmres->space.n)) {

@@ -30,6 +30,8 @@ typedef struct {
     void (*extend)(Gmres *gmres, double *column);
     /* z = M^-1 v */
     void (*precondition)(Gmres *gmres, const double *v, double *z);
+    /* r = b - A x */
+    void (*residual)(const Csr *matrix, Team team, const double *x, const double *b, double *r);
 } Method;
 
 extern const Method PAPER_METHOD, AUTO_METHOD;

@@ -113,21 +113,23 @@ static bool hold_arrays(Run *run, PyObject *const *objects, int count)
 
 static int64_t length(const Run *run, int array) { return run->arrays[array].len / run->arrays[array].itemsize; }
 
-static Flaw inspect_matrix(Run *run, int64_t n)
+static Flaw inspect_matrix(Run *run, int64_t n, bool values_too)
 {
     const Py_buffer *arrays = run->arrays;
     int64_t stored = length(run, VALUE);
     if (n < 0 || n >= INT32_MAX || length(run, START) != n + 1 || length(run, COLUMN) != stored)
         return MALFORMED;
     run->gmres.matrix = (Csr){(int32_t)n, arrays[START].buf, arrays[COLUMN].buf, arrays[VALUE].buf};
-    return csr_inspect(&run->gmres.matrix, stored);
+    return csr_inspect(&run->gmres.matrix, stored, values_too);
 }
 
 static Flaw inspect_system(Run *run, bool from_zero)
 {
     const Py_buffer *arrays = run->arrays;
     int64_t n = length(run, SOLUTION);
-    Flaw flaw = length(run, RIGHT_SIDE) == n ? inspect_matrix(run, n) : MALFORMED;
+    /* A residual that passes proves the values finite, so the fast path has them checked only if it fails. */
+    bool values_too = run->gmres.options.spmv != AUTO;
+    Flaw flaw = length(run, RIGHT_SIDE) == n ? inspect_matrix(run, n, values_too) : MALFORMED;
     if (flaw != SOUND)
         return flaw;
     bool finite = all_finite(arrays[RIGHT_SIDE].buf, n) && (from_zero || all_finite(arrays[SOLUTION].buf, n));
@@ -143,7 +145,7 @@ static PyObject *inspect(PyObject *Py_UNUSED(module), PyObject *arguments)
     Run *run = calloc(1, sizeof *run);
     if (!run)
         return PyErr_NoMemory();
-    PyObject *flaw = hold_arrays(run, arrays, VALUE + 1) ? PyLong_FromLong(inspect_matrix(run, n)) : NULL;
+    PyObject *flaw = hold_arrays(run, arrays, VALUE + 1) ? PyLong_FromLong(inspect_matrix(run, n, true)) : NULL;
     free_run(run);
     return flaw;
 }

@@ -45,4 +45,4 @@ static void extend(Gmres *gmres, double *column)
     orthonormalise(gmres, w, column);
 }
 
-const Method PAPER_METHOD = {set_up, extend, paper_precondition};
+const Method PAPER_METHOD = {set_up, extend, paper_precondition, csr_residual};
