@@ -15,7 +15,7 @@ from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov import GmresResult, Run
 from perfatlas.solver.names import PRECONDITIONERS
 from perfatlas.solver.operands import checked_matrix, checked_vector
-from perfatlas.solver.race import Entrant, race, seed_costs
+from perfatlas.solver.race import Entrant, iterations_left, race, seed_costs
 from perfatlas.solver.residual import true_residual
 from perfatlas.solver.selection.features import matrix_features
 from perfatlas.solver.selection.inputs import step_cost
@@ -24,15 +24,22 @@ from perfatlas.solver.selection.selector import Selector, load_selector
 from perfatlas.solver.superlu.client import run_superlu
 
 TIME_LIMIT = 60.0
+# A probe that looks this many iterations from done goes on at once: the other probes would cost more.
+NEARLY_DONE = 30
 # GMRES gives way to the factorisations when no run looks within this many iterations of done; on a small
 # matrix, within the cost of starting SuperLU's process.
 PATIENT_ITERATIONS = 2000
-LEAST_PATIENCE = 1e8
+LEAST_PATIENCE = 4e8
 # Of the time left, the most that each stage takes. The last is GMRES again, if a run is still gaining.
 RANKED_SHARE = 0.6
 FACTORISATION_SHARES = {"ilutp": 0.25, "lu": 0.8, "regularised_lu": 0.8}
 # In that last stage, a run that needs more iterations than this has stalled.
 HOPELESS_ITERATIONS = 100_000
+REASONS = {
+    "converged": "",
+    "time_limit": "the tolerance was not met in time",
+    "stagnated": "every method stopped short; the system may have no solution that double precision can hold",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +86,12 @@ class _Search:
         for name, cost in zip(PRECONDITIONERS, self.costs, strict=True):
             tried = probe(self.A, self.b, name, rtol=self.rtol, time_limit=self.seconds_left(), **options)
             described |= tried.values
+            if tried.run.status is None and iterations_left(tried.run.history, self.rtol) <= NEARLY_DONE:
+                tried.run.advance(2 * NEARLY_DONE)
             if tried.run.status is None:
                 self.entrants.append(Entrant(name, tried.run, cost))
             else:
-                yield _of_run(name, tried.run, "" if tried.run.status == "converged" else tried.finding)
+                yield _of_run(name, tried.run, "" if tried.run.iterations else tried.finding)
             if not self.seconds_left():
                 return
         by_kernel = selector.slowdowns(described | matrix_features(self.A))[0]
@@ -168,18 +177,19 @@ def solve(
         attempts.append(f"{candidate.method}: {candidate.remark}")
     left = (entrant for entrant in search.entrants if entrant.run.iterations > PROBE_ITERATIONS)
     attempts += [f"gmres+{entrant.name}: {_left_behind(entrant)}" for entrant in left]
-    if least <= rtol:
-        status, reason = "converged", ""
-    elif search.cut_short or not search.seconds_left():
-        status, reason = "time_limit", "the tolerance was not met in time"
-    else:
-        status, reason = (
-            "stagnated",
-            "the system has no solution, or none that double precision can hold to rtol",
-        )
+    out_of_time = search.cut_short or not search.seconds_left()
+    status = "converged" if least <= rtol else "time_limit" if out_of_time else "stagnated"
     ended = perf_counter()
     ranked = min(search.ranked_at, ended)
     timing = (ranked - began, ended - ranked)
     return Solution(
-        best.x, least <= rtol, best.iterations, least, status, reason, *timing, best.method, tuple(attempts)
+        best.x,
+        least <= rtol,
+        best.iterations,
+        least,
+        status,
+        REASONS[status],
+        *timing,
+        best.method,
+        tuple(attempts),
     )

@@ -13,7 +13,7 @@ from perfatlas.solver.krylov import Run
 SLICE = 60
 # The next in the ranking gets a slice once the leader looks this many slices from done, times the ratio of
 # their predicted slowdowns: a look then costs little beside what it may save.
-SLICES_BEFORE_RIVAL = 3
+SLICES_BEFORE_RIVAL = 6
 # Late slices grow by this share of the iterations so far, which keeps judging cheap.
 SLICE_GROWTH = 0.2
 
@@ -39,8 +39,8 @@ def iterations_left(history: np.ndarray, rtol: float) -> float:
     if not span or not 0 < history[-1] < history[-1 - span] < math.inf:
         return math.inf
     rate = (math.log(history[-1 - span]) - math.log(history[-1])) / span
-    decades = math.log(history[-1]) - math.log(max(rtol, math.ulp(0)))
-    return max(decades, 0) / rate if rate else math.inf
+    distance = math.log(history[-1]) - math.log(max(rtol, math.ulp(0)))
+    return max(distance, 0) / rate if rate else math.inf
 
 
 def seed_costs(entrants: list[Entrant], slowdowns: list[float], patience: float) -> None:

@@ -151,7 +151,7 @@ def _load(path: Path, _stamp: tuple[int, ...]) -> Selector:
         ):
             raise InputError(
                 f"{path}: not a selector, or a damaged one. The workflow writes selectors as "
-                "results/solver/VARIANT/tables/selector.npz."
+                "results/solver/analysis/VARIANT/tables/selector.npz."
             ) from None
 
 
