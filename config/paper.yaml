@@ -24,4 +24,4 @@ power:
   #   boards:
   #     - { name: 3B, host: pi3b }
   #     - { name: 3B+, host: pi3bplus }
-  datasets: [powmon, armpm]
+  datasets: [{ name: powmon }, { name: armpm }]

@@ -1,6 +1,7 @@
 import csv
 import io
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.sheets import read_sheet
+from perfatlas.core.text import read_text
 
 CLEAN = "name,watts,cycles\ncafé,1.5,1200000\nsort,2.25,3400\n"
 reusing_tmp_path = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -112,3 +114,8 @@ def test_garbage_is_read_or_refused(tmp_path, junk, cells):
         with suppress(InputError):
             sheet = sheet_of(tmp_path, content)
             assert len(sheet.numbers("watts")) == len(sheet)
+
+
+def test_an_endless_stream_is_refused_at_the_limit():
+    with pytest.raises(InputError, match="larger than the limit of 5 MiB"):
+        read_text(Path("/dev/zero"), 5 * 2**20)

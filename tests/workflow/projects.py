@@ -113,7 +113,7 @@ def all_studies(folder, **options):
     config = {
         "scorecard": False,
         "locality": {"workloads": workloads, "traces": ["traces"], "stability_repeats": 2},
-        "solver": {"matrices": ["matrices"], "repeats": 1, "cnn_steps": 2},
-        "power": {},
+        "solver": {"matrices": ["matrices"], "repeats": 1, "cnn_steps": 2, "folds": 2},
+        "power": {"synthetic_programs": 4},
     }
     return Project(folder, config, **options)

@@ -1,0 +1,98 @@
+"""After `kill -9` or a full disk, the same command finishes, repeats nothing and gives equal tables."""
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from perfatlas.core.tables import read_parquet
+from tests.workflow.projects import Project, all_studies, only, wait_until, write_trace
+
+pytestmark = pytest.mark.system
+
+
+def traces_project(folder):
+    folder.mkdir(exist_ok=True)
+    for distinct in (20, 50, 200, 800):
+        write_trace(folder / "traces" / f"random-{distinct}.din", distinct)
+    return Project(folder, only("locality", traces=["traces"], stability_repeats=2))
+
+
+def kill_when(project, pattern):
+    """Start a run, and kill it with all its children once a path matches `pattern`."""
+    process = project.start("--cores", "1", stdout=subprocess.DEVNULL)
+    wait_until(lambda: list(project.folder.glob(pattern)) or process.poll() is not None)
+    assert process.poll() is None, f"the run ended before {pattern} appeared"
+    for member in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            member.send_signal(signal.SIGKILL)
+    process.wait()
+    for table in project.folder.glob("results/*/measurements/**/*.parquet"):
+        read_parquet(table)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    project = traces_project(tmp_path_factory.mktemp("undisturbed"))
+    project.run()
+    assert project.tables()
+    return project.tables()
+
+
+def test_killed_in_every_stage(tmp_path, undisturbed):
+    project = traces_project(tmp_path)
+    kept = {}
+    for stage in (
+        "results/locality/measurements/traces/*/*.parquet",
+        "results/locality/analysis/*/.tables.*/*.parquet",
+        "results/locality/analysis/*/.figures.*/*.png",
+        "results/logs/report.log",
+    ):
+        kill_when(project, stage)
+        assert kept.items() <= project.measurements().items()
+        kept = project.measurements()
+    assert "Report: " in project.run()
+    assert project.measurements() == kept
+    assert project.tables() == undisturbed
+    assert not list(project.folder.glob("results/**/*.partial"))
+
+
+def test_killed_while_tracing_and_timing(tmp_path):
+    project = all_studies(tmp_path)
+    for stage in ("results/logs/locality/profiles/**/*.log", "results/logs/solver/timings/**/*.log"):
+        kill_when(project, stage)
+    kept = project.measurements()
+    assert "1 failed, such as needs a file" in project.run()
+    assert kept.items() <= project.measurements().items()
+
+
+def test_a_second_run_in_the_same_folder_is_refused(tmp_path):
+    project = traces_project(tmp_path)
+    first = project.start()
+    wait_until(lambda: (tmp_path / "results/runs").exists())
+    first.send_signal(signal.SIGSTOP)
+    try:
+        assert "Another run is working in this folder" in project.run(succeeds=False)
+    finally:
+        first.send_signal(signal.SIGCONT)
+    assert "Report: " in first.communicate(timeout=300)[0]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
+def test_a_full_disk(tmp_path, undisturbed):
+    project = traces_project(tmp_path)
+    results = tmp_path / "results"
+    results.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4k", "tmpfs", results], check=True)
+    try:
+        for size in ("4k", "28k", "200k"):
+            subprocess.run(["mount", "-o", f"remount,size={size}", results], check=True)
+            assert "The disk is full" in project.run(succeeds=False).strip().split("\n\n")[-1]
+        subprocess.run(["mount", "-o", "remount,size=100m", results], check=True)
+        assert "failed" not in project.run().strip().split("\n\n")[-1]
+        assert project.tables() == undisturbed
+    finally:
+        subprocess.run(["umount", results], check=True)

@@ -1,0 +1,61 @@
+"""The whole workflow through Snakemake's Slurm executor, on a real Slurm with no network."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.system.slurm import cluster
+from tests.workflow.projects import all_studies, wait_until
+
+pytestmark = [
+    pytest.mark.system,
+    pytest.mark.skipif(
+        os.geteuid() != 0 or not shutil.which("mungekey"), reason="needs root, and .ci/full's packages"
+    ),
+]
+
+
+def test_the_workflow_survives_a_cancelled_job(tmp_path):
+    for name in ("slurm", "project"):
+        (tmp_path / name).mkdir()
+    project = all_studies(tmp_path / "project")
+    # Its first run waits to be cancelled, and its second ends at once.
+    waiting = "sh -c 'test -e started || { touch started; sleep 300; }'"
+    project.config["locality"]["workloads"].append({"name": "slow", "command": waiting})
+    project.config["locality"]["max_seconds"] = 600
+    project.config |= {"cache_dir": "cache", "cluster": {"partition": "studies", "node_type": "pinned"}}
+    project.run("prepare")
+
+    with cluster(tmp_path / "slurm") as enter, (tmp_path / "output").open("w") as output:
+
+        def slurm(*command):
+            return subprocess.run([*enter, *command], capture_output=True, text=True, check=True).stdout
+
+        project.launcher = (*enter, *project.launcher)
+        process = project.start("--profile", "slurm", "--seconds-between-status-checks", "2", stdout=output)
+        wait_until(lambda: (project.folder / "started").exists() or process.poll() is not None, 600)
+        wait_until(lambda: len(project.measurements("locality/measurements/profiles")) == 3)
+        kept = project.measurements()
+        (running,) = re.findall(r"^(\d+) .*profiles", slurm("squeue", "-h", "-o", "%i %k"), re.MULTILINE)
+        slurm("scancel", running)
+        process.wait(timeout=900)
+        jobs = [
+            dict(re.findall(r"(\S+?)=(\S*)", line))
+            for line in slurm("scontrol", "-o", "show", "job").splitlines()
+        ]
+
+    printed = (tmp_path / "output").read_text()
+    assert process.returncode == 0, printed[-6000:] + project.logs()
+    assert "1 failed, such as needs a file" in printed and "Report: " in printed
+    assert kept.items() <= project.measurements().items()
+    assert {job["Partition"] for job in jobs} == {"studies"}
+
+    (timing,) = [job for job in jobs if "timings" in job["Comment"]]
+    assert (timing["OverSubscribe"], timing["Features"]) == ("NO", "pinned")
+    first, second = [job for job in jobs if "profiles" in job["Comment"]]
+    assert (first["JobState"], second["JobState"]) == ("CANCELLED", "COMPLETED")
+    assert first["TimeLimit"] < second["TimeLimit"]
+    assert not [job for job in jobs if "build_" in job["Comment"]]

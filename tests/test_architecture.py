@@ -1,0 +1,77 @@
+"""The import rules, and the names that are kept for good."""
+
+import ast
+import importlib
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+from perfatlas.core.folders import PACKAGE
+
+STUDIES = {"locality", "solver", "power"}
+MAY_IMPORT = {
+    "core": set(),
+    "workloads": {"core"},
+    "locality": {"core", "workloads"},
+    "solver": {"core"},
+    "power": {"core", "workloads"},
+    "workflow": {"core", *STUDIES},
+    "report": {"core", "workflow"},
+    "cli": {"core", "workloads", "workflow", *STUDIES},
+}
+# Names and parameters may be added here, but never changed or removed.
+PUBLIC = {
+    "locality": {"reuse_distances": "(keys)", "reuse_histogram": "(keys)"},
+    "solver": {},
+    "power": {"read_perf": "(path)"},
+}
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", sorted(path.parent.name for path in PACKAGE.glob("*/__init__.py")))
+def test_a_layer_imports_only_those_below_it(layer):
+    allowed = MAY_IMPORT[layer] | {layer, "__version__"}
+    for path in (PACKAGE / layer).rglob("*.py"):
+        names = [name.split(".") for name in imports_of(path)]
+        assert {name[1] for name in names if name[0] == "perfatlas"} <= allowed, path
+        assert layer == "workflow" or "snakemake" not in {name[0] for name in names}, path
+
+
+def test_the_board_needs_only_the_standard_library():
+    files = list((PACKAGE / "power" / "board").glob("*.py"))
+    assert files
+    assert {name.split(".")[0] for path in files for name in imports_of(path)} <= sys.stdlib_module_names
+
+
+def bare_signature(function):
+    signature = inspect.signature(function)
+    parameters = [
+        parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()
+    ]
+    return str(signature.replace(parameters=parameters, return_annotation=signature.empty))
+
+
+@pytest.mark.parametrize("study", sorted(STUDIES))
+def test_public_names(study):
+    module = importlib.import_module(f"perfatlas.{study}")
+    public = {name: getattr(module, name) for name in module.__all__}
+    assert {name: bare_signature(value) for name, value in public.items()} == PUBLIC[study]
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "perfatlas", "--help"]
+    imported = {
+        line.split("|")[-1].strip()
+        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
+    assert "typer" in imported
+    assert not imported & {"numpy", "pandas", "pydantic", "snakemake", "rich.console"}

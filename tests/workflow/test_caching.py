@@ -1,0 +1,175 @@
+"""What a change measures again, and above all what it doesn't."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+
+from perfatlas.core.folders import PACKAGE, workflow_folder
+from perfatlas.core.metadata import read_metadata
+from perfatlas.core.tables import read_parquet
+from tests.workflow.projects import ODD_NAME, Project, only, write_matrix, write_trace
+
+WORKFLOW_FILES = ("Snakefile", "rules", "scripts", "profiles", "config", "envs")
+
+
+def append(path, text):
+    with path.open("a") as file:
+        file.write(text)
+
+
+@pytest.fixture
+def reinstalled(project, tmp_path):
+    """The project uses a new copy of perfatlas, in another place. Returns that package's folder."""
+    package = tmp_path / "site" / "perfatlas"
+    shutil.copytree(PACKAGE, package, copy_function=shutil.copy, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in WORKFLOW_FILES:
+        source, target = workflow_folder() / name, package / "packaged" / name
+        target.parent.mkdir(exist_ok=True)
+        (shutil.copytree if source.is_dir() else shutil.copy)(source, target)
+    for study in ("locality", "solver"):
+        native = pytest.importorskip(f"perfatlas.{study}._native")
+        shutil.copy(native.__file__, package / study)
+    # An editable install's import hook would come before PYTHONPATH.
+    unhook = "import sys\nsys.meta_path[:] = [f for f in sys.meta_path if 'editable' not in f.__module__]\n"
+    (package.parent / "sitecustomize.py").write_text(unhook)
+    project.environment = {"PYTHONPATH": str(package.parent)}
+    return package
+
+
+def test_a_run_ends_with_findings_and_the_report(finished):
+    project, output = finished
+    closing = output.strip().split("\n\n")[-1].splitlines()
+    assert {line.split(":")[0] for line in closing} == {"locality", "solver", "power", "Report"}
+    assert closing[-1] == f"Report: {project.folder}/results/report/index.html"
+    assert any("1 failed, such as needs a file" in line for line in closing)
+    page = (project.folder / "results/report/index.html").read_text()
+    assert "&lt;b&gt;{行列}" in page and ODD_NAME not in page
+    assert not list(project.folder.rglob("hacked"))
+
+
+def test_a_second_run_has_nothing_to_do(finished):
+    output = finished[0].run()
+    assert "Nothing to be done" in output and "Report: " in output
+
+
+def test_a_run_is_recorded_well_enough_to_repeat_it(project):
+    (record,) = (project.folder / "results/runs").iterdir()
+    provenance = json.loads((record / "provenance.json").read_text())
+    assert "matrices/band 40.mtx" in provenance["input_sha256"]
+    assert provenance["versions"]["snakemake"] and provenance["host"]["cpu_model"]
+    project.config = yaml.safe_load((record / "config.yaml").read_text())
+    assert project.config["solver"]["restart"] == 30
+    assert project.would_measure() == {}
+
+
+def test_snakemakes_own_report_has_captions(finished):
+    project = finished[0]
+    project.run("--report", "snakemake.html")
+    section = json.loads(
+        next(project.folder.glob("results/power/analysis/*/figures/section.json")).read_text()
+    )
+    caption = next(block["caption"] for block in section["blocks"] if block["type"] == "figure")
+    assert " ".join(caption.split()[:3]) in (project.folder / "snakemake.html").read_text()
+
+
+def test_moving_the_project_and_losing_snakemakes_records_measures_nothing(project):
+    shutil.rmtree(project.folder / ".snakemake")
+    project.config["cache_dir"] = "emptied cache"
+    assert project.would_measure() == {}
+
+
+def test_changing_the_analysis_measures_nothing(project):
+    project.config["locality"] |= {"clusters": [2, 3], "bins": 30, "line_size": 64}
+    project.config["solver"] |= {"cnn_steps": 3, "image_size": 16, "seed": 4}
+    pending = project.pending()
+    assert (pending["analyse_locality"], pending["analyse_solver"]) == (2, 1)
+    assert not {"trace_workload", "profile_trace", "time_matrix"} & set(pending)
+
+
+def test_adding_one_thing_measures_only_that(project):
+    write_matrix(project.folder / "matrices" / "new.mtx", 50)
+    write_trace(project.folder / "traces" / "new.din", 70)
+    project.config["locality"]["workloads"].append({"name": "lu", "command": "lu 8", "sources": "bundled:lu"})
+    assert project.would_measure() == {"trace_workload": 1, "profile_trace": 1, "time_matrix": 1}
+    assert "adds 4 measurements" in project.run("-n")  # the matrix's images and features are the fourth
+
+
+def test_adding_a_list_value_measures_only_that(project):
+    project.config["solver"]["restart"] = [30, 10]
+    assert project.would_measure() == {"time_matrix": 2}
+
+
+def test_taking_out_and_putting_back_measures_nothing(project):
+    before = project.measurements()
+    taken = project.config["locality"]["workloads"].pop(0)
+    assert "Analysing locality" in project.run("locality")
+    project.config["locality"]["workloads"].insert(0, taken)
+    assert project.would_measure() == {}
+    assert "analyse_locality" in project.pending()
+    assert project.measurements() == before
+
+
+@pytest.mark.parametrize(
+    ("file", "rule"),
+    [("words.txt", "trace_workload"), ("program", "trace_workload"), ("matrices/band 40.mtx", "time_matrix")],
+)
+def test_a_changed_file_reruns_what_reads_it(project, file, rule):
+    append(project.folder / file, "\n")
+    assert project.would_measure() == {rule: 1}
+
+
+def test_a_changed_command_reruns_its_workload(project):
+    project.config["locality"]["workloads"][1]["command"] = "fft 512"
+    assert project.would_measure() == {"trace_workload": 1}
+
+
+def test_reinstalling_and_editing_a_figure_measure_nothing(project, reinstalled):
+    append(reinstalled / "core" / "figures.py", "# edited\n")
+    assert project.would_measure() == {}
+    assert "plot_solver" in project.pending()
+
+
+@pytest.mark.parametrize(
+    ("study", "reruns"),
+    [("solver", {"time_matrix": 2}), ("locality", {"trace_workload": 3, "profile_trace": 1})],
+)
+def test_a_changed_kernel_reruns_its_own_study(project, reinstalled, study, reruns):
+    append(reinstalled / study / "native" / "module.c", "/* edited */\n")
+    assert project.would_measure() == reruns
+
+
+def test_failed_measurements_are_retried_on_request(project):
+    before = project.measurements()
+    (project.folder / "switch").touch()
+    assert "adds 1 measurement " in project.run("-n", "--retry-failed")
+    project.run("locality", "--retry-failed")
+    (changed,) = [path for path, content in project.measurements().items() if content != before[path]]
+    assert "needs_a_file" in changed
+    assert not read_metadata(project.folder / changed).get("failed")
+
+
+def test_results_made_elsewhere_are_analysed_without_measuring(finished, tmp_path):
+    results = finished[0].folder / "results"
+    project = Project(tmp_path, only("locality", profiles=[str(results / "locality/measurements")]))
+    project.config["locality"] |= {"stability_repeats": 2, "bins": [99, 20]}
+    project.config["solver"] = {"measurements": [str(results / "solver/measurements")], "cnn_steps": 2}
+    project.run()
+    assert project.measurements() == {}
+    assert "band 40" in "".join(project.tables().values())
+    sweep = read_parquet(tmp_path / "results/locality/sweep/sweep.parquet")
+    assert dict(zip(sweep["variant"], sweep["bins"], strict=True)) == {"default": 99, "bins=20": 20}
+    assert (tmp_path / "results/locality/sweep/comparison.png").exists()
+
+
+def test_a_mistake_in_the_config_stops_the_run_before_any_job(tmp_path):
+    output = Project(tmp_path, {"solver": {"restat": 5}}).run(succeeds=False)
+    assert "config.yaml, line 2: solver.restat: unknown key. Did you mean 'restart'?" in output
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_bad_table_is_named_at_the_end_of_the_run(tmp_path):
+    (tmp_path / "runs.csv").write_text("workload,threads\na,1\n")
+    output = Project(tmp_path, only("power", tables=["runs.csv"])).run(succeeds=False)
+    assert "runs.csv" in output.strip().split("\n\n")[-1]

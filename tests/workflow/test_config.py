@@ -1,0 +1,138 @@
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.folders import workflow_folder
+from perfatlas.workflow import schema
+from perfatlas.workflow.config import validate
+from perfatlas.workflow.config_files import read_config
+
+SHIPPED = workflow_folder() / "config"
+CLEAN = "solver:\n  restart: [10, 30]\n  rtol: 1e-6\n  exclude: [no, 1.10]\n"
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def load(content, overrides=None):
+    Path("my.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+    return validate(read_config([Path("my.yaml")], overrides))
+
+
+def names(config, study):
+    return [variant.name for variant in config.variants[study]]
+
+
+def test_generated_files_are_in_step_with_the_models():
+    for name, content in schema.generated_files().items():
+        assert (SHIPPED / name).read_text() == content, "run: python -m perfatlas.workflow.schema config"
+
+
+def test_the_shipped_config_is_the_default():
+    assert validate(read_config([SHIPPED / "config.yaml"])) == load("")
+
+
+@pytest.mark.parametrize("name", ["config.yaml", "sweep.yaml", "paper.yaml"])
+def test_shipped_configs_pass_the_json_schema(name):
+    published = json.loads((SHIPPED / "schema.json").read_text())
+    jsonschema.validate(yaml.safe_load((SHIPPED / name).read_text()), published)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"solver": {"restart": ["many"]}}, published)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        ("# café\n\n---\n" + CLEAN + "power:\n").encode("cp1252"),
+        CLEAN.replace("  ", "\xa0\xa0"),
+        '{\n\t"solver": {"restart": [10, 30], "rtol": 1e-6, "exclude": ["no", "1.10"]}}',
+        "solver:\n  <<: {restart: [10, 30], rtol: 0.1}\n  rtol: 1e-6\n  exclude: [no, 1.10]\n",
+    ],
+)
+def test_saved_forms_read_alike(content):
+    settings = [variant.settings for variant in load(content).variants["solver"]]
+    assert [(s.restart, s.rtol, s.exclude) for s in settings] == [(m, 1e-6, ["no", "1.10"]) for m in (10, 30)]
+
+
+def test_lists_make_a_cross_product_named_by_what_differs():
+    config = load("locality: {bins: [99, 30, 30], clusters: [3, 4]}")
+    assert names(config, "locality") == [
+        "clusters=3",
+        "clusters=4",
+        "bins=30,clusters=3",
+        "bins=30,clusters=4",
+    ]
+    assert names(config, "solver") == ["default"]
+
+
+def test_named_variants_override_and_cross_with_the_remaining_lists():
+    config = load(
+        "solver: {seed: [1, 2], restart: 20, variants: [{name: a, restart: 5}, {name: b, seed: 7}]}"
+    )
+    found = [(v.name, v.settings.restart, v.settings.seed) for v in config.variants["solver"]]
+    assert found == [("a,seed=1", 5, 1), ("a,seed=2", 5, 2), ("b", 20, 7)]
+
+
+def test_the_command_line_wins_and_may_give_numbers_as_text():
+    (variant,) = load("solver: {restart: 20, threads: 2}", {"solver": {"restart": "5"}}).variants["solver"]
+    assert (variant.settings.restart, variant.settings.threads) == (5, 2)
+
+
+@pytest.mark.parametrize("content", [CLEAN, "solver: {seed: [1, 2], variants: [{name: a, restart: 5}]}"])
+def test_the_resolved_config_repeats_the_run(content):
+    first = load(content)
+    assert load(yaml.safe_dump(first.resolved)).variants == first.variants
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            "locality:\n\n  cluster: 3",
+            "my.yaml, line 3: locality.cluster: unknown key. Did you mean 'clusters'?",
+        ),
+        ("Solver: {}", "line 1: Solver: unknown key. Did you mean 'solver'?"),
+        (
+            "solver: {collection: {max_row: 3}}",
+            "solver.collection.max_row: unknown key. Did you mean 'max_rows'?",
+        ),
+        (
+            "locality: {workloads: [{name: a, command: b, stdn: c}]}",
+            "[0].stdn: unknown key. Did you mean 'stdin'?",
+        ),
+        (
+            "solver:\n  variants:\n    - {name: a, restat: 3}",
+            "line 3: solver.variants[0].restat: unknown key",
+        ),
+        ("solver: {restart: [10, many]}", "solver.restart: expected a valid integer, but found 'many'"),
+        ("solver: {restart: true}", "solver.restart: true and false are not values"),
+        ("solver: {rtol: nan}", "solver.rtol: expected a finite number"),
+        ("solver: {stopping: erly}", "Did you mean 'early'?"),
+        ("solver: {restart: []}", "the list is empty"),
+        ("solver: {matrices: [nowhere]}", "solver.matrices[0]: no such file or folder: nowhere"),
+        ("solver: false", "write `enabled: false`"),
+        ("solver: {variants: [{restart: 3}]}", "a variant needs a name"),
+        ("solver: {variants: [{name: a}, {name: a}]}", "two variants are named 'a'"),
+        ("solver:\n  seed: 1\nsolver:\n  seed: 2", "line 3: 'solver' is given twice"),
+        ("solver:\n\tseed: 1", "Indent with spaces"),
+        ("- a list", "a config holds `key: value` lines"),
+        ("a: &a [*a]", "levels"),
+        (
+            f"solver: {{seed: {list(range(99))}, restart: {list(range(1, 99))}}}",
+            "9,702 variants, and the limit",
+        ),
+    ],
+)
+def test_mistakes_are_named(content, message):
+    with pytest.raises(InputError) as caught:
+        load(content)
+    assert message in str(caught.value)
