@@ -6,6 +6,7 @@ HAS_AVX2: bool
 MAX_KEYS: int
 MAX_ACCESS_BYTES: int
 MIN_BYTES_PER_ACCESS: int
+TEXT_PADDING: int
 SYNTAX_PIN: int
 SYNTAX_PIN_SIZED: int
 SYNTAX_LACKEY: int
@@ -30,6 +31,6 @@ class Engine:
         """After `close`, write the histogram."""
 
 def parse_text(
-    syntax: int, text: _Buffer, addresses: _Buffer, sizes: _Buffer, /
+    syntax: int, text: _Buffer, length: int, addresses: _Buffer, sizes: _Buffer, /
 ) -> tuple[int, int, int, int, int, int]:
-    """Parse whole lines up to the first garbled one. The result is a `formats.text._Parsed`."""
+    """Parse the lines of `text[:length]` up to the first garbled one, into a `formats.text._Parsed`."""

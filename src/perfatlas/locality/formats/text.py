@@ -127,12 +127,12 @@ def read_text(blocks: Blocks, kind: TextFormat, head: bytes, reading: Reading) -
     parser = _Parser(kind, reading)
     rest = tail = b""
     for block in blocks:
-        text = rest + block
-        end = text.rfind(b"\n") + 1
+        end = block.rfind(b"\n") + 1
         if end:
-            yield parser.parse(text, end)
-            tail = (tail + text[max(end - TAIL_BYTES, 0) : end])[-TAIL_BYTES:]
-        rest = text[end:]
+            yield parser.parse(rest, memoryview(block)[:end])
+            tail = (tail + rest + block[max(end - TAIL_BYTES, 0) : end])[-TAIL_BYTES:]
+            rest = b""
+        rest += block[end:]
         if len(rest) > MAX_LINE_BYTES:
             raise reading.error("the line is over 1 MiB long, so the trace is garbled", parser.place)
     if rest.strip():
@@ -150,25 +150,26 @@ class _Parser:
         self._kind, self._reading = kind, reading
         self.lines = self.accesses = 0
         self.closed = False
+        self._make_buffers(0)
 
     @property
     def place(self) -> str:
         """The first line not yet taken."""
         return f"line {self.lines + 1:,}"
 
-    def parse(self, text: bytes, end: int) -> Accesses:
-        """Take the whole lines in `text[:end]`."""
-        parsed, accesses = self._parsed(memoryview(text)[:end])
+    def parse(self, *pieces: bytes | memoryview) -> Accesses:
+        """Take the whole lines that `pieces` make together."""
+        parsed, accesses = self._parsed(*pieces)
         self._take(parsed)
-        if parsed.length < end:
-            kind = self._kind
-            cause = f"{shown(text[parsed.length :])} is not a {kind.name} record such as '{kind.example}'"
+        if parsed.length < sum(map(len, pieces)):
+            kind, line = self._kind, shown(b"".join(pieces)[parsed.length :])
+            cause = f"{line} is not a {kind.name} record such as '{kind.example}'"
             raise self._reading.error(f"{cause}, so the trace is garbled.{kind.advice}", self.place)
         return accesses
 
     def parse_unfinished(self, line: bytes, tail: bytes) -> Accesses:
         """Take a last line that has no line end, unless it looks cut. Some real traces end so."""
-        parsed, accesses = self._parsed(line + b"\n")
+        parsed, accesses = self._parsed(line, b"\n")
         if parsed.records:
             whole = self.lines < self._kind.lines_to_judge_end or _resembles(line, tail.splitlines())
         else:
@@ -181,11 +182,23 @@ class _Parser:
         self._take(parsed)
         return accesses
 
-    def _parsed(self, text: bytes | memoryview) -> tuple[_Parsed, Accesses]:
-        room = len(text) // _native.MIN_BYTES_PER_ACCESS
-        addresses, sizes = np.empty(room, np.uint64), np.empty(room, np.uint32)
-        parsed = _Parsed(*_native.parse_text(self._kind.syntax, text, addresses, sizes))
-        return parsed, (addresses[: parsed.accesses], sizes[: parsed.accesses])
+    def _parsed(self, *pieces: bytes | memoryview) -> tuple[_Parsed, Accesses]:
+        length = sum(map(len, pieces))
+        if length + _native.TEXT_PADDING > len(self._text):
+            self._make_buffers(2 * length + _native.TEXT_PADDING)
+        start = 0
+        for piece in pieces:
+            self._text[start : start + len(piece)] = piece
+            start += len(piece)
+        parsed = _Parsed(*_native.parse_text(self._kind.syntax, self._text, length, *self._output))
+        addresses, sizes = self._output
+        return parsed, (addresses[: parsed.accesses].copy(), sizes[: parsed.accesses].copy())
+
+    def _make_buffers(self, size: int) -> None:
+        """They are kept from block to block: the page faults of fresh ones would cost as much as parsing."""
+        room = size // _native.MIN_BYTES_PER_ACCESS
+        self._text = memoryview(bytearray(size))
+        self._output = np.empty(room, np.uint64), np.empty(room, np.uint32)
 
     def _take(self, parsed: _Parsed) -> None:
         self.lines += parsed.lines

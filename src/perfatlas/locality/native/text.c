@@ -11,7 +11,7 @@ static const uint8_t HEX_DIGIT[256] = {
     ['A'] = 11, ['B'] = 12, ['C'] = 13, ['D'] = 14, ['E'] = 15, ['F'] = 16};
 
 /* Each `take` moves the cursor past what it names and returns true, or returns false. None passes a line
- * feed, so none needs to know where the text ends. */
+ * feed or looks beyond the padding, so none needs to know where the text ends. */
 typedef const uint8_t *Cursor;
 
 typedef struct {
@@ -21,6 +21,14 @@ typedef struct {
 } Record;
 
 typedef enum { LINE_IGNORED, LINE_CLOSING, LINE_SKIPPED, LINE_GARBLED } Other;
+
+/* Long fields are taken eight bytes at a time. Tests on them are branches, not computed lengths, so that the
+ * processor runs ahead through lines that look alike. */
+typedef uint8_t Eight __attribute__((vector_size(TEXT_PADDING), aligned(1), may_alias));
+typedef uint16_t FourPairs __attribute__((vector_size(TEXT_PADDING)));
+typedef uint8_t Four __attribute__((vector_size(TEXT_PADDING / 2)));
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "take_eight_digits needs little-endian lanes");
+#define ALL(lanes) ((uint64_t)(lanes) == UINT64_MAX)
 
 KERNEL bool is_blank(uint8_t c) { return c == ' ' || c == '\t' || c == '\r'; }
 KERNEL bool is_text(uint8_t c) { return c >= ' ' || is_blank(c) || c == ESCAPE; }
@@ -40,9 +48,9 @@ KERNEL bool take_word(Cursor *at, const char *word) {
 }
 
 KERNEL bool take_blanks(Cursor *at) {
-    Cursor start = *at;
-    while (is_blank(**at)) ++*at;
-    return *at != start;
+    if (**at > ' ' || !is_blank(**at)) return false;
+    for (++*at; **at <= ' ' && is_blank(**at);) *at += memcmp(*at, "    ", 4) ? 1 : 4;
+    return true;
 }
 
 KERNEL bool take_comma(Cursor *at) {
@@ -59,21 +67,23 @@ KERNEL bool at_line_end(Cursor *at) {
 
 KERNEL bool has_hex_prefix(Cursor at) { return at[0] == '0' && (at[1] | ' ') == 'x'; }
 
+KERNEL bool take_eight_digits(Cursor *at, uint64_t *value) {
+    Eight text = *(const Eight *)*at, letters = (Eight)((Eight)((text | ' ') - 'a') < 6);
+    if (!ALL(letters | (Eight)((Eight)(text - '0') < 10))) return false;
+    FourPairs digits = (FourPairs)((text & 15) + (letters & 9));
+    *value = __builtin_bswap32((uint32_t)__builtin_convertvector(digits << 4 | digits >> 8, Four));
+    *at += sizeof text;
+    return true;
+}
+
 KERNEL bool take_hex(Cursor *at, uint64_t *value) {
-    Cursor start = *at + (has_hex_prefix(*at) ? 2 : 0), end = start;
+    if (has_hex_prefix(*at)) *at += 2;
+    Cursor start = *at;
     uint64_t number = 0;
-    /* Two digits a round halve the loop's branches and the chain of dependent shifts. */
-    for (unsigned high, low; (high = HEX_DIGIT[end[0]]); end += 2) {
-        if (!(low = HEX_DIGIT[end[1]])) {
-            number = number * 16 + high - 1;
-            end++;
-            break;
-        }
-        number = number * 256 + (high - 1) * 16 + (low - 1);
-    }
-    *at = end;
+    take_eight_digits(at, &number);
+    for (unsigned digit; (digit = HEX_DIGIT[**at]); ++*at) number = number * 16 + digit - 1;
     *value = number;
-    return end > start && end - start <= MAX_HEX_DIGITS;
+    return *at > start && *at - start <= MAX_HEX_DIGITS;
 }
 
 KERNEL bool take_size(Cursor *at, uint32_t *size) {
@@ -84,6 +94,7 @@ KERNEL bool take_size(Cursor *at, uint32_t *size) {
 
 /* Takes fields that we have no use for. A colon there means that another record ran into this one. */
 KERNEL bool take_rest(Cursor *at, bool colons) {
+    for (Eight text; text = *(const Eight *)*at, ALL((text >= ' ') & (text != ':'));) *at += sizeof text;
     while (is_text(**at) && (colons || **at != ':')) ++*at;
     return **at == '\n';
 }

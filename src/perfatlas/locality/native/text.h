@@ -15,7 +15,7 @@ typedef enum {
 } Syntax;
 
 /* No line yields an access in fewer bytes than this: " M 0,1" yields two. */
-enum { MIN_BYTES_PER_ACCESS = 3 };
+enum { MIN_BYTES_PER_ACCESS = 3, TEXT_PADDING = 8 };
 
 typedef struct {
     loose_u64 *addresses; /* both with room for length / MIN_BYTES_PER_ACCESS */
@@ -26,7 +26,8 @@ typedef struct {
     size_t records_at_end;         /* `records` at the last line that may close a trace, or SIZE_MAX */
 } Parsed;
 
-/* `text` must end with a line feed, which stops every scan. Parsing ends before the first garbled line. */
+/* `text` must end with a line feed, which stops every scan, and TEXT_PADDING more bytes must be readable.
+ * Parsing ends before the first garbled line. */
 void parse_text(Syntax syntax, const uint8_t *text, size_t length, Parsed *parsed);
 
 #endif

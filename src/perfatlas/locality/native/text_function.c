@@ -3,27 +3,32 @@
 
 #include "text.h"
 
-static bool is_parsable(int syntax, const Py_buffer *text, const Py_buffer *addresses, const Py_buffer *sizes) {
-    size_t length = (size_t)text->len, room = length / MIN_BYTES_PER_ACCESS;
-    return syntax >= 0 && syntax < SYNTAX_COUNT && (!length || ((const char *)text->buf)[length - 1] == '\n') &&
-           (size_t)addresses->len >= room * sizeof(uint64_t) && (size_t)sizes->len >= room * sizeof(uint32_t);
+static bool is_parsable(const Py_buffer *text, Py_ssize_t length) {
+    return length >= 0 && length <= text->len - TEXT_PADDING &&
+           (!length || ((const char *)text->buf)[length - 1] == '\n');
+}
+
+static bool has_room(const Py_buffer *output, Py_ssize_t length, size_t item_size) {
+    return output->len / (Py_ssize_t)item_size >= length / MIN_BYTES_PER_ACCESS;
 }
 
 static PyObject *parse(PyObject *Py_UNUSED(module), PyObject *args) {
     int syntax;
+    Py_ssize_t length;
     Py_buffer text, addresses, sizes;
-    if (!PyArg_ParseTuple(args, "iy*w*w*", &syntax, &text, &addresses, &sizes)) return NULL;
+    if (!PyArg_ParseTuple(args, "iy*nw*w*", &syntax, &text, &length, &addresses, &sizes)) return NULL;
     PyObject *result = NULL;
-    if (is_parsable(syntax, &text, &addresses, &sizes)) {
+    if (syntax >= 0 && syntax < SYNTAX_COUNT && is_parsable(&text, length) &&
+        has_room(&addresses, length, sizeof(uint64_t)) && has_room(&sizes, length, sizeof(uint32_t))) {
         Parsed parsed = {.addresses = addresses.buf, .sizes = sizes.buf};
         PyThreadState *thread = PyEval_SaveThread();
-        parse_text((Syntax)syntax, text.buf, (size_t)text.len, &parsed);
+        parse_text((Syntax)syntax, text.buf, (size_t)length, &parsed);
         PyEval_RestoreThread(thread);
         result = Py_BuildValue("nnnnnn", (Py_ssize_t)parsed.bytes, (Py_ssize_t)parsed.lines,
                                (Py_ssize_t)parsed.accesses, (Py_ssize_t)parsed.records,
                                (Py_ssize_t)parsed.skipped, (Py_ssize_t)parsed.records_at_end);
     } else {
-        PyErr_SetString(PyExc_ValueError, "parse_text needs a syntax, whole lines and room for the accesses");
+        PyErr_SetString(PyExc_ValueError, "parse_text needs a syntax, whole padded lines and room for output");
     }
     PyBuffer_Release(&text);
     PyBuffer_Release(&addresses);
@@ -39,6 +44,7 @@ int add_text_parser(PyObject *module) {
                   PyModule_AddIntMacro(module, SYNTAX_LACKEY) || PyModule_AddIntMacro(module, SYNTAX_DINERO) ||
                   PyModule_AddIntMacro(module, SYNTAX_DINERO_COMMENTED) ||
                   PyModule_AddIntMacro(module, SYNTAX_MEMTRACE) ||
-                  PyModule_AddIntMacro(module, MIN_BYTES_PER_ACCESS);
+                  PyModule_AddIntMacro(module, MIN_BYTES_PER_ACCESS) ||
+                  PyModule_AddIntMacro(module, TEXT_PADDING);
     return failed ? -1 : 0;
 }
