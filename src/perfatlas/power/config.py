@@ -38,12 +38,12 @@ class DatasetSettings(Settings):
 
 
 class PowerConfig(StudySettings):
-    tables: list[ExistingPath] = []
+    tables: list[ExistingPath] = Field(default=[])
     """Power tables (CSV, TSV or Parquet), such as runs measured elsewhere. Those with the same events are
     pooled, with each other and with the boards' runs."""
-    datasets: list[DatasetSettings] = []
+    datasets: list[DatasetSettings] = Field(default=[])
     """Public data sets. Each is modelled on its own."""
-    boards: list[BoardSettings] = []
+    boards: list[BoardSettings] = Field(default=[])
     """Boards to measure."""
     campaign: CampaignSettings = CampaignSettings()
     """What runs on the boards."""

@@ -1,6 +1,6 @@
 """A power table as the arrays that models are fitted on."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,8 +20,8 @@ Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
 
 
-def event_columns(table: pd.DataFrame) -> list[str]:
-    """The table's events: the paper's first, then the others by name."""
+def event_columns(table: Collection[str]) -> list[str]:
+    """The events among a table's columns: the paper's first, then the others by name."""
     others = sorted(name for name in table if name.startswith(EVENT_PREFIX) and name != "event_specs")
     return [name for name in PAPER_EVENTS if name in table] + others
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from perfatlas.power.diagnostics import collinearity, correlations
 from perfatlas.power.folds import inner_groups
@@ -91,18 +90,17 @@ def validate(
     """Validate the storable models and `regressors`. The source must have `MIN_ROWS` runs."""
     samples = Samples.of(source.runs)
     errors, predictions = [], {}
-    with threadpool_limits(1):  # the matrices are small, and threads only get in each other's way
-        for name in progress([*STORABLE, *regressors]):
-            for scheme in SCHEMES:
-                with_intervals = name in DETAILED and scheme != "leave_one_out"
-                if held := hold_out(name, samples, scheme, seed, level if with_intervals else None):
-                    errors.append({"model": name, "scheme": scheme, **_summary(held, samples)})
-                    if name in DETAILED and scheme != "leave_board_out":
-                        predictions[name] = _predictions(source, name, scheme, held)
-        ours = predictions["recommended"]
-        transfer = pd.DataFrame(columns=TRANSFER_COLUMNS)
-        if ours["scheme"].iloc[0] == "leave_workload_out":
-            transfer = transfer_errors(samples, ours["error_percent"].to_numpy(), seed)
+    for name in progress([*STORABLE, *regressors]):
+        for scheme in SCHEMES:
+            with_intervals = name in DETAILED and scheme != "leave_one_out"
+            if held := hold_out(name, samples, scheme, seed, level if with_intervals else None):
+                errors.append({"model": name, "scheme": scheme, **_summary(held, samples)})
+                if name in DETAILED and scheme != "leave_board_out":
+                    predictions[name] = _predictions(source, name, scheme, held)
+    ours = predictions["recommended"]
+    transfer = pd.DataFrame(columns=TRANSFER_COLUMNS)
+    if ours["scheme"].iloc[0] == "leave_workload_out":
+        transfer = transfer_errors(samples, ours["error_percent"].to_numpy(), seed)
     for name, document in PUBLISHED.items() if not source.missing_events else ():
         printed = HeldOut(from_document(document).predict(samples), "not fitted")
         errors.append({"model": name, "scheme": "as_printed", **_summary(printed, samples)})

@@ -94,9 +94,7 @@ def cautions(results: Results, level: float) -> list[str]:
     if mean["recommended"] >= mean["no_counters"]:
         found.append("The counters add nothing here: the model without them does as well.")
     if headline(results.errors).loc["recommended", "coverage_percent"] < 100 * level - COVERAGE_SLACK_POINTS:
-        found.append(
-            "The intervals held too few runs, so the stored model's is widened to cover their errors."
-        )
+        found.append("The intervals held too few runs, so the stored model has a wider one.")
     inflation = results.collinearity
     if len(inflation) and len(high := inflation[inflation["variance_inflation"] > HIGH_INFLATION]):
         found.append(

@@ -1,5 +1,6 @@
 """Reads a power table: a row for each run, with its conditions, event totals and measured watts."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.sheets import Sheet, read_sheet
+from perfatlas.core.sheets import Sheet, column_key, read_sheet
 from perfatlas.power.models.published import PAPER_EVENTS
-from perfatlas.power.samples import EVENT_PREFIX, UNNAMED_BOARD, Floats
+from perfatlas.power.samples import UNNAMED_BOARD, Floats, event_columns
 from perfatlas.power.source import listed
 
 MAX_ROWS = 200_000
@@ -35,6 +36,8 @@ ALIASES = {
     "volts_v": "volts",
     **{f"PAPI_{event}": event for event in PAPER_EVENTS},
 }
+UNITS = {"seconds": ("s", "sec", "seconds"), "watts": ("w", "watts"), "volts": ("v", "volts")}
+SUMMARY_NAMES = ("total", "totals", "grand_total", "average", "promedio", "合計", "平均")
 TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -43,12 +46,10 @@ def read_power_table(path: Path) -> pd.DataFrame:
 
     `attrs["ignored"]` lists the headers of the columns that mean nothing here.
     """
-    sheet = read_sheet(
-        path, [c for c in REQUIRED if c != "frequency_ghz"], ("frequency_ghz", *OPTIONAL), ALIASES
-    )
-    events = [
-        c for c in sheet.columns if c in PAPER_EVENTS or (c.startswith(EVENT_PREFIX) and c not in OPTIONAL)
-    ]
+    required = [column for column in REQUIRED if column != "frequency_ghz"]
+    sheet = read_sheet(path, required, ("frequency_ghz", *OPTIONAL), ALIASES)
+    sheet = _without_totals(_without_units(sheet))
+    events = event_columns(sheet.columns)
     if not len(sheet):
         raise InputError(f"{path}: there are no runs under the header.")
     boards = set(sheet.texts("board"))
@@ -72,6 +73,36 @@ def read_power_table(path: Path) -> pd.DataFrame:
     used = {*table, _frequency_column(sheet)[0]}
     table.attrs["ignored"] = [header for column, header in sheet.headers.items() if column not in used]
     return table
+
+
+def _rows(sheet: Sheet, rows: slice) -> Sheet:
+    cells = {column: texts[rows] for column, texts in sheet.cells.items()}
+    return replace(sheet, cells=cells, lines=sheet.lines[rows])
+
+
+def _without_units(sheet: Sheet) -> Sheet:
+    """The sheet without a row of units under its header, if they are the units that the columns need."""
+    frequency = _frequency_column(sheet)[0]
+    units = {**UNITS, frequency: (frequency.removeprefix("frequency_"),)}
+    cells = {column: column_key(sheet.texts(column)[0]) for column in ("threads", *units) if len(sheet)}
+    if not cells or any(character.isdigit() for character in "".join(cells.values())):
+        return sheet
+    for column, allowed in units.items():
+        if cells[column] not in ("", *allowed):
+            found = sheet.texts(column)[0][:60]
+            raise InputError(
+                f"{sheet.place(0, column)}: '{found}' is neither a number nor this column's unit."
+            )
+    return _rows(sheet, slice(1, None))
+
+
+def _without_totals(sheet: Sheet) -> Sheet:
+    """The sheet without the rows of totals and averages that a spreadsheet adds below the runs."""
+    names, end = sheet.texts("workload"), len(sheet)
+    while end and column_key(names[end - 1]) in SUMMARY_NAMES and names.count(names[end - 1]) == 1:
+        end -= 1
+        warnings.warn(f"{sheet.place(end)}: '{names[end]}' is taken for a summary, not a run.", stacklevel=1)
+    return _rows(sheet, slice(end))
 
 
 def _frequency_column(sheet: Sheet) -> tuple[str, float]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from perfatlas.power.folds import deal
 from perfatlas.power.models.catalogue import LINEAR_METHODS
@@ -50,6 +51,7 @@ def _targets(samples: Samples) -> Iterator[tuple[str, str, NDArray[np.bool_]]]:
             yield "frequency", f"{ghz:g} GHz", there
 
 
+@threadpool_limits.wrap(limits=1)
 def _errors_by_runs(samples: Samples, there: NDArray[np.bool_], seed: int) -> dict[int, float]:
     """The error on the target's runs of workloads that neither the model nor its calibration has seen."""
     folds, random = deal(samples.workloads, WORKLOAD_FOLDS, seed), np.random.default_rng(seed)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
+from threadpoolctl import threadpool_limits
 
 from perfatlas.power.folds import FOLDS, deal, inner_groups
 from perfatlas.power.models.catalogue import LINEAR_METHODS, Method, method
@@ -95,6 +96,7 @@ def hold_out(
         budget /= max(1, len(samples.events) / USUAL_EVENTS) ** 2
     exact = len(sizes) <= max(FOLDS, min(MAX_REFITS, budget // len(samples)))
     folds = deal(groups, len(sizes) if exact else FOLDS, seed)
-    predicted, widths = _refit(fitter, samples, folds, seed, level)
+    with threadpool_limits(1):  # the matrices are small, and threads only get in each other's way
+        predicted, widths = _refit(fitter, samples, folds, seed, level)
     label = "exact" if exact else f"{FOLDS}-fold"
     return HeldOut(predicted, label, None if np.isnan(widths).all() else widths)

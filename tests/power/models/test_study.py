@@ -1,6 +1,7 @@
 """The study from config to its section and scorecard."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ from sklearn.linear_model import LinearRegression
 from perfatlas.core import findings
 from perfatlas.core.errors import InputError
 from perfatlas.core.findings import Section
+from perfatlas.core.plans import Job, Plan
 from perfatlas.power.analysis import analyse, read_table
+from perfatlas.power.collection.run import RUN_FORMAT
 from perfatlas.power.config import PowerConfig
 from perfatlas.power.gather import gather
 from perfatlas.power.models import open_model, regressors
@@ -96,6 +99,25 @@ def test_awkward_tables_get_an_answer(tmp_path, name):
     section = run(with_tables(tmp_path, table), tmp_path)
     assert words in section.answers[0]
     assert not section.synthetic
+
+
+@pytest.mark.parametrize("runs", [0, 1, 6])
+def test_runs_from_a_board_are_never_replaced_by_synthetic_ones(tmp_path, runs):
+    run, metadata = RUN_FORMAT.read(Path(__file__).parents[2] / "formats/v1/power_run.parquet")
+    jobs = [Job("collect_power", "run", str(tmp_path / f"{n}.parquet"), "") for n in range(runs)]
+    for n, job in enumerate(jobs):
+        varied = run.assign(workload=f"w{n // 2}", TOT_INS=run["TOT_INS"] * (1 + n))
+        RUN_FORMAT.write(Path(job.output), varied.assign(throttling="capped" if n == 5 else ""), **metadata)
+    config, section = PowerConfig(boards=[{"name": "pi"}]), Section(tmp_path / "figures")
+    analyse(config, Plan(tuple(jobs)), tmp_path)
+    describe(config, tmp_path, section)
+    assert not section.synthetic
+    if runs < 6:
+        assert f"too few usable runs ({runs})" in section.answers[0]
+    else:
+        assert list(read_table(tmp_path, "flagged")["flags"]) == ["throttled"]
+        model = open_model(tmp_path / "models/boards/physical.json")
+        assert (model.cores, model.event_specs["pi"]["L2_DCM"]) == ({"pi": "Cortex-A53"}, "r17")
 
 
 def test_tables_with_the_same_events_are_pooled(tmp_path):

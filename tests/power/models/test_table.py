@@ -15,6 +15,7 @@ café,1,1.2,2.5,2.25,3000000000,1500
 行列,4,0.6,10,3.5,24000000000,20
 """
 SAVED = {
+    "a row of units": CLEAN.replace("miss\n", "miss\n,-,[GHz],s,W,cycles,\n").encode(),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
     "Excel's Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "a title, blank rows and a byte order mark": f"Runs of May,,\n\n{CLEAN},,,,,,\n".encode("utf-8-sig"),
@@ -58,6 +59,12 @@ def test_a_table_as_spreadsheets_save_it(tmp_path, form):
     pd.testing.assert_frame_equal(read(tmp_path, SAVED[form]), read(tmp_path, CLEAN))
 
 
+def test_a_row_of_averages_is_no_run(tmp_path):
+    with pytest.warns(UserWarning, match="line 4: 'Average' is taken for a summary"):
+        table = read(tmp_path, CLEAN + "Average,2.5,0.9,6.25,2.875,13500000000,760\n")
+    pd.testing.assert_frame_equal(table, read(tmp_path, CLEAN))
+
+
 def test_parquet(tmp_path):
     clean = read(tmp_path, CLEAN)
     pd.read_csv(tmp_path / "runs.csv").to_parquet(tmp_path / "runs.parquet")
@@ -78,6 +85,7 @@ def test_parquet(tmp_path):
         (",2.5,", ",0,", "line 2, column 'seconds'"),
         (",1500", ",-1", "line 2, column 'event_l1_miss': -1 is a negative count"),
         (",1500", ",1e300", "line 2, column 'event_l1_miss'.*plausible"),
+        ("miss\n", "miss\n,,GHz,s,mW,,\n", "line 2, column 'watts': 'mW' is neither"),
         ("café", "", "line 2, column 'workload': empty"),
     ],
 )
@@ -97,7 +105,8 @@ def test_what_perf_did_not_count_is_missing(tmp_path):
 
 
 def test_a_run_marked_unusable_may_hold_anything(tmp_path):
-    text = "workload,threads,frequency_ghz,seconds,watts,usable,reason\na,1,1.2,1,2,TRUE,\nb,1,,,-1,FALSE,crashed\n"
+    text = "workload,threads,frequency_ghz,seconds,watts,usable,reason\n"
+    text += "a,1,1.2,1,2,TRUE,\nb,1,,,-1,FALSE,crashed\n"
     source = source_of(read(tmp_path, text))
     assert list(source.runs["workload"]) == ["a"]
     assert "crashed (1)" in source.notes[0]

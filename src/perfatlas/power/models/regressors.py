@@ -18,7 +18,7 @@ from perfatlas.power.models.terms import Term, design
 from perfatlas.power.samples import Floats, Samples
 
 # Kernel methods cost the square or cube of their rows, so they train on a random sample of this many.
-MAX_KERNEL_ROWS = 1500
+MAX_KERNEL_ROWS = 1000
 KERNEL_METHODS = ("svr", "gaussian_process", "kernel_ridge")
 # The share of the power's variance that the Gaussian process and kernel ridge take for noise.
 KERNEL_NOISE = 0.1

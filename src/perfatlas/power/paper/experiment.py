@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from perfatlas.power.models.catalogue import LINEAR_METHODS
 from perfatlas.power.models.least_squares import LeastSquares, model_0_terms
@@ -92,10 +91,7 @@ def run_experiment(source: Source, seed: int) -> Experiment | None:
     runs, stand_in = _two_boards(busy)
     runs = runs.sort_values(["threads", "workload", "board"], kind="stable").reset_index(drop=True)
     samples = Samples.of(runs)
-    with threadpool_limits(1):
-        tried = {
-            n: hold_out(n, samples, "leave_one_out", seed) for n in ("paper_model_1", "paper", *REGRESSORS)
-        }
+    tried = {n: hold_out(n, samples, "leave_one_out", seed) for n in ("paper_model_1", "paper", *REGRESSORS)}
     held = {name: outcome for name, outcome in tried.items() if outcome is not None}
     if not held:
         return None
