@@ -13,12 +13,23 @@ typedef struct {
     double *y;
 } Pass;
 
+/* `splat` for inner loops. Inlined into an AVX2 kernel, GCC makes that one three instructions, and this one load. */
+INLINE Vec broadcast(double value)
+{
+#ifdef __clang__
+    return splat(value);
+#else
+    typedef int64_t Lanes __attribute__((vector_size(sizeof(Vec))));
+    return __builtin_shuffle((Vec){value}, (Lanes){0});
+#endif
+}
+
 INLINE Vec quad_times(const Slices *slices, Layout layout, int64_t quad, const double *x)
 {
     Vec values = load(slices->value + quad * LANES);
     if (layout == SORTED)
         return values * gather_pairs(x, slices->index + quad * LANES);
-    return values * (layout == COLUMNS ? splat(x[slices->index[quad]]) : load(x + slices->index[quad]));
+    return values * (layout == COLUMNS ? broadcast(x[slices->index[quad]]) : load(x + slices->index[quad]));
 }
 
 /* The four rows' products with x, which for consecutive rows points at the first of them. */

@@ -1,0 +1,214 @@
+"""Time to solution of gmres(spmv="auto") against PETSc and SciPy, and of two threads against one.
+
+    python benchmarks/gmres.py [FOLDER] [--csv FILE]
+
+FOLDER holds matrices/GROUP/NAME.mtx.xz, SOURCES.tsv (group, name, kind) and gmres-reference.tsv (matrix,
+preconditioner, status, iterations); the cases are those that converge there. Without it, only stencils run.
+"""
+
+import argparse
+import os
+import pickle
+import subprocess
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+import scipy.sparse.linalg as sla
+from threadpoolctl import threadpool_limits
+
+from perfatlas.core.environments import ensure_environment
+from perfatlas.solver import gmres, read_matrix
+from perfatlas.solver.operands import checked_matrix
+
+SHARED_PRECONDITIONERS = ("none", "jacobi", "ssor", "ilu0")
+RTOL, RESTART, CYCLES = 1e-8, 30, 100
+# PETSc stops on its estimate, which the true residual may miss by a little.
+PETSC_ALLOWANCE = 2
+# The extra runs (repeats, SciPy, iteration counts) are made only of cases that PETSc solves this quickly.
+QUICK_SECONDS = 0.05
+SIZE_CLASSES = {"< 10³": 0, "10³ to 10⁴": 10**3, "10⁴ to 10⁵": 10**4, "≥ 10⁵": 10**5}
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    source: str
+    kind: str
+    A: sp.csr_array
+    b: np.ndarray
+    preconditioners: tuple[str, ...]
+
+
+class Petsc:
+    """Calls the methods of gmres_petsc.Peer, in PETSc's own environment."""
+
+    def __init__(self) -> None:
+        command = [ensure_environment("petsc") / "bin/python", Path(__file__).with_name("gmres_petsc.py")]
+        environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+        )
+
+    def __call__(self, method: str, *arguments: Any) -> Any:
+        pickle.dump((method, arguments), self.process.stdin)
+        self.process.stdin.flush()
+        return pickle.load(self.process.stdout)
+
+
+def real_systems(folder: Path, most_iterations: int) -> Iterator[System]:
+    sources = pd.read_csv(folder / "SOURCES.tsv", sep="\t")
+    kinds = sources.kind.str.replace(r"^(subsequent|duplicate) | problem( sequence)?$", "", regex=True)
+    kinds.index = sources.group + "/" + sources.name
+    cases = pd.read_csv(folder / "gmres-reference.tsv", sep="\t")
+    cases = cases[cases.preconditioner.isin(SHARED_PRECONDITIONERS) & (cases.status == "converged")]
+    for name, rows in cases[cases.iterations <= most_iterations].groupby("matrix"):
+        A = checked_matrix(read_matrix(folder / "matrices" / f"{name}.mtx.xz"))
+        yield System(name, "real", kinds[name], A, A @ np.ones(A.shape[0]), tuple(rows.preconditioner))
+
+
+def stencil(kind: str, rows: int) -> System:
+    """An implicit time step of convection and diffusion, so that the iterations do not grow with the grid."""
+    dimensions = 2 if kind.startswith("5") else 3
+    side = round(rows ** (1 / dimensions))
+    line = sp.diags_array([1.2, 0.0, 0.8], offsets=[-1, 0, 1], shape=(side, side), format="csr")
+    if kind.startswith("27"):
+        line += sp.eye_array(side)
+        neighbours = sp.kron(sp.kron(line, line, "csr"), line, "csr") - sp.eye_array(side**3)
+    else:
+        neighbours = sp.kronsum(line, line) if dimensions == 2 else sp.kronsum(sp.kronsum(line, line), line)
+    neighbours = sp.csr_array(neighbours)
+    neighbours.eliminate_zeros()
+    generator = np.random.default_rng(0)
+    if "varying" in kind:
+        neighbours.data *= generator.uniform(0.5, 1.5, neighbours.nnz)
+    A = checked_matrix(sp.diags_array(1.05 * neighbours.sum(axis=1)) - neighbours)
+    b = A @ generator.random(A.shape[0])
+    return System(f"{kind} {A.shape[0]}", "stencil", kind, A, b, SHARED_PRECONDITIONERS)
+
+
+def stencils(most_rows: int) -> Iterator[System]:
+    for kind, largest in (
+        ("5-point constant", 10**6),
+        ("7-point varying", 10**6),
+        ("27-point varying", 10**5),
+    ):
+        for rows in (10**3, 10**4, 10**5, 10**6):
+            if rows <= min(largest, most_rows):
+                yield stencil(kind, rows)
+
+
+def fastest(solve: Callable[[], Any], runs: int) -> tuple[float, Any]:
+    seconds = []
+    for _ in range(runs):
+        began = perf_counter()
+        result = solve()
+        seconds.append(perf_counter() - began)
+    return min(seconds), result
+
+
+def with_scipy(system: System, preconditioner: str) -> bool:
+    """SciPy preconditions on the left, so the matrix is scaled instead. It has no SSOR or ILU(0)."""
+    A = system.A if preconditioner == "none" else system.A @ sp.diags_array(1 / system.A.diagonal())
+    return sla.gmres(A, system.b, rtol=RTOL, restart=RESTART, maxiter=CYCLES)[1] == 0
+
+
+def compare(system: System, preconditioner: str, petsc: Petsc) -> dict[str, Any]:
+    def ours(spmv: str = "auto") -> Any:
+        return gmres(system.A, system.b, preconditioner=preconditioner, spmv=spmv, max_restarts=CYCLES)
+
+    theirs, their_iterations, their_residual = petsc("solve", preconditioner, RESTART * CYCLES, False, 1)
+    seconds, result = fastest(ours, 1)
+    row = {"name": system.name, "source": system.source, "kind": system.kind, "rows": len(system.b)}
+    if theirs < QUICK_SECONDS:
+        theirs = min(theirs, petsc("solve", preconditioner, RESTART * CYCLES, False, 3)[0])
+        seconds = min(seconds, fastest(ours, 3)[0])
+        row["matching_iterations"] = petsc("solve", preconditioner, RESTART * CYCLES, True, 1)[1]
+        row["paper_iterations"] = ours("rows").iterations
+    if preconditioner in ("none", "jacobi") and (theirs < QUICK_SECONDS or system.source == "stencil"):
+        scipy_seconds, converged = fastest(lambda: with_scipy(system, preconditioner), 1)
+        row["over_scipy"] = scipy_seconds / seconds if converged else np.nan
+    return row | {
+        "preconditioner": preconditioner,
+        "seconds": seconds,
+        "iterations": result.iterations,
+        "converged": result.converged,
+        "petsc_iterations": their_iterations,
+        "petsc_converged": their_residual <= PETSC_ALLOWANCE * RTOL,
+        "over_petsc": theirs / seconds,
+    }
+
+
+def thread_gain(system: System) -> dict[str, Any]:
+    def timed(threads: int) -> float:
+        return fastest(lambda: gmres(system.A, system.b, threads=threads), 1)[0]
+
+    rounds = int(np.clip(0.3 / timed(1), 2, 100))
+    one, two = np.min([(timed(1), timed(2)) for _ in range(rounds)], axis=0)
+    return {"kind": system.kind, "rows": len(system.b), "gain": one / two}
+
+
+def report(cases: pd.DataFrame) -> None:
+    both = cases[cases.converged & cases.petsc_converged].copy()
+    only_ours, only_theirs = (
+        (cases.converged > cases.petsc_converged),
+        (cases.converged < cases.petsc_converged),
+    )
+    print(f"{len(cases)} cases: {len(both)} solved by both, {only_ours.sum()} only by perfatlas, ", end="")
+    print(f"{only_theirs.sum()} only by PETSc. PETSc is faster on {(both.over_petsc < 1).sum()}.")
+    both["size"] = pd.cut(both.rows, [*SIZE_CLASSES.values(), np.inf], right=False, labels=list(SIZE_CLASSES))
+    for keys in (["source"], ["source", "preconditioner"], ["source", "size"], ["source", "kind"]):
+        logs = np.log(both[["over_petsc", "over_scipy"]]).groupby([both[key] for key in keys], observed=True)
+        print(
+            "\nSpeed-up, geometric mean:\n",
+            np.exp(logs.mean()).round(2).assign(cases=logs.size()).to_string(),
+        )
+    counted = cases.dropna(subset="matching_iterations")
+    print("\nIterations within one, or 5%, of PETSc's when it runs the paper's algorithm:")
+    for label, column in (("paper's", "paper_iterations"), ("auto", "iterations")):
+        gap = (counted[column] - counted.matching_iterations).abs()
+        print(
+            f"  {label}: {(gap <= np.maximum(1, 0.05 * counted.matching_iterations)).sum()} of {len(counted)}"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--most-iterations", type=int, default=1500, help="of the real cases")
+    parser.add_argument("--most-rows", type=int, default=10**6, help="of the stencils")
+    parser.add_argument("--csv", type=Path, help="write every case here")
+    arguments = parser.parse_args()
+    petsc, cases, gains = Petsc(), [], []
+    print(f"PETSc {petsc('version')}")
+    real = real_systems(arguments.folder, arguments.most_iterations) if arguments.folder else ()
+    for systems in (real, stencils(arguments.most_rows)):
+        for system in systems:
+            petsc(
+                "load",
+                *(array.tobytes() for array in (system.A.indptr, system.A.indices, system.A.data, system.b)),
+            )
+            with threadpool_limits(1, "blas"):
+                cases += [compare(system, preconditioner, petsc) for preconditioner in system.preconditioners]
+            if system.source == "stencil":
+                gains.append(thread_gain(system))
+    petsc.process.communicate()
+    if arguments.csv:
+        pd.DataFrame(cases).to_csv(arguments.csv, index=False)
+    report(pd.DataFrame(cases))
+    if gains:
+        print(
+            "\nTwo threads against one, no preconditioner:\n",
+            pd.DataFrame(gains).round(2).to_string(index=False),
+        )
+
+
+if __name__ == "__main__":
+    main()
