@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from perfatlas.core.errors import Fault, InputError
@@ -12,6 +13,7 @@ BOARD_FOLDER = Path(__file__).with_name("board")
 FUTURE_IMPORT = "from __future__ import annotations\n"
 
 
+@cache
 def bundle(module: str) -> str:
     """The source of a board module, after that of all the siblings that it imports."""
     sources: dict[str, str] = {}

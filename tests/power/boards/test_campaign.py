@@ -16,7 +16,7 @@ from tests.power.boards.rig import CLOCK, NAP, campaign
 
 BOARD = {"name": "pi", "host": "pi@board.invalid", "frequencies_ghz": [0.6, 1.2]}
 CAMPAIGN = {"threads": [1, 2], "idle_seconds": 5}
-SORT = {"name": "sort", "command": "sort words", "inputs": "/on/the/board"}
+SORT = {"name": "sort", "command": "sort -o /dev/null words", "inputs": "/on/the/board"}
 STORED_RUN = Path(__file__).parents[2] / "formats/v1/power_run.parquet"
 
 

@@ -74,7 +74,8 @@ def test_replay_integrates_the_intervals(model, tmp_path, capsys):
             5,
         ),
         (
-            " Performance counter stats for 'x':\n 2.000.000.000 r08\n 0 r17\n 2,000000000 seconds time elapsed",
+            " Performance counter stats for 'x':\n 2.000.000.000 r08\n 0 r17\n"
+            " 2,000000000 seconds time elapsed",
             {},
             5,
         ),
@@ -182,7 +183,7 @@ def test_another_core_is_warned_of_and_stdout_is_the_programs(pi, exported):
     pi.write({"proc/cpuinfo": cpuinfo("0xd08")})
     done = subprocess.run([*exported, "--", "echo", "mine"], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "mine\n")
-    assert "This is a Cortex-A72, and the model was trained on a Cortex-A53" in done.stderr
+    assert "The core is Cortex-A72; the model was trained on Cortex-A53" in done.stderr
 
 
 def test_without_counters_the_program_is_not_run(pi, exported):

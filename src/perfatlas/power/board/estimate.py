@@ -68,7 +68,8 @@ def _series(path: Path | None) -> Iterator[Callable[[Estimate], None]]:
 
 def _tell(text: str, end: str = "\n") -> None:
     with suppress(OSError):  # a closed terminal must not stop the estimate
-        print(CLEAR_LINE * sys.stderr.isatty() + text, end=end, file=sys.stderr, flush=True)
+        sys.stderr.write(CLEAR_LINE * sys.stderr.isatty() + text + end)
+        sys.stderr.flush()
 
 
 def _summary_text(result: dict[str, Any]) -> str:

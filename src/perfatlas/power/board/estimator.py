@@ -57,9 +57,7 @@ class Estimator:
         self._board = given.board or self._likely_board()
         trained = {model.cores[self._board]} if self._board in model.cores else set(model.cores.values())
         if core and trained and core not in trained:
-            self.warn(
-                "core", f"This is a {core}, and the model was trained on a {' and a '.join(sorted(trained))}."
-            )
+            self.warn("core", f"The core is {core}; the model was trained on {', '.join(sorted(trained))}.")
         if model.synthetic:
             self.warn(
                 "synthetic", "The model was trained on synthetic data: its watts describe no real board."
@@ -98,7 +96,7 @@ class Estimator:
             ]
         generic = core_events("")[column]
         if self.core is None:
-            return [*trained, column, *(core_events(core)[column] for core in CORE_EVENTS), generic]
+            return [*trained, *(core_events(core)[column] for core in CORE_EVENTS), column, generic]
         # A raw code means another event on another core.
         is_other_core = self.model.cores and self.core not in self.model.cores.values()
         return [*([] if is_other_core else trained), core_events(self.core)[column]]

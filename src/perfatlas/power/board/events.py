@@ -73,6 +73,12 @@ def event_key(event: str) -> str:
     return SAME_EVENT.get(name, name)
 
 
+@lru_cache(maxsize=1024)
+def _is_user_only(event: str) -> bool:
+    modifiers = _MODIFIERS.search(event.replace(":u/", "/u"))
+    return bool(modifiers and "u" in modifiers[0] and "k" not in modifiers[0])
+
+
 def add_up(counts: Iterable[Count], events: Mapping[str, str], per_process: bool) -> Totals:
     """The total of each column's event, over CPUs and kinds of core."""
     lines: dict[str, dict[tuple, Count]] = {}
@@ -89,8 +95,7 @@ def add_up(counts: Iterable[Count], events: Mapping[str, str], per_process: bool
             kinds = {pmu for pmu, *_ in found}
             values[column], percent = _total(counted, moves=per_process and len(kinds) > 1)
             running = min(running, percent)
-            modifiers = _MODIFIERS.search(counted[0].event.replace(":u/", "/u"))
-            user_only |= bool(modifiers and "u" in modifiers[0] and "k" not in modifiers[0])
+            user_only |= _is_user_only(counted[0].event)
     return Totals(values, running, user_only)
 
 

@@ -36,6 +36,10 @@ _HUMAN_SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)? seconds (time elapsed
 _HUMAN_RUNNING = re.compile(r"[(\[] *(\d+[.,]\d+)%[)\]]$")
 _HUMAN_VARIANCE = re.compile(r"\( *\+- *(\d+[.,]\d+)% *\)")
 _HUMAN_HEADING = re.compile(r"\s*Performance counter stats for|#\s+time\s.*\bcounts\b")
+# The line that a live estimate reads for hours, and so the one that has a quick way.
+_PLAIN_INTERVAL = re.compile(
+    rf" *({_STAMP}),(\d+(?:\.\d+)?),(msec|),([A-Za-z][\w:.-]*),\d+,((?:100|[1-9]?\d)\.\d\d),"
+)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _JSON_COMMA = re.compile(r'(" *: *-?\d+),(\d)')
 
@@ -145,7 +149,7 @@ def _from_csv(line: str, separator: str) -> Count | None:
 
 
 def _is_damaged(line: str, separator: str) -> bool:
-    """Whether a line that is no count starts or goes on like one. A line with a further metric does neither."""
+    """Whether a line that is no count starts or goes on like one. One with a further metric does neither."""
     stop, cell = f" *{re.escape(separator)} *", f"[^{separator} ]"
     starts = rf"\s*{_STAMP}{stop}(CPU\d+{stop})?(?!{_PLACE})(?!\S+-\d+{stop}{stop}){cell}"
     goes_on = rf"{cell}{stop}{stop}[a-zA-Z][\w:.-]{{0,99}}{stop}\d{{1,20}}{stop}\d+[.,]\d\d"
@@ -194,6 +198,10 @@ class PerfParser:
         self._line_number += 1
         if len(line) > MAX_PERF_LINE:
             raise self._error(f"longer than {MAX_PERF_LINE:,} characters, so this is not perf's output")
+        plain = _PLAIN_INTERVAL.match(line)
+        if plain:
+            self._is_csv = True
+            return Count(plain[4], float(plain[2]), plain[3], float(plain[5]), time=float(plain[1]))
         line = _COLOUR.sub("", line).rstrip()
         try:
             return self._parse(line)

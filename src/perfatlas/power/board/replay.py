@@ -19,7 +19,10 @@ CUT_START = 2
 def replay(estimator: Estimator, path: Path, seconds: float | None) -> list[Estimate]:
     """`seconds` is the run's length, for a log without intervals that does not say it."""
     parser = PerfParser(str(path))
-    counts = list(parser.parse(perf_lines(path)))
+    try:
+        counts = list(parser.parse(perf_lines(path)))
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}.") from None
     counted = [count.event for count in counts if not math.isnan(count.value)]
     estimator.choose_events(list(dict.fromkeys(counted)), str(path))
     if any(count.time is not None for count in counts):

@@ -43,7 +43,9 @@ def data_files(workload: Workload) -> dict[str, Path]:
         [e for e in entries if not _is_the_boards(e)] if theirs else workload.inputs, "input"
     )
     words = workload.arguments(build_folder="/") + ([_stdin_name(workload)] if workload.stdin else [])
-    paths += named_files(workload, [word for word in words if not any(map(_is_the_boards, word.split("=")))])
+    paths += named_files(
+        workload, ["" if any(map(_is_the_boards, word.split("="))) else word for word in words]
+    )
     folder = workload.working_folder()
     paths += [
         path for path in setup_files(workload) if str(path) not in workload.setup or not path.is_absolute()

@@ -13,7 +13,7 @@ NEVER_FITTED = {"zero_counts", "not_counted", "no_frequency", "no_power", "impla
 def run_flags(
     run: Mapping[str, Any], events: list[str], dead: Collection[str] = ()
 ) -> Iterator[tuple[str, str]]:
-    """The flags that a run earns by itself. `dead` events, not among `events`, read 0 in all of a board's runs."""
+    """A run's own flags. `dead` events, which are not among `events`, read 0 in all of its board's runs."""
     causes = run["throttling"]
     if isinstance(causes, str) and causes:
         yield "throttled", f"the board was throttled ({causes}). Cool it, or use a stronger supply."
