@@ -3,7 +3,8 @@
     python benchmarks/sweep_replay.py MATRICES [FULL.parquet]
 
 The schedule and the stopping rule are the product's, and so are the residuals, which are computed again.
-Only time is modelled: set-up and each iteration take what they took in the full sweep (default: the shipped one).
+Only time is modelled: set-up and each iteration take what they took in the full sweep, by default the
+shipped one.
 """
 
 import argparse

@@ -16,7 +16,7 @@ from perfatlas.solver.sweep.summary import summarise
 
 PROTOCOL = Protocol.of(SolverConfig(time_limit=10, repeats=3, repeat_seconds=100))
 KERNEL_COSTS = {"rows": 1.0, "balanced": 1.05, "branchless_scan": 1.3, "segmented_scan": 2.0}
-SECONDS = {"ilu0": 0.15, "ilut": 0.1, "dilu": 0.6, "ssor": 3, "jacobi": 50, "none": 50}
+SECONDS = {"ilu0": 0.12, "ilut": 0.1, "dilu": 0.6, "ssor": 3, "jacobi": 50, "none": 50}
 
 
 def machine(seconds):

@@ -18,10 +18,10 @@ from perfatlas.solver.sweep.stopping import deadline
 # The ones that converge most often lead, because the first to converge sets the others' deadline.
 SCREENING_ORDER = ("ilu0", "ilut", "dilu", "ssor", "jacobi", "none")
 SCREENING_KERNEL = "balanced"
-# No kernel makes up for a preconditioner that is this much slower than the best.
-CONTENDER_SLOWDOWN = 2
+# A better kernel helps every preconditioner, so it rarely makes up for one this much slower than the best.
+CONTENDER_SLOWDOWN = 1.25
 # One cold run says too little about a solve as short as this.
-LEAST_CONTENDER_SECONDS = 0.005
+LEAST_CONTENDER_SECONDS = 0.002
 SHUFFLE_SEED = 0
 
 Implementation = tuple[str, str]
