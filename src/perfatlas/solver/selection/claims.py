@@ -21,9 +21,7 @@ PUBLISHED = pd.DataFrame(
 )
 PUBLISHED_TIME_LOSS = 0.01
 SIZE_TOLERANCE = 0.2
-KERNELS_TIE = (
-    "The kernels differ in how they share work among threads, so with few threads their order is near noise."
-)
+KERNELS_TIE = "On few threads the kernels differ little, so that part of the label is largely noise."
 OTHER_MATRICES = "Our matrices, time limit and machine are not the paper's, and it gives no layer sizes."
 
 
@@ -50,7 +48,7 @@ def _table_claims(image: int, ours: pd.Series, data: str) -> Iterator[Claim]:
     for key, label in PROTOCOL_SHARES.items():
         low, high = binomtest(round(ours[key] * tested), tested).proportion_ci(method="wilson")
         holds = low <= published[key] <= high
-        why = KERNELS_TIE if key in ("both_right", "spmv_right") else OTHER_MATRICES
+        why = f"{OTHER_MATRICES} {KERNELS_TIE}" if key in ("both_right", "spmv_right") else OTHER_MATRICES
         yield Claim(
             f"Table {image}",
             f"Image {image}: {label}",
@@ -64,7 +62,8 @@ def _table_claims(image: int, ours: pd.Series, data: str) -> Iterator[Claim]:
     yield Claim(
         f"Table {image}",
         f"Image {image}: best time of all / of converging picks / their chosen time / the error",
-        *times,
+        times[0],
+        times[1],
         "not testable",
         "Seconds compare only on the paper's machine and its test matrices, which it does not list.",
         data,
@@ -78,7 +77,8 @@ def _conclusions(ours: pd.DataFrame, data: str) -> Iterator[Claim]:
         yield Claim(
             "Section 4",
             f"Image 2 does better than image 1: {PROTOCOL_SHARES[key]}",
-            *(f"{table.loc[2, key]:.1%} against {table.loc[1, key]:.1%}" for table in (PUBLISHED, ours)),
+            f"{PUBLISHED.loc[2, key]:.1%} against {PUBLISHED.loc[1, key]:.1%}",
+            f"{ours.loc[2, key]:.1%} against {ours.loc[1, key]:.1%}",
             _verdict(holds),
             rule if holds else f"{rule} {OTHER_MATRICES}",
             data,
