@@ -52,7 +52,7 @@ def physical_terms(samples: Samples) -> list[Term]:
         static = [product({"frequency_ghz": exponent}) for exponent in (1, 2, 3)]
     terms = static[: settings - 1] + [product({e: 1}, gain) for e in samples.events for gain in gains]
     if len(boards := samples.present_boards) > 1:
-        activity = [{}] + [{event: 1, **gains[0]} for event in samples.events[:1]]
+        activity: list[Powers] = [{}, *({event: 1, **gains[0]} for event in samples.events[:1])]
         terms += [product(factor, board=board) for board in boards for factor in activity]
     return terms
 
