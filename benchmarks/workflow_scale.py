@@ -73,7 +73,7 @@ def overhead(options: argparse.Namespace) -> None:
     extra = through_snakemake - direct
     print(f"{len(jobs)} timing jobs: {through_snakemake:.1f} s through Snakemake, {direct:.1f} s without.")
     print(
-        f"Snakemake, start-up included: {extra / through_snakemake:.1%}, {1000 * extra / len(jobs):.0f} ms a job"
+        f"Snakemake with start-up: {extra / through_snakemake:.1%}, {1000 * extra / len(jobs):.0f} ms a job"
     )
 
 

@@ -1,4 +1,4 @@
-"""A real one-node Slurm, in namespaces of its own: loopback is its only network, and the host is left as it is.
+"""A real one-node Slurm in namespaces of its own, with loopback as its only network.
 
 Slurm's commands are unpacked rather than installed, because with them on PATH and no controller every call of
 Snakemake stalls.

@@ -1,4 +1,4 @@
-"""Each way of installing gives a perfatlas that does the main job anywhere, and writes nothing into itself."""
+"""However it is installed, perfatlas does the main job anywhere, and writes nothing into itself."""
 
 import os
 import shutil
