@@ -1,4 +1,4 @@
-"""The CPU time that the exported estimator and its perf take while a program runs. Target: under 1% of a core.
+"""The CPU time of the exported estimator and its perf while a program runs. Target: under 1% of a core.
 
     python benchmarks/estimate_overhead.py [--seconds 15] [--python python3.9]
 

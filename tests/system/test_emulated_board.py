@@ -1,4 +1,4 @@
-"""The real perf on an emulated Cortex-A53. Cycles and instructions count; caches read 0; there is no meter."""
+"""The real perf on an emulated Cortex-A53. Cycles and instructions count, and the other events read 0."""
 
 import json
 import shlex

@@ -120,7 +120,7 @@ def _lag(path: Path, log: MeterLog, runs: pd.DataFrame, meter: MeterSettings) ->
             raise InputError(f"{path}: {error}") from None
     if not is_placed:
         raise InputError(f"{path}: its times have no date. Set the meter's `align: lag`.")
-    # A clock that is a little off still gives every run plausible watts: those of the rest, or of another run.
+    # A clock that is a little off still gives each run plausible watts: those of the rest, or another run.
     try:
         error_seconds = _estimated_lag(log, runs, meter, CHECKED_LAG_SECONDS, MIN_RUNS_TO_DOUBT)
     except InputError:
