@@ -14,10 +14,11 @@ from threadpoolctl import threadpool_limits
 
 from perfatlas.core.plans import Plan
 from perfatlas.locality.analysis.clusters import cluster_tables
-from perfatlas.locality.analysis.representatives import candidates, representative_tables
+from perfatlas.locality.analysis.representatives import representative_tables
 from perfatlas.locality.analysis.sizes import size_tables
 from perfatlas.locality.atlas import EXTRA_PREFIX
 from perfatlas.locality.config import LocalityConfig
+from perfatlas.locality.methods import subsets
 from perfatlas.locality.methods.features import summed_error
 from perfatlas.locality.suite import Suite, load_runs, shipped_runs
 
@@ -52,10 +53,13 @@ def show_subsuites(suite: Suite, config: LocalityConfig) -> None:
     for _ in range(SUBSUITES):
         part = Suite([suite.runs[row] for row in generator.choice(len(suite), size, replace=False)])
         truth = part.shares @ part.simulated
-        choices = candidates(part, config.representatives, config.seed)
-        rows.append(
-            {method: summed_error(each[0].mean(part.simulated), truth) for method, each in choices.items()}
-        )
+        kernel = subsets.covariance(part.curves, part.curve_distances, part.shares)
+        choices = {
+            "recommended": subsets.choose(kernel, part.shares, config.representatives, config.seed),
+            "paper": subsets.from_clusters(part.vectors, part.shares, config.representatives, config.seed),
+            "baseline": subsets.at_random(part.shares, config.representatives, generator),
+        }
+        rows.append({name: summed_error(each.mean(part.simulated), truth) for name, each in choices.items()})
     quantiles = pd.DataFrame(rows).quantile([0.1, 0.5, 0.9])
     show(f"Quantiles of that error over {SUBSUITES} random suites of {size} runs", quantiles)
 
