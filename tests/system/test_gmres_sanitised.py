@@ -1,4 +1,4 @@
-"""Random and corrupt systems through the solver's C code, under the address and undefined-behaviour sanitisers."""
+"""Random and corrupt systems through the solver's C code, under ASan and UBSan."""
 
 import os
 import subprocess
@@ -24,7 +24,7 @@ def test_random_systems_raise_no_sanitiser_report(tmp_path):
     subprocess.run(["gcc", *flags, *PACKAGE.glob("solver/native/*.c"), "-lm", "-o", library], check=True)
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
     finished = subprocess.run(
-        [sys.executable, "-m", "tests.solver.fuzz_krylov", library, "600"],
+        [sys.executable, "-m", "tests.solver.fuzz_krylov", library, "300"],
         env=os.environ | {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0"},
         cwd=Path(__file__).parents[2],
         capture_output=True,

@@ -9,6 +9,7 @@
 
 /* Repacking costs about as much as it saves in REPAYING_STEPS. The forecast needs a few steps to go by. */
 enum { REPAYING_STEPS = 24, FORECAST_STEPS = 3 };
+enum { PAGE_ENTRIES = 4096 / sizeof(double), SHARED_PAGE_ENTRIES = 1 << 20 };
 /* Eisenstat's trick subtracts the pivots from the diagonal, which loses digits where they are far larger. */
 #define MOST_PIVOT_GROWTH 100.0
 #define LOWER_AIM 0.5
@@ -122,10 +123,37 @@ static void repack_slices(Slices *slices, Arena *arena)
     arena_free(&scratch);
 }
 
+typedef struct {
+    double *begin;
+    int64_t count;
+} Untouched;
+
+KERNEL(touch_pages, Untouched)
+{
+    Range mine = share(a->count, part);
+    for (int64_t i = mine.begin; i < mine.end; i += PAGE_ENTRIES)
+        a->begin[i] = 0;
+}
+
+/* The first write to a page makes the system clear it. Where threads would meet in the same huge pages of each
+ * new vector, and so take turns, they clear separate stretches of the basis now. */
+static void touch_basis(Gmres *gmres)
+{
+    const Space *space = &gmres->space;
+    if (space->team.threads == 1 || space->n / space->team.parts > SHARED_PAGE_ENTRIES)
+        return;
+    int64_t unused = gmres->options.restart + 1 - gmres->prepared;
+    if (unused > REPAYING_STEPS + BATCH)
+        unused = REPAYING_STEPS + BATCH;
+    double *begin = gmres->basis + gmres->prepared * space->stride - MARGIN;
+    team_run(space->team, &touch_pages, &(Untouched){begin, unused * space->stride});
+}
+
 static void repack(Gmres *gmres)
 {
     Auto *state = gmres->state;
     state->repacked = true;
+    touch_basis(gmres);
     if (gmres->factors.kind == DILU || gmres->factors.kind == ILU0)
         try_reusing_sweep(gmres);
     repack_slices(&state->product, &gmres->arena);

@@ -3,11 +3,11 @@
 
 #include "auto_slices.h"
 
-enum { SAMPLED_SLICES = 48, CACHED_ENTRIES = 400000 };
+enum { SAMPLED_SLICES = 48, CACHED_ENTRIES = 100000 };
 
 /* Quads per entry up to which tiles win. Out of cache, the zeros that fill them cost more. */
 #define MOST_QUADS_IN_CACHE 0.55
-#define MOST_QUADS_IN_MEMORY 0.42
+#define MOST_QUADS_IN_MEMORY 0.40
 /* A quad's cost along a diagonal, against that in a column. */
 #define DIAGONAL_COST 1.2
 /* How far the whole matrix may exceed what the sample allows. */

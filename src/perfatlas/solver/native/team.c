@@ -67,7 +67,7 @@ static void run_on_threads(Team team, void (*run)(const void *, Part), const voi
             first_part = seconds_now() - began;
     }
     double ended = seconds_now(), lost = ended - began - first_part * team.parts;
-    if (lost > STALL_SECONDS)
+    if (lost > STALL_SECONDS && lost > BACK_OFF * first_part)
         alone_until = ended + BACK_OFF * lost;
 }
 
