@@ -1,4 +1,6 @@
-"""Feeds seeded hostile input to every entry point of a build of the engine: python locality_fuzz.py FILE SECONDS
+"""Feeds seeded bad input to every entry point of a build of the engine.
+
+    python locality_fuzz.py LIBRARY SECONDS
 
 Buffers are NumPy arrays of the exact size, so that the address sanitiser sees any step beyond one.
 """

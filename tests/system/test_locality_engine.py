@@ -26,7 +26,7 @@ def test_counts_past_32_bits():
     assert histogram.counts.dtype == np.int64
 
 
-def test_hostile_input_under_the_sanitisers(tmp_path):
+def test_bad_input_under_the_sanitisers(tmp_path):
     library = tmp_path / "_native.so"
     options = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-shared", "-fPIC"]
     sources = sorted((PACKAGE / "locality" / "native").glob("*.c"))

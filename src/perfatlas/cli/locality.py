@@ -1,5 +1,6 @@
 """`perfatlas trace` and `perfatlas reuse`."""
 
+import os
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -35,7 +36,7 @@ def reuse(
     for target in (output, json_file):
         if target and STDIN not in (file, target) and Path(target).exists() and Path(target).samefile(file):
             raise InputError(f"{target}: writing there would overwrite the trace. Choose another name.")
-    name = "standard input" if file == STDIN else file
+    name = "standard input" if file == STDIN else os.fsencode(file).decode(errors="replace")
     opened = nullcontext(sys.stdin.buffer) if file == STDIN else Path(file).open("rb")  # noqa: SIM115
     with opened as stream, counting_accesses() as progress:
         profile = profile_stream(stream, name, line_size, progress)

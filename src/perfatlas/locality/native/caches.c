@@ -53,13 +53,15 @@ AVX2 KERNEL unsigned touch_avx2(uint32_t *set, uint32_t tag, unsigned ways) {
     unsigned way = (unsigned)__builtin_ctz(found | 1u << ways);
     const __m128i *shifting = (const __m128i *)(SHIFTING + MAX_WAYS - way);
     for (unsigned v = 0; v < vectors; v++) {
-        __m128i shifted = _mm_alignr_epi8(held[v], v ? held[v - 1] : wanted, 12);
-        _mm_storeu_si128((__m128i *)set + v, _mm_blendv_epi8(held[v], shifted, _mm_loadu_si128(shifting + v)));
+        __m128i shifted = _mm_alignr_epi8(held[v], v ? held[v - 1] : wanted, 3 * sizeof tag);
+        __m128i updated = _mm_blendv_epi8(held[v], shifted, _mm_loadu_si128(shifting + v));
+        _mm_storeu_si128((__m128i *)set + v, updated);
     }
     return way;
 }
 
-AVX2 KERNEL void simulate_ways(Cache *cache, const Touch *touches, size_t count, uint8_t *found, unsigned ways) {
+AVX2 KERNEL void simulate_ways(Cache *cache, const Touch *touches, size_t count, uint8_t *found,
+                               unsigned ways) {
     uint32_t *tags = cache->tags.data;
     size_t mask = cache->sets - 1;
     for (size_t i = 0; i < count; i++)

@@ -50,7 +50,8 @@ static bool holds(const Py_buffer *buffer, size_t count, size_t item_size) {
 static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     static char *names[] = {"line_bits", "free_pages", "avx2", NULL};
     int line_bits, free_pages, avx2;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "iip", names, &line_bits, &free_pages, &avx2)) return NULL;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "iip", names, &line_bits, &free_pages, &avx2))
+        return NULL;
     if (line_bits < 0 || line_bits > MAX_LINE_BITS || free_pages < 0 || free_pages > MAX_FREE_PAGES)
         return none_if(refuse("line_bits or free_pages is out of range"));
     if (avx2 && !cpu_has_avx2()) return none_if(refuse("this processor has no AVX2"));

@@ -10,8 +10,8 @@ enum {
     PAGE_STRIDE = PAGE_KEYS + 16,
     /* A page with this many keys costs 33 bytes a key, about as much as the hash table. */
     DENSE_KEYS = 64,
-    /* Every so many keys in pages pay for one page made on first touch. */
-    KEYS_PER_EARNED_PAGE = 256,
+    /* Every so many keys in pages pay for one page made on first touch: 44 bytes a key, at the worst. */
+    KEYS_PER_EARNED_PAGE = 48,
     MIN_SPAN_BITS = 10,
     MIN_STRAY_BITS = 12,
     /* Four slots of the strays share a crowding counter. */

@@ -31,7 +31,8 @@ KERNEL void split_block(uint32_t *const *last, size_t count, uint32_t now, Split
     split->near_count = count - split->far_count;
 }
 
-/* Also clears, in `live`, the times that the near accesses supersede. */
+/* Keeps a small tree of the block's superseded times, whose one node stays in a register. It also clears
+ * those times in `live`. */
 KERNEL void measure_near(Split *split, uint64_t live[FAN], uint32_t *counts, loose_u64 *distances) {
     uint64_t dead[FAN] = {0};
     Node dead_after = {0};
@@ -44,8 +45,10 @@ KERNEL void measure_near(Split *split, uint64_t live[FAN], uint32_t *counts, loo
         dead[word] |= (uint64_t)1 << last % WORD;
         dead_after -= EARLIER(word);
     }
-    for (size_t n = 0; n < count; n++)
-        split->distance[n] = (split->near[n] >> NEAR_INDEX_SHIFT) - split->near[n] % BLOCK - 1 - split->distance[n];
+    for (size_t n = 0; n < count; n++) {
+        uint32_t between = (split->near[n] >> NEAR_INDEX_SHIFT) - split->near[n] % BLOCK - 1;
+        split->distance[n] = between - split->distance[n];
+    }
     UNROLLED for (size_t n = 0; n < count; n++) {
         if (distances) distances[split->near[n] >> NEAR_INDEX_SHIFT] = split->distance[n];
         else counts[split->distance[n]]++;

@@ -123,7 +123,7 @@ KERNEL bool take_lackey(Cursor *at, Record *record) {
            take_size(at, &record->size) && at_line_end(at);
 }
 
-/* Dinero ignores what follows the address. Unless the trace's first record has such a field, a bare number
+/* Dinero ignores what follows the address. Unless most of the trace's records have such a field, a number
  * there is refused: that is how two lines that ran together look. */
 KERNEL bool take_dinero(Cursor *at, Record *record, bool commented) {
     uint64_t number;

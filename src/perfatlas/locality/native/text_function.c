@@ -28,7 +28,7 @@ static PyObject *parse(PyObject *Py_UNUSED(module), PyObject *args) {
                                (Py_ssize_t)parsed.accesses, (Py_ssize_t)parsed.records,
                                (Py_ssize_t)parsed.skipped, (Py_ssize_t)parsed.records_at_end);
     } else {
-        PyErr_SetString(PyExc_ValueError, "parse_text needs a syntax, whole padded lines and room for output");
+        PyErr_SetString(PyExc_ValueError, "a syntax, whole padded lines and room for output are needed");
     }
     PyBuffer_Release(&text);
     PyBuffer_Release(&addresses);
@@ -38,13 +38,11 @@ static PyObject *parse(PyObject *Py_UNUSED(module), PyObject *args) {
 
 static PyMethodDef functions[] = {{"parse_text", parse, METH_VARARGS, NULL}, {0}};
 
+#define ADD(constant) PyModule_AddIntConstant(module, #constant, constant)
+
 int add_text_parser(PyObject *module) {
-    bool failed = PyModule_AddFunctions(module, functions) || PyModule_AddIntMacro(module, SYNTAX_PIN) ||
-                  PyModule_AddIntMacro(module, SYNTAX_PIN_SIZED) ||
-                  PyModule_AddIntMacro(module, SYNTAX_LACKEY) || PyModule_AddIntMacro(module, SYNTAX_DINERO) ||
-                  PyModule_AddIntMacro(module, SYNTAX_DINERO_COMMENTED) ||
-                  PyModule_AddIntMacro(module, SYNTAX_MEMTRACE) ||
-                  PyModule_AddIntMacro(module, MIN_BYTES_PER_ACCESS) ||
-                  PyModule_AddIntMacro(module, TEXT_PADDING);
+    bool failed = PyModule_AddFunctions(module, functions) || ADD(SYNTAX_PIN) || ADD(SYNTAX_PIN_SIZED) ||
+                  ADD(SYNTAX_LACKEY) || ADD(SYNTAX_DINERO) || ADD(SYNTAX_DINERO_COMMENTED) ||
+                  ADD(SYNTAX_MEMTRACE) || ADD(MIN_BYTES_PER_ACCESS) || ADD(TEXT_PADDING);
     return failed ? -1 : 0;
 }

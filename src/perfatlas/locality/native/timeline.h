@@ -81,8 +81,9 @@ KERNEL int16_t timeline_unsettled(const Timeline *timeline, size_t child, unsign
 /* The number of live times in the words after `word`. */
 KERNEL uint32_t timeline_after(const Timeline *timeline, size_t word) {
     size_t block = word / FAN, stretch = block / FAN;
-    return (uint16_t)(timeline->counters[0][word] + timeline->counters[1][block]) + timeline->settled[stretch] +
-           (uint32_t)timeline_unsettled(timeline, stretch, LOW_LEVELS);
+    uint16_t in_stretch = timeline->counters[0][word] + timeline->counters[1][block];
+    int16_t unsettled = timeline_unsettled(timeline, stretch, LOW_LEVELS);
+    return in_stretch + timeline->settled[stretch] + (uint32_t)unsettled;
 }
 
 /* Appends a block whose live times are the set bits of `words`. */
