@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import pytest
+
+from perfatlas.solver import advise
+from perfatlas.solver.analysis import TABLES
+from perfatlas.solver.selection.descriptions import DESCRIPTIONS, images_of, pattern_of
+from perfatlas.solver.selection.selector import load_selector
+
+V1 = Path(__file__).with_name("v1") / "solver_study"
+TINY = [[4, -1, 0], [0, 2, 0], [0.5, 0, 1]]
+"""The matrix `tiny`. The others in these files are generated."""
+
+
+def test_a_description_of_version_1():
+    frame, about = DESCRIPTIONS.read(V1 / "description.parquet")
+    row = frame.iloc[0]
+    assert (about["matrix"], row["rows"], row["dominant_share"], row["ilut_iterations"]) == ("tiny", 3, 1, 1)
+    assert pattern_of(row).tolist() == [[1, 1, 0], [0, 1, 0], [1, 0, 1]]
+    assert images_of(frame, 2)[0, 0, 0].tolist() == [255, 255, 50]
+
+
+def test_a_selector_of_version_1():
+    selector = load_selector(V1 / "selector.npz")
+    assert (selector.about["matrices"], selector.about["synthetic"]) == (7, True)
+    described, _ = DESCRIPTIONS.read(V1 / "description.parquet")
+    expected = [1.2809, 1.0604, 1.0576, 1.1161, 1.102, 1.39]
+    assert selector.slowdowns(described)[0].min(axis=1) == pytest.approx(expected, rel=1e-3)
+    assert len(advise(TINY, selector=V1 / "selector.npz")) == 24
+
+
+def test_the_tables_of_an_analysis_of_version_1():
+    tables = {name: table.read(V1 / f"{name}.parquet")[0] for name, table in TABLES.items()}
+    assert (len(tables["implementations"]), tables["implementations"]["best"].sum()) == (7 * 24, 7)
+    assert tables["protocol"][["image", "train", "test"]].to_numpy().tolist() == [[1, 6, 1], [2, 6, 1]]
+    failures = tables["picks"].groupby("selector")["not_converging"].mean()
+    assert tables["selectors"].set_index("selector")["not_converging"].to_dict() == failures.to_dict()
+    assert len(tables["picks"]) == 6 * 7
