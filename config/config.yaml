@@ -12,7 +12,7 @@ locality:
   workloads: []
   # Trace files, or folders of them, in any format that `perfatlas reuse` reads.
   traces: []
-  # Profiles made elsewhere: files, or folders such as another project's `results/locality/measurements`.
+  # Profiles made elsewhere: files, or folders such as a copy of `results/locality/measurements`.
   profiles: []
   # Whether the suite includes the shipped profiles of the paper's 30 runs.
   atlas: false
@@ -26,8 +26,8 @@ locality:
   tracer: valgrind
   # The Pin kit. The default is `$PIN_ROOT`.
   pin_root: null
-  # A traced run is stopped after this long, and its profile marked as cut.
-  max_seconds: 86400.0
+  # A traced run is stopped after this long, and its profile marked as cut. A workload may set its own.
+  max_seconds: 14400.0
   # A traced run is stopped after this many accesses, and its profile marked as cut. [sweep]
   max_accesses: null
   # The bytes per line at which reuse is counted, a power of two. 1 is the paper's raw addresses; miss-ratio

@@ -15,6 +15,7 @@ from perfatlas.workflow.project import Project, load_section
 ERRORS = layout.STATE / "errors"
 NEARLY_FULL_BYTES = 2**20
 MAX_REASON_LENGTH = 400
+CAUSE_LENGTH = 40
 
 
 def note_error(reason: str, log: str) -> None:
@@ -44,7 +45,9 @@ def cost_lines(project: Project, outputs: Collection[str], retried: Collection[s
 
 
 def _failure_line(subject: str, failures: list[tuple[str, str]]) -> str:
-    name, reason = failures[0]
+    """Names the commonest cause. A message often starts with its own file or name, so its end decides."""
+    ending = Counter(reason[-CAUSE_LENGTH:] for _, reason in failures).most_common(1)[0][0]
+    name, reason = next(failure for failure in failures if failure[1].endswith(ending))
     example = f"{name} ({reason[:MAX_REASON_LENGTH]})"
     return f"{subject}: {len(failures)} failed, such as {example}. Add --retry-failed to try those again."
 
