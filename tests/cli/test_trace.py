@@ -19,6 +19,15 @@ def test_json_has_standard_output_to_itself(perfatlas, tmp_path):
     assert len(result["resembles"]) == 3 and result["resembles"][0]["name"] in atlas_files()
 
 
+def test_caches_are_simulated_on_request(perfatlas):
+    quick, whole = (
+        json.loads(perfatlas("trace", "--json", "-", *options, "true").stdout)
+        for options in ([], ["--caches"])
+    )
+    assert quick["distinct"] == pytest.approx(whole["distinct"], abs=5)
+    assert not quick["caches"] and whole["caches"][-1]["misses"] == whole["distinct"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -37,4 +37,4 @@ def test_atlas_agrees_with_an_independent_measurement(shared_data):
         theirs = [
             int(row[key]) for key in ("accesses", "distinct_addresses", "max_distance", "distinct_64B_lines")
         ]
-        assert ours == pytest.approx(theirs, rel=0.05), row["run"]
+        assert ours == pytest.approx(theirs, rel=0.015), row["run"]

@@ -37,12 +37,15 @@ def trace(
     max_accesses: Annotated[
         int | None, typer.Option(metavar="N", help="Stop after this many accesses.")
     ] = None,
+    caches: Annotated[
+        bool, typer.Option("--caches", help="Also simulate caches, at about half the speed. -o implies it.")
+    ] = False,
     output: OutputOption = None,
     json_file: JsonOption = None,
 ) -> None:
     """Profile a program's memory locality, and say which known benchmarks it resembles."""
     from perfatlas.locality.engine import Profiler
-    from perfatlas.locality.profile import check_line_size
+    from perfatlas.locality.profile import CACHE_LINE_SIZE, check_line_size
     from perfatlas.locality.resemblance import resembles
     from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
     from perfatlas.locality.tracers.progress import ProgressLines
@@ -65,10 +68,12 @@ def trace(
         launcher=launcher_words,
     )
     ready = ensure_tracer(tracer)
+    # The atlas is compared at 64 bytes, so at another line size that one is needed as well.
+    new_profiler = partial(Profiler, line_size, only=line_size == CACHE_LINE_SIZE and not (caches or output))
     progress = ProgressLines() if sys.stderr.isatty() else None
     limits = Limits(max_seconds, max_accesses)
     with on_stop_signals(lambda _: limits.interrupt.set()):  # Ctrl-C keeps what was measured so far
-        profile = trace_program(program, ready, partial(Profiler, line_size), limits, progress)
+        profile = trace_program(program, ready, new_profiler, limits, progress)
     if profile.failure:
         raise InputError(f"{shlex.join(command)}: {profile.failure}")
     if profile.cut:

@@ -1,0 +1,56 @@
+"""Tracing with a real MPI, and with the Valgrind of envs/."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from perfatlas.locality.doctor import check_tracer
+from perfatlas.locality.profile_store import read_profile
+
+pytestmark = pytest.mark.system
+
+SUBJECT = Path(__file__).parents[1] / "locality/tracers/programs/subject.c"
+WORDS = 900_000
+MPI_VARIABLES = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    # Ranks talk through shared memory, and the launcher on loopback.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+}
+
+
+@pytest.mark.skipif(not shutil.which("mpicc"), reason="needs Open MPI")
+@pytest.mark.parametrize("words", [["--", "mpirun", "-n", "2"], ["--launcher", "mpirun -n 2", "--"]], ids=str)
+def test_two_ranks_have_a_profile_each(perfatlas, tmp_path, words):
+    program, stored = tmp_path / "ranks", tmp_path / "profile.parquet"
+    subprocess.run(["mpicc", "-O2", "-DWITH_MPI", SUBJECT, "-o", program], check=True)
+    options = ["--json", "-", "-o", stored]
+    done = perfatlas("trace", *options, *words, program, "sweep", WORDS, env=os.environ | MPI_VARIABLES)
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert result["status"] == "ok"
+    assert {thread["process"] for thread in result["threads"]} == {"ranks rank 0", "ranks rank 1"}
+    histogram = read_profile(stored).histograms[1]
+    for swept in (WORDS, WORDS + 100):
+        assert histogram.counts[histogram.distances == swept - 1].sum() == pytest.approx(2 * swept, abs=10)
+
+
+def test_valgrind_is_installed_where_the_machines_is_unusable(tmp_path, monkeypatch):
+    unusable = tmp_path / "bin/valgrind"
+    unusable.parent.mkdir()
+    unusable.symlink_to(shutil.copy(shutil.which("false"), tmp_path / "bin/false"))
+    monkeypatch.setenv("PATH", f"{unusable.parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("PERFATLAS_CACHE", str(tmp_path / "a cache"))
+    monkeypatch.delenv("PERFATLAS_VALGRIND", raising=False)
+    check = check_tracer("valgrind")
+    assert check.status == "ok", check.detail
+    (environment,) = (tmp_path / "a cache/environments").glob("valgrind-*")
+    shutil.rmtree(environment)  # as on a compute node that sees the tracer alone
+    assert check_tracer("valgrind") == check
