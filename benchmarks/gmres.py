@@ -1,6 +1,7 @@
 """Time to solution of gmres(spmv="auto") against PETSc and SciPy, and of two threads against one.
 
     python benchmarks/gmres.py [FOLDER] [--csv FILE]
+    python benchmarks/gmres.py --threads
 
 FOLDER holds matrices/GROUP/NAME.mtx.xz, SOURCES.tsv (group, name, kind) and gmres-reference.tsv (matrix,
 preconditioner, status, iterations); the cases are those that converge there. Without it, only stencils run.
@@ -10,8 +11,9 @@ import argparse
 import os
 import pickle
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -144,13 +146,13 @@ def compare(system: System, preconditioner: str, petsc: Petsc) -> dict[str, Any]
     }
 
 
-def thread_gain(system: System) -> dict[str, Any]:
+def thread_gain(system: System) -> float:
     def timed(threads: int) -> float:
         return fastest(lambda: gmres(system.A, system.b, threads=threads), 1)[0]
 
     rounds = int(np.clip(0.3 / timed(1), 2, 100))
     one, two = np.min([(timed(1), timed(2)) for _ in range(rounds)], axis=0)
-    return {"kind": system.kind, "rows": len(system.b), "gain": one / two}
+    return one / two
 
 
 def report(cases: pd.DataFrame) -> None:
@@ -177,37 +179,35 @@ def report(cases: pd.DataFrame) -> None:
         )
 
 
+def compare_all(systems: Iterable[System]) -> pd.DataFrame:
+    petsc, cases = Petsc(), []
+    print(f"PETSc {petsc('version')}")
+    with threadpool_limits(1, "blas"):
+        for system in systems:
+            arrays = system.A.indptr, system.A.indices, system.A.data, system.b
+            petsc("load", *(array.tobytes() for array in arrays))
+            cases += [compare(system, preconditioner, petsc) for preconditioner in system.preconditioners]
+    petsc.process.communicate()
+    return pd.DataFrame(cases)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--most-iterations", type=int, default=1500, help="of the real cases")
     parser.add_argument("--most-rows", type=int, default=10**6, help="of the stencils")
     parser.add_argument("--csv", type=Path, help="write every case here")
+    parser.add_argument("--threads", action="store_true", help="compare two threads with one instead")
     arguments = parser.parse_args()
-    petsc, cases, gains = Petsc(), [], []
-    print(f"PETSc {petsc('version')}")
+    if arguments.threads:
+        for system in stencils(arguments.most_rows):
+            print(f"{system.name}: two threads are {thread_gain(system):.2f} times as fast", flush=True)
+        return
     real = real_systems(arguments.folder, arguments.most_iterations) if arguments.folder else ()
-    for systems in (real, stencils(arguments.most_rows)):
-        for system in systems:
-            petsc(
-                "load",
-                *(array.tobytes() for array in (system.A.indptr, system.A.indices, system.A.data, system.b)),
-            )
-            with threadpool_limits(1, "blas"):
-                cases += [compare(system, preconditioner, petsc) for preconditioner in system.preconditioners]
-            if system.source == "stencil":
-                gains.append(thread_gain(system))
-    petsc.process.communicate()
+    cases = compare_all(chain(real, stencils(arguments.most_rows)))
     if arguments.csv:
-        pd.DataFrame(cases).to_csv(arguments.csv, index=False)
-    report(pd.DataFrame(cases))
-    if gains:
-        print(
-            "\nTwo threads against one, no preconditioner:\n",
-            pd.DataFrame(gains).round(2).to_string(index=False),
-        )
+        cases.to_csv(arguments.csv, index=False)
+    report(cases)
 
 
 if __name__ == "__main__":

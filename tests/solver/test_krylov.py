@@ -129,6 +129,17 @@ def test_slices_give_the_same_iterates_as_one_call():
     assert run.history[0] == 1
 
 
+@pytest.mark.parametrize("preconditioner", PRECONDITIONERS)
+def test_cycles_of_one_step_and_repeated_results_agree_with_the_papers(preconditioner):
+    A = SHAPES["varying stencil"]
+    for restart, steps in ((1, 3), (30, 1)):
+        paper, fast = (Run(A, random_vector(A), preconditioner, spmv, restart) for spmv in ("rows", "auto"))
+        for run in (paper, fast):
+            run.advance(steps)
+            run.result()
+        np.testing.assert_allclose(fast.result().x, paper.result().x, atol=1e-10)
+
+
 def test_a_function_can_precondition():
     A = SHAPES["scattered"]
     inverse = np.linalg.inv(A.toarray())

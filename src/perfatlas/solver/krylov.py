@@ -139,6 +139,7 @@ class Run:
             raise InputError(f"restart is {restart:,}; the limit is {MAX_RESTART:,}.")
         b = real_vector(b, rows)
         self.x = np.empty(rows) if x0 is None else checked_vector(x0, rows, "The start vector").copy()
+        rest: tuple[Any, ...]
         rest = self.x, x0 is None, *options, self._time_limit, max_setup_work, keep_history
         handle = _native.start(A.indptr, A.indices, A.data, b, *rest)
         if isinstance(handle, int):  # a flaw, which these mend or name

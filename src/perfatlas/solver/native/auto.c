@@ -23,6 +23,7 @@ typedef struct {
      * with y = (E + U) z, A z = y + (D - E) z + L z. `product` then holds L alone, and `gap` is D - E or NULL. */
     bool reuses_sweep;
     double *gap;
+    const double *last_applied;    /* the vector whose M^-1 is in work[1], or NULL */
     double recent[FORECAST_STEPS]; /* the last estimates, by iteration modulo their number */
 } Auto;
 
@@ -35,7 +36,7 @@ static void sweep_both(const Gmres *gmres, const double *v, double *y, double *z
     slices_sweep(&state->upper, gmres->factors.inverse, y, z);
 }
 
-static void precondition(Gmres *gmres, const double *v, double *z)
+static void solve_factors(Gmres *gmres, const double *v, double *z)
 {
     if (has_triangles(gmres))
         sweep_both(gmres, v, z, z);
@@ -43,15 +44,32 @@ static void precondition(Gmres *gmres, const double *v, double *z)
         paper_precondition(gmres, v, z);
 }
 
+/* The driver asks for M^-1 of the cycle's correction, in work[1]. After a single step, as with exact factors,
+ * that is a multiple of what `apply` left there. */
+static void precondition(Gmres *gmres, const double *v, double *z)
+{
+    Auto *state = gmres->state;
+    if (gmres->step == 1 && state->last_applied == gmres->basis && z == gmres->work[1]) {
+        double weight = gmres->weights[0];
+#pragma omp simd
+        for (int32_t i = 0; i < gmres->space.n; i++)
+            z[i] *= weight;
+    } else {
+        solve_factors(gmres, v, z);
+    }
+    state->last_applied = NULL;
+}
+
 static void apply(Gmres *gmres, const double *v, double *w)
 {
-    const Auto *state = gmres->state;
-    double *y = NULL, *z = gmres->work[0];
+    Auto *state = gmres->state;
+    double *y = NULL, *z = gmres->work[1];
+    state->last_applied = v;
     bool preconditioned = gmres->options.preconditioner != NONE;
     if (state->reuses_sweep)
-        sweep_both(gmres, v, y = gmres->work[1], z);
+        sweep_both(gmres, v, y = gmres->work[0], z);
     else if (preconditioned)
-        precondition(gmres, v, z);
+        solve_factors(gmres, v, z);
     slices_multiply(&state->product, gmres->product_team, y, state->gap, preconditioned ? z : v, w);
 }
 
@@ -153,6 +171,7 @@ static void repack(Gmres *gmres)
 {
     Auto *state = gmres->state;
     state->repacked = true;
+    state->last_applied = NULL;
     touch_basis(gmres);
     if (gmres->factors.kind == DILU || gmres->factors.kind == ILU0)
         try_reusing_sweep(gmres);
