@@ -20,9 +20,9 @@ class Recording(Settings):
     """What tables and figures call the run. The default comes from the file."""
     program: str = ""
     """Runs that share this name are one program on several inputs."""
-    size: float | None = Field(None, gt=0)
+    size: float | None = Field(default=None, gt=0)
     """The problem size of this run of `program`."""
-    weight: float = Field(1, gt=0)
+    weight: float = Field(default=1, gt=0)
     """How much this run counts in the suite's mean."""
 
 

@@ -105,6 +105,6 @@ def at_random(shares: Floats, budget: int, generator: np.random.Generator) -> Su
     return Subset(rows, shares[rows] / shares[rows].sum())
 
 
-def _heaviest_first(rows: Indices, weights: NDArray[np.floating]) -> Subset:
+def _heaviest_first(rows: Indices, weights: NDArray[np.number]) -> Subset:
     order = np.lexsort((rows, -weights))
     return Subset(rows[order], weights[order].astype(np.float64))

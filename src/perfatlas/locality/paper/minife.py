@@ -42,7 +42,8 @@ def _text(span: Span) -> str:
 
 
 def reproduce_table(histograms: Mapping[str, Histogram], origin: str, section: Section) -> None:
-    rows, judged = [], {}
+    rows = []
+    judged: dict[int, tuple[Histogram, str]] = {}
     for size, published in PUBLISHED.items():
         rows.append((f"{size}³", "published", *map(_text, published), _text(published[1])))
         for build, prefix in BUILDS.items():

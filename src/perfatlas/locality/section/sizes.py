@@ -1,6 +1,7 @@
 """Programs predicted at a larger size."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from perfatlas.locality.drawing import bytes_text, new_curve_panels
 
 MAX_PANELS = 12
 SHOWN_BYTES = (2**15, 2**20, 2**25)
-LINES = {
+LINES: dict[str, dict[str, Any]] = {
     "measured": {"color": "black", "linewidth": 2, "label": "measured"},
     "predicted": {"color": ROLE_COLOURS["recommended"], "label": "predicted from smaller sizes"},
     "unchanged": {
