@@ -117,6 +117,9 @@ static Status set_up(Gmres *gmres, Watch *watch)
     Status status = factors_compute(&gmres->factors, &gmres->arena, matrix, watch);
     if (status != RUNNING)
         return status;
+    /* Vectors shared among more threads than the product has would cross between caches at every step. */
+    if (gmres->space.team.parts > gmres->product_team.parts)
+        gmres->space.team = gmres->product_team;
     Auto *state = gmres->state = TAKE_ZEROED(&gmres->arena, 1, Auto);
     if (!state || !basis_create(&state->basis, gmres, apply))
         return NO_MEMORY;
