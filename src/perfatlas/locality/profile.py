@@ -80,12 +80,13 @@ class Profile:
     @staticmethod
     def combine(parts: Sequence["Profile"], **fields: Any) -> "Profile":
         """The sum of threads' profiles, as if each thread had caches of its own."""
+        fields.setdefault("cut", next((part.cut for part in parts if part.cut), ""))
         line_sizes = parts[0].histograms if parts else ()
         return Profile(
             {size: Histogram.combine([part.histograms[size] for part in parts]) for size in line_sizes},
             tuple(map(sum, zip(*(part.cache_misses for part in parts), strict=True))),
             tuple(part.compact() for part in parts),
-            **{"cut": next((part.cut for part in parts if part.cut), "")} | fields,
+            **fields,
         )
 
     @property
