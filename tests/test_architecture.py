@@ -21,10 +21,24 @@ MAY_IMPORT = {
     "report": {"core", "workflow"},
     "cli": {"core", "workloads", "workflow", *STUDIES},
 }
+RESULT_FIELDS = "x, converged, iterations, residual, status, reason='', setup_seconds=0.0, solve_seconds=0.0"
 # Names and parameters may be added here, but never changed or removed.
 PUBLIC = {
-    "locality": {"reuse_distances": "(keys)", "reuse_histogram": "(keys)"},
-    "solver": {},
+    "locality": {
+        "reuse_distances": "(keys)",
+        "reuse_histogram": "(keys)",
+        "Histogram": "(cold, distances, counts, exact=True)",
+    },
+    "solver": {
+        "read_matrix": "(path)",
+        "gmres": "(A, b, *, preconditioner='none', spmv='auto', restart=30, rtol=1e-08, max_restarts=1000, "
+        "threads=1, x0=None, time_limit=None)",
+        "advise": "(A, b=None, *, selector=None)",
+        "solve": "(A, b, *, restart=30, rtol=1e-08, threads=1, time_limit=60.0, selector=None)",
+        "GmresResult": f"({RESULT_FIELDS})",
+        "Solution": f"({RESULT_FIELDS}, method='', attempts=())",
+        "Choice": "(preconditioner, spmv, slowdown, reason, petsc_options)",
+    },
     "power": {"read_perf": "(path)"},
 }
 

@@ -67,7 +67,7 @@ def test_a_failure_exits_with_1_and_keeps_an_earlier_solution(tmp_path):
 
 
 def test_an_input_is_never_overwritten(matrix):
-    with pytest.raises(InputError, match="already reads"):
+    with pytest.raises(InputError, match="would overwrite the matrix"):
         invoke("solve", matrix, "-o", matrix)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from perfatlas.cli.output import JsonOption, emit_json, say
+from perfatlas.cli.output import JsonOption, check_outputs, emit_json, say
 
 INDENT = " " * 11
 WIDTH = 110
@@ -28,6 +28,7 @@ def doctor(
     from perfatlas.workflow.config_files import read_config
     from perfatlas.workflow.studies import TITLES, part
 
+    check_outputs([json_file])
     config = validate(read_config(configfile or []))
     config.export_folders()
     found = []

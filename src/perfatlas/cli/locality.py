@@ -8,10 +8,9 @@ from typing import Annotated
 
 import typer
 
-from perfatlas.cli.output import JsonOption, emit_json, say
+from perfatlas.cli.output import JsonOption, check_outputs, emit_json, say
 from perfatlas.cli.profiles import LineSizeOption, OutputOption, counting_accesses, describe_profile
 from perfatlas.cli.trace import CONTEXT, trace
-from perfatlas.core.errors import InputError
 
 STDIN = "-"
 
@@ -33,9 +32,7 @@ def reuse(
     """
     from perfatlas.locality.formats import profile_stream
 
-    for target in (output, json_file):
-        if target and STDIN not in (file, target) and Path(target).exists() and Path(target).samefile(file):
-            raise InputError(f"{target}: writing there would overwrite the trace. Choose another name.")
+    check_outputs([output, json_file], trace=file)
     name = "standard input" if file == STDIN else os.fsencode(file).decode(errors="replace")
     opened = nullcontext(sys.stdin.buffer) if file == STDIN else Path(file).open("rb")  # noqa: SIM115
     with opened as stream, counting_accesses() as progress:

@@ -1,11 +1,14 @@
 """How commands print: text for people, or JSON under `--json`."""
 
+import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from perfatlas.core.errors import InputError
 from perfatlas.core.files import to_json, write_text
 
 STDOUT = "-"
@@ -18,6 +21,26 @@ JsonOption = Annotated[
 def say(text: str, json_file: str | None = None) -> None:
     """Print text for people: on standard error when JSON takes standard output."""
     print(text, file=sys.stderr if json_file == STDOUT else sys.stdout, flush=True)
+
+
+def check_outputs(outputs: Iterable[Path | str | None], **inputs: Path | str | None) -> None:
+    """Before the work starts, so that neither an input nor hours of work are lost to a mistyped path."""
+    taken = {Path(name): role for role, name in inputs.items() if name and name != STDOUT}
+    for output in (Path(name) for name in outputs if name and name != STDOUT):
+        if output.is_dir():
+            raise InputError(f"{output}: this is a folder. Name a file to write.")
+        existing = next(path for path in (output, *output.absolute().parents) if path.exists())
+        if not os.access(existing, os.W_OK) or not (output.exists() or existing.is_dir()):
+            raise InputError(f"{output}: a file cannot be written there.")
+        for other, role in taken.items():
+            if _same_file(output, other) and not output.is_char_device():
+                raise InputError(f"{output}: writing there would overwrite the {role}. Choose another name.")
+        taken[output] = "other output"
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    both_exist = first.exists() and second.exists()
+    return first.samefile(second) if both_exist else first.resolve() == second.resolve()
 
 
 def emit_json(result: dict[str, Any], json_file: str | None) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import track
 
+from perfatlas.cli.output import check_outputs
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.files import to_json, write_text
 from perfatlas.power import summary
@@ -33,12 +34,7 @@ def _check_choice(option: str, name: str, valid: Collection[str]) -> None:
 def _open_table(table: Path, output: Path | None, level: float, json_file: str | None) -> Source:
     if not MIN_LEVEL <= level <= MAX_LEVEL:
         raise InputError(f"--interval-level: {level:g} is not a share from {MIN_LEVEL} to {MAX_LEVEL}.")
-    taken = {table.resolve(): "the table"}
-    for role, path in (("the model", output), ("the JSON", Path(json_file) if json_file else None)):
-        if path is not None and path.is_dir():
-            raise InputError(f"{path}: this is a folder. Name a file for {role}.")
-        if path is not None and (other := taken.setdefault(path.resolve(), role)) != role:
-            raise InputError(f"{path}: {role} would overwrite {other}. Choose another name.")
+    check_outputs([output, json_file], table=table)
     return prepare(table.stem, str(table), read_power_table(table))
 
 
@@ -128,6 +124,7 @@ def fit_table(
 def calibrate_model(
     model: str, table: Path, output: Path | None, level: float, json_file: str | None
 ) -> tuple[str, dict[str, Any]]:
+    check_outputs([json_file], model=model)
     stored, source = open_model(model), _open_table(table, output, level, json_file)
     document = calibrate(stored, source, level)
     record = document["calibration"]

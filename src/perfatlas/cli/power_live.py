@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from perfatlas.cli.output import JsonOption, say
-from perfatlas.core.errors import InputError
+from perfatlas.cli.output import JsonOption, check_outputs, say
 from perfatlas.power.board.options import OPTION_HELP, Options
 
 commands = typer.Typer()
@@ -77,7 +76,6 @@ def export(
     from perfatlas.power.export import export_estimator
     from perfatlas.power.models import open_model
 
-    if output.resolve() == Path(model).resolve():
-        raise InputError(f"{output}: this is the model. Give the estimator another name.")
+    check_outputs([output], model=model)
     export_estimator(open_model(model), output)
     say(f"Wrote {output}. Copy it to the board, and run: python3 {shlex.quote(output.name)} -- PROGRAM")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from perfatlas.cli.output import STDOUT, JsonOption, emit_json, say
+from perfatlas.cli.output import JsonOption, check_outputs, emit_json, say
 from perfatlas.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,16 +54,6 @@ def _read_square(path: Path) -> "csr_array":
         raise InputError(f"{path}: {error}") from None
 
 
-def _refuse_overwriting(outputs: list[Path | str | None], inputs: list[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs if path}
-    for output in (Path(each) for each in outputs if each not in (None, STDOUT) and each):
-        if output.is_dir():
-            raise InputError(f"{output}: this is a folder. Name a file to write.")
-        if output.resolve() in taken and not output.is_char_device():
-            raise InputError(f"{output}: this command already reads or writes that file. Name another.")
-        taken.add(output.resolve())
-
-
 def _ranking_text(ranking: list["Choice"]) -> str:
     """A line for each preconditioner, with its best kernel."""
     firsts: dict[str, Choice] = {}
@@ -94,7 +84,7 @@ def advise(
     from perfatlas import solver
     from perfatlas.solver.formats import read_rhs
 
-    _refuse_overwriting([json], [matrix, rhs, selector])
+    check_outputs([json], matrix=matrix, rhs=rhs, selector=selector)
     A = _read_square(matrix)
     ranking = solver.advise(A, read_rhs(rhs, A.shape[0]) if rhs else None, selector=selector)
     zeros = int((A.diagonal() == 0).sum())
@@ -138,7 +128,7 @@ def solve(
     from perfatlas.solver.formats import read_rhs
     from perfatlas.solver.solution_file import write_solution
 
-    _refuse_overwriting([output, json], [matrix, rhs, selector])
+    check_outputs([output, json], matrix=matrix, rhs=rhs, selector=selector)
     with _spinner(f"Solving, for at most {time_limit:g} s"):
         A = _read_square(matrix)
         b = read_rhs(rhs, A.shape[0]) if rhs else A @ np.ones(A.shape[0])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from perfatlas.cli.output import STDOUT, JsonOption, emit_json, say
+from perfatlas.cli.output import STDOUT, JsonOption, check_outputs, emit_json, say
 from perfatlas.cli.profiles import LineSizeOption, OutputOption, describe_profile
 from perfatlas.core.errors import InputError, suggestion
 
@@ -54,7 +54,7 @@ def trace(
 
     check_line_size(line_size)
     _check_options(tracer, max_seconds, max_accesses)
-    _check_writable(output, Path(json_file) if json_file and json_file != STDOUT else None)
+    check_outputs([output, json_file])
     try:
         launcher_words = split_words(launcher)
     except ValueError as error:
@@ -121,14 +121,6 @@ def _check_options(tracer: str, max_seconds: float | None, max_accesses: int | N
     for option, value in (("--max-seconds", max_seconds), ("--max-accesses", max_accesses)):
         if value is not None and not value > 0:
             raise InputError(f"{option} must be above 0, not {value}.")
-
-
-def _check_writable(*files: Path | None) -> None:
-    """Before the run, so that hours of tracing are not lost to a mistyped path."""
-    for file in filter(None, files):
-        existing = next(path for path in (file.absolute(), *file.absolute().parents) if path.exists())
-        if file.is_dir() or not os.access(existing, os.W_OK) or not (file.exists() or existing.is_dir()):
-            raise InputError(f"{file}: a file cannot be written there.")
 
 
 def _find_program(name: str) -> str:

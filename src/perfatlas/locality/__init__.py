@@ -1,7 +1,8 @@
 """Memory locality: exact reuse distances, and which programs stand for a suite."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from perfatlas.core.exports import lazy_exports
 
 if TYPE_CHECKING:
     from perfatlas.locality.engine import reuse_distances, reuse_histogram
@@ -9,13 +10,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Histogram", "reuse_distances", "reuse_histogram"]
 
-
-def __getattr__(name: str) -> Any:
-    """Import NumPy and the engine on first use: reading the config needs neither."""
-    if name in __all__:
-        return getattr(import_module("perfatlas.locality.engine"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+__getattr__, __dir__ = lazy_exports(
+    __name__, {"Histogram": "histogram", "reuse_distances": "engine", "reuse_histogram": "engine"}
+)

@@ -1,17 +1,12 @@
 """Watts from performance counters: collection on boards, models and their validation, and live estimates."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from perfatlas.core.exports import lazy_exports
 
 if TYPE_CHECKING:
     from perfatlas.power.perf import read_perf
 
 __all__ = ["read_perf"]
 
-
-def __getattr__(name: str) -> Any:
-    # pandas is slow to import, and planning needs none.
-    if name == "read_perf":
-        from perfatlas.power.perf import read_perf
-
-        return read_perf
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__, __dir__ = lazy_exports(__name__, {"read_perf": "perf"})

@@ -1,7 +1,8 @@
 """Read a sparse matrix, choose a GMRES implementation for it, and solve it."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from perfatlas.core.exports import lazy_exports
 
 if TYPE_CHECKING:
     from perfatlas.solver.advice import Choice, advise
@@ -11,24 +12,16 @@ if TYPE_CHECKING:
 
 __all__ = ["Choice", "GmresResult", "Solution", "advise", "gmres", "read_matrix", "solve"]
 
-# Loaded on first use: planning needs no SciPy, and a timing job binds threads before OpenMP starts.
-_MODULES = {
-    "Choice": "advice",
-    "GmresResult": "krylov",
-    "Solution": "fallback",
-    "advise": "advice",
-    "gmres": "krylov",
-    "read_matrix": "formats",
-    "solve": "fallback",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-    return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+# A timing job binds its threads before OpenMP starts, so nothing may be imported eagerly here.
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "Choice": "advice",
+        "GmresResult": "krylov",
+        "Solution": "fallback",
+        "advise": "advice",
+        "gmres": "krylov",
+        "read_matrix": "formats",
+        "solve": "fallback",
+    },
+)
