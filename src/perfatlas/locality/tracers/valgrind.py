@@ -104,8 +104,12 @@ def _build_against(valgrind: Installation, folder: Path) -> None:
         SOURCES / "valgrind_tool.c",
         *LINK_FLAGS,
         f"-Wl,-Ttext-segment={valgrind.load_address}",
-        *(core, vex, "-lgcc", *support),
-        *("-o", folder / f"{TOOL}-{valgrind.platform}"),
+        core,
+        vex,
+        "-lgcc",
+        *support,
+        "-o",
+        folder / f"{TOOL}-{valgrind.platform}",
     ]
     run_step(command, "compiling the tool")
     shutil.copyfile(valgrind.preload, folder / valgrind.preload.name)
