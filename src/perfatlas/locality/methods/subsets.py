@@ -5,6 +5,7 @@ function whose covariance follows from the miss-ratio curves, and picks the runs
 expected squared error of the suite's mean (Bayesian quadrature).
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,10 @@ CHOSEN_FOR_BYTES = (2**12, 2**26)
 UNEXPLAINED = 0.3
 # The part of that which runs with like curves have in common; the rest is each run's own.
 SHARED = 0.5
-STARTS = 8
+# Exchanges end in local optima. Large suites get fewer starts, since each costs more.
+STARTS = 48
+LEAST_STARTS = 8
+FULL_SEARCH_RUNS = 50
 RIDGE = 1e-9
 
 
@@ -85,7 +89,8 @@ def choose(kernel: Floats, shares: Floats, budget: int, seed: int) -> Subset:
         if not np.isfinite(loss):
             break
         grown = larger
-    starts = [grown, *(generator.choice(count, budget, replace=False) for _ in range(STARTS))]
+    tries = max(min(STARTS, STARTS * FULL_SEARCH_RUNS // count, math.comb(count, budget)), LEAST_STARTS)
+    starts = [grown, *(generator.choice(count, budget, replace=False) for _ in range(tries))]
     _, rows = min((_exchange(kernel, shares, start) for start in starts), key=lambda found: found[0])
     return _heaviest_first(rows, _best_weights(kernel, shares, rows[None])[0][0])
 
