@@ -22,6 +22,7 @@ from pathlib import Path
 import yaml
 
 from perfatlas.core.folders import workflow_folder
+from perfatlas.solver.config import DEFAULT_GENERATED
 from perfatlas.workflow.config import validate
 from perfatlas.workflow.config_files import read_config
 from perfatlas.workflow.job import request
@@ -89,7 +90,7 @@ def growth(options: argparse.Namespace) -> None:
             configure(
                 scorecard=False,
                 locality={"workloads": ["workloads.tsv"]},
-                solver={"generated": 30 * factor},
+                solver={"generated": DEFAULT_GENERATED * factor},
                 power={"synthetic_programs": 23 * factor},
             )
             seconds, megabytes, printed = measure(*PERFATLAS, "run")

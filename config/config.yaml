@@ -54,7 +54,7 @@ solver:
   matrices: []
   # Matrices to download from the SuiteSparse collection; `{}` takes the paper's 1,429.
   collection: null
-  # How many synthetic matrices to generate. Unset: 30 if there is no other source, else none.
+  # How many synthetic matrices to generate. Unset: 20 if there is no other source, else none.
   generated: null
   # The typical number of rows of a generated matrix.
   generated_rows: 2000

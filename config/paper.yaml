@@ -4,6 +4,7 @@
 #   ./run --configfile config/paper.yaml prepare    # downloads and builds
 #   ./run --configfile config/paper.yaml --profile slurm
 #
+# To leave a study out, add: --config 'locality={enabled: false}'
 # To regenerate the papers' figures from the shipped measurements instead: ./run paper
 
 locality:

@@ -8,7 +8,7 @@ locality:
   clusters: [3, 5] # so these four variants trace nothing new
 
 solver:
-  generated: 15
+  generated: 10
   variants: # two named variants instead of a cross product of four
     - { name: short, restart: 10, rtol: 1.0e-6 }
     - { name: paper, restart: 30, rtol: 1.0e-8 }

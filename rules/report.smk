@@ -27,6 +27,7 @@ rule compare_variants:
         **ANALYSES.resources,
     params:
         code=REPORT_CODE,
+        variants=lambda wildcards: [variant.name for variant in PROJECT.config.variants[wildcards.study]],
         analyses=lambda wildcards, output: list(PROJECT.analyses[wildcards.study].values()),
         captions=Captions.of_output,
     message:

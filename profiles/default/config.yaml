@@ -3,6 +3,10 @@
 scheduler: greedy # three times as fast as the default one on a thousand jobs
 keep-going: true
 
+# Not `input`: a measurement stops listing what it needed once it exists, and an analysis has its list of inputs
+# in a param.
+rerun-triggers: [mtime, params, code]
+
 # Every output appears whole or not at all, so an interrupted run needs no cleaning up.
 keep-incomplete: true
 rerun-incomplete: true

@@ -65,7 +65,9 @@ def page(browser, page_file):
 
 
 def test_names_stay_text(page):
-    assert page.locator("#answers article p").first.inner_text() == f"Keep {', '.join(NAMES)}."
+    assert page.locator("#answers article p").first.inner_text() == (
+        f"On synthetic data: Keep {', '.join(NAMES)}."
+    )
     assert page.locator("#failures td").all_inner_texts() == ["locality", MARKUP, "outcome", "exit status 3"]
     assert page.evaluate("window.broken") is None
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")

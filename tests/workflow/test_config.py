@@ -63,6 +63,10 @@ def test_saved_forms_read_alike(content):
     assert [(s.restart, s.rtol, s.exclude) for s in settings] == [(m, 1e-6, ["no", "1.10"]) for m in (10, 30)]
 
 
+def test_a_study_that_is_left_out_may_name_missing_files():
+    assert not load("solver: {enabled: false, matrices: [nowhere]}").variants["solver"][0].settings.enabled
+
+
 def test_lists_make_a_cross_product_named_by_what_differs():
     config = load("locality: {bins: [99, 30, 30], clusters: [3, 4]}")
     assert names(config, "locality") == [

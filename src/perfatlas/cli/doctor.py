@@ -15,6 +15,19 @@ WIDTH = 110
 commands = typer.Typer()
 
 
+def _wrapped(status: str, text: str) -> str:
+    """`text` in a column beside `status`, with paths and flags unbroken."""
+    first = f"  {status}".ljust(len(INDENT))
+    return textwrap.fill(
+        text,
+        WIDTH,
+        initial_indent=first,
+        subsequent_indent=INDENT,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
 @commands.command()
 def doctor(
     configfile: Annotated[
@@ -37,14 +50,9 @@ def doctor(
             continue
         say(TITLES[study], json_file)
         for check in part(study, "doctor", "checks")(variants[0].settings):
-            lines = [(f"  {check.status:<9}", f"{check.name}: {check.detail}")]
-            lines += [(INDENT, f"Fix: {check.fix}")] if check.fix and check.status != "ok" else []
-            for head, text in lines:
-                options = {"initial_indent": head, "subsequent_indent": INDENT}
-                say(
-                    textwrap.fill(text, WIDTH, break_long_words=False, break_on_hyphens=False, **options),
-                    json_file,
-                )
+            say(_wrapped(check.status, f"{check.name}: {check.detail}"), json_file)
+            if check.fix and check.status != "ok":
+                say(_wrapped("", f"Fix: {check.fix}"), json_file)
             found.append({"study": study, **asdict(check)})
     emit_json({"checks": found}, json_file)
     if strict and any(check["status"] == "problem" for check in found):

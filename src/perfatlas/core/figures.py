@@ -13,6 +13,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
@@ -39,7 +40,7 @@ def _use_style() -> None:
             "font.family": ["DejaVu Sans", *[font for font in CJK_FONTS if font in installed][:1]],
             "font.size": 9,
             "axes.titlesize": 10,
-            "axes.prop_cycle": mpl.cycler(color=COLOURS),
+            "axes.prop_cycle": cycler(color=COLOURS),
             "axes.spines.top": False,
             "axes.spines.right": False,
             "axes.grid": True,

@@ -40,7 +40,7 @@ class Section:
     def __init__(self, folder: Path, synthetic: bool = False) -> None:
         self.folder = folder
         self.synthetic = synthetic
-        """While true, each table, figure and metric added is labelled as resting on synthetic data."""
+        """While true, all that is added, but for plain text, is labelled as resting on synthetic data."""
         self.answers: list[str] = []
         self.blocks: list[dict[str, Any]] = []
         self.metrics: list[dict[str, Any]] = []
@@ -49,7 +49,8 @@ class Section:
 
     def answer(self, text: str) -> None:
         """A sentence or two for the top of the report and the end of a run."""
-        self.answers.append(text)
+        unlabelled = self.synthetic and "synthetic" not in text.lower()
+        self.answers.append(f"On synthetic data: {text}" if unlabelled else text)
 
     def heading(self, text: str) -> None:
         self.blocks.append({"type": "heading", "text": text})

@@ -1,11 +1,14 @@
 """The base of every config model. A field's description is its entry in the config reference."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 SWEPT_KEY = "x-sweep"
+# The validation context of a study that isn't enabled: its files need not exist.
+LEFT_OUT = "left out"
 
 
 class Settings(BaseModel):
@@ -30,9 +33,9 @@ def swept(default: Any, **constraints: Any) -> Any:
     return Field(default, json_schema_extra={SWEPT_KEY: True}, **constraints)
 
 
-def _existing(path: Path) -> Path:
-    path = path.expanduser()
-    if not path.exists():
+def _existing(path: Path, info: ValidationInfo) -> Path:
+    path = Path(os.path.expanduser(path))  # noqa: PTH111, which unlike Path leaves an unknown ~user as it is
+    if not path.exists() and info.context != LEFT_OUT:
         raise ValueError(f"no such file or folder: {path}")
     return path
 

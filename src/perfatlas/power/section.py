@@ -47,7 +47,7 @@ def describe(config: PowerConfig, tables: Path, section: Section) -> None:
             _describe_transfer(results, section, suffix)
             _describe_predictors(results, section, suffix)
             stored = tables / model_file(source.source, "recommended")
-            section.text(f"The model for `perfatlas power estimate --model` is {stored}.")
+            section.text(f"The model for perfatlas power estimate is {stored}.")
         _describe_flags(_of(flagged, source.source), section, suffix)
 
 
@@ -105,8 +105,8 @@ def _describe_transfer(results: Results, section: Section, suffix: str) -> None:
         f"calibration{suffix}",
         plots.transfer_curves(results.transfer),
         results.transfer,
-        "The recommended model, trained without a board or frequency and carried there by `perfatlas power "
-        "calibrate`, on workloads that neither step has seen. Dotted: a model that has trained there too.",
+        "The recommended model, trained without a board or frequency and carried there by perfatlas power "
+        "calibrate, on workloads that neither step has seen. Dotted: a model that has trained there too.",
     )
     section.table(
         f"calibration-runs{suffix}", summary.transfer_table(results.transfer), "The same, in numbers."

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from perfatlas.core.settings import ExistingPath, Settings, StudySettings, swept
 
-DEFAULT_GENERATED = 30
+DEFAULT_GENERATED = 20
 
 Stopping = Literal["early", "screened", "exhaustive"]
 
@@ -55,7 +55,7 @@ class SolverConfig(StudySettings):
     collection: CollectionConfig | None = None
     """Matrices to download from the SuiteSparse collection; `{}` takes the paper's 1,429."""
     generated: int | None = Field(None, ge=0, le=10_000)
-    """How many synthetic matrices to generate. Unset: 30 if there is no other source, else none."""
+    """How many synthetic matrices to generate. Unset: 20 if there is no other source, else none."""
     generated_rows: int = Field(2000, ge=100, le=1_000_000)
     """The typical number of rows of a generated matrix."""
     generator_seed: int = Field(0, ge=0, lt=2**31)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 Array = NDArray[Any]
-Matrix = sparse.sparray
+Matrix: TypeAlias = sparse.sparray
 # A matrix has between 1/SIZE_SPREAD and SIZE_SPREAD times the typical number of rows.
 SIZE_SPREAD = 2.5
 

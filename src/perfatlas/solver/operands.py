@@ -141,7 +141,7 @@ def _converted(matrix: Any) -> sp.csr_array:
 
 def _floats(values: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):  # a long double that is too large is then refused as infinite
-        return np.require(values, _REAL, "CAE")
+        return np.require(values, _REAL, ["C", "A", "E"])
 
 
 def _narrowed(indices: np.ndarray) -> np.ndarray:
@@ -155,4 +155,4 @@ def _narrowed(indices: np.ndarray) -> np.ndarray:
         and not 0 <= indices.min() <= indices.max() <= MAX_ENTRIES + 1
     ):
         raise InputError(_OUT_OF_RANGE)
-    return np.require(indices, _INDEX, "CA")
+    return np.require(indices, _INDEX, ["C", "A"])

@@ -1,5 +1,6 @@
 """Writes a solution vector, to full precision, in the format that the file's suffix names."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,7 +25,7 @@ def _text(file: BinaryIO, x: np.ndarray) -> None:
     np.savetxt(file, x, DIGITS)
 
 
-WRITERS = {
+WRITERS: dict[str, Callable[..., None]] = {
     ".mtx": _market,
     ".mm": _market,
     ".mat": _matlab,

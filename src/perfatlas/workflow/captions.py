@@ -17,6 +17,8 @@ class Captions:
 
     def rst(self, name: str) -> str:
         """The caption of the figure or table `name`, escaped for reStructuredText."""
-        block = next((b for b in load_section(self.folder)["blocks"] if b.get("name") == name), {})
+        block: dict[str, Any] = next(
+            (b for b in load_section(self.folder)["blocks"] if b.get("name") == name), {}
+        )
         text = block.get("caption", name) + (" Synthetic data." if block.get("synthetic") else "")
         return re.sub(r"([^\w\s]|_)", r"\\\1", " ".join(text.split()))

@@ -5,6 +5,7 @@ cannot count itself, and Snakemake's own count also rises when another job of th
 """
 
 import errno
+import gc
 import json
 import pkgutil
 import sys
@@ -21,6 +22,8 @@ from perfatlas.workflow import layout
 
 KILLED = "killed before it finished: out of memory or run time, cancelled, or crashed"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# Imports and exit are most of a short job, and Python spends part of both in vain on collecting garbage.
+GARBAGE_THRESHOLD = 100_000
 ATTEMPTS = layout.STATE / "attempts"
 
 
@@ -113,4 +116,7 @@ def main(argument: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    gc.set_threshold(GARBAGE_THRESHOLD)
+    status = main(sys.argv[1])
+    gc.freeze()
+    sys.exit(status)

@@ -50,6 +50,7 @@ def _split(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 def run_workflow(arguments: Sequence[str], retry_failed: bool = False) -> int:
     """Run in the current folder, on all cores unless told otherwise, and return the exit status."""
     from snakemake.cli import args_to_api, parse_args
+    from snakemake.settings.enums import Quietness
 
     files, rest = _split(arguments)
     os.environ[CONFIG_FILES_VARIABLE] = json.dumps([str(Path(file).absolute()) for file in files])
@@ -58,4 +59,6 @@ def run_workflow(arguments: Sequence[str], retry_failed: bool = False) -> int:
     parser, parsed = parse_args([*rest, "--snakefile", str(workflow_folder() / "Snakefile")])
     if parsed.cores is None and parsed.jobs is None and parsed.executor in (None, "local", "dryrun"):
         parsed.cores = len(os.sched_getaffinity(0))
+    if parsed.quiet is None and not parsed.dryrun:
+        parsed.quiet = {Quietness.REASON, Quietness.HOST}  # a reason can list a thousand files
     return 0 if args_to_api(parsed, parser) else 1

@@ -102,9 +102,8 @@ def _type_text(key: Schema, definitions: Schema) -> str:
         return ", ".join(f"`{value}`" for value in values)
     if key.get("type") == "array":
         return f"list of {_type_text(key.get('items', {}), definitions)}"
-    name = (
-        "path" if key.get("format") == "path" else TYPE_NAMES.get(key.get("type", ""), key.get("type", "any"))
-    )
+    kind: str = key.get("type", "any")
+    name = "path" if key.get("format") == "path" else TYPE_NAMES.get(kind, kind)
     return " ".join([name, *(f"{sign} {key[bound]:g}" for bound, sign in BOUNDS.items() if bound in key)])
 
 

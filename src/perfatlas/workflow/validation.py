@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from perfatlas.core.errors import InputError, suggestion
+from perfatlas.core.settings import LEFT_OUT
 from perfatlas.workflow.config_files import Key, RawConfig
 
 MAX_REPORTED_PROBLEMS = 5
@@ -73,7 +74,8 @@ def validated(
 ) -> Model:
     """`values` as a `model`. `locate` maps a key within them to where it was written in `config`."""
     try:
-        return model.model_validate(values)
+        left_out = str(values.get("enabled")).lower() in ("false", "no", "off", "0")
+        return model.model_validate(values, context=LEFT_OUT if left_out else None)
     except ValidationError as error:
         problems: dict[Key, ErrorDetails] = {}
         for problem in error.errors():
