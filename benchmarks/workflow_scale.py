@@ -93,9 +93,14 @@ def growth(options: argparse.Namespace) -> None:
                 solver={"generated": DEFAULT_GENERATED * factor},
                 power={"synthetic_programs": 23 * factor},
             )
+            before = sum(os.times()[2:4])
             seconds, megabytes, printed = measure(*PERFATLAS, "run")
+            cpu = sum(os.times()[2:4]) - before
         steps = re.findall(r"of (\d+) steps", printed)[-1]
-        print(f"{factor}x: {steps} jobs, {seconds:.0f} s, largest process {megabytes:.0f} MB", flush=True)
+        print(
+            f"{factor}x: {steps} jobs, {seconds:.0f} s, {cpu:.0f} s of CPU, peak {megabytes:.0f} MB",
+            flush=True,
+        )
 
 
 def help_time(_: argparse.Namespace) -> None:
