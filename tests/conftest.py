@@ -4,11 +4,14 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws on the constants of whichever modules happen to be imported, which no seed controls.
+providers._get_local_constants = providers.Constants
 
 
 @pytest.fixture(scope="session")

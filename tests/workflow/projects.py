@@ -108,7 +108,7 @@ def all_studies(folder, **options):
     workloads = [
         {"name": ODD_NAME, "command": "./program words.txt", "inputs": ["words.txt"]},
         {"name": "fft", "command": "fft 256", "sources": "bundled:fft"},
-        {"name": "needs a file", "command": "test -e switch"},
+        {"name": "needs a file", "command": "sh -c 'test -e switch'"},
     ]
     config = {
         "scorecard": False,

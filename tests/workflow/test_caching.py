@@ -9,6 +9,9 @@ import yaml
 from perfatlas.core.folders import PACKAGE, workflow_folder
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.tables import read_parquet
+from perfatlas.workflow.config import validate
+from perfatlas.workflow.config_files import read_config
+from perfatlas.workflow.project import plan_project
 from tests.workflow.projects import ODD_NAME, Project, only, write_matrix, write_trace
 
 WORKFLOW_FILES = ("Snakefile", "rules", "scripts", "profiles", "config", "envs")
@@ -88,6 +91,17 @@ def test_changing_the_analysis_measures_nothing(project):
     assert not {"trace_workload", "profile_trace", "time_matrix"} & set(pending)
 
 
+def test_changing_a_regressor_touches_no_board(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def runs(regressor):
+        config = only("power", boards=[{"name": "local"}], regressor=regressor)
+        return list(plan_project(validate(read_config(overrides=config))).jobs)
+
+    assert len(runs("linear")) > 30
+    assert runs("linear") == runs("svr") == runs(["ridge_cv", "svr"])
+
+
 def test_adding_one_thing_measures_only_that(project):
     write_matrix(project.folder / "matrices" / "new.mtx", 50)
     write_trace(project.folder / "traces" / "new.din", 70)
@@ -159,7 +173,10 @@ def test_results_made_elsewhere_are_analysed_without_measuring(finished, tmp_pat
     assert project.measurements() == {}
     assert "band 40" in "".join(project.tables().values())
     sweep = read_parquet(tmp_path / "results/locality/sweep/sweep.parquet")
-    assert dict(zip(sweep["variant"], sweep["bins"], strict=True)) == {"default": 99, "bins=20": 20}
+    assert dict(zip(sweep["variant"], sweep["bins"], strict=True)) == {
+        "stability_repeats=2": 99,
+        "bins=20,stability_repeats=2": 20,
+    }
     assert (tmp_path / "results/locality/sweep/comparison.png").exists()
 
 

@@ -17,11 +17,11 @@ MAX_LINE_SIZE = 1 << 30
 
 # The files that decide a profile's values, for core.digests.code_digest.
 ENGINE_CODE = (
-    *(f"locality/native/{name}.[ch]" for name in ("lines", "reuse", "keytable", "timeline", "tally")),
-    *(f"locality/native/{name}.[ch]" for name in ("caches", "sift")),
+    "locality/native/[!t]*",  # these two are all of native/ but the text parser
+    "locality/native/t[!e]*",
     *(f"locality/{name}.py" for name in ("engine", "histogram", "profile")),
 )
-READER_CODE = ("locality/native/text.[ch]", "locality/formats/*.py")
+READER_CODE = ("locality/native/text*", "locality/formats/*.py")
 
 
 @dataclass(frozen=True)

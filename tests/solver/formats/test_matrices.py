@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import scipy.io
 import zstandard
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
@@ -234,6 +234,7 @@ def test_unpacked_size_is_limited(saved, monkeypatch, pack):
     st.sampled_from(list(FORMS)),
     st.lists(st.tuples(st.integers(0, 10**4), st.binary(max_size=2)), max_size=3),
 )
+@example(form="npz", edits=[(469, b"\0\0"), (10**4, b"")])  # a member without a name
 def test_damage_gives_a_sound_matrix_or_a_message(saved, form, edits):
     data = bytearray(FORMS[form])
     for position, replacement in edits:

@@ -116,7 +116,9 @@ def _from_tar(archive: Content, companion: str) -> Content:
 
 def _from_zip(archive: Content, companion: str) -> Content | None:
     with zipfile.ZipFile(io.BytesIO(archive.data)) as opened:
-        members = {member.filename: member for member in opened.infolist() if not member.is_dir()}
+        members = {
+            member.filename: member for member in opened.infolist() if member.filename[-1:] not in ("", "/")
+        }
         archive.check_size(sum(member.file_size for member in members.values()))
         if all(name.endswith(".npy") for name in members):
             return None  # NumPy's .npz is a format of its own
