@@ -5,7 +5,9 @@ import sys
 from perfatlas.workflow.captions import Captions
 from perfatlas.workflow.directives import AnalysisDirectives, JobDirectives
 
+# Scripts run under `shell:`, since `script:` fails where the path of Python has a space in it.
 PYTHON = sys.executable
+SCRIPTS = f"{workflow.basedir}/scripts"
 JOBS = JobDirectives(PROJECT, workflow)
 ANALYSES = AnalysisDirectives(PROJECT)
 NOTHING = "(?!)"
@@ -56,11 +58,10 @@ rule _analyse:
         **ANALYSES.resources,
     params:
         fingerprint=ANALYSES.fingerprint,
-        analysis=ANALYSES.analysis,
     message:
         "Analysing {wildcards.study} ({wildcards.variant})"
-    script:
-        "../scripts/analyse.py"
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/analyse.py {wildcards.study} {wildcards.variant:q} {output:q} {log:q}"
 
 
 rule _plot:
@@ -84,12 +85,11 @@ rule _plot:
         **ANALYSES.resources,
     params:
         fingerprint=ANALYSES.fingerprint,
-        analysis=ANALYSES.analysis,
         captions=Captions.of_output,
     message:
         "Drawing the figures of {wildcards.study} ({wildcards.variant})"
-    script:
-        "../scripts/plot.py"
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/plot.py {wildcards.study} {wildcards.variant:q} {input:q} {output:q} {log:q}"
 
 
 rule _reproduce:
@@ -113,9 +113,8 @@ rule _reproduce:
         **ANALYSES.resources,
     params:
         fingerprint=ANALYSES.fingerprint,
-        analysis=ANALYSES.analysis,
         captions=Captions.of_output,
     message:
         "Reproducing the {wildcards.study} paper"
-    script:
-        "../scripts/reproduce.py"
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/reproduce.py {wildcards.study} {output:q} {log:q}"

@@ -28,12 +28,11 @@ rule compare_variants:
     params:
         code=REPORT_CODE,
         variants=lambda wildcards: [variant.name for variant in PROJECT.config.variants[wildcards.study]],
-        analyses=lambda wildcards, output: list(PROJECT.analyses[wildcards.study].values()),
         captions=Captions.of_output,
     message:
         "Comparing the variants of {wildcards.study}"
-    script:
-        "../scripts/compare.py"
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/compare.py {wildcards.study} {output:q} {log:q}"
 
 
 rule build_report:
@@ -52,8 +51,7 @@ rule build_report:
     params:
         code=REPORT_CODE,
         config=digest(PROJECT.config.resolved),
-        project=lambda wildcards, output: PROJECT,
     message:
         "Writing the report"
-    script:
-        "../scripts/report.py"
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/report.py {output:q} {log:q}"

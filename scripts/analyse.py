@@ -1,8 +1,10 @@
 """Derives one variant's tables."""
 
+import sys
 from pathlib import Path
 
-from perfatlas.workflow.steps import analyse, logged
+from perfatlas.workflow.steps import analyse, step
 
-with logged(snakemake.log[0]):
-    analyse(analysis=snakemake.params.analysis, tables=Path(snakemake.output.tables))
+study, variant, tables, log = sys.argv[1:]
+with step(log) as project:
+    analyse(analysis=project.analyses[study][variant], tables=Path(tables))

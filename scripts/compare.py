@@ -1,9 +1,11 @@
 """Compares the variants of one study."""
 
+import sys
 from pathlib import Path
 
 from perfatlas.report.sweep import compare
-from perfatlas.workflow.steps import logged
+from perfatlas.workflow.steps import step
 
-with logged(snakemake.log[0]):
-    compare(analyses=snakemake.params.analyses, figures=Path(snakemake.output.figures))
+study, figures, log = sys.argv[1:]
+with step(log) as project:
+    compare(analyses=list(project.analyses[study].values()), figures=Path(figures))

@@ -1,12 +1,10 @@
 """Draws one variant's figures."""
 
+import sys
 from pathlib import Path
 
-from perfatlas.workflow.steps import describe, logged
+from perfatlas.workflow.steps import describe, step
 
-with logged(snakemake.log[0]):
-    describe(
-        analysis=snakemake.params.analysis,
-        tables=Path(snakemake.input.tables),
-        figures=Path(snakemake.output.figures),
-    )
+study, variant, tables, figures, log = sys.argv[1:]
+with step(log) as project:
+    describe(analysis=project.analyses[study][variant], tables=Path(tables), figures=Path(figures))

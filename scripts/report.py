@@ -1,9 +1,11 @@
 """Writes the report."""
 
+import sys
 from pathlib import Path
 
 from perfatlas.report.page import write_report
-from perfatlas.workflow.steps import logged
+from perfatlas.workflow.steps import step
 
-with logged(snakemake.log[0]):
-    write_report(project=snakemake.params.project, page=Path(snakemake.output.page))
+page, log = sys.argv[1:]
+with step(log) as project:
+    write_report(project=project, page=Path(page))

@@ -1,8 +1,10 @@
 """Regenerates one paper's figures and tables."""
 
+import sys
 from pathlib import Path
 
-from perfatlas.workflow.steps import logged, reproduce
+from perfatlas.workflow.steps import reproduce, step
 
-with logged(snakemake.log[0]):
-    reproduce(analysis=snakemake.params.analysis, figures=Path(snakemake.output.figures))
+study, figures, log = sys.argv[1:]
+with step(log) as project:
+    reproduce(analysis=project.papers[study], figures=Path(figures))

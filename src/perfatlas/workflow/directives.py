@@ -141,9 +141,6 @@ class AnalysisDirectives(_Requests):
             return self.project.analyses[wildcards.study][variant]
         return self.project.papers[wildcards.study]
 
-    def analysis(self, wildcards: Any, output: Any) -> Analysis:
-        return self._find(wildcards)
-
     def fingerprint(self, wildcards: Any) -> str:
         return self._find(wildcards).fingerprint
 

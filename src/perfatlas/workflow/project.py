@@ -1,12 +1,14 @@
 """A project's config with the plan of each variant: all that the Snakefile needs to know."""
 
 import json
+import pickle
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from perfatlas.core.digests import checksum, code_digest, digest, remembering_checksums
 from perfatlas.core.errors import InputError
+from perfatlas.core.files import atomic_file
 from perfatlas.core.folders import SECTION_FILE
 from perfatlas.core.plans import Job, Plan
 from perfatlas.workflow import layout
@@ -15,6 +17,8 @@ from perfatlas.workflow.studies import part
 from perfatlas.workflow.variants import Variant
 
 MAX_JOBS = 200_000
+# Jobs read the project from here, so that an edit of the config cannot change a run under way.
+SNAPSHOT = layout.STATE / "project.pickle"
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,17 @@ class Project:
 
     def sections(self, study: str) -> list[str]:
         return [analysis.path(layout.FIGURES) for analysis in self.analyses.get(study, {}).values()]
+
+
+def save_snapshot(project: Project) -> None:
+    with atomic_file(SNAPSHOT) as partial:
+        partial.write_bytes(pickle.dumps(project))
+
+
+def load_snapshot() -> Project:
+    project: Project = pickle.loads(SNAPSHOT.read_bytes())
+    project.config.export_folders()
+    return project
 
 
 def load_section(folder: str | Path) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import fcntl
 import json
 import os
-import pickle
 import shutil
 import sys
 import uuid
@@ -12,21 +11,19 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from perfatlas.core.errors import Fault, InputError
-from perfatlas.core.files import PARTIAL_SUFFIX, atomic_file, write_text
+from perfatlas.core.files import PARTIAL_SUFFIX, write_text
 from perfatlas.core.folders import cache_folder
 from perfatlas.workflow import layout
 from perfatlas.workflow.closing import ERRORS, cost_lines, error_lines, finding_lines
 from perfatlas.workflow.config import validate
 from perfatlas.workflow.config_files import read_config
 from perfatlas.workflow.job import ATTEMPTS, failure_of, reason_for
-from perfatlas.workflow.project import Project, plan_project
+from perfatlas.workflow.project import Project, load_snapshot, plan_project, save_snapshot
 from perfatlas.workflow.provenance import record_run
 
 # Set by `perfatlas run`, which keeps config files from Snakemake's own, less forgiving, reader.
 CONFIG_FILES_VARIABLE = "PERFATLAS_CONFIG_FILES"
 RETRY_VARIABLE = "PERFATLAS_RETRY_FAILED"
-# Jobs on a cluster read the plan from here, so that an edit of the config cannot change a run under way.
-SNAPSHOT = layout.STATE / "project.pickle"
 BAD_INPUT_STATUS = 2
 
 
@@ -65,7 +62,7 @@ class Session:
         self._lock: int | None = None
         self._started = False
         try:
-            self.project = self._plan() if workflow.is_main_process else self._load_snapshot()
+            self.project = self._plan() if workflow.is_main_process else load_snapshot()
         except (InputError, Fault, OSError) as error:
             _stop(reason_for(error))
 
@@ -84,11 +81,6 @@ class Session:
             if path.exists():
                 self._take_lock()
                 path.unlink()
-
-    def _load_snapshot(self) -> Project:
-        project: Project = pickle.loads(SNAPSHOT.read_bytes())
-        project.config.export_folders()
-        return project
 
     def _take_lock(self) -> None:
         """Unlike Snakemake's lock files, this lock ends with its process, even under `kill -9`."""
@@ -114,8 +106,7 @@ class Session:
                 shutil.rmtree(folder, ignore_errors=True)
             for leftover in list(Path("results").rglob(f".*{PARTIAL_SUFFIX}")):
                 shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
-            with atomic_file(SNAPSHOT) as partial:
-                partial.write_bytes(pickle.dumps(self.project))
+            save_snapshot(self.project)
             record_run(self.project)
         except OSError as error:
             _stop(reason_for(error))

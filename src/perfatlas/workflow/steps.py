@@ -11,19 +11,19 @@ from perfatlas.core.metadata import read_metadata
 from perfatlas.core.plans import FAULT_KIND
 from perfatlas.workflow.closing import note_error
 from perfatlas.workflow.job import reason_for
-from perfatlas.workflow.project import Analysis
+from perfatlas.workflow.project import Analysis, Project, load_snapshot
 from perfatlas.workflow.studies import part
 
 
 @contextmanager
-def logged(log: str) -> Iterator[None]:
-    """Send all output to `log`, native libraries' too, and keep an error's message for the closing lines."""
+def step(log: str) -> Iterator[Project]:
+    """Yields the run's project. All output goes to `log`, and an error's message to the closing lines too."""
     with Path(log).open("w") as file:
         for stream in (sys.stdout, sys.stderr):
             stream.flush()
             os.dup2(file.fileno(), stream.fileno())
     try:
-        yield
+        yield load_snapshot()
     except Exception as error:
         reason = reason_for(error)
         print(reason, file=sys.stderr)
