@@ -46,7 +46,7 @@ def test_a_write_error_names_the_file_that_was_asked_for(tmp_path):
 
 @given(st.text(), st.text())
 def test_slugs_are_safe_and_distinct(first, second):
-    assert re.fullmatch(r"[\w=,+][\w.=,+-]{0,70}", slug(first), re.ASCII)
+    assert re.fullmatch(r"[\w=+][\w.=+-]{0,70}", slug(first), re.ASCII)
     assert (slug(first) == slug(second)) == (first == second)
 
 

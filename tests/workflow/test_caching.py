@@ -175,7 +175,7 @@ def test_results_made_elsewhere_are_analysed_without_measuring(finished, tmp_pat
     sweep = read_parquet(tmp_path / "results/locality/sweep/sweep.parquet")
     assert dict(zip(sweep["variant"], sweep["bins"], strict=True)) == {
         "stability_repeats=2": 99,
-        "bins=20,stability_repeats=2": 20,
+        "bins=20+stability_repeats=2": 20,
     }
     assert (tmp_path / "results/locality/sweep/comparison.png").exists()
 

@@ -10,6 +10,7 @@ from perfatlas.core.folders import workflow_folder
 from perfatlas.workflow import schema
 from perfatlas.workflow.config import validate
 from perfatlas.workflow.config_files import read_config
+from perfatlas.workflow.project import plan_project
 
 SHIPPED = workflow_folder() / "config"
 CLEAN = "solver:\n  restart: [10, 30]\n  rtol: 1e-6\n  exclude: [no, 1.10]\n"
@@ -72,8 +73,8 @@ def test_lists_make_a_cross_product_named_by_what_differs():
     assert names(config, "locality") == [
         "clusters=3",
         "clusters=4",
-        "bins=30,clusters=3",
-        "bins=30,clusters=4",
+        "bins=30+clusters=3",
+        "bins=30+clusters=4",
     ]
     assert names(config, "solver") == ["default"]
 
@@ -83,7 +84,14 @@ def test_named_variants_override_and_cross_with_the_remaining_lists():
         "solver: {seed: [1, 2], restart: 20, variants: [{name: a, restart: 5}, {name: b, seed: 7}]}"
     )
     found = [(v.name, v.settings.restart, v.settings.seed) for v in config.variants["solver"]]
-    assert found == [("a,seed=1", 5, 1), ("a,seed=2", 5, 2), ("b", 20, 7)]
+    assert found == [("a+seed=1", 5, 1), ("a+seed=2", 5, 2), ("b", 20, 7)]
+
+
+def test_no_wildcard_holds_a_comma_at_which_cluster_jobs_would_split_it():
+    project = plan_project(load("power: {boards: [{name: 'a,b'}], variants: [{name: 'c,d', seed: [1, 2]}]}"))
+    paths = [*project.jobs, *project.sections("power")]
+    assert {job.rule for job in project.jobs.values()} >= {"trace_workload", "time_matrix", "collect_power"}
+    assert [path for path in paths if "," in path] == []
 
 
 def test_the_command_line_wins_and_may_give_numbers_as_text():

@@ -80,8 +80,11 @@ def to_json(value: Any) -> str:
 
 
 def slug(name: str, limit: int = MAX_SLUG_LENGTH) -> str:
-    """A readable path component for any name. Different names get different slugs."""
-    safe = re.sub(r"[^A-Za-z0-9_.=,+-]+", "_", name).lstrip(".-")[:limit]
+    """A readable path component for any name. Different names get different slugs.
+
+    It has no comma, at which Snakemake would split a wildcard's value on its way to a cluster job.
+    """
+    safe = re.sub(r"[^A-Za-z0-9_.=+-]+", "_", name).lstrip(".-")[:limit]
     if safe and safe == name:
         return safe
     return f"{safe}_{hashlib.sha256(name.encode(errors='surrogateescape')).hexdigest()[:8]}"

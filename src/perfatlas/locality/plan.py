@@ -84,7 +84,7 @@ def _build_jobs(workloads: list[Workload]) -> dict[str, Job]:
 def trace_file_job(trace: Recording, line_size: int) -> Job:
     line_sizes, size = line_sizes_for(line_size), trace.path.stat().st_size
     identity = digest(checksum(trace.path), line_sizes, code_digest(*ENGINE_CODE, *READER_CODE))
-    settings = "line_sizes=" + ",".join(map(str, sorted(line_sizes)))
+    settings = "line_sizes=" + "+".join(map(str, sorted(line_sizes)))
     least, most = TRACE_MEMORY_MB
     return Job(
         rule="profile_trace",

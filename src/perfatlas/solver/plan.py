@@ -58,7 +58,7 @@ def _download(source: Source) -> Job:
 
 def _timing_output(source: Source, settings: dict[str, object], pin: str | None) -> str:
     """Pinning the CPU keeps what was timed on that model, and times the rest again beside it."""
-    folder = "timings/restart={restart},rtol={rtol:g},threads={threads}".format_map(settings)
+    folder = "timings/restart={restart}+rtol={rtol:g}+threads={threads}".format_map(settings)
     deciding = (source.code, settings, code_digest(*TIMING_CODE))
     unpinned = _output(folder, source, *deciding)
     if pin is None:

@@ -71,7 +71,7 @@ def _name(given: str, settings: StudySettings, listed: Mapping[str, Any]) -> str
         ]
     values = settings.model_dump(mode="json", include=set(shown))
     parts = [f"{key}={'auto' if values[key] is None else values[key]}" for key in sorted(shown)]
-    return ",".join([given, *parts] if given else parts) or DEFAULT_NAME
+    return "+".join([given, *parts] if given else parts) or DEFAULT_NAME
 
 
 def expand(study: str, config: RawConfig) -> list[Variant]:

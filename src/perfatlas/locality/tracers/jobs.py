@@ -71,7 +71,7 @@ def trace_job(
             "Use the tracer `pin` or `valgrind`."
         )
     line_sizes = line_sizes_for(line_size)
-    settings = [tracer, "line_sizes=" + ",".join(map(str, line_sizes))]
+    settings = [tracer, "line_sizes=" + "+".join(map(str, line_sizes))]
     settings += [f"accesses={max_accesses}"] if max_accesses else []
     identity = digest(
         workload_digest(workload),

@@ -114,7 +114,7 @@ def _board_jobs(
         rest = max(timing["cooldown_seconds"], timing["max_cooldown_seconds"])
         for ghz, repeat in product(frequencies, range(1, campaign.repeats + 1)):
             setting = [f"threads={threads}", *([f"ghz={ghz}"] if ghz else []), f"repeat={repeat}"]
-            folder = f"results/power/measurements/runs/{slug(board.name)}/{','.join(setting)}"
+            folder = f"results/power/measurements/runs/{slug(board.name)}/{'+'.join(setting)}"
             yield Job(
                 rule=RULE,
                 name=f"{workload.name} on {board.name} ({', '.join(setting)})",
