@@ -12,9 +12,13 @@ JOBS = JobDirectives(PROJECT, workflow)
 ANALYSES = AnalysisDirectives(PROJECT)
 NOTHING = "(?!)"
 
-workflow.register_resource("timing_slot", 1)
+workflow.register_resource("group_slot", 1)
 for device in JOBS.devices:
     workflow.register_resource(device, 1)
+
+
+resource_scopes:
+    group_slot="local",
 
 
 wildcard_constraints:

@@ -12,10 +12,8 @@ slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 10
 slurm-logdir: results/logs/slurm
 
-# Short jobs share an allocation. Grouped timing jobs run one after another.
+# Short jobs share an allocation. They run in it one after another.
 group-components:
   profiles: 8
   timings: 8
   descriptions: 8
-set-resource-scopes:
-  timing_slot: local

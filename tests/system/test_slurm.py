@@ -22,9 +22,11 @@ def test_the_workflow_survives_a_cancelled_job(tmp_path):
     for name in ("slurm", "project"):
         (tmp_path / name).mkdir()
     project = all_studies(tmp_path / "project")
-    # Its first run waits to be cancelled, and its second ends at once.
-    waiting = "sh -c 'test -e started || { touch started; sleep 300; }'"
-    project.config["locality"]["workloads"].append({"name": "slow", "command": waiting})
+    # Whichever of these runs second waits to be cancelled, so its group has a finished member to lose.
+    waiting = "sh -c 'test -e first || exec touch first; test -e started || { touch started; sleep 300; }'"
+    project.config["locality"]["workloads"] += [
+        {"name": name, "command": f"{waiting} {name}"} for name in "ab"
+    ]
     project.config["locality"]["max_seconds"] = 600
     project.config |= {"cache_dir": "cache", "cluster": {"partition": "studies", "node_type": "pinned"}}
     project.run("prepare")
@@ -37,7 +39,7 @@ def test_the_workflow_survives_a_cancelled_job(tmp_path):
         project.launcher = (*enter, *project.launcher)
         process = project.start("--profile", "slurm", "--seconds-between-status-checks", "2", stdout=output)
         wait_until(lambda: (project.folder / "started").exists() or process.poll() is not None, 600)
-        wait_until(lambda: len(project.measurements("locality/measurements/profiles")) == 3)
+        assert project.measurements("locality/measurements/profiles")
         kept = project.measurements()
         (running,) = re.findall(r"^(\d+) .*profiles", slurm("squeue", "-h", "-o", "%i %k"), re.MULTILINE)
         slurm("scancel", running)
@@ -57,5 +59,7 @@ def test_the_workflow_survives_a_cancelled_job(tmp_path):
     assert (timing["OverSubscribe"], timing["Features"]) == ("NO", "pinned")
     first, second = [job for job in jobs if "profiles" in job["Comment"]]
     assert (first["JobState"], second["JobState"]) == ("CANCELLED", "COMPLETED")
-    assert first["TimeLimit"] < second["TimeLimit"]
+    assert (
+        "01:00:00" < first["TimeLimit"] < second["TimeLimit"]
+    )  # the sum of five limits of 10 minutes and more
     assert not [job for job in jobs if "build_" in job["Comment"]]

@@ -88,8 +88,20 @@ class JobDirectives(_Requests):
 
     def alone(self, wildcards: Any) -> int:
         """Every core of this machine. On a cluster the job has its node by `timing_node` instead."""
-        on_cluster = self.workflow.non_local_exec or not self.workflow.is_main_process
-        return self.job(wildcards).threads if on_cluster else self.workflow.cores
+        return self.job(wildcards).threads if self._on_cluster else self.workflow.cores
+
+    @property
+    def _on_cluster(self) -> bool:
+        return self.workflow.non_local_exec or not self.workflow.is_main_process
+
+    def group_slot(self, wildcards: Any) -> int:
+        """Slurm's executor runs a group's jobs in turn. Sharing one slot makes their run times add up too."""
+        job = self.job(wildcards)
+        return int(self._on_cluster and not job.prepares and not job.device)
+
+    @property
+    def resources(self) -> dict[str, Any]:
+        return {**super().resources, "group_slot": self.group_slot}
 
     def board_threads(self, wildcards: Any) -> int:
         """Snakemake caps this at the local cores. A job on another machine asks for none."""
@@ -116,7 +128,6 @@ class JobDirectives(_Requests):
         node_type = self.settings.cluster.node_type
         return {
             "slurm_extra": "--exclusive",
-            "timing_slot": 1,
             **({"constraint": node_type} if node_type else {}),
         }
 
