@@ -50,6 +50,14 @@ def test_slugs_are_safe_and_distinct(first, second):
     assert (slug(first) == slug(second)) == (first == second)
 
 
+def test_a_default_and_the_same_value_typed_out_have_one_digest():
+    assert (
+        digests.digest({"limit": [60]})
+        == digests.digest({"limit": [60.0]})
+        != digests.digest({"limit": [60.5]})
+    )
+
+
 def test_json_has_no_nan():
     assert to_json({"error": float("nan")}) == '{\n  "error": null\n}\n'
 

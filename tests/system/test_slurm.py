@@ -59,7 +59,5 @@ def test_the_workflow_survives_a_cancelled_job(tmp_path):
     assert (timing["OverSubscribe"], timing["Features"]) == ("NO", "pinned")
     first, second = [job for job in jobs if "profiles" in job["Comment"]]
     assert (first["JobState"], second["JobState"]) == ("CANCELLED", "COMPLETED")
-    assert (
-        "01:00:00" < first["TimeLimit"] < second["TimeLimit"]
-    )  # the sum of five limits of 10 minutes and more
+    assert "01:00:00" < first["TimeLimit"] < second["TimeLimit"]  # six jobs of 10 minutes or more
     assert not [job for job in jobs if "build_" in job["Comment"]]

@@ -19,9 +19,14 @@ SETTLE_SECONDS = 2
 _known: dict[str, list[Any]] = {}
 
 
+def _whole_if_possible(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
+
+
 def digest(*values: Any) -> str:
-    """A short digest of JSON-like values."""
-    text = json.dumps(jsonable(values), sort_keys=True)
+    """A short digest of JSON-like values, in which 60 and 60.0 are the same."""
+    canonical = json.loads(json.dumps(jsonable(values)), parse_float=_whole_if_possible)
+    text = json.dumps(canonical, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH]
 
 

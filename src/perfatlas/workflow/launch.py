@@ -59,6 +59,9 @@ def run_workflow(arguments: Sequence[str], retry_failed: bool = False) -> int:
     parser, parsed = parse_args([*rest, "--snakefile", str(workflow_folder() / "Snakefile")])
     if parsed.cores is None and parsed.jobs is None and parsed.executor in (None, "local", "dryrun"):
         parsed.cores = len(os.sched_getaffinity(0))
+    if not any(argument.startswith("--max-jobs-per") for argument in rest):
+        # Snakemake's default limit leaves a timer behind for each job, and soon they fill a core.
+        parsed.max_jobs_per_timespan = None
     if parsed.quiet is None and not parsed.dryrun:
         parsed.quiet = {Quietness.REASON, Quietness.HOST}  # a reason can list a thousand files
     return 0 if args_to_api(parsed, parser) else 1
