@@ -30,30 +30,35 @@ rule all:
     default_target: True
     input:
         rules.build_report.output,
+        PROJECT.unmeasured(*PROJECT.analyses),
 
 
 rule report:
     """Write results/report/index.html."""
     input:
         rules.build_report.output,
+        PROJECT.unmeasured(*PROJECT.analyses),
 
 
 rule locality:
     """Run the locality study."""
     input:
         lambda _: PROJECT.results("locality"),
+        PROJECT.unmeasured("locality"),
 
 
 rule solver:
     """Run the solver study."""
     input:
         lambda _: PROJECT.results("solver"),
+        PROJECT.unmeasured("solver"),
 
 
 rule power:
     """Run the power study."""
     input:
         lambda _: PROJECT.results("power"),
+        PROJECT.unmeasured("power"),
 
 
 rule paper:

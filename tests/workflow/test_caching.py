@@ -154,6 +154,13 @@ def test_a_changed_kernel_reruns_its_own_study(project, reinstalled, study, reru
     assert project.would_measure() == reruns
 
 
+def test_a_deleted_measurement_is_made_again(finished, tmp_path):
+    project = Project(tmp_path / "copy", finished[0].config)
+    shutil.copytree(finished[0].folder, project.folder)  # with its dates, so that nothing else is stale
+    (project.folder / next(iter(project.measurements("solver/measurements/timings")))).unlink()
+    assert project.would_measure() == {"time_matrix": 1}
+
+
 def test_failed_measurements_are_retried_on_request(project):
     before = project.measurements()
     (project.folder / "switch").touch()

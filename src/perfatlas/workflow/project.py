@@ -56,6 +56,12 @@ class Project:
         sweep = [layout.SWEEP.format(study=study)] if len(self.analyses[study]) > 1 else []
         return [*self.sections(study), *sweep]
 
+    def unmeasured(self, *studies: str) -> list[str]:
+        """Targets name these themselves: Snakemake ignores a missing file whose analysis is up to date."""
+        analyses = [analysis for study in studies for analysis in self.analyses.get(study, {}).values()]
+        outputs = dict.fromkeys(output for analysis in analyses for output in analysis.measurements)
+        return [output for output in outputs if not Path(output).exists()]
+
     def sections(self, study: str) -> list[str]:
         return [analysis.path(layout.FIGURES) for analysis in self.analyses.get(study, {}).values()]
 
