@@ -13,6 +13,9 @@ SESSION = Session(workflow)  # reads and validates the config, and plans every m
 PROJECT = SESSION.project
 atexit.register(SESSION.conclude)
 
+# A target without a message would print its inputs, which can be thousands of files.
+DONE = "Completing the target {rule}"
+
 
 onstart:
     SESSION.start()
@@ -31,6 +34,8 @@ rule all:
     input:
         rules.build_report.output,
         PROJECT.unmeasured(*PROJECT.analyses),
+    message:
+        DONE
 
 
 rule report:
@@ -38,6 +43,8 @@ rule report:
     input:
         rules.build_report.output,
         PROJECT.unmeasured(*PROJECT.analyses),
+    message:
+        DONE
 
 
 rule locality:
@@ -45,6 +52,8 @@ rule locality:
     input:
         lambda _: PROJECT.results("locality"),
         PROJECT.unmeasured("locality"),
+    message:
+        DONE
 
 
 rule solver:
@@ -52,6 +61,8 @@ rule solver:
     input:
         lambda _: PROJECT.results("solver"),
         PROJECT.unmeasured("solver"),
+    message:
+        DONE
 
 
 rule power:
@@ -59,6 +70,8 @@ rule power:
     input:
         lambda _: PROJECT.results("power"),
         PROJECT.unmeasured("power"),
+    message:
+        DONE
 
 
 rule paper:
@@ -71,3 +84,5 @@ rule prepare:
     """Fetch and build all that offline compute nodes need."""
     input:
         [job.output for job in PROJECT.jobs.values() if job.prepares],
+    message:
+        DONE

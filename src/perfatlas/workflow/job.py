@@ -22,7 +22,7 @@ from perfatlas.workflow import layout
 
 KILLED = "killed before it finished: out of memory or run time, cancelled, or crashed"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-# Imports and exit are most of a short job, and Python spends part of both in vain on collecting garbage.
+# Imports and planning make many objects that all stay, so collecting garbage among them is in vain.
 GARBAGE_THRESHOLD = 100_000
 ATTEMPTS = layout.STATE / "attempts"
 
@@ -81,9 +81,7 @@ def _attempt(job: Job, attempts: int) -> int:
     try:
         pkgutil.resolve_name(job.function)(Path(job.output), **job.arguments)
     except Exception as error:
-        if disk_is_full(
-            error
-        ):  # no reason to go on without a measurement: nothing else can be written either
+        if disk_is_full(error):  # going on is no use: nothing else can be written either
             ledger.unlink()
             raise
         reason = reason_for(error)

@@ -1,5 +1,6 @@
 """Starts Snakemake on the packaged workflow."""
 
+import gc
 import json
 import os
 import sys
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from perfatlas.core.folders import workflow_folder
+from perfatlas.workflow.job import GARBAGE_THRESHOLD
 from perfatlas.workflow.session import CONFIG_FILES_VARIABLE, RETRY_VARIABLE
 
 CONFIG_FLAGS = ("--configfile", "--configfiles")
@@ -49,6 +51,7 @@ def _split(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def run_workflow(arguments: Sequence[str], retry_failed: bool = False) -> int:
     """Run in the current folder, on all cores unless told otherwise, and return the exit status."""
+    gc.set_threshold(GARBAGE_THRESHOLD)
     from snakemake.cli import args_to_api, parse_args
     from snakemake.settings.enums import Quietness
 
