@@ -1,30 +1,42 @@
 """Puts the commands together, and turns errors that a user can mend into one message."""
 
+import io
 import sys
 import warnings
-from importlib import import_module
-from importlib.util import find_spec
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
+from perfatlas import __version__
+from perfatlas.cli import doctor, locality, power, solver, workflow
 from perfatlas.core.errors import Fault, InputError
 
 BAD_INPUT_STATUS = 2
 FAULT_STATUS = 1
-COMMAND_MODULES = ("workflow", "doctor", "locality", "solver", "power")
 
 app = typer.Typer(
-    help="Measure programs and learn from it: memory locality, sparse solver choice and board power.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
-for _name in COMMAND_MODULES:
-    if find_spec(f"perfatlas.cli.{_name}"):
-        app.add_typer(import_module(f"perfatlas.cli.{_name}").commands)
+for _module in (workflow, doctor, locality, solver, power):
+    app.add_typer(_module.commands)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"perfatlas {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Measure programs and learn from it: memory locality, sparse solver choice and board power."""
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -33,6 +45,8 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def main() -> None:
     warnings.showwarning = _show_warning
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for what the locale lacks, as on standard error
     try:
         app(prog_name="perfatlas")
     except (InputError, Fault, OSError) as error:

@@ -45,6 +45,7 @@ def _same_file(first: Path, second: Path) -> bool:
 
 def emit_json(result: dict[str, Any], json_file: str | None) -> None:
     if json_file == STDOUT:
-        sys.stdout.write(to_json(result))
+        sys.stdout.flush()  # JSON is UTF-8 in every locale, so it goes below the text layer
+        sys.stdout.buffer.write(to_json(result).encode(errors="backslashreplace"))
     elif json_file is not None:
         write_text(Path(json_file), to_json(result))

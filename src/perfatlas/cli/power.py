@@ -66,9 +66,9 @@ def calibrate(
     level: LevelOption = 0.9,
     json_file: JsonOption = None,
 ) -> None:
-    """Carry a model to another board or frequency with a few metered runs there.
+    """Carry a model to another board or frequency.
 
-    It fits an offset and a gain. Choose runs that range from light load to heavy.
+    It fits an offset and a gain to a few metered runs there. Choose runs that range from light load to heavy.
     """
     from perfatlas.cli.power_fit import calibrate_model
 

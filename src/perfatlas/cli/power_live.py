@@ -41,7 +41,7 @@ def estimate(
     event: Annotated[list[str] | None, typer.Option(help=OPTION_HELP["event"])] = None,
     perf: Annotated[str, typer.Option(help=OPTION_HELP["perf"])] = Options().perf,
 ) -> None:
-    """Estimate a program's watts and joules as it runs, or from a log of perf stat."""
+    """Estimate watts and joules, live or from perf's log."""
     from perfatlas.power.board.estimate import estimate
     from perfatlas.power.bundle import board_errors
     from perfatlas.power.models import open_model
@@ -72,7 +72,10 @@ def export(
         "estimate_power.py"
     ),
 ) -> None:
-    """Write the estimator and a model as one file that needs only Python 3.9 and perf."""
+    """Write the estimator and a model as one file for the board.
+
+    It needs only Python 3.9 and perf.
+    """
     from perfatlas.power.export import export_estimator
     from perfatlas.power.models import open_model
 

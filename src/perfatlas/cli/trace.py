@@ -43,7 +43,7 @@ def trace(
     output: OutputOption = None,
     json_file: JsonOption = None,
 ) -> None:
-    """Profile a program's memory locality, and say which known benchmarks it resembles."""
+    """Profile a program's locality, and name the benchmarks like it."""
     from perfatlas.locality.engine import Profiler
     from perfatlas.locality.profile import CACHE_LINE_SIZE, check_line_size
     from perfatlas.locality.resemblance import resembles

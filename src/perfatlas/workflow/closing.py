@@ -25,7 +25,7 @@ def note_error(reason: str, log: str) -> None:
 
 
 def error_lines() -> list[str]:
-    causes = [path.read_text() for path in sorted(ERRORS.glob("[!.]*"))]
+    causes = [path.read_text(encoding="utf-8") for path in sorted(ERRORS.glob("[!.]*"))]
     if shutil.disk_usage("results").free < NEARLY_FULL_BYTES and not causes:
         causes.append("The disk is full. Free some space.")
     causes = causes or [f"The run did not finish. The logs of its jobs are under {layout.LOGS}/."]

@@ -75,10 +75,8 @@ def _fork_waiting(command: Sequence[str], stdout_to_stderr: bool) -> tuple[int, 
         return child, gate
     try:
         os.close(gate)
-        for number in (
-            signal.SIGPIPE,
-            signal.SIGXFSZ,
-        ):  # Python ignores these, and a program would inherit that
+        # Python ignores these, and a program would inherit that.
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         if stdout_to_stderr:
             os.dup2(2, 1)
@@ -127,7 +125,8 @@ def _counting(
                 stdin=pipe, stdout=pipe, stderr=stderr, start_new_session=True,
             ) as process:  # fmt: skip
                 if not (process.stdout and process.stdout.readline()):
-                    raise Unavailable(f"perf did not start: {' '.join(complaints.read_text().split())[:300]}")
+                    said = complaints.read_text(errors="replace")
+                    raise Unavailable(f"perf did not start: {' '.join(said.split())[:300]}")
                 yield
                 if process.poll() is not None:
                     estimator.warn("perf", "perf ended before the program, so the end of the run is missing.")
