@@ -20,6 +20,7 @@ use rule _run_job as time_matrix with:
     resources:
         **JOBS.resources,
         **JOBS.timing_node,
+        **JOBS.devices,
     message:
         "Timing GMRES on {params.name}"
 

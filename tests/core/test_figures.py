@@ -1,4 +1,5 @@
 import itertools
+import warnings
 
 import numpy as np
 import pytest
@@ -17,6 +18,17 @@ def test_point_labels_never_overlap(count):
     boxes = [text.get_window_extent() for text in axes.texts]
     assert len(boxes) >= 10
     assert not any(first.overlaps(second) for first, second in itertools.combinations(boxes, 2))
+
+
+def test_japanese_names_are_drawn_and_not_boxes(tmp_path):
+    def drawn(name):
+        figure, axes = new_figure()
+        axes.set_title(label(name))
+        save_figure(figure, tmp_path / "title")
+        return imread(tmp_path / "title.png")
+
+    with warnings.catch_warnings(action="error"):
+        assert (drawn("行列 ソート") != drawn("電力 テスト")).any()
 
 
 def test_hover_spots_lie_on_their_markers(tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import matplotlib_fontja
 import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
@@ -27,17 +28,19 @@ WIDTH_INCHES = 7.2
 PNG_DPI = 150
 MAX_LABEL_LENGTH = 28
 MAX_POINT_LABELS = 60
-CJK_FONTS = ("Noto Sans CJK JP", "Noto Sans JP", "IPAexGothic", "IPAGothic", "Droid Sans Fallback")
+# A glyph comes from the first font that has it. The first two come with perfatlas's packages.
+FONTS = ("DejaVu Sans", "IPAexGothic", "Noto Sans CJK JP", "Droid Sans Fallback")
 # Where a point's label is tried, in points from the marker, nearest first.
 LABEL_OFFSETS = ((6, 0), (-6, 0), (0, 6), (0, -6), (5, 5), (-5, 5), (5, -5), (-5, -5), (0, 15), (0, -15))
 
 
 @cache
 def _use_style() -> None:
+    matplotlib_fontja.japanize()
     installed = {font.name for font in font_manager.fontManager.ttflist}
     mpl.rcParams.update(
         {
-            "font.family": ["DejaVu Sans", *[font for font in CJK_FONTS if font in installed][:1]],
+            "font.family": [font for font in FONTS if font in installed],
             "font.size": 9,
             "axes.titlesize": 10,
             "axes.prop_cycle": cycler(color=COLOURS),
@@ -50,7 +53,7 @@ def _use_style() -> None:
             "image.cmap": "cividis",
         }
     )
-    # Without a CJK font such names are drawn as boxes; the tables and hover text still hold them.
+    # What no font has is drawn as a box; the tables and hover text still hold them.
     warnings.filterwarnings("ignore", message=r"Glyph \d+ .*missing from")
 
 

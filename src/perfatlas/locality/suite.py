@@ -24,6 +24,7 @@ from perfatlas.locality.profile_store import PROFILE_TABLE, read_profile
 from perfatlas.workloads.workload import Workload
 
 MAX_HELD_EXACT = 100_000
+SEVERAL_VERSIONS = "several profiles have this name, and each counts. List only those to keep"
 DIGEST_ENDING = re.compile(rf"-[0-9a-f]{{{DIGEST_LENGTH}}}$")
 
 
@@ -146,7 +147,15 @@ def _made_elsewhere(config: LocalityConfig) -> list[Run]:
     best: dict[str, tuple[bool, int]] = {}
     for run, rank in zip(runs, ranks, strict=True):
         best[run.name] = min(rank, best.get(run.name, rank))
-    return [run for run, rank in zip(runs, ranks, strict=True) if rank == best[run.name]]
+    kept = [run for run, rank in zip(runs, ranks, strict=True) if rank == best[run.name]]
+    # It also keeps a workload's profiles from before each change, and nothing says which is wanted.
+    versions = Counter(run.name for run in kept)
+    return [_with_warning(run, SEVERAL_VERSIONS) if versions[run.name] > 1 else run for run in kept]
+
+
+def _with_warning(run: Run, warning: str) -> Run:
+    details = {**run.profile.details, "warnings": [*run.profile.details.get("warnings", ()), warning]}
+    return replace(run, profile=replace(run.profile, details=details))
 
 
 def _with_distinct_names(runs: list[Run]) -> list[Run]:

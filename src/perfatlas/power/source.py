@@ -72,13 +72,25 @@ def prepare(name: str, about: str, table: pd.DataFrame, held_out: str = "workloa
         causes = listed(f"{reason} ({count})" for reason, count in left_out["reason"].value_counts().items())
         notes.append(f"{len(left_out)} of {len(table)} runs are left out: {causes}.")
     if len(runs):
-        notes += _event_notes(runs)
+        notes += _event_notes(runs) + _spelling_notes(runs)
     if "scope" in runs and {"process", "system"} <= set(runs["scope"]):
         notes.append(
             "Some runs count one process and others the whole system, so their counts differ in kind."
         )
     synthetic = "synthetic" in table and bool(table["synthetic"].eq(True).any())
     return Source(name, about, runs, left_out, tuple(notes), synthetic, held_out)
+
+
+def _spelling_notes(runs: pd.DataFrame) -> list[str]:
+    """One workload under two spellings would stay in the training rows while it is held out."""
+    notes = []
+    for column in ("workload", "board"):
+        names = runs[column].drop_duplicates()
+        plain = names.str.normalize("NFKC").str.casefold().str.split().str.join(" ").str.rstrip(".")
+        if len(alike := names[plain.duplicated(keep=False)]):
+            spellings = listed(map(repr, alike))
+            notes.append(f"{spellings} count as different {column}s. Spell alike those that are the same.")
+    return notes
 
 
 def _event_notes(runs: pd.DataFrame) -> list[str]:

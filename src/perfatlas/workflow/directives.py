@@ -133,10 +133,17 @@ class JobDirectives(_Requests):
 
     @property
     def devices(self) -> dict[str, Callable[[Any], int]]:
-        """A resource per device, of which the workflow has one."""
+        """A resource per device, of which the workflow has one.
+
+        Jobs that drive a board take no core, so a local timing job keeps them away by taking every device.
+        """
 
         def uses(device: str) -> Callable[[Any], int]:
-            return lambda wildcards: int(self.job(wildcards).device == device)
+            def units(wildcards: Any) -> int:
+                job = self.job(wildcards)
+                return int(job.device == device if job.device else job.alone and not self._on_cluster)
+
+            return units
 
         names = sorted({job.device for job in self.project.jobs.values() if job.device})
         return {f"device_{digest(device)}": uses(device) for device in names}

@@ -126,6 +126,11 @@ def test_the_simulated_caches_play_no_part_in_choosing():
     ) == chosen(families())
 
 
+def test_a_warning_of_a_run_is_pointed_out():
+    section = described(configured({"a": sweeps(99), "b": sweeps(9, details={"warnings": ["no #eof"]})}))
+    assert "1 of the 2 runs have a warning, such as b: no #eof." in notes(section)
+
+
 def test_a_folder_of_measurements_gives_each_run_once():
     plain = sweeps(100)
     paged = replace(plain, histograms={**plain.histograms, 4096: histogram(2, {1: 5})})
@@ -139,6 +144,7 @@ def test_a_folder_of_measurements_gives_each_run_once():
         runs = load_runs(config, plan(config))
         assert [run.name for run in runs] == ["gzip", "sort", "sort (profile)"]
         assert len(runs[0].profile.histograms) == held
+        assert ["several profiles" in str(run.profile.details) for run in runs] == [False, True, True]
     assert runs[1].obstacle(4096) == "Its profile holds line sizes 1 and 64, not 4096."
     config = LocalityConfig(profiles="m/builds/receipt.parquet")
     with pytest.raises(InputError, match="expected a profile table"):

@@ -116,6 +116,15 @@ def test_a_column_that_no_model_uses_is_named(tmp_path):
     assert "no model uses: cycles" in source_of(read(tmp_path, CLEAN.replace("TOT_CYC", "cycles"))).notes[0]
 
 
+@pytest.mark.parametrize("other", ["Sort", "sort.", "ｓｏｒｔ"])
+def test_names_that_differ_only_in_spelling_are_pointed_out(other):
+    table = lawful_table()
+    assert not any("Spell" in note for note in source_of(table).notes)
+    table.loc[:1, "workload"] = ["sort", other]
+    (note,) = (note for note in source_of(table).notes if "different workloads" in note)
+    assert "'sort'" in note and f"'{other}'" in note
+
+
 def test_a_few_gaps_cost_their_runs_and_many_cost_the_column():
     table = lawful_table(boards=2).assign(SR_INS=0.0)
     table.loc[5, "TOT_INS"] = np.nan

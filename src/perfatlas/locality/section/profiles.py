@@ -28,6 +28,9 @@ def describe_profiles(config: LocalityConfig, tables: Path, section: Section) ->
         section.note(
             f"{cut} of the {len(runs)} profiles were cut by a limit, and show only the start of their run."
         )
+    if len(warned := runs[runs["warnings"] != ""]):
+        name, warning = warned.iloc[0][["name", "warnings"]]
+        section.note(f"{len(warned)} of the {len(runs)} runs have a warning, such as {name}: {warning}.")
     nearest = read_table(tables, "resemblances").query("rank == 1").set_index("name")
     keys = "addresses" if config.line_size == 1 else f"{config.line_size}-byte lines"
     shown = {
