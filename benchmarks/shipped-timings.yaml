@@ -3,5 +3,5 @@ solver:
   matrices: [matrices]
   exclude: [HB/can_24, HB/jgl009, NIST_SPARSKIT/fidapm05]  # under 100 rows
   stopping: screened
-  time_limit: 1
-  repeat_seconds: 0.05
+  time_limit: 10
+  repeat_seconds: 0.2
