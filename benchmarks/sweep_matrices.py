@@ -7,7 +7,6 @@ command resumes after an interruption, and `perfatlas run` can use them. It make
 """
 
 import argparse
-import random
 import sys
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from perfatlas.core.metadata import read_metadata
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.jobs import time_matrix
 from perfatlas.solver.plan import plan
-from perfatlas.solver.sources import list_sources
 from perfatlas.solver.timings import TIMINGS, load_timings
 
 
@@ -45,11 +43,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("config", type=Path)
     parser.add_argument("table", type=Path)
-    parser.add_argument("--sample", type=int, help="time only this many, drawn with seed 0")
     arguments = parser.parse_args()
     config = SolverConfig(**yaml.safe_load(arguments.config.read_text())["solver"])
-    if arguments.sample:
-        names = sorted(source.name for source in list_sources(config))
-        random.Random(0).shuffle(names)
-        config = config.model_copy(update={"exclude": [*config.exclude, *names[arguments.sample :]]})
     sweep(config, arguments.table)

@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -25,7 +26,7 @@ from perfatlas.core.folders import workflow_folder
 from perfatlas.solver.config import DEFAULT_GENERATED
 from perfatlas.workflow.config import validate
 from perfatlas.workflow.config_files import read_config
-from perfatlas.workflow.job import request
+from perfatlas.workflow.job import ATTEMPTS, failure_of, request
 from perfatlas.workflow.project import plan_project
 
 PERFATLAS = (sys.executable, "-m", "perfatlas")
@@ -67,10 +68,13 @@ def overhead(options: argparse.Namespace) -> None:
     configure(locality={"enabled": False}, power={"enabled": False}, solver=solver)
     jobs = [job for job in plan_project(validate(read_config())).jobs.values() if job.rule == "time_matrix"]
     through_snakemake = measure(*PERFATLAS, "run", *(job.output for job in jobs))[0]
+    shutil.rmtree(ATTEMPTS)  # or each job would give up at once
     direct = 0.0
     for job in jobs:
         Path(job.output).unlink()
         direct += measure(sys.executable, "-m", "perfatlas.workflow.job", request(job, 1))[0]
+    if faults := [job.name for job in jobs if failure_of(job.output, faults_only=True)]:
+        sys.exit(f"These were not timed: {', '.join(faults)}")
     extra = through_snakemake - direct
     print(f"{len(jobs)} timing jobs: {through_snakemake:.1f} s through Snakemake, {direct:.1f} s without.")
     print(
