@@ -2,6 +2,7 @@
 
 scheduler: greedy # three times as fast as the default one on a thousand jobs
 keep-going: true
+show-failed-logs: true # they hold the cause
 
 # Not `input`: a measurement stops listing what it needed once it exists, and an analysis has its list of inputs
 # in a param.

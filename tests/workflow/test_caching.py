@@ -197,3 +197,9 @@ def test_a_bad_table_is_named_at_the_end_of_the_run(tmp_path):
     (tmp_path / "runs.csv").write_text("workload,threads\na,1\n")
     output = Project(tmp_path, only("power", tables=["runs.csv"])).run(succeeds=False)
     assert "runs.csv" in output.strip().split("\n\n")[-1]
+
+
+def test_a_failed_attempt_shows_its_cause_as_it_happens(tmp_path):
+    workloads = [{"name": "killed", "command": "sh -c 'kill -9 $$'"}]
+    output = Project(tmp_path, only("locality", workloads=workloads) | {"attempts": 2}).run("locality")
+    assert "Attempt 1 of 2 failed: " in output

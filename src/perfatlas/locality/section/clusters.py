@@ -9,6 +9,7 @@ from perfatlas.core.findings import Section
 from perfatlas.locality.analysis import read_table
 from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.drawing import draw_map, new_curve_panels
+from perfatlas.locality.section.representatives import chosen_names
 
 METHODS = {"curves": "Ours", "kmeans": "KMeans", "mixture": "Mixture"}
 MAP_TITLES = {
@@ -30,7 +31,7 @@ def describe_clusters(config: LocalityConfig, tables: Path, runs: int, section: 
     else:
         _compare_methods(config, clusters, tables, section)
         _list_assignments(clusters, section)
-        _draw_maps(clusters, section)
+        _draw_maps(clusters, chosen_names(config, tables), section)
     _plot_curves(clusters[clusters["method"] == "curves"], read_table(tables, "curves"), section)
 
 
@@ -89,13 +90,13 @@ def _list_assignments(clusters: pd.DataFrame, section: Section) -> None:
     section.table("clusters", pd.DataFrame(columns), "Each run's cluster by each method, and its stability.")
 
 
-def _draw_maps(clusters: pd.DataFrame, section: Section) -> None:
+def _draw_maps(clusters: pd.DataFrame, representatives: list[str], section: Section) -> None:
     if clusters["map_x"].isna().any():
         section.note("A t-SNE map needs at least 4 runs that differ.")
     for method, title in MAP_TITLES.items():
         points = clusters[clusters["method"] == method]
         if points["map_x"].notna().all():
-            figure, hover = draw_map(points, title)
+            figure, hover = draw_map(points, title, first=representatives)
             caption = f"{title}. t-SNE keeps neighbours together; larger distances on it mean little."
             section.figure(f"map-{method}", figure, points, caption, [hover])
 

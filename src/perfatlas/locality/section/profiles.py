@@ -13,6 +13,7 @@ from perfatlas.locality.analysis import read_table
 from perfatlas.locality.analysis.profiles import DRAWN_BINS
 from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.drawing import draw_histogram, new_panels
+from perfatlas.locality.section.representatives import chosen_names
 
 PANEL_COLUMNS = 2
 MAX_PANELS = 6
@@ -54,9 +55,7 @@ def describe_profiles(config: LocalityConfig, tables: Path, section: Section) ->
     histograms = read_table(tables, "histograms")
     if histograms["name"].nunique() > MAX_PANELS:
         _draw_overview(histograms, keys, section)
-        budget = config.representatives
-        chosen = read_table(tables, "representatives").query("method == 'recommended'")
-        names = chosen[chosen["budget"] == min(budget, chosen["budget"].max())]["name"].head(MAX_PANELS)
+        names = chosen_names(config, tables)[:MAX_PANELS]
         _draw_histograms(histograms[histograms["name"].isin(names)], keys, "the representatives", section)
     elif len(histograms):
         _draw_histograms(histograms, keys, "each run", section)

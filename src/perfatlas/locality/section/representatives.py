@@ -37,6 +37,12 @@ def describe_representatives(config: LocalityConfig, tables: Path, runs: int, se
         _plot_errors(tables, section)
 
 
+def chosen_names(config: LocalityConfig, tables: Path) -> list[str]:
+    """Our representatives, at the config's budget or the largest that the suite allows."""
+    ours = read_table(tables, "representatives").query("method == 'recommended'")
+    return list(ours.loc[ours["budget"] == min(config.representatives, ours["budget"].max()), "name"])
+
+
 def _describe_choice(budget: int, tables: Path, runs: int, section: Section) -> None:
     errors = read_table(tables, "subset_errors").query("budget == @budget").set_index("method")
     chosen = read_table(tables, "representatives").query("budget == @budget")
