@@ -53,3 +53,11 @@ def test_interrupt_keeps_what_was_measured(tmp_path):
         tracing.send_signal(signal.SIGTERM)
         assert "cut: it was interrupted" in tracing.communicate(timeout=60)[1]
     assert json.loads(result.read_text())["status"] == "cut"
+
+
+def test_each_process_is_the_sum_of_its_threads(perfatlas):
+    result = json.loads(perfatlas("trace", "--json", "-", "--", "sh", "-c", "seq 3 | cat").stdout)
+    processes = {row["process"]: row["accesses"] for row in result["processes"]}
+    assert {"seq", "cat"} <= set(processes)
+    assert sum(processes.values()) == result["accesses"]
+    assert processes["seq"] == sum(row["accesses"] for row in result["threads"] if row["process"] == "seq")

@@ -87,7 +87,12 @@ def trace(
     say(f"{'resembles':<20}" + ", ".join(f"{run.name} ({run.closeness})" for run in nearest), json_file)
     if len(threads) > 1:
         say(_describe_threads(threads), json_file)
-    extras = {"cut": profile.cut or None, "threads": threads, "resembles": [asdict(run) for run in nearest]}
+    extras = {
+        "cut": profile.cut or None,
+        "processes": [_counts(part, line_size) for part in profile.by_process().values()],
+        "threads": threads,
+        "resembles": [asdict(run) for run in nearest],
+    }
     emit_json(profile.summary(line_size) | extras, json_file)
 
 
@@ -105,12 +110,13 @@ def _describe_threads(threads: list[dict[str, Any]]) -> str:
     return "\n".join(lines)
 
 
+def _counts(part: "Profile", line_size: int) -> dict[str, Any]:
+    summary = part.summary(line_size)
+    return {"process": part.process} | {key: summary[key] for key in ("accesses", "distinct", "max_distance")}
+
+
 def _threads(profile: "Profile", line_size: int) -> list[dict[str, Any]]:
-    return [
-        {"process": part.process, "thread": part.thread}
-        | {key: part.summary(line_size)[key] for key in ("accesses", "distinct", "max_distance")}
-        for part in profile.parts or [profile]
-    ]
+    return [_counts(part, line_size) | {"thread": part.thread} for part in profile.parts or [profile]]
 
 
 def _check_options(tracer: str, max_seconds: float | None, max_accesses: int | None) -> None:

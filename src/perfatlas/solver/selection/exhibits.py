@@ -103,7 +103,7 @@ def selection_answer(summary: pd.DataFrame) -> str:
     by_selector = summary.set_index("selector")
     ours, fixed, paper = (by_selector.loc[name] for name in ("recommended", "single_best", "cnn_image_2"))
     return (
-        f"On unseen matrix families, our selector's pick takes {ours['slowdown']:.2f}× the fastest "
+        f"Our selector's pick for an unseen matrix family takes {ours['slowdown']:.2f}× the fastest "
         f"time and fails to converge on {ours['not_converging']:.0%}; one fixed choice, learnt alike, takes "
         f"{fixed['slowdown']:.1f}× ({fixed['not_converging']:.0%}), and the paper's CNN "
         f"{paper['slowdown']:.1f}× ({paper['not_converging']:.0%})."
