@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -36,9 +37,13 @@ def test_the_energy_of_a_programs_children_is_counted(estimator, tmp_path):
 
 
 def test_counting_outlasts_a_suspension_and_an_interrupt_that_the_program_handles(estimator, tmp_path):
-    script = 'trap "exec \\"\\$0\\" -Sc \\"\\$1\\"" INT; echo ready; while :; do sleep 0.1; done'
+    script = 'trap "exec \\"\\$0\\" -Sc \\"\\$1\\"" INT; echo ready; for i in $(seq 300); do sleep 0.1; done'
     command = [*estimator, "sh", "-c", script, sys.executable, SPIN]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+    # Tests that a shell runs in the background ignore SIGINT, and so would the program.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, start_new_session=True, preexec_fn=heed
+    ) as process:
         process.stdout.readline()
         for number in (signal.SIGSTOP, signal.SIGCONT, signal.SIGINT):
             os.killpg(process.pid, number)
