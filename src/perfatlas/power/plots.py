@@ -80,6 +80,7 @@ def errors_by_workload(errors: pd.DataFrame, order: Sequence[str], unit: str) ->
         axes.set_xscale("symlog", linthresh=10, linscale=1.5)
         ticks = [0, 5, 10, 30, *(10 ** np.arange(2, np.log10(shown.max(axis=None))))]
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set_xlabel("Mean absolute error (%), logarithmic above 10")
     axes.set_xlim(left=0)
     legend_above(figure, axes, 3 if shown.shape[1] == 3 else 2)
     return figure
