@@ -23,7 +23,7 @@ def machine(seconds):
     def attempt(preconditioner, spmv, deadline):
         needed, limit = seconds[preconditioner] * KERNEL_COSTS[spmv], deadline or PROTOCOL.time_limit
         status = "converged" if needed <= limit else "stopped" if deadline else "time_limit"
-        return Run(preconditioner, spmv, status, 0, min(needed, limit))
+        return Run(preconditioner, spmv, status, 0, min(needed, limit), residual=1, forward_error=1)
 
     return attempt
 
@@ -78,7 +78,8 @@ def test_the_warm_up_does_not_count():
 def test_the_run_that_got_furthest_has_a_second_chance(outcome):
     def attempt(preconditioner, spmv, deadline):
         residual = {"ssor": 1e-6, "ilut": 1e-5}.get(preconditioner, 0.1)
-        return Run(preconditioner, spmv, "stopped" if deadline else outcome, 0, 1, residual=residual)
+        status = "stopped" if deadline else outcome
+        return Run(preconditioner, spmv, status, 0, 1, residual=residual, forward_error=1)
 
     runs = list(remaining_runs(attempt, PROTOCOL))
     assert {run.preconditioner for run in runs[6:]} == {"ssor"}
