@@ -53,7 +53,7 @@ def _use_style() -> None:
             "image.cmap": "cividis",
         }
     )
-    # What no font has is drawn as a box; the tables and hover text still hold them.
+    # A character that no font has is drawn as a box; the tables and hover text still hold it.
     warnings.filterwarnings("ignore", message=r"Glyph \d+ .*missing from")
 
 
