@@ -87,6 +87,8 @@ def trace(
     say(f"{'resembles':<20}" + ", ".join(f"{run.name} ({run.closeness})" for run in nearest), json_file)
     if len(threads) > 1:
         say(_describe_threads(threads), json_file)
+    if json_file is None:
+        return
     extras = {
         "cut": profile.cut or None,
         "processes": [_counts(part, line_size) for part in profile.by_process().values()],
