@@ -28,9 +28,8 @@ include: "rules/power.smk"
 include: "rules/report.smk"
 
 
-rule all:
-    """Run every enabled study, and write the report."""
-    default_target: True
+rule report:
+    """Write results/report/index.html."""
     input:
         rules.build_report.output,
         PROJECT.unmeasured(*PROJECT.analyses),
@@ -38,11 +37,11 @@ rule all:
         DONE
 
 
-rule report:
-    """Write results/report/index.html."""
+rule all:
+    """Run every enabled study, and write the report."""
+    default_target: True
     input:
-        rules.build_report.output,
-        PROJECT.unmeasured(*PROJECT.analyses),
+        rules.report.input,
     message:
         DONE
 
