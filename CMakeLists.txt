@@ -6,11 +6,9 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
 option(PERFATLAS_SANITIZE "Build with the address and undefined-behaviour sanitisers" OFF)
 
 # One extension per study, perfatlas.STUDY._native, from every C file in its native/ folder.
-function(add_native study)
-  file(GLOB sources CONFIGURE_DEPENDS src/perfatlas/${study}/native/*.c)
-  if(NOT sources)
-    return()
-  endif()
+function(add_native study part)
+  set(folder ${PROJECT_SOURCE_DIR}/src/perfatlas/${study}/${part}/native)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
   python_add_library(${study} MODULE USE_SABI 3.11 WITH_SOABI ${sources})
   set_target_properties(${study} PROPERTIES
     OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${study} C_VISIBILITY_PRESET hidden)
@@ -20,12 +18,12 @@ function(add_native study)
     target_compile_options(${study} PRIVATE -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all)
     target_link_options(${study} PRIVATE -fsanitize=address,undefined)
   endif()
-  include(src/perfatlas/${study}/native/options.cmake OPTIONAL)
+  include(${folder}/options.cmake OPTIONAL)
   install(TARGETS ${study} LIBRARY DESTINATION perfatlas/${study})
 endfunction()
 
-add_native(locality)
-add_native(solver)
+add_native(locality engine)
+add_native(solver krylov)
 
 # A wheel carries the workflow; an editable install reads it from the checkout.
 if(NOT SKBUILD_STATE STREQUAL "editable")

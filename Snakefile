@@ -5,20 +5,20 @@ import atexit
 from snakemake.utils import min_version
 
 from perfatlas.workflow import layout
-from perfatlas.workflow.session import Session
+from perfatlas.workflow.invocation import Invocation
 
 min_version("9.27")
 
-SESSION = Session(workflow)  # reads and validates the config, and plans every measurement
-PROJECT = SESSION.project
-atexit.register(SESSION.conclude)
+INVOCATION = Invocation(workflow)  # reads and validates the config, and plans every measurement
+PROJECT = INVOCATION.project
+atexit.register(INVOCATION.conclude)
 
 # A target without a message would print its inputs, which can be thousands of files.
 DONE = "Completing the target {rule}"
 
 
 onstart:
-    SESSION.start()
+    INVOCATION.start()
 
 
 include: "rules/common.smk"

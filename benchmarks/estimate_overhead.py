@@ -16,12 +16,12 @@ import time
 from pathlib import Path
 
 from perfatlas.core.host import cpu_model
-from perfatlas.power.board.counters import Perf
-from perfatlas.power.board.errors import Unavailable
-from perfatlas.power.board.events import PAPI_EVENTS, core_events
-from perfatlas.power.board.system import core_name
-from perfatlas.power.export import export_estimator
 from perfatlas.power.models import open_model
+from perfatlas.power.models.export import export_estimator
+from perfatlas.power.onboard.counters import Perf
+from perfatlas.power.onboard.errors import Unavailable
+from perfatlas.power.onboard.events import PAPI_EVENTS, core_events
+from perfatlas.power.onboard.system import core_name
 
 SOFTWARE_EVENTS = (
     "cpu-clock",

@@ -24,9 +24,9 @@ import scipy.sparse as sp
 import scipy.sparse.linalg as sla
 from threadpoolctl import threadpool_limits
 
-from perfatlas.core.environments import ensure_environment
+from perfatlas.core.fetching.environments import ensure_environment
 from perfatlas.solver import gmres, read_matrix
-from perfatlas.solver.operands import checked_matrix
+from perfatlas.solver.krylov.operands import checked_matrix
 
 SHARED_PRECONDITIONERS = ("none", "jacobi", "ssor", "ilu0")
 RTOL, RESTART, CYCLES = 1e-8, 30, 100

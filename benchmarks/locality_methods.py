@@ -16,11 +16,11 @@ from perfatlas.core.plans import Plan
 from perfatlas.locality.analysis.clusters import cluster_tables
 from perfatlas.locality.analysis.representatives import representative_tables
 from perfatlas.locality.analysis.sizes import size_tables
-from perfatlas.locality.atlas import EXTRA_PREFIX
 from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.methods import subsets
 from perfatlas.locality.methods.features import summed_error
-from perfatlas.locality.suite import Suite, load_runs, shipped_runs
+from perfatlas.locality.shipped import EXTRA_PREFIX
+from perfatlas.locality.suite.runs import Suite, load_runs, shipped_runs
 
 SUBSUITES = 50
 SUBSUITE_SHARE = 2 / 3

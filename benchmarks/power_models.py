@@ -19,14 +19,14 @@ from time import perf_counter
 import numpy as np
 import pandas as pd
 
+from perfatlas.power.analysis.study import DETAILED
+from perfatlas.power.analysis.validation import hold_out, percent_errors, relative_misses
 from perfatlas.power.config import DatasetSettings
-from perfatlas.power.datasets import DATASETS, find_folder
-from perfatlas.power.datasets.readers import read_armpm_samples
-from perfatlas.power.gather import dataset_source
-from perfatlas.power.samples import EVENT_PREFIX, Samples
-from perfatlas.power.study import DETAILED
-from perfatlas.power.synthetic import METER_NOISE, synthetic_table
-from perfatlas.power.validation import hold_out, percent_errors, relative_misses
+from perfatlas.power.data.datasets import DATASETS, find_folder
+from perfatlas.power.data.datasets.readers import read_armpm_samples
+from perfatlas.power.data.gather import dataset_source
+from perfatlas.power.data.samples import EVENT_PREFIX, Samples
+from perfatlas.power.data.synthetic import METER_NOISE, synthetic_table
 
 LEVEL = 0.9
 PROGRAMS = 60

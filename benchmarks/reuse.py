@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from tracing import real_programs
 
 from perfatlas.locality import reuse_histogram
-from perfatlas.locality.engine import Profiler
+from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
 from perfatlas.locality.tracers.supervisor import Limits, Program
 

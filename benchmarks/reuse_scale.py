@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfatlas.locality import reuse_histogram
-from perfatlas.locality.engine import Profiler
+from perfatlas.locality.engine.profiler import Profiler
 
 LAYOUTS: dict[str, Callable[[NDArray[np.int64]], NDArray[np.int64]]] = {
     "consecutive": lambda index: index,

@@ -12,9 +12,9 @@ import pandas as pd
 from perfatlas.solver.analysis import training_of
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.paper import shipped_cases
+from perfatlas.solver.section.exhibits import selector_table
 from perfatlas.solver.selection.comparison import CONTENDERS, compare_selectors
 from perfatlas.solver.selection.evaluation import summarise
-from perfatlas.solver.selection.exhibits import selector_table
 
 
 def main() -> None:

@@ -20,12 +20,12 @@ from scipy.sparse import csr_array
 
 from perfatlas.solver import gmres, solve
 from perfatlas.solver.config import SolverConfig
+from perfatlas.solver.matrices.sources import MatrixSource, list_sources
 from perfatlas.solver.paper import shipped_cases
 from perfatlas.solver.selection.comparison import train_on
 from perfatlas.solver.selection.evaluation import family_folds
 from perfatlas.solver.selection.selector import IMPLEMENTATIONS, load_selector
-from perfatlas.solver.sources import Source, list_sources
-from perfatlas.solver.superlu.client import end_idle_workers
+from perfatlas.solver.solving.superlu.client import end_idle_workers
 
 RTOL = 1e-8
 LONG_SECONDS = 0.05
@@ -64,7 +64,7 @@ def time_one(A: csr_array, best: int, selector: Path) -> dict[str, object]:
     return row | {"method": getattr(result, "method", "")}
 
 
-def compare_cost(sources: list[Source], folder: Path) -> None:
+def compare_cost(sources: list[MatrixSource], folder: Path) -> None:
     cases, config = shipped_cases(), SolverConfig()
     cases = cases[cases.solvable]
     folds = family_folds(cases.families, config.folds, config.seed)

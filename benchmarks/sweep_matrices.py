@@ -16,7 +16,7 @@ from perfatlas.core.metadata import read_metadata
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.jobs import time_matrix
 from perfatlas.solver.plan import plan
-from perfatlas.solver.timings import TIMINGS, load_timings
+from perfatlas.solver.sweep.timings import TIMINGS, load_timings
 
 
 def sweep(config: SolverConfig, table: Path) -> None:

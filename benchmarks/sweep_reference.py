@@ -13,7 +13,7 @@ import pandas as pd
 
 from perfatlas.core.tables import read_parquet
 from perfatlas.solver.sweep.schedule import SCREENING_KERNEL
-from perfatlas.solver.timings import SHIPPED
+from perfatlas.solver.sweep.timings import SHIPPED
 
 SHORT_ITERATIONS = 300
 TOLERANCE = 0.05

@@ -15,28 +15,28 @@ import pandas as pd
 from sweep_stopping import compare
 
 from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.sources import Source, list_sources
+from perfatlas.solver.matrices.sources import MatrixSource, list_sources
 from perfatlas.solver.sweep.attempts import Bench
-from perfatlas.solver.sweep.protocol import STOPPED, Protocol, Run
+from perfatlas.solver.sweep.protocol import STOPPED, Protocol, Trial
 from perfatlas.solver.sweep.schedule import remaining_runs
 from perfatlas.solver.sweep.stopping import TOO_SLOW, Progress, reason_to_stop
 from perfatlas.solver.sweep.summary import summarise
-from perfatlas.solver.timings import SHIPPED, TIMINGS
+from perfatlas.solver.sweep.timings import SHIPPED, TIMINGS
 
 UNHURRIED_SECONDS = 3600
 
 
 class Replay:
-    def __init__(self, source: Source, rows: pd.DataFrame, protocol: Protocol) -> None:
+    def __init__(self, source: MatrixSource, rows: pd.DataFrame, protocol: Protocol) -> None:
         self.protocol, self.bench = protocol, cache(lambda: Bench(source.load(), protocol))
         self.rows = {(row.preconditioner, row.spmv): row for row in rows.itertuples()}
 
-    def attempt(self, preconditioner: str, spmv: str, deadline: float | None) -> Run:
+    def attempt(self, preconditioner: str, spmv: str, deadline: float | None) -> Trial:
         row, restart = self.rows[preconditioner, spmv], self.protocol.restart
         history = [Progress(row.setup_seconds, 1.0)]
 
-        def stopped(seconds: float, reason: str) -> Run:
-            return Run(
+        def stopped(seconds: float, reason: str) -> Trial:
+            return Trial(
                 preconditioner, spmv, STOPPED, 0, seconds, residual=history[-1].residual, reason=reason
             )
 
@@ -51,7 +51,7 @@ class Replay:
                     return stopped(seconds, reason)
         if deadline and deadline < min(row.seconds, self.protocol.time_limit):
             return stopped(deadline, TOO_SLOW)
-        return Run(preconditioner, spmv, row.status, row.setup_seconds, row.solve_seconds, row.iterations)
+        return Trial(preconditioner, spmv, row.status, row.setup_seconds, row.solve_seconds, row.iterations)
 
 
 def replay(folder: Path, full: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:

@@ -19,7 +19,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from perfatlas.locality.engine import Profiler
+from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.tracers.conditions import traced_environment
 from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
 from perfatlas.locality.tracers.supervisor import Program

@@ -24,8 +24,8 @@ import yaml
 
 from perfatlas.core.folders import workflow_folder
 from perfatlas.solver.config import DEFAULT_GENERATED
-from perfatlas.workflow.config import validate
-from perfatlas.workflow.config_files import read_config
+from perfatlas.workflow.config.files import read_config
+from perfatlas.workflow.config.whole import validate
 from perfatlas.workflow.job import ATTEMPTS, failure_of, request
 from perfatlas.workflow.project import plan_project
 

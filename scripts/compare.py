@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from perfatlas.report.sweep import compare
+from perfatlas.report.variants import compare
 from perfatlas.workflow.steps import step
 
 study, figures, log = sys.argv[1:]

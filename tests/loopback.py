@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from perfatlas.core import download
+from perfatlas.core.fetching import download
 
 
 class Handler(BaseHTTPRequestHandler):

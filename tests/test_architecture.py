@@ -61,7 +61,7 @@ def test_a_layer_imports_only_those_below_it(layer):
 
 
 def test_the_board_needs_only_the_standard_library():
-    files = list((PACKAGE / "power" / "board").glob("*.py"))
+    files = list((PACKAGE / "power" / "onboard").glob("*.py"))
     assert files
     assert {name.split(".")[0] for path in files for name in imports_of(path)} <= sys.stdlib_module_names
 

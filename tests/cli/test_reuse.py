@@ -1,7 +1,7 @@
 import gzip
 import json
 
-from perfatlas.locality.profile_store import read_profile
+from perfatlas.locality.engine.store import read_profile
 from tests.locality.formats.samples import TEXTS
 
 

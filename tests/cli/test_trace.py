@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from perfatlas.locality.atlas import atlas_files
-from perfatlas.locality.profile_store import read_profile
+from perfatlas.locality.engine.store import read_profile
+from perfatlas.locality.shipped import atlas_files
 
 
 def test_json_has_standard_output_to_itself(perfatlas, tmp_path):

@@ -4,9 +4,9 @@ import socket
 
 import pytest
 
-from perfatlas.core import download as module
-from perfatlas.core.download import download
 from perfatlas.core.errors import Fault
+from perfatlas.core.fetching import download as module
+from perfatlas.core.fetching.download import download
 from tests.loopback import serving
 
 BODY = bytes(range(256)) * 1000

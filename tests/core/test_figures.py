@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from perfatlas.core.figures import HoverPoints, label, label_points, new_figure, save_figure
+from perfatlas.core.reporting.figures import HoverPoints, label, label_points, new_figure, save_figure
 
 
 @pytest.mark.parametrize("count", [30, 300])

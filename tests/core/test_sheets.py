@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.sheets import read_sheet
-from perfatlas.core.text import read_text
+from perfatlas.core.reading.sheets import read_sheet
+from perfatlas.core.reading.text import read_text
 
 CLEAN = "name,watts,cycles\ncafé,1.5,1200000\nsort,2.25,3400\n"
 reusing_tmp_path = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from perfatlas.locality.profile_store import read_profile
+from perfatlas.locality.engine.store import read_profile
 from tests.locality.naive import listed
 
 

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from perfatlas.locality.atlas import atlas_files, atlas_runs, load_atlas
+from perfatlas.locality.shipped import atlas_files, atlas_runs, load_atlas
 from perfatlas.workloads.table import bundled_table, read_workloads
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfatlas.locality import _native, reuse_distances, reuse_histogram
-from perfatlas.locality.engine import Profiler
-from perfatlas.locality.profile import CACHES
+from perfatlas.locality.engine.profile import CACHES
+from perfatlas.locality.engine.profiler import Profiler
 from tests.locality.naive import cache_misses, counted, lines_touched, listed, stack_distances
 
 

@@ -3,13 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from perfatlas.core.digests import code_digest
 from perfatlas.core.errors import InputError
 from perfatlas.core.tables import read_metadata
-from perfatlas.locality import profile_store
-from perfatlas.locality.engine import Profiler
-from perfatlas.locality.profile import ENGINE_CODE, READER_CODE, Profile
-from perfatlas.locality.profile_store import PROFILE_TABLE, read_profile, write_profile
+from perfatlas.locality.engine import store as profile_store
+from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.profiler import Profiler
+from perfatlas.locality.engine.store import PROFILE_TABLE, read_profile, write_profile
 
 
 def profile_of(addresses, **fields):
@@ -63,7 +62,3 @@ def test_an_edited_profile_is_refused(workload, tmp_path, edit):
     PROFILE_TABLE.write(tmp_path / "profile.parquet", edit(frame), **metadata)
     with pytest.raises(InputError, match=r"profile\.parquet: the profile is damaged"):
         read_profile(tmp_path / "profile.parquet")
-
-
-def test_the_code_that_decides_a_profile_is_there():
-    assert code_digest(*ENGINE_CODE) != code_digest(*ENGINE_CODE, *READER_CODE)

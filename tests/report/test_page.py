@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from perfatlas.core.figures import HoverPoints, new_figure
-from perfatlas.core.findings import Claim, Section
+from perfatlas.core.reporting.figures import HoverPoints, new_figure
+from perfatlas.core.reporting.findings import Claim, Section
 from perfatlas.report.page import Study, cell_text, render
 from perfatlas.workflow.project import load_section
 

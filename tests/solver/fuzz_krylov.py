@@ -38,7 +38,8 @@ def main(library, cases):
     native = sys.modules[name] = importlib.util.module_from_spec(
         importlib.util.spec_from_file_location(name, library)
     )
-    from perfatlas.solver import krylov, names
+    from perfatlas.solver.krylov import gmres as krylov
+    from perfatlas.solver.krylov import names
 
     assert krylov._native is native
     outcomes = Counter()
@@ -51,7 +52,7 @@ def main(library, cases):
         spmv = random.choice([*names.SPMV_KERNELS, *["auto"] * 8])
         options = int(random.integers(1, 40)), random.choice([0, 1e-8, 1e-3]), 4, int(random.integers(1, 4))
         try:
-            run = krylov.Run(
+            run = krylov.GmresRun(
                 A, random.normal(size=A.shape[0]), random.choice(names.PRECONDITIONERS), spmv, *options
             )
             run.advance(int(random.integers(9)))

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from perfatlas.solver import advise
-from perfatlas.solver.names import PRECONDITIONERS, SPMV_KERNELS
+from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
 
 
 def line(rows):

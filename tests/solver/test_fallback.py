@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from perfatlas.solver import gmres, solve
-from perfatlas.solver.krylov import Run
-from perfatlas.solver.names import PRECONDITIONERS
-from perfatlas.solver.race import Entrant, iterations_left, race
-from perfatlas.solver.residual import true_residual
-from perfatlas.solver.superlu import client
-from perfatlas.solver.superlu.worker import structural_rank
+from perfatlas.solver.krylov.gmres import GmresRun
+from perfatlas.solver.krylov.names import PRECONDITIONERS
+from perfatlas.solver.solving.race import Entrant, iterations_left, race
+from perfatlas.solver.solving.residual import true_residual
+from perfatlas.solver.solving.superlu import client
+from perfatlas.solver.solving.superlu.worker import structural_rank
 
 
 def laplacian(side):
@@ -117,7 +117,9 @@ def test_a_zero_right_hand_side_gives_zero():
 
 def test_the_race_leaves_a_stalling_favourite_and_can_take_it_up_again():
     A = laplacian(60)
-    slow, fast = (Entrant(name, Run(A, np.ones(3600), name, restart=5), 1.0) for name in ("none", "ilu0"))
+    slow, fast = (
+        Entrant(name, GmresRun(A, np.ones(3600), name, restart=5), 1.0) for name in ("none", "ilu0")
+    )
     slow.cost_left, fast.cost_left = 1, 200
     entrants = [slow, fast]
     assert [each.name for each in race(entrants, 1e-8, 1000, np.inf)] == ["ilu0"]

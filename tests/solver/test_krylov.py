@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfatlas.solver import _native, gmres, read_matrix
-from perfatlas.solver.krylov import Run
-from perfatlas.solver.names import PRECONDITIONERS, SPMV_KERNELS
+from perfatlas.solver.krylov.gmres import GmresRun
+from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
 from tests.solver import textbook
 
 KERNELS = (*SPMV_KERNELS, "auto")
@@ -42,7 +42,7 @@ def test_iterates_are_the_textbooks(shape, preconditioner):
     M = textbook.preconditioner_matrix(A, preconditioner)
     expected = textbook.gmres_iterate(A, b, M, steps=10, restart=6)
     for spmv in KERNELS:
-        run = Run(A, b, preconditioner, spmv, restart=6, rtol=0)
+        run = GmresRun(A, b, preconditioner, spmv, restart=6, rtol=0)
         run.advance(10)
         np.testing.assert_allclose(run.result().x, expected, atol=1e-9 * abs(expected).max(), err_msg=spmv)
 
@@ -52,7 +52,9 @@ def test_iterates_are_the_textbooks(shape, preconditioner):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_fast_path_follows_the_papers_residuals_after_repacking(shape, preconditioner):
     A = SHAPES[shape]
-    runs = [Run(A, random_vector(A), preconditioner, spmv, restart=5, rtol=0) for spmv in ("rows", "auto")]
+    runs = [
+        GmresRun(A, random_vector(A), preconditioner, spmv, restart=5, rtol=0) for spmv in ("rows", "auto")
+    ]
     for run in runs:
         run.advance(100)  # rtol = 0 makes the forecast long, so the fast path repacks at once
     paper, fast = (run.history[:8] for run in runs)
@@ -121,7 +123,7 @@ def test_slices_give_the_same_iterates_as_one_call():
     A = SHAPES["varying stencil"]
     b = random_vector(A)
     whole = gmres(A, b, spmv="rows", restart=10)
-    run = Run(A, b, spmv="rows", restart=10)
+    run = GmresRun(A, b, spmv="rows", restart=10)
     while not run.advance(7):
         assert run.result().residual == pytest.approx(run.history[-1], rel=1e-4)
     np.testing.assert_array_equal(run.result().x, whole.x)
@@ -133,7 +135,9 @@ def test_slices_give_the_same_iterates_as_one_call():
 def test_cycles_of_one_step_and_repeated_results_agree_with_the_papers(preconditioner):
     A = SHAPES["varying stencil"]
     for restart, steps in ((1, 3), (30, 1)):
-        paper, fast = (Run(A, random_vector(A), preconditioner, spmv, restart) for spmv in ("rows", "auto"))
+        paper, fast = (
+            GmresRun(A, random_vector(A), preconditioner, spmv, restart) for spmv in ("rows", "auto")
+        )
         for run in (paper, fast):
             run.advance(steps)
             run.result()
@@ -143,23 +147,23 @@ def test_cycles_of_one_step_and_repeated_results_agree_with_the_papers(precondit
 def test_a_function_can_precondition():
     A = SHAPES["scattered"]
     inverse = np.linalg.inv(A.toarray())
-    assert Run(A, random_vector(A), lambda v: inverse @ v).finish().iterations == 1
+    assert GmresRun(A, random_vector(A), lambda v: inverse @ v).finish().iterations == 1
     with pytest.raises(ZeroDivisionError):
-        Run(A, random_vector(A), lambda v: 1 / 0).finish()
+        GmresRun(A, random_vector(A), lambda v: 1 / 0).finish()
     with pytest.raises(ValueError, match="one real number per row"):
-        Run(A, random_vector(A), lambda v: v[1:]).finish()
+        GmresRun(A, random_vector(A), lambda v: v[1:]).finish()
 
 
 def test_a_factorisation_stops_at_its_limit_of_work():
     A = SHAPES["scattered"]
-    work = Run(A, random_vector(A), "ilut").setup_work
-    assert Run(A, random_vector(A), "ilut", max_setup_work=work).status is None
-    assert Run(A, random_vector(A), "ilut", max_setup_work=work - 1).status == "time_limit"
+    work = GmresRun(A, random_vector(A), "ilut").setup_work
+    assert GmresRun(A, random_vector(A), "ilut", max_setup_work=work).status is None
+    assert GmresRun(A, random_vector(A), "ilut", max_setup_work=work - 1).status == "time_limit"
 
 
 def test_one_dense_row_does_not_make_ilu0_quadratic(large_shapes):
     A = large_shapes["arrow"]
-    assert Run(A, random_vector(A), "ilu0").setup_work < 100 * A.nnz
+    assert GmresRun(A, random_vector(A), "ilu0").setup_work < 100 * A.nnz
 
 
 def test_iteration_counts_agree_with_the_reference_on_real_matrices(shared_data):

@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse as sp
 
 from perfatlas.solver import gmres
-from perfatlas.solver.names import PRECONDITIONERS
+from perfatlas.solver.krylov.names import PRECONDITIONERS
 from tests.solver import textbook
 
 pytestmark = pytest.mark.parametrize("spmv", ["rows", "auto"])

@@ -11,14 +11,14 @@ from perfatlas.core import host
 from perfatlas.core.errors import InputError
 from perfatlas.solver import jobs
 from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.generators import FAMILIES, generate
-from perfatlas.solver.matrix_names import family
+from perfatlas.solver.matrices.generators import FAMILIES, generate
+from perfatlas.solver.matrices.names import family
 from perfatlas.solver.plan import plan
 from perfatlas.solver.sweep.attempts import Bench
 from perfatlas.solver.sweep.protocol import Protocol
-from perfatlas.solver.timings import load_timings, shipped_timings
+from perfatlas.solver.sweep.timings import load_timings, shipped_timings
 from tests.loopback import serving
-from tests.solver.test_collection import INDEX, TANK, archive
+from tests.solver.test_suitesparse import INDEX, TANK, archive
 
 
 @pytest.fixture(autouse=True)

@@ -2,14 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perfatlas.core.findings import Section
 from perfatlas.core.plans import Plan
-from perfatlas.solver import advise, timings
+from perfatlas.core.reporting.findings import Section
+from perfatlas.solver import advise
 from perfatlas.solver.analysis import TABLES, analyse
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.paper import reproduce, shipped_cases
 from perfatlas.solver.section import describe
 from perfatlas.solver.selection import descriptions
+from perfatlas.solver.sweep import timings
 
 SOLVABLE = [
     "HB/fs_183_1",

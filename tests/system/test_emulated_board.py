@@ -9,12 +9,12 @@ from contextlib import nullcontext
 import pytest
 
 from perfatlas.power import doctor
-from perfatlas.power.board_config import BoardSettings
-from perfatlas.power.collection import run
-from perfatlas.power.collection.session import BOOTSTRAP, Session
-from perfatlas.power.export import export_estimator
+from perfatlas.power import jobs as run
+from perfatlas.power.campaign.connection import BOOTSTRAP, Connection
+from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.power.models import open_model
-from tests.power.boards.rig import campaign, collect, model_file
+from perfatlas.power.models.export import export_estimator
+from tests.power.campaign.rig import campaign, collect, model_file
 from tests.system.emulated_board import boot
 
 pytestmark = [
@@ -45,7 +45,7 @@ def counting(name, turns, status=0):
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
-    """What two runs of the exported estimator printed, and a session with the agent."""
+    """What two runs of the exported estimator printed, and a connection with the agent."""
     folder = tmp_path_factory.mktemp("qemu")
     terms = [{"coefficient": 2, "powers": {}}, {"coefficient": 0.5, "powers": {"TOT_INS": 1}}]
     export_estimator(open_model(model_file(folder / "model.json", terms=terms)), folder / "estimate.py")
@@ -57,9 +57,9 @@ def guest(tmp_path_factory):
         while (line := qemu.stdout.readline().decode(errors="replace")).strip() != "listening":
             assert line, printed + qemu.stderr.read().decode()
             printed += line
-        session = Session(BOARD, qemu)
-        session.start(silence_seconds=TIME_LIMIT_SECONDS)
-        yield printed.split("next\n"), session
+        connection = Connection(BOARD, qemu)
+        connection.start(silence_seconds=TIME_LIMIT_SECONDS)
+        yield printed.split("next\n"), connection
     finally:
         limit.cancel()
         qemu.kill()
@@ -82,7 +82,7 @@ def test_the_exported_file_estimates_from_real_counts(guest):
     assert ["Only user mode" in warning for warning in result["warnings"]] == [True]
 
 
-def test_collection_counts_the_work_and_flags_what_reads_zero(guest, monkeypatch, tmp_path):
+def test_runs_counts_the_work_and_flags_what_reads_zero(guest, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(run, "connect", lambda _: nullcontext(guest[1]))
     workloads = [counting("double", 8000), counting("failing", 10, status=3), counting("single", 4000)]

@@ -21,7 +21,9 @@ def test_random_systems_raise_no_sanitiser_report(tmp_path):
         "-fno-sanitize-recover=all",
         f"-I{sysconfig.get_path('include')}",
     ]
-    subprocess.run(["gcc", *flags, *PACKAGE.glob("solver/native/*.c"), "-lm", "-o", library], check=True)
+    subprocess.run(
+        ["gcc", *flags, *PACKAGE.glob("solver/krylov/native/*.c"), "-lm", "-o", library], check=True
+    )
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
     finished = subprocess.run(
         [sys.executable, "-m", "tests.solver.fuzz_krylov", library, "300"],

@@ -10,9 +10,9 @@ from functools import partial
 
 import pytest
 
-from perfatlas.power.export import export_estimator
 from perfatlas.power.models import open_model
-from tests.power.boards.rig import model_file
+from perfatlas.power.models.export import export_estimator
+from tests.power.campaign.rig import model_file
 
 pytestmark = [pytest.mark.system, pytest.mark.skipif(not shutil.which("perf"), reason="needs perf")]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from perfatlas.core.folders import PACKAGE
-from perfatlas.locality.engine import Profiler
+from perfatlas.locality.engine.profiler import Profiler
 
 pytestmark = pytest.mark.system
 
@@ -29,7 +29,7 @@ def test_counts_past_32_bits():
 def test_bad_input_under_the_sanitisers(tmp_path):
     library = tmp_path / "_native.so"
     options = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-shared", "-fPIC"]
-    sources = sorted((PACKAGE / "locality" / "native").glob("*.c"))
+    sources = sorted((PACKAGE / "locality" / "engine" / "native").glob("*.c"))
     subprocess.run(
         ["gcc", *options, "-I", sysconfig.get_path("include"), *sources, "-o", library], check=True
     )

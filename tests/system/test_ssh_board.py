@@ -18,11 +18,11 @@ import pytest
 
 from perfatlas.core.errors import Fault
 from perfatlas.core.tables import read_parquet
-from perfatlas.power.board.events import PAPI_EVENTS
-from perfatlas.power.collection import run
-from perfatlas.power.collection.session import connect
+from perfatlas.power import jobs as run
+from perfatlas.power.campaign.connection import connect
 from perfatlas.power.doctor import check_board
-from tests.power.boards.rig import (
+from perfatlas.power.onboard.events import PAPI_EVENTS
+from tests.power.campaign.rig import (
     CLOCK,
     QUICK,
     Pi,

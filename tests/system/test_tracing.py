@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from perfatlas.locality.doctor import check_tracer
-from perfatlas.locality.profile_store import read_profile
+from perfatlas.locality.engine.store import read_profile
 
 pytestmark = pytest.mark.system
 

@@ -9,8 +9,8 @@ import yaml
 from perfatlas.core.folders import PACKAGE, workflow_folder
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.tables import read_parquet
-from perfatlas.workflow.config import validate
-from perfatlas.workflow.config_files import read_config
+from perfatlas.workflow.config.files import read_config
+from perfatlas.workflow.config.whole import validate
 from perfatlas.workflow.project import plan_project
 from tests.workflow.projects import ODD_NAME, Project, only, write_matrix, write_trace
 
@@ -140,7 +140,7 @@ def test_a_changed_command_reruns_its_workload(project):
 
 
 def test_reinstalling_and_editing_a_figure_measure_nothing(project, reinstalled):
-    append(reinstalled / "core" / "figures.py", "# edited\n")
+    append(reinstalled / "core" / "reporting" / "figures.py", "# edited\n")
     assert project.would_measure() == {}
     assert "plot_solver" in project.pending()
 

@@ -7,9 +7,9 @@ import yaml
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import workflow_folder
-from perfatlas.workflow import schema
-from perfatlas.workflow.config import validate
-from perfatlas.workflow.config_files import read_config
+from perfatlas.workflow.config import schema
+from perfatlas.workflow.config.files import read_config
+from perfatlas.workflow.config.whole import validate
 from perfatlas.workflow.project import plan_project
 
 SHIPPED = workflow_folder() / "config"
@@ -32,7 +32,9 @@ def names(config, study):
 
 def test_generated_files_are_in_step_with_the_models():
     for name, content in schema.generated_files().items():
-        assert (SHIPPED / name).read_text() == content, "run: python -m perfatlas.workflow.schema config"
+        assert (SHIPPED / name).read_text() == content, (
+            "run: python -m perfatlas.workflow.config.schema config"
+        )
 
 
 def test_the_shipped_config_is_the_default():

@@ -37,8 +37,8 @@ def doctor(
     json_file: JsonOption = None,
 ) -> None:
     """Say what this machine can measure, and how to get the rest."""
-    from perfatlas.workflow.config import validate
-    from perfatlas.workflow.config_files import read_config
+    from perfatlas.workflow.config.files import read_config
+    from perfatlas.workflow.config.whole import validate
     from perfatlas.workflow.studies import TITLES, part
 
     check_outputs([json_file])

@@ -39,7 +39,7 @@ def reuse(
         profile = profile_stream(stream, name, line_size, progress)
     say(f"{name}: {profile.details['format']}\n{describe_profile(profile, line_size)}", json_file)
     if output:
-        from perfatlas.locality.profile_store import write_profile
+        from perfatlas.locality.engine.store import write_profile
 
         write_profile(output, profile)
     emit_json(profile.summary(line_size) | dict(profile.details), json_file)

@@ -12,16 +12,16 @@ from rich.progress import track
 from perfatlas.cli.output import check_outputs
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.files import to_json, write_text
-from perfatlas.power import summary
-from perfatlas.power.calibrate import MIN_RUNS_FOR_ERROR, calibrate
+from perfatlas.power.analysis import summary
+from perfatlas.power.analysis.study import Results, error_summary, train, validate, worst_cases
+from perfatlas.power.analysis.validation import MIN_ROWS
 from perfatlas.power.config import MAX_LEVEL, MIN_LEVEL
+from perfatlas.power.data.samples import event_columns
+from perfatlas.power.data.source import Source, prepare
+from perfatlas.power.data.table import read_power_table
 from perfatlas.power.models import open_model
+from perfatlas.power.models.calibrate import MIN_RUNS_FOR_ERROR, calibrate
 from perfatlas.power.models.names import REGRESSORS, STORABLE
-from perfatlas.power.samples import event_columns
-from perfatlas.power.source import Source, prepare
-from perfatlas.power.study import Results, error_summary, train, validate, worst_cases
-from perfatlas.power.table import read_power_table
-from perfatlas.power.validation import MIN_ROWS
 
 SYNTHETIC_NOTE = "The data is synthetic: these figures say nothing about any hardware."
 

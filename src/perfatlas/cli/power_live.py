@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from perfatlas.cli.output import JsonOption, check_outputs, say
-from perfatlas.power.board.options import OPTION_HELP, Options
+from perfatlas.power.onboard.options import OPTION_HELP, Options
 
 commands = typer.Typer()
 
@@ -42,9 +42,9 @@ def estimate(
     perf: Annotated[str, typer.Option(help=OPTION_HELP["perf"])] = Options().perf,
 ) -> None:
     """Estimate watts and joules, live or from perf's log."""
-    from perfatlas.power.board.estimate import estimate
-    from perfatlas.power.bundle import board_errors
+    from perfatlas.power.campaign.bundle import board_errors
     from perfatlas.power.models import open_model
+    from perfatlas.power.onboard.estimate import estimate
 
     options = Options(
         command=command or (),
@@ -76,8 +76,8 @@ def export(
 
     It needs only Python 3.9 and perf.
     """
-    from perfatlas.power.export import export_estimator
     from perfatlas.power.models import open_model
+    from perfatlas.power.models.export import export_estimator
 
     check_outputs([output], model=model)
     export_estimator(open_model(model), output)

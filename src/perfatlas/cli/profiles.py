@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from perfatlas.locality.profile import Profile
+    from perfatlas.locality.engine.profile import Profile
 
 SHOWN_CACHE_BYTES = (32 << 10, 256 << 10, 1 << 20, 8 << 20, 32 << 20)
 SHOWN_PERCENTILES = (50, 90, 99)
@@ -23,7 +23,7 @@ OutputOption = Annotated[
 
 
 def describe_profile(profile: "Profile", line_size: int) -> str:
-    from perfatlas.locality.profile import CACHES
+    from perfatlas.locality.engine.profile import CACHES
 
     histogram = profile.histograms[line_size]
     rows = {"accesses": f"{histogram.accesses:,}"}

@@ -45,7 +45,7 @@ def _spinner(text: str) -> AbstractContextManager[object]:
 
 def _read_square(path: Path) -> "csr_array":
     from perfatlas.solver import read_matrix
-    from perfatlas.solver.operands import checked_matrix
+    from perfatlas.solver.krylov.operands import checked_matrix
 
     A = read_matrix(path)
     try:
@@ -82,7 +82,7 @@ def advise(
 ) -> None:
     """Rank the 24 GMRES implementations for a matrix."""
     from perfatlas import solver
-    from perfatlas.solver.formats import read_rhs
+    from perfatlas.solver.matrices.formats import read_rhs
 
     check_outputs([json], matrix=matrix, rhs=rhs, selector=selector)
     A = _read_square(matrix)
@@ -125,8 +125,8 @@ def solve(
     import numpy as np
 
     from perfatlas import solver
-    from perfatlas.solver.formats import read_rhs
-    from perfatlas.solver.solution_file import write_solution
+    from perfatlas.solver.matrices.formats import read_rhs
+    from perfatlas.solver.matrices.formats.solutions import write_solution
 
     check_outputs([output, json], matrix=matrix, rhs=rhs, selector=selector)
     with _spinner(f"Solving, for at most {time_limit:g} s"):

@@ -17,7 +17,7 @@ from perfatlas.cli.profiles import LineSizeOption, OutputOption, describe_profil
 from perfatlas.core.errors import InputError, suggestion
 
 if TYPE_CHECKING:
-    from perfatlas.locality.profile import Profile
+    from perfatlas.locality.engine.profile import Profile
 
 # Options after the program's name are the program's.
 CONTEXT = {"allow_interspersed_args": False}
@@ -44,9 +44,9 @@ def trace(
     json_file: JsonOption = None,
 ) -> None:
     """Profile a program's locality, and name the benchmarks like it."""
-    from perfatlas.locality.engine import Profiler
-    from perfatlas.locality.profile import CACHE_LINE_SIZE, check_line_size
-    from perfatlas.locality.resemblance import resembles
+    from perfatlas.locality.engine.profile import CACHE_LINE_SIZE, check_line_size
+    from perfatlas.locality.engine.profiler import Profiler
+    from perfatlas.locality.shipped.resemblance import resembles
     from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
     from perfatlas.locality.tracers.progress import ProgressLines
     from perfatlas.locality.tracers.supervisor import Limits, Program, on_stop_signals
@@ -79,7 +79,7 @@ def trace(
     if profile.cut:
         warnings.warn(f"the profile is cut: {profile.cut}", stacklevel=1)
     if output:
-        from perfatlas.locality.profile_store import write_profile
+        from perfatlas.locality.engine.store import write_profile
 
         write_profile(output, profile)
     nearest, threads = resembles(profile), _threads(profile, line_size)

@@ -15,7 +15,7 @@ commands = typer.Typer()
 @commands.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
     """Write a commented config to edit."""
-    from perfatlas.workflow.config_files import PROJECT_CONFIGS
+    from perfatlas.workflow.config.files import PROJECT_CONFIGS
 
     for existing in (folder / name for name in PROJECT_CONFIGS):
         if existing.exists():

@@ -61,7 +61,7 @@ def remembering_checksums(store: Path) -> Iterator[None]:
 
 @cache
 def code_digest(*patterns: str) -> str:
-    """A digest of the package's files that match glob `patterns`, such as "solver/native/*"."""
+    """A digest of the package's files that match glob `patterns`, such as "solver/krylov/native/*"."""
     checksums = []
     for pattern in patterns:
         files = sorted(file for file in PACKAGE.glob(pattern) if file.is_file() and file.suffix != ".pyc")

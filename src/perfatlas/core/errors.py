@@ -12,6 +12,10 @@ class Fault(RuntimeError):
     """The surroundings failed (memory, network, ssh, a missing tool), so another attempt may succeed."""
 
 
+class LastingFault(Fault):
+    """A fault that no retry can mend, such as a board without counters. It stops all jobs on that device."""
+
+
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name nearest to `name`, or lists them all if none is near."""
     by_lower = {option.lower(): option for option in valid}

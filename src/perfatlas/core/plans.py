@@ -9,11 +9,20 @@ FAULT_KIND = "fault"
 
 
 @dataclass(frozen=True)
+class Earlier:
+    """Where a measurement is if an older method, or a setting that makes no difference to it, made it."""
+
+    output: str
+    outdated: str = ""
+    """Why `--refresh` measures it again. Empty if its values are today's."""
+
+
+@dataclass(frozen=True)
 class Job:
     """One measurement, or one download or build that measurements need.
 
     The job calls `function(Path(output), **arguments)`, which writes one Parquet table. `output` holds a
-    digest of all that decides the table's content, so a file that exists is never stale. An outcome that is
+    digest of all that decides the table's content, so a file that exists can be used. An outcome that is
     worth retrying on request is marked by the metadata key `failed`, whose value is the reason. An exception
     fails the attempt; after the last one a table of kind `fault` takes the output's place.
     """
@@ -38,6 +47,12 @@ class Job:
     """Nothing else may run on this machine meanwhile. Every `time_matrix` job runs alone in any case."""
     device: str = ""
     """Jobs that name the same device, such as a board, run one at a time."""
+    earlier: tuple[Earlier, ...] = ()
+    """The best first. While `output` is missing, the first of these that exists takes its place."""
+    outdated: str = ""
+    """Set by the workflow when it has put an earlier measurement in `output`."""
+    tasks: int = 1
+    """The ranks that the job's launcher starts. Each has `threads` threads."""
 
 
 @dataclass(frozen=True)

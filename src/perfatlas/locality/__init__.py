@@ -5,11 +5,16 @@ from typing import TYPE_CHECKING
 from perfatlas.core.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from perfatlas.locality.engine import reuse_distances, reuse_histogram
-    from perfatlas.locality.histogram import Histogram
+    from perfatlas.locality.engine.histogram import Histogram
+    from perfatlas.locality.engine.profiler import reuse_distances, reuse_histogram
 
 __all__ = ["Histogram", "reuse_distances", "reuse_histogram"]
 
 __getattr__, __dir__ = lazy_exports(
-    __name__, {"Histogram": "histogram", "reuse_distances": "engine", "reuse_histogram": "engine"}
+    __name__,
+    {
+        "Histogram": "engine.histogram",
+        "reuse_distances": "engine.profiler",
+        "reuse_histogram": "engine.profiler",
+    },
 )

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Discriminator, Field, Tag, field_validator
 
 from perfatlas.core.settings import ExistingPath, Settings, StudySettings, swept
-from perfatlas.locality.profile import check_line_size
+from perfatlas.locality.engine.profile import check_line_size
 from perfatlas.workloads.workload import Workload
 
 MAX_BINS = 10_000

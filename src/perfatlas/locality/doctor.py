@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from perfatlas.core.checks import Check
 from perfatlas.core.digests import code_digest
 from perfatlas.core.errors import Fault, InputError
-from perfatlas.locality.atlas import atlas_files
+from perfatlas.core.reporting.checks import Check
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.profile import Profile
+from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.shipped import atlas_files
 from perfatlas.locality.tracers.pin import ROOT_VARIABLE, find_kit
 from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
 from perfatlas.locality.tracers.supervisor import Limits, Program

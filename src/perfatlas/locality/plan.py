@@ -3,14 +3,16 @@
 from collections import Counter
 from pathlib import Path
 
-from perfatlas.core.digests import checksum, code_digest, digest
+from perfatlas.core.digests import checksum, digest
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import slug
 from perfatlas.core.plans import Job, Plan
-from perfatlas.locality import sources
+from perfatlas.core.versions import versioned
 from perfatlas.locality.config import LocalityConfig, Recording
-from perfatlas.locality.profile import ENGINE_CODE, READER_CODE, line_sizes_for
-from perfatlas.locality.tracers.jobs import trace_job, tracer_job
+from perfatlas.locality.engine.profile import line_sizes_for
+from perfatlas.locality.jobs import trace_job, tracer_job
+from perfatlas.locality.suite import entries
+from perfatlas.locality.versions import TRACE_READING
 from perfatlas.workloads.build import BUILD_SECONDS
 from perfatlas.workloads.identity import build_digest, workload_files
 from perfatlas.workloads.workload import Workload
@@ -23,8 +25,8 @@ TRACE_MEMORY_MB = (1000, 16_000)
 
 
 def plan(config: LocalityConfig) -> Plan:
-    workloads, traces = sources.workloads(config), sources.trace_files(config)
-    profiles = sources.profile_files(config)
+    workloads, traces = entries.workloads(config), entries.trace_files(config)
+    profiles = entries.profile_files(config)
     if not (workloads or traces or profiles or config.atlas):
         raise InputError("locality: the suite is empty. Give `workloads`, `traces`, `profiles` or `atlas`.")
     if (count := len(workloads) + len(traces) + len(profiles)) > MAX_RUNS:
@@ -83,14 +85,18 @@ def _build_jobs(workloads: list[Workload]) -> dict[str, Job]:
 
 def trace_file_job(trace: Recording, line_size: int) -> Job:
     line_sizes, size = line_sizes_for(line_size), trace.path.stat().st_size
-    identity = digest(checksum(trace.path), line_sizes, code_digest(*ENGINE_CODE, *READER_CODE))
     settings = "line_sizes=" + "+".join(map(str, sorted(line_sizes)))
+    stem, content = f"{MEASUREMENTS}/traces/{settings}/{slug(trace.path.name)}", checksum(trace.path)
+    output, earlier = versioned(
+        lambda key: f"{stem}-{digest(content, line_sizes, key)}.parquet", [TRACE_READING]
+    )
     least, most = TRACE_MEMORY_MB
     return Job(
         rule="profile_trace",
         name=trace.name,
-        output=f"{MEASUREMENTS}/traces/{settings}/{slug(trace.path.name)}-{identity}.parquet",
-        function="perfatlas.locality.formats.job:profile_trace",
+        output=output,
+        earlier=earlier,
+        function="perfatlas.locality.jobs:profile_trace",
         arguments={"trace": str(trace.path), "line_size": line_size},
         mem_mb=min(least + size // 2**20, most),
         seconds=60 + size / TRACE_BYTES_PER_SECOND,

@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from perfatlas.core.settings import ExistingPath, Settings, StudySettings, swept
-from perfatlas.power.board_config import BoardSettings, CampaignSettings
-from perfatlas.power.datasets import DATASETS, DatasetName
+from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
+from perfatlas.power.data.datasets import DATASETS, DatasetName
 from perfatlas.power.models.names import RegressorName
 
 DEFAULT_LEVEL = 0.9

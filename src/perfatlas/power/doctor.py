@@ -8,15 +8,15 @@ from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
-from perfatlas.core.checks import Check
 from perfatlas.core.errors import InputError
-from perfatlas.power.board.counters import paranoid_fix
-from perfatlas.power.board.errors import Unavailable
-from perfatlas.power.board.events import CORE_EVENTS, FULL_TIME_PERCENT
-from perfatlas.power.board.meters import open_meter, sampling
-from perfatlas.power.board.system import OCCURRED_SHIFT, throttle_causes
-from perfatlas.power.board_config import BoardSettings, CampaignSettings, MeterSettings
-from perfatlas.power.collection.session import Disconnected, Session, connect
+from perfatlas.core.reporting.checks import Check
+from perfatlas.power.campaign.connection import Connection, Disconnected, connect
+from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings, MeterSettings
+from perfatlas.power.onboard.counters import paranoid_fix
+from perfatlas.power.onboard.errors import Unavailable
+from perfatlas.power.onboard.events import CORE_EVENTS, FULL_TIME_PERCENT
+from perfatlas.power.onboard.meters import open_meter, sampling
+from perfatlas.power.onboard.system import OCCURRED_SHIFT, throttle_causes
 
 METER_SECONDS = 0.5
 MAX_LOAD = 0.5
@@ -55,11 +55,11 @@ def check_board(
     board: BoardSettings, campaign: CampaignSettings, only: Sequence[str] = ()
 ) -> Iterator[Check]:
     try:
-        with connect(board) as session:
-            facts = session.call("describe") | {"campaign": campaign}
+        with connect(board) as connection:
+            facts = connection.call("describe") | {"campaign": campaign}
             for name in only or BOARD_CHECKS:
                 try:
-                    yield from BOARD_CHECKS[name](session, facts)
+                    yield from BOARD_CHECKS[name](connection, facts)
                 except Disconnected:
                     raise
                 except Unavailable as error:
@@ -68,10 +68,10 @@ def check_board(
         yield Check("connection", "problem", error.problem, error.fix)
 
 
-def _connection(session: Session, facts: Facts) -> Iterator[Check]:
+def _connection(connection: Connection, facts: Facts) -> Iterator[Check]:
     parts = [facts["product"], f"{facts['cpus']} × {facts['core']}", f"Python {facts['python']}"]
     yield Check("connection", "ok", ", ".join(filter(None, parts)))
-    threads = max(session.board.threads or facts["campaign"].threads)
+    threads = max(connection.board.threads or facts["campaign"].threads)
     if threads > facts["cpus"]:
         yield Check(
             "threads",
@@ -87,13 +87,13 @@ def _connection(session: Session, facts: Facts) -> Iterator[Check]:
         yield Check("disk", "problem", detail, "Free some space, or choose another `folder`.")
 
 
-def _compiler(session: Session, facts: Facts) -> Iterator[Check]:
-    session.call("probe_compiler")
+def _compiler(connection: Connection, facts: Facts) -> Iterator[Check]:
+    connection.call("probe_compiler")
     yield Check("compiler", "ok", "cc builds with OpenMP")
 
 
-def _counters(session: Session, facts: Facts) -> Iterator[Check]:
-    probe = session.call("probe_counters")
+def _counters(connection: Connection, facts: Facts) -> Iterator[Check]:
+    probe = connection.call("probe_counters")
     kind = f"the {facts['core']}'s" if facts["core"] in CORE_EVENTS else "generic"
     listed = ", ".join(f"{column}={event}" for column, event in probe["events"].items())
     yield Check("counters", "ok", f"{kind} events: {listed}")
@@ -109,8 +109,8 @@ def _counters(session: Session, facts: Facts) -> Iterator[Check]:
         yield Check("kernel mode", "problem", "perf counts user mode only.", paranoid_fix(False))
 
 
-def _meter(session: Session, facts: Facts) -> Iterator[Check]:
-    meter = session.board.meter
+def _meter(connection: Connection, facts: Facts) -> Iterator[Check]:
+    meter = connection.board.meter
     if meter.kind == "log":
         yield from _logs(meter)
         return
@@ -120,7 +120,7 @@ def _meter(session: Session, facts: Facts) -> Iterator[Check]:
             time.sleep(METER_SECONDS)
         probe: dict[str, Any] = {"meter": attached.description, "readings": readings}
     else:
-        probe = session.call("probe_meter", seconds=METER_SECONDS)
+        probe = connection.call("probe_meter", seconds=METER_SECONDS)
     reading = statistics.median(watts for _, watts in probe["readings"])
     watts = reading * meter.scale + meter.offset_watts
     low, high = meter.plausible_watts(facts["product"])
@@ -139,8 +139,8 @@ def _meter(session: Session, facts: Facts) -> Iterator[Check]:
 
 
 def _logs(meter: MeterSettings) -> Iterator[Check]:
-    from perfatlas.power.collection.watts import log_files  # pandas is slow to import
-    from perfatlas.power.meter_log import read_meter_log
+    from perfatlas.power.campaign.watts import log_files  # pandas is slow to import
+    from perfatlas.power.data.meter_log import read_meter_log
 
     files = list(log_files(meter))
     if not files:
@@ -164,15 +164,15 @@ def _logs(meter: MeterSettings) -> Iterator[Check]:
             yield Check("meter", "problem", f"{path}: its times have no date.", "Set `align: lag`.")
 
 
-def _clock(session: Session, facts: Facts) -> Iterator[Check]:
-    board = session.board
-    session.call("probe_clock", frequencies=board.frequencies_ghz)
+def _clock(connection: Connection, facts: Facts) -> Iterator[Check]:
+    board = connection.board
+    connection.call("probe_clock", frequencies=board.frequencies_ghz)
     if board.frequencies_ghz or board.governor:
         yield Check("clock", "ok", "frequency and governor can be set as configured")
     elif facts["governor"] not in ("", "performance", "userspace"):
         detail = f"the governor is {facts['governor']}, so the frequency may change within a run."
         yield Check("clock", "missing", detail, "Set `frequencies_ghz` or `governor: performance`.")
-    ahead = session.clock_offsets()[1]
+    ahead = connection.clock_offsets()[1]
     if board.meter.kind == "log" and board.meter.align == "clock" and abs(ahead) > MAX_CLOCK_SECONDS:
         detail = f"the board's clock is {ahead:+.1f} s from this machine's."
         yield Check(
@@ -180,7 +180,7 @@ def _clock(session: Session, facts: Facts) -> Iterator[Check]:
         )
 
 
-def _heat(session: Session, facts: Facts) -> Iterator[Check]:
+def _heat(connection: Connection, facts: Facts) -> Iterator[Check]:
     celsius, bits = facts["celsius"], facts["throttle_bits"]
     if celsius is None:
         yield Check("temperature", "missing", "no thermal zone.", "Choose a generous `cooldown_seconds`.")
@@ -202,7 +202,7 @@ def _heat(session: Session, facts: Facts) -> Iterator[Check]:
         yield Check("throttling", "ok", "none since boot")
 
 
-BOARD_CHECKS: dict[str, Callable[[Session, Facts], Iterator[Check]]] = {
+BOARD_CHECKS: dict[str, Callable[[Connection, Facts], Iterator[Check]]] = {
     "connection": _connection,
     "compiler": _compiler,
     "counters": _counters,

@@ -5,9 +5,9 @@ from pathlib import Path
 from perfatlas.core.digests import digest
 from perfatlas.core.errors import InputError
 from perfatlas.core.plans import Job, Plan
-from perfatlas.power.collection.jobs import collection_jobs
+from perfatlas.power.campaign.schedule import campaign_jobs
 from perfatlas.power.config import DatasetSettings, PowerConfig
-from perfatlas.power.datasets import DATASETS, find_folder
+from perfatlas.power.data.datasets import DATASETS, find_folder
 
 DOWNLOAD_RULE = "retrieve_dataset"
 DOWNLOAD_SECONDS = 300
@@ -19,7 +19,7 @@ def _download(dataset: DatasetSettings) -> Job:
         DOWNLOAD_RULE,
         dataset.name,
         f"results/power/measurements/downloads/pinned/{dataset.name}-{pinned}.parquet",
-        "perfatlas.power.datasets.retrieve:retrieve_dataset",
+        "perfatlas.power.data.datasets.retrieve:retrieve_dataset",
         {"name": dataset.name, "server": dataset.server},
         prepares=True,
         seconds=DOWNLOAD_SECONDS,
@@ -28,7 +28,9 @@ def _download(dataset: DatasetSettings) -> Job:
 
 def _check_tables(paths: list[Path]) -> None:
     """Read each table now, so that a bad one stops the run before hours are spent on boards."""
-    from perfatlas.power.table import read_power_table  # pandas is slow to import, and only tables need it
+    from perfatlas.power.data.table import (
+        read_power_table,  # pandas is slow to import, and only tables need it
+    )
 
     resolved = [path.resolve() for path in paths]
     for path in paths:
@@ -42,7 +44,7 @@ def _check_tables(paths: list[Path]) -> None:
 def plan(config: PowerConfig) -> Plan:
     if config.tables:
         _check_tables(config.tables)
-    collection = collection_jobs(config.boards, config.campaign)
+    campaign = campaign_jobs(config.boards, config.campaign)
     downloads = [_download(dataset) for dataset in config.datasets if dataset.folder is None]
     files = [
         find_folder(dataset.name, dataset.folder) / file
@@ -50,4 +52,4 @@ def plan(config: PowerConfig) -> Plan:
         if dataset.folder is not None
         for file in DATASETS[dataset.name].files
     ]
-    return Plan((*downloads, *collection.jobs), (*config.tables, *files, *collection.inputs))
+    return Plan((*downloads, *campaign.jobs), (*config.tables, *files, *campaign.inputs))

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from perfatlas.core.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from perfatlas.solver.advice import Choice, advise
-    from perfatlas.solver.fallback import Solution, solve
-    from perfatlas.solver.formats import read_matrix
-    from perfatlas.solver.krylov import GmresResult, gmres
+    from perfatlas.solver.krylov.gmres import GmresResult, gmres
+    from perfatlas.solver.matrices.formats import read_matrix
+    from perfatlas.solver.solving.advice import Choice, advise
+    from perfatlas.solver.solving.fallback import Solution, solve
 
 __all__ = ["Choice", "GmresResult", "Solution", "advise", "gmres", "read_matrix", "solve"]
 
@@ -16,12 +16,12 @@ __all__ = ["Choice", "GmresResult", "Solution", "advise", "gmres", "read_matrix"
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "Choice": "advice",
-        "GmresResult": "krylov",
-        "Solution": "fallback",
-        "advise": "advice",
-        "gmres": "krylov",
-        "read_matrix": "formats",
-        "solve": "fallback",
+        "Choice": "solving.advice",
+        "GmresResult": "krylov.gmres",
+        "Solution": "solving.fallback",
+        "advise": "solving.advice",
+        "gmres": "krylov.gmres",
+        "read_matrix": "matrices.formats",
+        "solve": "solving.fallback",
     },
 )

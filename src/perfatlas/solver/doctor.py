@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from importlib import import_module
 from importlib.util import find_spec
 
-from perfatlas.core.checks import Check
 from perfatlas.core.host import cpu_model
-from perfatlas.solver.collection import index_file
+from perfatlas.core.reporting.checks import Check
 from perfatlas.solver.config import SolverConfig, is_cpu_model
+from perfatlas.solver.matrices.suitesparse import index_file
 from perfatlas.solver.sweep.binding import cores
 
 

@@ -9,25 +9,25 @@ import pandas as pd
 from perfatlas.core import host
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.tables import TableFormat
-from perfatlas.solver import collection
 from perfatlas.solver.config import is_cpu_model
-from perfatlas.solver.sources import Source
+from perfatlas.solver.matrices import suitesparse
+from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.sweep.binding import bound_threads
 from perfatlas.solver.sweep.journal import Journal
 from perfatlas.solver.sweep.protocol import Protocol
 from perfatlas.solver.sweep.schedule import remaining_runs
 from perfatlas.solver.sweep.summary import summarise
-from perfatlas.solver.timings import write_timings
+from perfatlas.solver.sweep.timings import write_timings
 
 RECEIPT = TableFormat("solver-download")
 
 
 def retrieve_matrix(output: Path, source: Mapping[str, Any]) -> None:
-    from perfatlas.core.download import without_login  # slow to import, and no other job needs it
+    from perfatlas.core.fetching.download import without_login  # slow to import, and no other job needs it
 
-    matrix = Source(**source)
+    matrix = MatrixSource(**source)
     entry, mirror = matrix.entry(), matrix.details["mirror"]
-    sha256 = collection.retrieve(entry, mirror)
+    sha256 = suitesparse.retrieve(entry, mirror)
     receipt = {"matrix": entry.matrix, "url": without_login(entry.url(mirror)), "sha256": sha256}
     RECEIPT.write(output, pd.DataFrame([receipt | {"bytes": entry.archive.stat().st_size}]), sha256=sha256)
 
@@ -36,7 +36,7 @@ def time_matrix(
     output: Path, source: Mapping[str, Any], protocol: Mapping[str, Any], cpu_model: str | None = None
 ) -> None:
     """Sweep one matrix, from where an earlier attempt stopped. A matrix that cannot be timed has no rows."""
-    matrix, settings, cpu = Source(**source), Protocol(**protocol), host.cpu_model()
+    matrix, settings, cpu = MatrixSource(**source), Protocol(**protocol), host.cpu_model()
     if not is_cpu_model(cpu, cpu_model):
         raise Fault(
             f"solver.cpu_model is '{cpu_model}', but this job landed on {cpu}. "
@@ -64,7 +64,7 @@ def describe_matrix(output: Path, source: Mapping[str, Any], image_size: int) ->
     """A file that cannot be read has no description; its timings say why."""
     from perfatlas.solver.selection import descriptions
 
-    matrix = Source(**source)
+    matrix = MatrixSource(**source)
     try:
         loaded = matrix.load()
     except InputError:

@@ -1,24 +1,22 @@
 """The solver study's jobs: for each matrix a download, a timing sweep and a description."""
 
+from functools import partial
 from pathlib import Path
 
-from perfatlas.core.digests import code_digest, digest
+from perfatlas.core.digests import digest
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import slug
 from perfatlas.core.plans import Job, Plan
+from perfatlas.core.versions import versioned
 from perfatlas.solver.config import SolverConfig, is_cpu_model
-from perfatlas.solver.imported import imported_descriptions, imported_timings, metadata_of
-from perfatlas.solver.names import AUTO_SOURCES, PAPER_SOURCES, PRECONDITIONERS, SPMV_KERNELS
-from perfatlas.solver.sources import Source, list_sources
+from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
+from perfatlas.solver.matrices.sources import MatrixSource, list_sources
+from perfatlas.solver.sweep.imported import imported_descriptions, imported_timings, metadata_of
 from perfatlas.solver.sweep.protocol import Protocol
+from perfatlas.solver.versions import DESCRIBING, TIMING
 
 MEASUREMENTS = "results/solver/measurements"
 JOBS = "perfatlas.solver.jobs"
-TIMING_CODE = (*PAPER_SOURCES, "solver/sweep/*.py")
-DESCRIPTION_CODE = (
-    *AUTO_SOURCES,
-    *(f"solver/selection/{name}.py" for name in ("descriptions", "features", "images", "probes")),
-)
 
 BASE_MB = 600
 BYTES_PER_ENTRY = 150  # the file's text and its parsed table, at the peak of reading
@@ -28,22 +26,22 @@ ENTRIES_READ_PER_SECOND = 200_000
 ENTRIES_DOWNLOADED_PER_SECOND = 20_000
 
 
-def _output(folder: str, source: Source, *deciding: object) -> str:
+def _output(folder: str, source: MatrixSource, *deciding: object) -> str:
     *group, name = source.name.rsplit("/", 1)
     identity = digest(source.name, source.fingerprint, *deciding)
     return "/".join([MEASUREMENTS, folder, *map(slug, group), f"{slug(name)}-{identity}.parquet"])
 
 
-def _mem_mb(source: Source, restart: int = 0) -> int:
+def _mem_mb(source: MatrixSource, restart: int = 0) -> int:
     vectors = 8 * source.rows * (restart + SPARE_VECTORS)
     return BASE_MB + (BYTES_PER_ENTRY * source.entries + vectors) // 10**6
 
 
-def _reading_seconds(source: Source) -> float:
+def _reading_seconds(source: MatrixSource) -> float:
     return BASE_SECONDS + source.entries / ENTRIES_READ_PER_SECOND
 
 
-def _download(source: Source) -> Job:
+def _download(source: MatrixSource) -> Job:
     return Job(
         "retrieve_matrix",
         source.name,
@@ -56,10 +54,12 @@ def _download(source: Source) -> Job:
     )
 
 
-def _timing_output(source: Source, settings: dict[str, object], pin: str | None) -> str:
+def _timing_output(
+    source: MatrixSource, settings: dict[str, object], pin: str | None, entries: str, timing: str
+) -> str:
     """Pinning the CPU keeps what was timed on that model, and times the rest again beside it."""
     folder = "timings/restart={restart}+rtol={rtol:g}+threads={threads}".format_map(settings)
-    deciding = (source.code, settings, code_digest(*TIMING_CODE))
+    deciding = (entries, settings, timing)
     unpinned = _output(folder, source, *deciding)
     if pin is None:
         return unpinned
@@ -67,13 +67,16 @@ def _timing_output(source: Source, settings: dict[str, object], pin: str | None)
     return unpinned if is_cpu_model(timed_on, pin) else _output(folder, source, *deciding, pin.lower())
 
 
-def _timing(source: Source, config: SolverConfig, needs: tuple[str, ...]) -> Job:
+def _timing(source: MatrixSource, config: SolverConfig, needs: tuple[str, ...]) -> Job:
     settings = vars(Protocol.of(config))
     repeating = min(config.repeat_seconds, config.repeats * config.time_limit)
+    output, earlier = versioned(
+        partial(_timing_output, source, settings, config.cpu_model), (source.method, TIMING)
+    )
     return Job(
         "time_matrix",
         source.name,
-        _timing_output(source, settings, config.cpu_model),
+        output,
         f"{JOBS}:time_matrix",
         {"source": vars(source), "protocol": settings, "cpu_model": config.cpu_model},
         needs,
@@ -82,20 +85,25 @@ def _timing(source: Source, config: SolverConfig, needs: tuple[str, ...]) -> Job
         seconds=_reading_seconds(source)
         + len(PRECONDITIONERS) * len(SPMV_KERNELS) * (config.time_limit + repeating),
         alone=True,
+        earlier=earlier,
     )
 
 
-def _description(source: Source, image_size: int, needs: tuple[str, ...]) -> Job:
-    code = (source.code, code_digest(*DESCRIPTION_CODE))
+def _description(source: MatrixSource, image_size: int, needs: tuple[str, ...]) -> Job:
+    output, earlier = versioned(
+        lambda *keys: _output(f"descriptions/image_size={image_size}", source, image_size, keys),
+        (source.method, DESCRIBING),
+    )
     return Job(
         "describe_matrix",
         source.name,
-        _output(f"descriptions/image_size={image_size}", source, image_size, code),
+        output,
         f"{JOBS}:describe_matrix",
         {"source": vars(source), "image_size": image_size},
         needs,
         mem_mb=_mem_mb(source),
         seconds=4 * _reading_seconds(source),
+        earlier=earlier,
     )
 
 

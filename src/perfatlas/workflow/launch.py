@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from perfatlas.core.folders import workflow_folder
+from perfatlas.workflow.invocation import CONFIG_FILES_VARIABLE, RETRY_VARIABLE
 from perfatlas.workflow.job import GARBAGE_THRESHOLD
-from perfatlas.workflow.session import CONFIG_FILES_VARIABLE, RETRY_VARIABLE
 
 CONFIG_FLAGS = ("--configfile", "--configfiles")
 PROFILE_FLAGS = ("--profile",)

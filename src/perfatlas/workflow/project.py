@@ -12,9 +12,9 @@ from perfatlas.core.files import atomic_file
 from perfatlas.core.folders import SECTION_FILE
 from perfatlas.core.plans import Job, Plan
 from perfatlas.workflow import layout
-from perfatlas.workflow.config import Config
+from perfatlas.workflow.config.variants import Variant
+from perfatlas.workflow.config.whole import Config
 from perfatlas.workflow.studies import part
-from perfatlas.workflow.variants import Variant
 
 MAX_JOBS = 200_000
 # Jobs read the project from here, so that an edit of the config cannot change a run under way.

@@ -45,7 +45,9 @@ def _failures(analysis: Analysis) -> Iterator[dict[str, str]]:
 
 
 def describe(analysis: Analysis, tables: Path, figures: Path) -> None:
-    from perfatlas.core.findings import Section  # Matplotlib is slow to import, and `analyse` needs none
+    from perfatlas.core.reporting.findings import (
+        Section,  # Matplotlib is slow to import, and `analyse` needs none
+    )
 
     with atomic_folder(figures) as folder:
         section = Section(folder)
@@ -55,7 +57,7 @@ def describe(analysis: Analysis, tables: Path, figures: Path) -> None:
 
 
 def reproduce(analysis: Analysis, figures: Path) -> None:
-    from perfatlas.core.findings import Section
+    from perfatlas.core.reporting.findings import Section
 
     with atomic_folder(figures) as folder:
         section = Section(folder)

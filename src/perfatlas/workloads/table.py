@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import workflow_folder
-from perfatlas.core.sheets import Sheet, read_sheet
+from perfatlas.core.reading.sheets import Sheet, read_sheet
 from perfatlas.workloads.paths import exists, from_home
 from perfatlas.workloads.workload import Workload, WorkloadError
 

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfatlas.core.errors import InputError
+from perfatlas.locality.engine.store import read_profile
 from perfatlas.locality.formats import profile_file, profile_stream, read_records
-from perfatlas.locality.formats.job import profile_trace
-from perfatlas.locality.profile_store import read_profile
+from perfatlas.locality.jobs import profile_trace
 from tests.locality.formats.samples import (
     ACCESSES,
     ADDRESSES,
@@ -257,5 +257,5 @@ def test_the_job_stores_a_profile_or_the_reason_for_none(tmp_path):
     profile_trace(output, str(trace), 4096)
     assert read_profile(output).histograms[4096].distinct == 3
     trace.write_bytes(drmemtrace()[:-12])
-    profile_trace(output, str(trace))
+    profile_trace(output, str(trace), 64)
     assert "my trace, record 22" in read_profile(output).failure

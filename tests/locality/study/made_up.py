@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from perfatlas.locality.histogram import Histogram
-from perfatlas.locality.profile import CACHES, Profile
+from perfatlas.locality.engine.histogram import Histogram
+from perfatlas.locality.engine.profile import CACHES, Profile
 
 
 def histogram(cold, reuses):

@@ -7,16 +7,16 @@ import pandas as pd
 import pytest
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.findings import Section
+from perfatlas.core.reporting.findings import Section
 from perfatlas.core.tables import TableFormat
 from perfatlas.locality.analysis import analyse, read_table
 from perfatlas.locality.analysis.representatives import candidates
 from perfatlas.locality.config import LocalityConfig
+from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.store import write_profile
 from perfatlas.locality.plan import plan
-from perfatlas.locality.profile import Profile
-from perfatlas.locality.profile_store import write_profile
 from perfatlas.locality.section import describe
-from perfatlas.locality.suite import Run, Suite, load_runs
+from perfatlas.locality.suite.runs import Run, Suite, load_runs
 from tests.locality.study.made_up import histogram, sweeps
 
 TABLES = Path("tables")

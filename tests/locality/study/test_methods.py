@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 
 from perfatlas.locality.methods import clustering, features, subsets
 from perfatlas.locality.methods.scaling import predict_curve
-from perfatlas.locality.resemblance import resemblances
-from perfatlas.locality.suite import Run, Suite
+from perfatlas.locality.shipped.resemblance import resemblances
+from perfatlas.locality.suite.runs import Run, Suite
 from tests.locality.study.made_up import histogram, sweeps
 
 

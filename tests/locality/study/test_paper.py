@@ -3,13 +3,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perfatlas.core.findings import Section
 from perfatlas.core.plans import Plan
+from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.config import LocalityConfig
+from perfatlas.locality.engine.store import write_profile
 from perfatlas.locality.paper import reproduce
 from perfatlas.locality.paper.clusters import differing_rows
 from perfatlas.locality.paper.minife import PUBLISHED, reproduce_table
-from perfatlas.locality.profile_store import write_profile
 from tests.locality.study.made_up import histogram, sweeps
 
 

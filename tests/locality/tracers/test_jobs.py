@@ -8,8 +8,8 @@ import pytest
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.tables import read_metadata
-from perfatlas.locality.profile_store import read_profile
-from perfatlas.locality.tracers.jobs import trace_job, trace_workload
+from perfatlas.locality.engine.store import read_profile
+from perfatlas.locality.jobs import trace_job, trace_workload
 from perfatlas.workloads.workload import Workload
 
 SETTINGS = {"tracer": "valgrind", "pin_root": None, "line_size": 1, "max_seconds": 60, "max_accesses": None}
@@ -50,7 +50,7 @@ def test_ending_the_job_ends_the_program_and_writes_nothing(tmp_path, number, wo
     os.mkfifo(tmp_path / "alive")
     workload = Workload(name="w", command=["sh", "-c", f"exec 3>alive; echo >&3; {work} >/dev/null"])
     call = f"trace_workload(Path('out.parquet'), {workload.model_dump(mode='json')!r}, **{SETTINGS!r})"
-    code = f"from perfatlas.locality.tracers.jobs import *; {call}"
+    code = f"from perfatlas.locality.jobs import *; {call}"
     scratch = os.environ | {"PERFATLAS_SCRATCH": str(tmp_path)}
     job = subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, env=scratch)
     with job, (tmp_path / "alive").open() as alive:

@@ -9,10 +9,16 @@ from pydantic import ValidationError
 from perfatlas.core.digests import checksum
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.power.config import DatasetSettings, PowerConfig
-from perfatlas.power.datasets import ARMPM_FILE, DATASETS, POWMON_FILE
-from perfatlas.power.datasets.readers import ARMPM_COLUMNS, POWMON_COLUMNS, read_armpm, read_pi, read_powmon
-from perfatlas.power.datasets.retrieve import retrieve_dataset
-from perfatlas.power.gather import dataset_source, gather
+from perfatlas.power.data.datasets import ARMPM_FILE, DATASETS, POWMON_FILE
+from perfatlas.power.data.datasets.readers import (
+    ARMPM_COLUMNS,
+    POWMON_COLUMNS,
+    read_armpm,
+    read_pi,
+    read_powmon,
+)
+from perfatlas.power.data.datasets.retrieve import retrieve_dataset
+from perfatlas.power.data.gather import dataset_source, gather
 from perfatlas.power.plan import plan
 from tests.loopback import serving
 from tests.power.models.power_tables import held_out_error

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import to_json
-from perfatlas.power.board.model import ModelError, parse_model
-from perfatlas.power.calibrate import calibrate
+from perfatlas.power.data.samples import Samples
 from perfatlas.power.models import open_model
+from perfatlas.power.models.calibrate import calibrate
 from perfatlas.power.models.catalogue import LINEAR_METHODS
 from perfatlas.power.models.store import to_document
-from perfatlas.power.samples import Samples
+from perfatlas.power.onboard.model import ModelError, parse_model
 from tests.power.models.power_tables import lawful_table, source_of
 
 TABLE = lawful_table(boards=2)

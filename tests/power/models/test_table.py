@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfatlas.core.errors import InputError
-from perfatlas.power import table as table_module
-from perfatlas.power.table import read_power_table
+from perfatlas.power.data import table as table_module
+from perfatlas.power.data.table import read_power_table
 from tests.power.models.power_tables import lawful_table, source_of
 
 CLEAN = """\

@@ -18,7 +18,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from perfatlas.core.errors import InputError
-from perfatlas.solver.formats import containers, read_matrix, read_rhs
+from perfatlas.solver.matrices.formats import containers, read_matrix, read_rhs
 
 DENSE = np.array([[1.5, 0, -2e-100], [0, 3, 0], [-4e10, 0, 5]])
 BANNER = "%%MatrixMarket matrix coordinate real general\n"

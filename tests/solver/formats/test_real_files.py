@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import io, sparse
 
-from perfatlas.solver.formats import read_matrix, read_rhs
+from perfatlas.solver.matrices.formats import read_matrix, read_rhs
 
 REFUSED = {"zero_based_a2.mtx": "line 9.*start at 1", "bcsstk01_mod.mtx": "line 6.*value is missing"}
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfatlas.core.errors import InputError
-from perfatlas.solver.formats import read_rhs
+from perfatlas.solver.matrices.formats import read_rhs
 
 VECTOR = [1.5, -2000.25, 3.0]
 ARRAY = "%%MatrixMarket matrix array real general\n3 1\n1.5\n-2000.25\n3\n"

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perfatlas.solver.paper.claims import PUBLISHED, protocol_claims
 from perfatlas.solver.selection.cases import Cases, join_cases
-from perfatlas.solver.selection.claims import PUBLISHED, protocol_claims
 from perfatlas.solver.selection.evaluation import family_folds, held_out_picks, judge, single_best, summarise
 from perfatlas.solver.selection.protocol import table_row
 

@@ -19,7 +19,7 @@ from perfatlas.solver.plan import plan
 from perfatlas.solver.sweep.attempts import Bench
 from perfatlas.solver.sweep.binding import cores
 from perfatlas.solver.sweep.protocol import Protocol
-from perfatlas.solver.timings import TIMINGS
+from perfatlas.solver.sweep.timings import TIMINGS
 
 BANDED = sparse.diags_array([-1.0, 3.0, -1.5], offsets=[-1, 0, 1], shape=(200, 200)).tocsr()
 PROTOCOL = Protocol.of(SolverConfig())

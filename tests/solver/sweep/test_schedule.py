@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.names import PRECONDITIONERS
-from perfatlas.solver.sweep.protocol import Protocol, Run
+from perfatlas.solver.krylov.names import PRECONDITIONERS
+from perfatlas.solver.sweep.protocol import Protocol, Trial
 from perfatlas.solver.sweep.schedule import remaining_runs
 from perfatlas.solver.sweep.stopping import Progress, reason_to_stop
 from perfatlas.solver.sweep.summary import summarise
@@ -23,7 +23,7 @@ def machine(seconds):
     def attempt(preconditioner, spmv, deadline):
         needed, limit = seconds[preconditioner] * KERNEL_COSTS[spmv], deadline or PROTOCOL.time_limit
         status = "converged" if needed <= limit else "stopped" if deadline else "time_limit"
-        return Run(preconditioner, spmv, status, 0, min(needed, limit), residual=1, forward_error=1)
+        return Trial(preconditioner, spmv, status, 0, min(needed, limit), residual=1, forward_error=1)
 
     return attempt
 
@@ -70,7 +70,7 @@ def test_long_runs_are_not_repeated():
 
 def test_the_warm_up_does_not_count():
     others = [run for run in sweep() if (run.preconditioner, run.spmv) != ("ilut", "rows")]
-    row = table(others + [Run("ilut", "rows", "converged", 1, t) for t in (99, 3, 4, 9)])["ilut", "rows"]
+    row = table(others + [Trial("ilut", "rows", "converged", 1, t) for t in (99, 3, 4, 9)])["ilut", "rows"]
     assert (row["seconds"], row["solve_seconds"], row["spread"], row["repeats"]) == (5, 4, 6 / 5, 3)
 
 
@@ -79,7 +79,7 @@ def test_the_run_that_got_furthest_has_a_second_chance(outcome):
     def attempt(preconditioner, spmv, deadline):
         residual = {"ssor": 1e-6, "ilut": 1e-5}.get(preconditioner, 0.1)
         status = "stopped" if deadline else outcome
-        return Run(preconditioner, spmv, status, 0, 1, residual=residual, forward_error=1)
+        return Trial(preconditioner, spmv, status, 0, 1, residual=residual, forward_error=1)
 
     runs = list(remaining_runs(attempt, PROTOCOL))
     assert {run.preconditioner for run in runs[6:]} == {"ssor"}

@@ -12,7 +12,7 @@ from perfatlas.locality.analysis.profiles import profile_tables
 from perfatlas.locality.analysis.representatives import representative_tables
 from perfatlas.locality.analysis.sizes import size_tables
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.suite import Suite, load_runs
+from perfatlas.locality.suite.runs import Suite, load_runs
 
 PARAMETERS = {"line_size", "bins", "clusters", "representatives", "stability_repeats", "seed"}
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfatlas.locality.methods import clustering
 from perfatlas.locality.methods.clustering import PAPER_CLUSTERS, Clusterer
-from perfatlas.locality.suite import Suite
+from perfatlas.locality.suite.runs import Suite
 
 CLUSTER_COLUMNS = ["method", "name", "cluster", "seed_stability", "resampling_stability", "map_x", "map_y"]
 NEIGHBOUR_COLUMNS = ["features", "name", "nearest", "distance", "siblings", "nearest_is_sibling"]

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from perfatlas.locality.atlas import load_atlas
-from perfatlas.locality.histogram import Histogram
+from perfatlas.locality.engine.histogram import Histogram
+from perfatlas.locality.engine.profile import CACHES, Profile
 from perfatlas.locality.methods.features import CURVE_BYTES, CURVE_LINE_SIZE
-from perfatlas.locality.profile import CACHES, Profile
-from perfatlas.locality.resemblance import resemblances
-from perfatlas.locality.suite import Run, Suite
+from perfatlas.locality.shipped import load_atlas
+from perfatlas.locality.shipped.resemblance import resemblances
+from perfatlas.locality.suite.runs import Run, Suite
 
 DRAWN_BINS = 30  # as in the paper's figures
 COUNTS = ("accesses", "distinct", "max_distance", "footprint_bytes")

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from perfatlas.locality.engine.profile import CACHES
 from perfatlas.locality.methods import subsets
 from perfatlas.locality.methods.clustering import other_seeds
 from perfatlas.locality.methods.features import summed_error
 from perfatlas.locality.methods.subsets import Subset
-from perfatlas.locality.profile import CACHES
-from perfatlas.locality.suite import Suite
+from perfatlas.locality.suite.runs import Suite
 
 BUDGETS_SHOWN = 10
 PAPER_SEEDS = 5

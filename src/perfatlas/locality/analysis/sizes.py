@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from perfatlas.locality.histogram import Histogram
+from perfatlas.locality.engine.histogram import Histogram
+from perfatlas.locality.engine.profile import CACHES
 from perfatlas.locality.methods.features import CURVE_BYTES, curve_line_size, miss_ratio_curve, summed_error
 from perfatlas.locality.methods.scaling import predict_curve
-from perfatlas.locality.profile import CACHES
-from perfatlas.locality.suite import Suite
+from perfatlas.locality.suite.runs import Suite
 
 JUDGED = (CACHES[0].size_bytes <= CURVE_BYTES) & (CACHES[-1].size_bytes >= CURVE_BYTES)
 CURVE_COLUMNS = ["program", "size", "held_out", "cache_bytes", "predicted", "unchanged", "measured"]

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from perfatlas.locality.engine import Profiler
+from perfatlas.core.reading.compression import unpacked
+from perfatlas.locality.engine.profile import CACHE_LINE_SIZE, Profile
+from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.formats import binary, text
-from perfatlas.locality.formats.compression import unpacked
 from perfatlas.locality.formats.source import BLOCK_BYTES, Accesses, Readable, Reading, blocks_of, peek
-from perfatlas.locality.profile import CACHE_LINE_SIZE, Profile
 
 BINARY_FORMATS = (
     (binary.is_drmemtrace, binary.read_drmemtrace),

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas.locality.histogram import Histogram
+from perfatlas.locality.engine.histogram import Histogram
 
 Floats = NDArray[np.float64]
 

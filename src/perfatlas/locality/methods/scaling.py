@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from perfatlas.locality.histogram import Histogram
+from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.methods.features import Floats
 
 POINTS_PER_DOUBLING = 16

@@ -2,14 +2,14 @@
 
 from threadpoolctl import threadpool_limits
 
-from perfatlas.core.findings import Section
 from perfatlas.core.plans import Plan
-from perfatlas.locality.atlas import EXTRA_PREFIX, atlas_files
+from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.paper.clusters import reproduce_clusters
 from perfatlas.locality.paper.histograms import reproduce_histogram
 from perfatlas.locality.paper.minife import reproduce_table
-from perfatlas.locality.suite import Suite, load_runs, shipped_runs
+from perfatlas.locality.shipped import EXTRA_PREFIX, atlas_files
+from perfatlas.locality.suite.runs import Suite, load_runs, shipped_runs
 
 STAND_INS = (
     "The paper traced gcc 4.8.5 builds with Pin 3.7, and gives neither traces nor vectors. It names 27 of "

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from perfatlas.core.findings import Claim
+from perfatlas.core.reporting.findings import Claim
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from perfatlas.core.findings import Claim, Section
+from perfatlas.core.reporting.findings import Claim, Section
 from perfatlas.locality.analysis.clusters import paper_clusterers
-from perfatlas.locality.drawing import draw_map
 from perfatlas.locality.methods.clustering import PAPER_CLUSTERS, Indices, other_seeds, tsne_map
 from perfatlas.locality.paper.claims import Statement
-from perfatlas.locality.suite import Suite
+from perfatlas.locality.section.drawing import draw_map
+from perfatlas.locality.suite.runs import Suite
 
 MINIFE = ["miniFE_8_8_8", "miniFE_16_16_16", "miniFE_32_32_32"]
 MINITRI = [f"miniTri_{matrix}" for matrix in ("can_24", "dw2048", "fidapm05", "jgl009", "saylr3")]

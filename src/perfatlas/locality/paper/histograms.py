@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from perfatlas.core.figures import new_figure
-from perfatlas.core.findings import Claim, Section
+from perfatlas.core.reporting.figures import new_figure
+from perfatlas.core.reporting.findings import Claim, Section
 from perfatlas.locality.analysis.profiles import DRAWN_BINS, binned
-from perfatlas.locality.drawing import draw_histogram
-from perfatlas.locality.histogram import Histogram
+from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.methods.features import PAPER_BINS
 from perfatlas.locality.paper.claims import Statement
+from perfatlas.locality.section.drawing import draw_histogram
 
 RUNS = {
     2: "cg_S",

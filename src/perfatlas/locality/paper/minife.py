@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from perfatlas.core.findings import Claim, Section
-from perfatlas.locality.atlas import EXTRA_PREFIX
-from perfatlas.locality.histogram import Histogram
+from perfatlas.core.reporting.findings import Claim, Section
+from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.methods.features import PAPER_BINS
 from perfatlas.locality.paper.claims import Statement
+from perfatlas.locality.shipped import EXTRA_PREFIX
 
 Span = tuple[float, float]
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from perfatlas.core.findings import Section
+from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.analysis import read_table
 from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.section.clusters import describe_clusters

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfatlas.core.figures import COLOURS, HoverPoints
-from perfatlas.core.findings import Section
+from perfatlas.core.reporting.figures import COLOURS, HoverPoints
+from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.analysis import read_table
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.drawing import draw_map, new_curve_panels
+from perfatlas.locality.section.drawing import draw_map, new_curve_panels
 from perfatlas.locality.section.representatives import chosen_names
 
 METHODS = {"curves": "Ours", "kmeans": "KMeans", "mixture": "Mixture"}

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from perfatlas.core.figures import label, new_figure
-from perfatlas.core.findings import Section
+from perfatlas.core.reporting.figures import label, new_figure
+from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.analysis import read_table
 from perfatlas.locality.analysis.profiles import DRAWN_BINS
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.drawing import draw_histogram, new_panels
+from perfatlas.locality.section.drawing import draw_histogram, new_panels
 from perfatlas.locality.section.representatives import chosen_names
 
 PANEL_COLUMNS = 2

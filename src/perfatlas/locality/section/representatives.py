@@ -5,13 +5,13 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from perfatlas.core.figures import MARKERS, ROLE_COLOURS, new_figure
-from perfatlas.core.findings import Section
+from perfatlas.core.reporting.figures import MARKERS, ROLE_COLOURS, new_figure
+from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.analysis import read_table
 from perfatlas.locality.analysis.representatives import PAPER_SEEDS, RANDOM_SUBSETS
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.drawing import cache_axis, ratio_axis
-from perfatlas.locality.profile import CACHES
+from perfatlas.locality.engine.profile import CACHES
+from perfatlas.locality.section.drawing import cache_axis, ratio_axis
 
 METHODS = {"recommended": "ours", "paper": "paper's clusters", "baseline": "random subset"}
 SHOWN_ERRORS = {

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from perfatlas.core.figures import ROLE_COLOURS, label
-from perfatlas.core.findings import Section
+from perfatlas.core.reporting.figures import ROLE_COLOURS, label
+from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.analysis import read_table
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.drawing import bytes_text, new_curve_panels
+from perfatlas.locality.section.drawing import bytes_text, new_curve_panels
 
 MAX_PANELS = 12
 SHOWN_BYTES = (2**15, 2**20, 2**25)

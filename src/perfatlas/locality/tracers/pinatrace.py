@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from perfatlas.core.errors import InputError
-from perfatlas.locality.engine import Profiler
+from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.tracers.pin import PinatraceTracer
 from perfatlas.locality.tracers.supervisor import PIPE_BYTES, Ending, Limits, Program, Supervisor, open_pipe
 from perfatlas.locality.tracers.toolchain import TEMPORARY_PREFIX

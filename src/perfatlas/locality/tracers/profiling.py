@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from perfatlas.core.errors import InputError
-from perfatlas.locality.engine import Profiler
-from perfatlas.locality.profile import Profile
+from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.tracers.outcome import judge
 from perfatlas.locality.tracers.pin import PinatraceTracer, PinTracer, ensure_pin, ensure_pinatrace
 from perfatlas.locality.tracers.pinatrace import receive_text
-from perfatlas.locality.tracers.session import Receiver, receive_streams
+from perfatlas.locality.tracers.receiver import Receiver, receive_streams
 from perfatlas.locality.tracers.stream import Process
 from perfatlas.locality.tracers.supervisor import Limits, Program
 from perfatlas.locality.tracers.toolchain import plain_folder

@@ -63,7 +63,7 @@ def cached_build(name: str, build: Callable[[Path], None]) -> Path:
     """The cache's folder for the tool `name`, which `build` fills if the cache lacks it."""
     folder = cache_folder() / "tracers" / name
     if not folder.is_dir():
-        from perfatlas.core.environments import making  # imports YAML and asyncio, which a run has no need of
+        from perfatlas.core.locks import making  # imports YAML and asyncio, which a run has no need of
 
         with making(folder):
             if not folder.is_dir():

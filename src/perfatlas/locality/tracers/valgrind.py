@@ -122,7 +122,7 @@ def _build_against(valgrind: Installation, folder: Path) -> None:
 def _check_that_it_runs(folder: Path) -> None:
     """A Valgrind that is older than the machine's C library builds well and then fails at start-up."""
     from perfatlas.locality.tracers.outcome import judge
-    from perfatlas.locality.tracers.session import receive_streams
+    from perfatlas.locality.tracers.receiver import receive_streams
     from perfatlas.locality.tracers.supervisor import Limits, Program
 
     with plain_folder() as session:
@@ -136,7 +136,7 @@ def _check_that_it_runs(folder: Path) -> None:
 
 def _prefix(choice: str) -> Path:
     if choice == FROM_ENVIRONMENT:
-        from perfatlas.core.environments import ensure_environment
+        from perfatlas.core.fetching.environments import ensure_environment
 
         return ensure_environment("valgrind")
     return Path(choice).expanduser()

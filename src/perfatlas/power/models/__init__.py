@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from perfatlas.core.errors import InputError
-from perfatlas.power.board.model import ModelError, PowerModel, load_model
 from perfatlas.power.models.published import PUBLISHED
+from perfatlas.power.onboard.model import ModelError, PowerModel, load_model
 
 
 def open_model(name_or_path: str | Path) -> PowerModel:

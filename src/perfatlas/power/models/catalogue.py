@@ -2,10 +2,10 @@
 
 from typing import Protocol
 
+from perfatlas.power.data.samples import Floats, Samples
 from perfatlas.power.models import least_squares as forms
 from perfatlas.power.models.least_squares import LeastSquares
 from perfatlas.power.models.recommended import Recommended
-from perfatlas.power.samples import Floats, Samples
 
 
 class Predictor(Protocol):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfatlas.power.board.model import CYCLES
+from perfatlas.power.data.samples import Floats, Samples, frequency_levels
 from perfatlas.power.models.published import RATIO_EVENTS
 from perfatlas.power.models.terms import FREQUENCY, THREADS, LinearModel, Powers, Term, design, product, ratio
-from perfatlas.power.samples import Floats, Samples, frequency_levels
+from perfatlas.power.onboard.model import CYCLES
 
 # Directions of the scaled design that are this much weaker than the strongest are exact collinearity.
 RANK_TOLERANCE = 1e-9

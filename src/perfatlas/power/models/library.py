@@ -6,10 +6,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from perfatlas.power.board.model import CYCLES
+from perfatlas.power.data.samples import Codes, Floats, Samples, frequency_levels
 from perfatlas.power.models.published import RATIO_EVENTS
 from perfatlas.power.models.terms import FREQUENCY, THREADS, Powers, Term, product, ratio
-from perfatlas.power.samples import Codes, Floats, Samples, frequency_levels
+from perfatlas.power.onboard.model import CYCLES
 
 # Beyond this many pairs of board and event, boards differ only in the weight of the first event.
 MAX_BOARD_TERMS = 96

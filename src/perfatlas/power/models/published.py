@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from perfatlas.power.board.model import CYCLES, MODEL_KIND, MODEL_VERSION
+from perfatlas.power.onboard.model import CYCLES, MODEL_KIND, MODEL_VERSION
 
 # In the order of the paper's coefficients. Each is divided by the cycles.
 RATIO_EVENTS = ("L2_DCM", "L2_DCA", "SR_INS", "BR_INS", "TOT_INS")

@@ -9,10 +9,10 @@ from itertools import product as combinations
 
 import numpy as np
 
-from perfatlas.power.folds import FOLDS, deal, inner_groups
+from perfatlas.power.data.samples import Codes, Floats, Samples, frequency_levels
+from perfatlas.power.models.folds import FOLDS, deal, inner_groups
 from perfatlas.power.models.library import Library, build_library
 from perfatlas.power.models.terms import LinearModel, Powers, Term, design, product
-from perfatlas.power.samples import Codes, Floats, Samples, frequency_levels
 
 # How far a shape lets the terms of each family go, as a share of the power. The order is `Family`'s.
 # Ratios never mix with rates: on an idle board they are large and mean nothing.

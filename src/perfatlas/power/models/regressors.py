@@ -13,9 +13,9 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import BayesianRidge, RidgeCV
 from sklearn.svm import SVR
 
+from perfatlas.power.data.samples import Floats, Samples
 from perfatlas.power.models.least_squares import RANK_TOLERANCE, model_2_terms
 from perfatlas.power.models.terms import Term, design
-from perfatlas.power.samples import Floats, Samples
 
 # Kernel methods cost the square or cube of their rows, so they train on a random sample of this many.
 MAX_KERNEL_ROWS = 1000

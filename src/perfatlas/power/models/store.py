@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfatlas.core.sheets import column_key
-from perfatlas.power.board.model import MODEL_KIND, MODEL_VERSION
+from perfatlas.core.reading.sheets import column_key
+from perfatlas.power.data.samples import UNNAMED_BOARD, Samples, frequency_levels
+from perfatlas.power.data.source import Source
 from perfatlas.power.models.terms import LinearModel, Term
-from perfatlas.power.samples import UNNAMED_BOARD, Samples, frequency_levels
-from perfatlas.power.source import Source
+from perfatlas.power.onboard.model import MODEL_KIND, MODEL_VERSION
 
 VOLTAGE_CURVE_POINTS = 12
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfatlas.power.board.model import CYCLES
-from perfatlas.power.samples import Floats, Samples
+from perfatlas.power.data.samples import Floats, Samples
+from perfatlas.power.onboard.model import CYCLES
 
 
 class Term(NamedTuple):

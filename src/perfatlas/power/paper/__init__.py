@@ -1,10 +1,10 @@
 """The figures, tables and claims of Paniego et al., on the configured data."""
 
 from perfatlas.core.files import slug
-from perfatlas.core.findings import Section
 from perfatlas.core.plans import Plan
+from perfatlas.core.reporting.findings import Section
 from perfatlas.power.config import PowerConfig
-from perfatlas.power.gather import gather
+from perfatlas.power.data.gather import gather
 from perfatlas.power.paper.claims import claims
 from perfatlas.power.paper.exhibits import add_exhibits
 from perfatlas.power.paper.experiment import Experiment, run_experiment

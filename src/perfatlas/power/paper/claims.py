@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfatlas.core.findings import Claim, Verdict
+from perfatlas.core.reporting.findings import Claim, Verdict
+from perfatlas.power.data.samples import Samples
 from perfatlas.power.models.least_squares import model_0_terms
 from perfatlas.power.models.names import REGRESSORS, TITLES
 from perfatlas.power.models.published import EQUATION_1, TABLE_1
 from perfatlas.power.models.terms import design
 from perfatlas.power.paper.experiment import Experiment
-from perfatlas.power.samples import Samples
 
 TABLE_2 = {
     "paper": 4.76,

@@ -5,18 +5,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from perfatlas.core.figures import HoverPoints, label, new_figure
-from perfatlas.core.findings import Section
-from perfatlas.power import plots
-from perfatlas.power.board.model import CYCLES
+from perfatlas.core.reporting.figures import HoverPoints, label, new_figure
+from perfatlas.core.reporting.findings import Section
+from perfatlas.power.analysis.study import RUN_COLUMNS
+from perfatlas.power.data.samples import Samples
 from perfatlas.power.models.least_squares import ratio_events
 from perfatlas.power.models.names import TITLES
 from perfatlas.power.models.published import EQUATION_1, TABLE_1
 from perfatlas.power.models.terms import design, ratio
+from perfatlas.power.onboard.model import CYCLES
 from perfatlas.power.paper.claims import TABLE_2
 from perfatlas.power.paper.experiment import Experiment
-from perfatlas.power.samples import Samples
-from perfatlas.power.study import RUN_COLUMNS
+from perfatlas.power.section import plots
 
 MODELS = ["paper_model_0", "paper_model_1", "paper"]
 MAX_NAMED_THREAD_COUNTS = 12

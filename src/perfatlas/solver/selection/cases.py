@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from perfatlas.solver.matrix_names import family
+from perfatlas.solver.matrices.names import family
 from perfatlas.solver.selection.selector import GRID, IMPLEMENTATIONS, MAX_SLOWDOWN
 
 Indices = NDArray[np.int64]

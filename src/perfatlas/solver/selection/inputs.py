@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from perfatlas.solver.names import PRECONDITIONERS, SPMV_KERNELS
+from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
 from perfatlas.solver.selection.features import FEATURES
 from perfatlas.solver.selection.probes import PROBE_ITERATIONS, PROBE_VALUES
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from perfatlas.solver.krylov import GmresResult, Run
-from perfatlas.solver.names import PRECONDITIONERS
+from perfatlas.solver.krylov.gmres import GmresResult, GmresRun
+from perfatlas.solver.krylov.names import PRECONDITIONERS
 
 PROBE_ITERATIONS = 10
 CHECKPOINTS = (1, 3, 5, 8, 10)
@@ -35,7 +35,7 @@ PROBE_COLUMNS = tuple(f"{name}_{value}" for name in PRECONDITIONERS for value in
 
 @dataclass(frozen=True)
 class Probe:
-    run: Run
+    run: GmresRun
     """Paused, so that a solve can go on from here."""
     values: dict[str, float]
     finding: str
@@ -70,7 +70,7 @@ def _finding(outcome: GmresResult) -> str:
 def probe(A: csr_array, b: NDArray[np.float64], preconditioner: str, **options: Any) -> Probe:
     """Try one preconditioner. `options` go to the run."""
     most_work = LEAST_SETUP_WORK + SETUP_WORK_PER_ENTRY * A.nnz
-    run = Run(A, b, preconditioner, max_setup_work=most_work, **options)
+    run = GmresRun(A, b, preconditioner, max_setup_work=most_work, **options)
     run.advance(PROBE_ITERATIONS // 2)
     halfway = run.result().x
     run.advance(PROBE_ITERATIONS - PROBE_ITERATIONS // 2)

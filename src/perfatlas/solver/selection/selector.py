@@ -17,7 +17,7 @@ from perfatlas import __version__
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import atomic_file
 from perfatlas.core.folders import PACKAGE
-from perfatlas.solver.names import PRECONDITIONERS, SPMV_KERNELS
+from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
 from perfatlas.solver.selection.features import FEATURES
 from perfatlas.solver.selection.forest import Forest, grow_forest
 from perfatlas.solver.selection.inputs import (

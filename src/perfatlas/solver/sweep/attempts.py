@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from perfatlas.core.errors import InputError
-from perfatlas.solver import krylov
-from perfatlas.solver.operands import checked_matrix, checked_vector
-from perfatlas.solver.sweep.protocol import STOPPED, Protocol, Run
+from perfatlas.solver.krylov import gmres as krylov
+from perfatlas.solver.krylov.operands import checked_matrix, checked_vector
+from perfatlas.solver.sweep.protocol import STOPPED, Protocol, Trial
 from perfatlas.solver.sweep.stopping import TOO_SLOW, Progress, reason_to_stop
 
 
@@ -21,8 +21,8 @@ class Bench:
             raise InputError("every row sums to zero, so b = A·1 is zero and there is nothing to solve.")
         self.start("none", "rows", protocol.time_limit).advance(protocol.restart)  # warms threads and caches
 
-    def start(self, preconditioner: str, spmv: str, seconds: float) -> krylov.Run:
-        return krylov.Run(
+    def start(self, preconditioner: str, spmv: str, seconds: float) -> krylov.GmresRun:
+        return krylov.GmresRun(
             self.matrix,
             self.b,
             preconditioner,
@@ -35,7 +35,7 @@ class Bench:
             keep_history=False,
         )
 
-    def attempt(self, preconditioner: str, spmv: str, deadline: float | None) -> Run:
+    def attempt(self, preconditioner: str, spmv: str, deadline: float | None) -> Trial:
         """Solve to the protocol's limits or, given a `deadline`, only while it may be met."""
         solve = self.start(preconditioner, spmv, deadline or self.protocol.time_limit)
         stopped = self._watch(solve, deadline) if deadline else None
@@ -44,7 +44,7 @@ class Bench:
             stopped = TOO_SLOW
         with np.errstate(over="ignore"):
             forward_error = float(np.sqrt(np.mean((result.x - 1) ** 2)))
-        return Run(
+        return Trial(
             preconditioner,
             spmv,
             STOPPED if stopped else result.status,
@@ -56,7 +56,7 @@ class Bench:
             stopped or result.reason,
         )
 
-    def _watch(self, solve: krylov.Run, deadline: float) -> str | None:
+    def _watch(self, solve: krylov.GmresRun, deadline: float) -> str | None:
         """Advance a cycle at a time, until the run ends or there is a reason to stop it."""
         history = [Progress(solve.setup_seconds, 1.0)]
         while not solve.advance(self.protocol.restart):

@@ -6,10 +6,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from perfatlas.core.files import write_text
-from perfatlas.solver.sweep.protocol import Run
+from perfatlas.solver.sweep.protocol import Trial
 
 
-def _line(run: Run) -> str:
+def _line(run: Trial) -> str:
     return json.dumps(asdict(run)) + "\n"
 
 
@@ -20,17 +20,17 @@ class Journal:
         self.path = output.with_name(f".{output.stem}.journal")
         self.heading = json.dumps({"cpu_model": cpu_model}) + "\n"
 
-    def resume(self) -> list[Run]:
+    def resume(self) -> list[Trial]:
         """The runs so far, without a torn last line. Those of another CPU model are dropped."""
         runs = []
         with suppress(FileNotFoundError, ValueError, TypeError):
             heading, *lines = self.path.read_text(errors="replace").splitlines(keepends=True)
             for line in lines if heading == self.heading else ():
-                runs.append(Run(**json.loads(line)))
+                runs.append(Trial(**json.loads(line)))
         write_text(self.path, self.heading + "".join(map(_line, runs)))
         return runs
 
-    def record(self, run: Run) -> None:
+    def record(self, run: Trial) -> None:
         with self.path.open("a") as file:
             file.write(_line(run))
 

@@ -28,7 +28,7 @@ class Protocol:
 
 
 @dataclass(frozen=True)
-class Run:
+class Trial:
     """One set-up and solve."""
 
     preconditioner: str

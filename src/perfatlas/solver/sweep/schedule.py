@@ -11,8 +11,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
-from perfatlas.solver.names import PRECONDITIONERS, SPMV_KERNELS
-from perfatlas.solver.sweep.protocol import STOPPED, Protocol, Run
+from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
+from perfatlas.solver.sweep.protocol import STOPPED, Protocol, Trial
 from perfatlas.solver.sweep.stopping import deadline
 
 # The ones that converge most often lead, because the first to converge sets the others' deadline.
@@ -26,21 +26,21 @@ SHUFFLE_SEED = 0
 
 Implementation = tuple[str, str]
 # Runs an implementation. Given seconds, it stops as soon as converging within them is out of reach.
-Attempt = Callable[[str, str, float | None], Run]
+Attempt = Callable[[str, str, float | None], Trial]
 
 
-def by_implementation(runs: Sequence[Run]) -> dict[Implementation, list[Run]]:
+def by_implementation(runs: Sequence[Trial]) -> dict[Implementation, list[Trial]]:
     grouped = defaultdict(list)
     for run in runs:
         grouped[run.preconditioner, run.spmv].append(run)
     return grouped
 
 
-def _best_seconds(screenings: Sequence[Run]) -> float:
+def _best_seconds(screenings: Sequence[Trial]) -> float:
     return min((run.seconds for run in screenings if run.converged), default=math.inf)
 
 
-def _finalists(screenings: Sequence[Run], protocol: Protocol) -> set[str]:
+def _finalists(screenings: Sequence[Trial], protocol: Protocol) -> set[str]:
     """The preconditioners that are timed with every kernel."""
     slowest = math.inf
     if protocol.stopping == "early":
@@ -52,12 +52,12 @@ def _finalists(screenings: Sequence[Run], protocol: Protocol) -> set[str]:
     }
 
 
-def _wants_another(runs: Sequence[Run], protocol: Protocol) -> bool:
+def _wants_another(runs: Sequence[Trial], protocol: Protocol) -> bool:
     spent = sum(run.seconds for run in runs)
     return not runs or (runs[-1].converged and spent < protocol.repeat_seconds)
 
 
-def _second_chance(screenings: Sequence[Run], protocol: Protocol) -> Run | None:
+def _second_chance(screenings: Sequence[Trial], protocol: Protocol) -> Trial | None:
     """A forecast alone never declares a matrix unsolvable, if a run was half way there in digits."""
     if any(run.converged for run in screenings):
         return None
@@ -65,9 +65,9 @@ def _second_chance(screenings: Sequence[Run], protocol: Protocol) -> Run | None:
     return min(halfway, key=lambda run: run.residual, default=None)
 
 
-def _screen(attempt: Attempt, protocol: Protocol, done: dict[Implementation, list[Run]]) -> Iterator[Run]:
+def _screen(attempt: Attempt, protocol: Protocol, done: dict[Implementation, list[Trial]]) -> Iterator[Trial]:
     """Afterwards, each preconditioner's first run in `done` is the one that gives its outcome."""
-    screenings: list[Run] = []
+    screenings: list[Trial] = []
     for preconditioner in SCREENING_ORDER:
         if not (runs := done[preconditioner, SCREENING_KERNEL]):
             seconds = deadline(_best_seconds(screenings), protocol) if protocol.stopping == "early" else None
@@ -82,7 +82,7 @@ def _screen(attempt: Attempt, protocol: Protocol, done: dict[Implementation, lis
             yield runs[-1]
 
 
-def remaining_runs(attempt: Attempt, protocol: Protocol, earlier: Sequence[Run] = ()) -> Iterator[Run]:
+def remaining_runs(attempt: Attempt, protocol: Protocol, earlier: Sequence[Trial] = ()) -> Iterator[Trial]:
     """Make the runs that a sweep still needs after `earlier`, and yield each as it ends."""
     done = by_implementation(earlier)
     yield from _screen(attempt, protocol, done)

@@ -7,8 +7,8 @@ from itertools import product
 from statistics import median
 from typing import Any
 
-from perfatlas.solver.names import PRECONDITIONERS, SPMV_KERNELS
-from perfatlas.solver.sweep.protocol import STOPPED, Run
+from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
+from perfatlas.solver.sweep.protocol import STOPPED, Trial
 from perfatlas.solver.sweep.schedule import SCREENING_KERNEL, by_implementation
 
 CENSORED_STATUSES = (STOPPED, "time_limit", "restart_limit")
@@ -18,7 +18,7 @@ LEAST_TIE_MARGIN, MOST_TIE_MARGIN = 0.1, 0.5
 Row = dict[str, Any]
 
 
-def _row(runs: Sequence[Run]) -> Row:
+def _row(runs: Sequence[Trial]) -> Row:
     """The first run gives the outcome. Its time counts only if it was too long to repeat."""
     spent_seconds = sum(run.seconds for run in runs)
     if runs[0].status == STOPPED and runs[1:]:
@@ -44,7 +44,7 @@ def _ties(row: Row, best: Row) -> bool:
     return row["seconds"] <= (1 + margin) * best["seconds"]
 
 
-def summarise(runs: Sequence[Run]) -> list[Row]:
+def summarise(runs: Sequence[Trial]) -> list[Row]:
     """A kernel that was not run takes the row of its preconditioner's screening, with 0 repeats."""
     measured = {key: _row(group) for key, group in by_implementation(runs).items()}
     untried = {"repeats": 0, "spread": math.nan, "spent_seconds": 0.0}

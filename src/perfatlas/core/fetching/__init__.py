@@ -1,0 +1,1 @@
+"""What comes over the network: files, and environments of tools."""

@@ -1,0 +1,1 @@
+"""Files as people bring them: text, sheets and packed streams."""

@@ -1,0 +1,1 @@
+"""What studies show to people: figures, findings and the doctor's checks."""

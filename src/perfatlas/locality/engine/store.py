@@ -1,0 +1,102 @@
+"""Profiles as Parquet: a row for each distance that occurred, and the rest in the metadata."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.tables import TableFormat
+from perfatlas.locality.engine.histogram import Histogram
+from perfatlas.locality.engine.profile import CACHES, Profile
+
+PROFILE_TABLE = TableFormat("profile")
+# A histogram with more different distances than this is stored compact.
+MAX_EXACT_DISTANCES = 1 << 24
+COLUMNS = {"part": np.int32, "line_size": np.int32, "distance": np.int64, "count": np.int64}
+
+
+def write_profile(path: Path, profile: Profile) -> None:
+    """Part 0 is the whole; its threads follow from 1."""
+    parts = [_of_storable_size(part) for part in (profile, *profile.parts)]
+    blocks = [
+        np.broadcast_arrays(np.int32(number), np.int32(size), histogram.distances, histogram.counts)
+        for number, part in enumerate(parts)
+        for size, histogram in part.histograms.items()
+    ]
+    columns = {
+        name: np.concatenate([np.zeros(0, kind), *(block[place] for block in blocks)])
+        for place, (name, kind) in enumerate(COLUMNS.items())
+    }
+    PROFILE_TABLE.write(
+        path,
+        pd.DataFrame(columns, copy=False),
+        parts=[_notes(part) for part in parts],
+        caches=[[cache.size_bytes, cache.ways] for cache in CACHES],
+        **({"failed": profile.failure} if profile.failure else {}),
+    )
+
+
+def read_profile(path: Path) -> Profile:
+    frame, metadata = PROFILE_TABLE.read(path)
+    try:
+        # Rows lie in the order of the notes, which say how many each histogram has.
+        rows = _Rows(frame)
+        whole, *parts = [_profile(notes, rows) for notes in metadata["parts"]]
+        rows.check_all_taken()
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: the profile is damaged ({error}). Measure it again.") from None
+    return replace(whole, parts=tuple(parts))
+
+
+def _of_storable_size(profile: Profile) -> Profile:
+    histograms = {
+        size: histogram.compact() if len(histogram.distances) > MAX_EXACT_DISTANCES else histogram
+        for size, histogram in profile.histograms.items()
+    }
+    return replace(profile, histograms=histograms)
+
+
+def _notes(profile: Profile) -> dict[str, Any]:
+    return {
+        "histograms": [
+            {"line_size": size, "cold": held.cold, "exact": held.exact, "rows": len(held.distances)}
+            for size, held in profile.histograms.items()
+        ],
+        "cache_misses": profile.cache_misses,
+        "process": profile.process,
+        "thread": profile.thread,
+        "cut": profile.cut,
+        "failure": profile.failure,
+        "details": dict(profile.details),
+    }
+
+
+class _Rows:
+    """Hands out a table's rows from the top."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._distances, self._counts = (frame[name].to_numpy(np.int64) for name in ("distance", "count"))
+        self._taken = 0
+
+    def take(self, notes: dict[str, Any]) -> Histogram:
+        rows = slice(self._taken, self._taken + notes["rows"])
+        self._taken = rows.stop
+        distances = self._distances[rows]
+        if np.any(distances[1:] <= distances[:-1]):
+            raise ValueError("its rows are out of order")
+        return Histogram(notes["cold"], distances, self._counts[rows], notes["exact"])
+
+    def check_all_taken(self) -> None:
+        if self._taken != len(self._counts):
+            raise ValueError(f"it has {len(self._counts)} rows instead of {self._taken}")
+
+
+def _profile(notes: dict[str, Any], rows: _Rows) -> Profile:
+    return Profile(
+        {histogram["line_size"]: rows.take(histogram) for histogram in notes["histograms"]},
+        tuple(notes["cache_misses"]),
+        **{name: notes[name] for name in ("process", "thread", "cut", "failure", "details")},
+    )

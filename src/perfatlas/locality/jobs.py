@@ -1,0 +1,169 @@
+"""The workflow's jobs that build a tracer and that trace a workload."""
+
+import os
+import shlex
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from perfatlas.core.digests import checksum, digest
+from perfatlas.core.errors import InputError
+from perfatlas.core.files import slug
+from perfatlas.core.plans import Job
+from perfatlas.core.versions import versioned
+from perfatlas.locality.engine.profile import Profile, line_sizes_for
+from perfatlas.locality.tracers import TracerName, pin
+from perfatlas.locality.tracers.conditions import is_launcher
+from perfatlas.locality.versions import PIN, PINATRACE, PROFILING, VALGRIND
+from perfatlas.workloads.identity import workload_digest, workload_files
+from perfatlas.workloads.launch import launch
+from perfatlas.workloads.workload import Workload
+
+MEASUREMENTS = "results/locality/measurements"
+TRACER_METHODS = {"valgrind": VALGRIND, "pin": PIN, "pinatrace": PINATRACE}
+# Time for the engine to finish and the profile to be written, after the limit has ended the program.
+FINISH_SECONDS = 300
+BASE_MEMORY_MB = 2000
+MEMORY_PER_THREAD_MB = 100
+# A program that holds its input in memory touches about one address per byte of it, at worst.
+MEMORY_PER_INPUT_BYTE = 30
+
+
+def _tracer_digest(tracer: TracerName, pin_root: str | Path | None, key: str) -> str:
+    if tracer == "valgrind":
+        return digest(key)
+    kit = pin.find_kit(pin_root)
+    if tracer == "pin":
+        return digest(key, pin.kit_digest(kit))
+    return digest(checksum(pin.stock_file(kit)), pin.kit_digest(kit), key)
+
+
+def _tracer_arguments(tracer: TracerName, pin_root: str | Path | None) -> dict[str, Any]:
+    return {"tracer": tracer, "pin_root": None if tracer == "valgrind" else str(pin.find_kit(pin_root))}
+
+
+def tracer_job(tracer: TracerName, pin_root: str | Path | None = None) -> Job:
+    build = _tracer_digest(tracer, pin_root, digest(TRACER_METHODS[tracer].seal))
+    return Job(
+        rule="build_tracer",
+        name=tracer,
+        output=f"{MEASUREMENTS}/tracers/{tracer}-{build}.parquet",
+        function=f"{__name__}:build_tracer",
+        arguments=_tracer_arguments(tracer, pin_root),
+        prepares=True,
+        seconds=600,
+    )
+
+
+def trace_job(
+    workload: Workload,
+    *,
+    tracer: TracerName,
+    pin_root: str | Path | None,
+    line_size: int,
+    max_seconds: float,
+    max_accesses: int | None,
+    needs: tuple[str, ...] = (),
+) -> Job:
+    has_ranks = workload.launcher or is_launcher(Path(workload.words[0]).name)
+    if tracer == "pinatrace" and (workload.threads > 1 or has_ranks):
+        raise InputError(
+            f"workload '{workload.name}': Pin's stock pinatrace cannot tell threads or ranks apart. "
+            "Use the tracer `pin` or `valgrind`."
+        )
+    line_sizes = line_sizes_for(line_size)
+    settings = [tracer, "line_sizes=" + "+".join(map(str, line_sizes))]
+    settings += [f"accesses={max_accesses}"] if max_accesses else []
+    stem, program = (
+        f"{MEASUREMENTS}/profiles/{'_'.join(settings)}/{slug(workload.name)}",
+        workload_digest(workload),
+    )
+
+    def path(tool: str, profiling: str) -> str:
+        limits = [line_sizes, max_seconds, max_accesses]
+        return f"{stem}-{digest(program, _tracer_digest(tracer, pin_root, tool), profiling, limits)}.parquet"
+
+    output, earlier = versioned(path, (TRACER_METHODS[tracer], PROFILING))
+    input_bytes = sum(file.stat().st_size for file in workload_files(workload))
+    return Job(
+        rule="trace_workload",
+        name=workload.name,
+        output=output,
+        earlier=earlier,
+        function=f"{__name__}:trace_workload",
+        arguments={
+            "workload": workload.model_dump(mode="json"),
+            **_tracer_arguments(tracer, pin_root),
+            "line_size": next((size for size in line_sizes if size not in line_sizes_for(1)), 1),
+            "max_seconds": max_seconds,
+            "max_accesses": max_accesses,
+        },
+        needs=(tracer_job(tracer, pin_root).output, *needs),
+        mem_mb=BASE_MEMORY_MB
+        + MEMORY_PER_THREAD_MB * workload.threads
+        + min(MEMORY_PER_INPUT_BYTE * input_bytes >> 20, 15 * BASE_MEMORY_MB),
+        seconds=max_seconds + FINISH_SECONDS,
+    )
+
+
+def build_tracer(output: Path, tracer: TracerName, pin_root: str | None) -> None:
+    """Build the tracer into the cache, and write a receipt."""
+    import pandas as pd
+
+    from perfatlas.core.tables import TableFormat
+    from perfatlas.locality.tracers.profiling import ensure_tracer
+
+    receipt = {"tracer": [tracer], "built_on": [ensure_tracer(tracer, pin_root).description]}
+    TableFormat("tracer_build").write(output, pd.DataFrame(receipt))
+
+
+def trace_workload(
+    output: Path,
+    workload: dict[str, Any],
+    tracer: TracerName,
+    pin_root: str | None,
+    line_size: int,
+    max_seconds: float,
+    max_accesses: int | None,
+) -> None:
+    """Write the workload's profile. One that cannot start, fails or hangs gets a failed profile."""
+    from perfatlas.locality.engine.profiler import Profiler
+    from perfatlas.locality.engine.store import write_profile
+    from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
+    from perfatlas.locality.tracers.progress import ProgressLines
+    from perfatlas.locality.tracers.supervisor import Limits, Program, on_stop_signals
+
+    run = Workload.model_validate(workload)
+    ready = ensure_tracer(tracer, pin_root)
+    try:
+        start = launch(run)
+        stdin = start.stdin or Path(os.devnull)
+        program = Program(start.argv, start.environment, start.folder, stdin, launcher=start.launcher)
+        limits = Limits(max_seconds, max_accesses)
+        with on_stop_signals(lambda number: sys.exit(128 + number)):
+            profile = trace_program(program, ready, partial(Profiler, line_size), limits, ProgressLines())
+    except InputError as error:
+        profile = Profile.failed(str(error))
+    command = shlex.join([*run.launcher_words(), *run.words])
+    details = {
+        **profile.details,
+        "name": run.name,
+        "program": run.program,
+        "size": run.size,
+        "command": command,
+    }
+    write_profile(output, replace(profile, details=details))
+
+
+def profile_trace(output: Path, trace: str, line_size: int) -> None:
+    """A trace that is refused is an outcome: it leaves a failed profile with the place and the cause."""
+    from perfatlas.locality.engine.store import write_profile
+    from perfatlas.locality.formats.reader import profile_file
+
+    try:
+        profile = profile_file(Path(trace), line_size)
+    except InputError as error:
+        profile = Profile.failed(str(error))
+    write_profile(output, profile)

@@ -1,0 +1,1 @@
+"""The runs that a config puts together."""

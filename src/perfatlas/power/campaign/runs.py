@@ -1,0 +1,80 @@
+"""All runs of a campaign as one power table, with what is wrong with each."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfatlas.core.plans import Plan
+from perfatlas.power.campaign.flags import objection, run_flags
+from perfatlas.power.campaign.schedule import RULE
+from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
+from perfatlas.power.campaign.watts import Power, run_powers
+from perfatlas.power.jobs import RUN_FORMAT
+
+BELOW_IDLE_SHARE = 0.8
+"""A busy board that draws less than this share of its idle power was misread."""
+MIN_RUNS_FOR_STUCK = 3
+ORDER = ["board", "workload", "threads", "frequency_ghz", "repeat"]
+TEXTS = ["status", "reason", "flags", "throttling", "meter", "core", "product", "scope", "event_specs"]
+NUMBERS = ["seconds", "watts", "volts", "start_celsius", "celsius", "readings", "lag_seconds", "started"]
+
+
+def read_runs(boards: Sequence[BoardSettings], campaign: CampaignSettings, plan: Plan) -> pd.DataFrame:
+    """A row for each completed run. Only those that are `usable` may be fitted; `reason` says why not."""
+    stored = [RUN_FORMAT.read(Path(job.output))[0].iloc[0].to_dict() for job in plan.completed(RULE)]
+    rows = []
+    for board in boards:
+        own = [row for row in stored if row["board"] == board.name]
+        rows += [row | {"usable": False} for row in own if row["status"] != "ok"]
+        if succeeded := [row for row in own if row["status"] == "ok"]:
+            rows += _judged(pd.DataFrame(succeeded), board, campaign)
+    frame = pd.DataFrame(rows)
+    events = dict.fromkeys(column for row in rows for column in json.loads(row["event_specs"]))
+    frame = frame.reindex(columns=[*ORDER, *NUMBERS, *events, "usable", *TEXTS])
+    frame[TEXTS] = frame[TEXTS].astype(object).fillna("").astype(str)
+    frame = frame.astype({"usable": bool} | dict.fromkeys([*NUMBERS, *events], float))
+    return frame.sort_values(ORDER, ignore_index=True)
+
+
+def _judged(runs: pd.DataFrame, board: BoardSettings, campaign: CampaignSettings) -> Iterator[dict[str, Any]]:
+    events = list(dict.fromkeys(column for specs in runs.event_specs for column in json.loads(specs)))
+    busy = runs.threads > 0
+    # An event that the core lacks can read 0 while perf says that it ran. It is no count, in any run.
+    alive = [event for event in events if (runs[event] > 0).any()]
+    dead = [event for event in events if event not in alive] if busy.any() else []
+    if runs.frequency_ghz[busy].notna().any():
+        runs.loc[~busy, "frequency_ghz"] = runs.frequency_ghz[~busy].fillna(runs.frequency_ghz[busy].median())
+    powers = run_powers(runs, board.meter)
+    runs["watts"] = [power.watts for power in powers]
+    idle_watts = runs[~busy].groupby("frequency_ghz").watts.min()
+    read = runs.dropna(subset="watts")
+    is_stuck = len(read) >= MIN_RUNS_FOR_STUCK and read.threads.nunique() > 1 and np.ptp(read.watts) < 1e-9
+
+    for run, power in zip(runs.to_dict("records"), powers, strict=True):
+        flags = dict([*run_flags(run, alive, dead), *_power_flags(run, power, idle_watts, is_stuck)])
+        if np.isnan(run["frequency_ghz"]):
+            flags["no_frequency"] = "neither cpufreq nor the cycles tell the clock frequency."
+        barred = objection(flags, campaign.exclude)
+        verdict = {
+            "flags": ",".join(flags),
+            "usable": not barred,
+            "reason": barred or " Also, ".join(flags.values()),
+        }
+        metered = {"readings": power.readings, "lag_seconds": power.lag_seconds}
+        yield run | dict.fromkeys(dead, np.nan) | metered | verdict
+
+
+def _power_flags(
+    run: dict[str, Any], power: Power, idle_watts: pd.Series, is_stuck: bool
+) -> Iterator[tuple[str, str]]:
+    idle = idle_watts.get(run["frequency_ghz"], 0)
+    if power.flag:
+        yield power.flag, power.reason
+    elif is_stuck:
+        yield "implausible_power", f"the meter read {power.watts:.3g} W in every run. Is it this board's?"
+    elif power.watts < BELOW_IDLE_SHARE * idle:
+        yield "implausible_power", f"it drew {power.watts:.3g} W, and the idle board {idle:.3g} W."

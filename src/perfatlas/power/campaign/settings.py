@@ -1,0 +1,193 @@
+"""The config of boards, their meters, and the campaign of runs that calibrates them."""
+
+import re
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, field_validator, model_validator
+
+from perfatlas.core.errors import suggestion
+from perfatlas.core.settings import ExistingPath, Settings
+from perfatlas.power.onboard.events import PAPI_EVENTS
+from perfatlas.workloads.workload import MAX_THREADS, Workload
+
+MAX_GHZ = 10
+MAX_WATTS = 2000
+# A little over what each one's official supply gives.
+PI_MAX_WATTS = {"Raspberry Pi 3": 15, "Raspberry Pi 4": 20, "Raspberry Pi 5": 30}
+Flag = Literal["throttled", "multiplexed", "user_only", "zero_event"]
+Threads = Annotated[int, Field(ge=1, le=MAX_THREADS)]
+# The keys of a meter that only some kinds have.
+METER_KEYS = {
+    "hwmon": {"device", "channel", "shunt_ohms"},
+    "rapl": {"device"},
+    "command": {"command", "field", "on_host"},
+    "log": {"logs", "align", "lag_seconds", "max_lag_seconds", "time_column", "watts_column", "timezone"},
+}
+
+
+class MeterSettings(Settings):
+    kind: Literal["auto", "hwmon", "rapl", "pmic", "command", "log"] = "auto"
+    """`auto` takes the first that the board has of hwmon, the Pi 5's PMIC and RAPL."""
+    device: str | None = None
+    """hwmon: the chip's name, I2C address (`1-0040`) or folder. RAPL: a zone's name or folder; the default is
+    the sum of the packages."""
+    channel: int | None = Field(default=None, ge=1, le=64)
+    """hwmon: the channel of an INA3221, or N of `powerN_input`. The default is 1."""
+    shunt_ohms: float | None = Field(default=None, gt=0, le=10)
+    """hwmon: the shunt on your module, if the driver assumes another. R100 is 0.1, and R010 is 0.01."""
+    command: str | None = None
+    """command: a shell line that prints watts, once or for as long as it runs."""
+    field: str | None = None
+    """command: where its JSON holds the watts, such as `ENERGY.Power`."""
+    on_host: bool = False
+    """command: run it on this machine, to which the meter is attached, and not on the board."""
+    logs: list[ExistingPath] = Field(default=[])
+    """log: files, or folders of them, that the meter's own software writes."""
+    align: Literal["clock", "board_clock", "lag"] = "clock"
+    """log: its times are on this machine's clock, on the board's, or off by a lag that is to be estimated."""
+    lag_seconds: float = 0
+    """log: how far its clock is ahead, if you know."""
+    max_lag_seconds: float | None = Field(default=None, gt=0)
+    """log: how far from `lag_seconds` to search for the lag. The default has no limit."""
+    time_column: str | None = None
+    """log: the header of the times, if it isn't found."""
+    watts_column: str | None = None
+    """log: the header of the power, if it isn't found."""
+    timezone: str | None = None
+    """log: the zone of dates that name none, such as `UTC` or `Asia/Tokyo`. The default is this machine's."""
+    interval_seconds: float = Field(default=0.1, ge=0.005, le=60)
+    """The time between readings."""
+    scale: float = Field(default=1, gt=0)
+    """Watts are `scale` × reading + `offset_watts`. Changing either measures nothing."""
+    offset_watts: float = 0
+    """See `scale`."""
+    min_watts: float = Field(default=0.01, gt=0)
+    """A lower reading is implausible."""
+    max_watts: float | None = Field(default=None, gt=0)
+    """A higher reading is implausible. The default is 15, 20 and 30 on a Pi 3, 4 and 5, else 2000."""
+
+    def plausible_watts(self, product: str) -> tuple[float, float]:
+        usual = next((watts for name, watts in PI_MAX_WATTS.items() if product.startswith(name)), MAX_WATTS)
+        return self.min_watts, self.max_watts or usual
+
+    @field_validator("logs", mode="before")
+    @classmethod
+    def _one_log_is_a_list(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("timezone")
+    @classmethod
+    def _zone_exists(cls, name: str | None) -> str | None:
+        try:
+            return name and ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError(
+                f"no time zone is called '{name}'; write one such as UTC or Asia/Tokyo"
+            ) from None
+
+    @model_validator(mode="after")
+    def _keys_suit_kind(self) -> Self:
+        for kind, keys in METER_KEYS.items():
+            for key in sorted(keys - METER_KEYS.get(self.kind, set())):
+                if getattr(self, key) != type(self).model_fields[key].default:
+                    raise ValueError(f"`{key}` needs `kind: {kind}`, and this meter's is {self.kind}")
+        if self.kind == "command" and not self.command:
+            raise ValueError("`kind: command` needs `command`")
+        if self.kind == "log" and not self.logs:
+            raise ValueError("`kind: log` needs `logs`; name an empty folder if the log comes later")
+        return self
+
+
+class BoardSettings(Settings):
+    name: str = Field(min_length=1, max_length=100)
+    """Identifies the board's runs, so give another board another name. Its address may change."""
+    host: str | None = None
+    """As ssh takes it: `pi@192.168.1.20`, or a name in `~/.ssh/config`. The default is this machine."""
+    ssh_options: list[str] = Field(default=[])
+    """More arguments for ssh, such as `[-p, 2222]`."""
+    python: str = "python3"
+    """The board's Python, 3.9 or later."""
+    perf: str = "perf"
+    """The board's perf."""
+    folder: str = "~/.cache/perfatlas/board"
+    """Where the board keeps workloads and their builds."""
+    meter: MeterSettings = MeterSettings()
+    """What measures this board's power."""
+    events: dict[str, str | None] = Field(default={})
+    """perf's event for a column, in place of the core's own: `BR_INS: r0c`. `event_NAME` adds a column, and
+    null leaves one out."""
+    scope: Literal["process", "system"] = "process"
+    """Count the workload alone, or all that runs on the board (`perf stat -a`)."""
+    frequencies_ghz: list[float] = Field(default=[])
+    """Clock frequencies to fix and measure at. By default the clock is left as it is."""
+    governor: str | None = Field(default=None, pattern=r"^\w+$")
+    """The cpufreq governor during a run. By default it is left as it is."""
+    sudo: bool = False
+    """Set frequency and governor through `sudo -n`."""
+    threads: list[Threads] | None = Field(default=None, min_length=1)
+    """This board's thread counts, in place of the campaign's."""
+
+    @field_validator("host")
+    @classmethod
+    def _is_a_host(cls, host: str | None) -> str | None:
+        if host is not None and not re.fullmatch(r"[\w\[][\w@.:%/\[\]+-]*", host):
+            raise ValueError(f"'{host}' is not a host or user@host; put ssh's options under `ssh_options`")
+        return host
+
+    @field_validator("events")
+    @classmethod
+    def _events_name_columns(cls, events: dict[str, str | None]) -> dict[str, str | None]:
+        for column, event in events.items():
+            if column not in PAPI_EVENTS and not re.fullmatch(r"event_\w+", column):
+                raise ValueError(
+                    f"'{column}' is no PAPI name and no event_NAME. {suggestion(column, PAPI_EVENTS)}"
+                )
+            if event is not None and not re.fullmatch(r"[\w.:-]+(/[\w.,=-]*/\w*)?", event):
+                raise ValueError(f"'{event}' is not one event of perf, such as r0c or cache-misses")
+            if event is not None and re.fullmatch(r"\d+", event):
+                raise ValueError(f"{column}: write a raw event as perf does, such as r{int(event):02x}")
+        return events
+
+    @field_validator("frequencies_ghz")
+    @classmethod
+    def _are_gigahertz(cls, frequencies: list[float]) -> list[float]:
+        for frequency in frequencies:
+            if not 0 < frequency <= MAX_GHZ:
+                raise ValueError(f"{frequency:g} is not a frequency in GHz; 1200 MHz is 1.2")
+        return frequencies
+
+
+class CampaignSettings(Settings):
+    workload_table: ExistingPath | None = None
+    """A workload table. The default is the bundled programs, unless `workloads` lists some."""
+    workloads: list[Workload] = Field(default=[])
+    """Workloads besides those of `workload_table`."""
+    only: list[str] = Field(default=[])
+    """The names of the workloads to run. The default is all."""
+    threads: list[Threads] = Field(default=[1, 2, 4], min_length=1)
+    """Each workload runs at each of these thread counts."""
+    repeats: int = Field(default=1, ge=1, le=1000)
+    """Runs of each workload, thread count and frequency."""
+    idle_seconds: float = Field(default=10, ge=0, le=3600)
+    """The length of the idle baseline, taken at each frequency and repeat; 0 leaves it out."""
+    min_seconds: float = Field(default=3, ge=0, le=3600)
+    """A shorter workload is started again and again until this much time has passed."""
+    time_limit_seconds: float = Field(default=600, gt=0, le=86_400)
+    """A longer run is stopped, and fails."""
+    cooldown_seconds: float = Field(default=5, ge=0, le=3600)
+    """The rest before each run."""
+    cooldown_celsius: float = Field(default=60, gt=0)
+    """The rest goes on while the board is hotter than this."""
+    max_cooldown_seconds: float = Field(default=120, ge=0, le=3600)
+    """The longest wait for `cooldown_celsius`."""
+    shuffle_seed: int = Field(default=0, ge=0)
+    """Seeds the order of the runs. Changing it measures nothing."""
+    exclude: list[Flag] = Field(default=["throttled"])
+    """Runs with these flags are not fitted. Failed runs, all-zero counts and implausible power never are."""
+
+    @model_validator(mode="after")
+    def _limit_leaves_time(self) -> Self:
+        if self.time_limit_seconds <= self.min_seconds:
+            raise ValueError("`time_limit_seconds` must be more than `min_seconds`")
+        return self

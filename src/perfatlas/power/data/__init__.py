@@ -1,0 +1,1 @@
+"""Counters and watts, from users' files, public data sets and boards, as power tables."""

@@ -1,0 +1,62 @@
+"""Gathers the tables that a config names into the sources that are modelled."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from perfatlas.core.plans import Plan
+from perfatlas.core.reading.sheets import column_key
+from perfatlas.power.campaign.runs import read_runs
+from perfatlas.power.config import DatasetSettings, PowerConfig
+from perfatlas.power.data import synthetic
+from perfatlas.power.data.datasets import DATASETS, find_folder
+from perfatlas.power.data.datasets.readers import READERS
+from perfatlas.power.data.datasets.retrieve import ensure_dataset
+from perfatlas.power.data.samples import EVENT_PREFIX, event_columns
+from perfatlas.power.data.source import Source, listed, prepare
+from perfatlas.power.data.table import read_power_table
+from perfatlas.power.plan import DOWNLOAD_RULE
+
+
+def dataset_source(settings: DatasetSettings) -> Source:
+    name, dataset = settings.name, DATASETS[settings.name]
+    folder = find_folder(name, settings.folder) if settings.folder else ensure_dataset(name, settings.server)
+    return prepare(dataset.title, dataset.about, READERS[name](folder), dataset.held_out)
+
+
+def _own_sources(config: PowerConfig, plan: Plan) -> Iterator[Source]:
+    """The boards' runs and the user's tables, pooled where they count the same events."""
+    tables = [(path.stem, str(path), read_power_table(path)) for path in config.tables]
+    if config.boards:
+        runs = read_runs(config.boards, config.campaign, plan)
+        runs = runs.rename(columns=lambda name: column_key(name) if name.startswith(EVENT_PREFIX) else name)
+        tables.insert(0, ("boards", f"runs on {listed(board.name for board in config.boards)}", runs))
+    pools: dict[object, list[tuple[str, str, pd.DataFrame]]] = {}
+    for entry in tables:
+        table = entry[2]
+        counted = tuple(event for event in event_columns(table) if table[event].notna().any())
+        made_up = "synthetic" in table and table["synthetic"].any()
+        pools.setdefault((counted, made_up), []).append(entry)
+    for pool in pools.values():
+        names, origins, parts = zip(*pool, strict=True)
+        pooled = pd.concat(parts, ignore_index=True)
+        pooled.attrs["ignored"] = sorted({name for part in parts for name in part.attrs.get("ignored", [])})
+        yield prepare(
+            names[0] + (f" and {len(names) - 1} more" if names[1:] else ""), listed(origins), pooled
+        )
+
+
+def gather(config: PowerConfig, plan: Plan) -> list[Source]:
+    """The sources, under distinct names. Synthetic runs never take the place of data that failed to come."""
+    if not (config.tables or config.datasets or config.boards):
+        table = synthetic.synthetic_table(config.seed, config.synthetic_programs)
+        return [prepare("synthetic", synthetic.ABOUT, table)]
+    downloaded = {job.name for job in plan.completed(DOWNLOAD_RULE)}
+    found = list(_own_sources(config, plan))
+    found += [dataset_source(entry) for entry in config.datasets if entry.folder or entry.name in downloaded]
+    sources: dict[str, Source] = {}
+    for source in found:
+        name = f"{source.name} ({len(sources) + 1})" if source.name in sources else source.name
+        sources[name] = replace(source, name=name)
+    return list(sources.values())

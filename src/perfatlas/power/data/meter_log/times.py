@@ -1,0 +1,127 @@
+"""A log's column of times, as seconds."""
+
+import re
+import warnings
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.reading.sheets import Sheet, column_key
+from perfatlas.core.reading.text import is_missing, readings
+
+DAY = 86_400
+EARLIEST_EPOCH = 3e8
+"""A smaller number of seconds counts from the start of the log, not from 1970."""
+UNITS = {"ms": 1e-3, "millis": 1e-3, "milliseconds": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
+UNITS |= {"min": 60, "minutes": 60, "h": 3600, "hours": 3600}
+SPREADSHEET_DAYS = (36_526, 73_051)
+"""The years 2000 to 2099, as a spreadsheet numbers their days."""
+PLAUSIBLE_YEARS = (1900, 2200)
+SPREADSHEET_1970 = 25_569
+DURATION = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)(?: ?([ap])m)?", re.IGNORECASE)
+DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b,?(.*)")
+
+
+def read_seconds(sheet: Sheet, column: str, timezone: str | None) -> NDArray[np.float64]:
+    """Seconds since 1970 if the log has dates, else since its own origin; NaN for an empty cell."""
+    cells = sheet.texts(column)
+    first = next((cell for cell in cells if not is_missing(cell)), "0")
+    if readings(first):
+        return _from_numbers(sheet.numbers(column), column_key(sheet.headers[column]), timezone)
+    cells = ["" if is_missing(cell) else re.sub(r"(:\d\d),(\d)", r"\1.\2", cell) for cell in cells]
+    if DURATION.fullmatch(first.replace(",", ".")):
+        seconds = _from_times_of_day(cells)
+    else:
+        seconds = _from_dates(cells, sheet.place(0, column), timezone)
+    for row in np.flatnonzero(np.isnan(seconds)).tolist():
+        if cells[row]:
+            raise InputError(
+                f"{sheet.place(row, column)}: '{cells[row][:60]}' is not a time. "
+                "Write seconds, or a date and time such as 2025-03-31 14:05:09."
+            )
+    return seconds
+
+
+def _from_numbers(values: NDArray[np.float64], key: str, timezone: str | None) -> NDArray[np.float64]:
+    known = values[np.isfinite(values)]
+    middle = float(np.median(known)) if len(known) else 0
+    for scale in (1e-9, 1e-6, 1e-3, 1):
+        if EARLIEST_EPOCH < middle * scale < 20 * EARLIEST_EPOCH and (scale == 1 or not _unit(key)):
+            return values * (_unit(key) or scale)
+    # As seconds, such steps would be over a thousand readings a second, ten hours into the log.
+    in_days = SPREADSHEET_DAYS[0] < middle < SPREADSHEET_DAYS[1] and 0 < np.ptp(known) / len(known) < 1e-3
+    if in_days and not _unit(key):
+        return _from_wall_clock((values - SPREADSHEET_1970) * DAY, timezone)
+    return values * (_unit(key) or 1)
+
+
+def _unit(key: str) -> float | None:
+    return UNITS.get(key.rpartition("_")[2])
+
+
+def _from_times_of_day(cells: list[str]) -> NDArray[np.float64]:
+    seconds = np.full(len(cells), np.nan)
+    for row, cell in enumerate(cells):
+        if match := DURATION.fullmatch(cell):
+            hours = int(match[1] or 0)
+            if match[4]:
+                hours = hours % 12 + 12 * (match[4].lower() == "p")
+            seconds[row] = hours * 3600 + int(match[2]) * 60 + float(match[3])
+    known = np.isfinite(seconds)
+    seconds[known] = np.unwrap(seconds[known], period=DAY)
+    return seconds
+
+
+def _from_dates(cells: list[str], place: str, timezone: str | None) -> NDArray[np.float64]:
+    matches = [DAY_OR_MONTH_FIRST.fullmatch(cell) for cell in cells]
+    if any(matches):
+        day_first = _is_day_first([match for match in matches if match], place)
+        cells = [
+            _year_first(match, day_first) if match else cell
+            for match, cell in zip(matches, cells, strict=True)
+        ]
+    texts = pd.Series(cells, dtype=object)
+    # pandas would read a stray word such as "now" or "May" as a date.
+    texts = texts.where(texts.str.contains(r"\d:\d\d|\dT\d{4}"))
+    times = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+    if (times.isna() & texts.notna()).any():
+        with warnings.catch_warnings(action="ignore"):
+            times = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
+    times = times.where(times.dt.year.between(*PLAUSIBLE_YEARS))
+    seconds = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(dtype=np.float64)
+    zoned = texts.str.contains(r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)(?:\b|$)", na=False)
+    return np.where(zoned, seconds, _from_wall_clock(seconds, timezone))
+
+
+def _is_day_first(dates: list[re.Match[str]], place: str) -> bool:
+    if any(int(date[1]) > 12 for date in dates) or dates[0][2] == ".":
+        return True
+    if any(int(date[3]) > 12 for date in dates):
+        return False
+    firsts, seconds = ({int(date[group]) for date in dates} for group in (1, 3))
+    if firsts == seconds or (len(firsts) > 1) != (len(seconds) > 1):
+        return len(firsts) > 1  # a log passes midnight more often than it skips a month
+    raise InputError(
+        f"{place}: '{dates[0][0]}' may have the day or the month first. Write dates as 2025-03-31."
+    )
+
+
+def _year_first(date: re.Match[str], day_first: bool) -> str:
+    day, month = (date[1], date[3]) if day_first else (date[3], date[1])
+    return f"{date[4]:0>4}-{month:0>2}-{day:0>2}{date[5]}".replace("00", "20", len(date[4]) == 2)
+
+
+def _from_wall_clock(seconds: NDArray[np.float64], timezone: str | None) -> NDArray[np.float64]:
+    """Times that were read as if in UTC, moved to `timezone`, or else to this machine's."""
+    zone = ZoneInfo(timezone) if timezone else None
+    usable = (seconds > EARLIEST_EPOCH) & (seconds < 20 * EARLIEST_EPOCH)
+    # Zones change their offset on a quarter of an hour.
+    quarters, index = np.unique(seconds[usable] // 900 * 900, return_inverse=True)
+    walls = (datetime.fromtimestamp(quarter, ZoneInfo("UTC")).replace(tzinfo=zone) for quarter in quarters)
+    moved = seconds.copy()
+    moved[usable] += (np.array([wall.timestamp() for wall in walls]) - quarters)[index]
+    return moved

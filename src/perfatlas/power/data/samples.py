@@ -1,0 +1,78 @@
+"""A power table as the arrays that models are fitted on."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from perfatlas.power.models.published import PAPER_EVENTS
+from perfatlas.power.onboard.model import CONDITIONS, RATE_UNIT, SAME_FREQUENCY
+
+EVENT_PREFIX = "event_"
+UNNAMED_BOARD = "unnamed"
+# With more clock settings than this, the frequency is a continuous measurement.
+MAX_FREQUENCY_LEVELS = 24
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
+
+
+def event_columns(table: Collection[str]) -> list[str]:
+    """The events among a table's columns: the paper's first, then the others by name."""
+    others = sorted(name for name in table if name.startswith(EVENT_PREFIX) and name != "event_specs")
+    return [name for name in PAPER_EVENTS if name in table] + others
+
+
+def frequency_levels(ghz: Floats) -> list[float]:
+    """The clock settings among measured frequencies; none if these don't fall into a few tight groups."""
+    values = np.unique(ghz)
+    groups = np.split(values, np.flatnonzero(np.diff(values) > 2 * SAME_FREQUENCY * values[1:]) + 1)
+    tight = all(group[-1] - group[0] <= SAME_FREQUENCY * group[0] for group in groups)
+    return [float(np.median(g)) for g in groups] if tight and len(groups) <= MAX_FREQUENCY_LEVELS else []
+
+
+@dataclass(frozen=True)
+class Samples:
+    inputs: Mapping[str, Floats]
+    """Threads, frequency, volts if known, and each event's rate in billions a second."""
+    watts: Floats
+    workloads: Codes
+    boards: Codes
+    board_names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "Samples":
+        inputs = {name: table[name].to_numpy(float) for name in CONDITIONS if name in table}
+        for event in event_columns(table):
+            inputs[event] = table[event].to_numpy(float) / table["seconds"].to_numpy(float) / RATE_UNIT
+        boards, names = pd.factorize(table["board"], sort=True)
+        workloads = pd.factorize(table["workload"], sort=True)[0]
+        return cls(inputs, table["watts"].to_numpy(float), workloads, boards, tuple(names))
+
+    def __len__(self) -> int:
+        return len(self.watts)
+
+    def take(self, rows: NDArray[Any]) -> "Samples":
+        inputs = {name: values[rows] for name, values in self.inputs.items()}
+        return Samples(inputs, self.watts[rows], self.workloads[rows], self.boards[rows], self.board_names)
+
+    @property
+    def events(self) -> list[str]:
+        return [name for name in self.inputs if name not in CONDITIONS]
+
+    @property
+    def ghz(self) -> Floats:
+        return self.inputs["frequency_ghz"]
+
+    @property
+    def present_boards(self) -> tuple[str, ...]:
+        return tuple(self.board_names[code] for code in np.unique(self.boards))
+
+    def on_board(self, name: str) -> NDArray[np.bool_]:
+        return self.boards == (self.board_names.index(name) if name in self.board_names else -1)
+
+    def at_frequency(self, ghz: float) -> NDArray[np.bool_]:
+        return np.abs(self.ghz - ghz) <= SAME_FREQUENCY * ghz

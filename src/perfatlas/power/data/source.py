@@ -1,0 +1,109 @@
+"""One table that is modelled on its own, made ready for fitting, with what a reader should know of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from perfatlas.power.data.samples import event_columns
+from perfatlas.power.models.published import PAPER_EVENTS
+from perfatlas.power.onboard.model import CYCLES
+
+# A column with gaps is kept, and the runs with gaps left out, if it fills this share of every board's runs.
+MIN_FILLED_SHARE = 0.8
+MAX_LISTED = 8
+RUN_ORDER = ["workload", "board", "frequency_ghz", "threads", "watts", "seconds"]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    about: str
+    """Where the runs come from, with credit and stand-ins."""
+    runs: pd.DataFrame
+    """The runs to fit. No cell of a number column is empty."""
+    left_out: pd.DataFrame
+    """The other runs, each with a `reason`."""
+    notes: tuple[str, ...]
+    synthetic: bool
+    held_out: str = "workloads"
+    """What the `workload` column names."""
+
+    @property
+    def missing_events(self) -> list[str]:
+        return [event for event in PAPER_EVENTS if event not in self.runs]
+
+
+def listed(names: Iterable[object]) -> str:
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - MAX_LISTED} more" if len(texts) > MAX_LISTED else ""
+    return ", ".join(texts[:MAX_LISTED]) + more
+
+
+def prepare(name: str, about: str, table: pd.DataFrame, held_out: str = "workloads") -> Source:
+    """Set aside the runs and columns that can't be fitted, and say why."""
+    notes = []
+    if ignored := table.attrs.get("ignored"):
+        notes.append(f"Columns that no model uses: {listed(ignored)}. An event's header starts with event_.")
+    table = table.reset_index(drop=True)
+    usable = table["usable"].astype(bool) if "usable" in table else pd.Series(True, table.index)
+    reasons = table["reason"].fillna("") if "reason" in table else pd.Series("", table.index, dtype=str)
+    reasons = reasons.mask(~usable & (reasons == ""), "marked as not usable")
+
+    dropped = []
+    offered = table[usable]
+    for column in [*event_columns(table), *(["volts"] if "volts" in table else [])] if usable.any() else []:
+        filled = offered[column].notna()
+        if filled.groupby(offered["board"]).mean().min() < MIN_FILLED_SHARE:
+            dropped.append(column)
+            if filled.any():
+                notes.append(f"{column} is not used: {(~filled).sum()} of {len(filled)} runs lack it.")
+        elif not (offered[column] > 0).any():
+            dropped.append(column)
+            notes.append(f"{column} is not used: it is 0 in every run.")
+        elif (gaps := usable & table[column].isna()).any():
+            reasons, usable = reasons.mask(gaps, f"no value of {column}"), usable & ~gaps
+
+    runs = table[usable].drop(columns=[*dropped, "usable"], errors="ignore")
+    # Folds follow the order of the rows, and sorting a spreadsheet must not change a result.
+    runs = runs.sort_values(RUN_ORDER, kind="stable", ignore_index=True)
+    left_out = table[~usable].assign(reason=reasons[~usable])
+    if len(left_out):
+        causes = listed(f"{reason} ({count})" for reason, count in left_out["reason"].value_counts().items())
+        notes.append(f"{len(left_out)} of {len(table)} runs are left out: {causes}.")
+    if len(runs):
+        notes += _event_notes(runs) + _spelling_notes(runs)
+    if "scope" in runs and {"process", "system"} <= set(runs["scope"]):
+        notes.append(
+            "Some runs count one process and others the whole system, so their counts differ in kind."
+        )
+    synthetic = "synthetic" in table and bool(table["synthetic"].eq(True).any())
+    return Source(name, about, runs, left_out, tuple(notes), synthetic, held_out)
+
+
+def _spelling_notes(runs: pd.DataFrame) -> list[str]:
+    """One workload under two spellings would stay in the training rows while it is held out."""
+    notes = []
+    for column in ("workload", "board"):
+        names = runs[column].drop_duplicates()
+        plain = names.str.normalize("NFKC").str.casefold().str.split().str.join(" ").str.rstrip(".")
+        if len(alike := names[plain.duplicated(keep=False)]):
+            spellings = listed(map(repr, alike))
+            notes.append(f"{spellings} count as different {column}s. Spell alike those that are the same.")
+    return notes
+
+
+def _event_notes(runs: pd.DataFrame) -> list[str]:
+    if not event_columns(runs):
+        return ["The table has no events, so every model sees threads and frequency only."]
+    if not (missing := [event for event in PAPER_EVENTS if event not in runs]):
+        return []
+    effect = "use the rest"
+    if CYCLES in missing:
+        effect = "have no ratios, which need the cycles"
+    elif len(missing) == len(PAPER_EVENTS) - 1:
+        effect = "use the table's own events"
+    return [
+        f"Of the paper's events, {', '.join(missing)} {'is' if len(missing) == 1 else 'are'} missing: "
+        f"its models {effect}."
+    ]

@@ -1,0 +1,131 @@
+"""The job that measures one run on one board."""
+
+import json
+import math
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from perfatlas.core.errors import Fault
+from perfatlas.core.tables import TableFormat
+from perfatlas.power.campaign.connection import CALL_SECONDS, Connection, connect
+from perfatlas.power.campaign.deploy import local_launch, remote_launch
+from perfatlas.power.campaign.flags import objection, run_flags
+from perfatlas.power.campaign.settings import BoardSettings
+from perfatlas.power.campaign.watts import run_powers
+from perfatlas.power.onboard.errors import Unavailable
+from perfatlas.power.onboard.events import TASK_CLOCK
+from perfatlas.power.onboard.measure import Failed
+from perfatlas.power.onboard.meters import open_meter, sampling
+from perfatlas.workloads.workload import Workload, WorkloadError
+
+RUN_FORMAT = TableFormat("power_run")
+
+
+def collect_run(
+    output: Path,
+    board: dict[str, Any],
+    workload: dict[str, Any],
+    threads: int,
+    ghz: float | None,
+    repeat: int,
+    timing: dict[str, Any],
+    exclude: Sequence[str] = (),
+) -> None:
+    """Write a table of one row. Without counters, meter or connection, raise `Fault` and write none."""
+    settings, program = BoardSettings.model_validate(board), Workload.model_validate(workload)
+    row = {"board": settings.name, "workload": program.name, "threads": threads, "repeat": repeat}
+    try:
+        with connect(settings) as connection:
+            row |= _measure(connection, program, threads, ghz, timing)
+    except Unavailable as error:
+        raise Fault(f"board '{settings.name}': {error}") from None
+    reason = row["reason"] or _reason_to_retry(row, settings, exclude)
+    failure = {"failed": reason} if reason else {}
+    RUN_FORMAT.write(output, pd.DataFrame([row]), cpu_model=row["core"], timing=timing, **failure)
+
+
+def _reason_to_retry(row: dict[str, Any], board: BoardSettings, exclude: Sequence[str]) -> str:
+    """What keeps a finished run from being fitted, and only measuring again can mend."""
+    flags = dict(run_flags(row, list(json.loads(row["event_specs"]))))
+    if board.meter.kind != "log":
+        (power,) = run_powers(pd.DataFrame([row]), board.meter)
+        flags |= {power.flag: power.reason} if power.flag == "no_power" else {}
+    return objection(flags, exclude)
+
+
+def _measure(
+    connection: Connection, workload: Workload, threads: int, ghz: float | None, timing: dict[str, Any]
+) -> dict[str, Any]:
+    board = connection.board
+    facts = connection.call("describe")
+    connection.call("reserve", wait=None)
+    events = connection.call("probe_counters")["events"]
+    row = {key: facts[key] for key in ("core", "product", "kernel")}
+    row |= {"scope": board.scope, "event_specs": json.dumps(events), "frequency_ghz": ghz or math.nan}
+    try:
+        if board.host:
+            launch = remote_launch(connection, facts["folder"], workload, threads)
+        else:
+            launch = local_launch(workload, threads)
+        run = _run_with_meter(connection, launch, events, ghz, timing)
+    except Failed as failure:
+        return row | {"status": failure.status, "reason": str(failure)}
+    except WorkloadError as error:
+        return row | {"status": "build_failed", "reason": str(error)}
+    row |= {key: run[key] for key in ("meter", "throttling")}
+    row |= {key: math.nan if run[key] is None else run[key] for key in ("start_celsius", "celsius", "volts")}
+    if "status" in run:
+        return row | {"status": run["status"], "reason": run["reason"]}
+
+    counts = run["values"]
+    milliseconds = counts.pop(TASK_CLOCK, 0)
+    # Without cpufreq, the clock is the cycles of a second on a core. A sleeping process has too few to tell.
+    whole = threads and milliseconds and board.scope == "process" and not run["user_only"]
+    counted_ghz = round(counts.get("TOT_CYC", 0) / milliseconds / 1e6, 2) if whole else 0
+    # The idle run's process is awake too briefly for each multiplexed event to get a turn.
+    uncounted = 0.0 if not threads and board.scope == "process" else math.nan
+    return row | {
+        "status": "ok",
+        "reason": "",
+        "frequency_ghz": ghz or run["observed_ghz"] or counted_ghz or facts["nominal_ghz"] or math.nan,
+        "seconds": run["end"] - run["start"],
+        "starts": run["starts"],
+        "started": run["start"] + run["to_host_clock"],
+        "rest_seconds": run["start"] - run["rest"],
+        "board_clock_ahead_seconds": run["board_clock_ahead"],
+        "running_percent": run["running_percent"],
+        "user_only": run["user_only"],
+        "reading_seconds": [seconds - run["start"] for seconds, _ in run["readings"]],
+        "reading_watts": [watts for _, watts in run["readings"]],
+        **{column: counts.get(column, uncounted) for column in events},
+    }
+
+
+def _run_with_meter(
+    connection: Connection,
+    launch: dict[str, Any],
+    events: dict[str, str],
+    ghz: float | None,
+    timing: dict[str, Any],
+) -> dict[str, Any]:
+    """The agent's account of the run, with a meter's readings on this machine moved to the board's clock."""
+    meter = open_meter(connection.board.meter.model_dump()) if connection.board.meter.on_host else None
+    wait = timing["cooldown_seconds"] + timing["max_cooldown_seconds"] + timing["time_limit_seconds"]
+    with ExitStack() as stack:
+        readings = stack.enter_context(sampling(meter)) if meter else []
+        run = connection.call(
+            "measure", launch=launch, events=events, ghz=ghz, timing=timing, wait=wait + CALL_SECONDS
+        )
+    run["to_host_clock"], run["board_clock_ahead"] = connection.clock_offsets()
+    if meter:
+        shift = time.time() - time.monotonic() - run["to_host_clock"]
+        run |= {
+            "meter": meter.description,
+            "readings": [(seconds + shift, watts) for seconds, watts in readings],
+        }
+    return run

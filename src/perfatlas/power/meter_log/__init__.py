@@ -1,6 +1,0 @@
-"""A meter's own log of time and watts, and its alignment to the counters."""
-
-from perfatlas.power.meter_log.align import Lag, estimate_lag, window_means
-from perfatlas.power.meter_log.read import MeterLog, read_meter_log
-
-__all__ = ["Lag", "MeterLog", "estimate_lag", "read_meter_log", "window_means"]

@@ -1,0 +1,22 @@
+"""Deals rows, or whole groups of rows, into folds."""
+
+import numpy as np
+
+from perfatlas.power.data.samples import Codes, Samples
+
+FOLDS = 10
+MIN_INNER_WORKLOADS = 3
+
+
+def deal(groups: Codes, limit: int, seed: int) -> Codes:
+    """Each row's fold, counted from 0: one for each group, or `limit` folds of shuffled groups."""
+    names, codes = np.unique(groups, return_inverse=True)
+    if len(names) <= limit:
+        return codes
+    return np.random.default_rng(seed).permutation(len(names))[codes] % limit
+
+
+def inner_groups(samples: Samples) -> Codes:
+    """What a model holds out of its own training rows: workloads, or single rows if there are too few."""
+    names, codes = np.unique(samples.workloads, return_inverse=True)
+    return codes if len(names) >= MIN_INNER_WORKLOADS else np.arange(len(samples))

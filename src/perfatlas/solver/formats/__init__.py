@@ -1,6 +1,0 @@
-"""Matrices and right-hand sides from files. A format is known by its content, not by the file's name."""
-
-from perfatlas.solver.formats.matrices import read_matrix
-from perfatlas.solver.formats.vectors import read_rhs
-
-__all__ = ["read_matrix", "read_rhs"]

@@ -1,0 +1,1 @@
+"""The iterative methods. Their kernels are in native/."""

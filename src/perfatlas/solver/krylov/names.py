@@ -1,0 +1,6 @@
+"""The names of the implementations and of their outcomes. The C code numbers them in the same order."""
+
+PRECONDITIONERS = ("none", "jacobi", "ssor", "dilu", "ilu0", "ilut")
+SPMV_KERNELS = ("rows", "balanced", "branchless_scan", "segmented_scan")
+"""The paper's four. "auto" is our own fast path."""
+STATUSES = ("converged", "setup_failed", "breakdown", "stagnated", "restart_limit", "time_limit")

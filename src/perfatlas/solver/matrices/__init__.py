@@ -1,0 +1,1 @@
+"""Where matrices come from: files, generators and the SuiteSparse collection."""

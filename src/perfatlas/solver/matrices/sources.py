@@ -1,0 +1,158 @@
+"""The matrices that a config asks for: generated ones, the user's files, and the collection's."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, Literal
+
+from perfatlas.core.digests import checksum, digest
+from perfatlas.core.errors import Fault, InputError
+from perfatlas.core.versions import Method
+from perfatlas.solver.config import CollectionConfig, SolverConfig
+from perfatlas.solver.matrices import suitesparse
+from perfatlas.solver.matrices.names import matches, matrix_stem
+from perfatlas.solver.versions import GENERATING, READING
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+MAX_MATRICES = 50_000
+# Guesses for a job's memory, which grows on retry if they are too low.
+ENTRIES_PER_BYTE, ENTRIES_PER_PACKED_BYTE, ENTRIES_PER_ROW = 0.1, 0.5, 10
+
+
+@dataclass(frozen=True)
+class MatrixSource:
+    """How to get one matrix. It passes to a job as plain data."""
+
+    name: str
+    origin: Literal["generated", "file", "collection"]
+    details: Mapping[str, Any]
+    content: str
+    """A digest of the input: the file, the index's row or the generator's arguments."""
+    rows: int
+    """An estimate, like `entries`."""
+    entries: int
+
+    @property
+    def synthetic(self) -> bool:
+        return self.origin == "generated"
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.origin}:{self.content}"
+
+    @property
+    def method(self) -> Method:
+        """What turns the input into entries."""
+        return GENERATING if self.synthetic else READING
+
+    def entry(self) -> suitesparse.Entry:
+        return suitesparse.Entry(**self.details["entry"])
+
+    def load(self) -> "sparse.csr_array":
+        if self.origin == "generated":
+            from perfatlas.solver.matrices.generators import generate  # planning needs no SciPy
+
+            return generate(**self.details)
+        if self.origin == "collection":
+            return suitesparse.load(self.entry(), self.details["mirror"])
+        from perfatlas.solver.matrices.formats import read_matrix
+
+        path = Path(self.details["path"])
+        if not path.is_file() or checksum(path) != self.details["sha256"]:
+            raise Fault(f"{path} has changed or gone since this run was planned. Run again.")
+        return read_matrix(path)
+
+
+def _generated(config: SolverConfig) -> Iterator[MatrixSource]:
+    if not (count := config.generated_count()):
+        return
+    from perfatlas.solver.matrices.generators import FAMILIES
+
+    families, rows = list(FAMILIES), config.generated_rows
+    for position in range(count):
+        family, number = families[position % len(families)], position // len(families) + 1
+        details = {"family": family, "number": number, "seed": config.generator_seed, "rows": rows}
+        name = f"generated/{family}{number}"
+        yield MatrixSource(name, "generated", details, digest(details), 3 * rows, 100 * rows)
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    """Matrix files, without the right-hand sides and other companions of an unpacked collection archive."""
+    visited = {os.path.realpath("results")}  # it holds selectors, which are .npz files too
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        visited.add(os.path.realpath(parent))
+        fresh = (name for name in subfolders if Path(parent, name).resolve().as_posix() not in visited)
+        subfolders[:] = sorted(name for name in fresh if not name.startswith((".", "__MACOSX")))
+        stems = {name: stem for name in sorted(names) if (stem := matrix_stem(name))}
+        present, own = set(stems.values()), Path(parent).name
+        for name, stem in stems.items():
+            matrix, _, role = stem.rpartition("_")
+            archived = own in present and stem.startswith(f"{own}_")
+            if not archived and not (role in ("b", "x", "rhs") and matrix in present):
+                yield Path(parent, name)
+
+
+def _named_files(given: Path) -> list[tuple[str, Path]]:
+    if not given.is_dir():
+        return [(matrix_stem(given.name) or given.name, given)]
+    named = []
+    for path in _files_below(given):
+        group, stem = PurePosixPath(path.relative_to(given)).parent, str(matrix_stem(path.name))
+        named.append((str(group if group.name == stem else group / stem), path))
+        if len(named) > MAX_MATRICES:
+            raise InputError(f"solver.matrices: {given} holds more than the limit of {MAX_MATRICES:,} files.")
+    if not named:
+        raise InputError(
+            f"solver.matrices: {given} holds no file named like a matrix (.mtx, .rb, .rua, .mat, .npz, "
+            ".tar.gz, ...). List a file with another name by its own path."
+        )
+    return named
+
+
+def _file(name: str, path: Path) -> MatrixSource:
+    if not path.is_file() or not os.access(path, os.R_OK):
+        raise InputError(f"solver.matrices: {path} is not a file that can be read.")
+    sha256 = checksum(path)
+    plain = path.suffix.lower() in (".mtx", ".mm")
+    entries = round(path.stat().st_size * (ENTRIES_PER_BYTE if plain else ENTRIES_PER_PACKED_BYTE))
+    shown = os.fsencode(name).decode(errors="backslashreplace")  # tables hold valid UTF-8 only
+    details = {"path": str(path), "sha256": sha256}
+    return MatrixSource(shown, "file", details, digest(sha256), entries // ENTRIES_PER_ROW, entries)
+
+
+def _files(config: SolverConfig) -> Iterator[MatrixSource]:
+    """A file whose name is taken by another matrix goes by its path instead."""
+    seen: dict[str, str] = {}
+    for given in config.matrices:
+        for name, path in _named_files(given):
+            if not is_excluded(name, config):
+                source = _file(name, path)
+                clash = seen.setdefault(name, source.content) != source.content
+                yield _file(str(path), path) if clash else source
+
+
+def _collection(config: CollectionConfig) -> Iterator[MatrixSource]:
+    for entry in suitesparse.choose(suitesparse.load_index(config), config):
+        identity = digest(entry.matrix, entry.rows, entry.nonzeros)
+        details = {"entry": vars(entry), "mirror": config.mirror}
+        yield MatrixSource(entry.matrix, "collection", details, identity, entry.rows, entry.nonzeros)
+
+
+def is_excluded(matrix: str, config: SolverConfig) -> bool:
+    return any(matches(matrix, pattern) for pattern in config.exclude)
+
+
+def list_sources(config: SolverConfig) -> list[MatrixSource]:
+    """Each matrix once. A file of the user's takes the place of the collection's matrix of its name."""
+    downloads = _collection(config.collection) if config.collection else ()
+    by_name = {source.name: source for source in (*_generated(config), *downloads, *_files(config))}
+    return [source for name, source in by_name.items() if not is_excluded(name, config)]
+
+
+def generated_matrices(config: SolverConfig) -> Iterator[tuple[str, "sparse.csr_array"]]:
+    for source in _generated(config):
+        if not is_excluded(source.name, config):
+            yield source.name, source.load()

@@ -1,0 +1,184 @@
+"""The SuiteSparse Matrix Collection: its index, the config's choice from it, and checked downloads."""
+
+import csv
+import io
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from perfatlas.core.digests import checksum, digest
+from perfatlas.core.errors import Fault, InputError, suggestion
+from perfatlas.core.files import slug, write_text
+from perfatlas.core.folders import cache_folder
+from perfatlas.core.reading.text import read_text
+from perfatlas.solver.config import CollectionConfig
+from perfatlas.solver.matrices.names import matches
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+INDEX_PATH = "files/ssstats.csv"
+MAX_INDEX_BYTES = 64 << 20
+# group, name, rows, columns, non-zeros, real, binary, 2D/3D, definite, two symmetries, kind[, stored entries]
+KIND_COLUMN = 11
+OFFLINE_ADVICE = (
+    "Without access to the collection, set solver.collection.mirror, or list files under solver.matrices."
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A matrix as the index lists it."""
+
+    group: str
+    name: str
+    rows: int
+    columns: int
+    nonzeros: int
+    """Without the explicit zeros that the file may store."""
+    has_real_values: bool = True
+    kind: str = ""
+
+    @property
+    def matrix(self) -> str:
+        return f"{self.group}/{self.name}"
+
+    @property
+    def archive(self) -> Path:
+        """Its place in the cache. The digest parts names that differ in case only, on any file system."""
+        folder = f"{slug(self.name)}-{digest(self.matrix, self.rows, self.columns, self.nonzeros)[:6]}"
+        return cache_folder() / "suitesparse" / slug(self.group) / folder / f"{slug(self.name)}.tar.gz"
+
+    def url(self, mirror: str) -> str:
+        return f"{mirror}/MM/{quote(self.group, safe='')}/{quote(self.name, safe='')}.tar.gz"
+
+
+def read_index(path: Path) -> list[Entry]:
+    """The entries of `ssstats.csv`: a count, a date, and then a row for each matrix."""
+    text = read_text(path, MAX_INDEX_BYTES)
+    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=text.count))
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}.") from None
+    if not rows or not re.fullmatch(r"[0-9]{1,9}", rows[0][1][0]):
+        raise InputError(f"{path}: not the collection's index, which starts with the number of matrices.")
+    entries = []
+    for line, cells in rows[2:]:
+        if len(cells) <= KIND_COLUMN or not all(re.fullmatch(r"[0-9]{1,18}", cell) for cell in cells[2:7]):
+            raise InputError(f"{path}, line {line}: not a row of the collection's index.")
+        height, width, nonzeros, real, binary = map(int, cells[2:7])
+        valued = bool(real and not binary)
+        entries.append(Entry(cells[0], cells[1], height, width, nonzeros, valued, cells[KIND_COLUMN]))
+    if len(entries) != int(rows[0][1][0]):
+        raise InputError(f"{path}: the index promises {rows[0][1][0]} matrices, but lists {len(entries)}.")
+    return entries
+
+
+def index_file(config: CollectionConfig) -> Path:
+    return config.index or cache_folder() / "suitesparse" / f"ssstats-{digest(config.mirror)[:6]}.csv"
+
+
+def load_index(config: CollectionConfig) -> list[Entry]:
+    """The index that config names, or the cached one, which is fetched if it is absent or damaged."""
+    path = index_file(config)
+    if config.index:
+        return read_index(path)
+    with suppress(InputError):
+        return read_index(path)
+    from perfatlas.core.fetching.download import download  # slow to import
+
+    path.unlink(missing_ok=True)
+    try:
+        download(f"{config.mirror}/{INDEX_PATH}", path, check=read_index)
+    except Fault as fault:
+        raise Fault(f"{fault}, or name it under solver.collection.index. {OFFLINE_ADVICE}") from None
+    return read_index(path)
+
+
+def _within_limits(entry: Entry, config: CollectionConfig) -> bool:
+    return (
+        config.min_rows <= entry.rows <= config.max_rows
+        and entry.nonzeros <= config.max_density * entry.rows**2
+        and entry.nonzeros <= (config.max_nonzeros or entry.nonzeros)
+        and (not config.kinds or any(kind.lower() in entry.kind.lower() for kind in config.kinds))
+    )
+
+
+def _named(index: list[Entry], patterns: list[str]) -> tuple[set[Entry], set[Entry]]:
+    """The entries that `patterns` name in full, and those that they match by wildcards."""
+    by_name: dict[str, list[Entry]] = {}
+    for entry in index:
+        for name in (entry.matrix, entry.name):
+            by_name.setdefault(name, []).append(entry)
+    exact: set[Entry] = set()
+    wild: set[Entry] = set()
+    for pattern in patterns:
+        found = by_name.get(pattern) or [entry for entry in index if matches(entry.matrix, pattern)]
+        if not found:
+            nearest = suggestion(pattern, by_name)
+            hint = nearest if nearest.endswith("?") else "Write Group/name, or Group/* for a whole group."
+            raise InputError(f"solver.collection.names: the collection has no '{pattern}'. {hint}")
+        if pattern in by_name and not any(map(_usable, found)):
+            raise InputError(f"solver.collection.names: '{pattern}' is not square with real values.")
+        (exact if pattern in by_name else wild).update(found)
+    return exact, wild
+
+
+def _usable(entry: Entry) -> bool:
+    return entry.rows == entry.columns and entry.has_real_values
+
+
+def choose(index: list[Entry], config: CollectionConfig) -> list[Entry]:
+    exact, wild = _named(index, config.names) if config.names else (set(), set(index))
+    chosen = {entry for entry in wild if _within_limits(entry, config)} | exact
+    sample = sorted(filter(_usable, chosen), key=lambda entry: digest(entry.matrix))[: config.limit]
+    if not sample:
+        raise InputError("solver.collection: no square matrix with real values passes these filters.")
+    return sorted(sample, key=lambda entry: entry.matrix)
+
+
+def _read_checked(path: Path, entry: Entry) -> "sparse.csr_array":
+    from perfatlas.solver.matrices.formats import read_matrix  # planning needs no SciPy
+
+    matrix = read_matrix(path)
+    found = (*matrix.shape, matrix.count_nonzero())
+    if found != (entry.rows, entry.columns, entry.nonzeros):
+        raise InputError(
+            f"{path}: {found[0]} × {found[1]} with {found[2]} non-zeros, but the index lists "
+            f"{entry.matrix} as {entry.rows} × {entry.columns} with {entry.nonzeros}."
+        )
+    return matrix
+
+
+def retrieve(entry: Entry, mirror: str) -> str:
+    """Make sure that the cache holds a sound archive of `entry`, and return its SHA-256."""
+    archive = entry.archive
+    record = archive.with_name("sha256")
+    if archive.is_file():
+        found = checksum(archive)
+        if record.is_file() and record.read_bytes().strip() == found.encode():
+            return found
+        if not record.is_file():  # saved there by hand
+            with suppress(InputError):
+                _read_checked(archive, entry)
+                write_text(record, f"{found}\n")
+                return found
+        archive.replace(archive.with_name("rejected"))
+        record.unlink(missing_ok=True)
+    from perfatlas.core.fetching.download import download  # slow to import
+
+    try:
+        found = download(entry.url(mirror), archive, check=lambda partial: _read_checked(partial, entry))
+    except Fault as fault:
+        raise Fault(f"{fault}. {OFFLINE_ADVICE}") from None
+    write_text(record, f"{found}\n")
+    return found
+
+
+def load(entry: Entry, mirror: str) -> "sparse.csr_array":
+    retrieve(entry, mirror)
+    return _read_checked(entry.archive, entry)

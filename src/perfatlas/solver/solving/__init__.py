@@ -1,0 +1,1 @@
+"""Choosing a method for one system, and solving it."""
