@@ -53,7 +53,7 @@ def show_subsuites(suite: Suite, config: LocalityConfig) -> None:
     for _ in range(SUBSUITES):
         part = Suite([suite.runs[row] for row in generator.choice(len(suite), size, replace=False)])
         truth = part.shares @ part.simulated
-        kernel = subsets.covariance(part.curves, part.curve_distances, part.shares)
+        kernel = subsets.covariance(part.curves, part.distances("curves"), part.shares)
         choices = {
             "recommended": subsets.choose(kernel, part.shares, config.representatives, config.seed),
             "paper": subsets.from_clusters(part.vectors, part.shares, config.representatives, config.seed),

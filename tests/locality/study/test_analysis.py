@@ -9,6 +9,7 @@ import pytest
 from perfatlas.core.errors import InputError
 from perfatlas.core.reporting.findings import Section
 from perfatlas.core.tables import TableFormat
+from perfatlas.locality import tables
 from perfatlas.locality.analysis import analyse, read_table
 from perfatlas.locality.analysis.representatives import candidates
 from perfatlas.locality.config import LocalityConfig
@@ -44,6 +45,9 @@ def measured(config):
 
 def described(config):
     analyse(config, plan(config), TABLES)
+    assert sorted(file.name for file in TABLES.iterdir()) == sorted(
+        f"{name}.parquet" for name in tables.TABLES
+    )
     section = Section(Path("figures"))
     describe(config, TABLES, section)
     section.save()

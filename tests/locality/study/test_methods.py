@@ -80,7 +80,7 @@ def suite_of(shapes, weights=None):
 
 
 def kernel_of(suite):
-    return subsets.covariance(suite.curves, suite.curve_distances, suite.shares)
+    return subsets.covariance(suite.curves, suite.distances("curves"), suite.shares)
 
 
 def test_each_kind_of_run_is_represented_by_its_share():

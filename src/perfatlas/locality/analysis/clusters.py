@@ -1,27 +1,54 @@
 """Tables of clusters, maps and nearest neighbours, by the paper's vectors and by miss-ratio curves."""
 
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from perfatlas.locality.methods import clustering
-from perfatlas.locality.methods.clustering import PAPER_CLUSTERS, Clusterer
+from perfatlas.locality.methods.clustering import PAPER_CLUSTERS, Indices
+from perfatlas.locality.suite.feature_sets import FEATURE_SETS
 from perfatlas.locality.suite.runs import Suite
 
 CLUSTER_COLUMNS = ["method", "name", "cluster", "seed_stability", "resampling_stability", "map_x", "map_y"]
 NEIGHBOUR_COLUMNS = ["features", "name", "nearest", "distance", "siblings", "nearest_is_sibling"]
 
 
-def paper_clusterers(suite: Suite, clusters: int = PAPER_CLUSTERS) -> dict[str, Clusterer]:
-    return {
-        "kmeans": lambda rows, seed: clustering.kmeans(suite.vectors[rows], clusters, seed),
-        "mixture": lambda rows, seed: clustering.bayesian_mixture(suite.vectors[rows], clusters, seed),
-    }
+@dataclass(frozen=True)
+class Clustering:
+    title: str
+    role: str
+    features: str
+    labels: Callable[[Suite, int, Indices, int], Indices]
+    """From the suite, the number of clusters, the rows to cluster and a seed."""
+
+
+def _medoids(suite: Suite, count: int, rows: Indices, seed: int) -> Indices:
+    return clustering.k_medoids(suite.distances("curves")[np.ix_(rows, rows)], count, seed)
+
+
+CLUSTERINGS = {
+    "kmeans": Clustering(
+        "KMeans",
+        "paper",
+        "vectors",
+        lambda suite, count, rows, seed: clustering.kmeans(suite.vectors[rows], count, seed),
+    ),
+    "mixture": Clustering(
+        "Bayesian mixture",
+        "paper",
+        "vectors",
+        lambda suite, count, rows, seed: clustering.bayesian_mixture(suite.vectors[rows], count, seed),
+    ),
+    "curves": Clustering("Medoids", "recommended", "curves", _medoids),
+}
 
 
 def cluster_tables(suite: Suite, clusters: int | None, seed: int, repeats: int) -> dict[str, pd.DataFrame]:
-    scores = clustering.silhouettes(suite.curve_distances, seed) if len(suite) else {}
+    scores = clustering.silhouettes(suite.distances("curves"), seed) if len(suite) else {}
     chosen = clusters or max(scores, key=lambda count: scores[count], default=1)
     return {
         "clusters": _clusters(suite, clusters or PAPER_CLUSTERS, chosen, seed, repeats),
@@ -33,25 +60,14 @@ def cluster_tables(suite: Suite, clusters: int | None, seed: int, repeats: int) 
 def _clusters(suite: Suite, paper_count: int, our_count: int, seed: int, repeats: int) -> pd.DataFrame:
     if not suite:
         return pd.DataFrame(columns=CLUSTER_COLUMNS)
-    methods = paper_clusterers(suite, paper_count)
-    methods["curves"] = lambda rows, seed: clustering.k_medoids(
-        suite.curve_distances[np.ix_(rows, rows)], our_count, seed
-    )
-    vector_map = clustering.tsne_map(suite.vector_distances, seed)
-    curve_map = clustering.tsne_map(suite.curve_distances, seed)
+    maps = {name: clustering.tsne_map(suite.distances(name), seed) for name in FEATURE_SETS}
     frames = []
-    for method, cluster in methods.items():
+    for name, method in CLUSTERINGS.items():
+        cluster = partial(method.labels, suite, paper_count if method.role == "paper" else our_count)
         labels = cluster(np.arange(len(suite)), seed)
         stability = clustering.stability(cluster, labels, seed, repeats)
-        places = curve_map if method == "curves" else vector_map
-        columns = (
-            method,
-            suite.names,
-            labels + 1,
-            stability.over_seeds,
-            stability.over_resampling,
-            *places.T,
-        )
+        steadiness = (stability.over_seeds, stability.over_resampling)
+        columns = (name, suite.names, labels + 1, *steadiness, *maps[method.features].T)
         frames.append(pd.DataFrame(dict(zip(CLUSTER_COLUMNS, columns, strict=True))))
     return pd.concat(frames, ignore_index=True)
 
@@ -62,7 +78,8 @@ def neighbours(suite: Suite) -> pd.DataFrame:
         return pd.DataFrame(columns=NEIGHBOUR_COLUMNS)
     runs_of = Counter(run.program for run in suite.runs if run.program)
     rows = []
-    for kind, distances in (("vectors", suite.vector_distances), ("curves", suite.curve_distances)):
+    for kind in FEATURE_SETS:
+        distances = suite.distances(kind)
         for row, (run, nearest) in enumerate(
             zip(suite.runs, clustering.nearest_neighbours(distances), strict=True)
         ):

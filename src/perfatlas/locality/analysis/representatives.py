@@ -24,7 +24,7 @@ COLUMNS = {
 
 def candidates(suite: Suite, budget: int, seed: int) -> dict[str, list[Subset]]:
     """Each method's choice; for those that hang on luck, many, the first of them from `seed` itself."""
-    kernel = subsets.covariance(suite.curves, suite.curve_distances, suite.shares)
+    kernel = subsets.covariance(suite.curves, suite.distances("curves"), suite.shares)
     generator, seeds = np.random.default_rng(seed), [seed, *other_seeds(seed, PAPER_SEEDS - 1)]
     return {
         "recommended": [subsets.choose(kernel, suite.shares, budget, seed)],

@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from perfatlas.core.reporting.findings import Claim, Section
-from perfatlas.locality.analysis.clusters import paper_clusterers
+from perfatlas.locality.analysis.clusters import CLUSTERINGS
 from perfatlas.locality.methods.clustering import PAPER_CLUSTERS, Indices, other_seeds, tsne_map
 from perfatlas.locality.paper.claims import Statement
 from perfatlas.locality.section.drawing import draw_map
@@ -51,9 +51,10 @@ def reproduce_clusters(suite: Suite, seed: int, repeats: int, origin: str, secti
             )
         return
     seeds = [seed, *other_seeds(seed, repeats - 1)]
+    rows = np.arange(len(suite))
     labels = {
-        method: np.array([cluster(np.arange(len(suite)), each) for each in seeds])
-        for method, cluster in paper_clusterers(suite).items()
+        method: np.array([CLUSTERINGS[method].labels(suite, PAPER_CLUSTERS, rows, each) for each in seeds])
+        for method in FIGURES
     }
     _draw_maps(suite, labels, seed, section)
     section.claim(_agreement(suite.names, labels, data))
@@ -69,7 +70,7 @@ def reproduce_clusters(suite: Suite, seed: int, repeats: int, origin: str, secti
 
 
 def _draw_maps(suite: Suite, labels: Mapping[str, Indices], seed: int, section: Section) -> None:
-    x, y = tsne_map(suite.vector_distances, seed).T
+    x, y = tsne_map(suite.distances("vectors"), seed).T
     for method, (number, title) in FIGURES.items():
         points = pd.DataFrame({"name": suite.names, "cluster": labels[method][0] + 1, "map_x": x, "map_y": y})
         figure, hover = draw_map(

@@ -7,16 +7,12 @@ import pandas as pd
 from perfatlas.core.reporting.figures import COLOURS, HoverPoints
 from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.analysis import read_table
+from perfatlas.locality.analysis.clusters import CLUSTERINGS
 from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.section.drawing import draw_map, new_curve_panels
 from perfatlas.locality.section.representatives import chosen_names
 
-METHODS = {"curves": "Ours", "kmeans": "KMeans", "mixture": "Mixture"}
-MAP_TITLES = {
-    "curves": "Ours: medoids of the miss-ratio curves",
-    "kmeans": "The paper's: KMeans on its vectors",
-    "mixture": "The paper's: Bayesian mixture on its vectors",
-}
+OWNERS = {"recommended": "Ours", "paper": "The paper's"}
 LEAST_CLUSTERED = 3
 STABLE = 0.75
 MAX_PANELS = 16
@@ -38,12 +34,12 @@ def describe_clusters(config: LocalityConfig, tables: Path, runs: int, section: 
 def _compare_methods(config: LocalityConfig, clusters: pd.DataFrame, tables: Path, section: Section) -> None:
     neighbours = read_table(tables, "neighbours").query("siblings > 0")
     runs, rows = clusters["name"].nunique(), []
-    for method, title in METHODS.items():
-        own = clusters[clusters["method"] == method]
-        near = neighbours[neighbours["features"] == ("curves" if method == "curves" else "vectors")]
+    for name, method in CLUSTERINGS.items():
+        own = clusters[clusters["method"] == name]
+        near = neighbours[neighbours["features"] == method.features]
         rows.append(
             {
-                "Method": title if method == "curves" else f"Paper's {title.replace('Mixture', 'mixture')}",
+                "Method": f"{OWNERS[method.role]}: {method.title}",
                 "Clusters": own["cluster"].nunique(),
                 "Stability over seeds": round(own["seed_stability"].mean(), 2),
                 "Stability over resampling": round(own["resampling_stability"].mean(), 2),
@@ -52,13 +48,14 @@ def _compare_methods(config: LocalityConfig, clusters: pd.DataFrame, tables: Pat
                 else None,
             }
         )
-        if method != "mixture":
-            role = "recommended" if method == "curves" else "paper"
+        if name != "mixture":
             section.metric(
-                "Cluster stability over resampling (0-1)", role, own["resampling_stability"].mean()
+                "Cluster stability over resampling (0-1)", method.role, own["resampling_stability"].mean()
             )
             if len(near):
-                section.metric("Nearest run is a sibling (%)", role, 100 * near["nearest_is_sibling"].mean())
+                section.metric(
+                    "Nearest run is a sibling (%)", method.role, 100 * near["nearest_is_sibling"].mean()
+                )
     ours = clusters[clusters["method"] == "curves"]
     unstable = int((ours[["seed_stability", "resampling_stability"]].min(axis=1) < STABLE).sum())
     scores = read_table(tables, "silhouettes")["silhouette"]
@@ -82,8 +79,8 @@ def _compare_methods(config: LocalityConfig, clusters: pd.DataFrame, tables: Pat
 
 def _list_assignments(clusters: pd.DataFrame, section: Section) -> None:
     columns = {"Run": clusters["name"].unique()}
-    for method, title in METHODS.items():
-        own = clusters[clusters["method"] == method]
+    for name, method in CLUSTERINGS.items():
+        own, title = clusters[clusters["method"] == name], method.title
         columns[title] = own["cluster"].to_numpy()
         columns[f"{title}: seeds"] = own["seed_stability"].round(2).to_numpy()
         columns[f"{title}: resampling"] = own["resampling_stability"].round(2).to_numpy()
@@ -93,12 +90,13 @@ def _list_assignments(clusters: pd.DataFrame, section: Section) -> None:
 def _draw_maps(clusters: pd.DataFrame, representatives: list[str], section: Section) -> None:
     if clusters["map_x"].isna().any():
         section.note("A t-SNE map needs at least 4 runs that differ.")
-    for method, title in MAP_TITLES.items():
-        points = clusters[clusters["method"] == method]
+    for name, method in CLUSTERINGS.items():
+        points = clusters[clusters["method"] == name]
+        title = f"{OWNERS[method.role]}: {method.title}, on {method.features}"
         if points["map_x"].notna().all():
             figure, hover = draw_map(points, title, first=representatives)
             caption = f"{title}. t-SNE keeps neighbours together; larger distances on it mean little."
-            section.figure(f"map-{method}", figure, points, caption, [hover])
+            section.figure(f"map-{name}", figure, points, caption, [hover])
 
 
 def _plot_curves(ours: pd.DataFrame, curves: pd.DataFrame, section: Section) -> None:

@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from perfatlas.core.digests import DIGEST_LENGTH
 from perfatlas.core.errors import InputError
@@ -21,6 +20,7 @@ from perfatlas.locality.methods import features
 from perfatlas.locality.methods.features import Floats
 from perfatlas.locality.shipped import atlas_runs, load_atlas
 from perfatlas.locality.suite import entries
+from perfatlas.locality.suite.feature_sets import FEATURE_SETS
 from perfatlas.workloads.workload import Workload
 
 MAX_HELD_EXACT = 100_000
@@ -57,6 +57,7 @@ class Suite:
     runs: list[Run]
     line_size: int = 1
     bins: int = features.PAPER_BINS
+    _distances: dict[str, Floats] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -81,13 +82,10 @@ class Suite:
         rows = [features.miss_ratio_curve(run.profile.histograms[line_size], line_size) for run in self.runs]
         return np.reshape(rows, (len(self), len(features.CURVE_BYTES)))
 
-    @cached_property
-    def vector_distances(self) -> Floats:
-        return cdist(self.vectors, self.vectors)
-
-    @cached_property
-    def curve_distances(self) -> Floats:
-        return features.curve_distances(self.curves, self.curves)
+    def distances(self, feature_set: str) -> Floats:
+        if feature_set not in self._distances:
+            self._distances[feature_set] = FEATURE_SETS[feature_set](self)
+        return self._distances[feature_set]
 
     @cached_property
     def simulated(self) -> Floats:
