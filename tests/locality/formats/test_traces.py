@@ -5,6 +5,7 @@ import io
 import lzma
 import warnings
 import zipfile
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -51,7 +52,7 @@ def zipped(members):
     return archive.getvalue()
 
 
-STREAM_PACKERS = [gzip.compress, lambda data: lzma.compress(data, preset=0), zstandard.compress]
+STREAM_PACKERS = [gzip.compress, bz2.compress, lambda data: lzma.compress(data, preset=0), zstandard.compress]
 PACKERS = [*STREAM_PACKERS, lambda data: zipped({"trace": data})]
 
 
@@ -213,7 +214,7 @@ def test_zip_chunks_are_read_in_order_and_must_all_be_there():
         (b"", "t: the trace is empty"),
         (b" \n\n", "t: the trace is empty"),
         (gzip.compress(b""), "t: the trace is empty"),
-        (b"name,seconds\na,1\n", "line 1: 'name,seconds' does not begin a pinatrace, Lackey"),
+        (b"name,seconds\na,1\n", "line 1: 'name,seconds' does not begin a trace"),
         (bytes(4096), "does not begin"),
         (PIN_HEADER.encode() + b"#eof\n", "this pinatrace trace holds no data accesses"),
         (LACKEY_HEADER.encode(), "this Lackey trace holds no data accesses"),
@@ -226,9 +227,9 @@ def test_zip_chunks_are_read_in_order_and_must_all_be_there():
         (TRACES["ChampSim"][:-1], "record 3 .* only 63 of its 64 bytes"),
         (TRACES["ChampSim"] * 2 + b"x" * 64, "record 7 .* garbled"),
         (TEXTS["Dinero"] + b"0" * 3_000_000, "line 13: the line is over 1 MiB"),
-        (bz2.compress(TEXTS["Dinero"]), "this is bzip2 data"),
+        (b"\x04\x22\x4d\x18", "this is lz4 data"),
         (zipped({"a": b"", "b": b""}), "holds 2 files"),
-        (gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"0 1\n")))), "more than 3 times"),
+        (reduce(lambda data, _: gzip.compress(data), range(5), b"0 1\n"), "more than 4 times"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -248,7 +249,7 @@ def test_any_damage_is_read_or_refused_with_a_message(trace, pack, data):
         try:
             assert 0 < len(read(damaged)[0]) <= 3 * len(ACCESSES)
         except InputError as error:
-            assert str(error).startswith(("t: ", "t, "))
+            assert str(error).startswith(("t: ", "t, ", "t ("))
 
 
 def test_the_job_stores_a_profile_or_the_reason_for_none(tmp_path):

@@ -199,8 +199,8 @@ def bad_npz(**changes):
         (BOEING.replace(b"13213", b"14213"), "row index 4"),
         (BOEING.replace(b"15.0", b"  15"), "line 8.*ambiguous"),
         (BOEING[:-40], "cut short"),
-        (FORMS["gzip"][:-9], "cut short"),
-        (zstandard.compress(MARKET)[:-2], "cut short"),
+        (FORMS["gzip"][:-9], "truncated"),
+        (zstandard.compress(MARKET)[:-2], "truncated"),
         (written(write_tar, {"a.mtx": MARKET, "b.mtx": OTHER}), "several matrices"),
         (written(np.savez, K=DENSE, M=DENSE), "any of K, M"),
         (written(np.save, np.array([[{}]], dtype=object)), "no plain arrays"),
@@ -225,7 +225,7 @@ def test_members_never_reach_the_disk(tmp_path):
 @pytest.mark.parametrize("pack", [gzip.compress, lambda data: written(write_zip, {"m.mtx": data})])
 def test_unpacked_size_is_limited(saved, monkeypatch, pack):
     monkeypatch.setattr(containers, "MAX_BYTES", 10_000)
-    with pytest.raises(InputError, match="unpacked, it is larger"):
+    with pytest.raises(InputError, match="larger than the limit"):
         read_matrix(saved(pack(MARKET + b" " * 10_000)))
 
 

@@ -1,29 +1,41 @@
-"""Unpacking as a stream. Every packed byte must belong to a whole stream, so that nothing is lost quietly."""
+"""Unpacking as a stream. Every packed byte must belong to a whole stream, so that nothing is lost quietly.
 
+No member's path ever reaches the disk.
+"""
+
+import bz2
 import lzma
 import re
+import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from pathlib import PurePosixPath
+from typing import IO, Any
 
 import zstandard
 
+from perfatlas.core.errors import InputError
 from perfatlas.core.folders import scratch_folder
-from perfatlas.locality.formats.source import BLOCK_BYTES, Blocks, Reading, blocks_of, peek
+from perfatlas.core.reading.streams import BLOCK_BYTES, ByteStream, blocks_of
 
-# Packed bytes go in a few at a time, which bounds what comes out at once: zstd can expand 32,768-fold.
-PIECE_BYTES = 1 << 12
 MAX_WINDOW_BYTES = 1 << 31
-MAX_LAYERS = 3
+MAX_LAYERS = 4
+MAX_ARCHIVE_BYTES_IN_MEMORY = 32 << 20
 MAGIC_BYTES = 262
 GZIP_WINDOW_BITS = 31
-ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
-ZIP_CHUNK = re.compile(r"(?:.*/)?chunk\.(\d{1,18})")
-# What zipfile raises for a damaged, encrypted or exotic archive.
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError, ValueError)
+ZIP_MAGIC, TAR_MAGIC = rb"PK\x03\x04|PK\x05\x06", rb"(?s).{257}ustar"
+# What the libraries raise for a damaged, encrypted or exotic file.
+DAMAGE = (
+    *(zlib.error, lzma.LZMAError, zstandard.ZstdError, zipfile.BadZipFile, tarfile.TarError),
+    *(EOFError, RuntimeError, OSError, ValueError, OverflowError),
+)
+
+Chooser = Callable[[ByteStream, list[str]], list[str] | None]
+"""Given an archive and its files' names: those to read, in order, or None to leave the archive as it is."""
 
 
 @dataclass(frozen=True)
@@ -31,90 +43,102 @@ class Codec:
     name: str
     magic: bytes
     """A pattern for the first bytes."""
-    decompressor: Callable[[], Any]
+    decompressor: Callable[[], Any] | None = None
+    piece_bytes: int = 1 << 12
+    """Packed bytes go in this few at a time, which bounds what comes out at once."""
 
 
 CODECS = (
-    Codec("gzip", rb"\x1f\x8b\x08", lambda: zlib.decompressobj(GZIP_WINDOW_BITS)),
+    Codec("gzip", rb"\x1f\x8b\x08", lambda: zlib.decompressobj(GZIP_WINDOW_BITS), 1 << 14),
+    Codec("bzip2", rb"BZh\d(?:1AY|\x17rE)", bz2.BZ2Decompressor, 1 << 6),  # 40 bytes can hold 45 MB
     Codec("xz", rb"\xfd7zXZ\x00", lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=MAX_WINDOW_BYTES)),
     Codec(
         "zstd",
         rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
         lambda: zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW_BYTES).decompressobj(),
     ),
+    Codec("lz4", rb"\x04\x22\x4d\x18"),
+    Codec("snappy", rb"\xff\x06\x00\x00sNaPpY"),
+    Codec("7z", rb"7z\xbc\xaf"),
 )
-UNSUPPORTED = {
-    "bzip2": rb"BZh\d1AY",
-    "lz4": rb"\x04\x22\x4d\x18",
-    "snappy": rb"\xff\x06\x00\x00sNaPpY",
-    "7z": rb"7z\xbc\xaf",
-    "tar": rb"(?s).{257}ustar",
-}
 
 
-def unpacked(blocks: Blocks, reading: Reading) -> Blocks:
+def unpacked(stream: ByteStream, choose: Chooser) -> ByteStream:
+    """The content of `stream`, out of any compression and archive."""
     for _ in range(MAX_LAYERS + 1):
-        head, blocks = peek(blocks, MAGIC_BYTES)
+        head = stream.peek(MAGIC_BYTES)
         if codec := next((codec for codec in CODECS if re.match(codec.magic, head)), None):
-            blocks = _decompressed(blocks, codec, reading)
-        elif head.startswith(ZIP_MAGIC):
-            blocks = _unzipped(blocks, reading)
-        elif kind := next((kind for kind, magic in UNSUPPORTED.items() if re.match(magic, head)), None):
-            raise reading.error(f"this is {kind} data. Unpack it first; gzip, xz, zstd and zip can stay.")
+            stream = ByteStream(_decompressed(stream, codec), stream.place, stream.name)
+        elif not re.match(ZIP_MAGIC, head) and not re.match(TAR_MAGIC, head):
+            return stream
         else:
-            return blocks
-    raise reading.error(f"it is packed more than {MAX_LAYERS} times over. Unpack it first.")
+            stream, opened = _from_archive(stream, "zip" if re.match(ZIP_MAGIC, head) else "tar", choose)
+            if not opened:
+                return stream
+    raise stream.error(f"it is packed more than {MAX_LAYERS} times over. Unpack it first.")
 
 
-def _decompressed(blocks: Blocks, codec: Codec, reading: Reading) -> Blocks:
+def _decompressed(packed: ByteStream, codec: Codec) -> Iterator[bytes]:
     """Streams may follow one another, with zeros between them."""
-    stream, taken, ready = None, 0, bytearray()
-    pieces = (block[at : at + PIECE_BYTES] for block in blocks for at in range(0, len(block), PIECE_BYTES))
-    for piece in pieces:
+    if not codec.decompressor:
+        readable = ", ".join(each.name for each in CODECS if each.decompressor)
+        raise packed.error(f"this is {codec.name} data. Unpack it first; {readable}, tar and zip can stay.")
+    stream, taken, ready, step = None, 0, bytearray(), codec.piece_bytes
+    for piece in (block[at : at + step] for block in packed.blocks for at in range(0, len(block), step)):
         taken += len(piece)
         while piece := piece if stream else piece.lstrip(b"\0"):
             stream = stream or codec.decompressor()
             try:
                 ready += stream.decompress(piece)
-            except (zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
+            except DAMAGE as error:
                 cause = f"the {codec.name} data is damaged ({error})"
-                raise reading.error(cause, f"before byte {taken:,}") from None
+                raise packed.error(cause, f"before byte {taken:,}") from None
             piece, stream = (stream.unused_data, None) if stream.eof else (b"", stream)
         if len(ready) >= BLOCK_BYTES:
             yield from (bytes(ready[at : at + BLOCK_BYTES]) for at in range(0, len(ready), BLOCK_BYTES))
             ready.clear()
     if stream:
-        raise reading.error(f"the {codec.name} data ends early, so the file is truncated", f"byte {taken:,}")
+        raise packed.error(f"the {codec.name} data ends early, so the file is truncated", f"byte {taken:,}")
     yield bytes(ready)
 
 
-def _unzipped(blocks: Blocks, reading: Reading) -> Blocks:
-    """A zip file's index is at its end, so a stream is first copied to where it can be read in any order."""
-    with tempfile.TemporaryFile(dir=scratch_folder()) as copy:
-        copy.writelines(blocks)
-        place = f"byte {copy.tell():,}"
+def _index(copy: IO[bytes], kind: str) -> tuple[list[str], Callable[[str], Any]]:
+    """An archive's files, and what opens one."""
+    if kind == "zip":
+        archive = zipfile.ZipFile(copy)
+        return [name for name in archive.namelist() if name[-1:] not in ("", "/")], archive.open
+    tar = tarfile.TarFile(fileobj=copy)
+    return [member.name for member in tar if member.isfile()], tar.extractfile
+
+
+def _from_archive(archive: ByteStream, kind: str, choose: Chooser) -> tuple[ByteStream, bool]:
+    """The chosen members as one stream, and whether any choice was made. A copy lets us read in any order."""
+    with ExitStack() as stack:
+        copy = stack.enter_context(
+            tempfile.SpooledTemporaryFile(MAX_ARCHIVE_BYTES_IN_MEMORY, dir=scratch_folder())
+        )
+        for block in archive.blocks:
+            copy.write(block)
+        copy.seek(0)
         try:
-            archive = zipfile.ZipFile(copy)
-        except ZIP_ERRORS as error:
-            raise reading.error(f"the zip file is truncated or damaged ({error})", place) from None
-        for member in _members(archive, reading):
-            try:
-                with archive.open(member) as stream:
-                    yield from blocks_of(stream)
-            except ZIP_ERRORS as error:
-                cause = f"the zip file is damaged or cannot be unpacked ({error})"
-                raise reading.error(cause, f"member {member.filename!r}") from None
+            names, open_member = _index(copy, kind)
+        except DAMAGE as error:
+            raise archive.error(f"the {kind} file is truncated or damaged ({error})") from None
+        chosen = choose(archive, [name for name in names if not re.search(r"^__MACOSX/|(^|/)\._", name)])
+        closing = stack.pop_all()
 
+    def blocks() -> Iterator[bytes]:
+        with closing:
+            if chosen is None:
+                copy.seek(0)
+                yield from blocks_of(copy)
+            for name in chosen or ():
+                try:
+                    yield from blocks_of(open_member(name))
+                except DAMAGE as error:
+                    cause = f"the {kind} file is damaged or cannot be unpacked ({error})"
+                    raise InputError(f"{archive.place}, member {name!r}: {cause}") from None
 
-def _members(archive: zipfile.ZipFile, reading: Reading) -> list[zipfile.ZipInfo]:
-    """The chunks of a drmemtrace file in order, or an archive's one file."""
-    files = [file for file in archive.infolist() if not re.fullmatch(r"__MACOSX/.*|.*/", file.filename)]
-    chunks = {int(found[1]): file for file in files if (found := ZIP_CHUNK.fullmatch(file.filename))}
-    if not chunks and len(files) <= 1:
-        return files
-    if len(chunks) != len(files):
-        raise reading.error(f"the zip file holds {len(files)} files. Unpack it, and give one trace.")
-    for number in range(len(chunks)):
-        if number not in chunks:
-            raise reading.error("it is missing from the zip file", f"member 'chunk.{number:04}'")
-    return [chunks[number] for number in range(len(chunks))]
+    if chosen and len(chosen) == 1:
+        return ByteStream(blocks(), f"{archive.place} ({chosen[0]})", PurePosixPath(chosen[0]).name), True
+    return ByteStream(blocks(), archive.place, archive.name), chosen is not None

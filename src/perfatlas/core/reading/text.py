@@ -1,7 +1,6 @@
 """Text as editors and spreadsheets save it: any common encoding and line end, and numbers of any locale."""
 
 import codecs
-import io
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -9,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.reading.streams import open_stream
 
 MAX_TEXT_BYTES = 512 * 2**20
-PIECE_BYTES = 2**22
 # UTF-32's marks come first, because one begins with UTF-16's.
 BYTE_ORDER_MARKS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
@@ -60,16 +59,7 @@ def _decode_legacy(data: bytes) -> str:
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     """The content of a file or pipe of at most `limit` bytes."""
-    try:
-        with path.open("rb") as file:
-            # In pieces: asking for `limit` bytes at once reserves them, which `ulimit -v` may not allow.
-            data, size = io.BytesIO(), path.stat().st_size
-            while max(size, data.tell()) <= limit:
-                if not data.write(file.read(PIECE_BYTES)):
-                    return data.getvalue()
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
-    raise InputError(f"{path}: larger than the limit of {limit // 2**20} MiB for this kind of file.")
+    return open_stream(path).whole(limit)
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:

@@ -1,12 +1,13 @@
 """Traces of fixed-size binary records: DynamoRIO's drmemtrace, and ChampSim's."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas.locality.formats.source import Accesses, Blocks, Reading
+from perfatlas.locality.formats.source import Accesses, Reading
 
 DRMEMTRACE = np.dtype([("type", "<u2"), ("size", "<u2"), ("address", "<u8")])
 WRITE, HEADER, FOOTER = 1, 25, 26  # a read is 0
@@ -21,15 +22,14 @@ NO_FLAG_BITS = 0xFEFE
 RECORDS_TO_DETECT = 4
 
 
-def is_drmemtrace(head: bytes) -> bool:
+def fit_drmemtrace(head: bytes) -> float:
     first = _whole_records(head, DRMEMTRACE)[:1]
-    return any(entry["type"] == HEADER and 0 <= entry["address"] <= MAX_VERSION for entry in first)
+    return math.inf if any((first["type"] == HEADER) & (first["address"] <= MAX_VERSION)) else 0
 
 
-def read_drmemtrace(blocks: Blocks, reading: Reading) -> Iterator[Accesses]:
-    reading.format = "drmemtrace"
+def read_drmemtrace(reading: Reading) -> Iterator[Accesses]:
     last_type, count = HEADER, 0
-    for first, entries in _records(blocks, DRMEMTRACE, reading):
+    for first, entries in _records(DRMEMTRACE, reading):
         types = entries["type"]
         data = entries[types <= WRITE]
         _refuse_any(types > MAX_TYPE, "its type is unknown", first, DRMEMTRACE, reading)
@@ -41,15 +41,14 @@ def read_drmemtrace(blocks: Blocks, reading: Reading) -> Iterator[Accesses]:
         raise reading.error("there is no footer, so the trace is truncated", _place(count - 1, DRMEMTRACE))
 
 
-def is_champsim(head: bytes) -> bool:
+def fit_champsim(head: bytes) -> float:
     records = _whole_records(head, CHAMPSIM)[:RECORDS_TO_DETECT]
-    return len(records) > 0 and not _no_instruction(records).any()
+    return math.inf if len(records) and not _no_instruction(records).any() else 0
 
 
-def read_champsim(blocks: Blocks, reading: Reading) -> Iterator[Accesses]:
+def read_champsim(reading: Reading) -> Iterator[Accesses]:
     """An instruction's loads come before its stores. The format has no sizes."""
-    reading.format = "ChampSim"
-    for first, records in _records(blocks, CHAMPSIM, reading):
+    for first, records in _records(CHAMPSIM, reading):
         _refuse_any(_no_instruction(records), "it is no instruction", first, CHAMPSIM, reading)
         slots = np.hstack([records["loads"], records["stores"]])
         addresses = slots[slots != 0].astype(np.uint64, copy=False)
@@ -64,10 +63,10 @@ def _whole_records(data: bytes, layout: np.dtype) -> NDArray[Any]:
     return np.frombuffer(data, layout, len(data) // layout.itemsize)
 
 
-def _records(blocks: Blocks, layout: np.dtype, reading: Reading) -> Iterator[tuple[int, NDArray[Any]]]:
+def _records(layout: np.dtype, reading: Reading) -> Iterator[tuple[int, NDArray[Any]]]:
     """Batches of records, none empty, each with the index of its first."""
     rest, count = b"", 0
-    for block in blocks:
+    for block in reading.stream.blocks:
         data = rest + block
         records = _whole_records(data, layout)
         rest = data[records.nbytes :]

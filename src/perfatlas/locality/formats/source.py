@@ -1,51 +1,39 @@
 """What every format's reader works from, and what it yields."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.reading.streams import ByteStream
 
-BLOCK_BYTES = 1 << 20
-
-Blocks = Iterator[bytes]
 Accesses = tuple[NDArray[np.uint64], NDArray[np.uint32]]
 """Start addresses, and sizes in bytes."""
 
 
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
-
-
 @dataclass
 class Reading:
-    """One reading of a trace: its name, and what has been learned of it."""
+    """One reading of a trace: its bytes, and what has been learned of it."""
 
-    name: str
+    stream: ByteStream
     format: str = ""
     skipped_lines: int = 0
     warnings: list[str] = field(default_factory=list)
 
     def error(self, cause: str, place: str = "") -> InputError:
-        return InputError(f"{self.name}, {place}: {cause}" if place else f"{self.name}: {cause}")
+        return self.stream.error(cause, place)
 
     def warn(self, message: str) -> None:
         self.warnings.append(message)
-        warnings.warn(f"{self.name}: {message}", stacklevel=2)
+        warnings.warn(f"{self.stream.place}: {message}", stacklevel=2)
 
 
-def blocks_of(stream: Readable) -> Blocks:
-    return iter(lambda: stream.read(BLOCK_BYTES), b"")
-
-
-def peek(blocks: Blocks, size: int) -> tuple[bytes, Blocks]:
-    """The first `size` bytes, or all if there are fewer, and the blocks from the start again."""
-    head = bytearray()
-    while len(head) < size and (block := next(blocks, None)) is not None:
-        head += block
-    return bytes(head[:size]), chain([bytes(head)], blocks)
+@dataclass(frozen=True)
+class TraceFormat:
+    name: str
+    fit: Callable[[bytes], float]
+    """How well the start of a file fits: the lines that do, or infinity for a binary format's mark."""
+    read: Callable[[Reading], Iterator[Accesses]]

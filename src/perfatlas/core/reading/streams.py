@@ -1,0 +1,56 @@
+"""Bytes from a file, a pipe or an archive, a block at a time, with the name that messages call them by."""
+
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Protocol
+
+from perfatlas.core.errors import InputError
+
+BLOCK_BYTES = 1 << 20
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+class ByteStream:
+    """`place` starts each message. `name` is the file's or member's, without folders."""
+
+    def __init__(self, blocks: Iterable[bytes], place: str, name: str = "") -> None:
+        self.blocks, self.place, self.name = iter(blocks), place, name
+
+    def error(self, cause: str, where: str = "") -> InputError:
+        return InputError(f"{self.place}, {where}: {cause}" if where else f"{self.place}: {cause}")
+
+    def peek(self, size: int) -> bytes:
+        """The next `size` bytes, or all if there are fewer. They stay in the stream."""
+        head = bytearray()
+        while len(head) < size and (block := next(self.blocks, None)) is not None:
+            head += block
+        self.blocks = chain([bytes(head)], self.blocks)
+        return bytes(head[:size])
+
+    def whole(self, limit: int) -> bytes:
+        data = io.BytesIO()
+        for block in self.blocks:
+            if data.tell() + len(block) > limit:
+                raise self.error(f"larger than the limit of {limit >> 20:,} MiB for this kind of file.")
+            data.write(block)
+        return data.getvalue()
+
+
+def blocks_of(file: Readable) -> Iterator[bytes]:
+    return iter(lambda: file.read(BLOCK_BYTES), b"")
+
+
+def open_stream(path: Path) -> ByteStream:
+    def blocks() -> Iterator[bytes]:
+        try:
+            with path.open("rb") as file:
+                yield from blocks_of(file)
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+            raise InputError(f"{path}: {error.strerror}.") from None
+
+    return ByteStream(blocks(), str(path), path.name)
