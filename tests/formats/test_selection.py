@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from perfatlas.solver import advise
-from perfatlas.solver.analysis import TABLES
+from perfatlas.solver.analysis import FORMATS
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS, images_of, pattern_of
 from perfatlas.solver.selection.selector import load_selector
 
@@ -30,7 +30,7 @@ def test_a_selector_of_version_1():
 
 
 def test_the_tables_of_an_analysis_of_version_1():
-    tables = {name: table.read(V1 / f"{name}.parquet")[0] for name, table in TABLES.items()}
+    tables = {name: table.read(V1 / f"{name}.parquet")[0] for name, table in FORMATS.items()}
     assert (len(tables["implementations"]), tables["implementations"]["best"].sum()) == (7 * 24, 7)
     assert tables["protocol"][["image", "train", "test"]].to_numpy().tolist() == [[1, 6, 1], [2, 6, 1]]
     failures = tables["picks"].groupby("selector")["not_converging"].mean()

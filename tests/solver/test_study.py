@@ -5,12 +5,13 @@ import pytest
 from perfatlas.core.plans import Plan
 from perfatlas.core.reporting.findings import Section
 from perfatlas.solver import advise
-from perfatlas.solver.analysis import TABLES, analyse
+from perfatlas.solver.analysis import FORMATS, analyse
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.paper import reproduce, shipped_cases
 from perfatlas.solver.section import describe
 from perfatlas.solver.selection import descriptions
 from perfatlas.solver.sweep import timings
+from perfatlas.solver.tables import TABLES
 
 SOLVABLE = [
     "HB/fs_183_1",
@@ -27,7 +28,7 @@ UNSOLVABLE = "HB/west0479"
 def config_of(names, folder, described=descriptions.SHIPPED, **changes):
     """A study of some of the shipped timings, given as measurements made elsewhere."""
     frame, about = timings.TIMINGS.read(timings.SHIPPED)
-    about |= {"matrices": {name: about["matrices"][name] for name in names}}
+    about |= {"matrices": {name: about["matrices"][name] for name in names or [UNSOLVABLE]}}
     timings.TIMINGS.write(folder / "t.parquet", frame[frame["matrix"].isin(names)].assign(**changes), **about)
     measurements = [folder / "t.parquet", *([described] if described else [])]
     return SolverConfig(measurements=measurements, cnn_steps=3, folds=2, paper_data="measured")
@@ -35,6 +36,7 @@ def config_of(names, folder, described=descriptions.SHIPPED, **changes):
 
 def study(config, folder):
     analyse(config, Plan(), folder / "tables")
+    assert {path.stem for path in (folder / "tables").glob("*.parquet")} == set(TABLES)
     section = Section(folder / "section")
     describe(config, folder / "tables", section)
     return section
@@ -48,7 +50,7 @@ def test_a_study_judges_every_selector_repeats_itself_and_leaves_a_usable_select
     config = config_of([*SOLVABLE, UNSOLVABLE], tmp_path)
     section = study(config, tmp_path)
     assert section.answers[0].startswith("GMRES solves 7 of 8 matrices.")
-    picks, _ = TABLES["picks"].read(tmp_path / "tables/picks.parquet")
+    picks, _ = FORMATS["picks"].read(tmp_path / "tables/picks.parquet")
     judged = picks.groupby("selector")["matrix"].agg(sorted).to_dict()
     selectors = ["single_best", "cnn_image_1", "cnn_image_2", "features_only", "recommended"]
     assert judged == dict.fromkeys(selectors, sorted(SOLVABLE))  # not "shipped": it knows these families

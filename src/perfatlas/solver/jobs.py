@@ -18,6 +18,7 @@ from perfatlas.solver.sweep.protocol import Protocol
 from perfatlas.solver.sweep.schedule import remaining_runs
 from perfatlas.solver.sweep.summary import summarise
 from perfatlas.solver.sweep.timings import write_timings
+from perfatlas.solver.versions import DESCRIBING
 
 RECEIPT = TableFormat("solver-download")
 
@@ -61,14 +62,13 @@ def time_matrix(
 
 
 def describe_matrix(output: Path, source: Mapping[str, Any], image_size: int) -> None:
-    """A file that cannot be read has no description; its timings say why."""
+    """A matrix that cannot be read or solved has no description; its timings say why."""
     from perfatlas.solver.selection import descriptions
 
     matrix = MatrixSource(**source)
     try:
-        loaded = matrix.load()
+        rows = [descriptions.describe(matrix.name, matrix.load(), image_size)]
     except InputError:
-        empty = descriptions.description_frame([])
-        descriptions.DESCRIPTIONS.write(output, empty, matrix=matrix.name, image_size=image_size)
-    else:
-        descriptions.write_description(output, matrix.name, loaded, image_size)
+        rows = []
+    about = {"matrix": matrix.name, "image_size": image_size} | matrix.stamp(DESCRIBING)
+    descriptions.DESCRIPTIONS.write(output, descriptions.description_frame(rows), **about)

@@ -109,14 +109,15 @@ def _description(source: MatrixSource, image_size: int, needs: tuple[str, ...]) 
 
 def plan(config: SolverConfig) -> Plan:
     sources = list_sources(config)
-    timed, described = imported_timings(config, sources), imported_descriptions(config)
+    timed = imported_timings(config, sources)
+    described = imported_descriptions(config, sources, timed)
     if not sources and not timed:
         raise InputError("solver: no matrices. Set matrices, collection or generated, or `enabled: false`.")
     jobs: list[Job] = []
     for source in sources:
         to_time = source.name not in timed
         # The analysis describes generated matrices itself, in less time than a job takes to start.
-        to_describe = not source.synthetic and (to_time or source.name not in described)
+        to_describe = not source.synthetic and source.name not in described
         downloads = [_download(source)] if source.origin == "collection" and (to_time or to_describe) else []
         needs = tuple(job.output for job in downloads)
         jobs += downloads

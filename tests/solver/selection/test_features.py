@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from perfatlas.solver.selection.descriptions import DESCRIPTIONS, write_description
 from perfatlas.solver.selection.features import matrix_features
 from perfatlas.solver.selection.probes import default_right_hand_side, probe, probe_values
 
@@ -42,9 +41,3 @@ def test_a_probe_is_ten_steps_of_least_squares_over_the_krylov_space():
     values = probe(A, b, "none").values
     assert values["none_iterations"] == 10
     assert values["none_log_residual"] == pytest.approx(np.log10(residual))
-
-
-def test_a_matrix_that_the_solver_refuses_has_an_empty_description(tmp_path):
-    write_description(tmp_path / "d.parquet", "wide", sparse.eye_array(3, 4, format="csr"), 32)
-    frame, about = DESCRIPTIONS.read(tmp_path / "d.parquet")
-    assert (len(frame), about["matrix"]) == (0, "wide")

@@ -14,8 +14,9 @@ from scipy.sparse.linalg import gmres
 from perfatlas.core import host
 from perfatlas.core.errors import Fault
 from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.jobs import time_matrix
+from perfatlas.solver.jobs import describe_matrix, time_matrix
 from perfatlas.solver.plan import plan
+from perfatlas.solver.selection.descriptions import DESCRIPTIONS
 from perfatlas.solver.sweep.attempts import Bench
 from perfatlas.solver.sweep.binding import cores
 from perfatlas.solver.sweep.protocol import Protocol
@@ -67,9 +68,12 @@ def test_rows_agree_with_scipy_and_name_the_cpu(job_for):
     ],
 )
 def test_an_unusable_matrix_is_an_outcome(job_for, matrix, cause):
-    frame, metadata = run(job_for(matrix))
+    job = job_for(matrix)
+    frame, metadata = run(job)
     assert frame.empty
     assert cause in metadata["failed"]
+    describe_matrix(Path("d.parquet"), job.arguments["source"], 32)
+    assert DESCRIPTIONS.read(Path("d.parquet"))[0].empty == (cause != "sums to zero")
 
 
 def test_a_crawling_run_is_censored():

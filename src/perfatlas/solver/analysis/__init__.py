@@ -8,19 +8,18 @@ import pandas as pd
 from perfatlas.core.plans import Plan
 from perfatlas.core.tables import TableFormat
 from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.matrices.sources import generated_matrices
+from perfatlas.solver.matrices.sources import generated_matrices, list_sources
 from perfatlas.solver.selection.cases import Cases, join_cases
 from perfatlas.solver.selection.comparison import compare_selectors, judged, train_on
 from perfatlas.solver.selection.descriptions import COSTS, DESCRIPTIONS, describe, description_frame
 from perfatlas.solver.selection.evaluation import summarise
 from perfatlas.solver.selection.protocol import Training, run_protocol
 from perfatlas.solver.selection.selector import SHIPPED, load_selector
-from perfatlas.solver.sweep.imported import tables_of_kind
-from perfatlas.solver.sweep.timings import Timings, load_timings
+from perfatlas.solver.sweep.imported import imported_descriptions, imported_timings
+from perfatlas.solver.sweep.timings import Timings, load_timings, read_stored
+from perfatlas.solver.tables import TABLES
 
-TABLES = {
-    name: TableFormat(f"solver-{name}") for name in ("implementations", "protocol", "picks", "selectors")
-}
+FORMATS = {name: TableFormat(f"solver-{name}") for name in TABLES}
 SELECTOR_FILE = "selector.npz"
 MIN_TRAINING_MATRICES = 5
 
@@ -36,9 +35,12 @@ def load_cases(config: SolverConfig, plan: Plan, timings: Timings) -> Cases:
         describe(name, A, config.image_size) | dict.fromkeys(COSTS, np.nan)
         for name, A in generated_matrices(config)
     ]
-    measured = [Path(job.output) for job in plan.completed("describe_matrix")]
-    stored = [*measured, *tables_of_kind(config.measurements, DESCRIPTIONS.kind)]
-    frames = [description_frame(generated), *(DESCRIPTIONS.read(path)[0] for path in stored)]
+    frames = [description_frame(generated)]
+    frames += [DESCRIPTIONS.read(Path(job.output))[0] for job in plan.completed("describe_matrix")]
+    if config.measurements:
+        sources = list_sources(config)
+        imported = imported_descriptions(config, sources, imported_timings(config, sources))
+        frames += read_stored(DESCRIPTIONS, imported.values())
     descriptions = pd.concat([frame for frame in frames if len(frame)] or frames[:1])
     return join_cases(timings.frame, descriptions[descriptions["image_size"] == config.image_size])
 
@@ -75,6 +77,6 @@ def analyse(config: SolverConfig, plan: Plan, folder: Path) -> None:
     about = {"cpu_model": timings.cpu_model, "synthetic": synthetic}
     about |= {key: getattr(config, key) for key in ("restart", "rtol", "threads", "seed")}
     for name, frame in tables.items():
-        TABLES[name].write(folder / f"{name}.parquet", frame, notes=notes, **about)
+        FORMATS[name].write(folder / f"{name}.parquet", frame, notes=notes, **about)
     if len(solvable) >= MIN_TRAINING_MATRICES:
         train_on(solvable, config.seed).save(folder / SELECTOR_FILE, **about)

@@ -48,6 +48,11 @@ class MatrixSource:
         """What turns the input into entries."""
         return GENERATING if self.synthetic else READING
 
+    def stamp(self, method: Method) -> dict[str, Any]:
+        """Metadata that says what `method` measured, and with which versions."""
+        methods = {each.name: each.version for each in (self.method, method)}
+        return {"matrices": {self.name: self.fingerprint}, "methods": methods}
+
     def entry(self) -> suitesparse.Entry:
         return suitesparse.Entry(**self.details["entry"])
 

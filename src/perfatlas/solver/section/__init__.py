@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfatlas.core.reporting.figures import COLOURS, MARKERS, HoverPoints, new_figure
 from perfatlas.core.reporting.findings import Section
-from perfatlas.solver.analysis import MIN_TRAINING_MATRICES, SELECTOR_FILE, TABLES
+from perfatlas.solver.analysis import FORMATS, MIN_TRAINING_MATRICES, SELECTOR_FILE
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.krylov.names import PRECONDITIONERS
 from perfatlas.solver.section.exhibits import (
@@ -151,7 +151,7 @@ def _show_protocol(section: Section, protocol: pd.DataFrame) -> None:
 
 
 def describe(config: SolverConfig, tables: Path, section: Section) -> None:
-    stored = {name: table.read(tables / f"{name}.parquet") for name, table in TABLES.items()}
+    stored = {name: table.read(tables / f"{name}.parquet") for name, table in FORMATS.items()}
     timings, about = stored["implementations"]
     section.synthetic = about["synthetic"]
     for note in about["notes"]:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from perfatlas.core.errors import InputError
 from perfatlas.core.folders import PACKAGE
 from perfatlas.core.tables import TableFormat
 from perfatlas.solver.krylov.operands import checked_matrix
@@ -59,15 +57,6 @@ def describe(name: str, A: csr_array, image_size: int) -> dict[str, Any]:
 
 def description_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(COLUMNS))
-
-
-def write_description(output: Path, name: str, A: csr_array, image_size: int) -> None:
-    """Store one matrix's description. A matrix that the solver refuses has none; its timings say why."""
-    try:
-        rows = [describe(name, A, image_size)]
-    except InputError:
-        rows = []
-    DESCRIPTIONS.write(output, description_frame(rows), matrix=name, image_size=image_size)
 
 
 def images_of(descriptions: pd.DataFrame, image: int) -> Image:

@@ -1,20 +1,26 @@
-"""Measurements made elsewhere, and which of them a config can use."""
+"""Measurements made elsewhere, and which of them a config uses. No file's name has a say in that."""
 
+import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from perfatlas.core.errors import InputError
-from perfatlas.solver.config import SolverConfig, is_cpu_model
+from perfatlas.solver.config import SolverConfig, Stopping, is_cpu_model
 from perfatlas.solver.matrices.sources import MatrixSource, is_excluded
 from perfatlas.solver.sweep.protocol import Protocol
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 TIMINGS_KIND, DESCRIPTIONS_KIND = "solver-timings", "solver-descriptions"
 # These say which solves were timed. The other settings say only how patiently.
 MATCHED_SETTINGS = ("restart", "rtol", "threads")
+PATIENCE = ("time_limit", "max_restarts", "repeats", "repeat_seconds")
 
 
 @lru_cache(maxsize=100_000)
@@ -30,62 +36,190 @@ def metadata_of(path: Path) -> dict[str, Any]:
     return _metadata(path, (status.st_ino, status.st_size, status.st_mtime_ns))
 
 
-def _tables(paths: Iterable[Path]) -> Iterator[Path]:
-    for path in paths:
-        if not path.is_dir():
-            yield path
-        for folder, _, names in sorted(os.walk(path)):
-            tables = (name for name in names if name.endswith(".parquet") and not name.startswith("."))
-            yield from (Path(folder, name) for name in sorted(tables))
+@dataclass(frozen=True)
+class Stored:
+    """One matrix's rows in a stored table."""
+
+    matrix: str
+    path: Path
+    fingerprint: str
+    """Of the matrix's input. Empty in a description that does not record it."""
+    place: int
+    """Of the entry of `solver.measurements` that holds it."""
+
+    @property
+    def about(self) -> dict[str, Any]:
+        return metadata_of(self.path)
+
+    @property
+    def age(self) -> int:
+        """Less for a newer method. A table that names no versions was made by the first of each."""
+        return sum(1 - version for version in self.about.get("methods", {}).values())
+
+    def rows(self) -> "pd.DataFrame":
+        from perfatlas.core.tables import read_parquet
+
+        frame = read_parquet(self.path)
+        return frame[frame["matrix"] == self.matrix]
 
 
-def tables_of_kind(paths: Iterable[Path], kind: str) -> list[Path]:
-    """The tables of `kind` among these files, and below these folders."""
-    return [path for path in _tables(paths) if metadata_of(path).get("kind") == kind]
+def _tables(given: Path) -> Iterator[Path]:
+    if not given.is_dir():
+        yield given
+    for folder, subfolders, names in os.walk(given):
+        subfolders.sort()
+        tables = (name for name in names if name.endswith(".parquet") and not name.startswith("."))
+        yield from (Path(folder, name) for name in sorted(tables))
 
 
-def _is_same_matrix(fingerprint: str, source: MatrixSource | None) -> bool:
+def _fingerprints(path: Path) -> Mapping[str, str]:
+    about = metadata_of(path)
+    if "matrices" in about:
+        return about["matrices"]
+    if "matrix" in about:
+        return {about["matrix"]: ""}
+    from perfatlas.core.tables import read_parquet
+
+    return dict.fromkeys(read_parquet(path)["matrix"], "")
+
+
+def _stored(config: SolverConfig, kind: str) -> list[Stored]:
+    return [
+        Stored(matrix, path, fingerprint, place)
+        for place, given in enumerate(config.measurements)
+        for path in _tables(given)
+        if metadata_of(path).get("kind") == kind
+        for matrix, fingerprint in _fingerprints(path).items()
+    ]
+
+
+def _by_matrix(stored: Iterable[Stored]) -> dict[str, list[Stored]]:
+    grouped = defaultdict(list)
+    for each in stored:
+        grouped[each.matrix].append(each)
+    return grouped
+
+
+def _least(rivals: list[Stored], *keys: Callable[[Stored], Any]) -> list[Stored]:
+    """Those that come first by each key in turn. A key is computed only while there is a choice."""
+    for key in keys:
+        if len(rivals) > 1:
+            values = [key(each) for each in rivals]
+            rivals = [each for each, value in zip(rivals, values, strict=True) if value == min(values)]
+    return rivals
+
+
+def _same_input(first: str, second: str) -> bool:
     """A file and a download of one name count as the same, since their digests cannot be compared."""
-    return source is None or fingerprint == source.fingerprint or not fingerprint.startswith(source.origin)
+    return first == second or first.partition(":")[0] != second.partition(":")[0]
 
 
-def _settings(metadata: dict[str, Any]) -> str:
-    return ", ".join(f"{key} {metadata['protocol'][key]:g}" for key in MATCHED_SETTINGS)
+def _two_matrices(first: Stored, second: Stored) -> InputError:
+    return InputError(
+        f"solver.measurements: {first.path} and {second.path} are of different matrices, both named "
+        f"{first.matrix}. Remove one, or list the matrix that you mean under solver.matrices."
+    )
 
 
-def imported_timings(config: SolverConfig, sources: Sequence[MatrixSource]) -> dict[str, Path]:
-    """For each matrix that was timed elsewhere as `config` asks, the table that holds its timings."""
+def _settings(protocol: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key} {protocol[key]:g}" for key in MATCHED_SETTINGS)
+
+
+def _impatience(timing: Stored) -> list[float]:
+    protocol = timing.about["protocol"]
+    return [-get_args(Stopping).index(protocol["stopping"]), *(-protocol[key] for key in PATIENCE)]
+
+
+def _seconds(timing: Stored) -> list[float]:
+    """The best time, and then the others. A busy machine only ever adds to them."""
+    rows = timing.rows()
+    return [*sorted(rows["seconds"][rows["converged"]]), math.inf, *sorted(rows["seconds"])]
+
+
+def _preferred(rivals: list[Stored], wanted: Mapping[str, Any], cpu_models: Sequence[str]) -> Stored:
+    """Of one matrix's timings, by the rule in docs/solver-data.md."""
+    rivals = _least(rivals, lambda each: cpu_models.index(each.about["cpu_model"]), lambda each: each.place)
+    if other := next(
+        (each for each in rivals if not _same_input(each.fingerprint, rivals[0].fingerprint)), None
+    ):
+        raise _two_matrices(rivals[0], other)
+    return _least(
+        rivals,
+        lambda each: each.age,
+        lambda each: "failed" in each.about,
+        lambda each: each.about["protocol"] != wanted,
+        _impatience,
+        _seconds,
+    )[0]
+
+
+def imported_timings(config: SolverConfig, sources: Sequence[MatrixSource]) -> dict[str, Stored]:
+    """For each matrix that was timed elsewhere as `config` asks, where its timings are."""
     if not config.measurements:
         return {}
-    tables = {path: metadata_of(path) for path in tables_of_kind(config.measurements, TIMINGS_KIND)}
-    if not tables:
+    if not (stored := _stored(config, TIMINGS_KIND)):
         raise InputError("solver.measurements: no timings there. Give a copy of results/solver/measurements.")
     wanted = asdict(Protocol.of(config))
     usable = [
-        path
-        for path, metadata in tables.items()
-        if all(metadata["protocol"][key] == wanted[key] for key in MATCHED_SETTINGS)
-        and is_cpu_model(metadata["cpu_model"], config.cpu_model)
+        each
+        for each in stored
+        if all(each.about["protocol"][key] == wanted[key] for key in MATCHED_SETTINGS)
+        and is_cpu_model(each.about["cpu_model"], config.cpu_model)
     ]
     if not usable and not sources:
-        found = sorted({f"{_settings(metadata)} on {metadata['cpu_model']}" for metadata in tables.values()})
+        found = sorted(
+            {f"{_settings(each.about['protocol'])} on {each.about['cpu_model']}" for each in stored}
+        )
         raise InputError(
-            f"solver.measurements: none was made with {_settings({'protocol': wanted})} on "
+            f"solver.measurements: none was made with {_settings(wanted)} on "
             f"{config.cpu_model or 'any CPU'}, and there are no matrices to time. "
             f"They have: {'; '.join(found[:10])}."
         )
-    by_name = {source.name: source for source in sources}
-    chosen: dict[str, Path] = {}
-    for path in sorted(
-        usable, key=lambda path: ("failed" in tables[path], tables[path]["protocol"] != wanted)
-    ):
-        for matrix, fingerprint in tables[path]["matrices"].items():
-            if _is_same_matrix(fingerprint, by_name.get(matrix)) and not is_excluded(matrix, config):
-                chosen.setdefault(matrix, path)
+    inputs = {source.name: source.fingerprint for source in sources}
+    usable = [
+        each
+        for each in usable
+        if _same_input(each.fingerprint, inputs.get(each.matrix, "")) and not is_excluded(each.matrix, config)
+    ]
+    counts = Counter(model for model, _ in {(each.about["cpu_model"], each.matrix) for each in usable})
+    cpu_models = sorted(counts, key=lambda model: (-counts[model], model))
+    return {matrix: _preferred(rivals, wanted, cpu_models) for matrix, rivals in _by_matrix(usable).items()}
+
+
+def _values(description: Stored) -> list[list[Any]]:
+    """All but the costs, which differ from run to run."""
+    return description.rows().filter(regex="(?<!_seconds)$").to_numpy().tolist()
+
+
+def _cost(description: Stored) -> float:
+    return float(description.rows().filter(like="_seconds").to_numpy().sum())
+
+
+def imported_descriptions(
+    config: SolverConfig, sources: Sequence[MatrixSource], timed: Mapping[str, Stored]
+) -> dict[str, Stored]:
+    """For each of the `timed` matrices, its description with images of the size that `config` asks for.
+
+    Where descriptions of one name disagree, a matrix among `sources` has none, and so is described here.
+    """
+    usable = (
+        each
+        for each in _stored(config, DESCRIPTIONS_KIND)
+        if each.matrix in timed
+        and each.about["image_size"] == config.image_size
+        and _same_input(each.fingerprint, timed[each.matrix].fingerprint)
+    )
+    at_hand, chosen = {source.name for source in sources}, {}
+    for matrix, rivals in _by_matrix(usable).items():
+        first, *others = _least(
+            rivals,
+            lambda each: each.place != timed[each.matrix].place,
+            lambda each: each.place,
+            lambda each: each.age,
+            lambda each: not each.fingerprint,
+        )
+        if not (other := next((each for each in others if _values(each) != _values(first)), None)):
+            chosen[matrix] = _least([first, *others], _cost)[0]
+        elif matrix not in at_hand:
+            raise _two_matrices(first, other)
     return chosen
-
-
-def imported_descriptions(config: SolverConfig) -> set[str]:
-    """The matrices that were described elsewhere, with images of the size that `config` asks for."""
-    tables = map(metadata_of, tables_of_kind(config.measurements, DESCRIPTIONS_KIND))
-    return {each["matrix"] for each in tables if "matrix" in each and each["image_size"] == config.image_size}

@@ -1,6 +1,6 @@
 """The table of timings, with a row for each matrix and implementation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ from perfatlas.core.tables import TableFormat
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.matrices.names import family
 from perfatlas.solver.matrices.sources import MatrixSource, list_sources
-from perfatlas.solver.sweep.imported import TIMINGS_KIND, imported_timings
+from perfatlas.solver.sweep.imported import TIMINGS_KIND, Stored, imported_timings
 from perfatlas.solver.sweep.protocol import Protocol
+from perfatlas.solver.versions import TIMING
 
 __all__ = ["TIMINGS", "Timings", "family", "load_timings", "shipped_timings", "write_timings"]
 
@@ -80,7 +81,7 @@ def write_timings(
     TIMINGS.write(
         output,
         _frame([{**shared, **row} for row in rows]),
-        matrices={source.name: source.fingerprint},
+        **source.stamp(TIMING),
         synthetic=source.synthetic,
         protocol=asdict(protocol),
         cpu_model=cpu_model,
@@ -109,16 +110,21 @@ def _of_one_cpu(frame: pd.DataFrame) -> Timings:
     return Timings(frame, kept, tuple(notes))
 
 
+def read_stored(table: TableFormat, stored: Iterable[Stored]) -> Iterator[pd.DataFrame]:
+    """The rows of each of `stored`. A table is read once, however many matrices it holds."""
+    by_path: dict[Path, list[str]] = {}
+    for each in stored:
+        by_path.setdefault(each.path, []).append(each.matrix)
+    for path, matrices in by_path.items():
+        frame, _ = table.read(path)
+        yield frame[frame["matrix"].isin(matrices)]
+
+
 def load_timings(config: SolverConfig, plan: Plan) -> Timings:
     """All that was timed for `config`, here or elsewhere, on one CPU model."""
     frames = [TIMINGS.read(Path(job.output))[0] for job in plan.completed("time_matrix")]
     imported = imported_timings(config, list_sources(config)) if config.measurements else {}
-    by_table: dict[Path, list[str]] = {}
-    for matrix, path in imported.items():
-        by_table.setdefault(path, []).append(matrix)
-    for path, matrices in by_table.items():
-        frame, _ = TIMINGS.read(path)
-        frames.append(frame[frame["matrix"].isin(matrices)])
+    frames += read_stored(TIMINGS, imported.values())
     return _of_one_cpu(pd.concat([frame for frame in frames if len(frame)] or [_frame([])]))
 
 
