@@ -18,10 +18,10 @@ from pathlib import Path
 from perfatlas.core.host import cpu_model
 from perfatlas.power.models import open_model
 from perfatlas.power.models.export import export_estimator
-from perfatlas.power.onboard.counters import Perf
 from perfatlas.power.onboard.errors import Unavailable
-from perfatlas.power.onboard.events import PAPI_EVENTS, core_events
-from perfatlas.power.onboard.system import core_name
+from perfatlas.power.onboard.sensors.counters import Perf
+from perfatlas.power.onboard.sensors.events import PAPI_EVENTS, core_events
+from perfatlas.power.onboard.sensors.system import core_name
 
 SOFTWARE_EVENTS = (
     "cpu-clock",

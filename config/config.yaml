@@ -100,8 +100,8 @@ power:
   enabled: true
   # Seeds every random step of the analysis. Changing it measures nothing. [sweep]
   seed: 0
-  # Power tables (CSV, TSV or Parquet), such as runs measured elsewhere. Those with the same events are
-  # pooled, with each other and with the boards' runs.
+  # Power tables (CSV, TSV or Parquet), or folders of stored board runs such as another project's
+  # `results/power/measurements/runs`. Those with the same events are pooled, with the boards' runs too.
   tables: []
   # Public data sets. Each is modelled on its own.
   datasets: []

@@ -21,7 +21,7 @@ from perfatlas.core.tables import read_parquet
 from perfatlas.power import jobs as run
 from perfatlas.power.campaign.connection import connect
 from perfatlas.power.doctor import check_board
-from perfatlas.power.onboard.events import PAPI_EVENTS
+from perfatlas.power.onboard.sensors.events import PAPI_EVENTS
 from tests.power.campaign.rig import (
     CLOCK,
     QUICK,

@@ -16,9 +16,9 @@ from perfatlas.power.analysis import summary
 from perfatlas.power.analysis.study import Results, error_summary, train, validate, worst_cases
 from perfatlas.power.analysis.validation import MIN_ROWS
 from perfatlas.power.config import MAX_LEVEL, MIN_LEVEL
+from perfatlas.power.data.gather import read_own_table
 from perfatlas.power.data.samples import event_columns
 from perfatlas.power.data.source import Source, prepare
-from perfatlas.power.data.table import read_power_table
 from perfatlas.power.models import open_model
 from perfatlas.power.models.calibrate import MIN_RUNS_FOR_ERROR, calibrate
 from perfatlas.power.models.names import REGRESSORS, STORABLE
@@ -35,7 +35,7 @@ def _open_table(table: Path, output: Path | None, level: float, json_file: str |
     if not MIN_LEVEL <= level <= MAX_LEVEL:
         raise InputError(f"--interval-level: {level:g} is not a share from {MIN_LEVEL} to {MAX_LEVEL}.")
     check_outputs([output, json_file], table=table)
-    return prepare(table.stem, str(table), read_power_table(table))
+    return prepare(table.stem, str(table), read_own_table(table))
 
 
 def _progress(names: Sequence[str]) -> Iterable[str]:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from perfatlas.cli.output import JsonOption, check_outputs, say
-from perfatlas.power.onboard.options import OPTION_HELP, Options
+from perfatlas.power.onboard.watch.options import OPTION_HELP, Options
 
 commands = typer.Typer()
 
@@ -44,7 +44,7 @@ def estimate(
     """Estimate watts and joules, live or from perf's log."""
     from perfatlas.power.campaign.bundle import board_errors
     from perfatlas.power.models import open_model
-    from perfatlas.power.onboard.estimate import estimate
+    from perfatlas.power.onboard.watch.estimate import estimate
 
     options = Options(
         command=command or (),

@@ -39,8 +39,8 @@ class DatasetSettings(Settings):
 
 class PowerConfig(StudySettings):
     tables: list[ExistingPath] = Field(default=[])
-    """Power tables (CSV, TSV or Parquet), such as runs measured elsewhere. Those with the same events are
-    pooled, with each other and with the boards' runs."""
+    """Power tables (CSV, TSV or Parquet), or folders of stored board runs such as another project's
+    `results/power/measurements/runs`. Those with the same events are pooled, with the boards' runs too."""
     datasets: list[DatasetSettings] = Field(default=[])
     """Public data sets. Each is modelled on its own."""
     boards: list[BoardSettings] = Field(default=[])

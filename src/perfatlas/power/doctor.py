@@ -12,11 +12,11 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.reporting.checks import Check
 from perfatlas.power.campaign.connection import Connection, Disconnected, connect
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings, MeterSettings
-from perfatlas.power.onboard.counters import paranoid_fix
 from perfatlas.power.onboard.errors import Unavailable
-from perfatlas.power.onboard.events import CORE_EVENTS, FULL_TIME_PERCENT
-from perfatlas.power.onboard.meters import open_meter, sampling
-from perfatlas.power.onboard.system import OCCURRED_SHIFT, throttle_causes
+from perfatlas.power.onboard.sensors.counters import paranoid_fix
+from perfatlas.power.onboard.sensors.events import CORE_EVENTS, FULL_TIME_PERCENT
+from perfatlas.power.onboard.sensors.meters import open_meter, sampling
+from perfatlas.power.onboard.sensors.system import OCCURRED_SHIFT, throttle_causes
 
 METER_SECONDS = 0.5
 MAX_LOAD = 0.5

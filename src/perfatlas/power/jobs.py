@@ -10,17 +10,16 @@ from typing import Any
 
 import pandas as pd
 
-from perfatlas.core.errors import Fault
 from perfatlas.core.tables import TableFormat
+from perfatlas.power.campaign.bundle import board_errors
 from perfatlas.power.campaign.connection import CALL_SECONDS, Connection, connect
 from perfatlas.power.campaign.deploy import local_launch, remote_launch
 from perfatlas.power.campaign.flags import objection, run_flags
 from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.power.campaign.watts import run_powers
-from perfatlas.power.onboard.errors import Unavailable
-from perfatlas.power.onboard.events import TASK_CLOCK
-from perfatlas.power.onboard.measure import Failed
-from perfatlas.power.onboard.meters import open_meter, sampling
+from perfatlas.power.onboard.runner.run import Failed
+from perfatlas.power.onboard.sensors.events import TASK_CLOCK
+from perfatlas.power.onboard.sensors.meters import open_meter, sampling
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 RUN_FORMAT = TableFormat("power_run")
@@ -39,14 +38,14 @@ def collect_run(
     """Write a table of one row. Without counters, meter or connection, raise `Fault` and write none."""
     settings, program = BoardSettings.model_validate(board), Workload.model_validate(workload)
     row = {"board": settings.name, "workload": program.name, "threads": threads, "repeat": repeat}
-    try:
-        with connect(settings) as connection:
-            row |= _measure(connection, program, threads, ghz, timing)
-    except Unavailable as error:
-        raise Fault(f"board '{settings.name}': {error}") from None
+    with board_errors(f"board '{settings.name}': "), connect(settings) as connection:
+        row |= _measure(connection, program, threads, ghz, timing)
     reason = row["reason"] or _reason_to_retry(row, settings, exclude)
     failure = {"failed": reason} if reason else {}
-    RUN_FORMAT.write(output, pd.DataFrame([row]), cpu_model=row["core"], timing=timing, **failure)
+    meter = settings.meter.model_dump(include={"scale", "offset_watts", "min_watts", "max_watts"})
+    RUN_FORMAT.write(
+        output, pd.DataFrame([row]), cpu_model=row["core"], timing=timing, meter=meter, **failure
+    )
 
 
 def _reason_to_retry(row: dict[str, Any], board: BoardSettings, exclude: Sequence[str]) -> str:

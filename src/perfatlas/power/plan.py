@@ -28,9 +28,7 @@ def _download(dataset: DatasetSettings) -> Job:
 
 def _check_tables(paths: list[Path]) -> None:
     """Read each table now, so that a bad one stops the run before hours are spent on boards."""
-    from perfatlas.power.data.table import (
-        read_power_table,  # pandas is slow to import, and only tables need it
-    )
+    from perfatlas.power.data.gather import read_own_table  # pandas is slow to import
 
     resolved = [path.resolve() for path in paths]
     for path in paths:
@@ -38,7 +36,7 @@ def _check_tables(paths: list[Path]) -> None:
             raise InputError(
                 f"{path}: power.tables lists this table twice, which would count each run twice."
             )
-        read_power_table(path)
+        read_own_table(path)
 
 
 def plan(config: PowerConfig) -> Plan:

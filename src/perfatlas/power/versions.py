@@ -2,17 +2,7 @@
 
 from perfatlas.core.versions import Method
 
-DECIDING = (
-    "counters",
-    "cpufreq",
-    "events",
-    "health",
-    "measure",
-    "meter_text",
-    "meters",
-    "perf_text",
-    "system",
-)
+DECIDING = ("sensors/*", "runner/cpufreq", "runner/run", "meter_text", "perf_text")
 BOARD_RUN = Method(
     "board_run", tuple(f"power/onboard/{name}.py" for name in DECIDING), first_key="98de362c4988"
 )

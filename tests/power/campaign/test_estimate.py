@@ -15,8 +15,8 @@ from perfatlas.power.campaign.bundle import bundle
 from perfatlas.power.models import open_model
 from perfatlas.power.models.export import export_estimator
 from perfatlas.power.onboard.errors import BadInput
-from perfatlas.power.onboard.estimate import estimate
-from perfatlas.power.onboard.options import Options
+from perfatlas.power.onboard.watch.estimate import estimate
+from perfatlas.power.onboard.watch.options import Options
 from tests.power.campaign.rig import cpuinfo, model_file, oldest_python
 
 LIVE_WATTS = 2 + 0.5 * 0.9 + 100 * 0.004
@@ -204,7 +204,7 @@ def test_the_export_command_writes_a_file_that_replays_alone(model, tmp_path, pe
     assert (result["joules"], result["model"]) == (7, '"""\\ 日本語')
 
 
-@pytest.mark.parametrize("module", ["agent", "estimate"])
+@pytest.mark.parametrize("module", ["runner.agent", "watch.estimate"])
 def test_a_bundle_is_python_3_9_with_no_other_import_and_no_name_twice(module):
     tree = ast.parse(bundle(module), feature_version=(3, 9))
     imports = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]

@@ -3,10 +3,11 @@ import shutil
 import pytest
 
 from perfatlas.power.campaign.settings import MeterSettings
-from perfatlas.power.onboard import cpufreq, meters, system
 from perfatlas.power.onboard.errors import Unavailable
-from perfatlas.power.onboard.health import Health, cool_down
 from perfatlas.power.onboard.meter_text import pmic_watts, watts_in
+from perfatlas.power.onboard.runner import cpufreq
+from perfatlas.power.onboard.sensors import meters, system
+from perfatlas.power.onboard.sensors.health import Health, cool_down
 from tests.power.campaign.rig import CHIP, CLOCK, POLICY, cpuinfo, eventually, is_running
 
 ZONE = "sys/class/powercap/intel-rapl:0"
@@ -130,8 +131,8 @@ def test_a_clock_that_falls_below_its_setting_is_throttling(pi):
 
 def test_the_rest_lasts_until_the_board_is_cool(pi, monkeypatch):
     temperatures = [50, 61, 70]
-    monkeypatch.setattr("perfatlas.power.onboard.health.celsius", temperatures.pop)
-    monkeypatch.setattr("perfatlas.power.onboard.health.COOLING_POLL_SECONDS", 0)
+    monkeypatch.setattr("perfatlas.power.onboard.sensors.health.celsius", temperatures.pop)
+    monkeypatch.setattr("perfatlas.power.onboard.sensors.health.COOLING_POLL_SECONDS", 0)
     cool_down(0, 60, 600)
     assert not temperatures
 

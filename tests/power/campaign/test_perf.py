@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from perfatlas.power import read_perf
 from perfatlas.power.onboard.errors import BadInput
-from perfatlas.power.onboard.events import add_up, event_key
 from perfatlas.power.onboard.perf_text import Count, PerfParser
+from perfatlas.power.onboard.sensors.events import add_up, event_key
 
 NAN = math.nan
 # The file, its number of counts, and one of them as read off the file.

@@ -8,13 +8,15 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
-from perfatlas.core.errors import Fault
+from perfatlas.core.errors import Fault, LastingFault
 from perfatlas.core.metadata import read_metadata
 from perfatlas.power.campaign import connection as sessions
 from perfatlas.power.campaign.deploy import local_launch, remote_launch
 from perfatlas.power.campaign.schedule import campaign_jobs
+from perfatlas.power.data.gather import read_own_table
 from perfatlas.power.onboard.errors import Unavailable
 from perfatlas.workloads.workload import Workload
 from tests.power.campaign.rig import (
@@ -25,6 +27,7 @@ from tests.power.campaign.rig import (
     cpuinfo,
     eventually,
     is_running,
+    run_job,
     stubborn,
 )
 
@@ -133,14 +136,40 @@ def test_other_cores_count_generic_events_with_overrides_and_without_unknown_one
         (lambda pi: shutil.rmtree(pi.root / "sys/class/hwmon"), {"meter": {}}, "no power meter"),
         (lambda pi: None, {"perf": "no-such-perf"}, "apt install linux-perf"),
         (lambda pi: None, {"frequencies_ghz": [1.0]}, "from 0.6, 1.2, 1.4"),
+        (lambda pi: None, {"meter": {"kind": "command", "command": "no-such-meter"}}, "not found"),
     ],
 )
 def test_nothing_is_recorded_without_counters_meter_or_clock(pi, harm, settings, words):
     harm(pi)
-    with pytest.raises(Fault, match=f"board 'pi': .*{words}"):
+    with pytest.raises(LastingFault, match=f"board 'pi': .*{words}"):
         collect(pi.board(**settings), campaign())
     assert not Path("results").exists()
     assert pi.clock() == CLOCK
+
+
+def test_a_meter_that_may_answer_later_is_tried_again_and_the_stored_run_stays(pi):
+    Path("answer").write_text("3.5")
+    board = pi.board(meter={"kind": "command", "command": "cat answer", "interval_seconds": 0.01})
+    (job,) = campaign_jobs([board], campaign()).jobs
+    run_job(job)
+    stored = Path(job.output).read_bytes()
+    Path("answer").write_text("timed out")
+    with pytest.raises(Fault, match="timed out") as raised:
+        run_job(job)
+    assert not isinstance(raised.value, LastingFault)
+    assert Path(job.output).read_bytes() == stored
+
+
+def test_a_folder_of_stored_runs_is_a_table_in_which_the_later_run_counts(pi):
+    meter = {"kind": "hwmon", "interval_seconds": 0.01, "scale": 0.1}
+    collect(pi.board(meter=meter), campaign())
+    later = collect(pi.board(meter=meter), campaign({"name": "nap", "command": "sleep 0.2"}, threads=[1, 2]))
+    found = read_own_table(Path("results"))
+    pd.testing.assert_frame_equal(found, later)
+    assert list(found.watts) == pytest.approx([3.2, 3.2])
+    assert "1 of its runs were measured again" in found.attrs["notes"][0]
+    with pytest.raises(ValueError, match="holds no stored board runs"):
+        read_own_table(pi.root)
 
 
 @pytest.mark.parametrize("ending", ["hang up", "silence", "worker killed", "supervisor killed"])

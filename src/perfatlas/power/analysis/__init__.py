@@ -14,9 +14,10 @@ from perfatlas.power.config import PowerConfig
 from perfatlas.power.data.gather import gather
 from perfatlas.power.data.samples import event_columns
 from perfatlas.power.data.source import Source
+from perfatlas.power.tables import TABLES
 
 RESULT_TABLES = [field.name for field in fields(Results)]
-FORMATS = {name: TableFormat(f"power_{name}") for name in ("sources", "flagged", "samples", *RESULT_TABLES)}
+FORMATS = {name: TableFormat(f"power_{name}") for name in (Path(file).stem for file in TABLES)}
 
 
 def read_table(folder: Path, name: str) -> pd.DataFrame:
@@ -52,9 +53,9 @@ def _flagged(source: Source) -> pd.DataFrame:
 
 def analyse(config: PowerConfig, plan: Plan, folder: Path) -> None:
     regressors = [] if config.regressor == "linear" else [config.regressor]
-    tables: dict[str, list[pd.DataFrame]] = {name: [] for name in ("sources", "flagged", *RESULT_TABLES)}
+    tables: dict[str, list[pd.DataFrame]] = {name: [] for name in FORMATS}
     for source in gather(config, plan):
-        found = {"sources": _overview(source), "flagged": _flagged(source)}
+        found = {"sources": _overview(source), "flagged": _flagged(source), "samples": source.runs}
         runs = source.runs.assign(synthetic=source.synthetic)
         FORMATS["samples"].write(folder / f"samples-{slug(source.name)}.parquet", runs, about=source.about)
         if len(source.runs) >= MIN_ROWS:

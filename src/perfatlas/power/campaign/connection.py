@@ -14,9 +14,9 @@ from typing import Any
 
 from perfatlas.power.campaign.bundle import bundle
 from perfatlas.power.campaign.settings import BoardSettings
-from perfatlas.power.onboard.agent import REPLY_MARK
 from perfatlas.power.onboard.errors import Unavailable
-from perfatlas.power.onboard.measure import Failed
+from perfatlas.power.onboard.runner.agent import REPLY_MARK
+from perfatlas.power.onboard.runner.run import Failed
 
 HEARTBEAT_SECONDS = 2
 SILENCE_SECONDS = 30
@@ -31,7 +31,7 @@ BOOTSTRAP = (
     'sys.version_info < (3, 9) and sys.exit("Python is older than 3.9: " + sys.version.split()[0]); '
     "exec(json.loads(sys.stdin.buffer.readline()))"
 )
-# What ssh or the board's shell says, and the fix. {ssh} is the command that logs in.
+# What ssh or the board's shell says, and the fix, where no retry can help. {ssh} is the command that logs in.
 CONNECTION_FIXES = (
     ("IDENTIFICATION HAS CHANGED", "If you reinstalled the board, remove its old key with `ssh-keygen -R`."),
     ("Host key verification failed", "Run `{ssh}` once, check the fingerprint and accept it."),
@@ -39,12 +39,12 @@ CONNECTION_FIXES = (
         "Permission denied (",
         "Install your key with `ssh-copy-id`; load one with a passphrase with `ssh-add`.",
     ),
-    ("Could not resolve", "Correct the board's `host`."),
     ("not found", "Install Python on the board (`sudo apt install python3`), or name it under `python`."),
     ("older than 3.9", "Name a later one under `python`."),
     ("under `folder`", ""),
-    ("", "Check that the board is on, and that `{ssh}` logs in."),
 )
+# A board that is off or still starting gives the same words as a wrong address, so this is tried again.
+UNREACHED_FIX = "Check that the board is on, that its `host` is right, and that `{ssh}` logs in."
 
 
 class Disconnected(Unavailable):
@@ -67,7 +67,7 @@ def agent_source(board: BoardSettings, silence_seconds: int) -> str:
     settings = board.model_dump(mode="json")
     if board.meter.kind == "log" or board.meter.on_host:
         settings["meter"] = None
-    return f"{bundle('agent')}\nserve({settings!r}, {silence_seconds})\n"
+    return f"{bundle('runner.agent')}\nserve({settings!r}, {silence_seconds})\n"
 
 
 class Connection:
@@ -99,7 +99,7 @@ class Connection:
         self._answered = True
         reply = json.loads(line)
         if "problem" in reply:
-            raise Unavailable(reply["problem"], reply["fix"])
+            raise Unavailable(**reply)
         if "status" in reply:
             raise Failed(reply["status"], reply["reason"])
         return reply["result"]
@@ -156,11 +156,12 @@ class Connection:
         self._listener.join(CLOSE_SECONDS)
         lines = [line for line in list(self._complaints) if line]
         said = " ".join(lines[-3:])[-500:].rstrip(".") or "no message"
+        fixes = [] if self._answered else [fix for words, fix in CONNECTION_FIXES if words in " ".join(lines)]
         if self._answered or self.board.host is None:
-            return Disconnected(f"the connection to it ended ({said}).")
-        fix = next(fix for words, fix in CONNECTION_FIXES if words in " ".join(lines))
+            return Disconnected(f"the connection to it ended ({said}).", lasting=bool(fixes))
         login = shlex.join(["ssh", *self.board.ssh_options, self.board.host])
-        return Disconnected(f"cannot start on {self.board.host}: {said}.", fix.replace("{ssh}", login))
+        fix = [*fixes, UNREACHED_FIX][0].replace("{ssh}", login)
+        return Disconnected(f"cannot start on {self.board.host}: {said}.", fix, lasting=bool(fixes))
 
 
 @contextmanager
@@ -173,7 +174,7 @@ def connect(board: BoardSettings, silence_seconds: int = SILENCE_SECONDS) -> Ite
         )
     except FileNotFoundError:
         raise Disconnected(
-            "this machine has no ssh.", "Install it: `sudo apt install openssh-client`."
+            "this machine has no ssh.", "Install it: `sudo apt install openssh-client`.", lasting=True
         ) from None
     connection = Connection(board, process)
     try:

@@ -11,7 +11,7 @@ from typing import Any
 
 from perfatlas.core.digests import checksum, digest
 from perfatlas.power.campaign.connection import CALL_SECONDS, Connection
-from perfatlas.power.onboard.workspace import BUILD_SECONDS
+from perfatlas.power.onboard.runner.workspace import BUILD_SECONDS
 from perfatlas.workloads.identity import build_digest, named_files, parameter_digest, setup_files
 from perfatlas.workloads.launch import launch
 from perfatlas.workloads.workload import Workload, split_words

@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from perfatlas.power.onboard.counters import paranoid_fix
-from perfatlas.power.onboard.events import FULL_TIME_PERCENT
+from perfatlas.power.onboard.sensors.counters import paranoid_fix
+from perfatlas.power.onboard.sensors.events import FULL_TIME_PERCENT
 
 NEVER_FITTED = {"zero_counts", "not_counted", "no_frequency", "no_power", "implausible_power"}
 

@@ -1,18 +1,22 @@
 """All runs of a campaign as one power table, with what is wrong with each."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from perfatlas.core.errors import InputError
+from perfatlas.core.metadata import read_metadata
 from perfatlas.core.plans import Plan
+from perfatlas.core.reading.sheets import column_key
 from perfatlas.power.campaign.flags import objection, run_flags
 from perfatlas.power.campaign.schedule import RULE
-from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
+from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings, MeterSettings
 from perfatlas.power.campaign.watts import Power, run_powers
+from perfatlas.power.data.samples import EVENT_PREFIX
 from perfatlas.power.jobs import RUN_FORMAT
 
 BELOW_IDLE_SHARE = 0.8
@@ -26,21 +30,59 @@ NUMBERS = ["seconds", "watts", "volts", "start_celsius", "celsius", "readings", 
 def read_runs(boards: Sequence[BoardSettings], campaign: CampaignSettings, plan: Plan) -> pd.DataFrame:
     """A row for each completed run. Only those that are `usable` may be fitted; `reason` says why not."""
     stored = [RUN_FORMAT.read(Path(job.output))[0].iloc[0].to_dict() for job in plan.completed(RULE)]
+    return _table(stored, {board.name: board.meter for board in boards}, campaign.exclude)
+
+
+def read_run_folder(folder: Path, exclude: Collection[str]) -> pd.DataFrame:
+    """The stored runs anywhere below `folder`, such as another project's results.
+
+    Of two files for one run, which differ in the workload's or the board's set-up, the later one counts.
+    Each board's meter has the scale and limits that it had in its last run.
+    """
+    files = [f for f in sorted(folder.rglob("*.parquet")) if read_metadata(f).get("kind") == RUN_FORMAT.kind]
+    if not files:
+        raise InputError(
+            f"{folder}: this folder holds no stored board runs. They are in a project's "
+            "results/power/measurements/runs. Name a table by its file."
+        )
+    stored = [(file, *RUN_FORMAT.read(file)) for file in files]
+    stored.sort(key=lambda run: run[1].iloc[0].get("started", 0))
+    latest, meters = {}, {}
+    for file, frame, metadata in stored:
+        row = frame.iloc[0].to_dict()
+        # A clock that was left alone reads differently from run to run, and is then not in the folder's name.
+        ghz = row["frequency_ghz"] if "ghz=" in file.parent.name or "repeat=" not in file.parent.name else 0
+        latest[row["board"], row["workload"], row["threads"], str(ghz), row["repeat"]] = row
+        meters[row["board"]] = MeterSettings(**metadata.get("meter", {}))
+    table = _table(list(latest.values()), meters, exclude)
+    if older := len(stored) - len(latest):
+        table.attrs["notes"] = [
+            f"{folder}: {older} of its runs were measured again, and the later ones count."
+        ]
+    return table
+
+
+def _table(
+    stored: list[dict[str, Any]], meters: Mapping[str, MeterSettings], exclude: Collection[str]
+) -> pd.DataFrame:
     rows = []
-    for board in boards:
-        own = [row for row in stored if row["board"] == board.name]
+    for board, meter in meters.items():
+        own = [row for row in stored if row["board"] == board]
         rows += [row | {"usable": False} for row in own if row["status"] != "ok"]
         if succeeded := [row for row in own if row["status"] == "ok"]:
-            rows += _judged(pd.DataFrame(succeeded), board, campaign)
+            rows += _judged(pd.DataFrame(succeeded), meter, exclude)
     frame = pd.DataFrame(rows)
     events = dict.fromkeys(column for row in rows for column in json.loads(row["event_specs"]))
     frame = frame.reindex(columns=[*ORDER, *NUMBERS, *events, "usable", *TEXTS])
     frame[TEXTS] = frame[TEXTS].astype(object).fillna("").astype(str)
     frame = frame.astype({"usable": bool} | dict.fromkeys([*NUMBERS, *events], float))
+    frame = frame.rename(
+        columns={event: column_key(event) for event in events if event.startswith(EVENT_PREFIX)}
+    )
     return frame.sort_values(ORDER, ignore_index=True)
 
 
-def _judged(runs: pd.DataFrame, board: BoardSettings, campaign: CampaignSettings) -> Iterator[dict[str, Any]]:
+def _judged(runs: pd.DataFrame, meter: MeterSettings, exclude: Collection[str]) -> Iterator[dict[str, Any]]:
     events = list(dict.fromkeys(column for specs in runs.event_specs for column in json.loads(specs)))
     busy = runs.threads > 0
     # An event that the core lacks can read 0 while perf says that it ran. It is no count, in any run.
@@ -48,7 +90,7 @@ def _judged(runs: pd.DataFrame, board: BoardSettings, campaign: CampaignSettings
     dead = [event for event in events if event not in alive] if busy.any() else []
     if runs.frequency_ghz[busy].notna().any():
         runs.loc[~busy, "frequency_ghz"] = runs.frequency_ghz[~busy].fillna(runs.frequency_ghz[busy].median())
-    powers = run_powers(runs, board.meter)
+    powers = run_powers(runs, meter)
     runs["watts"] = [power.watts for power in powers]
     idle_watts = runs[~busy].groupby("frequency_ghz").watts.min()
     read = runs.dropna(subset="watts")
@@ -58,7 +100,7 @@ def _judged(runs: pd.DataFrame, board: BoardSettings, campaign: CampaignSettings
         flags = dict([*run_flags(run, alive, dead), *_power_flags(run, power, idle_watts, is_stuck)])
         if np.isnan(run["frequency_ghz"]):
             flags["no_frequency"] = "neither cpufreq nor the cycles tell the clock frequency."
-        barred = objection(flags, campaign.exclude)
+        barred = objection(flags, exclude)
         verdict = {
             "flags": ",".join(flags),
             "usable": not barred,

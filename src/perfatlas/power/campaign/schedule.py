@@ -10,7 +10,8 @@ from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.files import slug
 from perfatlas.core.plans import Earlier, Job, Plan
 from perfatlas.power.campaign.deploy import data_files, remote_digest
-from perfatlas.power.campaign.settings import METER_KEYS, BoardSettings, CampaignSettings
+from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
+from perfatlas.power.onboard.sensors.meters import METERS
 from perfatlas.power.versions import BOARD_RUN
 from perfatlas.workloads.identity import workload_digest, workload_files
 from perfatlas.workloads.table import bundled_table, read_workloads
@@ -22,7 +23,7 @@ MAX_RUNS = 100_000
 SET_UP_SECONDS = 60
 REST_KEYS = {"cooldown_seconds", "cooldown_celsius", "max_cooldown_seconds"}
 # The other keys of a meter are applied to the stored readings, and so measure nothing again.
-READING_KEYS = {"kind", "interval_seconds", *METER_KEYS["hwmon"], *METER_KEYS["command"]}
+READING_KEYS = {"kind", "interval_seconds", *(key for meter in METERS.values() for key in meter.keys)}
 
 
 def campaign_workloads(campaign: CampaignSettings) -> list[Workload]:

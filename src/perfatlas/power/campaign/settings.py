@@ -8,7 +8,8 @@ from pydantic import Field, field_validator, model_validator
 
 from perfatlas.core.errors import suggestion
 from perfatlas.core.settings import ExistingPath, Settings
-from perfatlas.power.onboard.events import PAPI_EVENTS
+from perfatlas.power.onboard.sensors.events import PAPI_EVENTS
+from perfatlas.power.onboard.sensors.meters import METERS
 from perfatlas.workloads.workload import MAX_THREADS, Workload
 
 MAX_GHZ = 10
@@ -18,16 +19,12 @@ PI_MAX_WATTS = {"Raspberry Pi 3": 15, "Raspberry Pi 4": 20, "Raspberry Pi 5": 30
 Flag = Literal["throttled", "multiplexed", "user_only", "zero_event"]
 Threads = Annotated[int, Field(ge=1, le=MAX_THREADS)]
 # The keys of a meter that only some kinds have.
-METER_KEYS = {
-    "hwmon": {"device", "channel", "shunt_ohms"},
-    "rapl": {"device"},
-    "command": {"command", "field", "on_host"},
-    "log": {"logs", "align", "lag_seconds", "max_lag_seconds", "time_column", "watts_column", "timezone"},
-}
+LOG_KEYS = ("logs", "align", "lag_seconds", "max_lag_seconds", "time_column", "watts_column", "timezone")
+METER_KEYS = {kind: meter.keys for kind, meter in METERS.items()} | {"log": LOG_KEYS}
 
 
 class MeterSettings(Settings):
-    kind: Literal["auto", "hwmon", "rapl", "pmic", "command", "log"] = "auto"
+    kind: Literal["auto", *METER_KEYS] = "auto"  # type: ignore[valid-type]
     """`auto` takes the first that the board has of hwmon, the Pi 5's PMIC and RAPL."""
     device: str | None = None
     """hwmon: the chip's name, I2C address (`1-0040`) or folder. RAPL: a zone's name or folder; the default is
@@ -89,7 +86,7 @@ class MeterSettings(Settings):
     @model_validator(mode="after")
     def _keys_suit_kind(self) -> Self:
         for kind, keys in METER_KEYS.items():
-            for key in sorted(keys - METER_KEYS.get(self.kind, set())):
+            for key in sorted(set(keys) - set(METER_KEYS.get(self.kind, ()))):
                 if getattr(self, key) != type(self).model_fields[key].default:
                     raise ValueError(f"`{key}` needs `kind: {kind}`, and this meter's is {self.kind}")
         if self.kind == "command" and not self.command:

@@ -43,8 +43,9 @@ def run_powers(runs: pd.DataFrame, meter: MeterSettings) -> list[Power]:
         MeterLog.from_readings(np.array(r.reading_seconds), np.array(r.reading_watts))
         for r in runs.itertuples()
     )
+    logged = Power(flag="no_power", reason="its watts are in a meter's log, which only its project has.")
     return [
-        _power(log, 0, run.seconds, meter, run.product)
+        _power(log, 0, run.seconds, meter, run.product) if run.meter else logged
         for log, run in zip(readings, runs.itertuples(), strict=True)
     ]
 

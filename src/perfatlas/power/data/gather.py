@@ -1,19 +1,19 @@
 """Gathers the tables that a config names into the sources that are modelled."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
 from perfatlas.core.plans import Plan
-from perfatlas.core.reading.sheets import column_key
-from perfatlas.power.campaign.runs import read_runs
+from perfatlas.power.campaign.runs import read_run_folder, read_runs
 from perfatlas.power.config import DatasetSettings, PowerConfig
 from perfatlas.power.data import synthetic
 from perfatlas.power.data.datasets import DATASETS, find_folder
 from perfatlas.power.data.datasets.readers import READERS
 from perfatlas.power.data.datasets.retrieve import ensure_dataset
-from perfatlas.power.data.samples import EVENT_PREFIX, event_columns
+from perfatlas.power.data.samples import event_columns
 from perfatlas.power.data.source import Source, listed, prepare
 from perfatlas.power.data.table import read_power_table
 from perfatlas.power.plan import DOWNLOAD_RULE
@@ -25,12 +25,16 @@ def dataset_source(settings: DatasetSettings) -> Source:
     return prepare(dataset.title, dataset.about, READERS[name](folder), dataset.held_out)
 
 
+def read_own_table(path: Path, exclude: Collection[str] = ("throttled",)) -> pd.DataFrame:
+    """A power table, or a folder of stored board runs. Those with a flag in `exclude` are not usable."""
+    return read_run_folder(path, exclude) if path.is_dir() else read_power_table(path)
+
+
 def _own_sources(config: PowerConfig, plan: Plan) -> Iterator[Source]:
     """The boards' runs and the user's tables, pooled where they count the same events."""
-    tables = [(path.stem, str(path), read_power_table(path)) for path in config.tables]
+    tables = [(path.stem, str(path), read_own_table(path, config.campaign.exclude)) for path in config.tables]
     if config.boards:
         runs = read_runs(config.boards, config.campaign, plan)
-        runs = runs.rename(columns=lambda name: column_key(name) if name.startswith(EVENT_PREFIX) else name)
         tables.insert(0, ("boards", f"runs on {listed(board.name for board in config.boards)}", runs))
     pools: dict[object, list[tuple[str, str, pd.DataFrame]]] = {}
     for entry in tables:
@@ -41,7 +45,10 @@ def _own_sources(config: PowerConfig, plan: Plan) -> Iterator[Source]:
     for pool in pools.values():
         names, origins, parts = zip(*pool, strict=True)
         pooled = pd.concat(parts, ignore_index=True)
-        pooled.attrs["ignored"] = sorted({name for part in parts for name in part.attrs.get("ignored", [])})
+        if "started" in pooled:  # a folder may hold the very runs of the boards
+            pooled = pooled[pooled["started"].isna() | ~pooled.duplicated(["board", "workload", "started"])]
+        for key in ("ignored", "notes"):
+            pooled.attrs[key] = sorted({entry for part in parts for entry in part.attrs.get(key, [])})
         yield prepare(
             names[0] + (f" and {len(names) - 1} more" if names[1:] else ""), listed(origins), pooled
         )

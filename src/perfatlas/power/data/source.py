@@ -42,7 +42,7 @@ def listed(names: Iterable[object]) -> str:
 
 def prepare(name: str, about: str, table: pd.DataFrame, held_out: str = "workloads") -> Source:
     """Set aside the runs and columns that can't be fitted, and say why."""
-    notes = []
+    notes = list(table.attrs.get("notes", []))
     if ignored := table.attrs.get("ignored"):
         notes.append(f"Columns that no model uses: {listed(ignored)}. An event's header starts with event_.")
     table = table.reset_index(drop=True)

@@ -24,6 +24,6 @@ def export_estimator(model: PowerModel, path: Path) -> None:
         f'\n\nMODEL = (\n{literal})\n\nif __name__ == "__main__":\n    exported_main(parse_model(MODEL))\n'
     )
     with atomic_file(path) as partial:
-        partial.write_text(HEADER + bundle("estimate") + ending, encoding="utf-8")
+        partial.write_text(HEADER + bundle("watch.estimate") + ending, encoding="utf-8")
         if partial.is_file():
             partial.chmod(partial.stat().st_mode | 0o111)

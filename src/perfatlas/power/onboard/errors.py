@@ -6,9 +6,16 @@ class BadInput(ValueError):
 
 
 class Unavailable(RuntimeError):
-    """The board lacks something that a measurement needs. `fix` says how to get it."""
+    """The board lacks something that a measurement needs. `fix` says how to get it.
 
-    def __init__(self, problem: str, fix: str = "") -> None:
+    It is `lasting` if every run on the board would meet it, with the same words, until someone acts.
+    """
+
+    def __init__(self, problem: str, fix: str = "", lasting: bool = False) -> None:
         super().__init__(f"{problem} {fix}".strip())
-        self.problem = problem
-        self.fix = fix
+        self.problem, self.fix, self.lasting = problem, fix, lasting
+
+
+class Lacking(Unavailable):
+    def __init__(self, problem: str, fix: str = "") -> None:
+        super().__init__(problem, fix, lasting=True)

@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .counters import paranoid_fix
-from .errors import BadInput
-from .events import CORE_EVENTS, PAPI_EVENTS, TASK_CLOCK, Totals, add_up, core_events, event_key
-from .model import CYCLES, SPARE_CORE, ModelError, PowerModel
-from .perf_text import Count
+from ..errors import BadInput
+from ..model import CYCLES, SPARE_CORE, ModelError, PowerModel
+from ..perf_text import Count
+from ..sensors.counters import paranoid_fix
+from ..sensors.events import CORE_EVENTS, PAPI_EVENTS, TASK_CLOCK, Totals, add_up, core_events, event_key
 
 # A load outside the training range is reported once it has lasted this long, or this share of the whole run.
 OUTSIDE_SECONDS = 2.0

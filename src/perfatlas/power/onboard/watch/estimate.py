@@ -13,14 +13,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from .counters import Perf
-from .errors import BadInput, Unavailable
+from ..errors import BadInput, Unavailable
+from ..model import PowerModel
+from ..sensors.counters import Perf
+from ..sensors.system import core_name
+from .counting import prepare, run_live
 from .estimator import Conditions, Estimate, Estimator
-from .live import prepare, run_live
-from .model import PowerModel
 from .options import OPTION_HELP, Options
 from .replay import replay
-from .system import core_name
 
 INTERVAL_LIMITS = (0.01, 3600)
 MAX_GHZ = 10

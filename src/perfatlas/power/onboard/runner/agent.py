@@ -23,15 +23,15 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from .counters import Perf
-from .cpufreq import check_clock, restore_clock, set_clock
-from .errors import Unavailable
-from .events import core_events
-from .health import Health, cool_down
-from .measure import Failed, run_counted
-from .meters import open_meter, sampling
+from ..errors import Unavailable
+from ..sensors.counters import Perf
+from ..sensors.events import core_events
+from ..sensors.health import Health, cool_down
+from ..sensors.meters import open_meter, sampling
+from ..sensors.system import celsius, core_name, nominal_ghz, product_name, system_text, throttle_bits
+from .cpufreq import check_clock, clock_settings, restore_clock, set_clock
 from .processes import AGENT_VARIABLE, end_descendants
-from .system import celsius, core_name, nominal_ghz, product_name, system_text, throttle_bits
+from .run import Failed, run_counted
 from .workspace import append_to_file, begin_copy, check_compiler, finish_copy, resolved_launch
 
 REPLY_MARK = "perfatlas-reply "
@@ -108,6 +108,8 @@ class Agent:
         launch = resolved_launch(launch)
         launch["environment"][AGENT_VARIABLE] = self._token
         meter = open_meter(self._board["meter"]) if self._board["meter"] else None
+        for offered in self._board["frequencies_ghz"]:  # so that a wrong one is the same fault in every run
+            clock_settings(offered, self._board["governor"])
         with ExitStack() as stack:
             stack.callback(self._tidy, os.getpid())
             set_clock(self._note, ghz, self._board["governor"], self._board["sudo"])
@@ -167,9 +169,9 @@ class Agent:
             except Failed as failure:
                 reply = {"status": failure.status, "reason": str(failure)}
             except Unavailable as error:
-                reply = {"problem": error.problem, "fix": error.fix}
+                reply = {"problem": error.problem, "fix": error.fix, "lasting": error.lasting}
             except OSError as error:
-                reply = {"problem": f"{error}.", "fix": ""}
+                reply = {"problem": f"{error}."}
             print(f"\n{REPLY_MARK}{json.dumps(reply)}", flush=True)
 
 

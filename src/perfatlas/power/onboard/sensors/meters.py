@@ -1,4 +1,4 @@
-"""Meters that are read while a run lasts. A new kind is a class here and a line in `METER_KINDS`."""
+"""Meters that are read while a run lasts. A new kind is a class here and a line in `METERS`."""
 
 from __future__ import annotations
 
@@ -12,20 +12,21 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from .errors import Unavailable
-from .meter_text import pmic_watts, watts_in
+from ..errors import Lacking, Unavailable
+from ..meter_text import pmic_watts, watts_in
 from .system import file_text, system_paths, vcgencmd
 
 FIRST_READING_SECONDS = 15
 MAX_METER_LINE = 2**16
 MICRO = 1e-6
+CANNOT_START = (126, 127)
 NO_METER_FIX = "Attach an INA chip and load its driver, or set the meter's `kind` to `command` or `log`."
 
 Reading = tuple[float, float]
 """Seconds on the monotonic clock, and watts."""
 
 
-class Absent(Unavailable):
+class Absent(Lacking):
     """The board has no meter of this kind."""
 
 
@@ -33,11 +34,16 @@ def _sensor(path: Path, fix: str = "Check the meter's wiring and driver.") -> in
     try:
         return int(path.read_text())
     except (OSError, ValueError) as error:
-        raise Unavailable(f"cannot read {path}: {getattr(error, 'strerror', error)}.", fix) from None
+        lasting = isinstance(error, (PermissionError, FileNotFoundError))
+        raise Unavailable(f"cannot read {path}: {getattr(error, 'strerror', error)}.", fix, lasting) from None
 
 
 class Meter:
     description = ""
+    keys: tuple[str, ...] = ()
+    """The settings that only this kind has."""
+    sought = ""
+    """What `kind: auto` looks for; empty if the kind must be asked for."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.interval = settings["interval_seconds"]
@@ -60,6 +66,8 @@ class Meter:
 
 
 class Hwmon(Meter):
+    keys, sought = ("device", "channel", "shunt_ohms"), "INA chip under hwmon"
+
     def __init__(self, settings: Mapping[str, Any]) -> None:
         super().__init__(settings)
         chip, channel = self._chip(settings.get("device")), settings.get("channel") or 1
@@ -76,7 +84,7 @@ class Hwmon(Meter):
             self._scale *= int(assumed) * MICRO / ohms if ohms else 1
             self.description += f", shunt {ohms:g} ohm"
         elif settings.get("shunt_ohms"):
-            raise Unavailable(f"{chip} does not say which shunt it assumes.", "Use `scale` for `shunt_ohms`.")
+            raise Lacking(f"{chip} does not say which shunt it assumes.", "Use `scale` for `shunt_ohms`.")
 
     @staticmethod
     def _chip(device: str | None) -> Path:
@@ -92,7 +100,7 @@ class Hwmon(Meter):
             return found[0]
         listed = ", ".join("{} ({})".format(*names[chip]) for chip in found or chips) or "none"
         if found:
-            raise Unavailable(f"there are several hwmon meters: {listed}.", "Choose one under `device`.")
+            raise Lacking(f"there are several hwmon meters: {listed}.", "Choose one under `device`.")
         raise Absent(
             f"there is no hwmon meter{f' {device}' if device else ''}; its chips: {listed}.", NO_METER_FIX
         )
@@ -105,6 +113,7 @@ class Hwmon(Meter):
 
 
 class Rapl(Meter):
+    keys, sought = ("device",), "RAPL"
     FIX = "Only root may read RAPL: run `sudo chmod a+r /sys/class/powercap/intel-rapl:*/energy_uj`."
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
@@ -136,6 +145,7 @@ class Rapl(Meter):
 
 
 class Pmic(Meter):
+    sought = "Pi 5 PMIC"
     description = "the Pi 5's PMIC, sum of its rails"
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
@@ -153,6 +163,8 @@ class Pmic(Meter):
 
 class Command(Meter):
     """Each line of output is a reading. A command that ends is started again."""
+
+    keys = ("command", "field", "on_host")
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         super().__init__(settings)
@@ -180,6 +192,7 @@ class Command(Meter):
                 raise Unavailable(
                     f"the meter's {self.description} printed no watts, but {unread.strip()[-200:]!r}.",
                     "Have it print one number a line, or name the JSON's key under `field`.",
+                    lasting=bool(self._process and self._process.returncode in CANNOT_START),
                 )
             if self.stopped.wait(self.interval):
                 return
@@ -211,16 +224,17 @@ class Command(Meter):
                     os.killpg(self._process.pid, signal.SIGKILL)
 
 
-METER_KINDS = {"hwmon": Hwmon, "pmic": Pmic, "rapl": Rapl, "command": Command}
+METERS: dict[str, type[Meter]] = {"hwmon": Hwmon, "pmic": Pmic, "rapl": Rapl, "command": Command}
 
 
 def open_meter(settings: Mapping[str, Any]) -> Meter:
     if settings["kind"] != "auto":
-        return METER_KINDS[settings["kind"]](settings)
-    for kind in (Hwmon, Pmic, Rapl):
+        return METERS[settings["kind"]](settings)
+    kinds = [kind for kind in METERS.values() if kind.sought]
+    for kind in kinds:
         with suppress(Absent):
             return kind(settings)
-    raise Absent("there is no power meter: no INA chip under hwmon, no Pi 5 PMIC and no RAPL.", NO_METER_FIX)
+    raise Absent(f"there is no power meter: no {', no '.join(kind.sought for kind in kinds)}.", NO_METER_FIX)
 
 
 @contextmanager

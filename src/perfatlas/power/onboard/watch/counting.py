@@ -16,13 +16,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from .counters import Perf
-from .errors import BadInput, Unavailable
+from ..errors import BadInput, Unavailable
+from ..model import CYCLES
+from ..perf_text import Count, PerfParser
+from ..sensors.counters import Perf
+from ..sensors.events import TASK_CLOCK, Totals, event_key
+from ..sensors.system import clock_files, clock_ghz
 from .estimator import Estimate, Estimator
-from .events import TASK_CLOCK, Totals, event_key
-from .model import CYCLES
-from .perf_text import Count, PerfParser
-from .system import clock_files, clock_ghz
 
 CANNOT_RUN_STATUS = 126
 KILLED_STATUS = 128

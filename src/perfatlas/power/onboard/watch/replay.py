@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from .errors import BadInput
+from ..errors import BadInput
+from ..perf_text import Count, PerfParser, perf_lines
+from ..sensors.events import event_key
 from .estimator import Estimate, Estimator
-from .events import event_key
-from .perf_text import Count, PerfParser, perf_lines
 
 CUT_START = 2
 """A first interval this many times as long as the second shows that the log's start was cut off."""

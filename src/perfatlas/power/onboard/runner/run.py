@@ -12,9 +12,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .counters import Perf
-from .errors import Unavailable
-from .health import Health
+from ..errors import Unavailable
+from ..sensors.counters import Perf
+from ..sensors.health import Health
 
 FIRST_POLL_SECONDS = 0.2
 POLL_SECONDS = 1.0

@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .errors import Unavailable
-from .measure import Failed, last_words
+from ..errors import Unavailable
+from .run import Failed, last_words
 
 READY_MARK = ".perfatlas-ready"
 BUILD_SECONDS = 3600

@@ -11,8 +11,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from .errors import Unavailable
-from .system import KHZ_PER_GHZ, file_text, system_paths, system_text
+from ..errors import Lacking, Unavailable
+from ..sensors.system import KHZ_PER_GHZ, file_text, system_paths, system_text
 
 CLOCK_KEYS = ("scaling_governor", "scaling_min_freq", "scaling_max_freq")
 STEP_TOLERANCE = 0.005
@@ -35,7 +35,8 @@ def _write_setting(path: Path, value: str, sudo: bool) -> None:
             path.write_text(value)
     except (OSError, subprocess.SubprocessError) as error:
         cause = getattr(error, "strerror", "") or getattr(error, "stderr", "") or error
-        raise Unavailable(f"cannot write {value} to {path}: {str(cause).strip()}.", WRITE_FIX) from None
+        refused = isinstance(error, (PermissionError, FileNotFoundError, subprocess.CalledProcessError))
+        raise Unavailable(f"cannot write {path}: {str(cause).strip()}.", WRITE_FIX, refused) from None
 
 
 def _apply_settings(policy: Path, values: dict[str, str], sudo: bool) -> None:
@@ -57,9 +58,7 @@ def _frequency_step(policy: Path, ghz: float) -> int:
         low, high = (int(file_text(policy / f"cpuinfo_{end}_freq") or 0) for end in ("min", "max"))
         nearest, offered = min(max(wanted, low), high), f"{low / KHZ_PER_GHZ:g} to {high / KHZ_PER_GHZ:g}"
     if abs(nearest - wanted) > STEP_TOLERANCE * wanted:
-        raise Unavailable(
-            f"the clock cannot run at {ghz:g} GHz.", f"Choose `frequencies_ghz` from {offered}."
-        )
+        raise Lacking(f"the clock cannot run at {ghz:g} GHz.", f"Choose `frequencies_ghz` from {offered}.")
     return nearest
 
 
@@ -71,13 +70,13 @@ def clock_settings(ghz: float | None, governor: str | None) -> dict[Path, dict[s
         path.parent for path in system_paths("sys/devices/system/cpu/cpufreq/policy*/scaling_governor")
     ]
     if not policies:
-        raise Unavailable("the board has no cpufreq driver.", "Leave out `frequencies_ghz` and `governor`.")
+        raise Lacking("the board has no cpufreq driver.", "Leave out `frequencies_ghz` and `governor`.")
     settings: dict[Path, dict[str, str]] = {policy: {} for policy in policies}
     for policy, values in settings.items():
         if governor:
             offered = file_text(policy / "scaling_available_governors").split()
             if governor not in offered:
-                raise Unavailable(f"there is no governor '{governor}'.", f"Choose from {', '.join(offered)}.")
+                raise Lacking(f"there is no governor '{governor}'.", f"Choose from {', '.join(offered)}.")
             values["scaling_governor"] = governor
         if ghz:
             values["scaling_min_freq"] = values["scaling_max_freq"] = str(_frequency_step(policy, ghz))
@@ -100,7 +99,7 @@ def check_clock(frequencies: list[float], governor: str | None, sudo: bool) -> N
                         else os.access(path, os.W_OK)
                     )
                 if not allowed:
-                    raise Unavailable(f"this user cannot write {path}.", WRITE_FIX)
+                    raise Lacking(f"this user cannot write {path}.", WRITE_FIX)
 
 
 def set_clock(note: Path, ghz: float | None, governor: str | None, sudo: bool) -> None:

@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .errors import Unavailable
+from ..errors import Lacking, Unavailable
+from ..perf_text import PerfParser
 from .events import TASK_CLOCK, Totals, add_up
-from .perf_text import PerfParser
 from .system import system_text
 
 PROBE_SECONDS = 120
@@ -30,7 +30,7 @@ class Perf:
     def __init__(self, program: str, system_wide: bool) -> None:
         found = shutil.which(os.path.expanduser(program))  # noqa: PTH111 (a Path would drop the ./ of ./perf)
         if not found:
-            raise Unavailable(f"there is no program '{program}'.", INSTALL_FIX)
+            raise Lacking(f"there is no program '{program}'.", INSTALL_FIX)
         self.program = str(Path(found).absolute())
         self.system_wide = system_wide
 
@@ -81,14 +81,14 @@ class Perf:
         if not accepted and "perf_event_paranoid" in complaint:
             level = system_text("proc/sys/kernel/perf_event_paranoid")
             problem = f"this user may not read the counters (perf_event_paranoid is {level})."
-            raise Unavailable(problem, paranoid_fix(self.system_wide))
+            raise Lacking(problem, paranoid_fix(self.system_wide))
         if not totals.values:  # one name that perf doesn't know fails them all
             accepted = {column for column, event in events.items() if self._try({column: event})[0]}
             _, totals, other = self._try({column: events[column] for column in accepted})
             if not totals.values:
-                raise Unavailable(f"perf stat does not work: {(other or complaint)[:300]}", INSTALL_FIX)
+                raise Lacking(f"perf stat does not work: {(other or complaint)[:300]}", INSTALL_FIX)
         if not accepted:
-            raise Unavailable(
+            raise Lacking(
                 f"there are no hardware counters: perf supports none of {', '.join(events.values())}.",
                 "Virtual machines often hide them. Measure on a real board, or check the events.",
             )

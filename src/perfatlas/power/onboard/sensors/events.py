@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from .perf_text import Count
+from ..perf_text import Count
 
 PAPI_EVENTS = ("TOT_CYC", "TOT_INS", "L2_DCA", "L2_DCM", "SR_INS", "BR_INS")
 TASK_CLOCK = "task-clock"

@@ -1,0 +1,1 @@
+"""What a board can read of itself: counters, meters, clock and temperature."""
