@@ -4,25 +4,26 @@ import os
 import shlex
 import sys
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from perfatlas.core.digests import checksum, digest
+from perfatlas.core.digests import digest
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import slug
-from perfatlas.core.plans import Job
+from perfatlas.core.plans import Earlier, Job
 from perfatlas.core.versions import versioned
 from perfatlas.locality.engine.profile import Profile, line_sizes_for
-from perfatlas.locality.tracers import TracerName, pin
-from perfatlas.locality.tracers.conditions import is_launcher
-from perfatlas.locality.versions import PIN, PINATRACE, PROFILING, VALGRIND
+from perfatlas.locality.suite.finished import finished_earlier
+from perfatlas.locality.tracers import pin
+from perfatlas.locality.tracers.table import TRACERS, TracerName, ensure_tracer
+from perfatlas.locality.versions import PROFILING
 from perfatlas.workloads.identity import workload_digest, workload_files
 from perfatlas.workloads.launch import launch
+from perfatlas.workloads.ranks import is_launcher, rank_count
 from perfatlas.workloads.workload import Workload
 
 MEASUREMENTS = "results/locality/measurements"
-TRACER_METHODS = {"valgrind": VALGRIND, "pin": PIN, "pinatrace": PINATRACE}
 # Time for the engine to finish and the profile to be written, after the limit has ended the program.
 FINISH_SECONDS = 300
 BASE_MEMORY_MB = 2000
@@ -31,21 +32,14 @@ MEMORY_PER_THREAD_MB = 100
 MEMORY_PER_INPUT_BYTE = 30
 
 
-def _tracer_digest(tracer: TracerName, pin_root: str | Path | None, key: str) -> str:
-    if tracer == "valgrind":
-        return digest(key)
-    kit = pin.find_kit(pin_root)
-    if tracer == "pin":
-        return digest(key, pin.kit_digest(kit))
-    return digest(checksum(pin.stock_file(kit)), pin.kit_digest(kit), key)
-
-
 def _tracer_arguments(tracer: TracerName, pin_root: str | Path | None) -> dict[str, Any]:
-    return {"tracer": tracer, "pin_root": None if tracer == "valgrind" else str(pin.find_kit(pin_root))}
+    needs_pin = TRACERS[tracer].kit_variable == pin.ROOT_VARIABLE
+    return {"tracer": tracer, "pin_root": str(pin.find_kit(pin_root)) if needs_pin else None}
 
 
 def tracer_job(tracer: TracerName, pin_root: str | Path | None = None) -> Job:
-    build = _tracer_digest(tracer, pin_root, digest(TRACER_METHODS[tracer].seal))
+    kind = TRACERS[tracer]
+    build = digest(*kind.identity(pin_root, digest(kind.method.seal)))
     return Job(
         rule="build_tracer",
         name=tracer,
@@ -67,10 +61,11 @@ def trace_job(
     max_accesses: int | None,
     needs: tuple[str, ...] = (),
 ) -> Job:
+    kind = TRACERS[tracer]
     has_ranks = workload.launcher or is_launcher(Path(workload.words[0]).name)
-    if tracer == "pinatrace" and (workload.threads > 1 or has_ranks):
+    if not kind.tells_threads_apart and (workload.threads > 1 or has_ranks):
         raise InputError(
-            f"workload '{workload.name}': Pin's stock pinatrace cannot tell threads or ranks apart. "
+            f"workload '{workload.name}': the tracer `{tracer}` cannot tell threads or ranks apart. "
             "Use the tracer `pin` or `valgrind`."
         )
     line_sizes = line_sizes_for(line_size)
@@ -81,17 +76,27 @@ def trace_job(
         workload_digest(workload),
     )
 
-    def path(tool: str, profiling: str) -> str:
-        limits = [line_sizes, max_seconds, max_accesses]
-        return f"{stem}-{digest(program, _tracer_digest(tracer, pin_root, tool), profiling, limits)}.parquet"
+    tool_digest = cache(lambda key: digest(*kind.identity(pin_root, key)))
+    methods = (kind.method, PROFILING)
 
-    output, earlier = versioned(path, (TRACER_METHODS[tracer], PROFILING))
+    def paths(seconds: float) -> list[Earlier]:
+        def path(tool: str, profiling: str) -> str:
+            limits = [line_sizes, seconds, max_accesses]
+            return f"{stem}-{digest(program, tool_digest(tool), profiling, limits)}.parquet"
+
+        current, older = versioned(path, methods)
+        return [Earlier(current), *older]
+
+    wanted, *earlier = paths(max_seconds)
+    if not Path(wanted.output).exists():
+        earlier += finished_earlier(stem, paths, known=earlier)
+    ranks = rank_count([*workload.launcher_words(), *workload.arguments()])
     input_bytes = sum(file.stat().st_size for file in workload_files(workload))
     return Job(
         rule="trace_workload",
         name=workload.name,
-        output=output,
-        earlier=earlier,
+        output=wanted.output,
+        earlier=tuple(sorted(earlier, key=lambda other: len(other.outdated))),
         function=f"{__name__}:trace_workload",
         arguments={
             "workload": workload.model_dump(mode="json"),
@@ -101,8 +106,10 @@ def trace_job(
             "max_accesses": max_accesses,
         },
         needs=(tracer_job(tracer, pin_root).output, *needs),
+        threads=workload.threads,
+        tasks=ranks,
         mem_mb=BASE_MEMORY_MB
-        + MEMORY_PER_THREAD_MB * workload.threads
+        + MEMORY_PER_THREAD_MB * workload.threads * ranks
         + min(MEMORY_PER_INPUT_BYTE * input_bytes >> 20, 15 * BASE_MEMORY_MB),
         seconds=max_seconds + FINISH_SECONDS,
     )
@@ -113,7 +120,6 @@ def build_tracer(output: Path, tracer: TracerName, pin_root: str | None) -> None
     import pandas as pd
 
     from perfatlas.core.tables import TableFormat
-    from perfatlas.locality.tracers.profiling import ensure_tracer
 
     receipt = {"tracer": [tracer], "built_on": [ensure_tracer(tracer, pin_root).description]}
     TableFormat("tracer_build").write(output, pd.DataFrame(receipt))
@@ -131,7 +137,7 @@ def trace_workload(
     """Write the workload's profile. One that cannot start, fails or hangs gets a failed profile."""
     from perfatlas.locality.engine.profiler import Profiler
     from perfatlas.locality.engine.store import write_profile
-    from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
+    from perfatlas.locality.tracers.profiling import trace_program
     from perfatlas.locality.tracers.progress import ProgressLines
     from perfatlas.locality.tracers.supervisor import Limits, Program, on_stop_signals
 
@@ -153,6 +159,7 @@ def trace_workload(
         "program": run.program,
         "size": run.size,
         "command": command,
+        "max_seconds": max_seconds,
     }
     write_profile(output, replace(profile, details=details))
 

@@ -1,21 +1,20 @@
 """Building a workload's sources, once, in the cache."""
 
-import fcntl
 import platform
 import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
 
-from perfatlas.core.errors import Fault
 from perfatlas.core.folders import cache_folder
+from perfatlas.core.locks import making
+from perfatlas.workloads.disk import check_disk
 from perfatlas.workloads.environment import base_environment, last_lines, shell
 from perfatlas.workloads.identity import build_digest
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 BUILD_SECONDS = 3600
 BUILT_MARK = ".perfatlas-built"
-DISK_FULL = (b"No space left on device", b"Disk quota exceeded")
 
 
 def ensure_built(workload: Workload) -> Path:
@@ -23,10 +22,8 @@ def ensure_built(workload: Workload) -> Path:
     folder = cache_folder() / "builds" / f"{platform.machine()}-{build_digest(workload)}"
     if (folder / BUILT_MARK).exists():
         return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
     # Built in place, since builds record their own path. The mark, written last, says that it is whole.
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with making(folder):
         if not (folder / BUILT_MARK).exists():
             _build(workload, folder)
             (folder / BUILT_MARK).touch()
@@ -57,8 +54,8 @@ def _build(workload: Workload, folder: Path) -> None:
             f"workload '{workload.name}': `{line}` took more than {BUILD_SECONDS} s."
         ) from None
     if done.returncode:
-        error = Fault if any(words in done.stdout for words in DISK_FULL) else WorkloadError
-        raise error(
+        check_disk(done.stdout, folder)
+        raise WorkloadError(
             f"workload '{workload.name}': `{line}` ended with status {done.returncode}: "
             f"{last_lines(done.stdout)}"
         )

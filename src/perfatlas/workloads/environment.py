@@ -6,6 +6,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+from perfatlas.workloads.disk import check_disk
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 SETUP_SECONDS = 300
@@ -48,6 +49,7 @@ def _run_setup(script: str, folder: Path, start: tuple[tuple[str, str], ...]) ->
     except subprocess.TimeoutExpired:
         raise WorkloadError(f"its modules and set-up line took more than {SETUP_SECONDS} s.") from None
     if done.returncode or not done.stdout:
+        check_disk(done.stderr)
         raise WorkloadError(
             f"its modules or set-up line ended with status {done.returncode}: {last_lines(done.stderr)}"
         )

@@ -1,15 +1,20 @@
+import errno
 import os
 import select
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.tables import read_metadata
-from perfatlas.locality.engine.store import read_profile
-from perfatlas.locality.jobs import trace_job, trace_workload
+from perfatlas.core.files import write_text
+from perfatlas.core.metadata import read_metadata
+from perfatlas.core.plans import Earlier
+from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.store import read_profile, write_profile
+from perfatlas.locality.jobs import build_tracer, trace_job, trace_workload
 from perfatlas.workloads.workload import Workload
 
 SETTINGS = {"tracer": "valgrind", "pin_root": None, "line_size": 1, "max_seconds": 60, "max_accesses": None}
@@ -44,11 +49,61 @@ def test_stock_pinatrace_refuses_threads(subject):
 
 
 @pytest.mark.parametrize(
-    ("number", "work"), [(signal.SIGTERM, "exec sleep 600"), (signal.SIGKILL, "exec yes")]
+    ("launcher", "command", "tasks"),
+    [
+        ("", "true -n 5", 1),
+        ("srun -n 2", "true -n 5", 2),
+        ("srun --ntasks=3 -c 8", "true", 3),
+        ("srun -N2 --ntasks-per-node 4", "true", 8),
+        ("/opt/bin/mpiexec.hydra -np {threads}", "true", 6),
+        ("srun", "true", 1),
+    ],
+)
+def test_job_asks_for_its_threads_and_ranks(launcher, command, tasks):
+    job = trace_job(Workload(name="w", command=command, launcher=launcher, threads=6), **SETTINGS)
+    assert (job.threads, job.tasks) == (6, tasks)
+
+
+@pytest.mark.parametrize(("limit", "is_stated"), [(77.5, True), (1234.5, False), (5400, False)])
+def test_another_time_limit_traces_again_only_what_it_cut(tmp_path, monkeypatch, limit, is_stated):
+    monkeypatch.chdir(tmp_path)
+    write_text(Path("results/runs/first/config.yaml"), "locality:\n  max_seconds: 1234.5\n")
+    workload, details = Workload(name="w", command="true"), {"max_seconds": limit} if is_stated else {}
+    stored = trace_job(workload, **SETTINGS | {"max_seconds": limit}).output
+
+    def is_kept(workload=workload, **fields):
+        write_profile(Path(stored), Profile({}, details=details, **fields))
+        return Earlier(stored) in trace_job(workload, **SETTINGS | {"max_seconds": 9999}).earlier
+
+    assert is_kept() and is_kept(cut="the limit of 5 accesses was reached.")
+    assert not is_kept(cut="the time limit of 9 s was reached.")
+    assert not is_kept(failure="it hung: at the time limit, no accesses had arrived")
+    assert not is_kept(Workload(name="w", command="true changed"))
+
+
+@pytest.mark.parametrize("fields", [{"sources": "bundled:fft", "build": "cc -E fft.c -o /dev/full"}, {}])
+def test_full_disk_is_a_fault_and_is_not_remembered(tmp_path, fields):
+    workload = Workload(name="w", command="cp /proc/version /dev/full", **fields).model_dump(mode="json")
+    with pytest.raises(OSError, match="No space") as raised:
+        trace_workload(tmp_path / "out.parquet", workload, **SETTINGS)
+    assert raised.value.errno == errno.ENOSPC and not (tmp_path / "out.parquet").exists()
+
+
+def test_full_disk_while_building_the_tracer_is_a_fault(tmp_path, monkeypatch):
+    monkeypatch.setenv("PERFATLAS_CACHE", str(tmp_path))
+    monkeypatch.setenv("CC", "sh -c 'cp /proc/version /dev/full'")
+    with pytest.raises(OSError, match="No space"):
+        build_tracer(tmp_path / "out.parquet", "valgrind", None)
+
+
+@pytest.mark.parametrize(
+    ("number", "work"),
+    [(signal.SIGTERM, "echo >&3; exec sleep 600"), (signal.SIGKILL, "setsid sh -c 'echo >&3; read _ <idle'")],
 )
 def test_ending_the_job_ends_the_program_and_writes_nothing(tmp_path, number, work):
     os.mkfifo(tmp_path / "alive")
-    workload = Workload(name="w", command=["sh", "-c", f"exec 3>alive; echo >&3; {work} >/dev/null"])
+    os.mkfifo(tmp_path / "idle")
+    workload = Workload(name="w", command=["sh", "-c", f"exec 3>alive; {work} >/dev/null"])
     call = f"trace_workload(Path('out.parquet'), {workload.model_dump(mode='json')!r}, **{SETTINGS!r})"
     code = f"from perfatlas.locality.jobs import *; {call}"
     scratch = os.environ | {"PERFATLAS_SCRATCH": str(tmp_path)}

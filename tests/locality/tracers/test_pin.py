@@ -96,7 +96,12 @@ def test_doctor_notices_a_tracer_that_loses_accesses(kit):
 def test_doctor_without_pin(monkeypatch):
     monkeypatch.delenv("PIN_ROOT", raising=False)
     found = {check.name: check.status for check in checks(LocalityConfig())}
-    assert found == {"valgrind tracer": "ok", "pin tracer": "missing", "atlas": "ok"}
+    assert found == {
+        "valgrind tracer": "ok",
+        "pin tracer": "missing",
+        "pinatrace tracer": "missing",
+        "atlas": "ok",
+    }
     with pytest.raises(InputError, match="PIN_ROOT"):
         ensure_tracer("pin")
 

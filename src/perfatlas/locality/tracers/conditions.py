@@ -1,4 +1,4 @@
-"""The conditions that a traced program runs under. They decide its profile, so editing them traces again."""
+"""The conditions that a traced program runs under. They decide its profile."""
 
 from collections.abc import Mapping
 
@@ -13,16 +13,6 @@ VALGRIND_OPTIONS = (
     # Threads run one at a time. Without turns, one that spins on a lock can starve the one that holds it.
     "--fair-sched=try",
 )
-
-# These start a job's ranks. They are followed to reach the ranks, and their own accesses are left out.
-LAUNCHERS = frozenset(
-    {"mpirun", "mpiexec", "orterun", "orted", "prterun", "prted", "prte", "hydra_pmi_proxy"}
-    | {"hydra_bstrap_proxy", "oshrun", "srun", "aprun", "jsrun", "ibrun"}
-)
-
-
-def is_launcher(program: str) -> bool:
-    return program.partition(".")[0] in LAUNCHERS  # such as mpiexec.hydra and mpirun.openmpi
 
 
 def traced_environment(environment: Mapping[str, str]) -> dict[str, str]:

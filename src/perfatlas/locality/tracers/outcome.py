@@ -8,6 +8,7 @@ from typing import Literal
 
 from perfatlas.core.errors import Fault
 from perfatlas.locality.tracers.supervisor import Ending, Stop
+from perfatlas.workloads.disk import check_disk
 from perfatlas.workloads.environment import last_lines
 
 # At the time limit, a program that has been silent this long, or for half the limit, counts as hung.
@@ -61,13 +62,15 @@ class Verdict:
 
 
 def judge(ending: Ending, session: Path) -> Verdict:
-    """What a profile of this run is worth. Raises `Fault` if the machine ended it, and not the program."""
+    """What a profile of this run is worth. Raises `Fault` or `OSError` if the machine is to blame."""
     logs = "\n".join(_log_end(log) for log in sorted(session.glob("*log*")))
     # A script or launcher may hide that its child died of this, so it is looked for whatever the status.
     if reason := _unknown_instruction(logs):
         return Verdict("failed", reason)
     if _was_killed(ending) or "Valgrind's memory management: out of memory" in logs:
         raise Fault("the traced program was killed, most likely for lack of memory.")
+    if ending.status or not ending.accesses:
+        check_disk(logs.encode() + ending.output, session)
     if ending.status:
         return Verdict("failed", _why_it_failed(ending, logs))
     if ending.stop is Stop.TIME and ending.silent_seconds > min(HUNG_SECONDS, ending.seconds / 2):

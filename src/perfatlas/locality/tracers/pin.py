@@ -11,6 +11,7 @@ from perfatlas.locality.tracers.toolchain import SOURCES, cached_build, plain_fo
 
 ROOT_VARIABLE = "PIN_ROOT"
 TOOL_SOURCES = ("locality/tracers/tools/pin_tool.cpp", "locality/tracers/tools/stream.h")
+OUTPUT_NAME = "pinatrace.out"
 OBJECTS = "obj-intel64"
 # The kit has two tools called pinatrace. The first takes its output's name and records sizes.
 SIMPLE, MANUAL = "SimpleExamples", "ManualExamples"
@@ -69,7 +70,6 @@ class PinTracer:
     description = "Pin"
 
     def wrap(self, session: Path) -> tuple[list[str], dict[str, str]]:
-        """The words to put before a command, and the variables to set, so that it reports to `session`."""
         options = ["-follow_execv", "-logfile", str(session / "pin.log")]
         tool = ["-t", str(self.tool), "-stream_folder", str(session)]
         return [str(self.kit / "pin"), *options, *tool, "--"], {}
@@ -83,9 +83,18 @@ class PinatraceTracer:
     """Whether the tool takes -o. The manual's always writes `pinatrace.out` in the working folder."""
     description = "Pin's pinatrace"
 
-    def command(self, pipe: Path) -> list[str]:
-        options = ["-o", str(pipe), "-values", "0"] if self.names_its_output else []
-        return [str(self.kit / "pin"), "-t", str(self.tool), *options, "--"]
+    def wrap(self, session: Path) -> tuple[list[str], dict[str, str]]:
+        options = ["-o", str(session / OUTPUT_NAME), "-values", "0"] if self.names_its_output else []
+        return [str(self.kit / "pin"), "-t", str(self.tool), *options, "--"], {}
+
+
+def pin_identity(root: str | Path | None, key: str) -> list[str]:
+    return [key, kit_digest(find_kit(root))]
+
+
+def pinatrace_identity(root: str | Path | None, key: str) -> list[str]:
+    kit = find_kit(root)
+    return [checksum(stock_file(kit)), kit_digest(kit), key]
 
 
 def ensure_pin(root: str | Path | None) -> PinTracer:

@@ -1,21 +1,22 @@
 """Reading the text of Pin's stock pinatrace through a named pipe, so that it never reaches the disk."""
 
 import errno
-import fcntl
 import io
 import os
 import selectors
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from perfatlas.core.digests import digest
 from perfatlas.core.errors import InputError
+from perfatlas.core.folders import cache_folder
+from perfatlas.core.locks import locked
 from perfatlas.locality.engine.profiler import Profiler
-from perfatlas.locality.tracers.pin import PinatraceTracer
+from perfatlas.locality.tracers.pin import OUTPUT_NAME, PinatraceTracer
 from perfatlas.locality.tracers.supervisor import PIPE_BYTES, Ending, Limits, Program, Supervisor, open_pipe
 from perfatlas.locality.tracers.toolchain import TEMPORARY_PREFIX
 
-OUTPUT_NAME = "pinatrace.out"
 TRAILER = b"#eof"
 
 
@@ -59,10 +60,7 @@ def _linked_into(folder: Path, pipe: Path) -> Iterator[None]:
     """Make `pinatrace.out` in `folder` lead to the pipe. Runs that share the folder take turns."""
     link = folder / OUTPUT_NAME
     with ExitStack() as cleanup:
-        lock = os.open(folder, os.O_RDONLY)
-        cleanup.callback(os.close, lock)
-        with suppress(OSError):  # some cluster file systems have no locks
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        cleanup.enter_context(locked(cache_folder() / "locks" / f"pinatrace-{digest(folder.resolve())}"))
         if link.is_symlink() and link.readlink().parent.name.startswith(TEMPORARY_PREFIX):
             link.unlink()  # left by a run that was killed
         try:
@@ -97,7 +95,7 @@ def receive_text(
         if not tracer.names_its_output:
             running.enter_context(_linked_into(program.folder, path))
         supervisor = running.enter_context(
-            Supervisor(program.under(tracer.command(path), {}), limits, progress)
+            Supervisor(program.under(*tracer.wrap(session)), session, limits, progress)
         )
         pipe = open_pipe(path)
         supervisor.selector.register(pipe, selectors.EVENT_READ)

@@ -11,22 +11,15 @@ from perfatlas.core.errors import InputError
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.tracers.outcome import judge
-from perfatlas.locality.tracers.pin import PinatraceTracer, PinTracer, ensure_pin, ensure_pinatrace
+from perfatlas.locality.tracers.pin import PinatraceTracer
 from perfatlas.locality.tracers.pinatrace import receive_text
 from perfatlas.locality.tracers.receiver import Receiver, receive_streams
 from perfatlas.locality.tracers.stream import Process
 from perfatlas.locality.tracers.supervisor import Limits, Program
-from perfatlas.locality.tracers.toolchain import plain_folder
-from perfatlas.locality.tracers.valgrind import ValgrindTracer, ensure_valgrind
+from perfatlas.locality.tracers.table import ensure_tracer
+from perfatlas.locality.tracers.toolchain import Tracer, plain_folder
 
-Tracer = ValgrindTracer | PinTracer | PinatraceTracer
-
-
-def ensure_tracer(name: str = "valgrind", pin_root: str | Path | None = None) -> Tracer:
-    """The tracer, built into the cache if it is not there. After that it needs no network and no compiler."""
-    if name == "valgrind":
-        return ensure_valgrind()
-    return ensure_pin(pin_root) if name == "pin" else ensure_pinatrace(pin_root)
+__all__ = ["ensure_tracer", "trace_program"]
 
 
 class _ThreadProfiles(Receiver):

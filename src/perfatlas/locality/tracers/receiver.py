@@ -5,7 +5,6 @@ import selectors
 from collections.abc import Callable
 from pathlib import Path
 
-from perfatlas.locality.tracers.conditions import is_launcher
 from perfatlas.locality.tracers.stream import (
     ANNOUNCE_PIPE,
     PROCESS_ID,
@@ -17,6 +16,7 @@ from perfatlas.locality.tracers.stream import (
     Process,
 )
 from perfatlas.locality.tracers.supervisor import Ending, Limits, Program, Supervisor, open_pipe
+from perfatlas.workloads.ranks import is_launcher
 
 
 class Receiver:
@@ -104,7 +104,7 @@ def receive_streams(
     os.mkfifo(session / ANNOUNCE_PIPE)
     # Open for writing too, so that it does not end each time that a process has announced itself.
     announcements = os.open(session / ANNOUNCE_PIPE, os.O_RDWR | os.O_NONBLOCK)
-    supervisor = Supervisor(program, limits, progress)
+    supervisor = Supervisor(program, session, limits, progress)
     supervisor.selector.register(announcements, selectors.EVENT_READ)
     with supervisor:
         streams = _Streams(supervisor, session, receiver or Receiver())

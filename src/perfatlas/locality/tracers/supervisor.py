@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import IO, Literal, Self
 
 from perfatlas.locality.tracers.conditions import traced_environment
+from perfatlas.locality.tracers.guard import RUN_VARIABLE, Guard, end_run
 
 POLL_SECONDS = 0.1
 # How long processes that outlive the command may stay silent before they count as left behind.
 STRAGGLER_SECONDS = 10.0
-TERMINATE_SECONDS = 2.0
 PIPE_BYTES = 1 << 20
 TAIL_BYTES = 4096
 READ_BYTES = 1 << 16
@@ -98,22 +98,13 @@ def open_pipe(path: Path) -> int:
     return descriptor
 
 
-def _session_members(session: int) -> list[int]:
-    members = []
-    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208, for speed
-        with suppress(OSError, IndexError):
-            state, _, _, its_session = (
-                Path("/proc", name, "stat").read_bytes().rpartition(b")")[2].split()[:4]
-            )
-            if int(its_session) == session and state != b"Z":
-                members.append(int(name))
-    return members
-
-
 class Supervisor:
     """A running command, in a session of its own. Leaving the `with` block ends all in that session."""
 
-    def __init__(self, program: Program, limits: Limits, progress: Callable[[int], None] | None) -> None:
+    def __init__(
+        self, program: Program, folder: Path, limits: Limits, progress: Callable[[int], None] | None
+    ) -> None:
+        self._folder = folder
         self.selector = selectors.DefaultSelector()
         self.accesses = 0
         self.stop: Stop | None = None
@@ -123,17 +114,21 @@ class Supervisor:
     def __enter__(self) -> Self:
         program = self._program
         outputs: dict[str, int | None] = {"hidden": subprocess.PIPE, "shown": None, "to stderr": 2}
-        with ExitStack() as files:
+        self._guard = Guard(self._folder)
+        with ExitStack() as files, ExitStack() as unless_started:
+            unless_started.callback(self._guard.dismiss)
             self._command = subprocess.Popen(
                 program.argv,
                 cwd=program.folder,
-                env=program.environment,
+                env={**program.environment, RUN_VARIABLE: str(self._folder)},
                 stdin=files.enter_context(program.stdin.open("rb")) if program.stdin else None,
                 # A pipe rather than /dev/null, which grep, tar and others notice and then skip work for.
                 stdout=outputs[program.output],
                 stderr=subprocess.STDOUT if program.output == "hidden" else subprocess.PIPE,
                 start_new_session=True,
             )
+            self._guard.watch(self._command.pid)
+            unless_started.pop_all()
         printed = self._command.stdout or self._command.stderr
         assert printed is not None
         self._printed: IO[bytes] = printed
@@ -142,15 +137,10 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # Launchers put ranks in process groups of their own, so the session is what holds them all.
-        for number in (signal.SIGTERM, signal.SIGKILL):
-            deadline = time.monotonic() + TERMINATE_SECONDS
-            for member in _session_members(self._command.pid):
-                with suppress(OSError):
-                    os.kill(member, number)
-            self._close_pipes()  # a tool that is waiting to write takes no signal until its write fails
-            while _session_members(self._command.pid) and time.monotonic() < deadline:
-                time.sleep(POLL_SECONDS / 10)
+        # A tool that is waiting to write takes no signal until its write fails.
+        end_run(self._command.pid, self._folder, after_signal=self._close_pipes)
+        self._close_pipes()
+        self._guard.dismiss()
         self._command.wait()
         self._printed.close()
         self.selector.close()

@@ -9,16 +9,29 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Protocol
 
 from perfatlas.core.errors import Fault
 from perfatlas.core.files import atomic_folder
 from perfatlas.core.folders import cache_folder, scratch_folder
+from perfatlas.core.locks import making
+from perfatlas.workloads.disk import check_disk
 from perfatlas.workloads.environment import last_lines
 
 SOURCES = Path(__file__).with_name("tools")
 BUILD_SECONDS = 900
 TEMPORARY_PREFIX = "perfatlas-trace-"
 PLAIN_PATH = re.compile(r"[A-Za-z0-9_./+-]{1,200}")
+
+
+class Tracer(Protocol):
+    """A tracer that is built."""
+
+    @property
+    def description(self) -> str: ...
+
+    def wrap(self, session: Path) -> tuple[list[str], dict[str, str]]:
+        """The words to put before a command, and the variables to set, so that it reports to `session`."""
 
 
 @contextmanager
@@ -56,6 +69,7 @@ def run_step(command: Sequence[str | Path], doing: str) -> None:
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Fault(f"{doing} failed: {error}") from None
     if done.returncode:
+        check_disk(done.stdout, cache_folder(), scratch_folder())
         raise Fault(f"{doing} failed with status {done.returncode}: {last_lines(done.stdout)}")
 
 
@@ -63,8 +77,6 @@ def cached_build(name: str, build: Callable[[Path], None]) -> Path:
     """The cache's folder for the tool `name`, which `build` fills if the cache lacks it."""
     folder = cache_folder() / "tracers" / name
     if not folder.is_dir():
-        from perfatlas.core.locks import making  # imports YAML and asyncio, which a run has no need of
-
         with making(folder):
             if not folder.is_dir():
                 with atomic_folder(folder) as partial:

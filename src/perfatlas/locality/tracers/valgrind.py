@@ -16,6 +16,7 @@ from perfatlas.core.digests import code_digest, digest
 from perfatlas.core.errors import Fault
 from perfatlas.locality.tracers.conditions import VALGRIND_OPTIONS
 from perfatlas.locality.tracers.toolchain import SOURCES, c_compiler, cached_build, plain_folder, run_step
+from perfatlas.workloads.disk import check_disk
 
 CHOICE_VARIABLE = "PERFATLAS_VALGRIND"
 FROM_ENVIRONMENT = "conda-forge"
@@ -149,6 +150,7 @@ def _build(choices: list[str], folder: Path) -> None:
         try:
             return _build_against(find_installation(_prefix(choice)), folder)
         except Fault as error:
+            check_disk(str(error).encode(), folder)
             reasons.append(f"the Valgrind from {choice}: {error}")
     raise Fault("could not build the tracer with " + "; nor with ".join(reasons))
 
@@ -162,7 +164,6 @@ class ValgrindTracer:
         return (self.folder / ORIGIN_FILE).read_text()
 
     def wrap(self, session: Path) -> tuple[list[str], dict[str, str]]:
-        """The words to put before a command, and the variables to set, so that it reports to `session`."""
         # Valgrind puts this path in LD_PRELOAD, where a space or colon of the cache's path would split it.
         link = session / "valgrind"
         link.symlink_to(self.folder)

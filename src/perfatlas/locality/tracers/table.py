@@ -1,0 +1,68 @@
+"""The tracers. A new one is a module that builds it, and an entry here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from perfatlas.core.errors import InputError, suggestion
+from perfatlas.core.versions import Method
+from perfatlas.locality import versions
+from perfatlas.locality.tracers import pin, valgrind
+from perfatlas.locality.tracers.toolchain import Tracer
+
+Root = str | Path | None
+
+
+@dataclass(frozen=True)
+class TracerKind:
+    method: Method
+    ensure: Callable[[Root], Tracer]
+    """Builds the tracer into the cache if it is not there. Like `identity`, it is given `pin_root`."""
+    remedy: str
+    """What to try if it does not work."""
+    identity: Callable[[Root, str], list[str]] = lambda _, key: [key]
+    """What a profile's path holds of the tracer, given the key of its method."""
+    kit_variable: str = ""
+    """The variable that names the kit which the user brings, if it needs one."""
+    tells_threads_apart: bool = True
+
+
+TRACERS = {
+    "valgrind": TracerKind(
+        versions.VALGRIND,
+        lambda _: valgrind.ensure_valgrind(),
+        "Building it needs a C compiler, and Valgrind's headers or access to conda-forge.",
+    ),
+    "pin": TracerKind(
+        versions.PIN,
+        pin.ensure_pin,
+        "The pintool needs a kit of Pin 3.18 to 3.31, make and g++.",
+        pin.pin_identity,
+        pin.ROOT_VARIABLE,
+    ),
+    "pinatrace": TracerKind(
+        versions.PINATRACE,
+        pin.ensure_pinatrace,
+        "It needs a Pin kit. Build source/tools/SimpleExamples/obj-intel64/pinatrace.so in it.",
+        pin.pinatrace_identity,
+        pin.ROOT_VARIABLE,
+        tells_threads_apart=False,
+    ),
+}
+
+if TYPE_CHECKING:
+    TracerName = str
+else:
+    TracerName = Literal[*TRACERS]
+
+
+def tracer_kind(name: str) -> TracerKind:
+    if name not in TRACERS:
+        raise InputError(f"there is no tracer '{name}'. {suggestion(name, TRACERS)}")
+    return TRACERS[name]
+
+
+def ensure_tracer(name: str = "valgrind", pin_root: Root = None) -> Tracer:
+    """The tracer, built into the cache if it is not there. After that it needs no network and no compiler."""
+    return tracer_kind(name).ensure(pin_root)

@@ -1,0 +1,29 @@
+"""Launchers, which start the ranks of a parallel program, and how many ranks they are asked for."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+LAUNCHERS = frozenset(
+    {"mpirun", "mpiexec", "orterun", "orted", "prterun", "prted", "prte", "hydra_pmi_proxy"}
+    | {"hydra_bstrap_proxy", "oshrun", "srun", "aprun", "jsrun", "ibrun"}
+)
+RANKS = "-n|-np|--n|--np|--ntasks"
+NODES = "-N|--nodes"
+RANKS_PER_NODE = "--ntasks-per-node|--?npernode|-ppn"
+
+
+def is_launcher(program: str) -> bool:
+    return program.partition(".")[0] in LAUNCHERS  # such as mpiexec.hydra and mpirun.openmpi
+
+
+def rank_count(words: Sequence[str]) -> int:
+    """The ranks that the first launcher among `words` starts; 1 if there is none, or it does not say."""
+    starts = [index for index, word in enumerate(words) if is_launcher(PurePosixPath(word).name)]
+    line = " ".join(words[starts[0] :]) if starts else ""
+
+    def value(options: str) -> int:
+        found = re.search(rf" (?:{options})[ =]?(\d{{1,9}})\b", line)
+        return int(found[1]) if found else 0
+
+    return value(RANKS) or (value(NODES) or 1) * (value(RANKS_PER_NODE) or 1)
