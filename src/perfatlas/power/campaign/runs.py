@@ -65,7 +65,7 @@ def read_run_folder(folder: Path, exclude: Collection[str]) -> pd.DataFrame:
 def _table(
     stored: list[dict[str, Any]], meters: Mapping[str, MeterSettings], exclude: Collection[str]
 ) -> pd.DataFrame:
-    rows = []
+    rows: list[dict[str, Any]] = []
     for board, meter in meters.items():
         own = [row for row in stored if row["board"] == board]
         rows += [row | {"usable": False} for row in own if row["status"] != "ok"]

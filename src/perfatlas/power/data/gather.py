@@ -46,7 +46,9 @@ def _own_sources(config: PowerConfig, plan: Plan) -> Iterator[Source]:
         names, origins, parts = zip(*pool, strict=True)
         pooled = pd.concat(parts, ignore_index=True)
         if "started" in pooled:  # a folder may hold the very runs of the boards
-            pooled = pooled[pooled["started"].isna() | ~pooled.duplicated(["board", "workload", "started"])]
+            pooled = pooled[
+                pooled["started"].isna() | ~pooled.duplicated(["board", "started", *event_columns(pooled)])
+            ]
         for key in ("ignored", "notes"):
             pooled.attrs[key] = sorted({entry for part in parts for entry in part.attrs.get(key, [])})
         yield prepare(
