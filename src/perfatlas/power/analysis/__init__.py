@@ -17,7 +17,7 @@ from perfatlas.power.data.source import Source
 from perfatlas.power.tables import TABLES
 
 RESULT_TABLES = [field.name for field in fields(Results)]
-FORMATS = {name: TableFormat(f"power_{name}") for name in (Path(file).stem for file in TABLES)}
+FORMATS = {name: TableFormat(f"power_{name}") for name in TABLES}
 
 
 def read_table(folder: Path, name: str) -> pd.DataFrame:
