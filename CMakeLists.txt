@@ -9,7 +9,14 @@ option(PERFATLAS_SANITIZE "Build with the address and undefined-behaviour saniti
 function(add_native study part)
   set(folder ${PROJECT_SOURCE_DIR}/src/perfatlas/${study}/${part}/native)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
-  python_add_library(${study} MODULE USE_SABI 3.11 WITH_SOABI ${sources})
+  # The extension holds a digest of its sources, by which the workflow notices that it is stale.
+  file(GLOB_RECURSE everything ${folder}/*)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${everything})
+  execute_process(COMMAND ${Python_EXECUTABLE} -I ${PROJECT_SOURCE_DIR}/src/perfatlas/core/meaning.py ${folder}
+    OUTPUT_VARIABLE digest OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(stamp ${PROJECT_BINARY_DIR}/${study}_stamp.c)
+  file(WRITE ${stamp} "__attribute__((visibility(\"default\"))) const char perfatlas_sources[] = \"${digest}\";\n")
+  python_add_library(${study} MODULE USE_SABI 3.11 WITH_SOABI ${sources} ${stamp})
   set_target_properties(${study} PROPERTIES
     OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${study} C_VISIBILITY_PRESET hidden)
   target_compile_options(${study} PRIVATE -Wall -Wextra)

@@ -1,27 +1,37 @@
 # perfatlas: three studies of program performance. `config/README.md` lists the config keys.
 
-import atexit
+from functools import partial
 
 from snakemake.utils import min_version
 
-from perfatlas.workflow import layout
+from perfatlas.workflow import hooks, layout
+from perfatlas.workflow.captions import Captions
+from perfatlas.workflow.directives import (
+    AnalysisDirectives,
+    JobDirectives,
+    device_resources,
+    page_resources,
+    python_script,
+)
 from perfatlas.workflow.invocation import Invocation
 
 min_version("9.27")
 
-INVOCATION = Invocation(workflow)  # reads and validates the config, and plans every measurement
+INVOCATION = Invocation.of(workflow, config)  # reads and validates the config, and plans every measurement
 PROJECT = INVOCATION.project
-atexit.register(INVOCATION.conclude)
-
+planned_jobs = partial(JobDirectives, INVOCATION, rules)
+NO_TARGET_YET = workflow.default_target is None
 # A target without a message would print its inputs, which can be thousands of files.
 DONE = "Completing the target {rule}"
 
+for resource in ("group_slot", *device_resources(PROJECT).values()):
+    workflow.register_resource(resource, 1)
 
-onstart:
-    INVOCATION.start()
+
+resource_scopes:
+    group_slot="local",
 
 
-include: "rules/common.smk"
 include: "rules/locality.smk"
 include: "rules/solver.smk"
 include: "rules/power.smk"
@@ -29,7 +39,8 @@ include: "rules/report.smk"
 
 
 rule report:
-    """Write results/report/index.html."""
+    """Run every enabled study, and write results/report/index.html."""
+    default_target: NO_TARGET_YET
     input:
         rules.build_report.output,
         PROJECT.unmeasured(*PROJECT.analyses),
@@ -37,13 +48,15 @@ rule report:
         DONE
 
 
-rule all:
-    """Run every enabled study, and write the report."""
-    default_target: True
-    input:
-        rules.report.input,
-    message:
-        DONE
+if not hooks.importer_defines(workflow, "all"):
+
+    rule all:
+        """The same as `report`."""
+        default_target: NO_TARGET_YET
+        input:
+            rules.report.input,
+        message:
+            DONE
 
 
 rule locality:
@@ -74,9 +87,11 @@ rule power:
 
 
 rule paper:
-    """Regenerate every data figure and table of the enabled studies' papers."""
+    """Regenerate every data figure and table of the enabled studies' papers, and the scorecard."""
     input:
-        expand(layout.PAPER, study=PROJECT.papers),
+        rules.score_papers.output,
+    message:
+        DONE
 
 
 rule prepare:

@@ -26,8 +26,9 @@ from perfatlas.core.folders import workflow_folder
 from perfatlas.solver.config import DEFAULT_GENERATED
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
-from perfatlas.workflow.job import ATTEMPTS, failure_of, request
+from perfatlas.workflow.job import ATTEMPTS, request
 from perfatlas.workflow.project import plan_project
+from perfatlas.workflow.stored import failure_of
 
 PERFATLAS = (sys.executable, "-m", "perfatlas")
 MATRIX = "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 {}\n2 2 1\n"
@@ -72,7 +73,9 @@ def overhead(options: argparse.Namespace) -> None:
     direct = 0.0
     for job in jobs:
         Path(job.output).unlink()
-        direct += measure(sys.executable, "-m", "perfatlas.workflow.job", request(job, 1))[0]
+        direct += measure(
+            sys.executable, str(workflow_folder() / "scripts/measure.py"), request(job, 1, again=False)
+        )[0]
     if faults := [job.name for job in jobs if failure_of(job.output, faults_only=True)]:
         sys.exit(f"These were not timed: {', '.join(faults)}")
     extra = through_snakemake - direct

@@ -1,11 +1,27 @@
-# Above the studies: each study's variants side by side, and the one-page report.
+# Above the studies: each study's variants side by side, the scorecard, and the one-page report.
 
 from perfatlas.core.digests import code_digest, digest
 
-REPORT_CODE = code_digest("report/**/*", "core/*.py")
+REPORT_CODE = code_digest("report/**/*", "core/**/*.py")
+
+if not hooks.is_imported(workflow):
+
+    report: "workflow.rst"
 
 
-report: "workflow.rst"
+rule locate_result:
+    """Make a table or model whose name follows the data, such as samples-powmon.parquet, a target."""
+    input:
+        lambda wildcards: PROJECT.tables(wildcards.study, wildcards.variant),
+    output:
+        update("results/{study}/analysis/{variant}/tables/{file}"),
+    log:
+        "results/logs/{study}/locate/{variant}/{file}.log",
+    wildcard_constraints:
+        file=layout.other_than(*LOCALITY_TABLES, *SOLVER_TABLES, *POWER_TABLES),
+    localrule: True
+    shell:
+        "touch -c {output:q} && ls {output:q} > {log:q} 2>&1"
 
 
 rule compare_variants:
@@ -14,44 +30,69 @@ rule compare_variants:
         lambda wildcards: PROJECT.sections(wildcards.study),
     output:
         figures=report(
-            directory(layout.SWEEP),
+            directory("results/{study}/sweep"),
             patterns=["{name}.png", "{name}.csv"],
             caption="caption.rst",
             category="{study}",
             subcategory="sweep",
         ),
+        table="results/{study}/sweep/sweep.parquet",
     log:
         "results/logs/{study}/compare.log",
-    threads: 1
+    wildcard_constraints:
+        study=layout.STUDY_NAMES,
+    localrule: True
     resources:
-        **ANALYSES.resources,
+        **page_resources(PROJECT),
     params:
+        script=python_script("compare.py"),
         code=REPORT_CODE,
-        variants=lambda wildcards: [variant.name for variant in PROJECT.config.variants[wildcards.study]],
+        variants=lambda wildcards: list(PROJECT.variants_of(wildcards.study)),
         captions=Captions.of_output,
     message:
         "Comparing the variants of {wildcards.study}"
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/compare.py {wildcards.study} {output:q} {log:q}"
+        "exec {params.script:q} {wildcards.study} {output.figures:q} {log:q} > {log:q} 2>&1"
+
+
+rule score_papers:
+    """Set every published claim beside ours."""
+    input:
+        expand("results/{study}/paper", study=PROJECT.papers),
+    output:
+        scorecard="results/report/scorecard.csv",
+    log:
+        "results/logs/scorecard.log",
+    localrule: True
+    resources:
+        **page_resources(PROJECT),
+    params:
+        script=python_script("score.py"),
+        code=REPORT_CODE,
+        studies=list(PROJECT.papers),
+    message:
+        "Writing the scorecard"
+    shell:
+        "exec {params.script:q} {output:q} {log:q} > {log:q} 2>&1"
 
 
 rule build_report:
     """Write the report as one self-contained page."""
     input:
-        [path for study in PROJECT.analyses for path in PROJECT.results(study)],
-        expand(layout.PAPER, study=PROJECT.papers if PROJECT.config.workflow.scorecard else []),
+        studies=[path for study in PROJECT.analyses for path in PROJECT.results(study)],
+        scorecard=rules.score_papers.output if PROJECT.config.workflow.scorecard else [],
     output:
-        page=layout.REPORT,
+        page="results/report/index.html",
     log:
         "results/logs/report.log",
     localrule: True
-    threads: 1
     resources:
-        **ANALYSES.report_resources,
+        **page_resources(PROJECT),
     params:
+        script=python_script("report.py"),
         code=REPORT_CODE,
         config=digest(PROJECT.config.resolved),
     message:
         "Writing the report"
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/report.py {output:q} {log:q}"
+        "exec {params.script:q} {output:q} {log:q} > {log:q} 2>&1"

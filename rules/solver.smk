@@ -1,50 +1,150 @@
-# Solver: matrices -> GMRES timing sweep -> images and features -> selector.
+# Solver: matrices -> timings -> images and features -> selector.
+
+from perfatlas.solver.tables import TABLES as SOLVER_TABLES
+
+MATRICES = planned_jobs("retrieve_matrix")
+TIMINGS = planned_jobs("time_matrix", group="timings")
+DESCRIPTIONS = planned_jobs("describe_matrix", group="descriptions")
+SOLVER = AnalysisDirectives(PROJECT, "solver")
 
 
-use rule _run_job as retrieve_matrix with:
-    wildcard_constraints:
-        study="solver",
-        job="downloads/.+",
+rule retrieve_matrix:
+    """Download one matrix of the SuiteSparse collection into the cache."""
+    output:
+        update("results/solver/measurements/downloads/{matrix}.parquet"),
+    log:
+        "results/logs/solver/downloads/{matrix}.log",
+    retries: MATRICES.retries
     localrule: True
+    resources:
+        **MATRICES.resources,
+    params:
+        script=python_script("measure.py"),
+        name=MATRICES.name,
+        job=MATRICES.request,
     message:
         "Downloading {params.name}"
+    shell:
+        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
 
 
-use rule _run_job as time_matrix with:
-    wildcard_constraints:
-        study="solver",
-        job="timings/.+",
+rule time_matrix:
+    """Time the candidate solvers on one matrix, with nothing else running."""
+    input:
+        matrix=ancient(TIMINGS.needs("retrieve_matrix")),
+    output:
+        update("results/solver/measurements/timings/{settings}/{matrix}.parquet"),
+    log:
+        "results/logs/solver/timings/{settings}/{matrix}.log",
+    retries: TIMINGS.retries
     group:
-        JOBS.group("timings")
-    threads: JOBS.alone  # keeps other jobs away; the solver's own threads come from the config
+        TIMINGS.group
+    threads: TIMINGS.threads  # keeps other jobs away; the solver's own threads come from the config
     resources:
-        **JOBS.resources,
-        **JOBS.timing_node,
-        **JOBS.devices,
+        **TIMINGS.resources,
+        **TIMINGS.timing_node,
+        **TIMINGS.devices,
+    params:
+        script=python_script("measure.py"),
+        name=TIMINGS.name,
+        job=TIMINGS.request,
     message:
-        "Timing GMRES on {params.name}"
+        "Timing solvers on {params.name}"
+    shell:
+        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
 
 
-use rule _run_job as describe_matrix with:
-    wildcard_constraints:
-        study="solver",
-        job="descriptions/.+",
+rule describe_matrix:
+    """Compute the images and features of one matrix."""
+    input:
+        matrix=ancient(DESCRIPTIONS.needs("retrieve_matrix")),
+    output:
+        update("results/solver/measurements/descriptions/{settings}/{matrix}.parquet"),
+    log:
+        "results/logs/solver/descriptions/{settings}/{matrix}.log",
+    retries: DESCRIPTIONS.retries
     group:
-        JOBS.group("descriptions")
+        DESCRIPTIONS.group
+    resources:
+        **DESCRIPTIONS.resources,
+    params:
+        script=python_script("measure.py"),
+        name=DESCRIPTIONS.name,
+        job=DESCRIPTIONS.request,
     message:
         "Computing the images and features of {params.name}"
+    shell:
+        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
 
 
-use rule _analyse as analyse_solver with:
-    wildcard_constraints:
-        study="solver",
+rule analyse_solver:
+    """Train one variant's selectors on the timings, and judge them on unseen matrices."""
+    input:
+        timings=SOLVER.made_by("time_matrix"),
+        descriptions=SOLVER.made_by("describe_matrix"),
+    output:
+        **layout.tables("results/solver/analysis/{variant}/tables", SOLVER_TABLES),
+    log:
+        "results/logs/solver/analyse/{variant}.log",
+    resources:
+        **SOLVER.resources,
+    params:
+        script=python_script("analyse.py"),
+        fingerprint=SOLVER.fingerprint,
+    message:
+        "Analysing solver ({wildcards.variant})"
+    shell:
+        "exec {params.script:q} solver {wildcards.variant:q} {log:q} > {log:q} 2>&1"
 
 
-use rule _plot as plot_solver with:
-    wildcard_constraints:
-        study="solver",
+rule plot_solver:
+    """Draw one variant's solver figures, and word its findings."""
+    input:
+        rules.analyse_solver.output,
+    output:
+        figures=report(
+            directory("results/solver/analysis/{variant}/figures"),
+            patterns=["{name}.png", "{name}.csv"],
+            caption="caption.rst",
+            category="solver",
+            subcategory="{variant}",
+        ),
+    log:
+        "results/logs/solver/plot/{variant}.log",
+    resources:
+        **SOLVER.resources,
+    params:
+        script=python_script("plot.py"),
+        fingerprint=SOLVER.fingerprint,
+        captions=Captions.of_output,
+    message:
+        "Drawing the figures of solver ({wildcards.variant})"
+    shell:
+        "exec {params.script:q} solver {wildcards.variant:q} {output:q} {log:q} > {log:q} 2>&1"
 
 
-use rule _reproduce as reproduce_solver with:
-    wildcard_constraints:
-        study="solver",
+rule reproduce_solver:
+    """Regenerate the solver paper's figures and tables, and test its claims."""
+    input:
+        timings=SOLVER.made_by("time_matrix"),
+        descriptions=SOLVER.made_by("describe_matrix"),
+    output:
+        figures=report(
+            directory("results/solver/paper"),
+            patterns=["{name}.png", "{name}.csv"],
+            caption="caption.rst",
+            category="solver",
+            subcategory="the paper",
+        ),
+    log:
+        "results/logs/solver/reproduce.log",
+    resources:
+        **SOLVER.resources,
+    params:
+        script=python_script("reproduce.py"),
+        fingerprint=SOLVER.fingerprint,
+        captions=Captions.of_output,
+    message:
+        "Reproducing the solver paper"
+    shell:
+        "exec {params.script:q} solver {output:q} {log:q} > {log:q} 2>&1"

@@ -5,6 +5,6 @@ from pathlib import Path
 
 from perfatlas.workflow.steps import describe, step
 
-study, variant, tables, figures, log = sys.argv[1:]
+study, variant, figures, log = sys.argv[1:]
 with step(log) as project:
-    describe(analysis=project.analyses[study][variant], tables=Path(tables), figures=Path(figures))
+    describe(analysis=project.analyses[study][variant], figures=Path(figures))

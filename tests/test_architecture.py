@@ -19,7 +19,7 @@ MAY_IMPORT = {
     "power": {"core", "workloads"},
     "workflow": {"core", *STUDIES},
     "report": {"core", "workflow"},
-    "cli": {"core", "workloads", "workflow", *STUDIES},
+    "cli": {"core", "report", "workloads", "workflow", *STUDIES},
 }
 RESULT_FIELDS = "x, converged, iterations, residual, status, reason='', setup_seconds=0.0, solve_seconds=0.0"
 # Names and parameters may be added here, but never changed or removed.
@@ -53,7 +53,7 @@ def imports_of(path):
 
 @pytest.mark.parametrize("layer", sorted(path.parent.name for path in PACKAGE.glob("*/__init__.py")))
 def test_a_layer_imports_only_those_below_it(layer):
-    allowed = MAY_IMPORT[layer] | {layer, "__version__"}
+    allowed = MAY_IMPORT[layer] | {layer, "__version__", "SNAKEFILE"}
     for path in (PACKAGE / layer).rglob("*.py"):
         names = [name.split(".") for name in imports_of(path)]
         assert {name[1] for name in names if name[0] == "perfatlas"} <= allowed, path
@@ -61,7 +61,7 @@ def test_a_layer_imports_only_those_below_it(layer):
 
 
 def test_the_board_needs_only_the_standard_library():
-    files = list((PACKAGE / "power" / "onboard").glob("*.py"))
+    files = list((PACKAGE / "power" / "onboard").rglob("*.py"))
     assert files
     assert {name.split(".")[0] for path in files for name in imports_of(path)} <= sys.stdlib_module_names
 

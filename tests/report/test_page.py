@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 from perfatlas.core.reporting.figures import HoverPoints, new_figure
 from perfatlas.core.reporting.findings import Claim, Section
-from perfatlas.report.page import Study, cell_text, render
+from perfatlas.report.page import Chapter, cell_text, render
 from perfatlas.workflow.project import load_section
 
 MARKUP = '<img src=x onerror="window.broken=1"></script>{{ 7*7 }}'
@@ -39,7 +39,7 @@ def page_file(tmp_path_factory):
     section.failures.append({"name": MARKUP, "kind": "outcome", "reason": "exit status 3", "file": "f"})
     section.save()
     loaded = load_section(folder) | {"folder": str(folder)}
-    study = Study("locality", {MARKUP: loaded, "other": loaded}, loaded, loaded, [])
+    study = Chapter("locality", {MARKUP: loaded, "other": loaded}, loaded, loaded, [])
     (folder / "index.html").write_text(render([study], RECORD, MARKUP), encoding="utf-8")
     return folder / "index.html"
 

@@ -5,6 +5,7 @@ Snakemake stalls.
 """
 
 import os
+import re
 import shlex
 import subprocess
 from contextlib import contextmanager
@@ -31,6 +32,7 @@ SlurmdSpoolDir=/run/slurm-spool
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Features=pinned
 PartitionName=main Nodes=ALL Default=YES
 PartitionName=studies Nodes=ALL
+PartitionName=brief Nodes=ALL MaxTime=120
 """
 BOOT = """\
 hostname localhost
@@ -80,3 +82,9 @@ def cluster(folder):
         yield enter
     finally:
         host.communicate(timeout=60)  # the namespace's first process ends, and all others with it
+
+
+def slurm_jobs(enter):
+    """The fields of every job that the cluster has seen."""
+    listing = subprocess.check_output([*enter, "scontrol", "-o", "show", "job"], text=True)
+    return [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in listing.splitlines()]

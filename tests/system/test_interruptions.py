@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from perfatlas.core.tables import read_parquet
+from tests.power.campaign.rig import is_running
 from tests.workflow.projects import Project, all_studies, only, wait_until, write_trace
 
 pytestmark = pytest.mark.system
@@ -96,3 +97,48 @@ def test_a_full_disk(tmp_path, undisturbed):
         assert project.tables() == undisturbed
     finally:
         subprocess.run(["umount", results], check=True)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
+def test_a_full_cache_disk_is_stored_as_no_failure(tmp_path):
+    workloads = [{"name": "fft", "command": "fft 256", "sources": "bundled:fft"}]
+    project = Project(tmp_path, only("locality", workloads=workloads) | {"cache_dir": "cache"})
+    cache = tmp_path / "cache"
+    cache.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8k", "tmpfs", cache], check=True)
+    try:
+        assert "The disk is full" in project.run("locality", succeeds=False).strip().split("\n\n")[-1]
+        assert project.measurements() == {}
+        subprocess.run(["mount", "-o", "remount,size=2g", cache], check=True)
+        assert "failed" not in project.run("locality").strip().split("\n\n")[-1]
+    finally:
+        subprocess.run(["umount", cache], check=True)
+
+
+def test_killing_the_run_alone_ends_an_idle_traced_program(tmp_path):
+    workloads = [{"name": "idle", "command": "sh -c 'touch started; sleep 600'"}]
+    process = Project(tmp_path, only("locality", workloads=workloads)).start(stdout=subprocess.DEVNULL)
+    wait_until((tmp_path / "started").exists)
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    wait_until(lambda: not any(is_running(child.pid) for child in children), 30)
+
+
+@pytest.mark.parametrize(
+    ("number", "stage"), [(signal.SIGTERM, "started"), (signal.SIGINT, "results/logs/locality/analyse/*.log")]
+)
+def test_a_signal_ends_the_running_job_with_one_line(tmp_path, number, stage):
+    project = traces_project(tmp_path)
+    if stage == "started":
+        project.config["locality"]["workloads"] = [
+            {"name": "idle", "command": "sh -c 'touch started; sleep 600'"}
+        ]
+    process = project.start(process_group=0, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    wait_until(lambda: list(tmp_path.glob(stage)))
+    children = psutil.Process(process.pid).children(recursive=True)
+    (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)  # Ctrl-C reaches the group
+    printed = process.communicate(timeout=60)[0]
+    assert process.returncode == 128 + number
+    assert "Traceback" not in printed and "Stopped." in printed.splitlines()[-1]
+    wait_until(lambda: not any(is_running(child.pid) for child in children), 30)
+    assert not project.measurements("locality/measurements/profiles")

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
-from tests.system.slurm import cluster
-from tests.workflow.projects import all_studies, wait_until
+from perfatlas.locality.engine.store import read_profile
+from tests.system.slurm import cluster, slurm_jobs
+from tests.workflow.projects import Project, all_studies, only, wait_until
 
 pytestmark = [
     pytest.mark.system,
@@ -44,10 +45,7 @@ def test_the_workflow_survives_a_cancelled_job(tmp_path):
         (running,) = re.findall(r"^(\d+) .*profiles", slurm("squeue", "-h", "-o", "%i %k"), re.MULTILINE)
         slurm("scancel", running)
         process.wait(timeout=900)
-        jobs = [
-            dict(re.findall(r"(\S+?)=(\S*)", line))
-            for line in slurm("scontrol", "-o", "show", "job").splitlines()
-        ]
+        jobs = slurm_jobs(enter)
 
     printed = (tmp_path / "output").read_text()
     assert process.returncode == 0, printed[-6000:] + project.logs()
@@ -61,3 +59,27 @@ def test_the_workflow_survives_a_cancelled_job(tmp_path):
     assert (first["JobState"], second["JobState"]) == ("CANCELLED", "COMPLETED")
     assert "01:00:00" < first["TimeLimit"] < second["TimeLimit"]  # six jobs of 10 minutes or more
     assert not [job for job in jobs if "build_" in job["Comment"]]
+
+
+def test_jobs_get_their_tasks_and_threads_and_groups_fit_the_partition(tmp_path):
+    for name in ("slurm", "project"):
+        (tmp_path / name).mkdir()
+    workloads = [{"name": f"short {number}", "command": f"echo {number}"} for number in range(8)]
+    workloads += [
+        {"name": f"srun {n}", "command": "true", "launcher": f"srun -n {n}", "threads": n} for n in (1, 2)
+    ]
+    project = Project(tmp_path / "project", only("locality", workloads=workloads, max_seconds=240))
+    project.config["cluster"] = {"partition": "brief", "max_minutes": 120}
+    project.run("prepare")
+    profiles = re.findall(r"results/\S+/profiles/\S+\.parquet", project.run("--summary"))
+
+    with cluster(tmp_path / "slurm") as enter:
+        project.launcher = (*enter, *project.launcher)
+        project.run(*profiles, "--profile", "slurm", "--seconds-between-status-checks", "2")
+        jobs = slurm_jobs(enter)
+
+    stored = [read_profile(project.folder / path) for path in profiles]
+    assert len(stored) == 10 and all(profile.accesses for profile in stored), project.logs()
+    assert {job["JobState"] for job in jobs} == {"COMPLETED"}
+    assert max(job["TimeLimit"] for job in jobs) <= "02:00:00" and len(jobs) < 5
+    assert ("2", "2") in {(job["NumTasks"], job["CPUs/Task"]) for job in jobs}

@@ -14,9 +14,32 @@ import scipy.io
 import scipy.sparse
 import yaml
 
+from perfatlas import SNAKEFILE
 from perfatlas.core.tables import read_parquet
 
 MEASURING_RULES = {"trace_workload", "profile_trace", "time_matrix", "collect_power"}
+OWN_RULE = """
+rule mine:
+    input: "{table}"
+    output: "copy.parquet"
+    shell: "cp {{input}} {{output}}"
+"""
+
+
+def importer(way, config):
+    """The lines of a user's Snakefile that bring ours in."""
+    if way == "include":
+        return f"config.update({config!r})\ninclude: {SNAKEFILE!r}\n"
+    module = f"module perfatlas:\n    snakefile: {SNAKEFILE!r}\n    config: {config!r}\n"
+    return f"{module}use rule * from perfatlas\n"
+
+
+def snakemake(folder, *arguments, succeeds=True):
+    """What plain Snakemake prints."""
+    command = [sys.executable, "-m", "snakemake", *arguments, "--cores", "2"]
+    done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert (done.returncode == 0) == succeeds, done.stdout[-6000:] + Project(folder, {}).logs()
+    return done.stdout
 
 
 def write_matrix(path, rows):
@@ -89,9 +112,11 @@ class Project:
         files = self.folder.glob("results/*/analysis/*/tables/*.parquet")
         return {str(path.relative_to(self.folder)): read_parquet(path).to_json() for path in files}
 
-    def copy(self, folder):
+    def copy(self, folder, without=()):
         """As `cp -r` would: every file gets a new date."""
-        shutil.copytree(self.folder, folder, copy_function=shutil.copy)
+        shutil.copytree(
+            self.folder, folder, copy_function=shutil.copy, ignore=shutil.ignore_patterns(*without)
+        )
         return Project(folder, yaml.safe_load(yaml.safe_dump(self.config)), self.launcher, self.environment)
 
 

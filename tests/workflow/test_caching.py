@@ -1,7 +1,11 @@
 """What a change measures again, and above all what it doesn't."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
 
 import pytest
 import yaml
@@ -12,9 +16,16 @@ from perfatlas.core.tables import read_parquet
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
 from perfatlas.workflow.project import plan_project
+from perfatlas.workflow.studies import STUDIES
 from tests.workflow.projects import ODD_NAME, Project, only, write_matrix, write_trace
 
 WORKFLOW_FILES = ("Snakefile", "rules", "scripts", "profiles", "config", "envs")
+NEW_METHOD = """
+from dataclasses import replace
+METHODS = [method for method in METHODS if method is not TRACE_READING]
+TRACE_READING = replace(TRACE_READING, changes=(*TRACE_READING.changes, "It miscounted."))
+METHODS.append(TRACE_READING)
+"""
 
 
 def append(path, text):
@@ -31,9 +42,9 @@ def reinstalled(project, tmp_path):
         source, target = workflow_folder() / name, package / "packaged" / name
         target.parent.mkdir(exist_ok=True)
         (shutil.copytree if source.is_dir() else shutil.copy)(source, target)
-    for study in ("locality", "solver"):
-        native = pytest.importorskip(f"perfatlas.{study}._native")
-        shutil.copy(native.__file__, package / study)
+    for name, study in STUDIES.items():
+        for module in study.extensions:
+            shutil.copy(find_spec(f"perfatlas.{name}.{module}").origin, package / name)
     # An editable install's import hook would come before PYTHONPATH.
     unhook = "import sys\nsys.meta_path[:] = [f for f in sys.meta_path if 'editable' not in f.__module__]\n"
     (package.parent / "sitecustomize.py").write_text(unhook)
@@ -145,13 +156,57 @@ def test_reinstalling_and_editing_a_figure_measure_nothing(project, reinstalled)
     assert "plot_solver" in project.pending()
 
 
+def test_comments_in_deciding_code_measure_nothing(project, reinstalled):
+    for file in reinstalled.rglob("*"):
+        if file.suffix in (".py", ".c", ".h") and "programs" not in file.parts:
+            append(file, "\n# a remark\n" if file.suffix == ".py" else "\n/* a remark */\n")
+    assert project.would_measure() == {}
+
+
 @pytest.mark.parametrize(
-    ("study", "reruns"),
-    [("solver", {"time_matrix": 2}), ("locality", {"trace_workload": 3, "profile_trace": 1})],
+    ("file", "reruns"),
+    [
+        ("solver/krylov/operands.py", {"time_matrix": 2}),
+        ("solver/krylov/native/a_new_kernel.c", {"time_matrix": 2}),
+        ("locality/engine/native/module.c", {"trace_workload": 3, "profile_trace": 1}),
+    ],
 )
-def test_a_changed_kernel_reruns_its_own_study(project, reinstalled, study, reruns):
-    append(reinstalled / study / "native" / "module.c", "/* edited */\n")
+def test_a_changed_kernel_reruns_its_own_study(project, reinstalled, file, reruns):
+    append(reinstalled / file, "EDITED = 1\n" if file.endswith(".py") else "int edited;\n")
     assert project.would_measure() == reruns
+
+
+def test_a_stale_build_measures_nothing(project, reinstalled):
+    append(reinstalled / "locality/engine/native/module.c", "int edited;\n")
+    before = project.measurements()
+    assert "have changed since they were built" in project.run(succeeds=False)
+    assert project.measurements() == before
+
+
+def test_an_older_method_stays_in_use_until_refreshed(project, reinstalled):
+    append(reinstalled / "locality/versions.py", NEW_METHOD)
+    sealing = [sys.executable, "-m", "perfatlas.workflow.seal"]
+    subprocess.run(sealing, env=os.environ | project.environment, check=True)
+    project.config = only("locality", traces=["traces"], stability_repeats=2)
+    before = project.measurements()
+    assert "1 measurement by an older method. It miscounted." in project.run()
+    assert "It miscounted." in (project.folder / "results/report/index.html").read_text()
+    assert project.measurements() == before
+    assert "older method" not in project.run("--refresh", "locality")
+    assert before.items() < project.measurements().items()
+    assert len(project.measurements()) == len(before) + 1
+
+
+def test_a_cut_or_empty_measurement_is_set_aside_and_made_again(project):
+    cut, empty = (project.folder / name for name in project.measurements("solver/measurements/timings"))
+    cut.write_bytes(cut.read_bytes()[:100])
+    empty.write_bytes(b"")
+    assert project.would_measure() == {"time_matrix": 2}
+    assert "was empty or cut" in project.run(
+        *(str(path.relative_to(project.folder)) for path in (cut, empty))
+    )
+    assert len(read_parquet(cut)) == len(read_parquet(empty)) == 24
+    assert sorted(path.stat().st_size for path in cut.parent.glob("*.damaged")) == [0, 100]
 
 
 def test_a_deleted_measurement_is_made_again(finished, tmp_path):
@@ -165,6 +220,10 @@ def test_failed_measurements_are_retried_on_request(project):
     before = project.measurements()
     (project.folder / "switch").touch()
     assert "adds 1 measurement " in project.run("-n", "--retry-failed")
+    project.run("prepare", "--retry-failed")
+    assert project.measurements("*/measurements/profiles").items() <= before.items()
+    assert len(project.measurements()) == len(before)
+    before = project.measurements()
     project.run("locality", "--retry-failed")
     (changed,) = [path for path, content in project.measurements().items() if content != before[path]]
     assert "needs_a_file" in changed
@@ -199,7 +258,10 @@ def test_a_bad_table_is_named_at_the_end_of_the_run(tmp_path):
     assert "runs.csv" in output.strip().split("\n\n")[-1]
 
 
-def test_a_failed_attempt_shows_its_cause_as_it_happens(tmp_path):
+def test_a_study_in_which_all_failed_fails_the_run_after_the_others(tmp_path):
     workloads = [{"name": "killed", "command": "sh -c 'kill -9 $$'"}]
-    output = Project(tmp_path, only("locality", workloads=workloads) | {"attempts": 2}).run("locality")
-    assert "Attempt 1 of 2 failed: " in output
+    config = only("locality", workloads=workloads) | {"attempts": 2, "power": {"synthetic_programs": 4}}
+    output = Project(tmp_path, config).run(succeeds=False)
+    assert "Every measurement of the locality study failed" in output
+    assert "locality: 1 failed, such as killed" in output and "power: " in output
+    assert "Every measurement" in Project(tmp_path, config).run(succeeds=False)

@@ -1,15 +1,17 @@
 import errno
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from perfatlas.core.errors import Fault, InputError
+from perfatlas.core.errors import Fault, InputError, LastingFault
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.plans import Job, Plan
 from perfatlas.core.tables import TableFormat
 from perfatlas.workflow import job as runner
 from perfatlas.workflow.launch import _split
+from perfatlas.workflow.stored import failure_of
 
 JOB = Job("time_matrix", "a matrix", "out.parquet", "any:function")
 
@@ -64,6 +66,29 @@ def test_a_full_disk_is_never_given_up_on(script, capsys):
     assert [runner.run(JOB, 1) for _ in range(4)] == [1, 1, 1, 0]
     assert failure() is None
     assert "The disk is full" in capsys.readouterr().err
+
+
+def test_a_full_disk_leaves_the_count_of_attempts_as_it_was(script):
+    script += [Fault("first"), OSError(errno.ENOSPC, "No space left on device"), Fault("second")]
+    assert [runner.run(JOB, 2) for _ in range(3)] == [1, 1, 0]
+    assert failure() == "second"
+
+
+def test_a_lasting_fault_stops_its_rig_and_no_other(script):
+    script += [LastingFault("no meter"), Fault("must not be reached")]
+    first, second, other = (replace(JOB, output=f"{n}.parquet", rig=rig) for n, rig in enumerate("aab"))
+    assert [runner.run(job, 3) for job in (first, second)] == [0, 0]
+    assert [failure_of(job.output) for job in (first, second)] == ["no meter", "no meter"]
+    assert script.pop()
+    assert (runner.run(other, 3), failure_of(other.output)) == (0, None)
+
+
+def test_a_fault_never_replaces_the_readings_of_a_failed_run(script):
+    TableFormat("power_run").write(Path(JOB.output), pd.DataFrame({"watts": [2.5]}), failed="it crashed")
+    before = Path(JOB.output).read_bytes()
+    script.append(Fault("ssh dropped"))
+    assert runner.run(JOB, 1, again=True) == 0
+    assert (Path(JOB.output).read_bytes(), script) == (before, [])
 
 
 def test_a_failed_download_fails_what_needs_it(script):

@@ -39,7 +39,7 @@ def doctor(
     """Say what this machine can measure, and how to get the rest."""
     from perfatlas.workflow.config.files import read_config
     from perfatlas.workflow.config.whole import validate
-    from perfatlas.workflow.studies import TITLES, part
+    from perfatlas.workflow.studies import STUDIES, part
 
     check_outputs([json_file])
     config = validate(read_config(configfile or []))
@@ -48,7 +48,7 @@ def doctor(
     for study, variants in config.variants.items():
         if not variants[0].settings.enabled:
             continue
-        say(TITLES[study], json_file)
+        say(STUDIES[study].title, json_file)
         for check in part(study, "doctor", "checks")(variants[0].settings):
             say(_wrapped(check.status, f"{check.name}: {check.detail}"), json_file)
             if check.fix and check.status != "ok":

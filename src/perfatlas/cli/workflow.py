@@ -31,6 +31,9 @@ def run(
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Repeat the measurements that failed, and no others.")
     ] = False,
+    refresh: Annotated[
+        bool, typer.Option("--refresh", help="Measure again what an older method measured.")
+    ] = False,
 ) -> None:
     """Run the workflow in the current folder.
 
@@ -39,4 +42,4 @@ def run(
     """
     from perfatlas.workflow.launch import run_workflow
 
-    raise typer.Exit(run_workflow(context.args, retry_failed))
+    raise typer.Exit(run_workflow(context.args, retry_failed, refresh))

@@ -13,7 +13,7 @@ class Fault(RuntimeError):
 
 
 class LastingFault(Fault):
-    """A fault that no retry can mend, such as a board without counters. It stops all jobs on that device."""
+    """A fault that no retry can mend, such as a board without counters. It stops all jobs on that rig."""
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:

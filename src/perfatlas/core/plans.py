@@ -44,7 +44,7 @@ class Job:
     seconds: float = 60
     """The longest that the job can take, from the limits in the config."""
     alone: bool = False
-    """Nothing else may run on this machine meanwhile. Every `time_matrix` job runs alone in any case."""
+    """Nothing else may run on this machine meanwhile."""
     device: str = ""
     """Jobs that name the same device, such as a board, run one at a time."""
     earlier: tuple[Earlier, ...] = ()
@@ -53,6 +53,12 @@ class Job:
     """Set by the workflow when it has put an earlier measurement in `output`."""
     tasks: int = 1
     """The ranks that the job's launcher starts. Each has `threads` threads."""
+    rig: str = ""
+    """Jobs that name the same rig, such as a board with its meter, all stop at one's `LastingFault`."""
+
+    @property
+    def study(self) -> str:
+        return Path(self.output).parts[1]
 
 
 @dataclass(frozen=True)

@@ -3,34 +3,22 @@
 import base64
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import jinja2
 import pandas as pd
 
 from perfatlas.core.files import write_text
 from perfatlas.core.metadata import read_metadata
+from perfatlas.core.reporting.findings import Verdict
 from perfatlas.core.tables import write_csv
 from perfatlas.workflow import layout
 from perfatlas.workflow.project import Project, load_section
 from perfatlas.workflow.provenance import config_text, provenance
-from perfatlas.workflow.studies import TITLES
+from perfatlas.workflow.studies import STUDIES
 
-QUESTIONS = {
-    "locality": "Which programs should I keep?",
-    "solver": "Which solver should I use, and what does it save?",
-    "power": "How far can I trust the power model?",
-}
-PAPERS = {
-    "locality": "Tsuchikawa, Endo, Oyama, Nomura, Kondo and Matsuoka: "
-    "メモリアクセスデータを用いた機械学習によるアプリケーションの類型化",
-    "solver": "Yamada, Katagiri, Nagai and Ogino: "
-    "ディープラーニングを用いた数値計算ライブラリの最適実装選択の検討",
-    "power": "Paniego, Libutti, Pi Puig, Chichizola, De Giusti, Naiouf and De Giusti: "
-    "Modelado de potencia en placas SBC: integración de diferentes generaciones Raspberry Pi",
-}
 CLAIM_COLUMNS = ["study", "source", "claim", "published", "ours", "verdict", "reason", "data"]
 KEY_PACKAGES = ("perfatlas", "snakemake", "numpy", "scipy", "pandas", "scikit-learn", "keras")
 # Every variant is in the sweep's table; beyond this many, their own figures would make the page too large.
@@ -38,7 +26,7 @@ MAX_SHOWN_VARIANTS = 6
 
 
 @dataclass(frozen=True)
-class Study:
+class Chapter:
     """All that the page shows of one study. Sections are as `load_section` gives them, plus `folder`."""
 
     key: str
@@ -46,6 +34,8 @@ class Study:
     sweep: dict[str, Any] | None
     paper: dict[str, Any] | None
     cpu_models: list[str]
+    outdated: list[tuple[str, str]] = field(default_factory=list)
+    """The name of each measurement by an older method, and what was wrong with that method."""
 
     @property
     def first(self) -> dict[str, Any]:
@@ -65,16 +55,17 @@ def _section(folder: str) -> dict[str, Any]:
     return load_section(folder) | {"folder": folder}
 
 
-def _study(project: Project, key: str) -> Study:
+def _chapter(project: Project, key: str) -> Chapter:
     analyses = project.analyses[key].values()
     measurements = {output for analysis in analyses for output in analysis.measurements}
     models = {read_metadata(Path(output)).get("cpu_model") for output in measurements}
-    return Study(
+    return Chapter(
         key,
         {analysis.variant.name: _section(analysis.path(layout.FIGURES)) for analysis in analyses},
         _section(layout.SWEEP.format(study=key)) if len(analyses) > 1 else None,
         _section(layout.PAPER.format(study=key)) if project.config.workflow.scorecard else None,
         sorted(filter(None, models)),
+        [(job.name, job.outdated) for job in project.jobs.values() if job.study == key and job.outdated],
     )
 
 
@@ -95,32 +86,40 @@ def _embedded(path: str) -> str:
     return "data:image/png;base64," + base64.b64encode(Path(path).read_bytes()).decode()
 
 
-def render(studies: Iterable[Study], record: dict[str, Any], config: str) -> str:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": cell_text, "embedded": _embedded}
-    return environment.get_template("page.html").render(
-        studies=list(studies),
-        titles=TITLES,
-        questions=QUESTIONS,
-        papers=PAPERS,
-        record=record,
-        config=config,
-        key_packages=KEY_PACKAGES,
-        max_variants=MAX_SHOWN_VARIANTS,
+    templates.filters |= {"cell": cell_text, "embedded": _embedded}
+    return templates
+
+
+def render(studies: Iterable[Chapter], record: dict[str, Any], config: str) -> str:
+    return (
+        environment()
+        .get_template("page.html")
+        .render(
+            studies=list(studies),
+            about=STUDIES,
+            verdicts=get_args(Verdict),
+            record=record,
+            config=config,
+            key_packages=KEY_PACKAGES,
+            max_variants=MAX_SHOWN_VARIANTS,
+        )
     )
 
 
+def write_scorecard(project: Project, scorecard: Path) -> None:
+    papers = {study: load_section(layout.PAPER.format(study=study)) for study in project.papers}
+    claims = [{"study": study, **claim} for study, paper in papers.items() for claim in paper["claims"]]
+    write_csv(scorecard, pd.DataFrame(claims, columns=CLAIM_COLUMNS))
+
+
 def write_report(project: Project, page: Path) -> None:
-    studies = [_study(project, key) for key in project.analyses]
-    claims = [{"study": s.key, **claim} for s in studies if s.paper for claim in s.paper["claims"]]
-    if claims:
-        write_csv(Path(layout.SCORECARD), pd.DataFrame(claims, columns=CLAIM_COLUMNS))
-    else:
-        Path(layout.SCORECARD).unlink(missing_ok=True)
+    studies = [_chapter(project, key) for key in project.analyses]
     write_text(page, render(studies, provenance(project), config_text(project)))

@@ -2,83 +2,126 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from perfatlas.core.digests import digest
-from perfatlas.core.files import write_text
+from perfatlas.core.folders import cache_folder
+from perfatlas.core.plans import Job
 from perfatlas.workflow import layout
-from perfatlas.workflow.job import failure_of
+from perfatlas.workflow.causes import FULL_DISK_LINE, noted_errors
 from perfatlas.workflow.project import Project, load_section
+from perfatlas.workflow.stored import DAMAGED_SUFFIX, failure_of
 
-ERRORS = layout.STATE / "errors"
 NEARLY_FULL_BYTES = 2**20
 MAX_REASON_LENGTH = 400
 CAUSE_LENGTH = 40
+MAX_CAUSES = 3
+RESUMING = "Measurements are kept, and the same command goes on from here."
 
 
-def note_error(reason: str, log: str) -> None:
-    """Called by a failing step, so that its cause stands at the end of the run and not only in its log."""
-    with suppress(OSError):
-        write_text(ERRORS / digest(reason), f"{reason}\n  (log: {log})")
+def error_lines(explained: bool) -> list[str]:
+    """`explained` says that a cause has been named already."""
+    causes = noted_errors()
+    folders = [folder for folder in (Path("results"), cache_folder()) if folder.exists()]
+    full = [folder for folder in folders if shutil.disk_usage(folder).free < NEARLY_FULL_BYTES]
+    if not causes and full:
+        causes = [FULL_DISK_LINE.format(f" ({full[0]})")]
+    if not causes and not explained:
+        causes = [f"The run did not finish. The logs of its jobs are under {layout.LOGS}/."]
+    return [*(f"perfatlas: {cause}" for cause in causes), RESUMING]
 
 
-def error_lines() -> list[str]:
-    causes = [path.read_text(encoding="utf-8") for path in sorted(ERRORS.glob("[!.]*"))]
-    if shutil.disk_usage("results").free < NEARLY_FULL_BYTES and not causes:
-        causes.append("The disk is full. Free some space.")
-    causes = causes or [f"The run did not finish. The logs of its jobs are under {layout.LOGS}/."]
-    advice = "Measurements are kept, and the same command goes on from here."
-    return [*(f"perfatlas: {cause}" for cause in causes), advice]
+def damage_lines(damaged: Iterable[str]) -> list[str]:
+    return [
+        f"{path} was empty or cut: it is set aside as *{DAMAGED_SUFFIX}, and made again." for path in damaged
+    ]
 
 
-def cost_lines(project: Project, outputs: Collection[str], retried: Collection[str]) -> list[str]:
+def _counted(count: int) -> str:
+    return f"{count:,} measurement{'' if count == 1 else 's'}"
+
+
+def _outdated_lines(project: Project, outputs: Collection[str]) -> list[str]:
+    jobs = [job for job in project.jobs.values() if job.outdated and job.output in outputs]
+    return [
+        f"{study}: {_counted(count)} by an older method. {reason} Add --refresh to measure again."
+        for (study, reason), count in Counter((job.study, job.outdated) for job in jobs).items()
+    ]
+
+
+def cost_lines(project: Project, outputs: Collection[str], again: Collection[str]) -> list[str]:
     wanted = [job for job in project.jobs.values() if job.output in outputs and not job.prepares]
-    added = [job for job in wanted if job.output in retried or not Path(job.output).exists()]
+    added = [job for job in wanted if job.output in again or not Path(job.output).exists()]
     by_rule = ", ".join(f"{count:,} {rule}" for rule, count in Counter(job.rule for job in added).items())
     hours = sum(job.seconds for job in added) / 3600
     cost = f" ({by_rule}): at worst {hours:,.2f} hours, if each runs to its limits" if added else ""
-    plural = "" if len(added) == 1 else "s"
     kept = len(wanted) - len(added)
-    return [f"This config adds {len(added):,} measurement{plural}{cost}. Already made: {kept:,}."]
+    return [
+        *_outdated_lines(project, outputs),
+        f"This config adds {_counted(len(added))}{cost}. Already made: {kept:,}.",
+    ]
 
 
-def _failure_line(subject: str, failures: list[tuple[str, str]]) -> str:
-    """Names the commonest cause. A message often starts with its own file or name, so its end decides."""
-    ending = Counter(reason[-CAUSE_LENGTH:] for _, reason in failures).most_common(1)[0][0]
-    name, reason = next(failure for failure in failures if failure[1].endswith(ending))
-    example = f"{name} ({reason[:MAX_REASON_LENGTH]})"
-    return f"{subject}: {len(failures)} failed, such as {example}. Add --retry-failed to try those again."
+def _failure_lines(subject: str, jobs: Iterable[Job]) -> list[str]:
+    """The commonest causes. A message often starts with its own file or name, so its end tells them apart."""
+    causes: dict[str, dict[str, str]] = {}
+    for job in jobs:
+        if reason := failure_of(job.output):
+            causes.setdefault(reason[-CAUSE_LENGTH:], {}).setdefault(job.name, reason)
+    ranked = sorted(causes.values(), key=len, reverse=True)
+    lines = [
+        f"{subject}: {len(failed)} failed, such as {name} ({reason[:MAX_REASON_LENGTH]})."
+        for failed in ranked[:MAX_CAUSES]
+        for name, reason in list(failed.items())[:1]
+    ]
+    if others := sum(map(len, ranked[MAX_CAUSES:])):
+        lines.append(f"{subject}: {others} more failed for other causes, which the report lists.")
+    if lines:
+        lines[-1] += " Once the cause is mended, add --retry-failed to try those again."
+    return lines
+
+
+def _measured(project: Project, study: str, outputs: Collection[str]) -> list[Job]:
+    """The jobs that the study's analyses read, as far as the run was asked for them."""
+    read = {output for analysis in project.analyses[study].values() for output in analysis.inputs}
+    return [job for job in project.jobs.values() if job.output in read and job.output in outputs]
+
+
+def lost_study_lines(project: Project, outputs: Collection[str]) -> list[str]:
+    """A line for each study in which all that was to be measured failed."""
+    lines = []
+    for study in project.analyses:
+        jobs = _measured(project, study, outputs)
+        if jobs and {job.name for job in jobs} == {job.name for job in jobs if failure_of(job.output)}:
+            lines.append(f"perfatlas: Every measurement of the {study} study failed.")
+    return lines
 
 
 def _study_lines(project: Project, study: str, outputs: Collection[str]) -> Iterator[str]:
-    sections = [load_section(path) for path in project.sections(study) if path in outputs]
-    yield from (f"{study}: {answer}" for section in sections[:1] for answer in section["answers"])
-    if len(sections) > 1:
+    folders = [path for path in project.sections(study) if path in outputs]
+    yield from (f"{study}: {answer}" for folder in folders[:1] for answer in load_section(folder)["answers"])
+    if len(folders) > 1:
         sweep = layout.SWEEP.format(study=study)
-        yield f"{study}: That is the first of {len(sections)} variants. {sweep}/ compares them."
-    failures = {row["file"]: (row["name"], row["reason"]) for part in sections for row in part["failures"]}
-    if failures:
-        yield _failure_line(study, list(failures.values()))
+        yield f"{study}: That is the first of {len(folders)} variants. {sweep}/ compares them."
+    yield from _failure_lines(study, _measured(project, study, outputs))
 
 
 def _preparation_lines(project: Project, outputs: Collection[str]) -> list[str]:
     jobs = [job for job in project.jobs.values() if job.prepares and job.output in outputs]
-    if failures := [(job.name, reason) for job in jobs if (reason := failure_of(job.output))]:
-        return [_failure_line("Downloads and builds", failures)]
-    return [f"Downloads and builds ready: {len(jobs)}."] if jobs else []
+    return _failure_lines("Downloads and builds", jobs) or [
+        f"Downloads and builds ready: {len(jobs)}."
+    ] * bool(jobs)
 
 
 def finding_lines(project: Project, outputs: Collection[str]) -> list[str]:
-    """`outputs` are those that the run was asked for, directly or not."""
-    outputs = {output for output in outputs if Path(output).exists()}
+    """`outputs` are those that the run was asked for, directly or not, and that stand."""
     lines = [line for study in project.analyses for line in _study_lines(project, study, outputs)]
+    lines += _outdated_lines(project, outputs)
     papers = [path for study in project.papers if (path := layout.PAPER.format(study=study)) in outputs]
     if layout.REPORT in outputs:
         return [*lines, f"Report: {Path(layout.REPORT).absolute()}"]
     if papers:
         return [*lines, f"The papers' figures and tables: {', '.join(papers)}"]
-    if lines:
+    if any(path in outputs for study in project.analyses for path in project.sections(study)):
         return [*lines, "Tables and figures are under results/. The target `report` puts them on one page."]
-    return _preparation_lines(project, outputs)
+    return lines or _preparation_lines(project, outputs)

@@ -2,14 +2,18 @@
 
 import math
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from perfatlas.core.digests import digest
 from perfatlas.core.errors import InputError
+from perfatlas.core.folders import workflow_folder
 from perfatlas.core.plans import Job
+from perfatlas.workflow.invocation import Invocation
 from perfatlas.workflow.job import request
 from perfatlas.workflow.project import Analysis, Project
 
@@ -20,6 +24,21 @@ ANALYSIS_MINUTES = 20
 ANALYSIS_MEM_MB = 3000
 ANALYSIS_MINUTES_PER_MEASUREMENT = 0.1
 ANALYSIS_MB_PER_INPUT_MB = 20
+
+Files = Callable[[Any], list[str]]
+
+
+def python_script(name: str) -> Callable[[Any, Any], list[str]]:
+    """The command that starts scripts/NAME.
+
+    Snakemake never compares a param that takes `output` with the last run's, so a reinstall reruns nothing.
+    """
+    return lambda wildcards, output: [sys.executable, "-P", str(workflow_folder() / "scripts" / name)]
+
+
+def device_resources(project: Project) -> dict[str, str]:
+    """The name of the resource that stands for each device, of which the workflow has one."""
+    return {job.device: f"device_{digest(job.device)}" for job in project.jobs.values() if job.device}
 
 
 class _Requests(ABC):
@@ -55,53 +74,58 @@ class _Requests(ABC):
 
 
 class JobDirectives(_Requests):
-    """For rules with the output `results/{study}/measurements/{job}.parquet`."""
+    """For a rule whose jobs a study plans. On a cluster, short ones share an allocation as `group`."""
 
-    def __init__(self, project: Project, workflow: Any) -> None:
-        super().__init__(project)
-        self.workflow = workflow
-        self._places = {output: place for place, output in enumerate(project.jobs)}
+    def __init__(self, invocation: Invocation, rules: Any, rule: str, group: str | None = None) -> None:
+        super().__init__(invocation.project)
+        self.workflow, self._again = invocation.workflow, invocation.again
+        self._rules, self._rule, self._group = rules, rule, group
+
+    @cached_property
+    def _pattern(self) -> str:
+        return str(getattr(self._rules, self._rule).output[0])
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {output: place for place, output in enumerate(self.project.jobs)}
 
     def job(self, wildcards: Any) -> Job:
-        output = f"results/{wildcards.study}/measurements/{wildcards.job}.parquet"
+        output = self._pattern.format_map(dict(wildcards.items()))
         if output not in self.project.jobs:
             raise InputError(f"{output} is no measurement of this config.")
         return self.project.jobs[output]
 
-    def needs(self, wildcards: Any) -> list[str]:
-        """None once the measurement exists: an emptied cache must not make it look stale."""
-        job = self.job(wildcards)
-        return [] if Path(job.output).exists() else list(job.needs)
+    def needs(self, rule: str) -> Files:
+        """What a job needs of `rule`. Nothing once done, or an emptied cache would make it look stale."""
 
-    # Snakemake never compares a param that takes `output` with the last run's. The path decides staleness.
+        def outputs(wildcards: Any) -> list[str]:
+            job = self.job(wildcards)
+            done = Path(job.output).exists() and job.output not in self._again
+            return [] if done else [need for need in job.needs if self.project.jobs[need].rule == rule]
+
+        return outputs
+
+    # These two take `output`, so that the path alone decides staleness.
     def name(self, wildcards: Any, output: Any) -> str:
         return self.job(wildcards).name
 
     def request(self, wildcards: Any, output: Any) -> str:
-        return request(self.job(wildcards), self.settings.attempts)
+        job = self.job(wildcards)
+        return request(job, self.settings.attempts, job.output in self._again)
 
     def priority(self, wildcards: Any) -> int:
         return len(self._places) - self._places[self.job(wildcards).output]
-
-    def threads(self, wildcards: Any) -> int:
-        return self.alone(wildcards) if self.job(wildcards).alone else self.job(wildcards).threads
-
-    def alone(self, wildcards: Any) -> int:
-        """Every core of this machine. On a cluster the job has its node by `timing_node` instead."""
-        return self.job(wildcards).threads if self._on_cluster else self.workflow.cores
 
     @property
     def _on_cluster(self) -> bool:
         return self.workflow.non_local_exec or not self.workflow.is_main_process
 
-    def group_slot(self, wildcards: Any) -> int:
-        """Slurm's executor runs a group's jobs in turn. Sharing one slot makes their run times add up too."""
+    def threads(self, wildcards: Any) -> int:
+        """On a cluster, of each task. A job that runs alone takes every core here, and there its node."""
         job = self.job(wildcards)
-        return int(self._on_cluster and not job.prepares and not job.device)
-
-    @property
-    def resources(self) -> dict[str, Any]:
-        return {**super().resources, "group_slot": self.group_slot}
+        if self._on_cluster:
+            return job.threads
+        return self.workflow.cores if job.alone else job.threads * job.tasks
 
     def board_threads(self, wildcards: Any) -> int:
         """Snakemake caps this at the local cores. A job on another machine asks for none."""
@@ -112,31 +136,48 @@ class JobDirectives(_Requests):
         return self._megabytes(self.job(wildcards).mem_mb, attempt)
 
     def runtime(self, wildcards: Any, attempt: int) -> int:
-        return self._minutes(self.job(wildcards).seconds / 60 + SPARE_MINUTES, attempt)
+        minutes = self._minutes(self.job(wildcards).seconds / 60 + SPARE_MINUTES, attempt)
+        return min(minutes, self._share_minutes) if self._on_cluster and self.group(wildcards) else minutes
 
-    def group(self, name: str) -> Callable[[Any], str | None]:
-        limit = 60 * self.settings.cluster.short_job_minutes
-        return lambda wildcards: name if self.job(wildcards).seconds < limit else None
+    @property
+    def _share_minutes(self) -> int:
+        """A member's share of the longest allocation, since a group asks for the sum of its run times."""
+        sizes = self.workflow.group_settings.group_components if self.workflow.group_settings else {}
+        return self.settings.cluster.max_minutes // sizes.get(self._group, 1)
+
+    def group(self, wildcards: Any) -> str | None:
+        job = self.job(wildcards)
+        minutes = min(self.settings.cluster.short_job_minutes, self._share_minutes - SPARE_MINUTES)
+        return self._group if job.seconds < 60 * minutes and job.tasks == 1 else None
+
+    @property
+    def resources(self) -> dict[str, Any]:
+        if not self._group:
+            return super().resources
+        # Slurm's executor runs a group's jobs in turn. Sharing one slot makes their run times add up too.
+        return {**super().resources, "group_slot": lambda wildcards: int(self._on_cluster)}
 
     @property
     def retries(self) -> int:
         """An upper bound. Each job counts its own attempts, and a group is retried for any of its members."""
-        return GROUP_SIZE * self.settings.attempts if self.workflow.is_main_process else 0
+        return (GROUP_SIZE if self._group else 1) * self.settings.attempts * self.workflow.is_main_process
+
+    @property
+    def own_launcher(self) -> dict[str, Any]:
+        """A workload's `srun` would hang inside the one that Slurm's executor wraps a job in.
+
+        Any `mpi` resource drops that wrapper, and a false one lets `tasks` be 1 as well.
+        """
+        return {"mpi": 0, "tasks": lambda wildcards: self.job(wildcards).tasks}
 
     @property
     def timing_node(self) -> dict[str, Any]:
         node_type = self.settings.cluster.node_type
-        return {
-            "slurm_extra": "--exclusive",
-            **({"constraint": node_type} if node_type else {}),
-        }
+        return {"slurm_extra": "--exclusive", **({"constraint": node_type} if node_type else {})}
 
     @property
     def devices(self) -> dict[str, Callable[[Any], int]]:
-        """A resource per device, of which the workflow has one.
-
-        Jobs that drive a board take no core, so a local timing job keeps them away by taking every device.
-        """
+        """Board jobs take no core, so a local timing job keeps them away by taking every device."""
 
         def uses(device: str) -> Callable[[Any], int]:
             def units(wildcards: Any) -> int:
@@ -145,25 +186,28 @@ class JobDirectives(_Requests):
 
             return units
 
-        names = sorted({job.device for job in self.project.jobs.values() if job.device})
-        return {f"device_{digest(device)}": uses(device) for device in names}
+        return {resource: uses(device) for device, resource in device_resources(self.project).items()}
 
 
 class AnalysisDirectives(_Requests):
-    """For rules with the wildcards `study` and `variant`; without `variant`, for the study's paper."""
+    """For a study's rules with the wildcard `variant`; without it, for the study's paper."""
+
+    def __init__(self, project: Project, study: str) -> None:
+        super().__init__(project)
+        self.study = study
 
     def _find(self, wildcards: Any) -> Analysis:
-        if wildcards.study not in self.project.analyses:
-            raise InputError(f"The {wildcards.study} study is not enabled in the config.")
-        if variant := wildcards.get("variant"):
-            return self.project.analyses[wildcards.study][variant]
-        return self.project.papers[wildcards.study]
+        variants = self.project.variants_of(self.study)
+        if (variant := wildcards.get("variant")) and variant not in variants:
+            raise InputError(f"The config has no {self.study} variant {variant}, only {', '.join(variants)}.")
+        return variants[variant] if variant else self.project.papers[self.study]
 
     def fingerprint(self, wildcards: Any) -> str:
         return self._find(wildcards).fingerprint
 
-    def measurements(self, wildcards: Any) -> list[str]:
-        return self._find(wildcards).measurements
+    def made_by(self, rule: str) -> Files:
+        """The outputs of `rule` that the variant rests on."""
+        return lambda wildcards: [job.output for job in self._find(wildcards).plan.jobs if job.rule == rule]
 
     def _input_mb(self, wildcards: Any) -> float:
         analysis = self._find(wildcards)
@@ -176,10 +220,10 @@ class AnalysisDirectives(_Requests):
         )
 
     def runtime(self, wildcards: Any, attempt: int) -> int:
-        for_measurements = ANALYSIS_MINUTES_PER_MEASUREMENT * len(self.measurements(wildcards))
+        for_measurements = ANALYSIS_MINUTES_PER_MEASUREMENT * len(self._find(wildcards).measurements)
         return self._minutes(ANALYSIS_MINUTES + for_measurements + self._input_mb(wildcards), attempt)
 
-    @property
-    def report_resources(self) -> dict[str, int]:
-        variants = sum(map(len, self.project.analyses.values()))
-        return {"mem_mb": ANALYSIS_MEM_MB + variants, "runtime": ANALYSIS_MINUTES}
+
+def page_resources(project: Project) -> dict[str, int]:
+    """For the rules above the studies, which run on the submit host."""
+    return {"mem_mb": ANALYSIS_MEM_MB + len(project.all_analyses), "runtime": ANALYSIS_MINUTES}

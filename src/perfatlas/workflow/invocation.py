@@ -1,129 +1,180 @@
 """One call of Snakemake: loading the project, and guarding it while jobs run."""
 
-import fcntl
+import atexit
+import difflib
 import json
 import os
 import shutil
 import sys
-import uuid
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
 from perfatlas.core.errors import Fault, InputError
-from perfatlas.core.files import PARTIAL_SUFFIX, write_text
-from perfatlas.core.folders import cache_folder
-from perfatlas.workflow import layout
-from perfatlas.workflow.closing import ERRORS, cost_lines, error_lines, finding_lines
-from perfatlas.workflow.config.files import read_config
+from perfatlas.core.files import PARTIAL_SUFFIX
+from perfatlas.core.locks import locked
+from perfatlas.workflow import closing, hooks, layout, stored
+from perfatlas.workflow.causes import ERRORS, reason_for
+from perfatlas.workflow.config.files import RawConfig, read_config
+from perfatlas.workflow.config.settings import WorkflowSettings
 from perfatlas.workflow.config.whole import validate
-from perfatlas.workflow.job import ATTEMPTS, failure_of, reason_for
+from perfatlas.workflow.job import ATTEMPTS
 from perfatlas.workflow.project import Project, load_snapshot, plan_project, save_snapshot
 from perfatlas.workflow.provenance import record_run
+from perfatlas.workflow.studies import STUDIES
 
 # Set by `perfatlas run`, which keeps config files from Snakemake's own, less forgiving, reader.
 CONFIG_FILES_VARIABLE = "PERFATLAS_CONFIG_FILES"
 RETRY_VARIABLE = "PERFATLAS_RETRY_FAILED"
+REFRESH_VARIABLE = "PERFATLAS_REFRESH"
 BAD_INPUT_STATUS = 2
+FAILED_STATUS = 1
+TYPO_LIKENESS = 0.85
 
 
-def _stop(message: str) -> NoReturn:
-    print(f"perfatlas: {message}", file=sys.stderr, flush=True)
-    os._exit(BAD_INPUT_STATUS)  # Snakemake would wrap any exception, SystemExit too, in lines of its own
+def _exit(status: int) -> NoReturn:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)  # Snakemake would wrap any exception, SystemExit too, in lines of its own
 
 
-def _cache_was_replaced() -> bool:
-    """Whether the cache is another than at the last call, so that receipts of what it held are void."""
-    mark, seen = cache_folder() / "identity", layout.STATE / "cache-identity"
-    with suppress(OSError):
-        if not mark.exists():
-            write_text(mark, uuid.uuid4().hex)
-        if not seen.exists() or seen.read_text() != mark.read_text():
-            write_text(seen, mark.read_text())
-            return True
-    return False
+@contextmanager
+def _one_message() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, Fault, OSError) as error:
+        print(f"perfatlas: {reason_for(error)}", file=sys.stderr)
+        _exit(BAD_INPUT_STATUS)
 
 
-def _void_receipts(project: Project) -> list[str]:
-    """Downloads and builds to do again: all if the cache is gone, else failed ones that are still needed."""
-    receipts = [job.output for job in project.jobs.values() if job.prepares]
-    if not receipts or _cache_was_replaced():
-        return receipts
-    needed = {need for job in project.jobs.values() if not Path(job.output).exists() for need in job.needs}
-    return [receipt for receipt in receipts if receipt in needed and failure_of(receipt)]
+def _raw_config(workflow: Any, config: Mapping[str, Any]) -> RawConfig:
+    if not hooks.is_imported(workflow):
+        settings = workflow.config_settings
+        files = [*settings.configfiles, *json.loads(os.environ.pop(CONFIG_FILES_VARIABLE, "[]"))]
+        return read_config([Path(file) for file in files], settings.config)
+    raw = RawConfig() if config or workflow.modifier.skip_configfile else read_config()
+    raw.merge(config, {(): "the Snakefile's config"})
+    # The importer's own keys may stand beside ours. One that looks like a slip of ours stays, to be refused.
+    ours = [*WorkflowSettings.model_fields, *STUDIES]
+    raw.values = {
+        k: v for k, v in raw.values.items() if difflib.get_close_matches(str(k), ours, 1, TYPO_LIKENESS)
+    }
+    return raw
 
 
 class Invocation:
-    """`workflow` is the Snakefile's global of that name."""
+    """`workflow` and `config` are the Snakefile's globals of those names."""
 
-    def __init__(self, workflow: Any) -> None:
+    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         self.workflow = workflow
-        self.to_retry: set[str] = set()
-        self._lock: int | None = None
-        self._started = False
-        try:
-            self.project = self._plan() if workflow.is_main_process else load_snapshot()
-        except (InputError, Fault, OSError) as error:
-            _stop(reason_for(error))
+        self.again: set[str] = set()
+        """Outputs that exist, and are made again if the targets need them."""
+        self.damaged: list[str] = []
+        self._retry_failed = bool(os.environ.pop(RETRY_VARIABLE, ""))
+        self._refresh = bool(os.environ.pop(REFRESH_VARIABLE, ""))
+        self._held = ExitStack()
+        self._locked = self._started = False
+        with _one_message():
+            self.project = self._plan(config) if workflow.is_main_process else load_snapshot()
+        if workflow.is_main_process:
+            hooks.attach(workflow, self.project.jobs, self._forced, self._start)
+            atexit.register(self._conclude)
 
-    def _plan(self) -> Project:
-        settings = self.workflow.config_settings
-        files = [*settings.configfiles, *json.loads(os.environ.pop(CONFIG_FILES_VARIABLE, "[]"))]
-        project = plan_project(validate(read_config([Path(file) for file in files], settings.config)))
-        if os.environ.pop(RETRY_VARIABLE, ""):
-            self.to_retry = {output for output in project.jobs if failure_of(output)}
-        if not self.workflow.output_settings.dryrun:
-            self._discard([*self.to_retry, *_void_receipts(project)])
+    @classmethod
+    def of(cls, workflow: Any, config: Mapping[str, Any]) -> "Invocation":
+        """Snakemake reads a module again for each `use rule`, and all of those share one invocation."""
+        if not hasattr(workflow, "perfatlas"):
+            workflow.perfatlas = cls(workflow, config)
+        return workflow.perfatlas
+
+    def _plan(self, config: Mapping[str, Any]) -> Project:
+        if self.workflow.modifier.modify_path(layout.REPORT) != layout.REPORT:
+            raise InputError(
+                "The module writes under results/, and takes no `prefix`. Use `workdir:` instead."
+            )
+        project = plan_project(
+            validate(_raw_config(self.workflow, config)), self._refresh, self._retry_failed
+        )
+        self.damaged = [output for output in project.jobs if stored.is_damaged(output)]
+        # A refresh that failed left the older measurement in use, and is tried again by the next one.
+        repeats = [
+            job.output
+            for job in project.jobs.values()
+            if self._retry_failed
+            or (self._refresh and any(stored.is_whole(old.output) for old in job.earlier))
+        ]
+        self.again = {*self.damaged, *filter(stored.failure_of, repeats)}
+        # A download or build is cheap, so one that failed is tried again whenever something waits for it.
+        waiting = [
+            job for job in project.jobs.values() if job.output in self.again or not Path(job.output).exists()
+        ]
+        wanted = {need for job in waiting for need in job.needs}
+        wanted |= {output for analysis in project.all_analyses for output in analysis.downloads}
+        self.again |= set(filter(stored.failure_of, wanted))
         return project
 
-    def _discard(self, outputs: list[str]) -> None:
-        for path in map(Path, outputs):
-            if path.exists():
-                self._take_lock()
-                path.unlink()
+    @property
+    def _dry(self) -> bool:
+        return self.workflow.dryrun or self.workflow.touch
+
+    def _forced(self) -> set[str]:
+        receipts = [Path(job.output) for job in self.project.jobs.values() if job.prepares]
+        with _one_message():
+            if receipts and not self._dry and stored.cache_was_replaced():
+                for receipt in filter(Path.exists, receipts):
+                    self._take_lock()
+                    receipt.unlink()
+        return self.again
 
     def _take_lock(self) -> None:
-        """Unlike Snakemake's lock files, this lock ends with its process, even under `kill -9`."""
-        if self._lock is not None:
-            return
-        layout.STATE.mkdir(parents=True, exist_ok=True)
-        self._lock = os.open(layout.STATE / "lock", os.O_CREAT | os.O_RDWR)
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not self._locked:
+                self._held.enter_context(locked(layout.STATE / "lock", wait=False))
+                self._locked = True
         except BlockingIOError:
-            _stop("Another run is working in this folder. Wait for it, or stop it.")
-        except OSError as error:  # some cluster file systems have no locks
-            print(
-                f"perfatlas: cannot lock this folder ({error.strerror}); start no second run.",
-                file=sys.stderr,
-            )
+            raise InputError("Another run is working in this folder. Wait for it, or stop it.") from None
 
-    def start(self) -> None:
-        """Before the first job."""
-        try:
+    def _start(self) -> None:
+        to_make = {str(output) for job in self.workflow.dag.needrun_jobs() for output in job.output}
+        self.damaged = [output for output in self.damaged if output in to_make]
+        if self._dry or not any(self.workflow.dag.needrun_jobs()):
+            return
+        with _one_message():
+            measured = (
+                job for job in self.project.jobs.values() if job.output in to_make and not job.prepares
+            )
+            for study in {job.study for job in measured}:
+                stored.check_extensions(study)
             self._take_lock()
+            for output in self.damaged:
+                stored.set_aside(output)
             for folder in (ATTEMPTS, ERRORS):
                 shutil.rmtree(folder, ignore_errors=True)
             for leftover in list(Path("results").rglob(f".*{PARTIAL_SUFFIX}")):
                 shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
             save_snapshot(self.project)
             record_run(self.project)
-        except OSError as error:
-            _stop(reason_for(error))
         self._started = True
 
-    def conclude(self) -> None:
-        """At exit. Snakemake has no hook for a dry run, or for a run with nothing to do."""
+    def _conclude(self) -> None:
+        """At exit, so that these lines come after all of Snakemake's."""
         workflow = self.workflow
-        if not workflow.is_main_process or workflow.execution_settings is None or workflow.dag is None:
+        if workflow.execution_settings is None or workflow.dag is None:
             return
         outputs = {str(output) for job in workflow.dag.jobs for output in job.output}
-        failed = not workflow.output_settings.dryrun and any(workflow.dag.needrun_jobs())
-        if workflow.output_settings.dryrun:
-            lines = cost_lines(self.project, outputs, self.to_retry)
-        elif failed:
-            lines = error_lines() if self._started else []
-        else:
-            lines = finding_lines(self.project, outputs)
+        lines, problems = closing.damage_lines(self.damaged), []
+        if hooks.stopped_by:
+            problems = [f"perfatlas: Stopped. {closing.RESUMING}"]
+        elif workflow.dryrun:
+            lines += closing.cost_lines(self.project, outputs, self.again)
+        elif self._started or not any(workflow.dag.needrun_jobs()):
+            unmade = {str(output) for job in workflow.dag.needrun_jobs() for output in job.output}
+            lines += closing.finding_lines(self.project, {o for o in outputs - unmade if Path(o).exists()})
+            problems = closing.lost_study_lines(self.project, outputs)
+            problems += closing.error_lines(bool(problems)) if any(workflow.dag.needrun_jobs()) else []
         if lines:
-            print("", *lines, sep="\n", file=sys.stderr if failed else sys.stdout)
+            print("", *lines, sep="\n", flush=True)
+        if problems:
+            print(*([] if lines else [""]), *problems, sep="\n", file=sys.stderr)
+            _exit(128 + hooks.stopped_by[0] if hooks.stopped_by else FAILED_STATUS)

@@ -1,120 +1,140 @@
-"""Runs one `Job`, as `python -m perfatlas.workflow.job REQUEST`, and gives up on it after its last attempt.
+"""Runs one `Job`, and gives up on it after its last attempt.
 
-Attempts are counted in a file, written before the work starts: a job that the kernel or the cluster kills
-cannot count itself, and Snakemake's own count also rises when another job of the same group fails.
+Each attempt leaves a file before its work starts: a job that the kernel or the cluster kills cannot count
+itself, and Snakemake's own count also rises when another job of the same group fails.
 """
 
-import errno
+import ctypes
 import gc
 import json
+import os
 import pkgutil
+import shutil
+import signal
 import sys
-import traceback
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 from perfatlas.core.digests import digest
-from perfatlas.core.errors import Fault, InputError
-from perfatlas.core.files import jsonable, write_text
+from perfatlas.core.errors import InputError, LastingFault
+from perfatlas.core.files import atomic_file, jsonable
 from perfatlas.core.plans import FAULT_KIND, Job
 from perfatlas.workflow import layout
+from perfatlas.workflow.causes import disk_is_full, note_error, reason_for
+from perfatlas.workflow.stored import failure_of
 
 KILLED = "killed before it finished: out of memory or run time, cancelled, or crashed"
-DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Imports and planning make many objects that all stay, so collecting garbage among them is in vain.
 GARBAGE_THRESHOLD = 100_000
+PR_SET_PDEATHSIG = 1
 ATTEMPTS = layout.STATE / "attempts"
 
 
-def request(job: Job, attempts: int) -> str:
-    """The argument that `main` takes."""
-    return json.dumps({"job": jsonable(asdict(job)), "attempts": attempts})
+def request(job: Job, attempts: int, again: bool) -> str:
+    """The argument that `main` takes. With `again`, the job runs even though its output exists."""
+    return json.dumps(
+        {"job": jsonable(asdict(replace(job, earlier=()))), "attempts": attempts, "again": again}
+    )
 
 
-def disk_is_full(error: BaseException | None) -> bool:
-    while error is not None:
-        if isinstance(error, OSError) and error.errno in DISK_FULL:
-            return True
-        error = error.__cause__ or error.__context__
-    return False
-
-
-def reason_for(error: Exception) -> str:
-    """One line for the user. What is no bad input and no fault is a bug, and its traceback is printed."""
-    if disk_is_full(error):
-        return f"The disk is full ({error}). Free some space, and run the same command again."
-    if isinstance(error, InputError | Fault | OSError):
-        return str(error)
-    traceback.print_exception(error)
-    return "out of memory" if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"
-
-
-def _give_up(job: Job, reason: str) -> None:
+def _write_fault(path: Path, name: str, reason: str) -> None:
     import pandas as pd  # slow to import, and few jobs get here
 
     from perfatlas.core.tables import TableFormat
 
-    print(f"Going on without {job.name}: {reason}", file=sys.stderr)
-    row = {"name": job.name, "status": FAULT_KIND, "reason": reason}
-    TableFormat(FAULT_KIND).write(Path(job.output), pd.DataFrame([row]), failed=reason)
+    print(f"Going on without {name}: {reason}", file=sys.stderr)
+    row = {"name": name, "status": FAULT_KIND, "reason": reason}
+    TableFormat(FAULT_KIND).write(path, pd.DataFrame([row]), failed=reason)
 
 
-def failure_of(output: str, faults_only: bool = False) -> str | None:
-    """Why the job with this output failed, if it has run and did."""
-    if not Path(output).exists():
-        return None
-    from perfatlas.core.metadata import read_metadata  # Arrow is slow to import, and planning needs none
-
-    metadata = read_metadata(Path(output))
-    return None if faults_only and metadata.get("kind") != FAULT_KIND else metadata.get("failed")
+def _replaceable(job: Job) -> bool:
+    """A fault is no replacement for an outcome, which may hold readings."""
+    return not Path(job.output).exists() or bool(failure_of(job.output, faults_only=True))
 
 
-def _attempt(job: Job, attempts: int) -> int:
-    ledger = ATTEMPTS / f"{digest(job.output)}.json"
-    past: dict[str, Any] = json.loads(ledger.read_text()) if ledger.exists() else {"count": 0}
-    if past["count"] >= attempts:
-        _give_up(job, past["reason"])
-        return 0
-    count = past["count"] + 1
-    write_text(ledger, json.dumps({"count": count, "reason": KILLED}))
+def _give_up(job: Job, reason: str) -> None:
+    if _replaceable(job):
+        _write_fault(Path(job.output), job.name, reason)
+
+
+def _rig_fault(job: Job) -> Path:
+    return ATTEMPTS / f"rig-{digest(job.rig or job.device or job.output)}.parquet"
+
+
+def _share_rig_fault(job: Job) -> None:
+    if _replaceable(job):
+        with atomic_file(Path(job.output)) as partial:
+            shutil.copyfile(_rig_fault(job), partial)
+
+
+def _attempt(job: Job, attempts: int, ledger: Path) -> bool:
+    """Whether the job is over, for better or worse. `ledger` has a file for each attempt, with its cause."""
+    count = len(list(ledger.iterdir())) + 1
+    if count > attempts:
+        _give_up(job, (ledger / str(count - 1)).read_text(encoding="utf-8") or KILLED)
+        return True
+    mark = ledger / str(count)
+    mark.touch()
     try:
         pkgutil.resolve_name(job.function)(Path(job.output), **job.arguments)
     except Exception as error:
-        if disk_is_full(error):  # going on is no use: nothing else can be written either
-            ledger.unlink()
+        if disk_is_full(error):  # this attempt is not the job's own failure, and going on is no use
+            mark.unlink()
             raise
         reason = reason_for(error)
-        if count < attempts and not isinstance(error, InputError):
-            write_text(ledger, json.dumps({"count": count, "reason": reason}))
+        if isinstance(error, LastingFault):
+            _write_fault(_rig_fault(job), job.rig or job.device or job.name, reason)
+            _share_rig_fault(job)
+        elif count < attempts and not isinstance(error, InputError):
+            mark.write_text(reason, encoding="utf-8", errors="backslashreplace")
             print(f"Attempt {count} of {attempts} failed: {reason}", file=sys.stderr)
-            return 1
-        _give_up(job, reason)
-    return 0
-
-
-def run(job: Job, attempts: int) -> int:
-    """The exit status: 0 once the job's output exists."""
-    if Path(job.output).exists():  # written whole by a run that ended before Snakemake took note
-        Path(job.output).touch()
-        return 0
-    try:
-        if reason := next(filter(None, (failure_of(need, faults_only=True) for need in job.needs)), None):
+            return False
+        else:
             _give_up(job, reason)
-            return 0
-        return _attempt(job, attempts)
+    return True
+
+
+def _work(job: Job, attempts: int, again: bool) -> bool:
+    ledger = ATTEMPTS / digest(job.output)
+    over = ledger.with_suffix(".over")
+    # An output may have been written by a run that ended before Snakemake took note.
+    if not Path(job.output).exists() or (again and not over.exists()):
+        ledger.mkdir(parents=True, exist_ok=True)
+        if _rig_fault(job).exists():
+            _share_rig_fault(job)
+        elif reason := next(filter(None, (failure_of(need, faults_only=True) for need in job.needs)), None):
+            _give_up(job, reason)
+        elif not _attempt(job, attempts, ledger):
+            return False
+        over.touch()
+    os.utime(job.output)
+    return True
+
+
+def run(job: Job, attempts: int, again: bool = False) -> int:
+    """The exit status: 0 once the job's output stands."""
+    try:
+        return 0 if _work(job, attempts, again) else 1
     except Exception as error:
-        print(reason_for(error), file=sys.stderr)
+        note_error(reason_for(error))
         return 1
 
 
+def end_with_snakemake() -> None:
+    """Even after `kill -9`, no job may go on beside the next run. Snakemake is the job's parent."""
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
 def main(argument: str) -> int:
-    asked = json.loads(argument)
-    return run(Job(**asked["job"]), asked["attempts"])
-
-
-if __name__ == "__main__":
+    end_with_snakemake()
     gc.set_threshold(GARBAGE_THRESHOLD)
-    status = main(sys.argv[1])
+    asked = json.loads(argument)
+    job = Job(**asked["job"])
+    if "SLURM_JOB_ID" in os.environ:  # srun does not take this from its allocation
+        os.environ.setdefault("SRUN_CPUS_PER_TASK", str(job.threads))
+    try:
+        status = run(job, asked["attempts"], asked["again"])
+    except KeyboardInterrupt:
+        return 1
     gc.freeze()
-    sys.exit(status)
+    return status

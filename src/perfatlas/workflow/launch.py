@@ -7,13 +7,16 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from perfatlas import SNAKEFILE
 from perfatlas.core.folders import workflow_folder
-from perfatlas.workflow.invocation import CONFIG_FILES_VARIABLE, RETRY_VARIABLE
+from perfatlas.workflow import layout
+from perfatlas.workflow.invocation import CONFIG_FILES_VARIABLE, REFRESH_VARIABLE, RETRY_VARIABLE
 from perfatlas.workflow.job import GARBAGE_THRESHOLD
+from perfatlas.workflow.studies import STUDIES
 
 CONFIG_FLAGS = ("--configfile", "--configfiles")
 PROFILE_FLAGS = ("--profile",)
-TARGETS = ("all", "locality", "solver", "power", "report", "paper", "prepare")
+TARGETS = ("all", *STUDIES, "report", "paper", "prepare")
 
 
 def _shipped(name: str, folder: str) -> str:
@@ -49,7 +52,16 @@ def _split(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     return files, [*targets, *rest]
 
 
-def run_workflow(arguments: Sequence[str], retry_failed: bool = False) -> int:
+def _avoid_read_only_home() -> None:
+    """Snakemake and Matplotlib keep caches of their own, which then go into the project."""
+    for variable, default in (("XDG_CACHE_HOME", "~/.cache"), ("MPLCONFIGDIR", "~/.config/matplotlib")):
+        folder = Path(os.environ.get(variable) or default).expanduser().absolute()
+        existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110
+        if not (existing.is_dir() and os.access(existing, os.W_OK)):
+            os.environ[variable] = str((layout.STATE / variable.lower()).absolute())
+
+
+def run_workflow(arguments: Sequence[str], retry_failed: bool = False, refresh: bool = False) -> int:
     """Run in the current folder, on all cores unless told otherwise, and return the exit status."""
     gc.set_threshold(GARBAGE_THRESHOLD)
     from snakemake.cli import args_to_api, parse_args
@@ -58,8 +70,10 @@ def run_workflow(arguments: Sequence[str], retry_failed: bool = False) -> int:
     files, rest = _split(arguments)
     os.environ[CONFIG_FILES_VARIABLE] = json.dumps([str(Path(file).absolute()) for file in files])
     os.environ[RETRY_VARIABLE] = "1" if retry_failed else ""
+    os.environ[REFRESH_VARIABLE] = "1" if refresh else ""
+    _avoid_read_only_home()
     sys.argv = ["perfatlas run", *arguments]
-    parser, parsed = parse_args([*rest, "--snakefile", str(workflow_folder() / "Snakefile")])
+    parser, parsed = parse_args([*rest, "--snakefile", SNAKEFILE])
     if parsed.cores is None and parsed.jobs is None and parsed.executor in (None, "local", "dryrun"):
         parsed.cores = len(os.sched_getaffinity(0))
     if not any(argument.startswith("--max-jobs-per") for argument in rest):

@@ -14,6 +14,7 @@ from perfatlas.core.plans import Job, Plan
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.variants import Variant
 from perfatlas.workflow.config.whole import Config
+from perfatlas.workflow.stored import in_use
 from perfatlas.workflow.studies import part
 
 MAX_JOBS = 200_000
@@ -37,6 +38,16 @@ class Analysis:
     def measurements(self) -> list[str]:
         return [job.output for job in self.plan.jobs if not job.prepares]
 
+    @property
+    def downloads(self) -> list[str]:
+        """Those that no measurement needs, and so the analysis itself does."""
+        needed = {need for job in self.plan.jobs for need in job.needs}
+        return [job.output for job in self.plan.jobs if job.prepares and job.output not in needed]
+
+    @property
+    def inputs(self) -> list[str]:
+        return [*self.downloads, *self.measurements]
+
 
 @dataclass(frozen=True)
 class Project:
@@ -49,11 +60,22 @@ class Project:
     """By output."""
     checksums: dict[str, str]
 
-    def results(self, study: str) -> list[str]:
-        """What the target named after `study` makes."""
+    @property
+    def all_analyses(self) -> list[Analysis]:
+        return [analysis for variants in self.analyses.values() for analysis in variants.values()]
+
+    def variants_of(self, study: str) -> dict[str, Analysis]:
         if study not in self.analyses:
             raise InputError(f"The config leaves out the {study} study. Set {study}.enabled to true.")
-        sweep = [layout.SWEEP.format(study=study)] if len(self.analyses[study]) > 1 else []
+        return self.analyses[study]
+
+    def tables(self, study: str, variant: str) -> list[str]:
+        folder = self.variants_of(study)[variant].path(layout.TABLES)
+        return list(layout.tables(folder, part(study, "tables", "TABLES")).values())
+
+    def results(self, study: str) -> list[str]:
+        """What the target named after `study` makes."""
+        sweep = [layout.SWEEP.format(study=study)] if len(self.variants_of(study)) > 1 else []
         return [*self.sections(study), *sweep]
 
     def unmeasured(self, *studies: str) -> list[str]:
@@ -86,7 +108,7 @@ def _analysis(variant: Variant, plan: Plan, checksums: dict[str, str]) -> Analys
     for path in plan.inputs:
         if str(path) not in checksums:
             checksums[str(path)] = checksum(path)
-    code = code_digest(f"{variant.study}/**/*", "core/*.py", "workflow/steps.py")
+    code = code_digest(f"{variant.study}/**/*", "core/**/*.py", "workflow/steps.py")
     fingerprint = digest(
         variant.settings.model_dump(mode="json"),
         [[job.name, job.output, dict(job.arguments)] for job in plan.jobs],
@@ -104,7 +126,7 @@ def _paper(first: Analysis) -> Analysis:
     return _analysis(replace(first.variant, settings=type(settings)()), Plan(), {})
 
 
-def plan_project(config: Config) -> Project:
+def plan_project(config: Config, refresh: bool = False, retry_failed: bool = False) -> Project:
     config.export_folders()
     analyses: dict[str, dict[str, Analysis]] = {}
     jobs: dict[str, Job] = {}
@@ -113,6 +135,7 @@ def plan_project(config: Config) -> Project:
         for study, variants in config.variants.items():
             for variant in (variant for variant in variants if variant.settings.enabled):
                 plan = part(study, "plan", "plan")(variant.settings)
+                plan = replace(plan, jobs=tuple(in_use(job, refresh, retry_failed) for job in plan.jobs))
                 jobs |= {job.output: job for job in plan.jobs}
                 if len(jobs) > MAX_JOBS:
                     raise InputError(f"The config asks for more than {MAX_JOBS:,} measurements. Split it up.")

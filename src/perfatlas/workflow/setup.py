@@ -3,10 +3,10 @@
 import sys
 
 from perfatlas.core.errors import Fault
-from perfatlas.locality.tracers.valgrind import ensure_valgrind
+from perfatlas.locality.tracers.table import ensure_tracer
 
 if __name__ == "__main__":
     try:
-        ensure_valgrind()
+        ensure_tracer()
     except (Fault, OSError) as error:
         print(f"perfatlas: warning: programs cannot be traced yet. {error}", file=sys.stderr)

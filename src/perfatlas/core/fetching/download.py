@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 from time import sleep
+from typing import Any
 
 import requests
+import tenacity
 
 from perfatlas.core.digests import checksum
 from perfatlas.core.errors import Fault
@@ -41,20 +43,31 @@ def download(
     """
     if target.is_file() and sha256 in (None, found := checksum(target)):
         return found
-    attempt = 0
-    while True:
-        attempt += 1
-        try:
-            with atomic_file(target) as partial:
-                _fetch(url, partial)
-                return _verify(partial, sha256, check)
-        except _AttemptFailed as failure:
-            if attempt >= failure.attempts:
-                raise Fault(
-                    f"could not download {without_login(url)}: {failure}. "
-                    f"You can also fetch the file elsewhere and save it as {target}"
-                ) from None
-            sleep(min(max(FIRST_PAUSE_SECONDS * 2 ** (attempt - 1), failure.pause), MAX_PAUSE_SECONDS))
+    back_off = tenacity.wait_exponential(FIRST_PAUSE_SECONDS)
+    retrying = tenacity.Retrying(
+        sleep=sleep,
+        retry=tenacity.retry_if_exception_type(_AttemptFailed),
+        stop=lambda state: state.attempt_number >= _failure(state).attempts,
+        wait=lambda state: min(max(back_off(state), _failure(state).pause), MAX_PAUSE_SECONDS),
+        reraise=True,
+    )
+    try:
+        return retrying(_attempt, url, target, sha256, check)
+    except _AttemptFailed as failure:
+        raise Fault(
+            f"could not download {without_login(url)}: {failure}. "
+            f"You can also fetch the file elsewhere and save it as {target}"
+        ) from None
+
+
+def _failure(state: Any) -> _AttemptFailed:
+    return state.outcome.exception()
+
+
+def _attempt(url: str, target: Path, sha256: str | None, check: Callable[[Path], object] | None) -> str:
+    with atomic_file(target) as partial:
+        _fetch(url, partial)
+        return _verify(partial, sha256, check)
 
 
 def without_login(url: str) -> str:

@@ -15,7 +15,7 @@ from perfatlas.core.tables import write_csv
 
 MAX_SHOWN_ROWS = 400
 
-Verdict = Literal["reproduced", "differs", "not testable"]
+Verdict = Literal["reproduced", "same direction only", "inconclusive", "differs", "not testable"]
 
 
 @dataclass(frozen=True)

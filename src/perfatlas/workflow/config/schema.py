@@ -17,7 +17,7 @@ from perfatlas.core.files import to_json, write_text
 from perfatlas.core.settings import SWEPT_KEY
 from perfatlas.workflow.config.settings import WorkflowSettings
 from perfatlas.workflow.config.variants import VARIANTS_KEY
-from perfatlas.workflow.studies import STUDIES, TITLES, settings_model
+from perfatlas.workflow.studies import STUDIES, settings_model
 
 Schema = dict[str, Any]
 
@@ -46,7 +46,7 @@ This page, `schema.json` and `config.yaml` come from the settings models:
 
 def _scalar_schema() -> Schema:
     studies: dict[str, Any] = {
-        study: (settings_model(study), Field(None, description=f"The {TITLES[study].lower()} study."))
+        study: (settings_model(study), Field(None, description=f"The {STUDIES[study].title.lower()} study."))
         for study in STUDIES
     }
     return create_model("perfatlas", __base__=WorkflowSettings, **studies).model_json_schema()

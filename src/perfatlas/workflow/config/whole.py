@@ -9,7 +9,7 @@ from perfatlas.workflow.config.files import RawConfig
 from perfatlas.workflow.config.settings import WorkflowSettings
 from perfatlas.workflow.config.validation import validated
 from perfatlas.workflow.config.variants import Variant, expand
-from perfatlas.workflow.studies import STUDIES, TITLES, settings_model
+from perfatlas.workflow.studies import STUDIES, settings_model
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def _resolved_study(study: str, written: dict[str, Any], variants: list[Variant]
 
 
 def validate(raw: RawConfig) -> Config:
-    general = {key: value for key, value in raw.values.items() if key not in TITLES}
+    general = {key: value for key, value in raw.values.items() if key not in STUDIES}
     workflow = validated(WorkflowSettings, general, raw, also_valid=STUDIES)
     variants = {study: expand(study, raw) for study in STUDIES}
     resolved = {

@@ -1,0 +1,7 @@
+"""Makes one measurement, download or build."""
+
+import sys
+
+from perfatlas.workflow.job import main
+
+sys.exit(main(argument=sys.argv[1]))

@@ -1,0 +1,11 @@
+"""Writes the scorecard."""
+
+import sys
+from pathlib import Path
+
+from perfatlas.report.page import write_scorecard
+from perfatlas.workflow.steps import step
+
+scorecard, log = sys.argv[1:]
+with step(log) as project:
+    write_scorecard(project=project, scorecard=Path(scorecard))
