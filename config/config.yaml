@@ -155,6 +155,9 @@ cache_dir: null
 # Temporary files of jobs. Unless set, `$PERFATLAS_SCRATCH` or the system's temporary folder.
 scratch_dir: null
 
+# The encoding of tables and logs that are not Unicode, such as cp1252 or cp932. Unless set, it is guessed.
+encoding: null
+
 # What jobs ask of a cluster.
 cluster:
   # The Slurm account to charge.

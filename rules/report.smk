@@ -10,7 +10,7 @@ if not hooks.is_imported(workflow):
 
 
 rule locate_result:
-    """Make a table or model whose name follows the data, such as samples-powmon.parquet, a target."""
+    """Make a table or model whose name follows the data, such as samples-Powmon.parquet, a target."""
     input:
         lambda wildcards: PROJECT.tables(wildcards.study, wildcards.variant),
     output:

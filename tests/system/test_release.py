@@ -68,7 +68,7 @@ def test_a_users_module_runs_the_three_studies_on_real_input(tmp_path, shared_da
         path for path in sorted(shared_data.glob("suitesparse/**/*.mtx*")) if path.stat().st_size < 20_000
     ]
     powmon = DATASETS["powmon"]
-    table = "results/power/analysis/default/tables/samples-powmon.parquet"
+    table = "results/power/analysis/default/tables/samples-Powmon.parquet"
     with serving(monkeypatch) as site:
         for file in powmon.files:
             path = f"/{powmon.repository}/{powmon.commit}/{powmon.folder}/{file}"

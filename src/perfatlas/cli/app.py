@@ -1,6 +1,7 @@
 """Puts the commands together, and turns errors that a user can mend into one message."""
 
 import io
+import os
 import sys
 import warnings
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ import typer
 from perfatlas import __version__
 from perfatlas.cli import doctor, locality, power, solver, workflow
 from perfatlas.core.errors import Fault, InputError
+from perfatlas.core.folders import ENCODING_VARIABLE
 
 BAD_INPUT_STATUS = 2
 FAULT_STATUS = 1
@@ -35,8 +37,14 @@ def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
+    encoding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The encoding of text files that are not Unicode, such as cp1252."),
+    ] = None,
 ) -> None:
     """Measure programs and learn from it: memory locality, sparse solver choice and board power."""
+    if encoding:
+        os.environ[ENCODING_VARIABLE] = encoding
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -49,6 +57,11 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # for what the locale lacks, as on standard error
     try:
         app(prog_name="perfatlas")
+    except MemoryError:
+        print(
+            "perfatlas: out of memory. Use a smaller input, or a machine or limit with more.", file=sys.stderr
+        )
+        sys.exit(FAULT_STATUS)
     except (InputError, Fault, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else error

@@ -6,6 +6,8 @@ import math
 import os
 import re
 import shutil
+import sys
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +16,7 @@ from typing import Any
 
 MAX_SLUG_LENGTH = 60
 PARTIAL_SUFFIX = ".partial"
+STANDARD_STREAM = "-"
 OPEN_FILES = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
 
@@ -24,7 +27,17 @@ def _partial_beside(path: Path) -> Path:
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that replaces `path`, flushed to disk, if the block succeeds."""
+    """Yield a temporary path that replaces `path`, flushed to disk, if the block succeeds.
+
+    The name - stands for standard output.
+    """
+    if str(path) == STANDARD_STREAM:
+        with tempfile.NamedTemporaryFile() as held:
+            yield Path(held.name)
+            sys.stdout.flush()
+            shutil.copyfileobj(held, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+        return
     is_stream = path.exists() and not path.is_file() and not path.is_dir()
     if is_stream or str(path).startswith(OPEN_FILES):
         yield path  # a device or a named pipe is written to, never replaced

@@ -7,6 +7,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parents[1]
 CACHE_VARIABLE = "PERFATLAS_CACHE"
 SCRATCH_VARIABLE = "PERFATLAS_SCRATCH"
+ENCODING_VARIABLE = "PERFATLAS_ENCODING"
 # In a folder of figures: what the report shows of it.
 SECTION_FILE = "section.json"
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from perfatlas import SNAKEFILE
+from perfatlas.core.files import STANDARD_STREAM
 from perfatlas.core.folders import workflow_folder
 from perfatlas.workflow import layout
 from perfatlas.workflow.invocation import CONFIG_FILES_VARIABLE, REFRESH_VARIABLE, RETRY_VARIABLE
@@ -35,7 +36,7 @@ def _split(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     rest: list[str] = []
     flag, values = "", 0
     for argument in arguments:
-        if argument.startswith("-"):
+        if argument.startswith("-") and argument != STANDARD_STREAM:
             (flag, joined, value), values = argument.partition("="), 0
             if not joined or flag not in (*CONFIG_FLAGS, *PROFILE_FLAGS):
                 rest += [] if flag in CONFIG_FLAGS else [argument]
@@ -68,7 +69,9 @@ def run_workflow(arguments: Sequence[str], retry_failed: bool = False, refresh: 
     from snakemake.settings.enums import Quietness
 
     files, rest = _split(arguments)
-    os.environ[CONFIG_FILES_VARIABLE] = json.dumps([str(Path(file).absolute()) for file in files])
+    os.environ[CONFIG_FILES_VARIABLE] = json.dumps(
+        [file if file == STANDARD_STREAM else str(Path(file).absolute()) for file in files]
+    )
     os.environ[RETRY_VARIABLE] = "1" if retry_failed else ""
     os.environ[REFRESH_VARIABLE] = "1" if refresh else ""
     _avoid_read_only_home()

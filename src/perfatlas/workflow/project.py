@@ -1,6 +1,7 @@
 """A project's config with the plan of each variant: all that the Snakefile needs to know."""
 
 import json
+import os
 import pickle
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 from perfatlas.core.digests import checksum, code_digest, digest, remembering_checksums
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import atomic_file
-from perfatlas.core.folders import SECTION_FILE
+from perfatlas.core.folders import ENCODING_VARIABLE, SECTION_FILE
 from perfatlas.core.plans import Job, Plan
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.variants import Variant
@@ -95,7 +96,7 @@ def save_snapshot(project: Project) -> None:
 
 def load_snapshot() -> Project:
     project: Project = pickle.loads(SNAPSHOT.read_bytes())
-    project.config.export_folders()
+    project.config.export()
     return project
 
 
@@ -114,6 +115,7 @@ def _analysis(variant: Variant, plan: Plan, checksums: dict[str, str]) -> Analys
         [[job.name, job.output, dict(job.arguments)] for job in plan.jobs],
         [[path.name, checksums[str(path)]] for path in plan.inputs],
         code,
+        os.environ.get(ENCODING_VARIABLE),
     )
     return Analysis(variant, plan, fingerprint)
 
@@ -127,7 +129,7 @@ def _paper(first: Analysis) -> Analysis:
 
 
 def plan_project(config: Config, refresh: bool = False, retry_failed: bool = False) -> Project:
-    config.export_folders()
+    config.export()
     analyses: dict[str, dict[str, Analysis]] = {}
     jobs: dict[str, Job] = {}
     checksums: dict[str, str] = {}

@@ -32,5 +32,8 @@ class WorkflowSettings(Settings):
     `$PERFATLAS_CACHE` or `~/.cache/perfatlas`."""
     scratch_dir: Path | None = None
     """Temporary files of jobs. Unless set, `$PERFATLAS_SCRATCH` or the system's temporary folder."""
+    encoding: str | None = None
+    """The encoding of tables and logs that are not Unicode, such as cp1252 or cp932. Unless set, it is
+    guessed."""
     cluster: ClusterSettings = ClusterSettings()
     """What jobs ask of a cluster."""

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from perfatlas.core.folders import CACHE_VARIABLE, SCRATCH_VARIABLE
+from perfatlas.core.folders import CACHE_VARIABLE, ENCODING_VARIABLE, SCRATCH_VARIABLE
 from perfatlas.workflow.config.files import RawConfig
 from perfatlas.workflow.config.settings import WorkflowSettings
 from perfatlas.workflow.config.validation import validated
@@ -20,10 +20,12 @@ class Config:
     resolved: dict[str, Any]
     """Every key with its value. As a config file, it repeats the run."""
 
-    def export_folders(self) -> None:
-        """Point this process and its children at the configured cache and scratch folders."""
+    def export(self) -> None:
+        """Point this process and its children at the configured folders and encoding."""
         folders = {CACHE_VARIABLE: self.workflow.cache_dir, SCRATCH_VARIABLE: self.workflow.scratch_dir}
         os.environ.update({name: str(path.expanduser().absolute()) for name, path in folders.items() if path})
+        if self.workflow.encoding:
+            os.environ[ENCODING_VARIABLE] = self.workflow.encoding
 
 
 def _resolved_study(study: str, written: dict[str, Any], variants: list[Variant]) -> dict[str, Any]:
