@@ -33,7 +33,8 @@ def error_lines(explained: bool) -> list[str]:
 
 def damage_lines(damaged: Iterable[str]) -> list[str]:
     return [
-        f"{path} was empty or cut: it is set aside as *{DAMAGED_SUFFIX}, and made again." for path in damaged
+        f"{path} was empty or cut: a run sets it aside as *{DAMAGED_SUFFIX}, and makes it again."
+        for path in damaged
     ]
 
 

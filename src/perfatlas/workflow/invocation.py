@@ -96,7 +96,8 @@ class Invocation:
         project = plan_project(
             validate(_raw_config(self.workflow, config)), self._refresh, self._retry_failed
         )
-        self.damaged = [output for output in project.jobs if stored.is_damaged(output)]
+        earlier = [old.output for job in project.jobs.values() for old in job.earlier]
+        self.damaged = list(filter(stored.is_damaged, dict.fromkeys([*project.jobs, *earlier])))
         # A refresh that failed left the older measurement in use, and is tried again by the next one.
         repeats = [
             job.output
@@ -121,6 +122,9 @@ class Invocation:
     def _forced(self) -> set[str]:
         receipts = [Path(job.output) for job in self.project.jobs.values() if job.prepares]
         with _one_message():
+            for output in [] if self._dry else self.damaged:
+                self._take_lock()
+                stored.set_aside(output)
             if receipts and not self._dry and stored.cache_was_replaced():
                 for receipt in filter(Path.exists, receipts):
                     self._take_lock()
@@ -137,7 +141,6 @@ class Invocation:
 
     def _start(self) -> None:
         to_make = {str(output) for job in self.workflow.dag.needrun_jobs() for output in job.output}
-        self.damaged = [output for output in self.damaged if output in to_make]
         if self._dry or not any(self.workflow.dag.needrun_jobs()):
             return
         with _one_message():
@@ -147,8 +150,6 @@ class Invocation:
             for study in {job.study for job in measured}:
                 stored.check_extensions(study)
             self._take_lock()
-            for output in self.damaged:
-                stored.set_aside(output)
             for folder in (ATTEMPTS, ERRORS):
                 shutil.rmtree(folder, ignore_errors=True)
             for leftover in list(Path("results").rglob(f".*{PARTIAL_SUFFIX}")):
