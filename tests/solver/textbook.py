@@ -1,4 +1,7 @@
-"""Slow, dense versions of the preconditioners and of GMRES, and the systems to try them on."""
+"""Slow, dense versions of the preconditioners and of the methods, and the systems to try them on."""
+
+import math
+from fractions import Fraction
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,8 +15,8 @@ def preconditioner_matrix(A, name):
         return np.eye(len(dense))
     if name == "jacobi":
         return np.diag(diagonal)
-    if name in ("ilu0", "ilut"):
-        factors = _ilu0(dense) if name == "ilu0" else _ilut(dense)
+    if name in ("ilu0", "ic0", "ilut"):
+        factors = _ilut(dense) if name == "ilut" else _ilu0(dense)
         return (np.tril(factors, -1) + np.eye(len(dense))) @ np.triu(factors)
     if name == "dilu":
         for i in range(len(dense)):
@@ -57,6 +60,28 @@ def gmres_iterate(A, b, M, steps, restart):
     return x
 
 
+def cg_iterate(A, b, M, steps):
+    """The point of the Krylov space with the least error in A's norm."""
+    basis = np.linalg.solve(M, b)[:, None]
+    for _ in range(steps - 1):
+        basis = np.linalg.qr(np.column_stack([basis, np.linalg.solve(M, A @ basis[:, -1])]))[0]
+    return basis @ np.linalg.solve(basis.T @ (A @ basis), basis.T @ b)
+
+
+def exact_residuals(A, b, x):
+    """b − A x in rational numbers."""
+    A = sp.coo_array(A)
+    r = [Fraction(float(value)) for value in b]
+    for i, j, value in zip(A.row, A.col, A.data, strict=True):
+        r[i] -= Fraction(float(value)) * Fraction(x[j])
+    return r
+
+
+def exact_residual(A, b, x):
+    squares = sum(value**2 for value in exact_residuals(A, b, x))
+    return math.sqrt(squares / sum(Fraction(float(value)) ** 2 for value in b))
+
+
 def true_residual(A, b, x):
     return np.linalg.norm(b - A @ x) / np.linalg.norm(b)
 
@@ -98,6 +123,17 @@ def shapes(size=1):
         "scattered": scattered(side * side + 2),
         "arrow": with_values(arrow),
     }
+
+
+def definite_shapes(size=1):
+    """Symmetric positive definite matrices with the patterns of `shapes`."""
+    definite = {}
+    for name, A in shapes(size).items():
+        off = sp.triu(A + A.T, 1)
+        off = off + off.T
+        diagonal = np.full(A.shape[0], 8.0) if name == "constant stencil" else 0.01 - 1.02 * off.sum(axis=1)
+        definite[name] = sp.csr_array(off + sp.diags_array(diagonal))
+    return definite
 
 
 def _band(rows):

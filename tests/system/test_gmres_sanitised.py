@@ -12,6 +12,8 @@ from perfatlas.core.folders import PACKAGE
 
 pytestmark = pytest.mark.system
 
+NATIVE = PACKAGE / "solver/krylov/native"
+
 
 def test_random_systems_raise_no_sanitiser_report(tmp_path):
     library = tmp_path / "_native.abi3.so"
@@ -21,12 +23,10 @@ def test_random_systems_raise_no_sanitiser_report(tmp_path):
         "-fno-sanitize-recover=all",
         f"-I{sysconfig.get_path('include')}",
     ]
-    subprocess.run(
-        ["gcc", *flags, *PACKAGE.glob("solver/krylov/native/*.c"), "-lm", "-o", library], check=True
-    )
+    subprocess.run(["gcc", *flags, f"-I{NATIVE}", *NATIVE.rglob("*.c"), "-lm", "-o", library], check=True)
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
     finished = subprocess.run(
-        [sys.executable, "-m", "tests.solver.fuzz_krylov", library, "300"],
+        [sys.executable, "-m", "tests.solver.krylov.fuzz", library, "300"],
         env=os.environ | {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0"},
         cwd=Path(__file__).parents[2],
         capture_output=True,

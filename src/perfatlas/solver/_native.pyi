@@ -2,43 +2,69 @@ from collections.abc import Callable
 
 import numpy as np
 
+_Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
+_Callback = Callable[[bytearray], np.ndarray]
+_Hierarchy = tuple[tuple[tuple[_Arrays, _Arrays, _Arrays], ...], _Arrays | None]
+_State = tuple[int, int, float, int]
+"""The status (0: unfinished), the iterations, the residual of `x`, and the row where set-up failed."""
+
 class Handle: ...
 
-def inspect(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, rows: int, /) -> int:
-    """The flaw of a square CSR matrix, or 0."""
+def create(
+    matrix: _Arrays | _Callback,
+    rows: int,
+    given: _Callback | _Hierarchy | None,
+    /,
+    *options: int,
+) -> Handle | None:
+    """A solver, or None if the matrix has a flaw.
 
-def setup_work(run: Handle, /) -> int:
-    """About the multiply-adds of an ILU(0) or ILUT factorisation; 0 for other preconditioners."""
+    `given` is the caller's preconditioner. A hierarchy has each level's restriction, prolongation and coarse
+    matrix, and then the last one's inverse. The options are those of `solver_options`, and the most set-up work.
+    """
 
-def start(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    data: np.ndarray,
+def begin(
+    solver: Handle,
     b: np.ndarray,
     x: np.ndarray,
     from_zero: bool,
-    preconditioner: int,
-    external: Callable[[bytes], bytes] | None,
-    spmv: int,
-    restart: int,
     rtol: float,
     max_cycles: int,
-    threads: int,
-    seconds: float,
-    max_setup_work: int,
+    max_iterations: int,
     keep_history: bool,
+    seconds: float,
     /,
-) -> Handle | int:
-    """Sets a run up, or returns the flaw of its arrays. `x` gets the solution; it may hold a start."""
+) -> _State | None:
+    """Begins a run, unless a vector is not finite. `x` gets the solution; it may hold a start."""
 
-def advance(run: Handle, steps: int, seconds: float, settle: bool, /) -> tuple[int, int, float, int]:
-    """Iterates; returns status (0: unfinished), iterations, the residual of `x`, and where set-up failed.
+def advance(solver: Handle, steps: int, seconds: float, settle: bool, /) -> _State:
+    """Iterates. `x` changes at the end of each cycle and, with `settle`, on return."""
 
-    `x` changes at the end of each cycle and, with `settle`, on return.
-    """
+def retarget(solver: Handle, rtol: float, seconds: float, /) -> _State:
+    """Gives a run that is under way, or has converged, another tolerance."""
 
-def history(run: Handle, /) -> bytes:
-    """The relative residual estimates as float64, if the run keeps them."""
+def records(solver: Handle, /) -> bytes:
+    """Three float64 per iteration, if the run keeps them: the relative residual, and CG's alpha and beta."""
 
+def figures(solver: Handle, /) -> tuple[int, float, float]:
+    """The factorisation's multiply-adds, and the least and the most gain that GMRES has met."""
+
+def correction_norm(solver: Handle, /) -> float:
+    """‖M⁻¹(b − Ax)‖, in CG or BiCGStab."""
+
+def inspect(matrix: _Arrays, /) -> int:
+    """The flaw of a square CSR matrix, or 0."""
+
+# krylov/checks.py describes these. They fill the arrays that come last.
+def residual(
+    matrix: _Arrays, b: np.ndarray, x: np.ndarray, precise: bool, r: np.ndarray, terms: np.ndarray, /
+) -> None: ...
+def proven_residual(matrix: _Arrays, b: np.ndarray, x: np.ndarray, rtol: float, /) -> float: ...
+def survey(
+    matrix: _Arrays, row_sums: np.ndarray, diagonal: np.ndarray, /
+) -> tuple[int, float, float, int]: ...
+def fill(matrix: _Arrays, order: np.ndarray, /) -> tuple[float, float]: ...
+def structural_rank(matrix: _Arrays, /) -> int: ...
+def level_widths(matrix: _Arrays, widths: np.ndarray, /) -> int: ...
 def use_avx2(wanted: bool, /) -> bool:
     """Chooses the AVX2 or the portable kernels for the whole process. Returns whether AVX2 is in use."""

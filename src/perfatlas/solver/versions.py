@@ -2,7 +2,21 @@
 
 from perfatlas.core.versions import Method
 
-KRYLOV = ("solver/krylov/*.py", "solver/krylov/native/*")
+# What GMRES runs through, on a matrix with entries and a preconditioner of the paper's.
+KRYLOV = (
+    *(f"solver/krylov/{name}.py" for name in ("gmres", "names", "operands", "options", "runs", "setups")),
+    "solver/krylov/native/**/*",
+    *(
+        f"!solver/krylov/native/{name}"
+        for name in ("*/checks.*", "checks/*", "factors/cholesky.c", "fast/multigrid.*", "methods/*cg*.c")
+    ),
+)
+# The fast path is none of the paper's 24.
+FAST_PATH = ("fast/*", "gmres/auto.c", "gmres/basis.*", "gmres/gram.*")
+FALSE_VERDICTS = (
+    "On a singular or nearly singular matrix, rounding could hide a large residual, "
+    "and GMRES then counted as converged."
+)
 
 READING = Method(
     "matrix_reading",
@@ -17,10 +31,11 @@ TIMING = Method(
     "timing",
     (
         *KRYLOV,
-        "!solver/krylov/native/auto*",  # the fast path is none of the paper's 24
+        *(f"!solver/krylov/native/{name}" for name in FAST_PATH),
         "solver/sweep/*.py",
         *(f"!solver/sweep/{name}.py" for name in ("imported", "timings")),
     ),
+    changes=(FALSE_VERDICTS,),
     first_key="87d76196fff0",
 )
 DESCRIBING = Method(

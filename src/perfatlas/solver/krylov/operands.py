@@ -11,9 +11,13 @@ from perfatlas.solver import _native
 MAX_ENTRIES = 2**31 - 2
 """Rows and stored entries; the kernels use 32-bit indices."""
 
+Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The row starts, columns and values of a CSR matrix."""
+
 _MALFORMED, _NOT_FINITE, _UNSORTED = 1, 2, 3
 _CSR_TYPES = (sp.csr_array, sp.csr_matrix)
 _INDEX, _REAL = np.dtype(np.int32), np.dtype(np.float64)
+_COMPLEX = np.dtype(np.complex128)
 _OUT_OF_RANGE = "The matrix is corrupt: its index arrays are out of range or do not fit together."
 
 
@@ -31,8 +35,19 @@ def is_native_csr(matrix: Any) -> bool:
     )
 
 
-def checked_matrix(matrix: Any) -> sp.csr_array:
-    """`matrix` as square, finite CSR with float64 values and sorted, distinct 32-bit indices.
+def arrays_of(csr: sp.csr_array) -> Arrays:
+    return csr.indptr, csr.indices, csr.data
+
+
+def transfer_arrays(matrix: Any) -> Arrays:
+    """Of a real sparse matrix of any shape, in the types that the C code takes. It checks the indices."""
+    _check_numbers(matrix.dtype, "The multigrid hierarchy", False)
+    csr = matrix.tocsr()
+    return _narrowed(csr.indptr), _narrowed(csr.indices), _floats(csr.data)
+
+
+def checked_matrix(matrix: Any, allow_complex: bool = False) -> sp.csr_array:
+    """`matrix` as square, finite CSR with float64 (or complex128) values and sorted, distinct 32-bit indices.
 
     Duplicate entries are summed and stored zeros stay. The result may share arrays with `matrix`,
     which is never changed.
@@ -40,12 +55,12 @@ def checked_matrix(matrix: Any) -> sp.csr_array:
     if not sp.issparse(matrix):
         matrix = _array(matrix, "The matrix")
     _check_shape(matrix.shape)
-    _check_real(matrix.dtype, "The matrix")
+    _check_numbers(matrix.dtype, "The matrix", allow_complex)
     if not (sp.issparse(matrix) and matrix.format == "csr"):
         matrix = _converted(matrix)
     rows = matrix.shape[0]
     arrays = _narrowed(matrix.indptr), _narrowed(matrix.indices), _floats(matrix.data)
-    flaw = _native.inspect(*arrays, rows)
+    flaw = _flaw(*arrays) if len(arrays[0]) == rows + 1 else _MALFORMED
     if flaw == _MALFORMED:
         raise InputError(_OUT_OF_RANGE)
     csr = sp.csr_array(arrays[::-1], shape=(rows, rows), copy=flaw == _UNSORTED)
@@ -58,7 +73,7 @@ def checked_matrix(matrix: Any) -> sp.csr_array:
 
 def check_finite(csr: sp.csr_array) -> None:
     """Refuses a matrix with an infinite or NaN entry. Its arrays are of the types that the C code takes."""
-    if _native.inspect(csr.indptr, csr.indices, csr.data, csr.shape[0]) == _NOT_FINITE:
+    if _flaw(*arrays_of(csr)) == _NOT_FINITE:
         at = int(np.argmin(np.isfinite(csr.data)))
         row = int(np.searchsorted(csr.indptr, at, side="right")) - 1
         raise InputError(
@@ -67,9 +82,17 @@ def check_finite(csr: sp.csr_array) -> None:
         )
 
 
-def checked_vector(vector: Any, rows: int, name: str = "The right-hand side") -> np.ndarray:
-    """`vector` as `rows` finite float64 values. A single column or row, dense or sparse, will do."""
-    vector = real_vector(vector, rows, name)
+def _flaw(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray) -> int:
+    if data.dtype == _COMPLEX:
+        data = np.maximum(np.abs(data.real), np.abs(data.imag))
+    return _native.inspect((indptr, indices, data))
+
+
+def checked_vector(
+    vector: Any, rows: int, name: str = "The right-hand side", allow_complex: bool = False
+) -> np.ndarray:
+    """`vector` as `rows` finite float64 (or complex128) values. One column or row, even sparse, will do."""
+    vector = _vector(vector, rows, name, True) if allow_complex else real_vector(vector, rows, name)
     finite = np.isfinite(vector)
     if not finite.all():
         at = int(np.argmin(finite))
@@ -86,9 +109,13 @@ def real_vector(vector: Any, rows: int, name: str = "The right-hand side") -> np
         and vector.flags.carray
     ):
         return vector
+    return _vector(vector, rows, name, False)
+
+
+def _vector(vector: Any, rows: int, name: str, allow_complex: bool) -> np.ndarray:
     if not sp.issparse(vector):
         vector = _array(vector, name)
-    _check_real(vector.dtype, name)
+    _check_numbers(vector.dtype, name, allow_complex)
     if vector.shape not in ((rows,), (rows, 1), (1, rows)):
         raise InputError(
             f"{name} has shape {vector.shape}, but must be one vector of {rows} values, one per row."
@@ -117,10 +144,10 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         raise InputError(f"The matrix has {shape[0]:,} rows; the limit is {MAX_ENTRIES:,}.")
 
 
-def _check_real(dtype: np.dtype, name: str) -> None:
-    if dtype.kind == "c":
-        raise InputError(f"{name} is complex, but only real systems can be solved.")
-    if dtype.kind not in "biuf":
+def _check_numbers(dtype: np.dtype, name: str, allow_complex: bool) -> None:
+    if dtype.kind == "c" and not allow_complex:
+        raise InputError(f"{name} is complex, but this takes only real systems. `solve` takes complex ones.")
+    if dtype.kind not in "biufc":
         raise InputError(f"{name} must hold real numbers, but its type is {dtype}.")
 
 
@@ -141,7 +168,7 @@ def _converted(matrix: Any) -> sp.csr_array:
 
 def _floats(values: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):  # a long double that is too large is then refused as infinite
-        return np.require(values, _REAL, ["C", "A", "E"])
+        return np.require(values, _COMPLEX if values.dtype.kind == "c" else _REAL, ["C", "A", "E"])
 
 
 def _narrowed(indices: np.ndarray) -> np.ndarray:

@@ -1,0 +1,67 @@
+"""Residuals, and cheap looks at a matrix. A comes from `checked_matrix` and is real; so are the vectors."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from perfatlas.solver import _native
+from perfatlas.solver.krylov.operands import arrays_of, real_vector
+
+
+class Survey(NamedTuple):
+    row_sums: np.ndarray
+    """Of the entries' magnitudes."""
+    diagonal: np.ndarray
+    unmirrored: int
+    """Stored entries (i, j) without a stored (j, i)."""
+    asymmetry: float
+    """The largest |aᵢⱼ − aⱼᵢ| over the smaller of the two row sums."""
+    like_signed: float
+    """Summed over the rows: the share of the row sum that lies off the diagonal and has its sign."""
+    longest_row: int
+
+
+def survey(A: csr_array) -> Survey:
+    """What one pass over the entries tells."""
+    row_sums, diagonal = np.empty(A.shape[0]), np.empty(A.shape[0])
+    return Survey(row_sums, diagonal, *_native.survey(arrays_of(A), row_sums, diagonal))
+
+
+def residual(
+    A: csr_array, b: np.ndarray, x: np.ndarray, precise: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """b − Ax and |A||x| + |b|. A `precise` residual is as if computed in twice the precision, and rounded."""
+    rows = len(A.indptr) - 1
+    r, terms = np.empty(rows), np.empty(rows)
+    _native.residual(arrays_of(A), real_vector(b, rows), real_vector(x, rows), precise, r, terms)
+    return r, terms
+
+
+def proven_residual(A: csr_array, b: np.ndarray, x: np.ndarray, rtol: float) -> float:
+    """‖b − Ax‖/‖b‖, which is at most `rtol` only if the exact one is. Infinite if anything overflows."""
+    rows = len(A.indptr) - 1
+    return _native.proven_residual(arrays_of(A), real_vector(b, rows), real_vector(x, rows), rtol)
+
+
+def fill(A: csr_array, order: np.ndarray | None = None) -> tuple[float, float]:
+    """The entries of the Cholesky factor of the pattern of A + Aᵀ, and the sum of its squared column counts.
+
+    The second is about the operations that it takes. Step k eliminates row `order[k]`; by default, row k.
+    """
+    steps = np.arange(A.shape[0]) if order is None else order
+    return _native.fill(arrays_of(A), np.ascontiguousarray(steps, dtype=np.int64))
+
+
+def structural_rank(A: csr_array) -> int:
+    """The highest rank that any values in the places of A's non-zero entries could give."""
+    return _native.structural_rank(arrays_of(A))
+
+
+def level_widths(A: csr_array) -> np.ndarray:
+    """The sizes of the breadth-first levels of A's graph, from a row at the rim of each component in turn.
+
+    Rows with more than 10 √n entries are left out.
+    """
+    widths = np.empty(A.shape[0], dtype=np.int32)
+    return widths[: _native.level_widths(arrays_of(A), widths)].astype(np.int64)

@@ -1,0 +1,115 @@
+#include "fast/packed.h"
+
+#include <math.h>
+
+/* Eisenstat's trick subtracts the pivots from the diagonal, which loses digits where they are far larger. */
+#define MOST_PIVOT_GROWTH 100.0
+
+void packed_precondition(Packed *packed, const double *v, double *z)
+{
+    if (has_triangles(packed->system)) {
+        slices_sweep(&packed->lower, NULL, v, z);
+        slices_sweep(&packed->upper, packed->system->factors.inverse, z, z);
+    } else if (packed->multigrid) {
+        multigrid_cycle(packed->multigrid, v, z);
+    } else {
+        system_precondition(packed->system, v, z);
+    }
+}
+
+void packed_multiply(Packed *packed, const double *y, const double *z, double *w)
+{
+    const System *system = packed->system;
+    packed->products++;
+    if (has_entries(system))
+        slices_multiply(&packed->product, system->product_team, packed->reuses_sweep ? y : NULL, packed->gap, z, w);
+    else
+        system->product.call(system->product.context, z, w);
+}
+
+const double *packed_apply(Packed *packed, const double *v, double *scratch, double *z, double *w)
+{
+    const Factors *factors = &packed->system->factors;
+    if (packed->reuses_sweep) {
+        slices_sweep(&packed->lower, NULL, v, scratch);
+        slices_sweep(&packed->upper, factors->inverse, scratch, z);
+    } else if (factors->kind != NONE) {
+        packed_precondition(packed, v, z);
+    }
+    const double *preconditioned = factors->kind == NONE ? v : z;
+    packed_multiply(packed, scratch, preconditioned, w);
+    return preconditioned;
+}
+
+/* Whether the factors have the form that Eisenstat's trick needs. ILU(0) has it on graphs without triangles. */
+static bool upper_is_unchanged(const System *system)
+{
+    const Factors *factors = &system->factors;
+    const Csr *matrix = &system->matrix;
+    for (int32_t i = 0; i < matrix->n; i++) {
+        if (!(fabs(matrix->value[factors->diagonal[i]] * factors->inverse[i]) * MOST_PIVOT_GROWTH >= 1))
+            return false;
+        if (factors->kind != ILU0)
+            continue;
+        Range row = upper_row(factors, i);
+        for (int64_t k = row.begin, from = matrix->start[i + 1] - 1; k < row.end; k++, from--)
+            if (factors->upper.value[k] != matrix->value[from] * factors->inverse[i])
+                return false;
+    }
+    return true;
+}
+
+static void try_reusing_sweep(Packed *packed)
+{
+    System *system = packed->system;
+    const Factors *factors = &system->factors;
+    if (factors->kind != SSOR) {
+        if (!upper_is_unchanged(system) || !(packed->gap = vector_take(&system->space, &system->arena)))
+            return;
+        for (int32_t i = 0; i < system->matrix.n; i++)
+            packed->gap[i] = system->matrix.value[factors->diagonal[i]] - 1 / factors->inverse[i];
+    }
+    packed->product.rows.end = factors->diagonal;
+    packed->reuses_sweep = true;
+}
+
+Status packed_set_up(Packed *packed, System *system, Watch *watch)
+{
+    const Csr *matrix = &system->matrix;
+    const Factors *factors = &system->factors;
+    *packed = (Packed){.system = system};
+    Status status = factors->kind == MULTIGRID ? multigrid_create(&packed->multigrid, system)
+                                               : factors_compute(&system->factors, &system->arena, matrix, watch);
+    if (status != RUNNING || !has_entries(system))
+        return status;
+    /* Vectors shared among more threads than the product has would cross between caches at every step. */
+    if (system->space.team.parts > system->product_team.parts)
+        system->space.team = system->product_team;
+    packed->product = slices_of_matrix(matrix);
+    if (has_triangles(system)) {
+        packed->lower = slices_of_triangle(FORWARD, matrix->n, &factors->lower);
+        packed->upper = slices_of_triangle(BACKWARD, matrix->n, &factors->upper);
+    }
+    if (factors->kind == SSOR)
+        try_reusing_sweep(packed);
+    return RUNNING;
+}
+
+bool packed_repack(Packed *packed, int64_t expected)
+{
+    System *system = packed->system;
+    if (packed->repacked || !has_entries(system) ||
+        (expected < REPAYING_PRODUCTS && packed->products < 2 * REPAYING_PRODUCTS))
+        return false;
+    PreconditionerKind kind = system->factors.kind;
+    if (kind == DILU || kind == ILU0 || (kind == IC0 && system->factors.keeps_triangles))
+        try_reusing_sweep(packed);
+    slices_repack(&packed->product, &system->arena, true);
+    if (has_triangles(system)) {
+        slices_repack(&packed->lower, &system->arena, true);
+        slices_repack(&packed->upper, &system->arena, true);
+    }
+    if (packed->multigrid)
+        multigrid_repack(packed->multigrid, &system->arena);
+    return packed->repacked = true;
+}

@@ -1,0 +1,157 @@
+/* The functions that look at a matrix, or at a solution, and keep nothing. */
+#include "python/arrays.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "checks/checks.h"
+#include "matrix/residual.h"
+
+typedef struct {
+    Holder holder;
+    Arena scratch;
+    Csr matrix;
+} Call;
+
+static bool open_call(Call *call, PyObject *arrays, Scrutiny scrutiny)
+{
+    Flaw flaw;
+    if (!hold_matrix(&call->holder, arrays, SQUARE, scrutiny, &call->matrix, &flaw))
+        return false;
+    return flaw == SOUND || PyErr_Format(PyExc_ValueError, "the matrix must come from checked_matrix");
+}
+
+static PyObject *close_call(Call *call, PyObject *result)
+{
+    release(&call->holder);
+    arena_free(&call->scratch);
+    return result || PyErr_Occurred() ? result : PyErr_NoMemory();
+}
+
+static PyObject *inspect(PyObject *Py_UNUSED(module), PyObject *arrays)
+{
+    Call call = {0};
+    Flaw flaw;
+    bool held = hold_matrix(&call.holder, arrays, SQUARE, INDICES_AND_VALUES, &call.matrix, &flaw);
+    return close_call(&call, held ? PyLong_FromLong(flaw) : NULL);
+}
+
+/* A residual is asked for again and again, so its matrix is trusted, as SciPy's products trust theirs. */
+static bool open_candidate(Call *call, PyObject *arrays, PyObject *b, PyObject *x, Candidate *candidate)
+{
+    *candidate = (Candidate){&call->matrix, ALONE, .b_norm = 1};
+    return open_call(call, arrays, ONLY_LENGTHS) &&
+           (candidate->b = hold_vector(&call->holder, b, false, call->matrix.n)) &&
+           (candidate->x = hold_vector(&call->holder, x, false, call->matrix.n));
+}
+
+static PyObject *residual(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    Call call = {0};
+    Candidate candidate;
+    PyObject *arrays, *b, *x, *r_array, *terms_array;
+    double *r, *terms;
+    int precise;
+    if (!PyArg_ParseTuple(arguments, "OOOpOO", &arrays, &b, &x, &precise, &r_array, &terms_array) ||
+        !open_candidate(&call, arrays, b, x, &candidate) ||
+        !(r = hold_vector(&call.holder, r_array, true, call.matrix.n)) ||
+        !(terms = hold_vector(&call.holder, terms_array, true, call.matrix.n)))
+        return close_call(&call, NULL);
+    (precise ? residual_precise : residual_plain)(&candidate, r);
+    residual_terms(&candidate, terms);
+    return close_call(&call, Py_NewRef(Py_None));
+}
+
+static PyObject *proven_residual(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    Call call = {0};
+    Candidate candidate;
+    PyObject *arrays, *b, *x;
+    double rtol;
+    if (!PyArg_ParseTuple(arguments, "OOOd", &arrays, &b, &x, &rtol) || !open_candidate(&call, arrays, b, x, &candidate))
+        return close_call(&call, NULL);
+    Space space = space_of(call.matrix.n, 1);
+    double *r = vector_take(&space, &call.scratch);
+    if (!r)
+        return close_call(&call, NULL);
+    candidate.b_norm = vector_norm(&space, memcpy(r, candidate.b, (size_t)space.n * sizeof *r));
+    double doubt = residual_plain(&candidate, r), norm = vector_norm(&space, r);
+    if (candidate.b_norm > 0 && residual_in_doubt(&candidate, norm, doubt, rtol))
+        norm = residual_verdict(&candidate, norm, residual_bound(&candidate, &space, r), rtol);
+    bool finite = isfinite(norm) && isfinite(candidate.b_norm) && all_finite(candidate.x, space.n);
+    return close_call(&call, PyFloat_FromDouble(finite ? relative(norm, candidate.b_norm) : INFINITY));
+}
+
+static PyObject *survey(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    Call call = {0};
+    Survey found = {0};
+    PyObject *arrays, *row_sums, *diagonal;
+    if (!PyArg_ParseTuple(arguments, "OOO", &arrays, &row_sums, &diagonal) || !open_call(&call, arrays, INDICES) ||
+        !(found.row_sums = hold_vector(&call.holder, row_sums, true, call.matrix.n)) ||
+        !(found.diagonal = hold_vector(&call.holder, diagonal, true, call.matrix.n)) ||
+        !survey_matrix(&call.matrix, &call.scratch, &found))
+        return close_call(&call, NULL);
+    return close_call(&call, Py_BuildValue("LddL", (long long)found.unmirrored, found.asymmetry, found.like_signed,
+                                           (long long)found.longest_row));
+}
+
+/* The inverse of the permutation `array`, or NULL. */
+static int32_t *places_of(Call *call, PyObject *array)
+{
+    int64_t n = call->matrix.n;
+    const int64_t *order = hold(&call->holder, array, sizeof *order, false, &n);
+    int32_t *place = TAKE(&call->scratch, n, int32_t);
+    if (!order || !place)
+        return NULL;
+    memset(place, -1, (size_t)n * sizeof *place);
+    for (int32_t step = 0; step < n; step++) {
+        if (order[step] < 0 || order[step] >= n || place[order[step]] >= 0) {
+            PyErr_SetString(PyExc_ValueError, "the order must name each row once");
+            return NULL;
+        }
+        place[order[step]] = step;
+    }
+    return place;
+}
+
+static PyObject *fill(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    Call call = {0};
+    Fill found;
+    PyObject *arrays, *order;
+    const int32_t *place;
+    bool done = PyArg_ParseTuple(arguments, "OO", &arrays, &order) && open_call(&call, arrays, INDICES) &&
+                (place = places_of(&call, order)) && count_fill(&call.matrix, place, &call.scratch, &found);
+    return close_call(&call, done ? Py_BuildValue("dd", found.entries, found.squared_counts) : NULL);
+}
+
+static PyObject *rank(PyObject *Py_UNUSED(module), PyObject *arrays)
+{
+    Call call = {0};
+    int32_t found = open_call(&call, arrays, INDICES) ? structural_rank(&call.matrix, &call.scratch) : -1;
+    return close_call(&call, found >= 0 ? PyLong_FromLong(found) : NULL);
+}
+
+static PyObject *levels(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    Call call = {0};
+    PyObject *arrays, *array;
+    int32_t *widths;
+    if (!PyArg_ParseTuple(arguments, "OO", &arrays, &array) || !open_call(&call, arrays, INDICES) ||
+        !(widths = hold(&call.holder, array, sizeof *widths, true, &(int64_t){call.matrix.n})))
+        return close_call(&call, NULL);
+    int32_t found = level_widths(&call.matrix, &call.scratch, widths);
+    return close_call(&call, found >= 0 ? PyLong_FromLong(found) : NULL);
+}
+
+PyMethodDef CHECK_FUNCTIONS[] = {
+    {"inspect", inspect, METH_O, NULL},
+    {"residual", residual, METH_VARARGS, NULL},
+    {"proven_residual", proven_residual, METH_VARARGS, NULL},
+    {"survey", survey, METH_VARARGS, NULL},
+    {"fill", fill, METH_VARARGS, NULL},
+    {"structural_rank", rank, METH_O, NULL},
+    {"level_widths", levels, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};

@@ -1,0 +1,298 @@
+/* A Solver in a capsule. The GIL is released while it works. */
+#include "python/arrays.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "methods/solver.h"
+
+static const char CAPSULE_NAME[] = "perfatlas.solver.Handle";
+
+typedef struct Handle Handle;
+
+typedef struct {
+    Handle *handle;
+    PyObject *function;
+} Callback;
+
+struct Handle {
+    Solver solver;
+    Holder matrices, solution;
+    Callback product, external;
+    Transfer *transfers;
+    bool has_run;
+    bool busy;   /* guarded by the GIL */
+    bool raised; /* a callback left an exception */
+};
+
+/* The solver that this thread is working on, for `interrupted`. */
+static _Thread_local Handle *current;
+
+static bool interrupted(void)
+{
+    Handle *handle = current;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    bool stop = handle->raised || PyErr_CheckSignals() < 0;
+    PyGILState_Release(gil);
+    current = handle; /* a signal handler may have solved something itself */
+    return stop;
+}
+
+/* The function gets a copy, so that nothing that Python keeps can point into the solver's memory. */
+static void call_back(void *context, const double *v, double *out)
+{
+    const Callback *callback = context;
+    Handle *handle = callback->handle;
+    int32_t n = handle->solver.system.space.n;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    Holder holder = {0};
+    PyObject *copy = handle->raised ? NULL : PyByteArray_FromStringAndSize((const char *)v, n * (Py_ssize_t)sizeof *v);
+    PyObject *answer = copy ? PyObject_CallFunctionObjArgs(callback->function, copy, NULL) : NULL;
+    const double *values = answer ? hold_vector(&holder, answer, false, n) : NULL;
+    if (values)
+        memcpy(out, values, (size_t)n * sizeof *out);
+    for (int32_t i = 0; !values && i < n; i++)
+        out[i] = NAN; /* ends the run as a breakdown */
+    handle->raised = !values;
+    release(&holder);
+    Py_XDECREF(copy);
+    Py_XDECREF(answer);
+    PyGILState_Release(gil);
+    current = handle;
+}
+
+static Function function_of(Handle *handle, Callback *callback, PyObject *function)
+{
+    *callback = (Callback){handle, Py_NewRef(function)};
+    return (Function){call_back, callback};
+}
+
+static void free_capsule(PyObject *capsule)
+{
+    Handle *handle = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+    solver_free(&handle->solver);
+    release(&handle->matrices);
+    release(&handle->solution);
+    Py_XDECREF(handle->product.function);
+    Py_XDECREF(handle->external.function);
+    free(handle->transfers);
+    free(handle);
+}
+
+static Watch watch_for(double seconds)
+{
+    double now = seconds_now();
+    return (Watch){now + seconds, now + POLL_SECONDS, interrupted};
+}
+
+static PyThreadState *enter(Handle *handle)
+{
+    handle->busy = true;
+    current = handle;
+    return PyEval_SaveThread();
+}
+
+/* Takes the GIL back, and returns the state of the run unless an exception is now set. */
+static PyObject *leave(Handle *handle, PyThreadState *thread)
+{
+    PyEval_RestoreThread(thread);
+    const Run *run = &handle->solver.run;
+    handle->busy = handle->raised = false;
+    if (run->status == INTERRUPTED || run->status == NO_MEMORY)
+        handle->has_run = false;
+    if (PyErr_Occurred())
+        return NULL;
+    if (run->status == NO_MEMORY)
+        return PyErr_NoMemory();
+    return Py_BuildValue("iLdi", (int)run->status, (long long)run->iterations, relative(run->best_residual, run->b_norm),
+                         (int)handle->solver.system.factors.failed_row);
+}
+
+static Handle *idle_handle(PyObject *capsule, bool needs_run)
+{
+    Handle *handle = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+    if (handle && (handle->busy || (needs_run && !handle->has_run))) {
+        PyErr_SetString(PyExc_RuntimeError, handle->busy ? "this run is already in use" : "no run has begun");
+        return NULL;
+    }
+    return handle;
+}
+
+/* A matrix of a hierarchy. Only those that are swept need sorted rows. */
+static bool hold_level(Handle *handle, PyObject *arrays, int64_t rows, int64_t columns, Csr *matrix)
+{
+    Flaw flaw;
+    if (!hold_matrix(&handle->matrices, arrays, columns, INDICES, matrix, &flaw))
+        return false;
+    bool fits = (flaw == SOUND || (flaw == UNSORTED && columns != SQUARE)) && (rows == ANY_LENGTH || matrix->n == rows);
+    return fits || PyErr_Format(PyExc_ValueError, "The multigrid hierarchy does not fit the matrix.");
+}
+
+static bool hold_hierarchy(Handle *handle, PyObject *hierarchy)
+{
+    System *system = &handle->solver.system;
+    PyObject *transfers, *inverse, *restriction, *prolongation, *coarse;
+    if (!PyArg_ParseTuple(hierarchy, "O!O", &PyTuple_Type, &transfers, &inverse))
+        return false;
+    Py_ssize_t count = PyTuple_Size(transfers);
+    if (!(handle->transfers = calloc((size_t)count + 1, sizeof(Transfer))))
+        return PyErr_NoMemory();
+    system->hierarchy = (Hierarchy){handle->transfers, .count = (int)count};
+    int32_t n = system->matrix.n;
+    for (Py_ssize_t depth = 0; depth < count; n = handle->transfers[depth++].coarse.n) {
+        Transfer *transfer = &handle->transfers[depth];
+        if (!PyArg_ParseTuple(PyTuple_GetItem(transfers, depth), "OOO", &restriction, &prolongation, &coarse) ||
+            !hold_level(handle, coarse, ANY_LENGTH, SQUARE, &transfer->coarse) ||
+            !hold_level(handle, restriction, transfer->coarse.n, n, &transfer->restriction) ||
+            !hold_level(handle, prolongation, n, transfer->coarse.n, &transfer->prolongation))
+            return false;
+    }
+    return inverse == Py_None || hold_level(handle, inverse, n, n, &system->hierarchy.inverse);
+}
+
+static bool options_fit(const Options *options, bool with_entries)
+{
+    PreconditionerKind kind = options->preconditioner;
+    if (options->method >= METHOD_KINDS || kind >= PRECONDITIONER_KINDS || options->spmv >= SPMV_KINDS ||
+        options->restart < 1 || options->restart > MAX_RESTART)
+        return false;
+    if (options->spmv != AUTO && (options->method != GMRES || kind == MULTIGRID || !with_entries))
+        return false;
+    return with_entries || kind == NONE || kind == EXTERNAL;
+}
+
+static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *matrix, *given;
+    unsigned method, preconditioner, spmv;
+    int rows, restart, threads;
+    long long max_setup_work;
+    if (!PyArg_ParseTuple(arguments, "OiOIIIiiL", &matrix, &rows, &given, &method, &preconditioner, &spmv, &restart,
+                          &threads, &max_setup_work))
+        return NULL;
+    Options options = {method, preconditioner, spmv, restart, max_setup_work};
+    if (!options_fit(&options, PyTuple_Check(matrix)) || threads < 1 || rows < 0)
+        return PyErr_Format(PyExc_ValueError, "an option is out of range");
+    Handle *handle = calloc(1, sizeof *handle);
+    PyObject *capsule = handle ? PyCapsule_New(handle, CAPSULE_NAME, free_capsule) : PyErr_NoMemory();
+    if (!capsule) {
+        free(handle);
+        return NULL;
+    }
+    handle->solver.options = options;
+    System *system = &handle->solver.system;
+    *system = (System){.matrix.n = rows, .product = function_of(handle, &handle->product, matrix),
+                       .external = function_of(handle, &handle->external, given), .threads = threads};
+    /* A residual that passes proves the values finite, so the fast path has them checked only if it fails. */
+    Scrutiny scrutiny = spmv == AUTO ? INDICES : INDICES_AND_VALUES;
+    Flaw flaw = SOUND;
+    bool held = !PyTuple_Check(matrix) || hold_matrix(&handle->matrices, matrix, SQUARE, scrutiny, &system->matrix, &flaw);
+    if (held && flaw == SOUND && (preconditioner != MULTIGRID || (held = hold_hierarchy(handle, given))))
+        return capsule;
+    Py_DECREF(capsule);
+    return held ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *begin(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *capsule, *b_array, *x_array, *state = NULL;
+    int from_zero, keep_history;
+    long long max_cycles, max_iterations;
+    double rtol, seconds;
+    Handle *handle;
+    if (!PyArg_ParseTuple(arguments, "OOOpdLLpd", &capsule, &b_array, &x_array, &from_zero, &rtol, &max_cycles,
+                          &max_iterations, &keep_history, &seconds) ||
+        !(handle = idle_handle(capsule, false)))
+        return NULL;
+    Holder right_side = {0}, solution = {0};
+    int32_t n = handle->solver.system.matrix.n;
+    double *b = hold_vector(&right_side, b_array, false, n), *x = b ? hold_vector(&solution, x_array, true, n) : NULL;
+    if (x && !(all_finite(b, n) && (from_zero || all_finite(x, n)))) {
+        state = Py_NewRef(Py_None);
+    } else if (x) {
+        Holder earlier = handle->solution;
+        handle->solution = solution;
+        solution = earlier;
+        handle->has_run = true;
+        PyThreadState *thread = enter(handle);
+        Watch watch = watch_for(seconds);
+        solver_begin(&handle->solver, (Goal){rtol, max_cycles, max_iterations, keep_history}, b, x, from_zero, &watch);
+        state = leave(handle, thread);
+    }
+    release(&right_side);
+    release(&solution);
+    return state;
+}
+
+static PyObject *advance(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *capsule;
+    long long steps;
+    double seconds;
+    int settle;
+    Handle *handle;
+    if (!PyArg_ParseTuple(arguments, "OLdp", &capsule, &steps, &seconds, &settle) ||
+        !(handle = idle_handle(capsule, true)))
+        return NULL;
+    PyThreadState *thread = enter(handle);
+    Watch watch = watch_for(seconds);
+    if (solver_advance(&handle->solver, steps, &watch) != INTERRUPTED && settle)
+        solver_settle(&handle->solver);
+    return leave(handle, thread);
+}
+
+static PyObject *retarget(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *capsule;
+    double rtol, seconds;
+    Handle *handle;
+    if (!PyArg_ParseTuple(arguments, "Odd", &capsule, &rtol, &seconds) || !(handle = idle_handle(capsule, true)))
+        return NULL;
+    PyThreadState *thread = enter(handle);
+    Watch watch = watch_for(seconds);
+    solver_retarget(&handle->solver, rtol, &watch);
+    return leave(handle, thread);
+}
+
+static PyObject *records(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    Handle *handle = idle_handle(capsule, true);
+    if (!handle)
+        return NULL;
+    const Solver *solver = &handle->solver;
+    int64_t count = solver->run.goal.keep_history ? solver->run.iterations + 1 : 0;
+    return PyBytes_FromStringAndSize((const char *)solver->history, count * (Py_ssize_t)sizeof(Record));
+}
+
+static PyObject *figures(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    Handle *handle = idle_handle(capsule, true);
+    if (!handle)
+        return NULL;
+    const Solver *solver = &handle->solver;
+    return Py_BuildValue("Ldd", (long long)solver->system.factors.work, solver->run.least_gain, solver->run.most_gain);
+}
+
+static PyObject *correction_norm(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    Handle *handle = idle_handle(capsule, true);
+    if (!handle)
+        return NULL;
+    PyThreadState *thread = enter(handle);
+    double norm = solver_correction_norm(&handle->solver);
+    PyObject *state = leave(handle, thread);
+    Py_XDECREF(state);
+    return state ? PyFloat_FromDouble(norm) : NULL;
+}
+
+PyMethodDef SOLVER_FUNCTIONS[] = {
+    {"create", create, METH_VARARGS, NULL},
+    {"begin", begin, METH_VARARGS, NULL},
+    {"advance", advance, METH_VARARGS, NULL},
+    {"retarget", retarget, METH_VARARGS, NULL},
+    {"records", records, METH_O, NULL},
+    {"figures", figures, METH_O, NULL},
+    {"correction_norm", correction_norm, METH_O, NULL},
+    {NULL, NULL, 0, NULL},
+};
