@@ -1,10 +1,11 @@
-"""Time to solution of gmres(spmv="auto") against PETSc and SciPy, and of two threads against one.
+"""Time to solution of our iterative methods against PETSc's, and of two threads against one.
 
-    python benchmarks/gmres.py [FOLDER] [--csv FILE]
-    python benchmarks/gmres.py --threads
+    python benchmarks/gmres.py [FOLDER] [--method gmres|cg|bicgstab] [--csv FILE]
+    python benchmarks/gmres.py --threads [--method ...]
 
 FOLDER holds matrices/GROUP/NAME.mtx.xz, SOURCES.tsv (group, name, kind) and gmres-reference.tsv (matrix,
-preconditioner, status, iterations); the cases are those that converge there. Without it, only stencils run.
+preconditioner, status, iterations). The cases of GMRES and BiCGStab are those that converge there, and
+those of CG are the symmetric matrices with a positive diagonal. Without FOLDER, only stencils run.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import pickle
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from time import perf_counter
@@ -26,6 +28,9 @@ from threadpoolctl import threadpool_limits
 
 from perfatlas.core.fetching.environments import ensure_environment
 from perfatlas.solver import gmres, read_matrix
+from perfatlas.solver.krylov.checks import survey
+from perfatlas.solver.krylov.iterative import bicgstab, cg
+from perfatlas.solver.krylov.names import METHODS
 from perfatlas.solver.krylov.operands import checked_matrix
 
 SHARED_PRECONDITIONERS = ("none", "jacobi", "ssor", "ilu0")
@@ -63,18 +68,25 @@ class Petsc:
         return pickle.load(self.process.stdout)
 
 
-def real_systems(folder: Path, most_iterations: int) -> Iterator[System]:
+def real_systems(folder: Path, method: str, most_iterations: int) -> Iterator[System]:
     sources = pd.read_csv(folder / "SOURCES.tsv", sep="\t")
     kinds = sources.kind.str.replace(r"^(subsequent|duplicate) | problem( sequence)?$", "", regex=True)
     kinds.index = sources.group + "/" + sources.name
     cases = pd.read_csv(folder / "gmres-reference.tsv", sep="\t")
+    if method == "cg":
+        for name in sorted(set(cases.matrix)):
+            A = checked_matrix(read_matrix(folder / "matrices" / f"{name}.mtx.xz"))
+            if (found := survey(A)).asymmetry == 0 and (found.diagonal > 0).all():
+                b = A @ np.random.default_rng(0).standard_normal(A.shape[0])
+                yield System(name, "real", kinds[name], A, b, METHODS["cg"])
+        return
     cases = cases[cases.preconditioner.isin(SHARED_PRECONDITIONERS) & (cases.status == "converged")]
     for name, rows in cases[cases.iterations <= most_iterations].groupby("matrix"):
         A = checked_matrix(read_matrix(folder / "matrices" / f"{name}.mtx.xz"))
         yield System(name, "real", kinds[name], A, A @ np.ones(A.shape[0]), tuple(rows.preconditioner))
 
 
-def stencil(kind: str, rows: int) -> System:
+def stencil(kind: str, rows: int, symmetric: bool) -> System:
     """An implicit time step of convection and diffusion, so that the iterations do not grow with the grid."""
     dimensions = 2 if kind.startswith("5") else 3
     side = round(rows ** (1 / dimensions))
@@ -89,12 +101,16 @@ def stencil(kind: str, rows: int) -> System:
     generator = np.random.default_rng(0)
     if "varying" in kind:
         neighbours.data *= generator.uniform(0.5, 1.5, neighbours.nnz)
-    A = checked_matrix(sp.diags_array(1.05 * neighbours.sum(axis=1)) - neighbours)
+    if symmetric:
+        neighbours = (neighbours + neighbours.T) / 2
+    A = checked_matrix(sp.diags_array((1.005 if symmetric else 1.05) * neighbours.sum(axis=1)) - neighbours)
     b = A @ generator.random(A.shape[0])
-    return System(f"{kind} {A.shape[0]}", "stencil", kind, A, b, SHARED_PRECONDITIONERS)
+    return System(
+        f"{kind} {A.shape[0]}", "stencil", kind, A, b, METHODS["cg"] if symmetric else SHARED_PRECONDITIONERS
+    )
 
 
-def stencils(most_rows: int) -> Iterator[System]:
+def stencils(method: str, most_rows: int) -> Iterator[System]:
     for kind, largest in (
         ("5-point constant", 10**6),
         ("7-point varying", 10**6),
@@ -102,7 +118,7 @@ def stencils(most_rows: int) -> Iterator[System]:
     ):
         for rows in (10**3, 10**4, 10**5, 10**6):
             if rows <= min(largest, most_rows):
-                yield stencil(kind, rows)
+                yield stencil(kind, rows, method == "cg")
 
 
 def fastest(solve: Callable[[], Any], runs: int) -> tuple[float, Any]:
@@ -114,26 +130,35 @@ def fastest(solve: Callable[[], Any], runs: int) -> tuple[float, Any]:
     return min(seconds), result
 
 
-def with_scipy(system: System, preconditioner: str) -> bool:
-    """SciPy preconditions on the left, so the matrix is scaled instead. It has no SSOR or ILU(0)."""
-    A = system.A if preconditioner == "none" else system.A @ sp.diags_array(1 / system.A.diagonal())
+def solve(system: System, method: str, preconditioner: str, **options: Any) -> Any:
+    options |= {"max_restarts": CYCLES} if method == "gmres" else {"max_iterations": RESTART * CYCLES}
+    function = {"gmres": gmres, "cg": cg, "bicgstab": bicgstab}[method]
+    return function(system.A, system.b, preconditioner=preconditioner, **options)
+
+
+def with_scipy(system: System, method: str, preconditioner: str) -> bool:
+    """SciPy has no SSOR, ILU(0) or IC(0). Its GMRES preconditions on the left, so A is scaled instead."""
+    M = None if preconditioner == "none" else sp.diags_array(1 / system.A.diagonal())
+    if method != "gmres":
+        return getattr(sla, method)(system.A, system.b, rtol=RTOL, M=M, maxiter=RESTART * CYCLES)[1] == 0
+    A = system.A if M is None else system.A @ M
     return sla.gmres(A, system.b, rtol=RTOL, restart=RESTART, maxiter=CYCLES)[1] == 0
 
 
-def compare(system: System, preconditioner: str, petsc: Petsc) -> dict[str, Any]:
-    def ours(spmv: str = "auto") -> Any:
-        return gmres(system.A, system.b, preconditioner=preconditioner, spmv=spmv, max_restarts=CYCLES)
-
-    theirs, their_iterations, their_residual = petsc("solve", preconditioner, RESTART * CYCLES, False, 1)
+def compare(system: System, method: str, preconditioner: str, petsc: Petsc) -> dict[str, Any]:
+    ours = partial(solve, system, method, preconditioner)
+    peer = partial(petsc, "solve", method, preconditioner, RESTART * CYCLES)
+    theirs, their_iterations, their_residual = peer(False, 1)
     seconds, result = fastest(ours, 1)
     row = {"name": system.name, "source": system.source, "kind": system.kind, "rows": len(system.b)}
-    if theirs < QUICK_SECONDS:
-        theirs = min(theirs, petsc("solve", preconditioner, RESTART * CYCLES, False, 3)[0])
+    if quick := theirs < QUICK_SECONDS:
+        theirs = min(theirs, peer(False, 3)[0])
         seconds = min(seconds, fastest(ours, 3)[0])
-        row["matching_iterations"] = petsc("solve", preconditioner, RESTART * CYCLES, True, 1)[1]
-        row["paper_iterations"] = ours("rows").iterations
-    if preconditioner in ("none", "jacobi") and (theirs < QUICK_SECONDS or system.source == "stencil"):
-        scipy_seconds, converged = fastest(lambda: with_scipy(system, preconditioner), 1)
+    if quick and method == "gmres":
+        row["matching_iterations"] = peer(True, 1)[1]
+        row["paper_iterations"] = ours(spmv="rows").iterations
+    if quick and result.converged and preconditioner in ("none", "jacobi"):
+        scipy_seconds, converged = fastest(lambda: with_scipy(system, method, preconditioner), 1)
         row["over_scipy"] = scipy_seconds / seconds if converged else np.nan
     return row | {
         "preconditioner": preconditioner,
@@ -146,9 +171,9 @@ def compare(system: System, preconditioner: str, petsc: Petsc) -> dict[str, Any]
     }
 
 
-def thread_gain(system: System) -> float:
+def thread_gain(system: System, method: str) -> float:
     def timed(threads: int) -> float:
-        return fastest(lambda: gmres(system.A, system.b, threads=threads), 1)[0]
+        return fastest(lambda: solve(system, method, "none", threads=threads), 1)[0]
 
     rounds = int(np.clip(0.3 / timed(1), 2, 100))
     one, two = np.min([(timed(1), timed(2)) for _ in range(rounds)], axis=0)
@@ -165,11 +190,15 @@ def report(cases: pd.DataFrame) -> None:
     print(f"{only_theirs.sum()} only by PETSc. PETSc is faster on {(both.over_petsc < 1).sum()}.")
     both["size"] = pd.cut(both.rows, [*SIZE_CLASSES.values(), np.inf], right=False, labels=list(SIZE_CLASSES))
     for keys in (["source"], ["source", "preconditioner"], ["source", "size"], ["source", "kind"]):
-        logs = np.log(both[["over_petsc", "over_scipy"]]).groupby([both[key] for key in keys], observed=True)
+        logs = np.log(both.filter(like="over_")).groupby([both[key] for key in keys], observed=True)
         print(
             "\nSpeed-up, geometric mean:\n",
             np.exp(logs.mean()).round(2).assign(cases=logs.size()).to_string(),
         )
+    steps = np.log(both.iterations / both.petsc_iterations).groupby(both.preconditioner)
+    print("\nOur iterations over PETSc's, geometric mean:\n", np.exp(steps.mean()).round(2).to_string())
+    if "matching_iterations" not in cases:
+        return
     counted = cases.dropna(subset="matching_iterations")
     print("\nIterations within one, or 5%, of PETSc's when it runs the paper's algorithm:")
     for label, column in (("paper's", "paper_iterations"), ("auto", "iterations")):
@@ -179,14 +208,14 @@ def report(cases: pd.DataFrame) -> None:
         )
 
 
-def compare_all(systems: Iterable[System]) -> pd.DataFrame:
+def compare_all(systems: Iterable[System], method: str) -> pd.DataFrame:
     petsc, cases = Petsc(), []
     print(f"PETSc {petsc('version')}")
     with threadpool_limits(1, "blas"):
         for system in systems:
             arrays = system.A.indptr, system.A.indices, system.A.data, system.b
             petsc("load", *(array.tobytes() for array in arrays))
-            cases += [compare(system, preconditioner, petsc) for preconditioner in system.preconditioners]
+            cases += [compare(system, method, name, petsc) for name in system.preconditioners]
     petsc.process.communicate()
     return pd.DataFrame(cases)
 
@@ -194,17 +223,21 @@ def compare_all(systems: Iterable[System]) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--method", choices=METHODS, default="gmres")
     parser.add_argument("--most-iterations", type=int, default=1500, help="of the real cases")
     parser.add_argument("--most-rows", type=int, default=10**6, help="of the stencils")
     parser.add_argument("--csv", type=Path, help="write every case here")
     parser.add_argument("--threads", action="store_true", help="compare two threads with one instead")
     arguments = parser.parse_args()
+    method = arguments.method
     if arguments.threads:
-        for system in stencils(arguments.most_rows):
-            print(f"{system.name}: two threads are {thread_gain(system):.2f} times as fast", flush=True)
+        for system in stencils(method, arguments.most_rows):
+            print(
+                f"{system.name}: two threads are {thread_gain(system, method):.2f} times as fast", flush=True
+            )
         return
-    real = real_systems(arguments.folder, arguments.most_iterations) if arguments.folder else ()
-    cases = compare_all(chain(real, stencils(arguments.most_rows)))
+    real = real_systems(arguments.folder, method, arguments.most_iterations) if arguments.folder else ()
+    cases = compare_all(chain(real, stencils(method, arguments.most_rows)), method)
     if arguments.csv:
         cases.to_csv(arguments.csv, index=False)
     report(cases)

@@ -14,6 +14,7 @@ PRECONDITIONERS = {
     "jacobi": {"pc_type": "jacobi"},
     "ssor": {"pc_type": "sor", "pc_sor_symmetric": None},
     "ilu0": {"pc_type": "ilu"},
+    "ic0": {"pc_type": "icc"},
 }
 # These make PETSc run the paper's algorithm, so that iteration counts can be compared. The paper's SSOR
 # also needs PETSc's inodes switched off: with them, SOR works on blocks.
@@ -31,25 +32,26 @@ class Peer:
         self.b = PETSc.Vec().createWithArray(np.frombuffer(b).copy())
 
     def solve(
-        self, preconditioner: str, iterations: int, matching: bool, runs: int
+        self, method: str, preconditioner: str, iterations: int, matching: bool, runs: int
     ) -> tuple[float, int, float]:
         """The least seconds of `runs` solves, the iterations, and the true residual."""
         options = PETSc.Options()
         settings = PRECONDITIONERS[preconditioner] | (MATCHING | {"mat_no_inode": None} if matching else {})
         for key, value in settings.items():
             options[key] = value
-        seconds, steps, residual = min(self._solve_once(iterations) for _ in range(runs))
+        seconds, steps, residual = min(self._solve_once(method, iterations) for _ in range(runs))
         for key in settings:
             del options[key]
         return seconds, steps, residual
 
-    def _solve_once(self, iterations: int) -> tuple[float, int, float]:
+    def _solve_once(self, method: str, iterations: int) -> tuple[float, int, float]:
         rows = self.b.getSize()
         matrix = PETSc.Mat().createAIJ((rows, rows), csr=self.csr)  # anew, since it caches part of the set-up
         x = self.b.duplicate()
         solver = PETSc.KSP().create()
-        solver.setType("gmres")
-        solver.setPCSide(PETSc.PC.Side.RIGHT)
+        solver.setType({"bicgstab": "bcgs"}.get(method, method))
+        if method != "cg":
+            solver.setPCSide(PETSc.PC.Side.RIGHT)
         solver.setNormType(PETSc.KSP.NormType.UNPRECONDITIONED)
         solver.setTolerances(rtol=1e-8, atol=0, max_it=iterations)
         solver.setFromOptions()

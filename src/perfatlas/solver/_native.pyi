@@ -20,7 +20,7 @@ def create(
     """A solver, or None if the matrix has a flaw.
 
     `given` is the caller's preconditioner. A hierarchy has each level's restriction, prolongation and coarse
-    matrix, and then the last one's inverse. The options are those of `solver_options`, and the most set-up work.
+    matrix, and then the last one's inverse. The options are `solver_options` and the most set-up work.
     """
 
 def begin(

@@ -69,5 +69,5 @@ def test_complex_operands_pass_only_where_they_are_allowed():
     A = checked_matrix(sp.coo_array(([1j, 2, 3j], ([0, 0, 1], [0, 0, 1])), dtype=np.complex64), True)
     assert A.dtype == complex and (A.toarray() == [[2 + 1j, 0], [0, 3j]]).all()
     assert list(checked_vector([[1j], [2]], 2, allow_complex=True)) == [1j, 2]
-    with pytest.raises(ValueError, match="not finite.*row 0, column 1"):
+    with pytest.raises(ValueError, match=r"not finite.*row 0, column 1"):
         checked_matrix([[1, complex(0, np.nan)], [0, 1]], allow_complex=True)

@@ -61,10 +61,10 @@ def bicgstab(
 
 
 class KrylovSolver:
-    """A method and a preconditioner for one real matrix, set up by the first run and kept for the later ones.
+    """A method and a preconditioner for one real matrix, set up by the first run and then kept.
 
-    A factorisation that needs more than `max_setup_work` multiply-adds ends its run as "time_limit". A checked
-    CSR matrix is not copied: after changing its values, call `update`.
+    A factorisation that needs more than `max_setup_work` multiply-adds ends its run as "time_limit".
+    A checked CSR matrix is not copied: after changing its values, call `update`.
     """
 
     def __init__(

@@ -160,7 +160,7 @@ class KrylovRun:
 
     @property
     def error(self) -> float:
-        """For CG, an estimate of ‖x − x*‖/‖x‖: ‖M⁻¹(b − Ax)‖ over ‖x‖ and the least of `extremes`. Else NaN."""
+        """CG's estimate of ‖x − x*‖/‖x‖: ‖M⁻¹(b − Ax)‖ over ‖x‖ and the least of `extremes`. Else NaN."""
         if self._setup.method != "cg" or not self.iterations:
             return math.nan
         from scipy.linalg import norm

@@ -64,8 +64,8 @@ class Setup:
 def _check_needs_no_entries(preconditioner: str, spmv: str) -> None:
     if preconditioner not in ("none", EXTERNAL):
         raise InputError(
-            f"The preconditioner {preconditioner} needs the matrix's entries, which an operator does not give. "
+            f"The preconditioner {preconditioner} needs the matrix's entries, which an operator lacks. "
             "Pass the matrix itself, or a preconditioner of your own."
         )
     if spmv != "auto":
-        raise InputError(f"spmv={spmv!r} needs the matrix's entries, which an operator does not give.")
+        raise InputError(f"spmv={spmv!r} needs the matrix's entries, which an operator lacks.")
