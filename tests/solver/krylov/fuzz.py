@@ -3,10 +3,14 @@
 import importlib.util
 import sys
 from collections import Counter
+from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.linalg import aslinearoperator
 
+from perfatlas.core.errors import InputError
 from tests.solver import textbook
 
 
@@ -23,6 +27,8 @@ def random_matrix(random):
     A = sp.csr_array(A, dtype=float)
     if random.random() < 0.7:
         A = textbook.with_values(A, dominance=random.uniform(0.3, 1.2))
+    if random.random() < 0.5:
+        A = sp.csr_array(A + A.T)
     return A * 10.0 ** random.choice([0, 0, 0, 0, 0, -310, -200, 200, 300])
 
 
@@ -33,38 +39,73 @@ def damage(A, random):
         array[random.integers(array.size)] = random.choice(values)
 
 
+def random_hierarchy(A, random):
+    """Groups of neighbouring rows become one."""
+    levels = [SimpleNamespace(A=A)]
+    for _ in range(random.integers(4) + 2 * (A.shape[0] > 200)):
+        rows = np.arange(levels[-1].A.shape[0])
+        P = sp.csr_array((np.ones(len(rows)), (rows, rows // random.integers(2 + 5 * (len(rows) > 200), 9))))
+        levels.append(SimpleNamespace(A=P.T @ levels[-1].A @ P, transfer=P))
+    for fine, coarse in pairwise(levels):
+        fine.P, fine.R = coarse.transfer, coarse.transfer.T
+    return SimpleNamespace(levels=levels)
+
+
+def random_solver(A, random):
+    from perfatlas.solver.krylov import iterative, multigrid, names
+
+    method = str(random.choice(["gmres", *names.METHODS]))
+    preconditioner, spmv, kind = random.choice(names.METHODS[method]), "auto", random.random()
+    if kind < 0.2:
+        preconditioner = multigrid.Cycle(random_hierarchy(A, random))
+    elif kind < 0.3:
+        A, preconditioner = aslinearoperator(A), lambda v: v / 3
+    elif kind < 0.6 and method == "gmres":
+        spmv = random.choice(names.SPMV_KERNELS)
+    if kind >= 0.3 and random.random() < 0.3:
+        damage(A, random)
+    options = {"spmv": spmv, "restart": int(random.integers(1, 40)), "threads": int(random.integers(1, 4))}
+    return iterative.KrylovSolver(A, method, preconditioner, **options)
+
+
+def look_at(A, random):
+    from perfatlas.solver.krylov import checks, operands
+
+    A = operands.checked_matrix(A)
+    rows, (b, x) = A.shape[0], random.normal(size=(2, A.shape[0]))
+    assert checks.structural_rank(A) <= rows and checks.level_widths(A).sum() <= rows
+    assert checks.fill(A, random.permutation(rows))[0] >= rows >= checks.survey(A).longest_row
+    assert checks.proven_residual(A, b, x, 1e-8) >= 0 and len(checks.residual(A, b, x, True)[0]) == rows
+
+
 def main(library, cases):
     name = "perfatlas.solver._native"
     native = sys.modules[name] = importlib.util.module_from_spec(
         importlib.util.spec_from_file_location(name, library)
     )
-    from perfatlas.solver.krylov import gmres as krylov
-    from perfatlas.solver.krylov import names, runs
+    from perfatlas.solver.krylov import runs
 
     assert runs._native is native
     outcomes = Counter()
     for seed in range(cases):
         random = np.random.default_rng(seed)
         A = random_matrix(random)
-        if random.random() < 0.2:
-            damage(A, random)
         native.use_avx2(bool(random.integers(2)))
-        spmv = random.choice([*names.SPMV_KERNELS, *["auto"] * 8])
-        options = int(random.integers(1, 40)), random.choice([0, 1e-8, 1e-3]), 4, int(random.integers(1, 4))
         try:
-            run = krylov.GmresRun(
-                A, random.normal(size=A.shape[0]), random.choice(names.PRECONDITIONERS), spmv, *options
-            )
-            run.advance(int(random.integers(9)))
-            run.result()
-            result = run.finish()
-        except ValueError:
+            look_at(A, random)
+            solver = random_solver(A, random)
+            for rtol in random.choice([0, 1e-8, 1e-3], 2):
+                run = solver.start(random.normal(size=A.shape[0]), rtol=rtol, max_iterations=60)
+                run.advance(int(random.integers(9)))
+                run.result()
+                run.finish()
+                run.tighten(rtol / 100)
+                result = run.finish()
+                assert np.isfinite(result.x).all() and np.isfinite(A.data[: A.nnz]).all(), seed
+                assert result.residual <= 1 and not run.error < 0, seed
+                outcomes[result.status] += 1
+        except InputError:
             outcomes["refused"] += 1
-            continue
-        assert np.isfinite(result.x).all() and np.isfinite(A.data[: A.nnz]).all() and result.residual <= 1, (
-            seed
-        )
-        outcomes[result.status] += 1
     print(dict(outcomes))
 
 
