@@ -28,12 +28,13 @@ class Cycle:
                 (transfer_arrays(fine.R), transfer_arrays(fine.P), arrays_of(checked_matrix(coarse.A)))
                 for fine, coarse in pairwise(hierarchy.levels)
             ),
-            _inverse(coarsest.toarray()) if coarsest.shape[0] <= MAX_INVERTED_ROWS else None,
+            _inverse(checked_matrix(coarsest).toarray()) if coarsest.shape[0] <= MAX_INVERTED_ROWS else None,
         )
 
 
 def _inverse(dense: np.ndarray) -> Arrays:
-    """Scaling to a unit diagonal keeps rows of small entries from passing for the null space."""
-    size = np.sqrt(np.abs(dense.diagonal()))
-    scale = np.outer(*[1 / np.where(size > 0, size, 1)] * 2)
-    return transfer_arrays(sp.csr_array(scale * np.linalg.pinv(scale * dense, NULL_SHARE)))
+    """Scaling keeps rows of small entries from passing for the null space."""
+    largest = np.maximum(np.abs(dense), np.abs(dense.T)).max(axis=1, initial=0)
+    size = np.sqrt(np.where(largest > 0, largest, 1))
+    inverse = np.linalg.pinv(dense / size / size[:, None], NULL_SHARE)
+    return transfer_arrays(sp.csr_array(inverse / size / size[:, None]))
