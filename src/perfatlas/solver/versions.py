@@ -14,8 +14,8 @@ KRYLOV = (
 # The fast path is none of the paper's 24.
 FAST_PATH = ("fast/*", "gmres/auto.c", "gmres/basis.*", "gmres/gram.*")
 FALSE_VERDICTS = (
-    "On a singular or nearly singular matrix, rounding could hide a large residual, "
-    "and GMRES then counted as converged."
+    "On a few singular or ill-conditioned matrices, rounding hid part of the residual, "
+    "so that GMRES reported too small a one and could falsely count as converged."
 )
 
 READING = Method(
@@ -41,6 +41,7 @@ TIMING = Method(
 DESCRIBING = Method(
     "describing",
     (*KRYLOV, *(f"solver/selection/{name}.py" for name in ("descriptions", "features", "images", "probes"))),
+    changes=(FALSE_VERDICTS,),
     first_key="59e4df01c952",
 )
 
