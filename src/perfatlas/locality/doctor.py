@@ -11,11 +11,11 @@ from perfatlas.core.reporting.checks import Check
 from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.shipped import atlas_files
-from perfatlas.locality.tracers.pin import ROOT_VARIABLE
+from perfatlas.locality.tracers.kits.pin import ROOT_VARIABLE
+from perfatlas.locality.tracers.kits.toolchain import SOURCES, c_compiler, cached_build, run_step
 from perfatlas.locality.tracers.profiling import trace_program
 from perfatlas.locality.tracers.supervisor import Limits, Program
 from perfatlas.locality.tracers.table import TRACERS, ensure_tracer
-from perfatlas.locality.tracers.toolchain import SOURCES, c_compiler, cached_build, run_step
 
 # More words than the C library's start-up touches, so that no other access has their distance.
 WORDS = 1 << 16

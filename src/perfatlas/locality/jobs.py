@@ -15,7 +15,7 @@ from perfatlas.core.plans import Earlier, Job
 from perfatlas.core.versions import versioned
 from perfatlas.locality.engine.profile import Profile, line_sizes_for
 from perfatlas.locality.suite.finished import finished_earlier
-from perfatlas.locality.tracers import pin
+from perfatlas.locality.tracers.kits import pin
 from perfatlas.locality.tracers.table import TRACERS, TracerName, ensure_tracer
 from perfatlas.locality.versions import PROFILING
 from perfatlas.workloads.identity import workload_digest, workload_files

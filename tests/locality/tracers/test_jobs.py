@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.fetching.environments import ensure_environment
 from perfatlas.core.files import write_text
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.plans import Earlier
@@ -90,7 +91,9 @@ def test_full_disk_is_a_fault_and_is_not_remembered(tmp_path, fields):
 
 
 def test_full_disk_while_building_the_tracer_is_a_fault(tmp_path, monkeypatch):
+    valgrind_prefix = "/usr" if Path("/usr/include/valgrind").is_dir() else ensure_environment("valgrind")
     monkeypatch.setenv("PERFATLAS_CACHE", str(tmp_path))
+    monkeypatch.setenv("PERFATLAS_VALGRIND", str(valgrind_prefix))
     monkeypatch.setenv("CC", "sh -c 'cp /proc/version /dev/full'")
     with pytest.raises(OSError, match="No space"):
         build_tracer(tmp_path / "out.parquet", "valgrind", None)

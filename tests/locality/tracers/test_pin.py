@@ -95,6 +95,7 @@ def test_doctor_notices_a_tracer_that_loses_accesses(kit):
 
 def test_doctor_without_pin(monkeypatch):
     monkeypatch.delenv("PIN_ROOT", raising=False)
+    monkeypatch.delenv("DYNAMORIO_HOME", raising=False)
     found = {check.name: check.status for check in checks(LocalityConfig())}
     assert found == {
         "valgrind tracer": "ok",
@@ -109,8 +110,8 @@ def test_doctor_without_pin(monkeypatch):
 @needs_cpp
 @pytest.mark.skipif(not os.environ.get("PIN_ROOT"), reason="needs Pin's headers in PIN_ROOT")
 def test_our_pintool_compiles_against_real_headers(tmp_path):
-    from perfatlas.locality.tracers.pin import MAKEFILE
-    from perfatlas.locality.tracers.toolchain import SOURCES
+    from perfatlas.locality.tracers.kits.pin import MAKEFILE
+    from perfatlas.locality.tracers.kits.toolchain import SOURCES
 
     work = shutil.copytree(SOURCES, tmp_path / "tool")
     (work / "makefile").write_text(MAKEFILE)

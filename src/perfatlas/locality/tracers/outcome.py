@@ -14,7 +14,7 @@ from perfatlas.workloads.environment import last_lines
 # At the time limit, a program that has been silent this long, or for half the limit, counts as hung.
 HUNG_SECONDS = 60.0
 LOG_BYTES = 1 << 16
-NEWER_VALGRIND = "Set PERFATLAS_VALGRIND=conda-forge for a newer Valgrind, or use Pin."
+NEWER_VALGRIND = "Set PERFATLAS_VALGRIND=conda-forge for a newer Valgrind, or use the tracer `dynamorio`."
 EVEX_PREFIX = "0x62"
 
 # What the tracers print when they give up, and what a user can do about it.
@@ -38,7 +38,7 @@ KNOWN_TROUBLE = (
     (
         r"mmap\(.*\) failed in UME",
         "its static arrays overlap Valgrind's own addresses. Link it with -pie, allocate them at run time, "
-        "or use Pin.",
+        "or use the tracer `dynamorio`.",
     ),
     (
         "Stack overflow in thread",
@@ -105,7 +105,7 @@ def _unknown_instruction(logs: str) -> str:
     place = re.search(r"Unrecognised instruction.*\n.*at 0x\w+: (.*)", logs)
     return (
         f"it uses {kind} that Valgrind lacks ({code[-1].strip()}{f', in {place[1]}' if place else ''}). "
-        "Build it without -march=native (on x86-64, -march=x86-64-v3 works), or use Pin."
+        "Use the tracer `dynamorio`, or build it without -march=native (on x86-64, -march=x86-64-v3 works)."
     )
 
 
@@ -123,7 +123,8 @@ def _why_it_failed(ending: Ending, logs: str) -> str:
     else:
         cause = f"it ended with status {ending.status}."
         remedy = (
-            "Check its arguments and inputs; if that status is normal, run it as sh -c 'COMMAND || true'."
+            "Check its arguments and inputs; if that status is normal, "
+            "accept it with --accept-status, or in the column trace_statuses."
         )
     return f"{cause} {remedy}{_last_words(ending)}"
 
@@ -131,6 +132,8 @@ def _why_it_failed(ending: Ending, logs: str) -> str:
 def _why_nothing_arrived(ending: Ending) -> str:
     if ending.stop is Stop.INTERRUPT:
         return "it was interrupted before any accesses arrived."
+    if ending.why_empty:
+        return ending.why_empty + (" The time limit ended it." if ending.stop is Stop.TIME else "")
     return (
         "no accesses arrived. If a launcher such as srun starts the program from a daemon, name it as the "
         f"launcher and not as part of the command.{_last_words(ending)}"

@@ -38,6 +38,9 @@ class Program:
     launcher: Sequence[str] = ()
     """Words that go before the tracer, such as `srun -n 2`, whose ranks are not its children."""
 
+    statuses: Sequence[int] = ()
+    """Exit statuses that count as success, beside 0."""
+
     def under(self, tracer: Sequence[str], variables: Mapping[str, str]) -> Self:
         environment = traced_environment(self.environment) | dict(variables)
         return replace(self, argv=[*self.launcher, *tracer, *self.argv], environment=environment, launcher=())
@@ -65,7 +68,7 @@ class Ending:
     """What happened in a run, before it is judged."""
 
     status: int | None
-    """The command's exit status, negative for a signal; None if we ended it."""
+    """The command's exit status, negative for a signal; 0 for any that is accepted; None if we ended it."""
     stop: Stop | None
     limits: Limits
     accesses: int
@@ -76,6 +79,10 @@ class Ending:
     """The end of what the program printed."""
     lost: tuple[str, ...] = ()
     """The processes whose accesses did not all arrive, each with the cause."""
+    programs: tuple[Path, ...] = ()
+    """The files that were run, but for launchers."""
+    why_empty: str = ""
+    """If the options let no access through: how."""
 
 
 @contextmanager
@@ -210,10 +217,12 @@ class Supervisor:
                 stderr.write(text)
 
     def ending(self, lost: Sequence[str] = ()) -> Ending:
-        now = time.monotonic()
+        now, status = time.monotonic(), self._command.poll()
+        if status in self._program.statuses:
+            status = 0
         return Ending(
             # Whether the program has run on past the last access that we wanted is a matter of chance.
-            status=None if self.stop is Stop.ACCESSES else self._command.poll(),
+            status=None if self.stop is Stop.ACCESSES else status,
             stop=self.stop,
             limits=self._limits,
             accesses=self.accesses,

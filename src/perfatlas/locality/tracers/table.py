@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.versions import Method
 from perfatlas.locality import versions
-from perfatlas.locality.tracers import pin, valgrind
-from perfatlas.locality.tracers.toolchain import Tracer
+from perfatlas.locality.tracers.kits import pin, valgrind
+from perfatlas.locality.tracers.kits.toolchain import Tracer
 
 Root = str | Path | None
 

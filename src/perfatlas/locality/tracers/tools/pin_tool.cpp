@@ -4,112 +4,75 @@
  * of Pin's. Pin's own trace buffers cannot be emptied on demand, which fork and exec need. */
 #include "pin.H"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "stream.h"
+#define MOST_BUFFERS 1024
+#include "sender.h"
+
+/* Pin keeps the program from a descriptor only if its own `open` returned it, and not from a copy. */
+static int open_private(const char *path) {
+    int descriptor = open(path, O_WRONLY);
+    if (descriptor >= 0) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    return descriptor;
+}
+
+static void close_private(int descriptor) { close(descriptor); }
+
+static void *map_shared(int descriptor, u64 bytes) {
+    void *start = mmap(0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    return start == MAP_FAILED ? 0 : start;
+}
+
+static void unmap_shared(void *start, u64 bytes) { munmap(start, bytes); }
 
 namespace {
 
-/* Above the descriptors that shells and programs choose for themselves, and below the usual limit of 1024. */
-const int LOWEST_DESCRIPTOR = 900;
 const UINT64 ADDRESS_MASK = (UINT64(1) << ADDRESS_BITS) - 1;
 
-/* The header lies directly before the records, so that a frame leaves in one write. */
 struct Buffer {
-    UINT64 used;
-    FrameHeader header;
-    UINT64 records[FRAME_RECORDS];
+    Slot *slot;
+    Frame frame; /* of the records in the slot */
 };
 
 KNOB<std::string> folder(KNOB_MODE_WRITEONCE, "pintool", "stream_folder", "", "where perfatlas listens");
 
-StartPayload start;
-int stream = -1;
-UINT64 threads_created;
-PIN_LOCK lock; /* guards `stream` and `threads_created` */
+const char *program_path = "";
+long rank = NO_RANK;
+UINT64 threads_created, instructions_sent;
+PIN_LOCK lock; /* guards those two, and the stream */
 REG buffer_register;
 TLS_KEY buffer_key;
 
 /* ---- The stream ---- */
 
-void give_up() {
-    (void)!write(STDERR_FILENO, UNREACHABLE_MESSAGE, sizeof UNREACHABLE_MESSAGE - 1);
-    _exit(UNREACHABLE_STATUS);
-}
+struct Locked {
+    Locked() { PIN_GetLock(&lock, 1); }
+    ~Locked() { PIN_ReleaseLock(&lock); }
+};
 
-void write_all(int descriptor, const void *data, size_t bytes) {
-    while (bytes > 0) {
-        ssize_t written = write(descriptor, data, bytes);
-        if (written < 0 && errno == EINTR) continue;
-        if (written <= 0) _exit(UNREACHABLE_STATUS); /* the reader has stopped, and knows why */
-        data = static_cast<const char *>(data) + written;
-        bytes -= written;
-    }
-}
-
-void write_locked(const void *data, size_t bytes) {
-    PIN_GetLock(&lock, 1);
-    write_all(stream, data, bytes);
-    PIN_ReleaseLock(&lock);
-}
-
-void send(unsigned short kind, UINT64 thread) {
-    FrameHeader header = {kind, 0, 0, thread};
-    write_locked(&header, sizeof header);
+void send(u16 kind, UINT64 thread) {
+    Locked locked;
+    send_event(kind, thread, 0, instructions_sent);
 }
 
 VOID PIN_FAST_ANALYSIS_CALL flush(Buffer *buffer) {
-    if (buffer->used == 0) return;
-    buffer->header.bytes = buffer->used * sizeof buffer->records[0];
-    write_locked(&buffer->header, sizeof buffer->header + buffer->header.bytes);
-    buffer->used = 0;
+    Locked locked;
+    buffer->frame.clock = instructions_sent;
+    instructions_sent += buffer->frame.value;
+    buffer->slot = send_slot(buffer->slot, &buffer->frame);
+    buffer->frame.count = buffer->frame.value = 0;
 }
 
-/* The reader removes the pipe's name once it has opened it. If it dies first, `announce` shows an error. */
-void await_reader(const char *path, int announce) {
-    while (access(path, F_OK) == 0) {
-        struct pollfd watched = {announce, 0, 0};
-        poll(&watched, 1, READER_POLL_MILLISECONDS);
-        if (watched.revents) _exit(UNREACHABLE_STATUS);
-    }
-}
-
-void open_stream() {
-    char path[PATH_BYTES];
-    start.process = PIN_GetPid();
-
-    /* Without O_NONBLOCK, a process with no reader on its node would wait here for ever. */
-    snprintf(path, sizeof path, "%s/%s", folder.Value().c_str(), ANNOUNCE_PIPE);
-    int announce = open(path, O_WRONLY | O_NONBLOCK);
-    snprintf(path, sizeof path, "%s/%d", folder.Value().c_str(), start.process);
-    /* Pin's C library declares mkfifo but does not hold it. */
-    if (announce < 0 || syscall(__NR_mknodat, AT_FDCWD, path, S_IFIFO | PIPE_MODE, 0) != 0) give_up();
-    int stand_in = open(path, O_RDWR); /* for the reader, so that the next open does not wait */
-    stream = stand_in < 0 ? -1 : open(path, O_WRONLY);
-    if (stream < 0) give_up();
-    write_all(announce, &start.process, sizeof start.process);
-    await_reader(path, announce);
-    close(stand_in);
-    close(announce);
-
-    int moved = fcntl(stream, F_DUPFD, LOWEST_DESCRIPTOR);
-    if (moved >= 0) {
-        close(stream);
-        stream = moved;
-    }
-    fcntl(stream, F_SETFD, FD_CLOEXEC);
-
-    FrameHeader header = {FRAME_START, 0, sizeof start, 0};
-    write_all(stream, &header, sizeof header);
-    write_all(stream, &start, sizeof start);
+void start_buffer(Buffer *buffer) {
+    Locked locked;
+    Frame empty = {FRAME_ACCESSES, 0, 0, threads_created++, 0, 0, 0};
+    buffer->frame = empty;
+    buffer->slot = take_slot();
 }
 
 /* ---- Threads and processes ---- */
@@ -118,10 +81,7 @@ Buffer *buffer_of(THREADID thread) { return static_cast<Buffer *>(PIN_GetThreadD
 
 VOID on_thread_start(THREADID thread, CONTEXT *context, INT32, VOID *) {
     Buffer *buffer = new Buffer();
-    buffer->header.kind = FRAME_ACCESSES;
-    PIN_GetLock(&lock, 1);
-    buffer->header.thread = threads_created++;
-    PIN_ReleaseLock(&lock);
+    start_buffer(buffer);
     PIN_SetThreadData(buffer_key, buffer, thread);
     PIN_SetContextReg(context, buffer_register, reinterpret_cast<ADDRINT>(buffer));
 }
@@ -129,20 +89,18 @@ VOID on_thread_start(THREADID thread, CONTEXT *context, INT32, VOID *) {
 VOID on_thread_end(THREADID thread, const CONTEXT *, INT32, VOID *) {
     Buffer *buffer = buffer_of(thread);
     flush(buffer);
-    send(FRAME_THREAD_END, buffer->header.thread);
+    send(FRAME_THREAD_END, buffer->frame.thread);
+    Locked locked;
+    release_slot(buffer->slot);
     delete buffer;
 }
 
-/* Another thread may have held the lock at the fork, and what is buffered is the parent's to send.
- * The parent's pipe is closed last, so that the reader never sees all streams ended while a child starts. */
+/* Another thread may have held the lock at the fork, and what is buffered is the parent's to send. */
 VOID in_forked_child(THREADID thread, const CONTEXT *, VOID *) {
-    int parents_stream = stream;
     PIN_InitLock(&lock);
-    buffer_of(thread)->used = 0;
-    buffer_of(thread)->header.thread = 0;
-    threads_created = 1;
-    open_stream();
-    close(parents_stream);
+    threads_created = instructions_sent = 0;
+    open_stream(folder.Value().c_str(), program_path, rank);
+    start_buffer(buffer_of(thread));
 }
 
 /* A successful exec runs no clean-up of ours. */
@@ -157,28 +115,33 @@ VOID on_process_exit(INT32, VOID *) { send(FRAME_EXIT, 0); }
 /* ---- Instrumentation ---- */
 
 /* Free of branches and calls, so that Pin inlines it. Returns whether the buffer is full. */
-ADDRINT PIN_FAST_ANALYSIS_CALL append(Buffer *buffer, ADDRINT address, UINT32 size) {
-    buffer->records[buffer->used++] = (address & ADDRESS_MASK) | UINT64(size) << ADDRESS_BITS;
-    return buffer->used == FRAME_RECORDS;
+ADDRINT PIN_FAST_ANALYSIS_CALL append(Buffer *buffer, ADDRINT address, UINT32 top) {
+    buffer->slot->records[buffer->frame.count++] = (address & ADDRESS_MASK) | UINT64(top) << ADDRESS_BITS;
+    return buffer->frame.count == SLOT_RECORDS;
 }
+
+VOID PIN_FAST_ANALYSIS_CALL count_instruction(Buffer *buffer) { buffer->frame.value++; }
 
 VOID append_elements(Buffer *buffer, PIN_MULTI_MEM_ACCESS_INFO *elements) {
     for (UINT32 index = 0; index < elements->numberOfMemops; index++) {
         const PIN_MEM_ACCESS_INFO &element = elements->memop[index];
-        if (element.maskOn && append(buffer, element.memoryAddress, element.bytesAccessed)) flush(buffer);
+        UINT32 top = element.bytesAccessed | (element.memopType == PIN_MEMOP_STORE ? WRITE_FLAG : 0);
+        if (element.maskOn && append(buffer, element.memoryAddress, top)) flush(buffer);
     }
 }
 
-/* Predicated calls skip a `rep` with a count of zero. */
-void record_operand(INS instruction, UINT32 operand) {
+/* Predicated calls skip a `rep` with a count of zero. A masked operand counts once, at its full width. */
+void record_operand(INS instruction, UINT32 operand, UINT32 flag) {
     INS_InsertIfPredicatedCall(instruction, IPOINT_BEFORE, AFUNPTR(append), IARG_FAST_ANALYSIS_CALL,
                                IARG_REG_VALUE, buffer_register, IARG_MEMORYOP_EA, operand, IARG_UINT32,
-                               UINT32(INS_MemoryOperandSize(instruction, operand)), IARG_END);
+                               UINT32(INS_MemoryOperandSize(instruction, operand)) | flag, IARG_END);
     INS_InsertThenPredicatedCall(instruction, IPOINT_BEFORE, AFUNPTR(flush), IARG_FAST_ANALYSIS_CALL,
                                  IARG_REG_VALUE, buffer_register, IARG_END);
 }
 
 VOID instrument(INS instruction, VOID *) {
+    INS_InsertCall(instruction, IPOINT_BEFORE, AFUNPTR(count_instruction), IARG_FAST_ANALYSIS_CALL,
+                   IARG_REG_VALUE, buffer_register, IARG_END);
     if (INS_IsPrefetch(instruction)) return; /* a hint and no access, under Valgrind too */
     if (INS_HasScatteredMemoryAccess(instruction)) {
         INS_InsertCall(instruction, IPOINT_BEFORE, AFUNPTR(append_elements), IARG_REG_VALUE, buffer_register,
@@ -187,9 +150,9 @@ VOID instrument(INS instruction, VOID *) {
     }
     UINT32 operands = INS_MemoryOperandCount(instruction);
     for (UINT32 operand = 0; operand < operands; operand++)
-        if (INS_MemoryOperandIsRead(instruction, operand)) record_operand(instruction, operand);
+        if (INS_MemoryOperandIsRead(instruction, operand)) record_operand(instruction, operand, 0);
     for (UINT32 operand = 0; operand < operands; operand++)
-        if (INS_MemoryOperandIsWritten(instruction, operand)) record_operand(instruction, operand);
+        if (INS_MemoryOperandIsWritten(instruction, operand)) record_operand(instruction, operand, WRITE_FLAG);
 }
 
 /* ---- Start-up ---- */
@@ -198,13 +161,9 @@ VOID instrument(INS instruction, VOID *) {
 void describe_process(int count, char *arguments[]) {
     int index = 0;
     while (index < count && strcmp(arguments[index], "--") != 0) index++;
-    const char *program = index + 1 < count ? arguments[index + 1] : "";
-    const char *slash = strrchr(program, '/');
-    strncpy(start.program, slash ? slash + 1 : program, PROGRAM_BYTES - 1);
-
-    start.rank = NO_RANK;
-    for (const char *const *name = RANK_VARIABLES; *name && start.rank == NO_RANK; name++)
-        if (const char *value = getenv(*name)) start.rank = atoi(value);
+    if (index + 1 < count) program_path = arguments[index + 1];
+    for (const char *const *name = RANK_VARIABLES; *name && rank == NO_RANK; name++)
+        if (const char *value = getenv(*name)) rank = atoi(value);
 }
 
 } // namespace
@@ -216,7 +175,7 @@ int main(int count, char *arguments[]) {
     if (!REG_valid(buffer_register)) return EXIT_FAILURE;
     PIN_InitLock(&lock);
     describe_process(count, arguments);
-    open_stream();
+    open_stream(folder.Value().c_str(), program_path, rank);
 
     INS_AddInstrumentFunction(instrument, 0);
     PIN_AddThreadStartFunction(on_thread_start, 0);

@@ -1,53 +1,101 @@
-/* The stream that both tracing tools write, and that stream.py reads.
+/* The stream that the tracing tools write, and that streams/frames.py reads. All is little-endian.
  *
- * The reader makes a folder with one named pipe in it, ANNOUNCE_PIPE. Each traced process makes a pipe of its
- * own there, named after its id, and writes that id to ANNOUNCE_PIPE. The reader opens the pipe and removes
- * its name, which lets the process go on. Names reach processes that inherit no descriptor, such as the
- * ranks that a launcher starts.
+ * The reader makes a folder with a named pipe, ANNOUNCE_PIPE, and a file of Settings. Each traced process
+ * adds a pipe named after its id and a file ID.shared, and writes its id to ANNOUNCE_PIPE. Names reach
+ * processes that inherit no descriptor, such as the ranks that a launcher starts.
  *
- * A stream is a sequence of frames: a header, then `bytes` of payload, all little-endian. It opens with
- * FRAME_START. It is whole only if its last frame is FRAME_EXIT or FRAME_EXEC. */
+ * The pipe carries frames. Accesses lie in the slots of the shared file, which both sides map, so they are
+ * never copied. The file begins with the number of frames that the reader is done with: that frees slots,
+ * and tells a tool that its question has been answered.
+ *
+ * A stream opens with FRAME_START. It is whole only if its last frame is FRAME_EXIT or FRAME_EXEC. */
 #ifndef PERFATLAS_STREAM_H
 #define PERFATLAS_STREAM_H
 
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long u64;
+
 #define ANNOUNCE_PIPE "announce"
+#define SETTINGS_FILE "settings"
 #define UNREACHABLE_MESSAGE \
     "perfatlas: this process cannot reach the profiler. All ranks must run on its node.\n"
 
 enum {
-    FRAME_START = 1,      /* a StartPayload */
-    FRAME_ACCESSES = 2,   /* records of one thread, in program order */
+    FRAME_START = 1,      /* `value` is the rank; the program's path follows */
+    FRAME_ACCESSES = 2,   /* `count` records of one thread in `slot`, from `value` instructions */
     FRAME_THREAD_END = 3, /* the thread makes no more accesses */
     FRAME_EXEC = 4,       /* the process calls exec; frames go on if that fails */
-    FRAME_EXIT = 5
+    FRAME_EXIT = 5,
+    FRAME_PULSE = 6,  /* the process runs, although nothing is counted */
+    FRAME_CODE = 7,   /* asks about the code at `value`; the reader writes Answers to the file ID.answer */
+    FRAME_SITES = 8,  /* the next sites follow, of SITE_WORDS each */
+    FRAME_OWNERS = 9  /* the next owners follow, of OWNER_WORDS each */
 };
 
 enum {
-    /* A record is 64 bits: the address below this bit, and the size in bytes from it upwards. */
+    /* A record is 64 bits: the address, then 15 bits of size in bytes, then a bit that marks a write. */
     ADDRESS_BITS = 48,
-    /* 256 KiB a frame: few system calls, and the buffer still fits in the L2 cache. */
-    FRAME_RECORDS = 32768,
-    PROGRAM_BYTES = 120,
+    WRITE_FLAG = 1 << 15,
+    /* 256 KiB of records: few system calls, and they still fit in the L2 cache. */
+    SLOT_RECORDS = 32768,
+    SLOTS_IN_FLIGHT = 8,
+    CONTROL_BYTES = 4096,
+    MAX_PAYLOAD_BYTES = 1 << 16,
     PATH_BYTES = 4096,
-    PIPE_MODE = 0600,
-    READER_POLL_MILLISECONDS = 1,
     NO_RANK = -1,
     /* The exit status of a process whose reader has gone. */
     UNREACHABLE_STATUS = 125
 };
 
 typedef struct {
-    unsigned short kind;
-    unsigned short reserved;
-    unsigned int bytes;
-    unsigned long long thread; /* numbered from 0 in order of creation, and never reused */
-} FrameHeader;
+    u16 kind;
+    u16 slot;
+    u32 count;  /* the records in the slot, or else the bytes that follow */
+    u64 thread; /* numbered from 0 in order of creation, and never reused */
+    u64 value;
+    u64 clock;  /* the instructions that the process has run in the region, before these accesses */
+    u64 window; /* the sample window, from 0 */
+} Frame;
 
 typedef struct {
-    int process;
-    int rank;
-    char program[PROGRAM_BYTES]; /* the executable's base name, padded with zeros */
-} StartPayload;
+    u64 records[SLOT_RECORDS];
+    /* Translated code writes a site at a fixed distance from its record, so at every other index. They are
+     * moved together before the slot is sent. */
+    u32 sites[2 * SLOT_RECORDS];
+    u32 owners[SLOT_RECORDS];
+} Slot;
+
+/* TraceOptions, as numbers. */
+enum { WHOLE_SHARE = 1 << 30 };
+typedef struct {
+    u64 function, markers, skip;
+    u64 share, window, growth, seed; /* a share of 0 means no sampling */
+    u64 interval, max_intervals, turn, sites, owners;
+} Settings;
+
+/* A site is an instruction: its address, and a number that tells apart the code that has been loaded there.
+ * An owner is a kind, then the calls that led to an allocation, innermost first; or else an address of code
+ * in the file that the data belongs to, and a variable's address. */
+enum { SITE_WORDS = 2, OWNER_CALLS = 8, OWNER_WORDS = 1 + OWNER_CALLS };
+enum { OWNER_OTHER, OWNER_STACK, OWNER_HEAP, OWNER_GLOBAL, OWNER_STATICS };
+
+enum {
+    ANSWER_CODE,           /* first: the range of code; the upper half of `kind` counts its probes */
+    ANSWER_GLOBAL,         /* a variable */
+    ANSWER_STATICS,        /* a file's data, named or not */
+    PROBE_FUNCTION = 4,    /* an entry of the function that is counted */
+    PROBE_SIZE_FIRST = 8,  /* of an allocator like malloc */
+    PROBE_SIZE_SECOND = 16, /* like realloc */
+    PROBE_CALLOC = 32,
+    PROBE_POSIX_MEMALIGN = 64
+};
+typedef struct {
+    u64 kind, address, bytes;
+} Answer;
+
+/* A marker is a call of close() on one of these, which fails at once where no tracer listens. */
+enum { MARKER_BEGIN = -0x70617401, MARKER_END = -0x70617402 };
 
 /* Where Open MPI, PMIx and MPICH's family put a process's rank. */
 static const char *const RANK_VARIABLES[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", 0};

@@ -17,9 +17,9 @@ typedef uint32_t UINT32;
 typedef uint64_t UINT64, ADDRINT;
 typedef void (*AFUNPTR)();
 enum { KNOB_MODE_WRITEONCE, IPOINT_BEFORE, FPOINT_AFTER_IN_CHILD, IARG_FAST_ANALYSIS_CALL, IARG_REG_VALUE,
-       IARG_MEMORYOP_EA, IARG_UINT32, IARG_MULTI_MEMORYACCESS_EA, IARG_END };
+       IARG_MEMORYOP_EA, IARG_UINT32, IARG_MULTI_MEMORYACCESS_EA, IARG_END, PIN_MEMOP_STORE };
 struct CONTEXT { ADDRINT tool_register; };
-struct PIN_MEM_ACCESS_INFO { ADDRINT memoryAddress; UINT32 bytesAccessed; bool maskOn; };
+struct PIN_MEM_ACCESS_INFO { ADDRINT memoryAddress; UINT32 bytesAccessed; bool maskOn; int memopType; };
 struct PIN_MULTI_MEM_ACCESS_INFO { UINT32 numberOfMemops; PIN_MEM_ACCESS_INFO memop[2]; };
 struct Instruction { bool scattered; AFUNPTR test, then; };
 typedef Instruction *INS;
@@ -45,7 +45,6 @@ inline bool PIN_Init(int count, char **arguments) {
 inline void PIN_InitLock(PIN_LOCK *lock) { *lock = 0; }
 inline void PIN_GetLock(PIN_LOCK *lock, int) { if ((*lock)++) abort(); }
 inline void PIN_ReleaseLock(PIN_LOCK *lock) { --*lock; }
-inline int PIN_GetPid() { return getpid(); }
 inline REG PIN_ClaimToolRegister() { return 1; }
 inline bool REG_valid(REG number) { return number; }
 inline TLS_KEY PIN_CreateThreadDataKey(void *) { return 0; }

@@ -7,16 +7,23 @@ import selectors
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from perfatlas.core.digests import digest
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.locks import locked
-from perfatlas.locality.engine.profiler import Profiler
-from perfatlas.locality.tracers.pin import OUTPUT_NAME, PinatraceTracer
+from perfatlas.locality.tracers.kits.pin import OUTPUT_NAME, PinatraceTracer
+from perfatlas.locality.tracers.kits.toolchain import TEMPORARY_PREFIX
+from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
+from perfatlas.locality.tracers.streams.frames import SLOT_RECORDS
 from perfatlas.locality.tracers.supervisor import PIPE_BYTES, Ending, Limits, Program, Supervisor, open_pipe
-from perfatlas.locality.tracers.toolchain import TEMPORARY_PREFIX
 
+ADDRESS_BITS = 48
+MAX_SIZE = 2**15 - 1
 TRAILER = b"#eof"
 
 
@@ -76,15 +83,20 @@ def _linked_into(folder: Path, pipe: Path) -> Iterator[None]:
         yield
 
 
+def _packed(addresses: NDArray[Any], sizes: NDArray[Any]) -> NDArray[np.uint64]:
+    tops = np.minimum(sizes, MAX_SIZE).astype(np.uint64) << np.uint64(ADDRESS_BITS)
+    return addresses.astype(np.uint64) & np.uint64(2**ADDRESS_BITS - 1) | tops
+
+
 def receive_text(
     program: Program,
     tracer: PinatraceTracer,
     session: Path,
     limits: Limits,
-    profiler: Profiler,
+    receiver: Receiver,
     progress: Callable[[int], None] | None,
 ) -> Ending:
-    """Run `program` under pinatrace, and feed its accesses to `profiler` as those of one thread."""
+    """Run `program` under pinatrace, and feed its accesses to `receiver` as those of one thread."""
     from perfatlas.locality.formats import read_records
 
     if program.launcher:
@@ -99,11 +111,14 @@ def receive_text(
         )
         pipe = open_pipe(path)
         supervisor.selector.register(pipe, selectors.EVENT_READ)
+        process = Process(supervisor.process_id, Path(program.argv[0]).name, None)
         text = _WholeLines(supervisor, pipe)
         try:
             for addresses, sizes in read_records(io.BufferedReader(text), "pinatrace's output"):
                 count = supervisor.admit(len(addresses))
-                profiler.feed(addresses[:count], sizes[:count])
+                records = _packed(addresses[:count], sizes[:count])
+                for start in range(0, count, SLOT_RECORDS):
+                    receiver.batch(process, Batch(0, records[start : start + SLOT_RECORDS].data.cast("B")))
         except InputError as error:
             # With nothing to read, it is the run that failed, and its ending says why.
             if supervisor.accesses or not (supervisor.stop or supervisor.has_exited):

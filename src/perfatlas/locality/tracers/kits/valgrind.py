@@ -9,19 +9,30 @@ import platform
 import re
 import resource
 import shutil
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from perfatlas.core.digests import code_digest, digest
 from perfatlas.core.errors import Fault
 from perfatlas.locality.tracers.conditions import VALGRIND_OPTIONS
-from perfatlas.locality.tracers.toolchain import SOURCES, c_compiler, cached_build, plain_folder, run_step
+from perfatlas.locality.tracers.kits.toolchain import (
+    SHARED_SOURCES,
+    SOURCES,
+    c_compiler,
+    cached_build,
+    plain_folder,
+    run_step,
+)
 from perfatlas.workloads.disk import check_disk
 
 CHOICE_VARIABLE = "PERFATLAS_VALGRIND"
 FROM_ENVIRONMENT = "conda-forge"
 TOOL = "perfatlas"
-TOOL_SOURCES = ("locality/tracers/tools/valgrind_tool.c", "locality/tracers/tools/stream.h")
+TOOL_SOURCES = ("locality/tracers/tools/valgrind/*", SHARED_SOURCES)
+# Before this version, Valgrind emulates x86-64's fused multiply-add in software.
+FAST_FMA_VERSION = (3, 23)
 LAUNCHER = "valgrind"
 ORIGIN_FILE = "origin.txt"
 LOG_PREFIX = "log."
@@ -102,7 +113,8 @@ def _build_against(valgrind: Installation, folder: Path) -> None:
         *COMPILE_FLAGS,
         *(f"-D{macro}=1" for macro in macros),
         f"-I{valgrind.headers}",
-        SOURCES / "valgrind_tool.c",
+        f"-I{SOURCES}",
+        SOURCES / "valgrind/tool.c",
         *LINK_FLAGS,
         f"-Wl,-Ttext-segment={valgrind.load_address}",
         core,
@@ -122,14 +134,18 @@ def _build_against(valgrind: Installation, folder: Path) -> None:
 
 def _check_that_it_runs(folder: Path) -> None:
     """A Valgrind that is older than the machine's C library builds well and then fails at start-up."""
+    from perfatlas.locality.tracers.options import TraceOptions
     from perfatlas.locality.tracers.outcome import judge
-    from perfatlas.locality.tracers.receiver import receive_streams
+    from perfatlas.locality.tracers.receiver import Receiver
+    from perfatlas.locality.tracers.streams.reading import receive_streams
     from perfatlas.locality.tracers.supervisor import Limits, Program
 
     with plain_folder() as session:
         program = Program([shutil.which("true") or "/bin/true"], dict(os.environ), session)
         command, variables = ValgrindTracer(folder).wrap(session)
-        ending = receive_streams(program.under(command, variables), session, Limits(seconds=600))
+        ending = receive_streams(
+            program.under(command, variables), session, Limits(600), Receiver(), TraceOptions()
+        )
         verdict = judge(ending, session)
     if verdict.status != "complete":
         raise Fault(f"a trial run failed: {verdict.reason}")
@@ -192,15 +208,33 @@ def _stack_options() -> list[str]:
     return [f"--main-stacksize={size}"] if size > DEFAULT_STACK_BYTES else []
 
 
+def _is_slow_at_fma(version: str) -> bool:
+    numbers = tuple(map(int, re.findall(r"\d+", version)))
+    return platform.machine() == "x86_64" and numbers < FAST_FMA_VERSION
+
+
+def _best_first() -> list[str]:
+    if installed := shutil.which("valgrind"):
+        prefix = Path(installed).resolve().parents[1]
+        with suppress(Fault):
+            is_slow = _is_slow_at_fma(find_installation(prefix).version)
+            return [FROM_ENVIRONMENT, str(prefix)] if is_slow else [str(prefix), FROM_ENVIRONMENT]
+    return [FROM_ENVIRONMENT]
+
+
 def ensure_valgrind() -> ValgrindTracer:
-    """The tracer, built now if the cache lacks it: on the machine's Valgrind, or else on that of `envs/`."""
+    """The tracer, built now if the cache lacks it: on the machine's Valgrind, or on that of `envs/`."""
     if platform.system() != "Linux" or platform.machine() not in PLATFORMS:
         raise Fault(
             "tracing needs Linux on x86-64 or AArch64. `perfatlas reuse` reads traces made elsewhere."
         )
     chosen = os.environ.get(CHOICE_VARIABLE, "")
-    installed = shutil.which("valgrind")
-    on_path = [str(Path(installed).resolve().parents[1])] if installed else []
-    choices = [chosen] if chosen else [*on_path, FROM_ENVIRONMENT]
     name = f"valgrind-{platform.machine()}-{digest(code_digest(*TOOL_SOURCES), chosen)}"
-    return ValgrindTracer(cached_build(name, lambda folder: _build(choices, folder)))
+    tracer = ValgrindTracer(cached_build(name, lambda to: _build([chosen] if chosen else _best_first(), to)))
+    if not chosen and _is_slow_at_fma(tracer.description):
+        warnings.warn(
+            f"no newer Valgrind could be downloaded, and {tracer.description} runs fused multiply-adds, as "
+            f"in BLAS, some 40 times slower. With a network, set {CHOICE_VARIABLE}={FROM_ENVIRONMENT}.",
+            stacklevel=1,
+        )
+    return tracer

@@ -7,10 +7,16 @@ from pathlib import Path
 
 from perfatlas.core.digests import checksum, code_digest, digest
 from perfatlas.core.errors import InputError
-from perfatlas.locality.tracers.toolchain import SOURCES, cached_build, plain_folder, run_step
+from perfatlas.locality.tracers.kits.toolchain import (
+    SHARED_SOURCES,
+    SOURCES,
+    cached_build,
+    plain_folder,
+    run_step,
+)
 
 ROOT_VARIABLE = "PIN_ROOT"
-TOOL_SOURCES = ("locality/tracers/tools/pin_tool.cpp", "locality/tracers/tools/stream.h")
+TOOL_SOURCES = ("locality/tracers/tools/pin_tool.cpp", SHARED_SOURCES)
 OUTPUT_NAME = "pinatrace.out"
 OBJECTS = "obj-intel64"
 # The kit has two tools called pinatrace. The first takes its output's name and records sizes.
@@ -101,7 +107,7 @@ def ensure_pin(root: str | Path | None) -> PinTracer:
     """Our pintool, built now if the cache lacks it."""
     kit = find_kit(root)
     name = f"pin-{digest(code_digest(*TOOL_SOURCES), kit_digest(kit))}"
-    folder = cached_build(name, lambda to: _make(kit, [SOURCES / "pin_tool.cpp", SOURCES / "stream.h"], to))
+    folder = cached_build(name, lambda to: _make(kit, [SOURCES / "pin_tool.cpp", *SOURCES.glob("*.h")], to))
     return PinTracer(kit, folder / "pin_tool.so")
 
 

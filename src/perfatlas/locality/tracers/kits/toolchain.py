@@ -18,7 +18,8 @@ from perfatlas.core.locks import making
 from perfatlas.workloads.disk import check_disk
 from perfatlas.workloads.environment import last_lines
 
-SOURCES = Path(__file__).with_name("tools")
+SOURCES = Path(__file__).parents[1] / "tools"
+SHARED_SOURCES = "locality/tracers/tools/*.h"
 BUILD_SECONDS = 900
 TEMPORARY_PREFIX = "perfatlas-trace-"
 PLAIN_PATH = re.compile(r"[A-Za-z0-9_./+-]{1,200}")

@@ -1,0 +1,67 @@
+"""What part of a run a tracer counts, and what it tells about each access."""
+
+from dataclasses import dataclass
+
+from perfatlas.core.errors import InputError
+
+LEAST_SHARE = 1e-6
+MOST_INSTRUCTIONS = 1 << 62
+# Short enough for threads to meet in a shared cache as they would in parallel, and long enough to pay for a
+# change of thread.
+TURN_INSTRUCTIONS = 10_000
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The region is cut into periods, each with one window at a random place that is `share` of it.
+
+    A window has `window` instructions, or `growth` times the square root of those so far if that is more.
+    """
+
+    share: float
+    window: int = 300_000
+    growth: int = 64
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not LEAST_SHARE <= self.share <= 1:
+            raise InputError(f"the share to sample must be from {LEAST_SHARE:f} to 1, not {self.share}.")
+
+
+@dataclass(frozen=True)
+class TraceOptions:
+    """The region is the part of a run where `function`, `markers` and `skip` all allow counting."""
+
+    function: str = ""
+    """Count only while a thread of the process is in this function."""
+    markers: bool = False
+    """Count only between a process's markers."""
+    skip: int = 0
+    """Leave out each process's first instructions."""
+    sampling: Sampling | None = None
+    interval: int = 0
+    """A batch ends with the block that passes a multiple of this many instructions of the region."""
+    max_intervals: int = 0
+    """The interval doubles whenever the region has run this many of them."""
+    sites: bool = False
+    owners: bool = False
+    interleaved: bool = False
+    """Threads take turns of TURN_INSTRUCTIONS."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.skip <= MOST_INSTRUCTIONS:
+            raise InputError(f"the instructions to skip must be from 0 to 2^62, not {self.skip}.")
+
+    @property
+    def region(self) -> str:
+        """In a phrase; empty for the whole run."""
+        phrases = {
+            f"inside {self.function}": self.function,
+            "between markers": self.markers,
+            f"after {self.skip:,} instructions": self.skip,
+        }
+        return ", ".join(phrase for phrase, holds in phrases.items() if holds)
+
+    @property
+    def needs_symbols(self) -> bool:
+        return bool(self.function or self.sites or self.owners)

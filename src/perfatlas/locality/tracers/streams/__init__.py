@@ -1,0 +1,1 @@
+"""Reading what the traced processes send, and naming the addresses in it."""

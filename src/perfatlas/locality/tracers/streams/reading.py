@@ -1,0 +1,186 @@
+"""Receiving the streams of all the processes of one traced command."""
+
+import mmap
+import os
+import selectors
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from perfatlas.locality.tracers.options import TraceOptions
+from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
+from perfatlas.locality.tracers.streams import frames
+from perfatlas.locality.tracers.streams.frames import Decoder, Frame, GarbledStream, Kind
+from perfatlas.locality.tracers.streams.places import Places
+from perfatlas.locality.tracers.streams.symbols import Binaries
+from perfatlas.locality.tracers.supervisor import READ_BYTES, Ending, Limits, Program, Supervisor, open_pipe
+from perfatlas.workloads.ranks import is_launcher
+
+
+class _Stream:
+    """That of one process, with the memory that we share with it."""
+
+    def __init__(self, process_id: int, shared_file: Path) -> None:
+        self.decoder = Decoder()
+        self.process = Process(process_id, "a process", None)
+        self.is_counted = True
+        self.has_successor = False
+        """Whether the process has already announced its next program."""
+        with shared_file.open("r+b") as file:
+            # So that a full disk is an error here, and no crash in the program.
+            used_bytes = frames.CONTROL_BYTES + (frames.SLOTS_IN_FLIGHT + 1) * frames.SLOT_BYTES
+            os.posix_fallocate(file.fileno(), 0, used_bytes)
+            memory = memoryview(mmap.mmap(file.fileno(), 0))
+        shared_file.unlink()
+        self.frames_done = memory[: frames.CONTROL_BYTES].cast(frames.FRAMES_DONE)
+        self._slots = memory[frames.CONTROL_BYTES :].toreadonly()
+
+    def batch(self, frame: Frame, count: int, options: TraceOptions) -> Batch:
+        """The first `count` accesses of `frame`."""
+        slot = self._slots[frame.slot * frames.SLOT_BYTES :]
+        if len(slot) < frames.SLOT_BYTES:
+            raise GarbledStream(f"a frame with slot {frame.slot}")
+        label_bytes = count * frames.LABEL_BYTES
+        return Batch(
+            frame.thread,
+            slot[: count * frames.RECORD_BYTES],
+            frame.value if count == frame.length else frame.value * count // frame.length,
+            frame.clock,
+            frame.window,
+            slot[frames.SITES_OFFSET :][:label_bytes] if options.sites else None,
+            slot[frames.OWNERS_OFFSET :][:label_bytes] if options.owners else None,
+        )
+
+
+class _Streams:
+    def __init__(
+        self, supervisor: Supervisor, session: Path, receiver: Receiver, options: TraceOptions
+    ) -> None:
+        self.supervisor, self.session, self.receiver, self.options = supervisor, session, receiver, options
+        self.binaries = Binaries(options.function)
+        self.open: set[_Stream] = set()
+        self.replaced: dict[int, str] = {}
+        """The processes that called exec and whose new program has not reported yet."""
+        self.lost: list[str] = []
+        self.programs: set[Path] = set()
+        self.has_started = False
+
+    def expecting(self) -> bool:
+        return bool(self.open or self.replaced.keys() - {self.supervisor.process_id})
+
+    def admit_process(self, announcements: int) -> None:
+        (process_id,) = frames.PROCESS_ID.unpack(os.read(announcements, frames.PROCESS_ID.size))
+        pipe = self.session / str(process_id)
+        stream = _Stream(process_id, pipe.with_suffix(".shared"))
+        self.supervisor.selector.register(open_pipe(pipe), selectors.EVENT_READ, stream)
+        pipe.unlink()
+        for older in self.open:
+            older.has_successor |= older.process.id == process_id
+        self.open.add(stream)
+        self.replaced.pop(process_id, None)
+
+    def read(self, descriptor: int, stream: _Stream) -> None:
+        try:
+            if not (data := os.read(descriptor, READ_BYTES)):
+                trouble = "" if stream.decoder.is_whole else "was killed before it could report"
+                self._close(descriptor, stream, trouble)
+            for frame in stream.decoder.frames(data):
+                self._take(stream, frame)
+                stream.frames_done[0] += 1
+        except BlockingIOError:
+            pass
+        except GarbledStream as error:
+            self._close(descriptor, stream, f"sent {error}, which is not part of a stream")
+
+    def _take(self, stream: _Stream, frame: Frame) -> None:
+        process = stream.process
+        if frame.kind == Kind.START:
+            self._start(stream, frame)
+        elif frame.kind == Kind.CODE:
+            answer = process.places.answer(frame.value, with_data=self.options.owners)
+            (self.session / f"{process.id}.answer").write_bytes(answer)
+        elif not stream.is_counted or self.supervisor.stop:
+            pass
+        elif frame.kind == Kind.ACCESSES:
+            batch = stream.batch(frame, self.supervisor.admit(frame.length), self.options)
+            process.instructions = max(process.instructions, batch.start + batch.instructions)
+            self.receiver.batch(process, batch)
+        elif frame.kind == Kind.SITES:
+            process.places.add_sites(frame.payload)
+        elif frame.kind == Kind.OWNERS:
+            process.places.add_owners(frame.payload)
+        else:
+            process.instructions = max(process.instructions, frame.clock)
+            self.supervisor.admit(0)  # a sign of life
+            if frame.kind == Kind.THREAD_END:
+                self.receiver.thread_ended(process, frame.thread)
+
+    def _start(self, stream: _Stream, frame: Frame) -> None:
+        """The process waits meanwhile, so what /proc says of it holds."""
+        process, path = stream.process, Path(os.fsdecode(frame.payload.replace(b"\0", b"")))
+        process.program = "".join(mark if mark.isprintable() else "?" for mark in path.name)
+        process.rank = frame.value if frame.value >= 0 else None
+        stream.is_counted = not is_launcher(process.program)
+        if self.options.needs_symbols:
+            process.places = Places(process.id, self.binaries)
+        if stream.is_counted:
+            self.has_started = True
+            with suppress(OSError):
+                self.programs.add(Path(f"/proc/{process.id}/cwd").readlink() / path)
+
+    def _close(self, descriptor: int, stream: _Stream, trouble: str) -> None:
+        self.supervisor.close_pipe(descriptor)
+        self.open.remove(stream)
+        if trouble and stream.is_counted:
+            self.lost.append(f"{stream.process.program} {trouble}")
+        elif stream.decoder.last_kind == Kind.EXEC and not stream.has_successor:
+            self.replaced[stream.process.id] = stream.process.program
+        self.receiver.process_ended(stream.process)
+
+    def why_nothing_was_counted(self) -> str:
+        options = self.options
+        if not self.has_started:
+            return ""
+        if options.function and not self.binaries.has_function:
+            return (
+                f"neither the program nor its libraries have a function '{options.function}'. "
+                f"{self.binaries.nearest_function()}If the compiler has inlined it, mark it "
+                "__attribute__((noinline)) or build with -fno-inline. A stripped program needs markers."
+            )
+        sampled = "in a sample window. Sample more of so short a run, or all of it" * bool(options.sampling)
+        if options.region:
+            return f"no access was made {', '.join(filter(None, [options.region, sampled]))}."
+        return f"no access was made {sampled}." if sampled else ""
+
+
+def receive_streams(
+    program: Program,
+    session: Path,
+    limits: Limits,
+    receiver: Receiver,
+    options: TraceOptions,
+    progress: Callable[[int], None] | None = None,
+) -> Ending:
+    """Run `program`, which starts a tool that reports to the folder `session`, until all its streams end."""
+    (session / frames.SETTINGS_FILE).write_bytes(frames.packed_settings(options))
+    os.mkfifo(session / frames.ANNOUNCE_PIPE)
+    # Open for writing too, so that it does not end each time that a process has announced itself.
+    announcements = os.open(session / frames.ANNOUNCE_PIPE, os.O_RDWR | os.O_NONBLOCK)
+    supervisor = Supervisor(program, session, limits, progress)
+    supervisor.selector.register(announcements, selectors.EVENT_READ)
+    with supervisor:
+        streams = _Streams(supervisor, session, receiver, options)
+        for key in supervisor.readable(streams.expecting):
+            if key.fd == announcements:
+                streams.admit_process(announcements)
+            else:
+                streams.read(key.fd, key.data)
+        untraced = [
+            f"{name} started a program that could not be traced" for name in streams.replaced.values()
+        ]
+        return replace(
+            supervisor.ending(streams.lost + untraced),
+            programs=tuple(sorted(streams.programs)),
+            why_empty="" if supervisor.accesses else streams.why_nothing_was_counted(),
+        )

@@ -1,0 +1,275 @@
+/* Deciding what is counted, for the Valgrind tool and the DynamoRIO client. Callers hold their tool's lock.
+ *
+ * Translated code does two things: it appends records, and it subtracts its instructions from a budget. Once
+ * the budget is negative it calls `settle`, which does all else and grants a new one. A budget never reaches
+ * past the next moment at which something changes, nor past the room that the slot has left, so that one
+ * test serves for all.
+ *
+ * The tool defines ALWAYS_RECORDS. If that is 1, its code records outside the counted part too, and `settle`
+ * drops those records. If 0, it has a second copy of the code for that, which spends `idle_budget`. */
+#ifndef PERFATLAS_COUNTING_H
+#define PERFATLAS_COUNTING_H
+
+#include "places.h"
+
+enum {
+    /* A block that appends more records than this for each instruction pays for them with `surcharge`. */
+    RECORDS_PER_INSTRUCTION = 2,
+    /* Room for the blocks that run between the end of a budget and the call. */
+    SPARE_RECORDS = 2048,
+    FULL_RECORDS = SLOT_RECORDS * 3 / 4,
+    IDLE_INSTRUCTIONS = 1 << 16,
+    PULSE_INSTRUCTIONS = 1 << 26,
+    HEAP_ALIGNMENT = 16
+};
+static const u64 NEVER = ~0UL;
+
+/* What translated code reads and writes. */
+typedef struct {
+    u64 *cursor;
+    long budget, idle_budget;
+    long surcharge;
+    u64 watched_stack; /* a stack pointer above this has left a call that is watched */
+} Hot;
+
+typedef struct {
+    Hot *hot;
+    Slot *slot;
+    u64 *settled; /* the records before this one are counted, and have their owners */
+    long granted, idle_granted;
+    Frame frame; /* of the records in the slot */
+} Buffer;
+
+/* A thread's outermost calls of the counted function and of an allocator, by their stack pointers on entry. */
+typedef struct {
+    u64 function_stack, allocator_stack;
+    u64 bytes, result_place;
+    u32 owner;
+} Calls;
+
+static struct {
+    u64 is_counting; /* a word, on which translated code may choose its copy */
+    int is_in_region, is_marked, threads_inside, threads_alive;
+    u64 instructions, clock, next_pulse; /* `clock` has those of the region only */
+    u64 windows_opened, window_start, window_end, period_end, random;
+    int is_in_window;
+} run;
+
+static u64 least(u64 first, u64 second) { return first < second ? first : second; }
+
+/* ---- Sample windows ---- */
+
+static u64 square_root(u64 number) {
+    u64 root = 0;
+    for (u64 bit = 1UL << 31; bit; bit >>= 1)
+        if ((root + bit) * (root + bit) <= number) root += bit;
+    return root;
+}
+
+/* SplitMix64 (Steele, Lea and Flood, 2014). */
+static u64 next_random(void) {
+    u64 bits = run.random += GOLDEN_RATIO;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return bits ^ bits >> 31;
+}
+
+/* One window at a random place in each period, so that no loop of the program can keep step with them. */
+static void plan_window(void) {
+    u64 grown = settings.growth * square_root(run.period_end);
+    u64 length = grown > settings.window ? grown : settings.window;
+    u64 period = length * WHOLE_SHARE / settings.share;
+    run.window_start = run.period_end + next_random() % (period - length + 1);
+    run.window_end = run.window_start + length;
+    run.period_end += period;
+}
+
+static void update_window(void) {
+    while (run.clock >= run.window_end) {
+        run.is_in_window = 0;
+        plan_window();
+    }
+    if (!run.is_in_window && run.clock >= run.window_start) {
+        run.is_in_window = 1;
+        run.windows_opened++;
+    }
+}
+
+/* ---- Budgets ---- */
+
+static void update_gate(void) {
+    run.is_in_region = (!settings.function || run.threads_inside) && (!settings.markers || run.is_marked) &&
+                       run.instructions >= settings.skip;
+    if (settings.share) update_window();
+    while (settings.max_intervals && run.clock >= settings.max_intervals * settings.interval) settings.interval *= 2;
+    run.is_counting = run.is_in_region && run.is_in_window;
+}
+
+static int takes_turns(void) { return settings.turn && run.threads_alive > 1; }
+
+static u64 instructions_until_change(void) {
+    u64 until = takes_turns() ? settings.turn : IDLE_INSTRUCTIONS;
+    if (run.instructions < settings.skip) until = least(until, settings.skip - run.instructions);
+    if (!run.is_in_region) return until;
+    if (settings.interval) until = least(until, settings.interval - run.clock % settings.interval);
+    return settings.share ? least(until, (run.is_in_window ? run.window_end : run.window_start) - run.clock) : until;
+}
+
+static void grant(Buffer *buffer) {
+    u64 until = instructions_until_change();
+    u64 room = buffer->slot->records + SLOT_RECORDS - SPARE_RECORDS - buffer->hot->cursor;
+    if (takes_turns() && buffer->frame.value < settings.turn) until = least(until, settings.turn - buffer->frame.value);
+    buffer->hot->budget = buffer->granted = least(until, room / RECORDS_PER_INSTRUCTION) - 1;
+    buffer->hot->idle_budget = buffer->idle_granted = until - 1;
+    buffer->hot->surcharge = 0;
+}
+
+static void empty_buffer(Buffer *buffer, Slot *slot) {
+    buffer->slot = slot;
+    buffer->hot->cursor = buffer->settled = slot->records;
+    buffer->frame.value = 0;
+}
+
+/* Sends what has been settled. */
+static void send_accesses(Buffer *buffer) {
+    Slot *slot = buffer->slot;
+    u64 count = buffer->frame.count = buffer->settled - slot->records;
+    if (!count && !buffer->frame.value) return;
+    for (u64 index = 0; settings.sites && index < count; index++) slot->sites[index] = slot->sites[2 * index];
+    send_new_places();
+    empty_buffer(buffer, send_slot(slot, &buffer->frame));
+}
+
+static void keep_records(Buffer *buffer, u64 instructions) {
+    if (!buffer->frame.value) {
+        buffer->frame.clock = run.clock;
+        buffer->frame.window = run.windows_opened ? run.windows_opened - 1 : 0;
+    }
+    buffer->frame.value += instructions;
+    Slot *slot = buffer->slot;
+    u64 end = settings.owners ? buffer->hot->cursor - slot->records : 0;
+    for (u64 index = buffer->settled - slot->records; index < end; index++)
+        slot->owners[index] = owner_at(slot->records[index] & ADDRESS_MASK);
+    buffer->settled = buffer->hot->cursor;
+}
+
+static int is_due(const Buffer *buffer, u64 interval) {
+    const Frame *frame = &buffer->frame;
+    return buffer->settled - buffer->slot->records >= FULL_RECORDS || frame->value >= PULSE_INSTRUCTIONS ||
+           (settings.share && (!run.is_in_window || frame->window + 1 != run.windows_opened)) ||
+           (interval && frame->clock / interval != run.clock / interval);
+}
+
+/* Accounts for all that ran since the last call. Returns whether the thread's turn is over. */
+static int settle(Buffer *buffer) {
+    u64 counted = buffer->granted - buffer->hot->budget - buffer->hot->surcharge;
+    u64 idle = buffer->idle_granted - buffer->hot->idle_budget;
+    if (ALWAYS_RECORDS && !run.is_counting) {
+        buffer->hot->cursor = buffer->settled;
+        idle = counted;
+        counted = 0;
+    }
+    keep_records(buffer, counted);
+    run.instructions += counted + idle;
+    run.clock += counted + (run.is_in_region ? idle : 0);
+    u64 interval = settings.interval;
+    update_gate();
+    int is_turn_over = takes_turns() && buffer->frame.value >= settings.turn;
+    if (is_turn_over || is_due(buffer, interval)) send_accesses(buffer);
+    if (run.instructions >= run.next_pulse) {
+        run.next_pulse = run.instructions + PULSE_INSTRUCTIONS;
+        send_event(FRAME_PULSE, 0, 0, run.clock);
+    }
+    grant(buffer);
+    return is_turn_over;
+}
+
+static void flush(Buffer *buffer) {
+    settle(buffer);
+    send_accesses(buffer);
+    grant(buffer);
+}
+
+/* ---- Events ---- */
+
+/* After `open_stream`. A forked child stays inside the markers, and skips no more than its parent had left. */
+static void start_counting(void) {
+    run.clock = run.windows_opened = run.window_end = run.period_end = 0;
+    run.next_pulse = run.instructions + PULSE_INSTRUCTIONS;
+    run.random = settings.seed;
+    run.is_in_window = !settings.share;
+    sites.sent = owners.sent = 0;
+    if (settings.owners) plain_owner(OWNER_OTHER, 0, 0); /* so that it is number 0 */
+    update_gate();
+}
+
+static void start_buffer(Buffer *buffer, Hot *hot, u64 thread) {
+    buffer->hot = hot;
+    buffer->frame.kind = FRAME_ACCESSES;
+    buffer->frame.thread = thread;
+    empty_buffer(buffer, take_slot());
+    grant(buffer);
+}
+
+static void own_stack(u64 start, u64 bytes) {
+    if (settings.owners) own(start, bytes, plain_owner(OWNER_STACK, 0, 0));
+}
+
+static void watch(Buffer *buffer, const Calls *calls) {
+    buffer->hot->watched_stack = least(calls->function_stack, calls->allocator_stack);
+}
+
+static void forget_calls(Calls *calls) { calls->function_stack = calls->allocator_stack = NEVER; }
+
+static void set_region(Buffer *buffer, int *condition, int value) {
+    settle(buffer);
+    *condition = value;
+    update_gate();
+    grant(buffer);
+}
+
+static void on_close(Buffer *buffer, int descriptor) {
+    if (settings.markers && (descriptor == MARKER_BEGIN || descriptor == MARKER_END)) {
+        int depth = run.is_marked + (descriptor == MARKER_BEGIN ? 1 : -1);
+        set_region(buffer, &run.is_marked, depth < 0 ? 0 : depth);
+    }
+}
+
+static void enter_function(Buffer *buffer, Calls *calls, u64 stack) {
+    if (calls->function_stack != NEVER) return;
+    calls->function_stack = stack;
+    set_region(buffer, &run.threads_inside, run.threads_inside + 1);
+    watch(buffer, calls);
+}
+
+/* `callers` holds OWNER_WORDS words, of which the first is ours to set. */
+static void enter_allocator(Buffer *buffer, Calls *calls, u64 stack, u64 probes, const u64 arguments[3], u64 *callers) {
+    settle(buffer); /* earlier accesses belong to the memory's earlier owner */
+    calls->allocator_stack = stack;
+    calls->bytes = probes & PROBE_SIZE_FIRST    ? arguments[0]
+                   : probes & PROBE_SIZE_SECOND ? arguments[1]
+                   : probes & PROBE_CALLOC      ? arguments[0] * arguments[1]
+                                                : arguments[2];
+    calls->result_place = probes & PROBE_POSIX_MEMALIGN ? arguments[0] : 0;
+    callers[0] = OWNER_HEAP;
+    calls->owner = number_of(&owners, callers);
+    watch(buffer, calls);
+}
+
+/* Judging by the stack pointer follows tail calls, longjmp and exceptions too. */
+static void leave_calls(Buffer *buffer, Calls *calls, u64 stack, int has_returned, u64 result) {
+    if (stack > calls->allocator_stack) {
+        if (has_returned && calls->result_place) result = (int)result ? 0 : *(const u64 *)calls->result_place;
+        /* Blocks end where the next may begin, which keeps the pages of the heap in coarse pieces. */
+        u64 bytes = result % HEAP_ALIGNMENT ? calls->bytes : (calls->bytes + HEAP_ALIGNMENT - 1) & -(u64)HEAP_ALIGNMENT;
+        if (has_returned && result) own(result, bytes, calls->owner);
+        calls->allocator_stack = NEVER;
+    }
+    if (stack > calls->function_stack) {
+        calls->function_stack = NEVER;
+        set_region(buffer, &run.threads_inside, run.threads_inside - 1);
+    }
+    watch(buffer, calls);
+}
+
+#endif

@@ -1,0 +1,194 @@
+/* A tool's end of the stream of stream.h. Callers hold their tool's lock.
+ *
+ * No tool has an ordinary C library, so this makes system calls itself. The tool includes the system call
+ * numbers first, defines MOST_BUFFERS, and supplies the functions declared below. */
+#ifndef PERFATLAS_SENDER_H
+#define PERFATLAS_SENDER_H
+
+#include "stream.h"
+
+/* A descriptor for writing that the program cannot close or reuse, and that exec closes. */
+static int open_private(const char *path);
+static void close_private(int descriptor);
+/* Returns null if it fails. */
+static void *map_shared(int descriptor, u64 bytes);
+static void unmap_shared(void *start, u64 bytes);
+
+enum {
+    SLOTS = MOST_BUFFERS + SLOTS_IN_FLIGHT,
+    HERE = -100, /* AT_FDCWD */
+    OPEN_READ = 0, OPEN_WRITE = 1, OPEN_BOTH = 2, OPEN_CREATE = 0100, OPEN_NONBLOCKING = 04000,
+    PRIVATE_FILE = 0600, PRIVATE_PIPE = 010600,
+    INTERRUPTED = -4,
+    /* The reader takes about this long over a slot. */
+    SHORTEST_WAIT_NANOSECONDS = 200000,
+    LONGEST_WAIT_NANOSECONDS = 2000000
+};
+
+typedef struct {
+    u64 frames_done;
+    char padding[CONTROL_BYTES - sizeof(u64)];
+    Slot slots[SLOTS];
+} Shared;
+
+static Settings settings;
+static struct {
+    const char *folder;
+    long process;
+    int pipe;
+    Shared *shared;
+    u64 frames_sent;
+    /* The slots that the reader has, oldest first, each with the frame that sent it. */
+    struct { u64 frame; u16 slot; } in_flight[SLOTS_IN_FLIGHT];
+    u64 slots_sent, slots_back;
+    u16 spare[SLOTS];
+    int spare_count, slots_used;
+} sender;
+
+static long system_call(long number, long first, long second, long third, long fourth) {
+#ifdef __x86_64__
+    register long r10 __asm__("r10") = fourth;
+    __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third), "r"(r10) : "rcx", "r11", "memory");
+    return number;
+#else
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = first, x1 __asm__("x1") = second;
+    register long x2 __asm__("x2") = third, x3 __asm__("x3") = fourth;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
+    return x0;
+#endif
+}
+
+static void stop_process(void) { system_call(__NR_exit_group, UNREACHABLE_STATUS, 0, 0, 0); }
+
+static void give_up(void) {
+    system_call(__NR_write, 2, (long)UNREACHABLE_MESSAGE, sizeof UNREACHABLE_MESSAGE - 1, 0);
+    stop_process();
+}
+
+static char *append_text(char *end, const char *text) {
+    while ((*end = *text++)) end++;
+    return end;
+}
+
+/* The path of `name` in the reader's folder, after our id if `is_ours`. Valid until the next call. */
+static const char *path_of(int is_ours, const char *name) {
+    static char path[PATH_BYTES];
+    char digits[24], *first = digits + sizeof digits - 1;
+    *first = 0;
+    for (long rest = is_ours ? sender.process : 0; rest; rest /= 10) *--first = '0' + rest % 10;
+    append_text(append_text(append_text(append_text(path, sender.folder), "/"), first), name);
+    return path;
+}
+
+static int open_or_give_up(const char *path, int flags) {
+    long descriptor = system_call(__NR_openat, HERE, (long)path, flags, PRIVATE_FILE);
+    if (descriptor < 0) give_up();
+    return descriptor;
+}
+
+static void close_file(int descriptor) { system_call(__NR_close, descriptor, 0, 0, 0); }
+
+static void write_all(int descriptor, const void *data, long bytes) {
+    while (bytes > 0) {
+        long written = system_call(__NR_write, descriptor, (long)data, bytes, 0);
+        if (written == INTERRUPTED) continue;
+        if (written <= 0) stop_process(); /* the reader has stopped, and knows why */
+        data = (const char *)data + written;
+        bytes -= written;
+    }
+}
+
+static u64 frames_done(void) { return __atomic_load_n(&sender.shared->frames_done, __ATOMIC_ACQUIRE); }
+
+/* Returns once the reader is done with `frames` frames. If it dies first, `pipe` shows an error. */
+static void await_reader(u64 frames, int pipe) {
+    for (long wait = SHORTEST_WAIT_NANOSECONDS; frames_done() < frames;) {
+        struct { int descriptor; short events, seen; } watched = {pipe, 0, 0};
+        long timeout[2] = {0, wait};
+        if (system_call(__NR_ppoll, (long)&watched, 1, (long)timeout, 0) > 0) stop_process();
+        if (wait < LONGEST_WAIT_NANOSECONDS) wait += SHORTEST_WAIT_NANOSECONDS;
+    }
+}
+
+static void send_frame(const Frame *frame, const void *payload) {
+    write_all(sender.pipe, frame, sizeof *frame);
+    if (payload) write_all(sender.pipe, payload, frame->count);
+    sender.frames_sent++;
+}
+
+static void send_event(u16 kind, u64 thread, u64 value, u64 clock) {
+    Frame frame = {kind, 0, 0, thread, value, clock, 0};
+    send_frame(&frame, 0);
+}
+
+static void reclaim_oldest_slot(void) {
+    u64 oldest = sender.slots_back++ % SLOTS_IN_FLIGHT;
+    await_reader(sender.in_flight[oldest].frame, sender.pipe);
+    sender.spare[sender.spare_count++] = sender.in_flight[oldest].slot;
+}
+
+/* A slot that was used before comes first, so that few of the file's pages are ever touched. */
+static Slot *take_slot(void) {
+    if (sender.slots_back < sender.slots_sent &&
+        sender.in_flight[sender.slots_back % SLOTS_IN_FLIGHT].frame <= frames_done())
+        reclaim_oldest_slot();
+    if (sender.spare_count) return &sender.shared->slots[sender.spare[--sender.spare_count]];
+    if (sender.slots_used == SLOTS) {
+        static const char message[] = "perfatlas: Max number of threads is too low\n";
+        write_all(2, message, sizeof message - 1);
+        stop_process();
+    }
+    return &sender.shared->slots[sender.slots_used++];
+}
+
+static inline void release_slot(Slot *slot) { sender.spare[sender.spare_count++] = slot - sender.shared->slots; }
+
+/* Sends `slot` as `frame` describes it, and returns the slot to fill next. */
+static Slot *send_slot(Slot *slot, Frame *frame) {
+    if (sender.slots_sent - sender.slots_back == SLOTS_IN_FLIGHT) reclaim_oldest_slot();
+    frame->slot = slot - sender.shared->slots;
+    send_frame(frame, 0);
+    u64 newest = sender.slots_sent++ % SLOTS_IN_FLIGHT;
+    sender.in_flight[newest].frame = sender.frames_sent;
+    sender.in_flight[newest].slot = frame->slot;
+    return take_slot();
+}
+
+static void create_stream_files(void) {
+    int file = open_or_give_up(path_of(1, ".shared"), OPEN_BOTH | OPEN_CREATE);
+    if (system_call(__NR_ftruncate, file, sizeof(Shared), 0, 0) < 0) give_up();
+    sender.shared = (Shared *)map_shared(file, sizeof(Shared));
+    close_file(file);
+    if (!sender.shared || system_call(__NR_mknodat, HERE, (long)path_of(1, ""), PRIVATE_PIPE, 0) < 0) give_up();
+}
+
+/* After a fork, the parent's pipe is closed last, so that the reader never sees all streams ended. */
+static void open_stream(const char *folder, const char *program, long rank) {
+    int parents_pipe = sender.shared ? sender.pipe : -1;
+    if (sender.shared) unmap_shared(sender.shared, sizeof(Shared));
+    sender.folder = folder;
+    sender.process = system_call(__NR_getpid, 0, 0, 0, 0);
+    sender.frames_sent = sender.slots_sent = sender.slots_back = sender.spare_count = sender.slots_used = 0;
+
+    /* If it blocked, a process with no reader on its node would wait here for ever. */
+    int announce = open_or_give_up(path_of(0, ANNOUNCE_PIPE), OPEN_WRITE | OPEN_NONBLOCKING);
+    int file = open_or_give_up(path_of(0, SETTINGS_FILE), OPEN_READ);
+    if (system_call(__NR_read, file, (long)&settings, sizeof settings, 0) != sizeof settings) give_up();
+    close_file(file);
+    create_stream_files();
+    int stand_in = open_or_give_up(path_of(1, ""), OPEN_BOTH); /* for the reader, or the next open would wait */
+    sender.pipe = open_private(path_of(1, ""));
+    if (sender.pipe < 0) give_up();
+
+    int process = sender.process;
+    Frame start = {FRAME_START, 0, 0, 0, (u64)rank, 0, 0};
+    while (start.count < PATH_BYTES && program[start.count]) start.count++;
+    write_all(announce, &process, sizeof process);
+    send_frame(&start, program);
+    await_reader(sender.frames_sent, announce);
+    close_file(stand_in);
+    close_file(announce);
+    if (parents_pipe >= 0) close_private(parents_pipe);
+}
+
+#endif

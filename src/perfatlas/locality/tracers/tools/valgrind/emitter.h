@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later
+ *
+ * The part of tool.c that instruments a block. Translated code appends records itself, with no
+ * call. The true end of the records is `base + offset`; `hot` catches up only where control can leave. */
+
+typedef struct {
+    IRSB *out;
+    IRExpr *base, *budget; /* `base` is loaded when the first record needs it */
+    UInt offset;
+    UInt instructions, records, surcharge; /* so far in the block */
+    Bool has_new_records;
+} Emitter;
+
+static IRExpr *word(HWord value) { return mkIRExpr_HWord(value); }
+
+static IRExpr *computed(IRSB *out, IRType type, IRExpr *expression) {
+    IRTemp temporary = newIRTemp(out->tyenv, type);
+    addStmtToIRSB(out, IRStmt_WrTmp(temporary, expression));
+    return IRExpr_RdTmp(temporary);
+}
+
+static IRExpr *sum(IRSB *out, IRExpr *left, Long right) {
+    return right ? computed(out, Ity_I64, IRExpr_Binop(Iop_Add64, left, word(right))) : left;
+}
+
+static IRExpr *loaded(IRSB *out, const void *field) {
+    return computed(out, Ity_I64, IRExpr_Load(Iend_LE, Ity_I64, word((HWord)field)));
+}
+
+static IRExpr *guest_word(IRSB *out, Int offset) { return computed(out, Ity_I64, IRExpr_Get(offset, Ity_I64)); }
+
+static void emit_store(IRSB *out, IRExpr *address, IRExpr *value) {
+    addStmtToIRSB(out, IRStmt_Store(Iend_LE, address, value));
+}
+
+#define HELPER(function, arguments) unsafeIRDirty_0_N(0, #function, VG_(fnptr_to_fnentry)(function), arguments)
+
+static void emit_call(IRSB *out, IRDirty *call, IRExpr *guard) {
+    if (guard) call->guard = guard;
+    call->mFx = Ifx_Modify; /* so that no load from `hot` is moved across the call */
+    call->mAddr = word((HWord)&hot);
+    call->mSize = sizeof hot;
+    addStmtToIRSB(out, IRStmt_Dirty(call));
+}
+
+static void emit_budget_check(IRSB *out, Addr block_start, const VexGuestLayout *layout) {
+    IRExpr *is_spent = computed(out, Ity_I1, IRExpr_Binop(Iop_CmpLT64S, loaded(out, &hot.budget), word(0)));
+    IRDirty *call = HELPER(on_spent_budget, mkIRExprVec_0());
+    if (settings.turn) call->tmp = newIRTemp(out->tyenv, Ity_I64);
+    emit_call(out, call, is_spent);
+    if (!settings.turn) return;
+    /* A call that its guard skips yields a pattern of alternate bits. */
+    IRExpr *is_turn_over = computed(out, Ity_I1, IRExpr_Binop(Iop_CmpEQ64, IRExpr_RdTmp(call->tmp), word(1)));
+    addStmtToIRSB(out, IRStmt_Exit(is_turn_over, Ijk_Yield, IRConst_U64(block_start), layout->offset_IP));
+}
+
+static void emit_entry(IRSB *out, u64 probes, const VexGuestLayout *layout) {
+    IRExpr **arguments = mkIRExprVec_5(word(probes), guest_word(out, layout->offset_SP), guest_word(out, ARGUMENTS[0]),
+                                       guest_word(out, ARGUMENTS[1]), guest_word(out, ARGUMENTS[2]));
+    emit_call(out, HELPER(on_entry, arguments), NULL);
+}
+
+/* After a return or a computed jump. */
+static void emit_leaving(IRSB *out, const VexGuestLayout *layout) {
+    Bool is_return = out->jumpkind == Ijk_Ret;
+    IRExpr *stack = sum(out, guest_word(out, layout->offset_SP), is_return ? UNPOPPED_BYTES : 0);
+    IRExpr *has_left = computed(out, Ity_I1, IRExpr_Binop(Iop_CmpLT64U, loaded(out, &hot.watched_stack), stack));
+    emit_call(out, HELPER(on_leaving, mkIRExprVec_3(stack, word(is_return), guest_word(out, RESULT))), has_left);
+}
+
+static void emit_record(Emitter *emitter, const Operand *operand, Addr instruction) {
+    IRSB *out = emitter->out;
+    if (!emitter->base) emitter->base = loaded(out, &hot.cursor);
+    IRExpr *base = emitter->base;
+    UShort top = (operand->end - operand->start) | (operand->is_write ? WRITE_FLAG : 0);
+    /* The size overwrites the address's top 16 bits, which saves a mask and an or. */
+    emit_store(out, sum(out, base, emitter->offset), sum(out, operand->address, operand->start - operand->offset));
+    emit_store(out, sum(out, base, emitter->offset + ADDRESS_BITS / 8), IRExpr_Const(IRConst_U16(top)));
+    if (settings.sites) {
+        IRExpr *site = IRExpr_Const(IRConst_U32(site_at(instruction)));
+        emit_store(out, sum(out, base, emitter->offset + offsetof(Slot, sites)), site);
+    }
+    if (operand->guard) { /* the record is always written, and kept only if the guard holds */
+        IRExpr *step = computed(out, Ity_I64, IRExpr_ITE(operand->guard, word(sizeof(u64)), word(0)));
+        emitter->base = computed(out, Ity_I64, IRExpr_Binop(Iop_Add64, base, step));
+    } else {
+        emitter->offset += sizeof(u64);
+    }
+    emitter->records++;
+    emitter->has_new_records = True;
+}
+
+static void emit_catching_up(Emitter *emitter) {
+    IRSB *out = emitter->out;
+    if (emitter->has_new_records) emit_store(out, word((HWord)&hot.cursor), sum(out, emitter->base, emitter->offset));
+    emitter->has_new_records = False;
+    UInt least_charge = (emitter->records + RECORDS_PER_INSTRUCTION - 1) / RECORDS_PER_INSTRUCTION;
+    if (least_charge > emitter->instructions + emitter->surcharge) {
+        UInt more = least_charge - emitter->instructions - emitter->surcharge;
+        emit_store(out, word((HWord)&hot.surcharge), sum(out, loaded(out, &hot.surcharge), more));
+        emitter->surcharge += more;
+    }
+    if (!emitter->budget) emitter->budget = loaded(out, &hot.budget);
+    Long charge = emitter->instructions + emitter->surcharge;
+    emit_store(out, word((HWord)&hot.budget), sum(out, emitter->budget, -charge));
+}
+
+/* An exit that raises a signal, as an alignment check does, loses only the block that it is in. */
+static Bool is_ordinary_exit(const IRStmt *statement) {
+    return statement->tag == Ist_Exit && statement->Ist.Exit.jk != Ijk_SigSEGV && statement->Ist.Exit.jk != Ijk_SigBUS;
+}
+
+static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *layout,
+                        const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_type,
+                        IRType host_type) {
+    static Operands operands;
+    Emitter emitter = {.out = deepCopyIRSBExceptStmts(in)};
+    operands.block = in;
+    operands.definitions = allocate((in->tyenv->types_used + 1) * sizeof(IRExpr *));
+    drop_needless_updates(in, layout, handles_faults);
+    Int at = 0, next_operand = 0;
+    /* What precedes the first instruction is Valgrind's own. */
+    while (at < in->stmts_used && in->stmts[at]->tag != Ist_IMark) addStmtToIRSB(emitter.out, in->stmts[at++]);
+
+    emit_budget_check(emitter.out, closure->nraddr, layout);
+    u64 probes = probes_at(closure->readdr);
+    if (probes) emit_entry(emitter.out, probes, layout);
+    for (Addr instruction = 0; at < in->stmts_used; at++) {
+        IRStmt *statement = in->stmts[at];
+        if (statement->tag == Ist_IMark) {
+            instruction = statement->Ist.IMark.addr;
+            emitter.instructions++;
+            find_operands(&operands, at);
+            next_operand = 0;
+        }
+        while (next_operand < operands.count && operands.list[next_operand].statement == at)
+            emit_record(&emitter, &operands.list[next_operand++], instruction);
+        if (is_ordinary_exit(statement)) emit_catching_up(&emitter);
+        addStmtToIRSB(emitter.out, statement);
+    }
+    emit_catching_up(&emitter);
+    if (watches_calls() && (in->jumpkind == Ijk_Ret || (in->jumpkind == Ijk_Boring && in->next->tag != Iex_Const)))
+        emit_leaving(emitter.out, layout);
+    tl_assert(emitter.records <= SPARE_RECORDS);
+    VG_(free)(operands.definitions);
+    return emitter.out;
+}
