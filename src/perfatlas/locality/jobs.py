@@ -149,7 +149,9 @@ def trace_workload(
         program = Program(start.argv, start.environment, start.folder, stdin, launcher=start.launcher)
         limits = Limits(max_seconds, max_accesses)
         with on_stop_signals(lambda number: sys.exit(128 + number)):
-            profile = trace_program(program, ready, partial(Profiler, line_size), limits, ProgressLines())
+            profile = trace_program(
+                program, ready, partial(Profiler, line_size), None, limits, ProgressLines()
+            )
     except InputError as error:
         profile = Profile.failed(str(error))
     command = shlex.join([*run.launcher_words(), *run.words])

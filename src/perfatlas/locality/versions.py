@@ -32,6 +32,7 @@ VALGRIND = Method(
     ),
     first_key="1d9912850660",
 )
+DYNAMORIO = Method("dynamorio", ("locality/tracers/tools/dynamorio/*", *COUNTING))
 PIN = Method("pin", ("locality/tracers/tools/pin_tool.cpp", *SENDER), first_key="0fe31c1d7403")
 PINATRACE = Method("pinatrace", READERS, first_key="c1f551ae35d2")
 PROFILING = Method(
@@ -41,4 +42,4 @@ PROFILING = Method(
 )
 TRACE_READING = Method("trace_reading", (*ENGINE, *READERS), first_key="07e3c008902f")
 
-METHODS = (VALGRIND, PIN, PINATRACE, PROFILING, TRACE_READING)
+METHODS = (VALGRIND, DYNAMORIO, PIN, PINATRACE, PROFILING, TRACE_READING)

@@ -99,6 +99,7 @@ def test_doctor_without_pin(monkeypatch):
     found = {check.name: check.status for check in checks(LocalityConfig())}
     assert found == {
         "valgrind tracer": "ok",
+        "dynamorio tracer": "missing",
         "pin tracer": "missing",
         "pinatrace tracer": "missing",
         "atlas": "ok",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.versions import Method
 from perfatlas.locality import versions
-from perfatlas.locality.tracers.kits import pin, valgrind
+from perfatlas.locality.tracers.kits import dynamorio, pin, valgrind
 from perfatlas.locality.tracers.kits.toolchain import Tracer
 
 Root = str | Path | None
@@ -33,6 +33,12 @@ TRACERS = {
         versions.VALGRIND,
         lambda _: valgrind.ensure_valgrind(),
         "Building it needs a C compiler, and Valgrind's headers or access to conda-forge.",
+    ),
+    "dynamorio": TracerKind(
+        versions.DYNAMORIO,
+        lambda _: dynamorio.ensure_dynamorio(),
+        "It runs AVX-512, and needs a C compiler and a release or build of DynamoRIO in DYNAMORIO_HOME.",
+        kit_variable=dynamorio.HOME_VARIABLE,
     ),
     "pin": TracerKind(
         versions.PIN,

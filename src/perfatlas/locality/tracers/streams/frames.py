@@ -11,7 +11,6 @@ ANNOUNCE_PIPE = "announce"
 SETTINGS_FILE = "settings"
 PROCESS_ID = struct.Struct("<i")
 HEADER = struct.Struct("<HHIQqQQ")
-FRAMES_DONE = "Q"
 RECORD_BYTES = 8
 LABEL_BYTES = 4
 SLOT_RECORDS = 32768

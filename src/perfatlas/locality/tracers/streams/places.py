@@ -183,7 +183,7 @@ def _code_place(address: _Address, lines: list[SourceLine]) -> Place:
 def _calls(callers: list[_Address], lines: dict[_Address, list[SourceLine]]) -> Iterator[Place]:
     for caller in callers:
         place = _code_place(caller, lines[caller])
-        for function, file, line in lines[caller] or [(place.function, "", 0)]:
+        for function, file, line in lines[caller] or [SourceLine(place.function, "", 0)]:
             yield replace(place, function=function, file=file, line=line)
 
 

@@ -33,7 +33,7 @@ class _Stream:
             os.posix_fallocate(file.fileno(), 0, used_bytes)
             memory = memoryview(mmap.mmap(file.fileno(), 0))
         shared_file.unlink()
-        self.frames_done = memory[: frames.CONTROL_BYTES].cast(frames.FRAMES_DONE)
+        self.frames_done = memory[: frames.CONTROL_BYTES].cast("Q")
         self._slots = memory[frames.CONTROL_BYTES :].toreadonly()
 
     def batch(self, frame: Frame, count: int, options: TraceOptions) -> Batch:
