@@ -50,7 +50,7 @@ def test_solve_writes_what_other_tools_read(matrix, tmp_path, name, read):
 
 
 def test_without_a_right_hand_side_the_solution_is_ones(matrix, tmp_path):
-    assert "Solved by gmres+" in invoke("solve", matrix, "-o", tmp_path / "x").stdout
+    assert "Solved by " in invoke("solve", matrix, "-o", tmp_path / "x").output
     assert np.loadtxt(tmp_path / "x") == pytest.approx([1, 1, 1])
 
 

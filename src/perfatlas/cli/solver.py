@@ -1,8 +1,11 @@
 """`perfatlas advise` and `perfatlas solve`."""
 
+import math
 import sys
+import warnings
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,8 +22,15 @@ if TYPE_CHECKING:
 NOT_SOLVED_STATUS = 1
 # The expected slowdown counts a failure as 100, so above this one it is likelier than not.
 DOUBTFUL_SLOWDOWN = 10
+PETSC_LINES = 3
 
 commands = typer.Typer()
+
+
+class Among(StrEnum):
+    PAPER = "paper"
+    ALL = "all"
+
 
 Matrix = Annotated[
     Path,
@@ -43,13 +53,13 @@ def _spinner(text: str) -> AbstractContextManager[object]:
     return Console(stderr=True).status(text)
 
 
-def _read_square(path: Path) -> "csr_array":
+def _read_square(path: Path, allow_complex: bool = True) -> "csr_array":
     from perfatlas.solver import read_matrix
     from perfatlas.solver.krylov.operands import checked_matrix
 
     A = read_matrix(path)
     try:
-        return checked_matrix(A)
+        return checked_matrix(A, allow_complex=allow_complex)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -66,7 +76,7 @@ def _ranking_text(ranking: list["Choice"]) -> str:
     lines.append("\nSlowdown is the expected time over the fastest choice's; not converging counts 100×.")
     if ranking[0].slowdown > DOUBTFUL_SLOWDOWN:
         lines.append(
-            "None of these is likely to converge. `perfatlas solve` goes on to factorisations that pivot."
+            "None of these is likely to converge. `--among all` also ranks factorisations that pivot."
         )
     for choice in firsts.values():
         if choice.petsc_options and choice.slowdown < float("inf"):
@@ -76,27 +86,62 @@ def _ranking_text(ranking: list["Choice"]) -> str:
     return "\n".join(lines)
 
 
+def _candidates_text(ranking: list["Choice"]) -> str:
+    """A line for each of our candidates that can run, and PETSc's options for the first few."""
+    ours = [choice for choice in ranking if "/" not in choice.method]
+    usable = [choice for choice in ours if choice.slowdown < math.inf]
+    lines = [f"    {'method':<17}{'slowdown':>9}"]
+    for place, choice in enumerate(usable, 1):
+        lines.append(f"{place:>2}  {choice.method:<17}{choice.slowdown:>8.1f}×  {choice.reason}")
+    lines.append("\nSlowdown is the expected time over the first choice's.")
+    for reason in dict.fromkeys(choice.reason for choice in ours[len(usable) :]):
+        names = ", ".join(choice.method for choice in ours[len(usable) :] if choice.reason == reason)
+        lines.append(f"Ruled out ({reason}): {names}.")
+    options: dict[str, str] = {}
+    for choice in usable:
+        if choice.petsc_options:
+            options.setdefault(choice.petsc_options, choice.method)
+    lines.append("\nThe nearest methods in PETSc, on any number of ranks:")
+    lines += [f"  {method}: {text}" for text, method in list(options.items())[:PETSC_LINES]]
+    return "\n".join(lines)
+
+
 @commands.command()
 def advise(
-    matrix: Matrix, rhs: RhsOption = None, selector: SelectorOption = None, json: JsonOption = None
+    matrix: Matrix,
+    rhs: RhsOption = None,
+    among: Annotated[
+        Among, typer.Option(help="The paper's 24 GMRES implementations, or all methods.")
+    ] = Among.PAPER,
+    selector: SelectorOption = None,
+    json: JsonOption = None,
 ) -> None:
-    """Rank the 24 GMRES implementations for a matrix."""
+    """Rank the methods that could solve a matrix."""
     from perfatlas import solver
     from perfatlas.solver.matrices.formats import read_rhs
 
     check_outputs([json], matrix=matrix, rhs=rhs, selector=selector)
-    A = _read_square(matrix)
-    ranking = solver.advise(A, read_rhs(rhs, A.shape[0]) if rhs else None, selector=selector)
+    A = _read_square(matrix, allow_complex=among is Among.ALL)
+    b = read_rhs(rhs, A.shape[0]).reshape(A.shape[0], -1)[:, 0] if rhs else None
+    ranking = solver.advise(A, b, selector=selector, among=among.value)
     zeros = int((A.diagonal() == 0).sum())
     say(f"{matrix}: {A.shape[0]:,} rows, {A.nnz:,} entries, {zeros:,} zeros on the diagonal\n", json)
-    say(_ranking_text(ranking), json)
+    say((_candidates_text if among is Among.ALL else _ranking_text)(ranking), json)
     emit_json({"ranking": [asdict(choice) for choice in ranking]}, json)
 
 
-def _solution_text(solution: "Solution", seconds: float) -> str:
-    figures = f"residual {solution.residual:.2g}, {solution.iterations:,} iterations, {seconds:.3g} s"
+def _solution_text(solution: "Solution", seconds: float, method: str | None) -> str:
+    from perfatlas.solver.solving.prepared import doubt
+
+    error = f"error about {solution.error:.1g}, " if solution.converged and solution.error < 1 else ""
+    iterations = f"{solution.iterations:,} iterations, " if "+" in solution.method else ""
+    figures = f"residual {solution.residual:.2g}, {error}{iterations}{seconds:.3g} s"
     if solution.converged:
         verdict = f"Solved by {solution.method}: {figures}."
+        if not solution.accurate:
+            verdict += f"\nWarning: {doubt(solution.error)}"
+    elif method:
+        return f"Not solved by {method}: {solution.reason}. Without --method, other methods are tried."
     else:
         remedy = (
             "Raise --time-limit" if solution.status == "time_limit" else "Check the system, or loosen --rtol"
@@ -114,10 +159,18 @@ def solve(
         typer.Option("--output", "-o", metavar="FILE", help="Write x: .mtx, .npy, .npz, .mat, or else text."),
     ] = None,
     rtol: Annotated[float, typer.Option(min=0, help="The relative residual to reach.")] = 1e-8,
+    max_error: Annotated[
+        float, typer.Option(min=0, help="The estimated relative error in x up to which it is accurate.")
+    ] = 1e-4,
+    method: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The only method to use, as `advise --among all` names it."),
+    ] = None,
+    x0: Annotated[Path | None, typer.Option(metavar="FILE", help="Where iterations start.")] = None,
     time_limit: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="For all methods together.")
     ] = 60,
-    threads: Annotated[int, typer.Option(min=1, help="The most threads for GMRES.")] = 1,
+    threads: Annotated[int, typer.Option(min=1, help="The most threads for iterations.")] = 1,
     selector: SelectorOption = None,
     json: JsonOption = None,
 ) -> None:
@@ -128,20 +181,31 @@ def solve(
     from perfatlas.solver.matrices.formats import read_rhs
     from perfatlas.solver.matrices.formats.solutions import write_solution
 
-    check_outputs([output, json], matrix=matrix, rhs=rhs, selector=selector)
-    with _spinner(f"Solving, for at most {time_limit:g} s"):
+    check_outputs([output, json], matrix=matrix, rhs=rhs, x0=x0, selector=selector)
+    with _spinner(f"Solving, for at most {time_limit:g} s"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", solver.AccuracyWarning)  # the verdict says it
         A = _read_square(matrix)
         b = read_rhs(rhs, A.shape[0]) if rhs else A @ np.ones(A.shape[0])
         if not np.isfinite(b).all():
             raise InputError(f"{matrix}: A·1 overflows. Give a right-hand side with --rhs.")
-        solution = solver.solve(A, b, rtol=rtol, threads=threads, time_limit=time_limit, selector=selector)
+        solution = solver.solve(
+            A,
+            b,
+            x0=read_rhs(x0, A.shape[0]) if x0 else None,
+            method=method,
+            rtol=rtol,
+            max_error=max_error,
+            threads=threads,
+            time_limit=time_limit,
+            selector=selector,
+        )
     if not b.any():
         say(f"{'The right-hand side' if rhs else 'A·1'} is zero, so x = 0.", json)
     seconds = solution.setup_seconds + solution.solve_seconds
-    say(_solution_text(solution, seconds), json)
+    say(_solution_text(solution, seconds, method), json)
     if output and solution.converged:
         write_solution(output, solution.x)
-    keys = ("converged", "residual", "method", "status", "iterations", "attempts")
+    keys = ("converged", "residual", "error", "accurate", "method", "status", "iterations", "attempts")
     emit_json({key: getattr(solution, key) for key in keys} | {"seconds": seconds}, json)
     if not solution.converged:
         raise typer.Exit(NOT_SOLVED_STATUS)

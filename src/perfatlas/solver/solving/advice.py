@@ -1,14 +1,22 @@
-"""Ranks the paper's 24 implementations for a matrix, and says why."""
+"""Ranks the paper's 24 implementations, or every candidate, for a matrix, and says why."""
 
+import math
 import os
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov.names import PRECONDITIONERS
 from perfatlas.solver.krylov.operands import checked_matrix, checked_vector
 from perfatlas.solver.selection.features import matrix_features
 from perfatlas.solver.selection.probes import default_right_hand_side, probe
 from perfatlas.solver.selection.selector import IMPLEMENTATIONS, load_selector
+from perfatlas.solver.solving import costs
+from perfatlas.solver.solving.candidates import Candidate
+from perfatlas.solver.solving.choice import expected_iterations, ranking
+from perfatlas.solver.solving.system import System
 
 PETSC_GMRES = (
     "-ksp_type gmres -ksp_gmres_restart {restart} -ksp_gmres_modifiedgramschmidt -ksp_pc_side right "
@@ -25,35 +33,50 @@ PETSC_PRECONDITIONERS = {
 
 @dataclass(frozen=True)
 class Choice:
-    """One implementation of GMRES, with what speaks for or against it."""
+    """One candidate, with what speaks for or against it."""
 
     preconditioner: str
     spmv: str
+    """Both are empty for a direct method."""
     slowdown: float
-    """The expected time over the best of the 24, a failure counting 100; infinite if it cannot run."""
+    """The expected time over the best one ranked, a failure counting 100; infinite if it cannot run."""
     reason: str
-    """What the preconditioner's probe showed."""
+    """What the preconditioner's probe showed, or what the expectation rests on."""
     petsc_options: str | None
     """The options that select the same method in PETSc, where it has one."""
+    method: str = ""
+    """Its name, for `solve`."""
 
 
-def advise(A: Any, b: Any = None, *, selector: str | os.PathLike[str] | None = None) -> list[Choice]:
-    """Ranks the paper's 24 implementations of GMRES for A x = b, the likely fastest first.
+def advise(
+    A: Any, b: Any = None, *, selector: str | os.PathLike[str] | None = None, among: str = "paper"
+) -> list[Choice]:
+    """Ranks the paper's 24 implementations of GMRES for A x = b, or all candidates, the likely fastest first.
 
-    Each preconditioner is set up and tried for ten iterations. Trees then weigh those probes and the
-    matrix's features. A system that is complex, rectangular or not finite raises ValueError.
+    For the 24, each preconditioner is set up and tried for ten iterations. Trees then weigh those probes and
+    the matrix's features. All candidates are ranked without a probe, from the matrix alone, which may then be
+    complex. A system that is rectangular or not finite raises ValueError.
 
     Args:
         A: A square SciPy sparse matrix of any format, or a dense array.
         b: The right-hand side to probe with; A·1 by default.
         selector: A selector.npz from the workflow. By default, the file that PERFATLAS_SELECTOR names,
             or else the shipped one.
+        among: "paper" or "all".
 
     Example:
         >>> advise([[0, 1], [1, 0]])[0].preconditioner
         'none'
     """
+    if among not in ("paper", "all"):
+        raise InputError(f"among is 'paper' or 'all', not {among!r}.")
     model = load_selector(selector)
+    if among == "all":
+        system = System(A)
+        if b is not None:
+            checked_vector(b, system.rows, allow_complex=True)
+        with np.errstate(all="ignore"):
+            return [_described(system, *each) for each in ranking(system)]
     A = checked_matrix(A)
     if b is not None:
         b = checked_vector(b, A.shape[0])
@@ -67,7 +90,22 @@ def advise(A: Any, b: Any = None, *, selector: str | os.PathLike[str] | None = N
     common = PETSC_GMRES.format(restart=model.about.get("restart", 30), rtol=model.about.get("rtol", 1e-8))
     petsc = {name: f"{common} {options}" for name, options in PETSC_PRECONDITIONERS.items()}
     choices = [
-        Choice(name, spmv, float(slowdown), reasons[name], petsc.get(name))
+        Choice(name, spmv, float(slowdown), reasons[name], petsc.get(name), f"gmres+{name}/{spmv}")
         for (name, spmv), slowdown in zip(IMPLEMENTATIONS, model.slowdowns(described).ravel(), strict=True)
     ]
     return sorted(choices, key=lambda choice: choice.slowdown)
+
+
+def _described(system: System, candidate: Candidate, slowdown: float) -> Choice:
+    if obstacle := candidate.obstacle(system):
+        reason = obstacle
+    elif candidate.direct:
+        entries = costs.pivoted_fill(system, candidate.name, system.fill)[0]
+        reason = f"a factor has about {entries:,.0f} entries" + ", too many for memory" * (
+            slowdown == math.inf
+        )
+    else:
+        reason = f"perhaps {float(f'{expected_iterations(system, candidate):.1g}'):,.0f} iterations"
+    options = candidate.petsc and candidate.petsc + ("" if candidate.direct else " -ksp_rtol 1e-08")
+    spmv = "" if candidate.direct else candidate.spmv
+    return Choice(candidate.preconditioner, spmv, slowdown, reason, options, candidate.name)

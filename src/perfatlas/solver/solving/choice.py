@@ -1,0 +1,222 @@
+"""The order in which `solve` tries candidates: always the one that now looks cheapest.
+
+Candidates stand in lines, of which only the heads compete: factorisations, iterations with a simple
+preconditioner, multigrid, and the last resorts. A factorisation's cost is first guessed, and found by a
+symbolic analysis only once it could win. An iteration's is first guessed, and then read from its own trend.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from perfatlas.solver.solving import costs
+from perfatlas.solver.solving.candidates import CANDIDATES, Candidate, is_installed
+from perfatlas.solver.solving.system import System
+
+# Up to these, a factorisation comes first without a look at the alternatives.
+SMALL_ROWS, SMALL_ENTRIES = 4000, 400_000
+# Below this many entries even the symbolic analysis would not pay.
+TINY_ENTRIES = 15_000
+# An iteration that looks dearer than so many orderings is weighed against the true cost of a factorisation.
+# The guess of that cost is made for meshes; on other graphs it can be far too high.
+MESH_ORDERINGS, GRAPH_ORDERINGS = 12, 1.5
+# A running iteration is left only for a rival that looks this much quicker.
+LOYALTY = 1.3
+MULTIGRID_ITERATIONS = {"amg": 16, "aggregation": 45, "ilutp": 30}
+LAST_RESORT_ITERATIONS = 3000
+LAST_RESORTS = ("gmres100+ilu0", "gmres100+ilut", "gmres+ilutp", "gmres+none", "gmres+jacobi", "gmres+ssor")
+
+Preference = Callable[[System], list[str]]
+
+
+def is_small(rows: int, entries: int) -> bool:
+    return rows <= SMALL_ROWS and entries <= SMALL_ENTRIES
+
+
+@dataclass
+class Step:
+    candidate: Candidate
+    seconds: float
+    """What it is expected to cost."""
+
+
+def _usable(system: System, *names: str) -> list[Candidate]:
+    return [CANDIDATES[name] for name in names if CANDIDATES[name].applies(system)]
+
+
+def _tiny_factorisations(system: System) -> Iterator[Candidate]:
+    if system.symmetric and not system.zero_diagonals and is_installed("cvxopt"):
+        yield CANDIDATES["ldl"]
+    elif not system.zero_diagonals and system.pattern_symmetry >= 0.5:
+        yield CANDIDATES["symmetric_lu"]
+    else:
+        yield CANDIDATES["lu"]
+    yield CANDIDATES["scaled_lu"]
+
+
+def factorisations(system: System, fill: tuple[float, float], solves: int) -> list[Step]:
+    """The quickest that does not pivot, the quickest that does, and then the careful ones."""
+
+    def quickest(*names: str) -> list[Step]:
+        steps = [
+            Step(each, costs.factorisation_seconds(system, each.name, fill, solves))
+            for each in _usable(system, *names)
+        ]
+        return sorted(steps, key=lambda step: step.seconds)[:1]
+
+    on_diagonal = system.weak_diagonal_share <= 0.01
+    pivoting = quickest("umfpack", "symmetric_lu" if on_diagonal else "lu")
+    unpivoted = quickest("cholmod", "ldl") if system.zero_diagonals < 0.8 * system.rows else []
+    if unpivoted and unpivoted[0].seconds > pivoting[0].seconds:
+        unpivoted = []
+    return [*unpivoted, *pivoting, *quickest("scaled_lu"), *quickest("regularised_lu")]
+
+
+def expected_iterations(system: System, candidate: Candidate) -> float:
+    """A guess, which includes the solve that estimates the error.
+
+    News must cross the matrix's graph, unless rows that do not sum to zero damp it on the way.
+    """
+    if candidate.preconditioner in MULTIGRID_ITERATIONS:
+        return MULTIGRID_ITERATIONS[candidate.preconditioner]
+    damping = system.damping
+    jacobi = min(30 + 3.2 * system.depth, 25 / math.sqrt(damping) if damping > 0.03 else math.inf)
+    if system.opposing_share < 0.9 and damping <= 0.03:
+        jacobi *= 3  # coupled unknowns or higher derivatives
+    share = 1 if candidate.preconditioner in ("none", "jacobi") else 0.36
+    return jacobi * share * {"cg": 1, "bicgstab": 0.6}.get(candidate.method, 2)
+
+
+def _iterations(system: System, solves: int, *names: str) -> list[Step]:
+    return [
+        Step(each, costs.iteration_seconds(system, each, solves * expected_iterations(system, each)))
+        for each in _usable(system, *names)
+    ]
+
+
+def _simple_iterations(system: System, solves: int) -> list[Step]:
+    if system.definite:
+        return sorted(_iterations(system, solves, "cg+ic0", "cg+jacobi"), key=lambda step: step.seconds)[:1]
+    if system.symmetric and not system.complex:
+        return []  # indefinite, which none of our preconditioners suits
+    return sorted(
+        _iterations(system, solves, "bicgstab+ilu0", "bicgstab+jacobi"), key=lambda step: step.seconds
+    )[:1]
+
+
+def _multigrid(system: System, solves: int) -> list[Step]:
+    if system.opposing_share < 0.9 or not (system.definite or not system.symmetric):
+        return []
+    if not system.definite:
+        return _iterations(system, solves, "gmres+amg")
+    flat = system.levels.max() ** 2 < 20 * system.rows
+    return _iterations(system, solves, "cg+amg" if flat else "cg+aggregation")
+
+
+def _last_resorts(system: System, solves: int) -> list[Step]:
+    names = ("cg+ssor",) * system.definite + LAST_RESORTS
+    iterations = {"ilutp": LAST_RESORT_ITERATIONS / 30}
+    return [
+        Step(
+            each,
+            costs.iteration_seconds(
+                system, each, solves * iterations.get(each.preconditioner, LAST_RESORT_ITERATIONS)
+            ),
+        )
+        for each in _usable(system, *names)
+    ]
+
+
+class Plan:
+    """Yields the steps for one system. `solves` is how many right-hand sides to expect.
+
+    `preferred` names the iterations with a simple preconditioner to use, in order, in place of ours.
+    """
+
+    def __init__(self, system: System, solves: int = 1, preferred: Preference | None = None) -> None:
+        self.system, self.solves, self.preferred = system, solves, preferred
+        self._lines: list[list[Step]] = []
+        self._direct: list[Step] = []
+        self._analysed, self._guessed = True, math.inf
+
+    def __iter__(self) -> Iterator[Step]:
+        system = self.system
+        if system.entries <= TINY_ENTRIES and is_small(system.rows, system.entries):
+            yield from (Step(each, 0) for each in _tiny_factorisations(system))
+            yield Step(CANDIDATES["regularised_lu"], 0)
+        elif is_small(system.rows, system.entries):
+            yield from factorisations(system, system.fill, self.solves)
+        else:
+            self._guess_direct()
+        preferred = _iterations(system, self.solves, *self.preferred(system)) if self.preferred else []
+        simple = preferred or _simple_iterations(system, self.solves)
+        self._lines += [simple, _multigrid(system, self.solves), _last_resorts(system, self.solves)]
+        while line := self._cheapest():
+            if line is self._direct and not self._analysed:
+                self._analyse()
+            else:
+                yield line.pop(0)
+
+    def _guess_direct(self) -> None:
+        system = self.system
+        steps, ordering = (
+            factorisations(system, system.guessed_fill, self.solves),
+            costs.ordering_seconds(system),
+        )
+        most = (MESH_ORDERINGS if system.mesh_like else GRAPH_ORDERINGS) * ordering * math.sqrt(self.solves)
+        self._guessed = ordering + steps[0].seconds
+        self._direct[:] = [Step(steps[0].candidate, min(self._guessed, most))]
+        self._lines, self._analysed = [self._direct], False
+
+    def _analyse(self) -> None:
+        self._direct[:] = factorisations(self.system, self.system.fill, self.solves)
+        self._analysed = True
+
+    def _cheapest(self) -> list[Step] | None:
+        return min(filter(None, self._lines), key=lambda line: line[0].seconds, default=None)
+
+    def rival_seconds(self) -> float:
+        """What an iteration may look like costing, for one right-hand side, before it is left."""
+        line = self._cheapest()
+        return LOYALTY * line[0].seconds / self.solves if line else math.inf
+
+    def firm_rival_seconds(self) -> float:
+        """The same for a process that cannot ask again: a factorisation counts with its full guess."""
+        if self._analysed:
+            return self.rival_seconds()
+        others = (line[0].seconds for line in self._lines if line and line is not self._direct)
+        return LOYALTY * min([self._guessed, *others]) / self.solves
+
+    def worth(self, seconds: float) -> bool:
+        """Whether an iteration that looks `seconds` from done should go on."""
+        if seconds > self.rival_seconds() and self._cheapest() is self._direct and not self._analysed:
+            self._analyse()
+        return seconds <= self.rival_seconds()
+
+    def postpone(self, step: Step, seconds: float) -> None:
+        """Keep an iteration that was left, for when the others turn out no better."""
+        self._lines.append([Step(step.candidate, self.solves * max(seconds, 2 * self.rival_seconds()))])
+
+
+def expected_seconds(system: System, candidate: Candidate) -> float:
+    """What the plan expects of any candidate that applies."""
+    if candidate.direct:
+        return costs.ordering_seconds(system) + costs.factorisation_seconds(
+            system, candidate.name, system.fill, 1
+        )
+    return costs.iteration_seconds(system, candidate, expected_iterations(system, candidate))
+
+
+def ranking(system: System) -> list[tuple[Candidate, float]]:
+    """Every candidate with its expected slowdown, the likely fastest first."""
+    seconds = [
+        (expected_seconds(system, each) if system.entries else 1) if each.applies(system) else math.inf
+        for each in CANDIDATES.values()
+    ]
+    slowdowns = (each / min(seconds) for each in seconds)
+    return sorted(zip(CANDIDATES.values(), slowdowns, strict=True), key=lambda pair: pair[1])
+
+
+def first_choice(system: System) -> str:
+    """The candidate that `solve` tries first."""
+    return next(iter(Plan(system))).candidate.name

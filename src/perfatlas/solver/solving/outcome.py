@@ -1,0 +1,83 @@
+"""What a method is asked for, and what comes of it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Protocol
+
+import numpy as np
+
+from perfatlas.solver.krylov.gmres import GmresResult
+
+MAX_ERROR = 1e-4
+
+
+class AccuracyWarning(RuntimeWarning):
+    """The residual meets the tolerance, but x may still be far from the solution."""
+
+
+class GaveUp(Exception):
+    """A method cannot go on, for the reason in the message. Another one may."""
+
+
+class OutOfTime(GaveUp):
+    def __str__(self) -> str:
+        return super().__str__() or "out of time"
+
+
+@dataclass(frozen=True, eq=False)
+class Solution(GmresResult):
+    """The outcome of `solve`. If nothing converged, `x` is the best that any method reached.
+
+    For a block of right-hand sides, the figures are those of the worst column, but `iterations` is the sum.
+    """
+
+    method: str = ""
+    """The candidate that gave `x`, such as cholmod or cg+ic0."""
+    attempts: tuple[str, ...] = ()
+    """What else was tried and given up, in words."""
+    error: float = math.inf
+    """An estimate of ‖x − x*‖/‖x*‖, counting the rounding of A and b; infinite if nothing bounds it."""
+    accurate: bool = False
+    """Whether it converged with an `error` of at most `max_error`."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    rtol: float
+    max_error: float
+    deadline: float
+    """On the clock of `time.monotonic`, which a forked process shares."""
+    worth: Callable[[float], bool] = math.inf.__ge__
+    """Whether an iteration should go on that looks this many modelled seconds from done."""
+
+    def seconds_left(self) -> float:
+        return max(self.deadline - monotonic(), 0)
+
+
+@dataclass
+class Answer:
+    """One method's result for one right-hand side."""
+
+    x: np.ndarray
+    residual: float
+    error: float = math.inf
+    iterations: int = 0
+    remark: str = ""
+    """Why it is not better."""
+    final: bool = False
+    """The matrix itself keeps the error from falling, so no other method would do better."""
+    cost_left: float | None = None
+    """The modelled seconds still to go, if an iteration was left only because it was slow."""
+    history: list[np.ndarray] = field(default_factory=list)
+
+    def settles(self, goal: Goal) -> bool:
+        return self.residual <= goal.rtol and (self.error <= goal.max_error or self.final)
+
+
+class Solver(Protocol):
+    """A candidate that is set up for one matrix."""
+
+    def solve(self, sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
+        """An answer for each row of `sides`, none of which is zero."""

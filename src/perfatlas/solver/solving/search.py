@@ -1,0 +1,196 @@
+"""Tries candidates on one matrix until an answer is good, and keeps the one that worked for the next time."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from perfatlas.solver.solving import costs
+from perfatlas.solver.solving.candidates import MATRIX_FREE, Candidate
+from perfatlas.solver.solving.choice import Plan, Preference, Step, is_small
+from perfatlas.solver.solving.isolation import Isolated
+from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, OutOfTime, Solver
+from perfatlas.solver.solving.system import System
+
+# A library works in this process on up to so many rows, if it is expected to end within so many seconds.
+# A factorisation without pivoting holds no surprise, so for it only the seconds count.
+IN_PROCESS_ROWS, IN_PROCESS_SECONDS = 15_000, 0.3
+# Of the time left, the most that a library gets while other methods wait.
+LIBRARY_SHARE = 0.8
+# A factorisation never starts if it is expected to take this many times the time left.
+HOPELESS = 1.5
+# Once the residual is met, a method may take so many seconds for a better x, or times the cost so far.
+AFFORDABLE_SECONDS, AFFORDABLE_RATIO = 1.0, 10
+# After these, the careful factorisations are not tried for a better x; nor is anything else.
+LAST_WORD = ("scaled_lu", "regularised_lu")
+
+
+@dataclass
+class Findings:
+    """The best answer for each right-hand side, and how the search went."""
+
+    answers: list[Answer]
+    method: str = ""
+    attempts: list[str] = field(default_factory=list)
+    setup_seconds: float = 0.0
+    out_of_time: bool = False
+    unset: bool = True
+    """No candidate got past its set-up."""
+
+
+def _badness(answer: Answer, goal: Goal) -> tuple[float, float]:
+    return max(answer.residual, goal.rtol), answer.error
+
+
+class Search:
+    """`fixed` is the only candidate to use; `options` go to each one's set-up."""
+
+    def __init__(
+        self,
+        system: System,
+        fixed: Candidate | None,
+        preferred: Preference | None,
+        solves: int,
+        options: dict[str, Any],
+    ) -> None:
+        self.system, self.fixed, self.preferred, self.solves, self.options = (
+            system,
+            fixed,
+            preferred,
+            solves,
+            options,
+        )
+        self.kept: Step | None = None
+        self._solver: Solver | None = None
+        self._exhausted = False
+
+    @property
+    def method(self) -> str:
+        return self._name(self.kept) if self.kept else ""
+
+    def change(self, system: System) -> None:
+        """Go on with new values, and try the kept candidate first."""
+        self.system, self._solver, self._exhausted = system, None, False
+
+    def run(self, sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> Findings:
+        found = Findings([Answer(np.zeros_like(b), 1.0) for b in sides])
+        plan = Plan(self.system, max(self.solves, len(sides)), self.preferred)
+        winner, first, spent = self.kept, self.kept, 0.0
+        for step in chain([first] if first else [], self._steps(plan)):
+            converged = all(answer.residual <= goal.rtol for answer in found.answers)
+            if converged and step.seconds > max(AFFORDABLE_SECONDS, AFFORDABLE_RATIO * spent):
+                break
+            if first and step is not first and step.candidate is first.candidate:
+                continue
+            if found.out_of_time and not goal.seconds_left():
+                break
+            spent += step.seconds if step.seconds < math.inf else 0
+            if self._try(step, plan, sides, starts, goal, found):
+                winner, found.method = step, self._name(step)
+            if all(answer.settles(goal) for answer in found.answers):
+                return found
+            converged = all(answer.residual <= goal.rtol for answer in found.answers)
+            if converged and (step.candidate.name in LAST_WORD or (step is first and self._exhausted)):
+                break
+        self._exhausted = not found.out_of_time
+        if winner is not self.kept:
+            self.kept, self._solver = winner, None
+        return found
+
+    def _steps(self, plan: Plan) -> Iterator[Step]:
+        if self.fixed:
+            yield Step(self.fixed, 0)
+        elif self.system.matrix_free or "preconditioner" in self.options:
+            names = ("cg",) * self.system.definite + ("gmres", "bicgstab", "gmres100")
+            yield from (Step(MATRIX_FREE[name], 0) for name in names)
+        else:
+            yield from plan
+
+    def _name(self, step: Step) -> str:
+        return f"{step.candidate.method}+user" if "preconditioner" in self.options else step.candidate.name
+
+    def _try(
+        self,
+        step: Step,
+        plan: Plan,
+        sides: np.ndarray,
+        starts: np.ndarray | None,
+        goal: Goal,
+        found: Findings,
+    ) -> bool:
+        """Gives whether the step improved on `found`, which it updates."""
+        unsettled = [at for at, answer in enumerate(found.answers) if not answer.settles(goal)]
+        if len(unsettled) < len(sides):
+            sides, starts = sides[unsettled], None if starts is None else starts[unsettled]
+        try:
+            answers = self._answers(step, plan, sides, starts, goal, found)
+        except (GaveUp, MemoryError) as failure:
+            self._solver = None
+            found.out_of_time |= isinstance(failure, OutOfTime)
+            found.attempts.append(f"{self._name(step)}: {str(failure) or 'out of memory'}")
+            return False
+        improved = False
+        for at, answer in zip(unsettled, answers, strict=True):
+            if _badness(answer, goal) < _badness(found.answers[at], goal):
+                found.answers[at], improved = answer, True
+        if poor := next((answer for answer in answers if not answer.settles(goal)), None):
+            remark = poor.remark or "the residual is met, but the error " + (
+                f"may be {poor.error:.1g}" if poor.error < 1 else "has no bound"
+            )
+            found.attempts.append(f"{self._name(step)}: {remark}")
+            found.out_of_time |= not goal.seconds_left()
+            if poor.cost_left is not None:
+                plan.postpone(step, poor.cost_left)
+        return improved
+
+    def _answers(
+        self,
+        step: Step,
+        plan: Plan,
+        sides: np.ndarray,
+        starts: np.ndarray | None,
+        goal: Goal,
+        found: Findings,
+    ) -> list[Answer]:
+        candidate = step.candidate
+        if step is not self.kept:
+            self.kept, self._solver = step, None  # frees the last set-up before the next is made
+        if not goal.seconds_left():
+            raise OutOfTime
+        if candidate.library and not self.fixed:
+            goal = replace(goal, deadline=monotonic() + LIBRARY_SHARE * goal.seconds_left())
+        if self._solver is None or (isinstance(self._solver, Isolated) and self._solver.lost):
+            began = monotonic()
+            try:
+                self._solver = self._set_up(step, goal)
+            finally:
+                found.setup_seconds += monotonic() - began
+        found.unset = False
+        if not candidate.direct:
+            apart = isinstance(self._solver, Isolated)
+            goal = replace(
+                goal, worth=partial(float.__ge__, plan.firm_rival_seconds()) if apart else plan.worth
+            )
+        return self._solver.solve(sides, starts, goal)
+
+    def _set_up(self, step: Step, goal: Goal) -> Solver:
+        candidate, system = step.candidate, self.system
+        if obstacle := candidate.obstacle(system):
+            raise GaveUp(f"set-up fails: {obstacle}")
+        seconds = step.seconds
+        if self.fixed and candidate.direct and not is_small(system.rows, 10 * system.entries):
+            seconds = costs.factorisation_seconds(system, candidate.name, system.fill, 1)
+        if candidate.direct and system.fill_is_known and seconds >= HOPELESS * goal.seconds_left():
+            if seconds == math.inf:
+                raise GaveUp("not started, since its factors would not fit into memory")
+            raise OutOfTime(f"not started, since it would take about {seconds:.2g} s")
+        build = partial(candidate.load(), system, candidate, **self.options)
+        bounded = system.rows <= IN_PROCESS_ROWS or candidate.name in costs.UNPIVOTED
+        if not candidate.library or (bounded and seconds <= min(IN_PROCESS_SECONDS, goal.seconds_left())):
+            return build()
+        return Isolated(build, goal)

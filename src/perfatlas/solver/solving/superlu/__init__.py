@@ -1,1 +1,0 @@
-"""SuperLU's pivoting factorisations, run in another process because they can hang or crash."""

@@ -1,0 +1,337 @@
+"""A matrix with the facts about it that choosing and checking need, each found when first asked for."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg.blas import dnrm2
+from scipy.sparse.linalg import LinearOperator
+
+from perfatlas.core.errors import InputError
+from perfatlas.solver.krylov import checks
+from perfatlas.solver.krylov.operands import checked_matrix
+from perfatlas.solver.solving.candidates import Need, is_installed
+from perfatlas.solver.solving.methods.suitesparse import minimum_degree
+
+EPSILON = float(np.finfo(float).eps)
+# Assembly in floating point leaves mirrored entries this far apart, as a share of their rows' weight.
+SYMMETRY = 1e-13
+# Rows whose weights differ by more than the first are scaled for GMRES; by the second, hold penalties.
+UNEVEN, PENALTY = 1e3, 1e6
+# Rows that their diagonal dominates by this share of their weight bound A⁻¹ closely enough to need no probe.
+CLEAR_DOMINANCE = 1e-3
+# A diagonal entry below this share of its row's weight is a poor pivot.
+WEAK_PIVOT = 1e-4
+# The share of such rows, or of entries without a mirror, that changes the order of elimination little.
+FEW = 0.1
+SAMPLED_ROWS = 997
+FEATURES = (
+    "log_rows",
+    "log_entries",
+    "log_row_length",
+    "log_longest_row",
+    "symmetric",
+    "definite",
+    "pattern_symmetry",
+    "zero_diagonal_share",
+    "mixed_diagonal_share",
+    "dominant_share",
+    "mean_dominance",
+    "least_dominance",
+    "opposing_share",
+    "log_cancellation",
+    "row_scale_decades",
+    "log_depth",
+    "log_separator",
+    "log_factor_work",
+)
+_SCATTER = 1 + np.random.default_rng(0).standard_normal(2**14)
+
+
+def norm(vector: np.ndarray) -> float:
+    """The 2-norm of a contiguous real or complex vector, without overflow or underflow in the squares."""
+    parts = vector.view(np.float64)
+    squares = float(parts.dot(parts))
+    return math.sqrt(squares) if 1e-200 < squares < 1e200 or not parts.size else float(dnrm2(parts))
+
+
+def scatter(size: int) -> np.ndarray:
+    """A fixed random vector. It has a mean, since the modes that A⁻¹ enlarges most are often smooth."""
+    return _SCATTER[:size] if size <= len(_SCATTER) else 1 + np.random.default_rng(0).standard_normal(size)
+
+
+def as_system(A: Any) -> "System":
+    return OperatorSystem(A) if isinstance(A, LinearOperator) else System(A)
+
+
+class System:
+    """A square matrix, real or complex. Raises ValueError if it is not that, or not finite."""
+
+    matrix_free = False
+
+    def __init__(self, A: Any) -> None:
+        self.A = checked_matrix(A, allow_complex=True)
+        self.rows, self.entries = self.A.shape[0], len(self.A.data)
+        self.complex = self.A.dtype.kind == "c"
+
+    def has(self, need: Need) -> bool:
+        if need == "diagonal":
+            return not self.zero_diagonals
+        return not self.complex if need == "real" else getattr(self, need)
+
+    def same_pattern(self, other: "System") -> bool:
+        A, B = self.A, other.A
+        return self.matrix_free or (
+            np.array_equal(A.indptr, B.indptr) and np.array_equal(A.indices, B.indices)
+        )
+
+    def inherit(self, other: "System") -> None:
+        """Take over what is known of the pattern."""
+        vars(self).update(
+            (name, vars(other)[name]) for name in ("order", "fill", "levels") if name in vars(other)
+        )
+
+    @cached_property
+    def realified(self) -> "System":
+        """The same map on vectors whose real and imaginary parts alternate."""
+        if not self.complex:
+            return self
+        real, imaginary = self.A.data.real, self.A.data.imag
+        blocks = np.stack([real, -imaginary, imaginary, real], axis=1).reshape(-1, 2, 2)
+        return System(sparse.bsr_array((blocks, self.A.indices, self.A.indptr), shape=(2 * self.rows,) * 2))
+
+    def residual(self, b: np.ndarray, x: np.ndarray, rtol: float) -> float:
+        """‖b − Ax‖/‖b‖, which is at most `rtol` only if that holds in exact arithmetic."""
+        A = self.realified.A if self.complex else self.A
+        residual = checks.proven_residual(A, b.view(np.float64), x.view(np.float64), rtol)
+        return residual if residual < math.inf else math.inf
+
+    def precise_left(self, b: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """b − Ax as if in twice the precision."""
+        A = self.realified.A if self.complex else self.A
+        return checks.residual(A, b.view(np.float64), x.view(np.float64), precise=True)[0].view(b.dtype)
+
+    def with_values(self, values: np.ndarray) -> sparse.csr_array:
+        return sparse.csr_array((values, self.A.indices, self.A.indptr), shape=self.A.shape)
+
+    def scaled(self, by_row: np.ndarray) -> sparse.csr_array:
+        return self.with_values(self.A.data * np.repeat(by_row, np.diff(self.A.indptr)))
+
+    @cached_property
+    def magnitudes(self) -> sparse.csr_array:
+        return self.with_values(np.abs(self.A.data))
+
+    @property
+    def _pattern(self) -> sparse.csr_array:
+        return self.magnitudes if self.complex else self.A
+
+    @cached_property
+    def survey(self) -> checks.Survey:
+        return checks.survey(self._pattern)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Each row's sum of magnitudes; 1 for an empty row."""
+        sums = self.survey.row_sums
+        return sums if sums.all() else np.where(sums > 0, sums, 1)
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        return self.A.diagonal() if self.complex else self.survey.diagonal
+
+    @cached_property
+    def zero_diagonals(self) -> int:
+        return self.rows - int(np.count_nonzero(self.diagonal))
+
+    @cached_property
+    def symmetric(self) -> bool:
+        """Hermitian, if complex."""
+        return (self.realified if self.complex else self).survey.asymmetry <= SYMMETRY
+
+    @cached_property
+    def _row_totals(self) -> np.ndarray:
+        return self.A @ np.ones(self.rows)
+
+    @cached_property
+    def definite(self) -> bool:
+        """Whether it may be: symmetric, with a diagonal of one sign, which the sum of all entries shares."""
+        if not (self.symmetric and self.rows) or self.zero_diagonals:
+            return False
+        positive = np.count_nonzero(self.diagonal.real > 0)
+        total = self._row_totals.sum().real * (1 if positive else -1)
+        return positive in (0, self.rows) and bool(total >= -SYMMETRY * self.weights.sum())
+
+    @property
+    def pattern_symmetry(self) -> float:
+        return 1 - self.survey.unmirrored / max(self.entries - self.rows + self.zero_diagonals, 1)
+
+    @cached_property
+    def weak_diagonal_share(self) -> float:
+        return np.count_nonzero(self.dominance < WEAK_PIVOT) / max(self.rows, 1)
+
+    @property
+    def suits_diagonal_pivots(self) -> bool:
+        return self.weak_diagonal_share <= FEW
+
+    @cached_property
+    def structurally_singular(self) -> bool:
+        return bool(self.zero_diagonals) and checks.structural_rank(self._pattern) < self.rows
+
+    @cached_property
+    def cancellation(self) -> np.ndarray:
+        """Each row's sum over its weight: 0 in a stiffness matrix, and 1 in a mass matrix."""
+        return np.abs(self._row_totals) / self.weights
+
+    @cached_property
+    def damping(self) -> float:
+        """The cancellation of a typical row, which those on a boundary are not."""
+        return float(np.median(self.cancellation[:: 1 + self.rows // SAMPLED_ROWS]))
+
+    @cached_property
+    def singular(self) -> bool:
+        """Whether it plainly is: by its pattern, or since it takes a constant vector to zero."""
+        return self.structurally_singular or bool(self.cancellation.max() <= 8 * EPSILON)
+
+    @cached_property
+    def dominance(self) -> np.ndarray:
+        return np.abs(self.diagonal) / self.weights
+
+    @property
+    def known_amplification(self) -> float | None:
+        """How much A⁻¹ enlarges a residual in units of `weights`, where that is plain without solving."""
+        if (margin := 2 * float(self.dominance.min()) - 1) >= CLEAR_DOMINANCE:
+            return 1 / margin
+        return math.inf if self.singular else None
+
+    @property
+    def uneven(self) -> bool:
+        return bool(self.weights.max() > UNEVEN * self.weights.min())
+
+    @cached_property
+    def pinned(self) -> np.ndarray:
+        """The rows whose diagonal holds a penalty, as for a boundary condition."""
+        if self.weights.max() <= PENALTY * self.weights.min():
+            return np.empty(0, np.intp)
+        return np.flatnonzero(self.dominance >= 1 - EPSILON**0.5)
+
+    @property
+    def opposing_share(self) -> float:
+        """Of the weight off the diagonal, the share whose sign is not the diagonal's: 1 in an M-matrix."""
+        return 1 - self.survey.like_signed / max(self.rows - float(self.dominance.sum()), EPSILON)
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """How many rows lie at each distance from a far corner of the matrix's graph."""
+        widths = checks.level_widths(self._pattern)
+        return widths if len(widths) else np.array([self.rows])
+
+    @cached_property
+    def depth(self) -> float:
+        """About the graph's diameter: the rows over the width of a typical row's level."""
+        return self.rows**2 / float(np.square(self.levels, dtype=float).sum())
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        return minimum_degree(self.A)
+
+    @property
+    def guessed_fill(self) -> tuple[float, float]:
+        """`fill` without the cost of ordering, as if the widest level were a mesh's top separator."""
+        separator = float(self.levels.max())
+        entries = min(
+            self.entries + self.rows * 3 * math.log2(1 + separator) + 5 * separator**2, self.rows**2 / 2
+        )
+        return entries, max(min(12 * separator**3, self.rows**3 / 3), entries**2 / self.rows)
+
+    @cached_property
+    def fill(self) -> tuple[float, float]:
+        """The entries of a triangular factor, and the sum of its columns' squared lengths."""
+        if not is_installed("cvxopt"):
+            return self.guessed_fill
+        if self.zero_diagonals <= FEW * self.rows or self.pattern_symmetry > 1 - FEW:
+            return checks.fill(self._pattern, self.order)
+        # Pivots from anywhere stay within the factor of AᵀA, and in practice fill about half of it.
+        lengths = np.diff(self.A.indptr)
+        short = self.with_values(np.ones(self.entries))[lengths <= 10 * self.entries / self.rows]
+        columns = checked_matrix(short.T @ short)
+        entries, work = checks.fill(columns, minimum_degree(columns))
+        return entries / 2, work / 4
+
+    @property
+    def fill_is_known(self) -> bool:
+        """Without AMD, `fill` is a guess, which holds only for meshes."""
+        return is_installed("cvxopt") or self.mesh_like
+
+    @property
+    def mesh_like(self) -> bool:
+        return (2 * self.depth) ** 3 > self.rows and self.survey.longest_row < 10 * self.entries / self.rows
+
+    @property
+    def features(self) -> dict[str, float]:
+        """The FEATURES, from a few passes over the entries. One that is undefined or overflows is 0."""
+        if not self.entries:
+            return dict.fromkeys(FEATURES, 0.0)
+        length, positive = self.entries / self.rows, np.count_nonzero(self.diagonal.real > 0)
+        with np.errstate(all="ignore"):
+            values = (
+                *np.log10([self.rows, self.entries, length, self.survey.longest_row / length]),
+                self.symmetric,
+                self.definite,
+                self.pattern_symmetry,
+                self.zero_diagonals / self.rows,
+                min(positive, self.rows - self.zero_diagonals - positive) / self.rows,
+                np.mean(self.dominance >= 0.5 - SYMMETRY),
+                self.dominance.mean(),
+                np.log10(max(self.dominance.min(), SYMMETRY)),
+                self.opposing_share,
+                np.log10(max(self.cancellation.mean(), SYMMETRY)),
+                np.log10(self.weights.max()) - np.log10(self.weights.min()),
+                *np.log10([self.depth, self.levels.max(), self.guessed_fill[1] / self.entries]),
+            )
+        return {
+            name: float(each) if np.isfinite(each) else 0.0
+            for name, each in zip(FEATURES, values, strict=True)
+        }
+
+
+class OperatorSystem(System):
+    """A matrix of which only products are known. Two random vectors stand in for a look at its entries."""
+
+    matrix_free, singular, uneven, known_amplification = True, False, False, None
+
+    def __init__(self, A: LinearOperator) -> None:
+        if A.shape[0] != A.shape[1]:
+            raise InputError(
+                f"The operator is rectangular ({A.shape[0]} × {A.shape[1]}), but must be square."
+            )
+        self.A, self.rows, self.entries = A, A.shape[0], 10 * A.shape[0]
+        self.complex = np.dtype(A.dtype).kind == "c"
+        first, second = scatter(2 * self.rows).reshape(2, -1) - 1
+        image, other = (
+            np.ascontiguousarray(A @ each, np.result_type(A.dtype, float)) for each in (first, second)
+        )
+        if not (np.isfinite(image).all() and np.isfinite(other).all()):
+            raise InputError("The operator is not finite: its product with a random vector is not.")
+        self.weights = np.full(self.rows, norm(image) / (norm(first) or 1) or 1)
+        self.pinned = np.empty(0, np.intp)
+        mismatch = abs(np.vdot(second, image) - np.vdot(other, first))
+        self.symmetric = self.definite = bool(mismatch <= EPSILON**0.5 * norm(image))
+
+    @cached_property
+    def realified(self) -> System:
+        if not self.complex:
+            return self
+
+        def product(parts: np.ndarray) -> np.ndarray:
+            return np.ascontiguousarray(self.A @ np.array(parts).ravel().view(complex), complex).view(
+                np.float64
+            )
+
+        return OperatorSystem(LinearOperator((2 * self.rows,) * 2, product, dtype=np.float64))
+
+    def residual(self, b: np.ndarray, x: np.ndarray, rtol: float) -> float:
+        """Never less than rounding in the product may hide."""
+        residual = max(norm(b - self.A @ x), EPSILON * self.weights[0] * norm(x)) / norm(b)
+        return float(residual) if residual < math.inf else math.inf

@@ -1,0 +1,145 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import linalg, sparse
+
+from perfatlas.solver import AccuracyWarning, read_matrix, solve
+from tests.solver.solving.systems import (
+    convected,
+    exact_residual,
+    laplacian,
+    random_solution,
+    relative_error,
+    shuffled,
+)
+
+unwarned = pytest.mark.filterwarnings("ignore::perfatlas.solver.AccuracyWarning")
+METHODS = [None, "cholmod", "lu", "cg+jacobi", "cg+ic0", "cg+amg", "bicgstab+ilu0", "gmres+ilu0"]
+
+
+@unwarned
+@given(st.integers(1, 7), st.integers(0, 10**6), st.sampled_from([0, 3, 20, 150]), st.booleans())
+def test_success_holds_in_exact_arithmetic(rows, seed, decades, consistent):
+    random = np.random.default_rng(seed)
+    A = random.integers(-2, 3, (rows, rows)) * 10 ** random.uniform(-decades, decades, (rows, rows))
+    x = 1 + random.random(rows)
+    b = A @ x if consistent else random.normal(size=rows)
+    solution = solve(A, b)
+    assert np.isfinite(solution.x).all()
+    assert solution.converged == (solution.status == "converged") == (solution.residual <= 1e-8)
+    if consistent and not decades:
+        assert solution.converged
+    if solution.converged and b.any():
+        assert exact_residual(A, b, solution.x) <= Fraction(1.001e-8) ** 2
+    if solution.accurate and consistent and b.any():
+        assert relative_error(solution.x, x) < 0.01
+
+
+@pytest.mark.parametrize("method", [None, "ldl", "lu", "umfpack", "gmres+none", "bicgstab+jacobi"])
+def test_an_inconsistent_system_never_converges(method):
+    assert not solve([[-6, -3], [-4, -2]], [2, 2], method=method).converged
+
+
+@unwarned
+@pytest.mark.parametrize("rows", range(4, 15))
+def test_the_error_of_a_hilbert_system_is_estimated_within_two_decades(rows):
+    A = linalg.hilbert(rows)
+    x = random_solution(A)
+    solution = solve(A, A @ x)
+    error = relative_error(solution.x, x)
+    assert solution.converged
+    assert solution.accurate == (rows <= 8) or rows == 9
+    assert error / 10 < solution.error
+    assert solution.error < 100 * error or error > 1e-3
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("penalty", [1e8, 1e30])
+def test_the_rows_beside_penalty_rows_are_solved_too(method, penalty):
+    A = laplacian(20, floating=True) + sparse.diags_array(penalty * (np.arange(400) < 20))
+    x = random_solution(A)
+    solution = solve(A, A @ x, method=method)
+    assert solution.accurate
+    assert relative_error(solution.x, x) < 1e-4
+
+
+@pytest.mark.parametrize("method", [None, "lu", "umfpack", "gmres+ilu0", "bicgstab+jacobi"])
+def test_rows_of_any_scale_are_solved(method):
+    A = sparse.diags_array(10 ** np.random.default_rng(0).uniform(-15, 15, 400)) @ convected(20)
+    x = random_solution(A)
+    solution = solve(A, A @ x, method=method)
+    assert solution.accurate
+    assert relative_error(solution.x, x) < 1e-4
+
+
+@unwarned
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("anchor", [0, 1e-14, 1e-9])
+def test_a_part_that_floats_free_is_found_or_owned_up_to(method, anchor):
+    island = laplacian(8, floating=True) + anchor * sparse.eye_array(64)
+    A = sparse.block_diag([laplacian(20), island], format="csr")
+    x = random_solution(A)
+    solution = solve(A, A @ x, method=method)
+    assert solution.converged or method
+    assert not solution.accurate or relative_error(solution.x, x) < 1e-4
+    assert solution.accurate or method or anchor < 1e-9
+
+
+def test_a_floating_domain_is_solved_by_the_first_method_with_a_warning():
+    A = laplacian(22, 3, floating=True)
+    with pytest.warns(AccuracyWarning, match="singular"):
+        solution = solve(A, A @ random_solution(A))
+    assert (solution.converged, solution.accurate, solution.error, solution.attempts) == (
+        True,
+        False,
+        np.inf,
+        (),
+    )
+
+
+def test_an_iteration_goes_on_until_the_error_is_met():
+    A = laplacian(60)
+    x = random_solution(A)
+    loose, tight = (solve(A, A @ x, method="cg+jacobi", rtol=1e-2, max_error=each) for each in (1e-2, 1e-8))
+    assert relative_error(loose.x, x) < loose.error < 1e-2
+    assert relative_error(tight.x, x) < tight.error < 1e-8 < relative_error(loose.x, x)
+
+
+def test_a_singular_system_is_solved_if_it_has_a_solution_and_not_otherwise():
+    A = sparse.diags_array(np.arange(225) >= 3, dtype=float) @ shuffled()
+    b = A @ np.arange(225.0)
+    with pytest.warns(AccuracyWarning):
+        solution = solve(A, b)
+    assert (solution.converged, solution.accurate, solution.method) == (True, False, "regularised_lu")
+    assert np.linalg.norm(b - A @ solution.x) <= 1e-8 * np.linalg.norm(b)
+    b[0] = 100
+    failure = solve(A, b)
+    assert (failure.converged, failure.status) == (False, "stagnated")
+    assert failure.residual == pytest.approx(100 / np.linalg.norm(b), rel=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1e-290, 1e290])
+@pytest.mark.parametrize("method", [None, "cg+ic0"])
+def test_extreme_units_change_nothing(scale, method):
+    A = laplacian(10)
+    x = random_solution(A)
+    for matrix, exact in ((scale * A, x), (A, scale * x)):
+        solution = solve(matrix, matrix @ exact, method=method)
+        assert solution.accurate
+        assert solution.x == pytest.approx(exact, rel=1e-5, abs=0)
+
+
+@unwarned
+def test_real_matrices_on_which_a_small_residual_misleads(shared_data):
+    for name in ("HB/west0479", "HB/nnc666", "HB/mbeacxc", "Hamrle/Hamrle2", "Bai/qh1484", "Bai/mhd4800b"):
+        A = read_matrix(shared_data / "suitesparse" / "matrices" / f"{name}.mtx.xz")
+        x = random_solution(A)
+        solution = solve(A, A @ x)
+        assert solution.converged
+        assert solution.accurate == (name not in ("HB/mbeacxc", "Bai/qh1484"))
+        assert relative_error(solution.x, x) < 1e-4 or not solution.accurate
+    A = read_matrix(shared_data / "field-cases" / "penalty-boundary.mtx")
+    assert solve(A, A @ np.ones(A.shape[0])).x == pytest.approx(1)

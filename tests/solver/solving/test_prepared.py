@@ -1,0 +1,122 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from perfatlas.solver import prepare, solve
+from perfatlas.solver.selection.selector import SHIPPED
+from perfatlas.solver.solving.methods import direct
+from tests.solver.solving.systems import convected, laplacian, random_solution, relative_error, shuffled
+
+
+@pytest.mark.parametrize("method", [None, "umfpack", "cg+ic0"])
+@pytest.mark.parametrize("unit", [1, 1 - 2j])
+def test_a_block_is_solved_column_by_column(method, unit):
+    A = laplacian(12)
+    x = random_solution(A, 4) * [unit, 0, 1e-9, 1e9 * unit]
+    solution = solve(A, A @ x, method=method)
+    assert solution.accurate
+    assert solution.x == pytest.approx(x, rel=1e-4, abs=0)
+
+
+def test_the_shape_of_x_follows_that_of_b():
+    A, b = laplacian(3), np.ones(9)
+    assert {solve(A, each).x.shape for each in (b, b[None], b[:, None], sparse.csc_array(b[:, None]))} == {
+        (9,)
+    }
+    assert solve(A, sparse.eye_array(9)).x == pytest.approx(np.linalg.inv(A.toarray()))
+    assert solve(A, np.ones((9, 0))).x.shape == (9, 0)
+    assert solve(sparse.csr_array((0, 0)), []).converged
+    zero = solve(shuffled(), np.zeros(225))
+    assert (zero.converged, zero.residual, zero.x.any()) == (True, 0, False)
+
+
+def test_a_good_start_saves_iterations_and_is_left_unchanged():
+    A = laplacian(30)
+    x = random_solution(A)
+    start = x + 1e-6 * np.sin(np.arange(900))
+    copy = start.copy()
+    cold, warm, done = (solve(A, A @ x, method="cg+jacobi", x0=each) for each in (None, start, x))
+    assert done.iterations == 0 < warm.iterations < cold.iterations / 2
+    assert warm.accurate
+    assert np.array_equal(start, copy)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"b": np.ones((2, 4))}, "column for each"),
+        ({"b": [[1, 1], [1, np.nan], [1, 1], [1, 1]]}, "column 1 is not finite"),
+        ({"x0": np.ones((4, 2))}, "2 start vectors"),
+        ({"method": "cholmd"}, "cholmod"),
+        ({"method": "lu", "preconditioner": np.eye(4)}, "preconditioner of your own"),
+        ({"preconditioner": "ilu0"}, "method="),
+        ({"selector": "absent.npz"}, "no such selector"),
+        *(
+            ({name: value}, name)
+            for name in ("time_limit", "rtol", "max_error")
+            for value in (-1, np.nan, "a")
+        ),
+        *(({name: value}, name) for name in ("restart", "threads") for value in (0, 1.5)),
+    ],
+)
+def test_bad_arguments_are_refused(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        solve(laplacian(2), **{"b": np.ones(4)} | options)
+
+
+def test_no_time_gives_a_status():
+    assert solve(laplacian(40), np.ones(1600), time_limit=0).status == "time_limit"
+
+
+def test_a_selector_and_a_restart_steer_the_iterations():
+    A = laplacian(22, 3) + sparse.eye_array(22**3)
+    chosen = [solve(A, np.ones(22**3), selector=SHIPPED, restart=restart) for restart in (1, 30)]
+    assert all(each.accurate and each.method.startswith("gmres+") for each in chosen)
+    assert chosen[0].iterations > chosen[1].iterations
+
+
+def test_prepare_factorises_once_for_each_set_of_values(monkeypatch):
+    made, factorise = [], direct._superlu
+    monkeypatch.setattr(direct, "_superlu", lambda *a, **k: made.append(1) or factorise(*a, **k))
+    A = convected(20)
+    prepared, x = prepare(A), random_solution(A, 3)
+    assert (len(made), prepared.method) == (1, "symmetric_lu")
+    b = A @ x
+    A.data *= 1 + np.arange(A.nnz) % 3 / 100
+    assert relative_error(prepared.solve(b).x, x) < 1e-12
+    assert relative_error(prepared.solve(b[:, 0]).x, x[:, 0]) < 1e-12
+    assert len(made) == 1
+    prepared.update(A)
+    assert relative_error(prepared.solve(A @ x).x, x) < 1e-12
+    assert len(made) == 2
+
+
+@pytest.mark.parametrize("side", [10, 70])
+def test_new_values_that_the_kept_method_cannot_take_get_another(side):
+    A = laplacian(side)
+    prepared, x = prepare(A), random_solution(A)
+    indefinite, unsymmetric = A - 3.01 * sparse.eye_array(side**2), A + 0.5 * sparse.triu(A)
+    for new in (indefinite, unsymmetric, (1 + 1j) * A, A):
+        prepared.update(new)
+        solution = prepared.solve(new @ x)
+        assert solution.accurate
+        assert relative_error(solution.x, x) < 1e-4
+
+
+def test_another_pattern_is_refused_and_loses_nothing():
+    prepared = prepare(laplacian(5))
+    for other in (laplacian(6), sparse.eye_array(25), shuffled(5)):
+        with pytest.raises(ValueError, match="another pattern"):
+            prepared.update(other)
+    assert prepared.solve(laplacian(5) @ np.ones(25)).x == pytest.approx(1)
+
+
+def test_threads_each_get_their_own_answer():
+    A = laplacian(30)
+    prepared = prepare(A, method="cg+ic0")
+    with ThreadPoolExecutor(2) as pool:
+        for call in (prepared.solve, lambda b: solve(A, b)):
+            solutions = pool.map(call, [A @ np.full(900, scale) for scale in (1.0, 2.0, 3.0, 4.0)])
+            assert [solution.x.mean() for solution in solutions] == pytest.approx([1, 2, 3, 4])
