@@ -1,59 +1,46 @@
 """All that one pass over a program's accesses yields."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from perfatlas.core.errors import InputError
 from perfatlas.locality.engine.histogram import Histogram
-
-KIB = 1 << 10
-MIB = 1 << 20
-CACHE_LINE_SIZE = 64
-MAX_LINE_SIZE = 1 << 30
-
-
-@dataclass(frozen=True)
-class Cache:
-    """A simulated cache: LRU, write-allocate, 64-byte lines, sets chosen by virtual address."""
-
-    size_bytes: int
-    ways: int
-
-    @property
-    def sets(self) -> int:
-        return self.size_bytes // CACHE_LINE_SIZE // self.ways
-
-
-CACHES = (
-    *(Cache(size * KIB, 4) for size in (4, 8, 16)),
-    *(Cache(size * KIB, 8) for size in (32, 64, 128, 256, 512, 1024)),
-    *(Cache(size * MIB, 16) for size in (2, 4, 8, 16, 32)),
+from perfatlas.locality.engine.request import (
+    CACHE_LINE_SIZE,
+    CACHES,
+    KIB,
+    MIB,
+    Cache,
+    check_line_size,
+    line_sizes_for,
+)
+from perfatlas.locality.engine.results import (
+    SITE_KEYS,
+    Conflict,
+    Estimate,
+    LevelCounts,
+    Sharing,
+    Site,
+    Slice,
+    Timeline,
+    merged_sites,
 )
 
-
-def check_line_size(line_size: int) -> int:
-    if not 1 <= line_size <= MAX_LINE_SIZE or line_size & (line_size - 1):
-        raise InputError(f"the line size must be a power of two from 1 to 2^30 bytes, not {line_size}")
-    return line_size
-
-
-def line_sizes_for(line_size: int) -> tuple[int, ...]:
-    """The line sizes that a profile holds if `line_size` is asked for."""
-    return tuple(dict.fromkeys((1, CACHE_LINE_SIZE, check_line_size(line_size))))
+__all__ = ["CACHES", "CACHE_LINE_SIZE", "KIB", "MIB", "Cache", "Profile", "check_line_size", "line_sizes_for"]
 
 
 @dataclass(frozen=True)
 class Profile:
-    """The locality of one thread, or the sum over a workload's threads."""
+    """The locality of one thread, or the sum over a workload's threads. What was not measured is empty."""
 
     histograms: Mapping[int, Histogram]
     """By line size. At 1 an access is its start address; otherwise it counts once per line it touches."""
     cache_misses: tuple[int, ...] = ()
-    """One count for each of CACHES, or none if they were not simulated."""
+    """One count for each of CACHES, which are private to each thread."""
     parts: tuple["Profile", ...] = ()
     """The threads that this is the sum of, compact."""
     process: str = ""
@@ -64,6 +51,24 @@ class Profile:
     """Why there is no profile, if there is none."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """JSON-like notes, such as the tracer and the command."""
+    instructions: int | None = None
+    """Those that ran while accesses were counted."""
+    writes: int | None = None
+    strides: tuple[int, ...] = ()
+    """A sample of the accesses, by the bit length of the bytes to the nearest of the 16 before each."""
+    sharing: Sharing | None = None
+    levels: tuple[LevelCounts, ...] = ()
+    estimates: tuple[Estimate, ...] = ()
+    """For each of CACHES, if the run was sampled. All counts then cover the windows alone."""
+    skipped_instructions: int = 0
+    """Those that ran between a sample's windows."""
+    sites: Mapping[str, tuple[Site, ...]] = field(default_factory=dict)
+    """By `line`, `function` or `data`; the worst first."""
+    code: tuple[Site, ...] = ()
+    """By function and line together."""
+    site_cache: Cache | None = None
+    timeline: Timeline | None = None
+    phases: tuple[Slice, ...] = ()
 
     @staticmethod
     def failed(reason: str, **fields: Any) -> "Profile":
@@ -71,15 +76,54 @@ class Profile:
 
     @staticmethod
     def combine(parts: Sequence["Profile"], **fields: Any) -> "Profile":
-        """The sum of threads' profiles, as if each thread had caches of its own."""
-        fields.setdefault("cut", next((part.cut for part in parts if part.cut), ""))
-        line_sizes = parts[0].histograms if parts else ()
-        return Profile(
-            {size: Histogram.combine([part.histograms[size] for part in parts]) for size in line_sizes},
-            tuple(map(sum, zip(*(part.cache_misses for part in parts), strict=True))),
-            tuple(part.compact() for part in parts),
-            **fields,
-        )
+        """The sum of threads' profiles. Each thread has its own distances and private caches."""
+        sums: dict[str, Any] = {
+            "histograms": {
+                size: Histogram.combine([part.histograms[size] for part in parts])
+                for size in (parts[0].histograms if parts else ())
+            },
+            "cache_misses": _column_sums(part.cache_misses for part in parts),
+            "parts": tuple(part.compact() for part in parts),
+            "cut": next((part.cut for part in parts if part.cut), ""),
+            "instructions": _sum_if_known([part.instructions for part in parts]),
+            "writes": _sum_if_known([part.writes for part in parts]),
+            "strides": _column_sums(part.strides for part in parts),
+            "skipped_instructions": sum(part.skipped_instructions for part in parts),
+        }
+        return Profile(**sums | fields)
+
+    @staticmethod
+    def join(profiles: Sequence["Profile"], **fields: Any) -> "Profile":
+        """One profile from those of a run's nodes, measured alike. Each node has its own shared caches."""
+        if failed := next((profile for profile in profiles if profile.failure), None):
+            return replace(failed, **fields)
+        nodes = [profile for profile in profiles if profile.accesses] or profiles[:1]
+        if len({node._measured() for node in nodes}) != 1:
+            raise InputError("these profiles cannot be joined, since they did not measure the same things.")
+        first, busiest = nodes[0], max(nodes, key=_timeline_accesses)
+        sharing = _column_sums(vars(node.sharing).values() for node in nodes if node.sharing)
+        joined = {
+            "parts": tuple(part for node in nodes for part in node.parts or [node.compact()]),
+            "cut": next((profile.cut for profile in profiles if profile.cut), ""),
+            "details": first.details,
+            "sharing": Sharing(*sharing) if sharing else None,
+            "levels": tuple(map(_sum_of_levels, zip(*(node.levels for node in nodes), strict=True))),
+            "estimates": _mean_estimates(nodes),
+            "sites": {
+                kind: merged_sites((site for node in nodes for site in node.sites[kind]), SITE_KEYS[kind])
+                for kind in first.sites
+            },
+            "code": merged_sites((site for node in nodes for site in node.code), SITE_KEYS["code"]),
+            "site_cache": first.site_cache,
+            "timeline": busiest.timeline,
+            "phases": busiest.phases,
+        }
+        return Profile.combine(nodes, **joined | fields)
+
+    def _measured(self) -> tuple[Any, ...]:
+        hierarchy = tuple((level.size_bytes, level.ways, level.shared) for level in self.levels)
+        counted = (self.cache_misses, self.strides, self.estimates)
+        return frozenset(self.histograms), frozenset(self.sites), hierarchy, *map(len, counted)
 
     @property
     def status(self) -> Literal["ok", "cut", "failed"]:
@@ -90,9 +134,50 @@ class Profile:
         """The accesses at the smallest line size held: at line size 1, the reads and writes."""
         return self.histograms[min(self.histograms)].accesses if self.histograms else 0
 
+    def histogram(self, line_size: int = CACHE_LINE_SIZE) -> Histogram:
+        """The reuse distances between lines of `line_size` bytes; 1 means raw addresses."""
+        if self.failure:
+            raise InputError(f"this profile holds no distances, since its run failed: {self.failure}")
+        if line_size not in self.histograms:
+            held = " and ".join(map(str, sorted(self.histograms)))
+            raise InputError(f"this profile holds the line sizes {held}, and not {line_size}.")
+        return self.histograms[line_size]
+
+    def miss_ratios(self, cache_bytes: ArrayLike, line_size: int = CACHE_LINE_SIZE) -> NDArray[np.float64]:
+        """The share of accesses that miss in private, fully associative LRU caches of these sizes."""
+        sizes = np.asarray(cache_bytes)
+        if sizes.dtype.kind not in "iuf" or not np.all(sizes >= 0):
+            raise InputError(f"cache sizes must be numbers of bytes, not {cache_bytes!r:.60}")
+        return self.histogram(line_size).miss_ratios(sizes // line_size)
+
     def cache_miss_ratios(self) -> NDArray[np.float64]:
         """For each of CACHES, misses per line touched."""
+        if self.estimates:
+            return np.array([estimate.miss_ratio for estimate in self.estimates])
         return np.array(self.cache_misses, float) / max(self.histograms[CACHE_LINE_SIZE].accesses, 1)
+
+    def mpki(self, misses: float) -> float | None:
+        """`misses` per thousand instructions, if those were counted."""
+        return 1000 * misses / self.instructions if self.instructions else None
+
+    def conflicts(self) -> list[Conflict]:
+        """The simulated caches that miss far more often than the curve predicts, the worst first."""
+        if CACHE_LINE_SIZE not in self.histograms:
+            return []
+        accesses = max(self.histogram().accesses, 1)
+        misses = dict(zip(CACHES, self.cache_misses, strict=False))
+        if self.site_cache and self.sites:
+            misses[self.site_cache] = sum(site.cache_misses for site in next(iter(self.sites.values())))
+        if self.levels and not self.levels[0].shared:
+            misses[Cache(self.levels[0].size_bytes, self.levels[0].ways)] = self.levels[0].misses
+        found = [
+            Conflict(
+                cache.size_bytes, cache.ways, count / accesses, float(self.miss_ratios(cache.size_bytes))
+            )
+            for cache, count in misses.items()
+        ]
+        notable = [conflict for conflict in found if conflict.is_notable]
+        return sorted(notable, key=lambda conflict: conflict.predicted - conflict.miss_ratio)
 
     def by_process(self) -> dict[str, "Profile"]:
         """Each process's sum over its threads."""
@@ -108,15 +193,59 @@ class Profile:
     def summary(self, line_size: int) -> dict[str, Any]:
         """What the commands write under --json."""
         histogram = self.histograms[line_size]
-        caches = zip(CACHES, self.cache_misses, strict=False)
+        accesses = max(self.histograms.get(CACHE_LINE_SIZE, histogram).accesses, 1)
+        caches = [
+            {"size_bytes": cache.size_bytes, "ways": cache.ways, "misses": misses}
+            | {"miss_ratio": misses / accesses, "mpki": self.mpki(misses)}
+            for cache, misses in zip(CACHES, self.cache_misses, strict=False)
+        ]
+        for row, estimate in zip(caches, self.estimates, strict=False):
+            misses = round(estimate.miss_ratio * accesses)
+            row |= asdict(estimate) | {"misses": misses, "mpki": self.mpki(misses)}
+        asked = {
+            "levels": [asdict(level) | {"mpki": self.mpki(level.misses)} for level in self.levels],
+            "sites": [vars(site) | {"by": kind} for kind, sites in self.sites.items() for site in sites],
+            "phases": [asdict(phase) for phase in self.phases],
+            "skipped_instructions": self.skipped_instructions,
+        }
         return {
             "accesses": histogram.accesses,
             "distinct": histogram.distinct,
             "max_distance": histogram.max_distance,
             "line_size": line_size,
             "status": self.status,
-            "caches": [
-                {"size_bytes": cache.size_bytes, "ways": cache.ways, "misses": misses}
-                for cache, misses in caches
-            ],
-        }
+            "instructions": self.instructions,
+            "caches": caches,
+            "conflicts": [asdict(conflict) for conflict in self.conflicts()],
+        } | {key: value for key, value in asked.items() if value}
+
+
+def _column_sums(rows: Iterable[Iterable[int]]) -> tuple[int, ...]:
+    return tuple(map(sum, zip(*rows, strict=True)))
+
+
+def _sum_if_known(counts: list[int | None]) -> int | None:
+    return None if None in counts or not counts else sum(count or 0 for count in counts)
+
+
+def _timeline_accesses(profile: Profile) -> int:
+    return int(profile.timeline.accesses.sum()) if profile.timeline else 0
+
+
+def _sum_of_levels(levels: Sequence[LevelCounts]) -> LevelCounts:
+    accesses, misses = _column_sums((level.accesses, level.misses) for level in levels)
+    return replace(levels[0], accesses=accesses, misses=misses)
+
+
+def _mean_estimates(nodes: Sequence[Profile]) -> tuple[Estimate, ...]:
+    """Weighted by each node's accesses, scaled up to its whole run. Bounds are averaged, which is cautious."""
+    if not nodes[0].estimates:
+        return ()
+    weights = [
+        max(node.accesses, 1) * (1 + node.skipped_instructions / (node.instructions or 1)) for node in nodes
+    ]
+    rows = [[(one.miss_ratio, one.low, one.high) for one in node.estimates] for node in nodes]
+    means = np.average(rows, axis=0, weights=weights).tolist()
+    return tuple(
+        Estimate(cache.size_bytes, cache.ways, *row) for cache, row in zip(CACHES, means, strict=True)
+    )

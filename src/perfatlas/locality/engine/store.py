@@ -1,6 +1,8 @@
 """Profiles as Parquet: a row for each distance that occurred, and the rest in the metadata."""
 
-from dataclasses import replace
+import os
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +12,12 @@ import pandas as pd
 from perfatlas.core.errors import InputError
 from perfatlas.core.tables import TableFormat
 from perfatlas.locality.engine.histogram import Histogram
-from perfatlas.locality.engine.profile import CACHES, Profile
+from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.request import CACHES, Cache
+from perfatlas.locality.engine.results import Estimate, LevelCounts, Sharing, Site, Slice, Timeline
 
-PROFILE_TABLE = TableFormat("profile")
+# Version 2 only adds notes, each of which may be absent.
+PROFILE_TABLE = TableFormat("profile", 2, {1: lambda frame, metadata: (frame, metadata)})
 # A histogram with more different distances than this is stored compact.
 MAX_EXACT_DISTANCES = 1 << 24
 COLUMNS = {"part": np.int32, "line_size": np.int32, "distance": np.int64, "count": np.int64}
@@ -39,8 +44,9 @@ def write_profile(path: Path, profile: Profile) -> None:
     )
 
 
-def read_profile(path: Path) -> Profile:
-    frame, metadata = PROFILE_TABLE.read(path)
+def read_profile(path: str | os.PathLike[str]) -> Profile:
+    """A profile that `trace -o`, `reuse -o` or the workflow stored, in this release or an earlier one."""
+    frame, metadata = PROFILE_TABLE.read(Path(path))
     try:
         # Rows lie in the order of the notes, which say how many each histogram has.
         rows = _Rows(frame)
@@ -71,7 +77,55 @@ def _notes(profile: Profile) -> dict[str, Any]:
         "cut": profile.cut,
         "failure": profile.failure,
         "details": dict(profile.details),
+    } | {
+        name: write(value)
+        for name, (write, _) in OPTIONAL_NOTES.items()
+        if (value := getattr(profile, name)) != getattr(NOTHING_MEASURED, name)
     }
+
+
+def _site_notes(sites: tuple[Site, ...]) -> dict[str, list[Any]]:
+    """By column, since there may be many thousands."""
+    columns = {name: [getattr(site, name) for site in sites] for name in Site.__dataclass_fields__}
+    misses = [list(site.misses.values()) for site in sites]
+    return columns | {"misses": misses, "cache_bytes": list(sites[0].misses) if sites else []}
+
+
+def _sites(notes: dict[str, list[Any]]) -> tuple[Site, ...]:
+    misses = [dict(zip(notes["cache_bytes"], counts, strict=True)) for counts in notes["misses"]]
+    columns = [misses if name == "misses" else notes[name] for name in Site.__dataclass_fields__]
+    return tuple(Site(*row) for row in zip(*columns, strict=True))
+
+
+def _timeline(notes: dict[str, Any]) -> Timeline:
+    arrays = {name: np.array(notes[name], np.int64) for name in ("accesses", "cache_misses", "labels")}
+    return Timeline(**notes | arrays)
+
+
+def _records(kind: type) -> "Conversions":
+    return lambda records: list(map(asdict, records)), lambda rows: tuple(kind(**row) for row in rows)
+
+
+Conversions = tuple[Callable[[Any], Any], Callable[[Any], Any]]
+NOTHING_MEASURED = Profile({})
+# How each field that may be unmeasured becomes a note, and comes back.
+OPTIONAL_NOTES: dict[str, Conversions] = {
+    "instructions": (int, int),
+    "skipped_instructions": (int, int),
+    "writes": (int, int),
+    "strides": (list, tuple),
+    "sharing": (asdict, lambda notes: Sharing(**notes)),
+    "levels": _records(LevelCounts),
+    "estimates": _records(Estimate),
+    "sites": (
+        lambda kinds: [[kind, _site_notes(sites)] for kind, sites in kinds.items()],
+        lambda kinds: {kind: _sites(notes) for kind, notes in kinds},
+    ),
+    "code": (_site_notes, _sites),
+    "site_cache": (asdict, lambda notes: Cache(**notes)),
+    "timeline": (asdict, _timeline),
+    "phases": _records(Slice),
+}
 
 
 class _Rows:
@@ -99,4 +153,5 @@ def _profile(notes: dict[str, Any], rows: _Rows) -> Profile:
         {histogram["line_size"]: rows.take(histogram) for histogram in notes["histograms"]},
         tuple(notes["cache_misses"]),
         **{name: notes[name] for name in ("process", "thread", "cut", "failure", "details")},
+        **{name: read(notes[name]) for name, (_, read) in OPTIONAL_NOTES.items() if name in notes},
     )

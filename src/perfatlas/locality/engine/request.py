@@ -1,0 +1,201 @@
+"""What to measure in a pass over the accesses. Planning reads this, so it imports no NumPy."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from perfatlas.core.errors import InputError, suggestion
+
+KIB = 1 << 10
+MIB = 1 << 20
+CACHE_LINE_SIZE = 64
+MAX_LINE_SIZE = 1 << 30
+MAX_LEVELS = 8
+MAX_LEVEL_BYTES = 4 << 30
+MAX_WAYS = 1024
+MAX_PHASES = 100
+HOST = "host"
+CPU_FOLDER = Path("/sys/devices/system/cpu")
+
+SiteKind = Literal["line", "function", "data"]
+SITE_KINDS: tuple[SiteKind, ...] = get_args(SiteKind)
+
+_SIZE = re.compile(r"(\d{1,12}(?:\.\d{1,6})?) *(?:([KMG])I?)?B?", re.ASCII)
+_UNITS = {None: 1, "K": KIB, "M": MIB, "G": 1 << 30}
+
+
+def in_units(size: float) -> str:
+    for unit in ("bytes", "KiB", "MiB"):
+        if size < 1024:
+            return f"{size:.4g} {unit}"
+        size /= 1024
+    return f"{size:,.1f} GiB"
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A simulated cache: LRU, write-allocate, 64-byte lines, sets chosen by virtual address."""
+
+    size_bytes: int
+    ways: int
+    shared: bool = False
+    """Whether all threads use one such cache. Otherwise each has a private one."""
+
+    @property
+    def sets(self) -> int:
+        return self.size_bytes // CACHE_LINE_SIZE // self.ways
+
+    def __str__(self) -> str:
+        return f"{in_units(self.size_bytes)} {self.ways}-way"
+
+
+CACHES = (
+    *(Cache(size * KIB, 4) for size in (4, 8, 16)),
+    *(Cache(size * KIB, 8) for size in (32, 64, 128, 256, 512, 1024)),
+    *(Cache(size * MIB, 16) for size in (2, 4, 8, 16, 32)),
+)
+USUAL_FIRST_LEVEL = Cache(32 * KIB, 8)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Reuse distances at `line_size` and at 64 bytes are always measured. The defaults give a whole profile."""
+
+    line_size: int = CACHE_LINE_SIZE
+    addresses: bool = True
+    """Also distances between raw addresses, writes, strides and sharing."""
+    caches: bool = True
+    """Also simulate each of CACHES."""
+    levels: tuple[Cache, ...] = ()
+    """A hierarchy to simulate, L1 first."""
+    by: tuple[SiteKind, ...] = ()
+    phases: int = 0
+    """How many slices to pick, at most."""
+    sampled: bool = False
+    """Whether the accesses come in windows."""
+
+    def __post_init__(self) -> None:
+        check_line_size(self.line_size)
+        for kind in self.by:
+            if kind not in SITE_KINDS:
+                raise InputError(f"accesses cannot be told by '{kind}'. {suggestion(kind, SITE_KINDS)}")
+        if not 0 <= self.phases <= MAX_PHASES:
+            raise InputError(f"the number of phases must be from 1 to {MAX_PHASES}, not {self.phases}.")
+        if self.sampled and (self.phases or self.levels or self.by):
+            raise InputError(
+                "a sample gives estimates for the standard caches only. Phases, sites and a hierarchy need "
+                "every access: to shorten such a run, count only a function or a marked region."
+            )
+
+    @staticmethod
+    def from_json(fields: Mapping[str, Any]) -> "Request":
+        """The reverse of `dataclasses.asdict`."""
+        levels = tuple(Cache(**level) for level in fields.get("levels", ()))
+        return Request(**{**fields, "levels": levels, "by": tuple(fields.get("by", ()))})
+
+    @property
+    def line_sizes(self) -> tuple[int, ...]:
+        sizes = line_sizes_for(self.line_size)
+        return sizes if self.addresses or self.line_size == 1 else sizes[1:]
+
+    @property
+    def needs_sites(self) -> bool:
+        return bool(self.by)
+
+    @property
+    def needs_data(self) -> bool:
+        return "data" in self.by
+
+    @property
+    def has_shared_level(self) -> bool:
+        return any(level.shared for level in self.levels)
+
+    @property
+    def site_cache(self) -> Cache | None:
+        """The set-associative cache whose misses are told by site."""
+        if not self.by or self.line_size != CACHE_LINE_SIZE:
+            return None
+        return Cache(self.levels[0].size_bytes, self.levels[0].ways) if self.levels else USUAL_FIRST_LEVEL
+
+    def key(self) -> str:
+        """Names, for a path, what is asked beyond a whole profile. It is empty if nothing is."""
+        levels = [f"{level.size_bytes}x{level.ways}{'s' * level.shared}" for level in self.levels]
+        words = {"levels": "+".join(levels), "by": "+".join(sorted(set(self.by))), "phases": self.phases}
+        words["at"] = self.line_size if self.by and self.line_size != CACHE_LINE_SIZE else ""
+        return "_".join(f"{name}={value}" for name, value in words.items() if value)
+
+
+def check_line_size(line_size: int) -> int:
+    if not 1 <= line_size <= MAX_LINE_SIZE or line_size & (line_size - 1):
+        raise InputError(f"the line size must be a power of two from 1 to 2^30 bytes, not {line_size}")
+    return line_size
+
+
+def line_sizes_for(line_size: int) -> tuple[int, ...]:
+    """The line sizes that a whole profile holds if `line_size` is asked for."""
+    return tuple(dict.fromkeys((1, CACHE_LINE_SIZE, check_line_size(line_size))))
+
+
+def parse_levels(texts: Iterable[str]) -> tuple[Cache, ...]:
+    """A hierarchy from words such as `48K:12` and `32M:16:shared`, L1 first. `host` is this machine's."""
+    levels = tuple(
+        level
+        for text in texts
+        for level in (host_levels() if text.strip().lower() == HOST else (_parse_level(text),))
+    )
+    if len(levels) > MAX_LEVELS:
+        raise InputError(f"a hierarchy has at most {MAX_LEVELS} levels, not {len(levels)}.")
+    for upper, lower in pairwise(levels):
+        if upper.shared and not lower.shared:
+            raise InputError(f"the private {lower} cache cannot come after a shared one. Give L1 first.")
+    return levels
+
+
+def _parse_level(text: str) -> Cache:
+    size, ways, *rest = [word.strip() for word in (text if ":" in text else f"{text}:").split(":")]
+    found = _SIZE.fullmatch(size.upper())
+    sharing = ":".join(rest).lower()
+    if not found or not re.fullmatch("[0-9]{1,9}", ways) or sharing not in ("", "shared", "private"):
+        raise InputError(
+            f"'{text}' is no cache. Write SIZE:WAYS or SIZE:WAYS:shared, such as 48K:12, or write {HOST}."
+        )
+    size_bytes, set_bytes = float(found[1]) * _UNITS[found[2]], int(ways) * CACHE_LINE_SIZE
+    if not 1 <= int(ways) <= MAX_WAYS or not 0 < size_bytes <= MAX_LEVEL_BYTES:
+        raise InputError(
+            f"'{text}': a cache has 1 to {MAX_WAYS} ways, and up to {in_units(MAX_LEVEL_BYTES)}."
+        )
+    if size_bytes % set_bytes:
+        raise InputError(
+            f"'{text}': {size_bytes:,.0f} bytes are not a whole number of sets, "
+            f"each of {ways} ways of {CACHE_LINE_SIZE} bytes."
+        )
+    return Cache(int(size_bytes), int(ways), sharing == "shared")
+
+
+def host_levels(cpus: Path = CPU_FOLDER) -> tuple[Cache, ...]:
+    """The data caches of the first processor that we may use. One that serves several cores is shared."""
+    cpu = cpus / f"cpu{min(os.sched_getaffinity(0))}"
+
+    def read(folder: Path, name: str) -> str:
+        return (folder / name).read_text().strip()
+
+    advice = "Give the levels yourself, such as 48K:12."
+    try:
+        core = read(cpu / "topology", "thread_siblings_list")
+        caches = [folder for folder in cpu.glob("cache/index*") if read(folder, "type") != "Instruction"]
+        caches.sort(key=lambda folder: int(read(folder, "level")))
+        line_sizes = {read(folder, "coherency_line_size") for folder in caches}
+        texts = [
+            f"{read(folder, 'size')}:{read(folder, 'ways_of_associativity')}"
+            + (":shared" if read(folder, "shared_cpu_list") != core else "")
+            for folder in caches
+        ]
+    except OSError as error:
+        raise InputError(f"this machine does not describe its caches ({error}). {advice}") from None
+    if line_sizes != {str(CACHE_LINE_SIZE)}:
+        raise InputError(f"{cpu} lists no caches with {CACHE_LINE_SIZE}-byte lines alone. {advice}")
+    return tuple(map(_parse_level, texts))
