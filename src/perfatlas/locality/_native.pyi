@@ -4,6 +4,8 @@ _Buffer = Any
 
 HAS_AVX2: bool
 MAX_KEYS: int
+LEDGER_COLUMNS: int
+STRIDE_CLASSES: int
 MAX_ACCESS_BYTES: int
 MIN_BYTES_PER_ACCESS: int
 TEXT_PADDING: int
@@ -25,10 +27,35 @@ class Engine:
     def feed_packed(self, records: _Buffer, /) -> None: ...
     def distances(self, keys: _Buffer, distances: _Buffer, /) -> None:
         """Write each key's distance instead of counting it."""
+    def attribute(
+        self, records: _Buffer, sites: _Buffer | None, data: _Buffer | None, tags: _Buffer = ..., ways: int = 0, /
+    ) -> None:
+        """`feed_packed`, crediting each access to a 32-bit site and datum. `tags` is as in `simulate_level`."""
+    def ledgers(self) -> tuple[bytes, bytes]:
+        """The rows of the sites and of the data, as `gauges/ledger.h` describes them."""
+    def counts(self) -> tuple[int, tuple[int, ...]]:
+        """The lines touched so far, and each cache's misses."""
+    def filled(self) -> tuple[int, ...]:
+        """How many lines each cache holds."""
+    def keys(self) -> bytes:
+        """The distinct lines so far, as 64-bit words."""
+    def mark(self) -> bytes:
+        """Remember this moment. Gives the distinct lines since each mark, this one too, as 32-bit words."""
+    def thin_marks(self) -> None:
+        """Forget every second mark, and keep the first."""
     def close(self) -> tuple[int, int, tuple[int, ...]]:
         """The number of distinct keys, the number of distances that occurred, and each cache's misses."""
     def drain(self, distances: _Buffer, counts: _Buffer, /) -> None:
         """After `close`, write the histogram."""
+
+def simulate_level(tags: _Buffer, ways: int, lines: _Buffer, missed: _Buffer, /) -> None:
+    """Touch `lines` in a cache whose state is `tags`, a 64-bit word for each way, at first all 0."""
+
+def touched_lines(words: _Buffer, sizes: _Buffer | None, packed: bool, lines: _Buffer, /) -> int:
+    """How many 64-byte lines the accesses touch. Writes as many of them as fit."""
+
+def count_patterns(records: _Buffer, strides: _Buffer, /) -> int:
+    """The number of writes. Adds a sample of the strides to STRIDE_CLASSES 64-bit counts."""
 
 def parse_text(
     syntax: int, text: _Buffer, length: int, addresses: _Buffer, sizes: _Buffer, /

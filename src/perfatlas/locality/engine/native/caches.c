@@ -155,6 +155,13 @@ bool caches_add(Caches *caches, size_t sets, size_t ways) {
     return region_reserve(&cache->tags, sets * ways * sizeof(uint32_t));
 }
 
+size_t cache_filled(const Cache *cache) {
+    const uint32_t *tags = cache->tags.data;
+    uint32_t filled = 0;
+    for (size_t way = 0; way < cache->sets * cache->ways; way++) filled += tags[way] != 0;
+    return filled;
+}
+
 void caches_free(Caches *caches) {
     for (size_t i = 0; i < caches->count; i++) region_free(&caches->cache[i].tags);
     keytable_free(&caches->tags);

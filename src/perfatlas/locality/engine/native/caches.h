@@ -30,6 +30,9 @@ bool caches_add(Caches *caches, size_t sets, size_t ways);
 /* Takes up to BLOCK lines. False if memory runs out. */
 bool caches_block(Caches *caches, const uint64_t *lines, size_t count);
 
+/* The ways that hold a line. Each was filled by a miss that evicted nothing. */
+size_t cache_filled(const Cache *cache);
+
 void caches_free(Caches *caches);
 
 #endif

@@ -1,7 +1,7 @@
 /* The Python type Engine: one line size, with its simulated caches. All long work runs without the GIL. */
 #include "module.h"
 
-#include "lines.h"
+#include "gauges/attribution.h"
 
 enum { MAX_LINE_BITS = 32, MAX_FREE_PAGES = 1 << 20 };
 
@@ -13,12 +13,8 @@ typedef struct {
     State state;
     size_t used; /* distances that occurred, once closed */
     Lines lines;
+    Ledger ledgers[LEDGERS];
 } Engine;
-
-static bool refuse(const char *message) {
-    PyErr_SetString(PyExc_ValueError, message);
-    return false;
-}
 
 static bool begin(Engine *engine, State required) {
     if (engine->state != required) {
@@ -39,14 +35,6 @@ static bool end(Engine *engine, Status status, State next) {
     return !status;
 }
 
-static PyObject *none_if(bool done) { return done ? Py_NewRef(Py_None) : NULL; }
-
-static size_t words_in(const Py_buffer *buffer) { return (size_t)buffer->len / sizeof(uint64_t); }
-
-static bool holds(const Py_buffer *buffer, size_t count, size_t item_size) {
-    return (size_t)buffer->len == count * item_size || refuse("a buffer has the wrong length");
-}
-
 static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     static char *names[] = {"line_bits", "free_pages", "avx2", NULL};
     int line_bits, free_pages, avx2;
@@ -65,6 +53,7 @@ static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *keywor
 static void engine_dealloc(Engine *engine) {
     PyTypeObject *type = Py_TYPE((PyObject *)engine);
     lines_free(&engine->lines);
+    for (size_t ledger = 0; ledger < LEDGERS; ledger++) ledger_free(&engine->ledgers[ledger]);
     PyObject_Free(engine);
     Py_DECREF(type);
 }
@@ -135,13 +124,87 @@ static PyObject *engine_distances(Engine *engine, PyObject *args) {
     return none_if(done);
 }
 
-static PyObject *cache_misses(const Caches *caches) {
-    PyObject *misses = PyTuple_New((Py_ssize_t)caches->count);
-    for (size_t i = 0; misses && i < caches->count; i++) {
-        PyObject *count = PyLong_FromUnsignedLongLong(caches->cache[i].misses);
-        if (!count || PyTuple_SetItem(misses, (Py_ssize_t)i, count) < 0) Py_CLEAR(misses);
+static PyObject *engine_attribute(Engine *engine, PyObject *args) {
+    Py_buffer records, sites, data, tags = {0};
+    Py_ssize_t ways = 0;
+    Level level = {0};
+    if (!PyArg_ParseTuple(args, "y*z*z*|w*n", &records, &sites, &data, &tags, &ways)) return NULL;
+    size_t count = words_in(&records);
+    bool done = (count <= UINT32_MAX || refuse("too many records")) &&
+                (!sites.buf || holds(&sites, count, sizeof(uint32_t))) &&
+                (!data.buf || holds(&data, count, sizeof(uint32_t))) &&
+                (!tags.buf || level_from(&level, &tags, ways)) && begin(engine, OPEN);
+    if (done) {
+        const loose_u32 *owners[LEDGERS] = {[BY_CODE] = sites.buf, [BY_DATA] = data.buf};
+        PyThreadState *thread = PyEval_SaveThread();
+        Status status = attribute(&engine->lines, engine->ledgers, level, records.buf, owners, count);
+        PyEval_RestoreThread(thread);
+        done = end(engine, status, OPEN);
     }
-    return misses;
+    PyBuffer_Release(&records);
+    PyBuffer_Release(&sites);
+    PyBuffer_Release(&data);
+    PyBuffer_Release(&tags);
+    return none_if(done);
+}
+
+/* Takes in the lines that wait, so that the engine's state can be read. */
+static bool catch_up(Engine *engine) {
+    return begin(engine, OPEN) && end(engine, lines_flush(&engine->lines), OPEN);
+}
+
+static PyObject *ledger_rows(const Ledger *ledger) {
+    size_t bytes = ledger->row_count * LEDGER_COLUMNS * sizeof(uint64_t);
+    return PyBytes_FromStringAndSize(ledger->rows.data, (Py_ssize_t)bytes);
+}
+
+static PyObject *engine_ledgers(Engine *engine, PyObject *Py_UNUSED(unused)) {
+    if (!catch_up(engine)) return NULL;
+    return Py_BuildValue("NN", ledger_rows(&engine->ledgers[BY_CODE]), ledger_rows(&engine->ledgers[BY_DATA]));
+}
+
+static size_t cache_misses(const Cache *cache) { return cache->misses; }
+
+static PyObject *for_each_cache(const Caches *caches, size_t (*counted)(const Cache *)) {
+    PyObject *counts = PyTuple_New((Py_ssize_t)caches->count);
+    for (size_t i = 0; counts && i < caches->count; i++) {
+        PyObject *count = PyLong_FromSize_t(counted(&caches->cache[i]));
+        if (!count || PyTuple_SetItem(counts, (Py_ssize_t)i, count) < 0) Py_CLEAR(counts);
+    }
+    return counts;
+}
+
+static PyObject *engine_counts(Engine *engine, PyObject *Py_UNUSED(unused)) {
+    if (!catch_up(engine)) return NULL;
+    return Py_BuildValue("KN", (unsigned long long)engine->lines.accesses,
+                         for_each_cache(&engine->lines.caches, cache_misses));
+}
+
+static PyObject *engine_filled(Engine *engine, PyObject *Py_UNUSED(unused)) {
+    return catch_up(engine) ? for_each_cache(&engine->lines.caches, cache_filled) : NULL;
+}
+
+static PyObject *engine_keys(Engine *engine, PyObject *Py_UNUSED(unused)) {
+    if (!catch_up(engine)) return NULL;
+    const Reuse *reuse = &engine->lines.reuse;
+    PyObject *keys = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(reuse->distinct * sizeof(uint64_t)));
+    if (keys) keytable_list(&reuse->last_access, (loose_u64 *)PyBytes_AsString(keys));
+    return keys;
+}
+
+static PyObject *engine_mark(Engine *engine, PyObject *Py_UNUSED(unused)) {
+    Reuse *reuse = &engine->lines.reuse;
+    if (!catch_up(engine) || !end(engine, reuse_mark(reuse) ? STATUS_OK : STATUS_NO_MEMORY, OPEN)) return NULL;
+    PyObject *counts = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(reuse->mark_count * sizeof(uint32_t)));
+    loose_u32 *since = counts ? (loose_u32 *)PyBytes_AsString(counts) : NULL;
+    for (size_t mark = 0; since && mark < reuse->mark_count; mark++) since[mark] = reuse_since_mark(reuse, mark);
+    return counts;
+}
+
+static PyObject *engine_thin_marks(Engine *engine, PyObject *Py_UNUSED(unused)) {
+    if (!catch_up(engine)) return NULL;
+    reuse_thin_marks(&engine->lines.reuse);
+    Py_RETURN_NONE;
 }
 
 static PyObject *engine_close(Engine *engine, PyObject *Py_UNUSED(unused)) {
@@ -153,7 +216,7 @@ static PyObject *engine_close(Engine *engine, PyObject *Py_UNUSED(unused)) {
     engine->used = used;
     if (!end(engine, status, CLOSED)) return NULL;
     return Py_BuildValue("nnN", (Py_ssize_t)engine->lines.reuse.distinct, (Py_ssize_t)engine->used,
-                         cache_misses(&engine->lines.caches));
+                         for_each_cache(&engine->lines.caches, cache_misses));
 }
 
 static PyObject *engine_drain(Engine *engine, PyObject *args) {
@@ -177,6 +240,13 @@ static PyMethodDef methods[] = {
     {"feed", (PyCFunction)engine_feed, METH_VARARGS, NULL},
     {"feed_packed", (PyCFunction)engine_feed_packed, METH_VARARGS, NULL},
     {"distances", (PyCFunction)engine_distances, METH_VARARGS, NULL},
+    {"attribute", (PyCFunction)engine_attribute, METH_VARARGS, NULL},
+    {"ledgers", (PyCFunction)engine_ledgers, METH_NOARGS, NULL},
+    {"counts", (PyCFunction)engine_counts, METH_NOARGS, NULL},
+    {"filled", (PyCFunction)engine_filled, METH_NOARGS, NULL},
+    {"keys", (PyCFunction)engine_keys, METH_NOARGS, NULL},
+    {"mark", (PyCFunction)engine_mark, METH_NOARGS, NULL},
+    {"thin_marks", (PyCFunction)engine_thin_marks, METH_NOARGS, NULL},
     {"close", (PyCFunction)engine_close, METH_NOARGS, NULL},
     {"drain", (PyCFunction)engine_drain, METH_VARARGS, NULL},
     {0},
@@ -190,7 +260,8 @@ int add_engine(PyObject *module) {
     bool failed = PyModule_AddObjectRef(module, "Engine", type) < 0 ||
                   PyModule_AddObjectRef(module, "MAX_KEYS", max_keys) < 0 ||
                   PyModule_AddObjectRef(module, "HAS_AVX2", cpu_has_avx2() ? Py_True : Py_False) < 0 ||
-                  PyModule_AddIntMacro(module, MAX_ACCESS_BYTES) < 0;
+                  PyModule_AddIntMacro(module, MAX_ACCESS_BYTES) < 0 ||
+                  PyModule_AddIntMacro(module, LEDGER_COLUMNS) < 0;
     Py_XDECREF(type);
     Py_XDECREF(max_keys);
     return failed ? -1 : 0;

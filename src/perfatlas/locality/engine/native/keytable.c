@@ -245,3 +245,17 @@ void keytable_visit(KeyTable *table, ValueVisitor *visit, const void *context) {
     visit(&((Stray *)table->strays.data)->value, (size_t)1 << table->stray_bits,
           sizeof(Stray) / sizeof(uint32_t), context);
 }
+
+void keytable_list(const KeyTable *table, loose_u64 *keys) {
+    const Span *spans = table->spans.data;
+    const Stray *strays = table->strays.data;
+    for (const Span *span = spans; span < spans + ((size_t)1 << table->span_bits); span++) {
+        for (size_t offset = 0; span->tag && offset <= SPAN_MASK; offset++) {
+            uint64_t key = span->tag - SPAN_MASK + offset;
+            size_t page = span->page[key % LANES];
+            if (page && *page_value(table->pages.data, page, key)) *keys++ = key;
+        }
+    }
+    for (size_t i = 0; i < (size_t)1 << table->stray_bits; i++)
+        if (strays[i].key) *keys++ = strays[i].key;
+}

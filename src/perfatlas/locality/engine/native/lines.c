@@ -1,41 +1,28 @@
 #include "lines.h"
 
-static const uint64_t PACKED_ADDRESS_MASK = ((uint64_t)1 << PACKED_ADDRESS_BITS) - 1;
-
 static Status flush(Lines *lines) {
     Status status = reuse_block(&lines->reuse, lines->waiting, lines->waiting_count, NULL);
     if (!status) status = reuse_repeats(&lines->reuse, lines->repeats);
     if (!status && lines->caches.count && !caches_block(&lines->caches, lines->waiting, lines->waiting_count))
         status = STATUS_NO_MEMORY;
+    lines->accesses += lines->waiting_count + lines->repeats;
     lines->waiting_count = lines->repeats = 0;
     return status;
 }
 
-/* The slow way, for an access that spans lines. One that would pass the end of the address space stops. */
-static Status add_spanning(Lines *lines, uint64_t address, uint32_t size) {
-    uint64_t end = address + (size ? size - 1 : 0);
-    uint64_t last = (end < address ? UINT64_MAX : end) >> lines->line_bits;
-    for (uint64_t line = address >> lines->line_bits; line <= last; line++) {
+Status lines_flush(Lines *lines) {
+    lines->last_line = UINT64_MAX;
+    return flush(lines);
+}
+
+/* The slow way, for an access that spans lines. */
+static Status add_spanning(Lines *lines, uint64_t first, uint64_t last) {
+    for (uint64_t line = first; line <= last; line++) {
         Status status = lines->waiting_count == BLOCK ? flush(lines) : STATUS_OK;
         if (status) return status;
         lines->waiting[lines->waiting_count++] = lines->last_line = line;
     }
     return STATUS_OK;
-}
-
-typedef struct {
-    const loose_u64 *words;
-    const loose_u32 *sizes;
-    bool packed;
-} Accesses;
-
-KERNEL uint64_t address_at(Accesses accesses, size_t i) {
-    return accesses.packed ? accesses.words[i] & PACKED_ADDRESS_MASK : accesses.words[i];
-}
-
-KERNEL uint32_t size_at(Accesses accesses, size_t i) {
-    if (accesses.packed) return (uint32_t)(accesses.words[i] >> PACKED_ADDRESS_BITS);
-    return accesses.sizes ? accesses.sizes[i] : 1;
 }
 
 /* Adds the accesses from `i` to `end`, for which there is room, up to the first that spans lines. Returns
@@ -65,7 +52,8 @@ KERNEL Status feed_lines(Lines *lines, Accesses accesses, size_t count) {
         size_t end = min_size(count, i + BLOCK - lines->waiting_count);
         i = add_single(lines, accesses, i, end);
         if (i < end) {
-            status = add_spanning(lines, address_at(accesses, i), size_at(accesses, i));
+            unsigned bits = lines->line_bits;
+            status = add_spanning(lines, address_at(accesses, i) >> bits, last_line_at(accesses, i, bits));
             i++;
         }
         if (!status && (lines->waiting_count > NEARLY_FULL || lines->repeats > MAX_REPEATS))
@@ -84,6 +72,7 @@ KERNEL Status feed_addresses(Lines *lines, Accesses accesses, size_t count) {
             keys = lines->waiting;
         }
         status = reuse_block(&lines->reuse, keys, length, NULL);
+        lines->accesses += length;
     }
     return status;
 }

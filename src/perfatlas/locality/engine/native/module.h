@@ -5,7 +5,26 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "gauges/level.h"
+
 int add_engine(PyObject *module);
+int add_gauges(PyObject *module);
 int add_text_parser(PyObject *module);
+
+static inline bool refuse(const char *message) {
+    PyErr_SetString(PyExc_ValueError, message);
+    return false;
+}
+
+static inline PyObject *none_if(bool done) { return done ? Py_NewRef(Py_None) : NULL; }
+
+static inline size_t words_in(const Py_buffer *buffer) { return (size_t)buffer->len / sizeof(uint64_t); }
+
+static inline bool holds(const Py_buffer *buffer, size_t count, size_t item_size) {
+    return (size_t)buffer->len == count * item_size || refuse("a buffer has the wrong length");
+}
+
+/* A cache whose tags lie in a buffer of Python's. False, with an exception, if that holds no whole set. */
+bool level_from(Level *level, const Py_buffer *tags, Py_ssize_t ways);
 
 #endif

@@ -199,8 +199,30 @@ AVX2 static void rank_avx2(uint32_t *times, size_t count, size_t stride, const v
     rank_times(times, count, stride, timeline);
 }
 
+bool reuse_mark(Reuse *reuse) {
+    if (!region_reserve(&reuse->marks, (reuse->mark_count + 1) * sizeof(uint32_t))) return false;
+    ((uint32_t *)reuse->marks.data)[reuse->mark_count++] = reuse->timeline.now;
+    return true;
+}
+
+void reuse_thin_marks(Reuse *reuse) {
+    uint32_t *marks = reuse->marks.data;
+    reuse->mark_count = (reuse->mark_count + 1) / 2;
+    for (size_t mark = 0; mark < reuse->mark_count; mark++) marks[mark] = marks[2 * mark];
+}
+
+uint32_t reuse_since_mark(const Reuse *reuse, size_t mark) {
+    const Timeline *timeline = &reuse->timeline;
+    uint32_t time = ((const uint32_t *)reuse->marks.data)[mark];
+    if (time == timeline->now) return 0;
+    uint64_t in_word = timeline->bits[time / WORD] >> time % WORD;
+    return timeline_after(timeline, time / WORD) + (uint32_t)__builtin_popcountll(in_word);
+}
+
 /* When times run out, the live ones close ranks. Their order, and so every distance, stays as it was. */
 static bool renumber(Reuse *reuse) {
+    uint32_t *marks = reuse->marks.data, end = FIRST_TIME + (uint32_t)reuse->distinct;
+    for (size_t mark = 0; mark < reuse->mark_count; mark++) marks[mark] = end - reuse_since_mark(reuse, mark);
     timeline_prepare_ranks(&reuse->timeline);
     keytable_visit(&reuse->last_access, reuse->avx2 ? rank_avx2 : rank_portable, &reuse->timeline);
     return timeline_reset(&reuse->timeline, reuse->distinct);
@@ -230,6 +252,7 @@ Status reuse_repeats(Reuse *reuse, size_t count) {
 void reuse_close(Reuse *reuse) {
     keytable_free(&reuse->last_access);
     region_free(&reuse->timeline.memory);
+    region_free(&reuse->marks);
 }
 
 void reuse_free(Reuse *reuse) {

@@ -14,6 +14,8 @@ typedef struct {
     Timeline timeline;
     Tally tally;
     size_t distinct;
+    Region marks; /* uint32_t: moments of the past, as times */
+    size_t mark_count;
     bool avx2;
 } Reuse;
 
@@ -27,6 +29,15 @@ Status reuse_block(Reuse *reuse, const loose_u64 *keys, size_t count, loose_u64 
 
 /* Counts `count` accesses that each repeated the key before it, and so changed nothing. */
 Status reuse_repeats(Reuse *reuse, size_t count);
+
+/* Remembers this moment. False if memory runs out. */
+bool reuse_mark(Reuse *reuse);
+
+/* Forgets every second mark, and keeps the first. */
+void reuse_thin_marks(Reuse *reuse);
+
+/* The number of distinct keys since a mark. */
+uint32_t reuse_since_mark(const Reuse *reuse, size_t mark);
 
 /* Frees all but the tally. No keys may follow. */
 void reuse_close(Reuse *reuse);
