@@ -6,14 +6,17 @@ from perfatlas.core.exports import lazy_exports
 
 if TYPE_CHECKING:
     from perfatlas.locality.engine.histogram import Histogram
-    from perfatlas.locality.engine.profiler import reuse_distances, reuse_histogram
+    from perfatlas.locality.engine.profiler import Profiler, reuse_distances, reuse_histogram
+    from perfatlas.locality.engine.store import read_profile
 
-__all__ = ["Histogram", "reuse_distances", "reuse_histogram"]
+__all__ = ["Histogram", "Profiler", "read_profile", "reuse_distances", "reuse_histogram"]
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "Histogram": "engine.histogram",
+        "Profiler": "engine.profiler",
+        "read_profile": "engine.store",
         "reuse_distances": "engine.profiler",
         "reuse_histogram": "engine.profiler",
     },

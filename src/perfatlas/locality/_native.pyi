@@ -19,7 +19,8 @@ SYNTAX_MEMTRACE: int
 class Engine:
     """Reuse distances at one line size. Raises MemoryError, or OverflowError past MAX_KEYS."""
 
-    def __init__(self, line_bits: int, free_pages: int, avx2: bool) -> None: ...
+    def __init__(self, line_bits: int, free_pages: int, avx2: bool, distances: bool = True) -> None:
+        """Without `distances`, it only simulates the caches."""
     def add_cache(self, sets: int, ways: int) -> None:
         """Also simulate this cache. Caches come in order of their number of sets."""
     def feed(self, addresses: _Buffer, sizes: _Buffer | None = None, /) -> None:
@@ -37,6 +38,8 @@ class Engine:
         """The lines touched so far, and each cache's misses."""
     def filled(self) -> tuple[int, ...]:
         """How many lines each cache holds."""
+    def empty_caches(self) -> None:
+        """The counts of misses stay."""
     def keys(self) -> bytes:
         """The distinct lines so far, as 64-bit words."""
     def mark(self) -> bytes:

@@ -19,7 +19,6 @@ from perfatlas.locality.engine.request import (
     line_sizes_for,
 )
 from perfatlas.locality.engine.results import (
-    SITE_KEYS,
     Conflict,
     Estimate,
     LevelCounts,
@@ -87,7 +86,8 @@ class Profile:
             "cut": next((part.cut for part in parts if part.cut), ""),
             "instructions": _sum_if_known([part.instructions for part in parts]),
             "writes": _sum_if_known([part.writes for part in parts]),
-            "strides": _column_sums(part.strides for part in parts),
+            "strides": _column_sums(part.strides for part in parts if part.strides),
+            "levels": tuple(map(_sum_of_levels, zip(*(part.levels for part in parts), strict=True))),
             "skipped_instructions": sum(part.skipped_instructions for part in parts),
         }
         return Profile(**sums | fields)
@@ -107,13 +107,12 @@ class Profile:
             "cut": next((profile.cut for profile in profiles if profile.cut), ""),
             "details": first.details,
             "sharing": Sharing(*sharing) if sharing else None,
-            "levels": tuple(map(_sum_of_levels, zip(*(node.levels for node in nodes), strict=True))),
             "estimates": _mean_estimates(nodes),
             "sites": {
-                kind: merged_sites((site for node in nodes for site in node.sites[kind]), SITE_KEYS[kind])
+                kind: merged_sites((site for node in nodes for site in node.sites[kind]), kind)
                 for kind in first.sites
             },
-            "code": merged_sites((site for node in nodes for site in node.code), SITE_KEYS["code"]),
+            "code": merged_sites((site for node in nodes for site in node.code), "code"),
             "site_cache": first.site_cache,
             "timeline": busiest.timeline,
             "phases": busiest.phases,
@@ -225,7 +224,8 @@ def _column_sums(rows: Iterable[Iterable[int]]) -> tuple[int, ...]:
 
 
 def _sum_if_known(counts: list[int | None]) -> int | None:
-    return None if None in counts or not counts else sum(count or 0 for count in counts)
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
 
 
 def _timeline_accesses(profile: Profile) -> int:

@@ -1,35 +1,25 @@
 """Exact reuse distances, of an array of keys or of a stream of accesses. The work is done in native/."""
 
-import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from perfatlas.core.errors import Fault, InputError
+from perfatlas.core.errors import InputError
 from perfatlas.locality import _native
+from perfatlas.locality.engine.gauges.chunk import Chunk
+from perfatlas.locality.engine.gauges.distances import FREE_PAGES_FOR_KEYS, drain, engine_limits, new_engine
+from perfatlas.locality.engine.gauges.hierarchy import Hierarchy
+from perfatlas.locality.engine.gauges.thread import ThreadGauges
 from perfatlas.locality.engine.histogram import Counts, Histogram
-from perfatlas.locality.engine.profile import (
-    CACHE_LINE_SIZE,
-    CACHES,
-    Profile,
-    check_line_size,
-    line_sizes_for,
-)
+from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Cache, Request, parse_levels
 
 # Keys go to C in slices, so that converting them takes little memory and Ctrl-C is heard.
 SLICE_LENGTH = 1 << 16
-# Tables of 2 KiB that are made before the keys have shown that they are dense. A program's stack and
-# globals are sparse but hot, and worth more of them.
-FREE_PAGES_FOR_KEYS = 256
-FREE_PAGES_FOR_PROGRAMS = 4096
-RECORD_BYTES = 8
-# Fewer accesses than this are not worth waking another thread for.
-MIN_SHARED_ACCESSES = 1 << 13
 
 
 def reuse_distances(keys: ArrayLike) -> Counts:
@@ -43,8 +33,8 @@ def reuse_distances(keys: ArrayLike) -> Counts:
     """
     array = _integers(keys, "keys")
     distances = np.empty(len(array), np.int64)
-    with _engine_limits():
-        engine = _new_engine(1, FREE_PAGES_FOR_KEYS)
+    with engine_limits():
+        engine = new_engine(1, FREE_PAGES_FOR_KEYS)
         for part in _slices(array):
             engine.distances(_words(array[part]), distances[part])
     return distances
@@ -57,88 +47,71 @@ def reuse_histogram(keys: ArrayLike) -> Histogram:
     3
     """
     array = _integers(keys, "keys")
-    with _engine_limits():
-        engine = _new_engine(1, FREE_PAGES_FOR_KEYS)
+    with engine_limits():
+        engine = new_engine(1, FREE_PAGES_FOR_KEYS)
         for part in _slices(array):
             engine.feed(_words(array[part]))
-        return _drain(engine)[0]
+        return drain(engine)[0]
 
 
 class Profiler:
-    """Profiles one thread's accesses as they come: line sizes 1, 64 and `line_size`, and the caches.
+    """Profiles one stream of accesses that comes in chunks, in memory that follows the distinct addresses.
 
-    With `only`, it measures `line_size` alone and simulates no cache.
+    It measures the line sizes 1, 64 and `line_size`, and the standard caches. With `only`, it measures
+    `line_size` alone. `levels` is a hierarchy to simulate too, such as `["48K:12", "2M:16"]`.
+
+    >>> profiler = Profiler()
+    >>> profiler.feed([0, 8, 64])
+    >>> profiler.feed([0])
+    >>> profiler.finish().miss_ratios([64, 128]).tolist()
+    [0.75, 0.5]
     """
 
-    def __init__(self, line_size: int = CACHE_LINE_SIZE, only: bool = False) -> None:
+    def __init__(
+        self, line_size: int = CACHE_LINE_SIZE, only: bool = False, *, levels: Iterable[Cache | str] = ()
+    ) -> None:
         self.accesses = 0
-        self._has_cores = len(os.sched_getaffinity(0)) > 1
-        self._helpers = ThreadPoolExecutor(2)  # which starts threads only when they are needed
-        sizes = (check_line_size(line_size),) if only else line_sizes_for(line_size)
-        with _engine_limits():
-            self._engines = {size: _new_engine(size, FREE_PAGES_FOR_PROGRAMS) for size in sizes}
-            for cache in () if only else CACHES:
-                self._engines[CACHE_LINE_SIZE].add_cache(cache.sets, cache.ways)
+        request = Request(line_size, addresses=not only, caches=not only, levels=parse_levels(levels))
+        with engine_limits():
+            self._gauges: ThreadGauges | None = ThreadGauges(
+                request, (line_size,) if only else request.line_sizes
+            )
+            self._hierarchy = Hierarchy(request.levels) if request.levels else None
 
     def feed(self, addresses: ArrayLike, sizes: ArrayLike | None = None) -> None:
         """Take accesses of `sizes` bytes each. A size that is 0 or not given counts as 1."""
         starts = _integers(addresses, "addresses")
         lengths = None if sizes is None else _access_sizes(sizes, len(starts))
-        for part in _slices(starts):
-            words = _words(starts[part])
-            self._feed_each(
-                _native.Engine.feed, len(words), words, None if lengths is None else lengths[part]
-            )
+        self._take(
+            Chunk(_words(starts[part]), False, None if lengths is None else lengths[part])
+            for part in _slices(starts)
+        )
 
     def feed_packed(self, records: bytes | bytearray | memoryview) -> None:
-        """Take a buffer of native 64-bit words, each `size << 48 | address`."""
-        self._feed_each(_native.Engine.feed_packed, memoryview(records).nbytes // RECORD_BYTES, records)
-
-    def _feed_each(self, feed: Callable[..., None], count: int, *buffers: Any) -> None:
-        """The engines share nothing, so each can have a core of its own."""
-        engines = list(self._engines.values())
-        here = engines[:1] if self._has_cores and count >= MIN_SHARED_ACCESSES else engines
-        elsewhere = [self._helpers.submit(feed, engine, *buffers) for engine in engines[len(here) :]]
-        with _engine_limits():
-            try:
-                for engine in here:
-                    feed(engine, *buffers)
-            finally:
-                wait(elsewhere)
-            for feeding in elsewhere:
-                feeding.result()
-        self.accesses += count
+        """Take a buffer of native 64-bit words, each `is_write << 63 | size << 48 | address`."""
+        self._take([Chunk(np.frombuffer(records, np.uint64))])
 
     def finish(self, **fields: Any) -> Profile:
         """The profile, with any other `fields` of it. No accesses may follow."""
-        self._helpers.shutdown()
-        with _engine_limits():
-            drained = {size: _drain(engine) for size, engine in self._engines.items()}
-        misses = drained[CACHE_LINE_SIZE][1] if CACHE_LINE_SIZE in drained else ()
-        return Profile({size: histogram for size, (histogram, _) in drained.items()}, misses, **fields)
+        gauges, self._gauges = self._open_gauges(), None
+        with engine_limits():
+            profile = gauges.finish().profile
+        return replace(profile, levels=self._hierarchy.counts() if self._hierarchy else (), **fields)
 
+    def _open_gauges(self) -> ThreadGauges:
+        if self._gauges is None:
+            raise InputError("this profiler has finished. Make a new one.")
+        return self._gauges
 
-def _new_engine(line_size: int, free_pages: int) -> _native.Engine:
-    return _native.Engine(int(line_size).bit_length() - 1, free_pages, _native.HAS_AVX2)
-
-
-def _drain(engine: _native.Engine) -> tuple[Histogram, tuple[int, ...]]:
-    cold, used, cache_misses = engine.close()
-    distances, counts = np.empty(used, np.int64), np.empty(used, np.int64)
-    engine.drain(distances, counts)
-    return Histogram(cold, distances, counts), cache_misses
-
-
-@contextmanager
-def _engine_limits() -> Iterator[None]:
-    try:
-        yield
-    except OverflowError:
-        raise InputError(
-            f"more than {_native.MAX_KEYS:,} distinct addresses, which is the limit. Use a smaller input."
-        ) from None
-    except MemoryError:
-        raise Fault("out of memory: reuse distances need 10 to 50 bytes per distinct address") from None
+    def _take(self, chunks: Iterable[Chunk]) -> None:
+        gauges = self._open_gauges()
+        with engine_limits():
+            for chunk in chunks:
+                gauges.take(chunk)
+                if self._hierarchy:
+                    self._hierarchy.take(chunk)
+                self.accesses += len(chunk.words)
+            gauges.wait()  # the caller may now reuse its arrays
 
 
 def _slices(array: NDArray[Any]) -> Iterator[slice]:

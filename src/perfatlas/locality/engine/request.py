@@ -6,9 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from perfatlas.core.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    from perfatlas.locality.tracers.options import TraceOptions
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -18,6 +21,11 @@ MAX_LEVELS = 8
 MAX_LEVEL_BYTES = 4 << 30
 MAX_WAYS = 1024
 MAX_PHASES = 100
+# Intervals and windows are in instructions, and grow with the run.
+FIRST_INTERVAL = 1000
+MAX_INTERVALS = 1200
+FIRST_WINDOW = 300_000
+WINDOW_GROWTH = 64
 HOST = "host"
 CPU_FOLDER = Path("/sys/devices/system/cpu")
 
@@ -75,8 +83,10 @@ class Request:
     by: tuple[SiteKind, ...] = ()
     phases: int = 0
     """How many slices to pick, at most."""
-    sampled: bool = False
-    """Whether the accesses come in windows."""
+    sample: float = 0.0
+    """The share of the run to trace, in windows; 0 for all of it."""
+    seed: int = 0
+    """Places the windows, and starts the clustering of intervals."""
 
     def __post_init__(self) -> None:
         check_line_size(self.line_size)
@@ -85,7 +95,9 @@ class Request:
                 raise InputError(f"accesses cannot be told by '{kind}'. {suggestion(kind, SITE_KINDS)}")
         if not 0 <= self.phases <= MAX_PHASES:
             raise InputError(f"the number of phases must be from 1 to {MAX_PHASES}, not {self.phases}.")
-        if self.sampled and (self.phases or self.levels or self.by):
+        if not 0 <= self.sample <= 1:
+            raise InputError(f"the share to sample must be above 0 and at most 1, not {self.sample}.")
+        if self.sample and (self.phases or self.levels or self.by):
             raise InputError(
                 "a sample gives estimates for the standard caches only. Phases, sites and a hierarchy need "
                 "every access: to shorten such a run, count only a function or a marked region."
@@ -102,17 +114,18 @@ class Request:
         sizes = line_sizes_for(self.line_size)
         return sizes if self.addresses or self.line_size == 1 else sizes[1:]
 
-    @property
-    def needs_sites(self) -> bool:
-        return bool(self.by)
+    def options(self) -> "TraceOptions":
+        """What the tracer must send."""
+        from perfatlas.locality.tracers.options import Sampling, TraceOptions
 
-    @property
-    def needs_data(self) -> bool:
-        return "data" in self.by
-
-    @property
-    def has_shared_level(self) -> bool:
-        return any(level.shared for level in self.levels)
+        return TraceOptions(
+            sampling=Sampling(self.sample, FIRST_WINDOW, WINDOW_GROWTH, self.seed) if self.sample else None,
+            interval=FIRST_INTERVAL if self.phases else 0,
+            max_intervals=MAX_INTERVALS if self.phases else 0,
+            sites=bool({"line", "function"} & set(self.by)),
+            owners="data" in self.by,
+            interleaved=any(level.shared for level in self.levels),
+        )
 
     @property
     def site_cache(self) -> Cache | None:
@@ -126,6 +139,7 @@ class Request:
         levels = [f"{level.size_bytes}x{level.ways}{'s' * level.shared}" for level in self.levels]
         words = {"levels": "+".join(levels), "by": "+".join(sorted(set(self.by))), "phases": self.phases}
         words["at"] = self.line_size if self.by and self.line_size != CACHE_LINE_SIZE else ""
+        words |= {"sample": self.sample, "seed": self.seed if self.sample or self.phases else 0}
         return "_".join(f"{name}={value}" for name, value in words.items() if value)
 
 
@@ -140,13 +154,14 @@ def line_sizes_for(line_size: int) -> tuple[int, ...]:
     return tuple(dict.fromkeys((1, CACHE_LINE_SIZE, check_line_size(line_size))))
 
 
-def parse_levels(texts: Iterable[str]) -> tuple[Cache, ...]:
+def parse_levels(texts: Iterable[Cache | str]) -> tuple[Cache, ...]:
     """A hierarchy from words such as `48K:12` and `32M:16:shared`, L1 first. `host` is this machine's."""
-    levels = tuple(
-        level
-        for text in texts
-        for level in (host_levels() if text.strip().lower() == HOST else (_parse_level(text),))
-    )
+    levels: tuple[Cache, ...] = ()
+    for text in [texts] if isinstance(texts, str) else texts:
+        if isinstance(text, Cache):
+            levels += (text,)
+        else:
+            levels += host_levels() if text.strip().lower() == HOST else (_parse_level(text),)
     if len(levels) > MAX_LEVELS:
         raise InputError(f"a hierarchy has at most {MAX_LEVELS} levels, not {len(levels)}.")
     for upper, lower in pairwise(levels):
@@ -155,15 +170,22 @@ def parse_levels(texts: Iterable[str]) -> tuple[Cache, ...]:
     return levels
 
 
+def parse_size(text: str) -> float:
+    """The bytes in a size such as `48K`, `1.25 MiB` or `4096`. K, M and G are powers of two."""
+    if not (found := _SIZE.fullmatch(text.strip().upper())):
+        raise InputError(f"'{text}' is no size. Write one such as 48K or 2M.")
+    size = float(found[1]) * _UNITS[found[2]]
+    return int(size) if size.is_integer() else size
+
+
 def _parse_level(text: str) -> Cache:
     size, ways, *rest = [word.strip() for word in (text if ":" in text else f"{text}:").split(":")]
-    found = _SIZE.fullmatch(size.upper())
     sharing = ":".join(rest).lower()
-    if not found or not re.fullmatch("[0-9]{1,9}", ways) or sharing not in ("", "shared", "private"):
+    if not re.fullmatch("[0-9]{1,9}", ways) or sharing not in ("", "shared", "private"):
         raise InputError(
             f"'{text}' is no cache. Write SIZE:WAYS or SIZE:WAYS:shared, such as 48K:12, or write {HOST}."
         )
-    size_bytes, set_bytes = float(found[1]) * _UNITS[found[2]], int(ways) * CACHE_LINE_SIZE
+    size_bytes, set_bytes = parse_size(size), int(ways) * CACHE_LINE_SIZE
     if not 1 <= int(ways) <= MAX_WAYS or not 0 < size_bytes <= MAX_LEVEL_BYTES:
         raise InputError(
             f"'{text}': a cache has 1 to {MAX_WAYS} ways, and up to {in_units(MAX_LEVEL_BYTES)}."

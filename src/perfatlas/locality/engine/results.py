@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,15 +65,6 @@ class Conflict:
         )
 
 
-class Location(NamedTuple):
-    """Where an instruction came from. What is not known is empty, or 0."""
-
-    object: str = ""
-    function: str = ""
-    file: str = ""
-    line: int = 0
-
-
 @dataclass(frozen=True)
 class Site:
     """A source line, a function or a piece of data, with the accesses that are its own."""
@@ -93,11 +83,11 @@ class Site:
     """The program or library."""
 
 
-def merged_sites(sites: Iterable[Site], key: Callable[[Site], Hashable]) -> tuple[Site, ...]:
-    """Adds up the sites of each key, under the name of the busiest. The worst come first."""
+def merged_sites(sites: Iterable[Site], kind: str) -> tuple[Site, ...]:
+    """Adds up the sites that are one of this kind, under the name of the busiest. The worst come first."""
     groups: dict[Hashable, list[Site]] = {}
     for site in sites:
-        groups.setdefault(key(site), []).append(site)
+        groups.setdefault(SITE_KEYS[kind](site), []).append(site)
     sums = [group[0] if len(group) == 1 else _sum_of(group) for group in groups.values()]
     return tuple(sorted(sums, key=lambda site: (-site.cache_misses, -sum(site.misses.values()), site.name)))
 

@@ -137,9 +137,15 @@ bool caches_block(Caches *caches, const uint64_t *lines, size_t count) {
     return true;
 }
 
+void caches_empty(Caches *caches) {
+    for (size_t set = 0; set < MIN_SETS; set++) caches->latest[set] = set + 1; /* no line of that set */
+    for (Cache *cache = caches->cache; cache < caches->cache + caches->count; cache++)
+        memset(cache->tags.data, 0, cache->sets * cache->ways * sizeof(uint32_t));
+}
+
 bool caches_init(Caches *caches, size_t free_pages, bool avx2) {
     *caches = (Caches){.avx2 = avx2};
-    for (size_t set = 0; set < MIN_SETS; set++) caches->latest[set] = set + 1; /* no line of that set */
+    caches_empty(caches);
     return keytable_init(&caches->tags, free_pages);
 }
 

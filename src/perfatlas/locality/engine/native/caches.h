@@ -33,6 +33,9 @@ bool caches_block(Caches *caches, const uint64_t *lines, size_t count);
 /* The ways that hold a line. Each was filled by a miss that evicted nothing. */
 size_t cache_filled(const Cache *cache);
 
+/* Takes every line out. The counts of misses stay. */
+void caches_empty(Caches *caches);
+
 void caches_free(Caches *caches);
 
 #endif

@@ -36,9 +36,9 @@ static bool end(Engine *engine, Status status, State next) {
 }
 
 static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-    static char *names[] = {"line_bits", "free_pages", "avx2", NULL};
-    int line_bits, free_pages, avx2;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "iip", names, &line_bits, &free_pages, &avx2))
+    static char *names[] = {"line_bits", "free_pages", "avx2", "distances", NULL};
+    int line_bits, free_pages, avx2, distances = true;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "iip|p", names, &line_bits, &free_pages, &avx2, &distances))
         return NULL;
     if (line_bits < 0 || line_bits > MAX_LINE_BITS || free_pages < 0 || free_pages > MAX_FREE_PAGES)
         return none_if(refuse("line_bits or free_pages is out of range"));
@@ -46,6 +46,7 @@ static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *keywor
     Engine *engine = (Engine *)PyType_GenericAlloc(type, 0);
     if (!engine) return NULL;
     bool made = lines_init(&engine->lines, (unsigned)line_bits, (size_t)free_pages, avx2);
+    engine->lines.caches_only = !distances;
     if (!end(engine, made ? STATUS_OK : STATUS_NO_MEMORY, OPEN)) Py_CLEAR(engine);
     return (PyObject *)engine;
 }
@@ -184,6 +185,12 @@ static PyObject *engine_filled(Engine *engine, PyObject *Py_UNUSED(unused)) {
     return catch_up(engine) ? for_each_cache(&engine->lines.caches, cache_filled) : NULL;
 }
 
+static PyObject *engine_empty_caches(Engine *engine, PyObject *Py_UNUSED(unused)) {
+    if (!catch_up(engine)) return NULL;
+    caches_empty(&engine->lines.caches);
+    Py_RETURN_NONE;
+}
+
 static PyObject *engine_keys(Engine *engine, PyObject *Py_UNUSED(unused)) {
     if (!catch_up(engine)) return NULL;
     const Reuse *reuse = &engine->lines.reuse;
@@ -244,6 +251,7 @@ static PyMethodDef methods[] = {
     {"ledgers", (PyCFunction)engine_ledgers, METH_NOARGS, NULL},
     {"counts", (PyCFunction)engine_counts, METH_NOARGS, NULL},
     {"filled", (PyCFunction)engine_filled, METH_NOARGS, NULL},
+    {"empty_caches", (PyCFunction)engine_empty_caches, METH_NOARGS, NULL},
     {"keys", (PyCFunction)engine_keys, METH_NOARGS, NULL},
     {"mark", (PyCFunction)engine_mark, METH_NOARGS, NULL},
     {"thin_marks", (PyCFunction)engine_thin_marks, METH_NOARGS, NULL},

@@ -1,7 +1,8 @@
 #include "lines.h"
 
 static Status flush(Lines *lines) {
-    Status status = reuse_block(&lines->reuse, lines->waiting, lines->waiting_count, NULL);
+    Status status = STATUS_OK;
+    if (!lines->caches_only) status = reuse_block(&lines->reuse, lines->waiting, lines->waiting_count, NULL);
     if (!status) status = reuse_repeats(&lines->reuse, lines->repeats);
     if (!status && lines->caches.count && !caches_block(&lines->caches, lines->waiting, lines->waiting_count))
         status = STATUS_NO_MEMORY;

@@ -8,6 +8,7 @@
 
 typedef struct {
     unsigned line_bits; /* at 0, an access is its start address alone */
+    bool caches_only;
     Reuse reuse;
     Caches caches;
     /* Lines that wait for a full block. One that repeats the line before it is only counted. */

@@ -1,0 +1,53 @@
+"""Callgrind's format, which KCachegrind and callgrind_annotate open."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from perfatlas import __version__
+from perfatlas.core.errors import InputError
+from perfatlas.core.files import write_text
+from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.request import CACHES, in_units
+from perfatlas.locality.engine.results import Site
+
+UNKNOWN = "???"
+
+
+def write_callgrind(path: Path, profile: Profile) -> None:
+    """Each line's accesses, and its misses at each size of CACHES. There are no calls."""
+    if not profile.code:
+        raise InputError("this profile has no lines or functions. Measure it with --by line.")
+    sizes = [cache.size_bytes for cache in CACHES if cache.size_bytes in profile.code[0].misses]
+    events = {"Accesses": "Accesses"}
+    if cache := profile.site_cache:
+        events |= {"L1miss": f"Misses, {cache}", "L1conflict": f"Conflict misses, {cache}"}
+    events |= {f"Miss{in_units(size).replace(' ', '')}": f"Misses, {in_units(size)} LRU" for size in sizes}
+
+    def costs(site: Site) -> list[int]:
+        in_cache = [site.cache_misses, site.conflict_misses] if cache else []
+        return [site.accesses, *in_cache, *(site.misses[size] for size in sizes)]
+
+    lines = ["# callgrind format", "version: 1", f"creator: perfatlas {__version__}"]
+    lines += [f"cmd: {_one_line(profile.details.get('command', ''))}", "positions: line"]
+    lines += [f"event: {name} : {meaning}" for name, meaning in events.items()]
+    lines += [
+        f"events: {' '.join(events)}",
+        f"summary: {_spaced(map(sum, zip(*map(costs, profile.code), strict=True)))}",
+    ]
+    numbers: dict[tuple[str, str], int] = {}
+    for site in sorted(profile.code, key=lambda site: (site.object, site.name, site.file, site.line)):
+        for field, name in (("ob", site.object), ("fl", site.file), ("fn", site.name)):
+            # Every name is numbered, so that one which itself starts with "(1)" stays whole.
+            is_new = (field, name) not in numbers
+            number = numbers.setdefault((field, name), len(numbers) + 1)
+            lines.append(f"{field}=({number})" + f" {_one_line(name)}" * is_new)
+        lines.append(_spaced([site.line, *costs(site)]))
+    write_text(path, "\n".join(lines) + "\n")
+
+
+def _one_line(text: str) -> str:
+    return "".join(mark if mark.isprintable() else "?" for mark in text) or UNKNOWN
+
+
+def _spaced(numbers: Iterable[int]) -> str:
+    return " ".join(map(str, numbers))

@@ -1,0 +1,45 @@
+"""Making, and emptying, the native engines that count reuse distances."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from perfatlas.core.errors import Fault, InputError
+from perfatlas.locality import _native
+from perfatlas.locality.engine.histogram import Histogram
+from perfatlas.locality.engine.request import CACHES
+
+# Tables of 2 KiB that are made before the keys have shown that they are dense. A program's stack and
+# globals are sparse but hot, and worth more of them.
+FREE_PAGES_FOR_KEYS = 256
+FREE_PAGES_FOR_PROGRAMS = 4096
+
+
+def new_engine(
+    line_size: int, free_pages: int = FREE_PAGES_FOR_PROGRAMS, caches: bool = False, distances: bool = True
+) -> _native.Engine:
+    engine = _native.Engine(int(line_size).bit_length() - 1, free_pages, _native.HAS_AVX2, distances)
+    for cache in CACHES if caches else ():
+        engine.add_cache(cache.sets, cache.ways)
+    return engine
+
+
+def drain(engine: _native.Engine) -> tuple[Histogram, tuple[int, ...]]:
+    """The histogram, and each cache's misses. The engine is spent afterwards."""
+    cold, used, cache_misses = engine.close()
+    distances, counts = np.empty(used, np.int64), np.empty(used, np.int64)
+    engine.drain(distances, counts)
+    return Histogram(cold, distances, counts), cache_misses
+
+
+@contextmanager
+def engine_limits() -> Iterator[None]:
+    try:
+        yield
+    except OverflowError:
+        raise InputError(
+            f"more than {_native.MAX_KEYS:,} distinct addresses, which is the limit. Use a smaller input."
+        ) from None
+    except MemoryError:
+        raise Fault("out of memory: reuse distances need 10 to 50 bytes per distinct address") from None

@@ -1,0 +1,163 @@
+"""From the batches of a traced command, with all its processes and threads, to its profile."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perfatlas.locality.engine.gauges.attribution import named_sites, site_fields
+from perfatlas.locality.engine.gauges.chunk import Chunk
+from perfatlas.locality.engine.gauges.distances import engine_limits
+from perfatlas.locality.engine.gauges.hierarchy import Hierarchy
+from perfatlas.locality.engine.gauges.lane import Lane
+from perfatlas.locality.engine.gauges.thread import ThreadGauges, ThreadResults
+from perfatlas.locality.engine.gauges.windows import estimates
+from perfatlas.locality.engine.phases import pick_slices
+from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Request
+from perfatlas.locality.engine.results import Sharing, Site, Timeline
+from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
+
+
+class ProcessNames(dict[Process, str]):
+    """Names processes by program and rank, in order of appearance, since their ids vary from run to run."""
+
+    def __init__(self) -> None:
+        self._seen = Counter[str]()
+
+    def __missing__(self, process: Process) -> str:
+        name = process.program if process.rank is None else f"{process.program} rank {process.rank}"
+        self._seen[name] += 1
+        self[process] = name if self._seen[name] == 1 else f"{name} #{self._seen[name]}"
+        return self[process]
+
+
+def chunk_of(batch: Batch, process_number: int = 0) -> Chunk:
+    """A copy, since the tracer reuses the batch's memory."""
+
+    def copied(buffer: memoryview | None, kind: type) -> NDArray[Any] | None:
+        return None if buffer is None else np.frombuffer(buffer, kind).copy()
+
+    return Chunk(
+        np.frombuffer(batch.records, np.uint64).copy(),
+        sites=copied(batch.sites, np.uint32),
+        owners=copied(batch.owners, np.uint32),
+        instructions=batch.instructions,
+        window=batch.window,
+        source=(process_number, batch.thread),
+    )
+
+
+@dataclass
+class _Threads:
+    """Those of one process."""
+
+    number: int
+    name: str
+    running: dict[int, ThreadGauges] = field(default_factory=dict)
+    ended: dict[int, ThreadResults] = field(default_factory=dict)
+    lines: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))
+    """What the ended threads touched, sorted. A line that several touched stands twice."""
+    sharing: Sharing = field(default_factory=lambda: Sharing(0, 0))
+
+    def end(self, thread: int, measures_sharing: bool, is_last: bool) -> None:
+        is_alone = is_last and not self.ended
+        self.ended[thread] = results = self.running.pop(thread).finish(measures_sharing and not is_alone)
+        if results.lines is None:
+            self.sharing = Sharing(results.profile.histograms[CACHE_LINE_SIZE].distinct, 0)
+            return
+        lines, threads = np.unique(np.concatenate([self.lines, results.lines]), return_counts=True)
+        self.sharing = Sharing(len(lines), int(np.sum(threads > 1)))
+        self.lines, results.lines = lines[:0] if is_last else np.repeat(lines, np.minimum(threads, 2)), None
+
+
+class Recorder(Receiver):
+    """Measures what `request` asks for. A thread's engines are freed as soon as it ends."""
+
+    def __init__(self, request: Request) -> None:
+        self._request, self._names = request, ProcessNames()
+        self._processes: dict[Process, _Threads] = {}
+        self._hierarchy = Hierarchy(request.levels)
+        self._hierarchy_lane = Lane(self._hierarchy.take)
+
+    def batch(self, process: Process, batch: Batch) -> None:
+        if process not in self._processes:
+            self._processes[process] = _Threads(len(self._processes), self._names[process])
+        threads = self._processes[process]
+        with engine_limits():
+            if batch.thread not in threads.running:
+                threads.running[batch.thread] = ThreadGauges(self._request, self._request.line_sizes)
+            chunk = chunk_of(batch, threads.number)
+            threads.running[batch.thread].take(chunk)
+            if self._request.levels:
+                self._hierarchy_lane.put(chunk)
+
+    def thread_ended(self, process: Process, thread: int) -> None:
+        if thread and process in self._processes:  # the first thread's end may be the whole process's
+            self._end(self._processes[process], thread, is_last=False)
+
+    def process_ended(self, process: Process) -> None:
+        if threads := self._processes.get(process):
+            for thread in list(threads.running):
+                self._end(threads, thread, is_last=len(threads.running) == 1)
+
+    def _end(self, threads: _Threads, thread: int, is_last: bool) -> None:
+        if thread in threads.running:
+            with engine_limits():
+                threads.end(thread, self._request.addresses, is_last)
+                self._hierarchy_lane.wait()
+            self._hierarchy.thread_ended((threads.number, thread))
+
+    def finish(self) -> Profile:
+        for process in self._processes:
+            self.process_ended(process)
+        self._hierarchy_lane.close()
+        ranked = sorted(self._processes, key=lambda process: -1 if process.rank is None else process.rank)
+        results = []
+        for threads in map(self._processes.__getitem__, ranked):
+            for thread, ended in sorted(threads.ended.items()):
+                ended.profile = replace(ended.profile, process=threads.name, thread=thread)
+                results.append(ended)
+        if not results:
+            return ThreadGauges(self._request, self._request.line_sizes).finish().profile
+        whole = Profile.combine([ended.profile for ended in results], levels=self._hierarchy.counts())
+        return replace(
+            whole, **self._sharing(), **self._sites(), **self._sample(whole), **self._phases(results)
+        )
+
+    def _sharing(self) -> dict[str, Any]:
+        each = [threads.sharing for threads in self._processes.values()]
+        total = Sharing(sum(one.lines for one in each), sum(one.shared_lines for one in each))
+        return {"sharing": total} if self._request.addresses else {}
+
+    def _sites(self) -> dict[str, Any]:
+        if not self._request.by:
+            return {}
+        code: list[Site] = []
+        data: list[Site] = []
+        for process, threads in self._processes.items():
+            of_code, of_data = zip(*(ended.ledgers for ended in threads.ended.values()), strict=True)
+            code += named_sites(of_code, process.name_sites, self._request.line_size)
+            data += named_sites(of_data, process.name_owners, self._request.line_size)
+        return site_fields(self._request, code, data)
+
+    def _sample(self, whole: Profile) -> dict[str, Any]:
+        if not self._request.sample:
+            return {}
+        traced = whole.instructions or 0
+        run = max(sum(process.instructions for process in self._processes), traced, 1)
+        windows = [
+            [ended.windows for ended in threads.ended.values()] for threads in self._processes.values()
+        ]
+        return {"estimates": estimates(windows, traced / run), "skipped_instructions": run - traced}
+
+    def _phases(self, results: list[ThreadResults]) -> dict[str, Any]:
+        busiest = max(results, key=lambda ended: ended.profile.instructions or 0)
+        if not (intervals := busiest.intervals):
+            return {}
+        slices, labels = pick_slices(intervals, self._request.phases, self._request.seed)
+        whose = busiest.profile.process, busiest.profile.thread
+        timeline = Timeline(intervals.length, intervals.accesses, intervals.misses, labels, *whose)
+        return {"phases": slices, "timeline": timeline}
