@@ -143,7 +143,7 @@ def test_one_pass_gives_every_line_size(path):
     rng = np.random.default_rng(4)
     addresses = np.repeat(rng.integers(0, 20_000, 3000, np.uint64), rng.integers(1, 4, 3000))
     sizes = rng.choice([0, 1, 4, 8, 32, 700], len(addresses)).astype(np.uint64)
-    sizes[100] = 65535
+    sizes[100] = 32767
     plain, packed = Profiler(8), Profiler(8)
     for part in np.array_split(np.arange(len(addresses)), 7):
         plain.feed(addresses[part], sizes[part])

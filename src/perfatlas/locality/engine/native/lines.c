@@ -1,5 +1,9 @@
 #include "lines.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 static Status flush(Lines *lines) {
     Status status = STATUS_OK;
     if (!lines->caches_only) status = reuse_block(&lines->reuse, lines->waiting, lines->waiting_count, NULL);
@@ -45,12 +49,54 @@ KERNEL size_t add_single(Lines *lines, Accesses accesses, size_t i, size_t end) 
     return i;
 }
 
+#ifdef __x86_64__
+enum { LANES = 4, ALL_LANES = (1 << LANES) - 1 };
+
+/* By set of lanes that repeat: the permutation, of half lanes, that moves the others to the front. */
+static _Alignas(32) uint32_t dropping[ALL_LANES + 1][2 * LANES];
+
+__attribute__((constructor)) static void make_permutations(void) {
+    for (unsigned lanes = 0; lanes <= ALL_LANES; lanes++)
+        for (unsigned from = 0, to = 0; from < 2 * LANES; from++)
+            if (!(lanes >> from / 2 & 1)) dropping[lanes][to++] = from;
+}
+
+/* add_single for packed records, LANES at a time. Record i - 1 must have lain in `last_line` alone. */
+AVX2 static size_t add_vectors(Lines *lines, const loose_u64 *records, size_t i, size_t end) {
+    const __m256i bits = _mm256_set1_epi64x(lines->line_bits), size = _mm256_set1_epi64x(1ll << lines->line_bits);
+    const __m256i addresses = _mm256_set1_epi64x(PACKED_ADDRESS_MASK);
+    const __m256i offsets = _mm256_set1_epi64x((1ll << lines->line_bits) - 1);
+    const __m256i line_part = _mm256_andnot_si256(offsets, addresses);
+    size_t start = i, waiting = lines->waiting_count;
+    for (; i + LANES <= end; i += LANES) {
+        __m256i these = _mm256_loadu_si256((const __m256i *)(records + i));
+        __m256i before = _mm256_loadu_si256((const __m256i *)(records + i - 1));
+        __m256i bytes = _mm256_srli_epi64(_mm256_add_epi64(these, these), PACKED_ADDRESS_BITS + 1);
+        __m256i spans = _mm256_cmpgt_epi64(_mm256_add_epi64(_mm256_and_si256(these, offsets), bytes), size);
+        if (UNLIKELY(_mm256_movemask_pd((__m256d)spans))) break;
+        __m256i starts = _mm256_and_si256(these, line_part);
+        size_t repeats = (unsigned)_mm256_movemask_pd((__m256d)_mm256_cmpeq_epi64(starts, _mm256_and_si256(before, line_part)));
+        __m256i kept = _mm256_permutevar8x32_epi32(_mm256_srlv_epi64(starts, bits), *(__m256i *)dropping[repeats]);
+        _mm256_storeu_si256((__m256i *)(lines->waiting + waiting), kept);
+        waiting += (size_t)__builtin_popcountll(repeats ^ ALL_LANES);
+    }
+    lines->repeats += (i - start) - (waiting - lines->waiting_count);
+    lines->waiting_count = waiting;
+    lines->last_line = (records[i - 1] & PACKED_ADDRESS_MASK) >> lines->line_bits;
+    return i;
+}
+#else
+#define add_vectors(lines, records, i, end) (i)
+#endif
+
 KERNEL Status feed_lines(Lines *lines, Accesses accesses, size_t count) {
     /* A block that is nearly full goes as it is: topping it up would take many short rounds. */
     enum { NEARLY_FULL = BLOCK - BLOCK / 16, MAX_REPEATS = 1 << 20 };
     Status status = STATUS_OK;
     for (size_t i = 0; i < count && !status;) {
         size_t end = min_size(count, i + BLOCK - lines->waiting_count);
+        if (accesses.packed && lines->reuse.avx2 && add_single(lines, accesses, i, i + 1) > i)
+            i = add_vectors(lines, accesses.words, i + 1, end);
         i = add_single(lines, accesses, i, end);
         if (i < end) {
             unsigned bits = lines->line_bits;

@@ -3,14 +3,18 @@
  *
  *   near: the accesses in between, less those whose key was used again in between;
  *   far:  the live times of earlier blocks after the key's last one, plus the far accesses before it in
- *         this block, for each of them brought one distinct key. */
+ *         this block, for each of them brought one distinct key.
+ *
+ * adjacent.h takes the nearest of the near ones. */
 #include "reuse.h"
 
+#include "adjacent.h"
 #include "sift.h"
 
 /* A timeline of up to CACHED_LEVELS levels stays in the processor's cache, and needs no prefetching. */
 enum { PREFETCH_AHEAD = 12, CACHED_LEVELS = 4, MIN_MEAN_RUN = 6 };
 static const uint32_t FIRST_ACCESS = UINT32_MAX;
+static const Adjacent NONE_ADJACENT;
 
 typedef struct {
     uint32_t times[BLOCK];                /* of each access: its key's last time */
@@ -21,22 +25,36 @@ typedef struct {
 } Split;
 
 /* Stamps each key with its new time, and sorts the accesses by the time that it had. */
-KERNEL void split_block(uint32_t *const *last, size_t count, uint32_t now, Split *split, bool avx2) {
+KERNEL void split_block(uint32_t *const *last, size_t count, uint32_t now, uint32_t skipped_gap, Split *split,
+                        bool avx2) {
     UNROLLED for (size_t i = 0; i < count; i++) {
         uint32_t *value = last[i];
         split->times[i] = *value;
         *value = now + (uint32_t)i;
     }
-    split->far_count = sift(split->times, count, now, split->near, split->far, avx2);
-    split->near_count = count - split->far_count;
+    Sifted sifted = sift(split->times, count, now, skipped_gap, split->near, split->far, avx2);
+    split->near_count = sifted.near;
+    split->far_count = sifted.far;
+}
+
+/* For each word, the bits that are set in the words after it. */
+KERNEL void count_later(const uint64_t words[FAN], uint16_t later[FAN]) {
+    later[FAN - 1] = 0;
+    for (size_t word = FAN - 1; word > 0; word--)
+        later[word - 1] = (uint16_t)(later[word] + __builtin_popcountll(words[word]));
 }
 
 /* Keeps a small tree of the block's superseded times, whose one node stays in a register. It also clears
- * those times in `live`. */
-KERNEL void measure_near(Split *split, uint64_t live[FAN], uint32_t *counts, loose_u64 *distances) {
-    uint64_t dead[FAN] = {0};
-    Node dead_after = {0};
-    uint16_t lanes[FAN];
+ * those times in `live`. What adjacent accesses supersede is in the tree from the start, so each access gets
+ * back one for every adjacent access that comes after it. */
+KERNEL void measure_near(Split *split, const Adjacent *adjacent, uint64_t live[FAN], uint32_t *counts,
+                         loose_u64 *distances) {
+    uint64_t dead[FAN];
+    uint16_t lanes[FAN], adjacent_later[FAN];
+    memcpy(dead, adjacent->superseded, sizeof dead);
+    count_later(dead, lanes);
+    count_later(adjacent->accesses, adjacent_later);
+    Node dead_after = *(Node *)lanes;
     size_t count = split->near_count;
     UNROLLED for (size_t n = 0; n < count; n++) {
         uint32_t last = split->near[n], word = last / WORD % FAN;
@@ -48,6 +66,11 @@ KERNEL void measure_near(Split *split, uint64_t live[FAN], uint32_t *counts, loo
     for (size_t n = 0; n < count; n++) {
         uint32_t between = (split->near[n] >> NEAR_INDEX_SHIFT) - split->near[n] % BLOCK - 1;
         split->distance[n] = between - split->distance[n];
+    }
+    for (size_t n = 0; adjacent != &NONE_ADJACENT && n < count; n++) {
+        uint32_t index = split->near[n] >> NEAR_INDEX_SHIFT;
+        uint64_t in_word = adjacent->accesses[index / WORD] >> index % WORD;
+        split->distance[n] += adjacent_later[index / WORD] + (uint32_t)__builtin_popcountll(in_word);
     }
     UNROLLED for (size_t n = 0; n < count; n++) {
         if (distances) distances[split->near[n] >> NEAR_INDEX_SHIFT] = split->distance[n];
@@ -152,24 +175,36 @@ KERNEL size_t measure_far(const Timeline *timeline, Split *split, uint32_t *coun
     return measure_far_each(timeline, split, counts);
 }
 
-/* Writes the far accesses' distances. What it leaves at a near access is overwritten afterwards. */
-KERNEL void write_far(Split *split, size_t count, uint32_t now, loose_u64 *distances) {
+/* Writes the far and the adjacent accesses' distances. What it leaves at a near one is overwritten later. */
+KERNEL void write_far(Split *split, const int8_t *adjacent, size_t count, uint32_t now, loose_u64 *distances) {
     split->far[split->far_count] = 0;
     for (size_t i = 0, f = 0; i < count; i++) {
-        distances[i] = (uint64_t)(uint32_t)(split->far[f] + 1) - 1; /* FIRST_ACCESS becomes -1 */
-        f += split->times[i] < now;
+        uint32_t is_far = split->times[i] < now;
+        uint32_t distance = (split->far[f] & -is_far) | ((uint32_t)adjacent[i] & (is_far - 1));
+        distances[i] = (uint64_t)(uint32_t)(distance + 1) - 1; /* FIRST_ACCESS becomes -1 */
+        f += is_far;
     }
 }
 
 KERNEL void measure_block(Reuse *reuse, uint32_t *const *last, size_t count, uint32_t *counts,
                           loose_u64 *distances) {
+    const Adjacent *adjacent = &NONE_ADJACENT;
+    Adjacent found;
     Split split;
     uint64_t live[FAN];
+    uint32_t now = reuse->timeline.now;
+    if (!count) return;
     fill_block(live, count);
-    split_block(last, count, reuse->timeline.now, &split, reuse->avx2);
+    split_block(last, count, now, reuse->is_local ? MAX_ADJACENT_GAP : 0, &split, reuse->avx2);
+    if (reuse->is_local) {
+        find_adjacent(split.times, count, now, &found);
+        if (counts) count_adjacent(&found, counts);
+        adjacent = &found;
+    }
+    reuse->is_local = is_local(split.times, count, now);
     reuse->distinct += measure_far(&reuse->timeline, &split, counts);
-    if (distances) write_far(&split, count, reuse->timeline.now, distances);
-    measure_near(&split, live, counts, distances);
+    if (distances) write_far(&split, adjacent->distances, count, now, distances);
+    measure_near(&split, adjacent, live, counts, distances);
     timeline_append(&reuse->timeline, live);
 }
 
@@ -237,7 +272,8 @@ Status reuse_block(Reuse *reuse, const loose_u64 *keys, size_t count, loose_u64 
     uint32_t *last[BLOCK];
     if (!count) return STATUS_OK;
     if (reuse->timeline.now == reuse->timeline.capacity && !renumber(reuse)) return STATUS_NO_MEMORY;
-    if (!distances && !tally_reserve(&reuse->tally, reuse->distinct + count, count)) return STATUS_NO_MEMORY;
+    size_t longest = max_size(reuse->distinct + count, MAX_ADJACENT_GAP);
+    if (!distances && !tally_reserve(&reuse->tally, longest, count)) return STATUS_NO_MEMORY;
     if (!keytable_locate(&reuse->last_access, keys, count, reuse->distinct, last)) return STATUS_NO_MEMORY;
     (reuse->avx2 ? measure_avx2 : measure_portable)(reuse, last, count, distances);
     return reuse->distinct > MAX_KEYS ? STATUS_TOO_MANY_KEYS : STATUS_OK;

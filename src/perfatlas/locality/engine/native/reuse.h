@@ -14,6 +14,7 @@ typedef struct {
     Timeline timeline;
     Tally tally;
     size_t distinct;
+    bool is_local; /* enough of the last block was adjacent to make adjacent.h pay */
     Region marks; /* uint32_t: moments of the past, as times */
     size_t mark_count;
     bool avx2;

@@ -6,9 +6,14 @@
 
 enum { NEAR_INDEX_SHIFT = 16 };
 
-/* `times` holds each access's last time, and the block starts at `now`. Earlier times go to `far`, in order,
- * and their number is returned. For each other access, `near` gets its index << NEAR_INDEX_SHIFT | the index
- * of its key's last access. Both need room for `count`. */
-size_t sift(const uint32_t *times, size_t count, uint32_t now, uint32_t *near, uint32_t *far, bool avx2);
+typedef struct {
+    size_t near, far;
+} Sifted;
+
+/* `times` holds each access's last time, and the block starts at `now`. Earlier times go to `far`, in order.
+ * For each other access, unless its gap is at most `skipped_gap`, `near` gets its index << NEAR_INDEX_SHIFT |
+ * the index of its key's last access. Both need room for `count`. Returns how many each got. */
+Sifted sift(const uint32_t *times, size_t count, uint32_t now, uint32_t skipped_gap, uint32_t *near,
+            uint32_t *far, bool avx2);
 
 #endif
