@@ -4,20 +4,22 @@ import os
 import shlex
 import shutil
 import sys
+import tempfile
 import warnings
-from dataclasses import asdict
-from functools import partial
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
 from perfatlas.cli.output import STDOUT, JsonOption, check_outputs, emit_json, say
-from perfatlas.cli.profiles import LineSizeOption, OutputOption, describe_profile
+from perfatlas.cli.profiles import LevelsOption, LineSizeOption, OutputOption, describe_profile
 from perfatlas.core.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     from perfatlas.locality.engine.profile import Profile
+    from perfatlas.locality.tracers.receiver import Receiver
 
 # Options after the program's name are the program's.
 CONTEXT = {"allow_interspersed_args": False}
@@ -28,7 +30,10 @@ def trace(
     command: Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The program and its arguments.")],
     line_size: LineSizeOption = 64,
     tracer: Annotated[
-        str, typer.Option(metavar="NAME", help="valgrind; or, with PIN_ROOT set, pin or pinatrace.")
+        str,
+        typer.Option(
+            metavar="NAME", help="valgrind; dynamorio, with DYNAMORIO_HOME; pin or pinatrace, with PIN_ROOT."
+        ),
     ] = "valgrind",
     launcher: Annotated[
         str, typer.Option(metavar="WORDS", help="Such as 'srun -n 2'. The tracer is put after it.")
@@ -37,54 +42,141 @@ def trace(
     max_accesses: Annotated[
         int | None, typer.Option(metavar="N", help="Stop after this many accesses.")
     ] = None,
-    caches: Annotated[
-        bool, typer.Option("--caches", help="Also simulate caches, at about half the speed. -o implies it.")
+    statuses: Annotated[
+        list[int] | None,
+        typer.Option("--accept-status", metavar="N", help="An exit status, beside 0, that is no failure."),
+    ] = None,
+    function: Annotated[
+        str, typer.Option(metavar="NAME", help="Count only while this function or its callees run.")
+    ] = "",
+    markers: Annotated[
+        bool, typer.Option("--markers", help="Count only between the program's markers.")
     ] = False,
+    skip: Annotated[int, typer.Option(metavar="N", help="Leave out the first N instructions.")] = 0,
+    sample: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="Trace this share of the run, such as 0.05, and estimate the caches."
+        ),
+    ] = None,
+    caches: Annotated[
+        bool, typer.Option("--caches", help="Also simulate 14 set-associative caches. -o implies it.")
+    ] = False,
+    levels: LevelsOption = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="line|function|data", help="Say where the misses arise. It may be repeated."),
+    ] = None,
+    callgrind: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the misses by line in Callgrind's format.")
+    ] = None,
+    phases: Annotated[
+        int | None, typer.Option(metavar="K", help="Pick at most K slices that stand for the run.")
+    ] = None,
+    simpoints: Annotated[
+        Path | None, typer.Option(metavar="STEM", help="Write the slices to STEM.simpoints and STEM.weights.")
+    ] = None,
+    slices: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Run the program again, and write the slices as Dinero traces."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="For --sample and --phases.")] = 0,
     output: OutputOption = None,
     json_file: JsonOption = None,
 ) -> None:
     """Profile a program's locality, and name the benchmarks like it."""
-    from perfatlas.locality.engine.profile import CACHE_LINE_SIZE, check_line_size
-    from perfatlas.locality.engine.profiler import Profiler
-    from perfatlas.locality.shipped.resemblance import resembles
-    from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
+    from perfatlas.locality.engine.recorder import Recorder
+    from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Request, parse_levels
+    from perfatlas.locality.tracers.profiling import trace_program
     from perfatlas.locality.tracers.progress import ProgressLines
     from perfatlas.locality.tracers.supervisor import Limits, Program, on_stop_signals
-    from perfatlas.workloads.workload import split_words
+    from perfatlas.locality.tracers.table import ensure_tracer
 
-    check_line_size(line_size)
-    _check_options(tracer, max_seconds, max_accesses)
-    check_outputs([output, json_file])
-    try:
-        launcher_words = split_words(launcher)
-    except ValueError as error:
-        raise InputError(f"--launcher: {error}") from None
+    _check_options(tracer, max_seconds=max_seconds, max_accesses=max_accesses, sample=sample, phases=phases)
+    if (simpoints or slices) and not phases:
+        raise InputError("--simpoints and --slices need --phases, such as --phases 10.")
+    kinds: Any = by or ["line"] * bool(callgrind)
+    if callgrind and set(kinds) == {"data"}:
+        kinds = [*kinds, "line"]
+    request = Request(
+        line_size,
+        addresses=bool(output),
+        caches=caches or bool(output) or line_size != CACHE_LINE_SIZE,
+        levels=parse_levels(levels or ()),
+        by=tuple(dict.fromkeys(kinds)),
+        phases=phases or 0,
+        sample=sample or 0,
+        seed=seed,
+    )
+    options = replace(request.options(), function=function, markers=markers, skip=skip)
+    points = [Path(f"{simpoints}.{suffix}") for suffix in ("simpoints", "weights") if simpoints]
+    check_outputs([output, json_file, callgrind, *points, slices and _new_folder(slices) / "slices.weights"])
     program = Program(
         argv=[_find_program(command[0]), *command[1:]],
         environment=dict(os.environ),
         folder=Path.cwd(),
         stdin=None,
         output="to stderr" if json_file == STDOUT else "shown",
-        launcher=launcher_words,
+        launcher=_launcher_words(launcher),
+        statuses=(0, *(statuses or ())),
     )
     ready = ensure_tracer(tracer)
-    # The atlas is compared at 64 bytes, so at another line size that one is needed as well.
-    new_profiler = partial(Profiler, line_size, only=line_size == CACHE_LINE_SIZE and not (caches or output))
-    progress = ProgressLines() if sys.stderr.isatty() else None
-    limits = Limits(max_seconds, max_accesses)
-    with on_stop_signals(lambda _: limits.interrupt.set()):  # Ctrl-C keeps what was measured so far
-        profile = trace_program(program, ready, new_profiler, limits, progress)
-    if profile.failure:
-        raise InputError(f"{shlex.join(command)}: {profile.failure}")
+
+    def run(receiver: "Receiver") -> "Profile":
+        progress = ProgressLines() if sys.stderr.isatty() else None
+        limits = Limits(max_seconds, max_accesses)
+        with on_stop_signals(lambda _: limits.interrupt.set()):  # Ctrl-C keeps what was measured so far
+            profile = trace_program(program, ready, receiver, options, limits, progress)
+        if profile.failure:
+            raise InputError(f"{shlex.join(command)}: {profile.failure}")
+        return profile
+
+    profile = run(Recorder(request))
     if profile.cut:
         warnings.warn(f"the profile is cut: {profile.cut}", stacklevel=1)
+    _write_files(profile, output, callgrind, simpoints)
+    _report(profile, line_size, json_file)
+    if slices:
+        _write_slices(profile, slices, run)
+
+
+def _write_files(
+    profile: "Profile", output: Path | None, callgrind: Path | None, simpoints: Path | None
+) -> None:
+    from perfatlas.locality.engine.export.callgrind import write_callgrind
+    from perfatlas.locality.engine.export.simpoints import write_simpoints
+
     if output:
         from perfatlas.locality.engine.store import write_profile
 
         write_profile(output, profile)
+    if callgrind:
+        write_callgrind(callgrind, profile)
+    if simpoints:
+        write_simpoints(simpoints, profile.phases)
+
+
+def _write_slices(profile: "Profile", folder: Path, run: Callable[["Receiver"], "Profile"]) -> None:
+    from perfatlas.locality.engine.export.simpoints import write_simpoints
+    from perfatlas.locality.engine.export.slices import SliceWriter
+
+    print(f"perfatlas: running the program again, to write the slices to {folder}", file=sys.stderr)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as partial:
+        writer = SliceWriter(profile, Path(partial))
+        run(writer)
+        writer.check_same_run()
+        for file in Path(partial).iterdir():
+            file.replace(folder / file.name)
+    write_simpoints(folder / "slices", profile.phases)
+
+
+def _report(profile: "Profile", line_size: int, json_file: str | None) -> None:
+    from perfatlas.locality.shipped.resemblance import resembles
+
     nearest, threads = resembles(profile), _threads(profile, line_size)
     say(describe_profile(profile, line_size), json_file)
-    say(f"{'resembles':<20}" + ", ".join(f"{run.name} ({run.closeness})" for run in nearest), json_file)
+    say(f"\n{'resembles':<20}" + ", ".join(f"{run.name} ({run.closeness})" for run in nearest), json_file)
     if len(threads) > 1:
         say(_describe_threads(threads), json_file)
     if json_file is None:
@@ -113,22 +205,38 @@ def _describe_threads(threads: list[dict[str, Any]]) -> str:
 
 
 def _counts(part: "Profile", line_size: int) -> dict[str, Any]:
-    summary = part.summary(line_size)
-    return {"process": part.process} | {key: summary[key] for key in ("accesses", "distinct", "max_distance")}
+    histogram = part.histogram(line_size)
+    counts = {key: getattr(histogram, key) for key in ("accesses", "distinct", "max_distance")}
+    return {"process": part.process, **counts, "instructions": part.instructions}
 
 
 def _threads(profile: "Profile", line_size: int) -> list[dict[str, Any]]:
     return [_counts(part, line_size) | {"thread": part.thread} for part in profile.parts or [profile]]
 
 
-def _check_options(tracer: str, max_seconds: float | None, max_accesses: int | None) -> None:
+def _check_options(tracer: str, **positive: float | None) -> None:
     from perfatlas.locality.tracers import TracerName
 
     if tracer not in (names := get_args(TracerName)):
         raise InputError(f"--tracer: there is no tracer '{tracer}'. {suggestion(tracer, names)}")
-    for option, value in (("--max-seconds", max_seconds), ("--max-accesses", max_accesses)):
+    for option, value in positive.items():
         if value is not None and not value > 0:
-            raise InputError(f"{option} must be above 0, not {value}.")
+            raise InputError(f"--{option.replace('_', '-')} must be above 0, not {value}.")
+
+
+def _new_folder(folder: Path) -> Path:
+    if any(folder.glob("slice-*.din")):
+        raise InputError(f"{folder}: this holds the slices of another run. Remove them, or name another folder.")
+    return folder
+
+
+def _launcher_words(launcher: str) -> list[str]:
+    from perfatlas.workloads.workload import split_words
+
+    try:
+        return split_words(launcher)
+    except ValueError as error:
+        raise InputError(f"--launcher: {error}") from None
 
 
 def _find_program(name: str) -> str:

@@ -238,7 +238,7 @@ def _sum_of_levels(levels: Sequence[LevelCounts]) -> LevelCounts:
 
 
 def _mean_estimates(nodes: Sequence[Profile]) -> tuple[Estimate, ...]:
-    """Weighted by each node's accesses, scaled up to its whole run. Bounds are averaged, which is cautious."""
+    """Weighted by the accesses of each node's whole run. Bounds are averaged, which is cautious."""
     if not nodes[0].estimates:
         return ()
     weights = [

@@ -71,7 +71,7 @@ USUAL_FIRST_LEVEL = Cache(32 * KIB, 8)
 
 @dataclass(frozen=True)
 class Request:
-    """Reuse distances at `line_size` and at 64 bytes are always measured. The defaults give a whole profile."""
+    """Distances at `line_size` and at 64 bytes are always measured. The defaults give a whole profile."""
 
     line_size: int = CACHE_LINE_SIZE
     addresses: bool = True
@@ -95,6 +95,8 @@ class Request:
                 raise InputError(f"accesses cannot be told by '{kind}'. {suggestion(kind, SITE_KINDS)}")
         if not 0 <= self.phases <= MAX_PHASES:
             raise InputError(f"the number of phases must be from 1 to {MAX_PHASES}, not {self.phases}.")
+        if not 0 <= self.seed < 1 << 32:
+            raise InputError(f"the seed must be from 0 to 2^32 - 1, not {self.seed}.")
         if not 0 <= self.sample <= 1:
             raise InputError(f"the share to sample must be above 0 and at most 1, not {self.sample}.")
         if self.sample and (self.phases or self.levels or self.by):

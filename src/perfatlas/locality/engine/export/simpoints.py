@@ -8,11 +8,13 @@ from perfatlas.locality.engine.results import Slice
 
 
 def write_simpoints(stem: Path, slices: Sequence[Slice]) -> None:
-    """STEM.simpoints has each slice's interval, from 0, and STEM.weights its weight; then the slice's number."""
-    columns = {
-        "simpoints": [part.start_instruction // max(part.instructions, 1) for part in slices],
-        "weights": [f"{part.weight:.9f}" for part in slices],
-    }
+    intervals = [part.start_instruction // max(part.instructions, 1) for part in slices]
+    write_points(stem, intervals, [part.weight for part in slices])
+
+
+def write_points(stem: Path, intervals: Sequence[int], weights: Sequence[float]) -> None:
+    """A line of STEM.simpoints has a slice's interval and number, from 0. STEM.weights has its weight."""
+    columns = {"simpoints": map(str, intervals), "weights": (f"{weight:.9f}" for weight in weights)}
     for suffix, values in columns.items():
         lines = (f"{value} {number}\n" for number, value in enumerate(values))
-        write_text(stem.with_name(f"{stem.name}.{suffix}"), "".join(lines))
+        write_text(Path(f"{stem}.{suffix}"), "".join(lines))

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from perfatlas.core.errors import InputError
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.recorder import ProcessNames, chunk_of
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE
@@ -13,6 +14,8 @@ from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
 
 ADDRESS_BITS = 48
 WRITE_BIT = 63
+# By what share the second run may be longer or shorter than the first.
+MAX_DRIFT = 0.01
 DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
@@ -32,15 +35,17 @@ class SliceWriter(Receiver):
         assert profile.timeline
         self._whose, self._names = (profile.timeline.process, profile.timeline.thread), ProcessNames()
         self._files = {folder / name: covered for name, covered in slice_files(profile)}
-        self.instructions = 0
-        """How many the slices' thread has run."""
+        threads = {(part.process, part.thread): part for part in profile.parts}
+        self._instructions, self._expected = 0, threads[self._whose].instructions or 0
+        for path in self._files:
+            path.touch()
 
     def batch(self, process: Process, batch: Batch) -> None:
         if (self._names[process], batch.thread) != self._whose:
             return
-        start, self.instructions = self.instructions, self.instructions + batch.instructions
+        start, self._instructions = self._instructions, self._instructions + batch.instructions
         for path, covered in self._files.items():
-            if covered.start < self.instructions and start < covered.stop:
+            if covered.start < self._instructions and start < covered.stop:
                 chunk = chunk_of(batch)
                 part = slice(chunk.place_of(covered.start - start), chunk.place_of(covered.stop - start))
                 with path.open("ab") as file:
@@ -48,6 +53,14 @@ class SliceWriter(Receiver):
 
     def finish(self) -> Profile:
         return Profile({})
+
+    def check_same_run(self) -> None:
+        if abs(self._instructions - self._expected) > MAX_DRIFT * self._expected:
+            raise InputError(
+                f"no slices were written: the second run had {self._instructions:,} instructions, and the "
+                f"first {self._expected:,}. The program must repeat itself, so give it a fixed seed, and its "
+                "input in a file."
+            )
 
 
 def dinero_text(records: NDArray[np.uint64]) -> bytes:
