@@ -37,14 +37,18 @@ def lines_touched(addresses, sizes, line_size):
     ]
 
 
-def cache_misses(lines, sets, ways):
-    held, misses = defaultdict(list), 0
+def cache_outcomes(lines, sets, ways):
+    """For each line, whether it misses."""
+    held, missed = defaultdict(list), []
     for line in lines:
         recent = held[line % sets]
+        missed.append(line not in recent)
         if line in recent:
             recent.remove(line)
-        else:
-            misses += 1
         recent.insert(0, line)
         del recent[ways:]
-    return misses
+    return missed
+
+
+def cache_misses(lines, sets, ways):
+    return sum(cache_outcomes(lines, sets, ways))

@@ -226,7 +226,9 @@ def _check_options(tracer: str, **positive: float | None) -> None:
 
 def _new_folder(folder: Path) -> Path:
     if any(folder.glob("slice-*.din")):
-        raise InputError(f"{folder}: this holds the slices of another run. Remove them, or name another folder.")
+        raise InputError(
+            f"{folder}: this holds the slices of another run. Remove them, or name another folder."
+        )
     return folder
 
 

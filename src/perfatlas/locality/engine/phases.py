@@ -24,6 +24,8 @@ EMPHASIS = np.where(IS_WARMABLE, 1.0, 0.3)
 WEIGHT_STIFFNESS = 0.02
 SUM_EMPHASIS = 10.0
 LEAST_WEIGHT = 1e-6
+LEAST_DISTANCE = 0.01
+TRIED_CENTRES = 8
 RESTARTS = 8
 MAX_ROUNDS = 10
 
@@ -31,11 +33,12 @@ MAX_ROUNDS = 10
 def pick_slices(intervals: Intervals, count: int, seed: int) -> tuple[tuple[Slice, ...], Indices]:
     """At most `count` slices in the order of the run, and for each interval which of them stands for it."""
     whole = max(int(np.sum(intervals.instructions == intervals.length)), 1)  # a short last one is no slice
-    labels, remoteness = _clusters(intervals, whole, count, seed)
+    generator = np.random.default_rng(seed)
+    labels, remoteness = _clusters(intervals, whole, count, generator)
     members = [np.flatnonzero(labels[:whole] == label) for label in range(labels.max() + 1)]
     members = [found[np.argsort(remoteness[found], kind="stable")] for found in members]
     shares = np.bincount(labels, np.maximum(intervals.instructions, 1))
-    predictions, generator = _predictions(intervals), np.random.default_rng(seed)
+    predictions = _predictions(intervals)
     starts = [[found[0] for found in members]]
     starts += [
         [generator.choice(found) for found in members] for _ in range(RESTARTS - 1 if count <= 20 else 0)
@@ -58,20 +61,30 @@ def _relative(counts: Floats, per: Floats, whole_counts: Floats) -> Floats:
     return np.divide(rates, means, out=np.ones_like(rates), where=means > 0)
 
 
-def _clusters(intervals: Intervals, whole: int, count: int, seed: int) -> tuple[Indices, Floats]:
+def _clusters(
+    intervals: Intervals, whole: int, count: int, generator: np.random.Generator
+) -> tuple[Indices, Floats]:
     """Each interval's cluster, and how far it lies from the centre."""
-    from sklearn.cluster import KMeans
+    from scipy.cluster.vq import kmeans, vq
 
     counts = np.column_stack([intervals.accesses, intervals.misses]).astype(float)
     # Roots keep a few extreme intervals from taking all the clusters.
     points = np.sqrt(_relative(counts, intervals.instructions.astype(float), counts)) * [1, *EMPHASIS]
-    count = min(count, len(np.unique(points[:whole].round(2), axis=0)))
-    model = KMeans(count, n_init=4, random_state=seed).fit(points[:whole])
-    used = np.unique(model.labels_)
-    distances = model.transform(points)[:, used]
-    labels = distances.argmin(axis=1)
-    labels[:whole] = np.searchsorted(used, model.labels_)
-    return labels, distances.min(axis=1)
+    centres, _ = kmeans(points[:whole], _spread_out(points[:whole], count, generator))
+    labels, distances = vq(points, centres[np.unique(vq(points[:whole], centres)[0])])
+    return labels.astype(np.int64), distances
+
+
+def _spread_out(points: Floats, count: int, generator: np.random.Generator) -> Floats:
+    """Greedy k-means++ (Arthur and Vassilvitskii, 2007), which stops early if all points are near a centre."""
+    centres = [points[generator.integers(len(points))]]
+    squares = np.sum((points - centres[0]) ** 2, axis=1)
+    while len(centres) < count and squares.max() > LEAST_DISTANCE**2:
+        tried = points[generator.choice(len(points), TRIED_CENTRES, p=squares / squares.sum())]
+        nearest = np.minimum(squares, np.sum((points - tried[:, None]) ** 2, axis=2))
+        centres.append(tried[best := nearest.sum(axis=1).argmin()])
+        squares = nearest[best]
+    return np.array(centres)
 
 
 def misses_alone(intervals: Intervals) -> Floats:

@@ -45,6 +45,18 @@ def test_both_paths_match_an_lru_stack_however_the_keys_lie(path):
         assert listed(reuse_histogram(keys[things])) == counted(expected), name
 
 
+def test_tight_loops_match_an_lru_stack(path):
+    """Stretches with few keys go through adjacent.h, and the others do not."""
+    rng = np.random.default_rng(5)
+    stretches = [rng.integers(0, keys, rng.integers(1, 3000)) for keys in (1, 3, 9, 17, 400, 24, 2, 60)]
+    stretches += [np.arange(2500) % period for period in (15, 16, 17)] + [rng.zipf(1.5, 9000) % 500]
+    lines = np.concatenate(stretches).astype(np.uint64)
+    expected, profiler = stack_distances(lines.tolist()), Profiler(64, only=True)
+    assert reuse_distances(lines).tolist() == expected
+    profiler.feed_packed((lines * 64 + 56 | np.uint64(1 << 63 | 8 << 48)).tobytes())
+    assert listed(reuse_histogram(lines)) == listed(profiler.finish().histograms[64]) == counted(expected)
+
+
 @given(st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1, max_size=30), st.data())
 def test_any_keys_match_an_lru_stack(pool, data):
     keys = data.draw(st.lists(st.sampled_from(pool), max_size=200))

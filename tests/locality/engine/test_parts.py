@@ -1,0 +1,139 @@
+"""Slices and samples: parts of a run that stand for all of it. The runs here are synthetic."""
+
+import numpy as np
+import pytest
+
+from perfatlas.locality.engine.export.simpoints import write_simpoints
+from perfatlas.locality.engine.export.slices import SliceWriter, dinero_text
+from perfatlas.locality.engine.gauges.chunk import Chunk
+from perfatlas.locality.engine.gauges.distances import new_engine
+from perfatlas.locality.engine.gauges.intervals import IntervalCounter
+from perfatlas.locality.engine.profiler import Profiler
+from perfatlas.locality.engine.request import Request
+from perfatlas.locality.formats import profile_file
+from tests.locality.engine.batches import batch, in_pieces, packed, process, record
+
+
+@pytest.fixture(scope="module")
+def phased():
+    """A small loop, a stream, and random accesses to 128 KiB, twice over."""
+    rng = np.random.default_rng(0)
+    phases = [
+        np.arange(700_000) % 200 * 8,
+        (1 << 30) + np.arange(300_000) * 16,
+        rng.integers(0, 2048, 500_000) * 64,
+    ]
+    return packed(np.concatenate(phases * 2))
+
+
+@pytest.fixture(scope="module")
+def whole(phased):
+    return record(Request(addresses=False, phases=6), in_pieces(phased))
+
+
+def test_intervals_know_their_lines_through_doubling_and_renumbering():
+    """Times run out after 2^22 accesses."""
+    lines = np.random.default_rng(1).integers(0, 30_000, 4_500_100).astype(np.uint64)
+    engine = new_engine(64)
+    counter = IntervalCounter(engine, lambda chunk: chunk.feed(engine))
+    for part in np.array_split(packed(lines * 64), 41):
+        counter.take(Chunk(part, instructions=len(part)))
+    found = counter.finish()
+    assert (found.length, found.warmup) == (4000, 4)
+    assert found.accesses.tolist() == found.instructions.tolist() == [4000] * 1125 + [100]
+    for place in range(0, 1126, 3):
+        warm, both = (
+            len(np.unique(lines[max(place - 4, 0) * 4000 : end * 4000])) for end in (place, place + 1)
+        )
+        assert (found.warmed_lines[place], found.new_lines[place]) == (warm, both - warm)
+
+
+def test_the_timeline_adds_up_to_the_run(whole):
+    timeline = whole.timeline
+    assert (timeline.accesses.sum(), *timeline.cache_misses.sum(axis=0)) == (
+        whole.accesses,
+        *whole.cache_misses,
+    )
+    places = [part.start_instruction // timeline.interval_instructions for part in whole.phases]
+    assert timeline.labels[places].tolist() == list(range(len(places)))
+    assert sum(part.weight for part in whole.phases) == pytest.approx(1)
+    assert (
+        max(part.instructions + part.warmup_instructions for part in whole.phases) <= whole.instructions / 200
+    )
+    assert len({timeline.labels[len(timeline.labels) * at // 30] for at in (3, 8, 12)}) == 3
+
+
+def test_written_slices_give_the_runs_miss_ratios(phased, whole, tmp_path):
+    writer, only = SliceWriter(whole, tmp_path), process()
+    for each in in_pieces(phased, 7777):
+        writer.batch(only, each)
+    writer.check_same_run()
+    counts = 0
+    for number, part in enumerate(whole.phases):
+        warmup, both = tmp_path / f"slice-{number}.warmup.din", tmp_path / "both.din"
+        both.write_bytes(
+            b"".join(
+                file.read_bytes() for file in (warmup, tmp_path / f"slice-{number}.din") if file.exists()
+            )
+        )
+        for sign, file in [(1, both)] + [(-1, warmup)] * warmup.exists():
+            profile = profile_file(file)
+            counts += sign * part.weight * np.array([profile.accesses, *profile.cache_misses[:9]])
+    assert counts[1:] / counts[0] == pytest.approx(whole.cache_miss_ratios()[:9], rel=0.05)
+    writer.batch(only, batch(phased))
+    with pytest.raises(ValueError, match="must repeat itself"):
+        writer.check_same_run()
+
+
+def test_simpoint_files(whole, tmp_path):
+    write_simpoints(tmp_path / "run.1", whole.phases)
+    points, weights = (np.loadtxt(tmp_path / f"run.1.{suffix}") for suffix in ("simpoints", "weights"))
+    assert points[:, 1].tolist() == weights[:, 1].tolist() == list(range(len(whole.phases)))
+    assert (points[:, 0] * whole.phases[0].instructions).tolist() == [
+        p.start_instruction for p in whole.phases
+    ]
+    assert weights[:, 0] == pytest.approx([part.weight for part in whole.phases], abs=1e-9)
+
+
+def test_dinero_text_has_a_record_for_each_line():
+    text = dinero_text(packed([0x7FFC10, 0x3C], [4, 72], [1, 0]))
+    assert text == b"1 0000007ffc10\n0 00000000003c\n0 000000000040\n0 000000000080\n"
+
+
+@pytest.mark.parametrize("count", [1, 400, 1500])
+def test_a_tiny_run_has_a_slice(count):
+    profile = record(Request(phases=10), in_pieces(packed(np.zeros(count))))
+    assert sum(part.weight for part in profile.phases) == pytest.approx(1)
+    assert profile.timeline.accesses.sum() == count
+
+
+def sampled(records, share, window, seed=0):
+    rng, period = np.random.default_rng(seed), int(window / share)
+    starts = np.arange(0, len(records), period) + rng.integers(0, period - window + 1, len(records) // period)
+    windows = [
+        batch(records[at : at + window], start=2 * at, window=n) for n, at in enumerate(starts.tolist())
+    ]
+    return record(Request(addresses=False, sample=share), windows)
+
+
+def test_intervals_of_a_sample_cover_the_exact_ratios(phased, whole):
+    exact = whole.cache_miss_ratios()
+    estimates = sampled(phased, 0.1, 5000).estimates
+    assert all(one.low <= ratio <= one.high for one, ratio in zip(estimates, exact, strict=True))
+    assert [one.miss_ratio for one in estimates[:4]] == pytest.approx(exact[:4], rel=0.1)
+    assert all(one.high - one.low < 0.4 * one.miss_ratio for one in estimates[:4])
+
+
+def test_a_sample_does_not_scale_up_the_first_touches_of_data_that_fits():
+    addresses, profiler = np.arange(1_000_000) % 1000 * 64, Profiler()
+    profiler.feed(addresses)
+    estimate = sampled(packed(addresses), 0.05, 5000).estimates[-1]
+    assert estimate.miss_ratio == pytest.approx(profiler.finish().cache_miss_ratios()[-1], rel=0.15)
+
+
+def test_one_window_says_nothing_and_all_windows_say_everything(phased, whole):
+    assert {(one.low, one.high) for one in sampled(phased, 0.01, 30_000, seed=1).estimates} == {(0, 1)}
+    everything = sampled(phased, 1, 500_000).estimates
+    assert [(one.low, one.miss_ratio, one.high) for one in everything] == [
+        (r, r, r) for r in whole.cache_miss_ratios()
+    ]
