@@ -197,7 +197,7 @@ def test_misuse_of_a_profiler_is_refused():
         profiler.feed([1, 2], [8])
     with pytest.raises(ValueError, match="sizes must be from"):
         profiler.feed([1], [2**31])
-    with pytest.raises(ValueError, match="wrong length"):
+    with pytest.raises(ValueError, match="multiple of"):
         profiler.feed_packed(b"12345")
     assert profiler.finish().accesses == 0
     with pytest.raises(RuntimeError):

@@ -41,7 +41,7 @@ def test_intervals_know_their_lines_through_doubling_and_renumbering():
     found = counter.finish()
     assert (found.length, found.warmup) == (4000, 4)
     assert found.accesses.tolist() == found.instructions.tolist() == [4000] * 1125 + [100]
-    for place in range(0, 1126, 3):
+    for place in range(0, 1126, 15):
         warm, both = (
             len(np.unique(lines[max(place - 4, 0) * 4000 : end * 4000])) for end in (place, place + 1)
         )

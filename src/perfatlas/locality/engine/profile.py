@@ -74,7 +74,7 @@ class Profile:
         return Profile({}, failure=reason, **fields)
 
     @staticmethod
-    def combine(parts: Sequence["Profile"], **fields: Any) -> "Profile":
+    def combine(parts: Sequence["Profile"], /, **fields: Any) -> "Profile":
         """The sum of threads' profiles. Each thread has its own distances and private caches."""
         sums: dict[str, Any] = {
             "histograms": {
