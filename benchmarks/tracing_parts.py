@@ -140,9 +140,8 @@ def main() -> None:
         ["program", "miss ratio at 1 MiB", *errors_to, "covered", "width to 1 MiB", "from 2 MiB"], samples
     )
     error, covers, _ = np.concatenate(every_sample, axis=1)
-    print(
-        f"\nIn all, {np.mean(error[:, SMALL] <= 0.1):.0%} are within a tenth, and {covers.mean():.0%} covered."
-    )
+    close = np.mean(error[:, SMALL] <= 0.1)
+    print(f"\nIn all, {close:.0%} are within a tenth, and {covers.mean():.0%} covered.")
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ def _clusters(
 
 
 def _spread_out(points: Floats, count: int, generator: np.random.Generator) -> Floats:
-    """Greedy k-means++ (Arthur and Vassilvitskii, 2007), which stops early if all points are near a centre."""
+    """Greedy k-means++ (Arthur and Vassilvitskii, 2007), which stops once all points are near a centre."""
     centres = [points[generator.integers(len(points))]]
     squares = np.sum((points - centres[0]) ** 2, axis=1)
     while len(centres) < count and squares.max() > LEAST_DISTANCE**2:
