@@ -38,6 +38,8 @@ FACTORISATIONS = {
     "regularised_lu": (1000, 400, 8, 100, 200),
 }
 UNPIVOTED = ("cholmod", "ldl")
+# From this length of a typical entry's column, an LU in dense blocks is quicker than an LDLᵀ without them.
+BLOCKED_LENGTH = 250
 
 
 def _linear(system: System, rates: tuple[float, float]) -> float:
@@ -70,9 +72,14 @@ def pivoted_fill(system: System, name: str, fill: tuple[float, float]) -> tuple[
     return min(2 * fill[0], system.rows**2 / 2), min(4 * fill[1], system.rows**3 / 3)
 
 
+def ldl_in_blocks(system: System) -> bool:
+    return system.rows > BLOCKED_LENGTH and system.fill[1] > BLOCKED_LENGTH * system.fill[0]
+
+
 def factorisation_seconds(system: System, name: str, fill: tuple[float, float], solves: int) -> float:
     """After the ordering; infinite if the factors would not fit into this machine's memory."""
-    per_row, per_entry, per_work, per_solve, size = FACTORISATIONS[name]
+    blocked = name == "ldl" and fill[1] > BLOCKED_LENGTH * fill[0]
+    per_row, per_entry, per_work, per_solve, size = FACTORISATIONS["umfpack" if blocked else name]
     entries, work = pivoted_fill(system, name, fill)
     if size * entries * (1 + system.complex) > _memory_bytes():
         return math.inf

@@ -21,6 +21,10 @@ class GaveUp(Exception):
     """A method cannot go on, for the reason in the message. Another one may."""
 
 
+class Indefinite(GaveUp):
+    """The matrix has turned out not to be definite."""
+
+
 class OutOfTime(GaveUp):
     def __str__(self) -> str:
         return super().__str__() or "out of time"
@@ -68,6 +72,8 @@ class Answer:
     """Why it is not better."""
     final: bool = False
     """The matrix itself keeps the error from falling, so no other method would do better."""
+    indefinite: bool = False
+    """The matrix has turned out not to be definite."""
     cost_left: float | None = None
     """The modelled seconds still to go, if an iteration was left only because it was slow."""
     history: list[np.ndarray] = field(default_factory=list)

@@ -14,7 +14,7 @@ from perfatlas.solver.solving import costs
 from perfatlas.solver.solving.candidates import MATRIX_FREE, Candidate
 from perfatlas.solver.solving.choice import Plan, Preference, Step, is_small
 from perfatlas.solver.solving.isolation import Isolated
-from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, OutOfTime, Solver
+from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, Indefinite, OutOfTime, Solver
 from perfatlas.solver.solving.system import System
 
 # A library works in this process on up to so many rows, if it is expected to end within so many seconds.
@@ -132,6 +132,7 @@ class Search:
         except (GaveUp, MemoryError) as failure:
             self._solver = None
             found.out_of_time |= isinstance(failure, OutOfTime)
+            plan.indefinite |= isinstance(failure, Indefinite)
             found.attempts.append(f"{self._name(step)}: {str(failure) or 'out of memory'}")
             return False
         improved = False
@@ -144,6 +145,7 @@ class Search:
             )
             found.attempts.append(f"{self._name(step)}: {remark}")
             found.out_of_time |= not goal.seconds_left()
+            plan.indefinite |= poor.indefinite
             if poor.cost_left is not None:
                 plan.postpone(step, poor.cost_left)
         return improved

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spilu, splu
 
+from perfatlas.solver.solving import costs
 from perfatlas.solver.solving.candidates import Candidate, is_installed
 from perfatlas.solver.solving.methods.factorised import Factorised, Inverse
 from perfatlas.solver.solving.methods.krylov import Iterated
@@ -51,7 +52,10 @@ def cholmod(system: System, candidate: Candidate, **_: Any) -> Factorised:
 
 
 def ldl(system: System, candidate: Candidate, **_: Any) -> Factorised:
-    """LDLᵀ without pivoting. A small entry for each zero on a saddle point's diagonal makes it exist."""
+    """LDLᵀ without pivoting. A small entry for each zero on a saddle point's diagonal makes it exist.
+
+    CHOLMOD's works column by column, so UMFPACK takes over where the factor has large dense blocks.
+    """
     _check_rank(system)
     A, diagonal = system.A, system.diagonal.real
     if not system.has("diagonal"):
@@ -60,6 +64,8 @@ def ldl(system: System, candidate: Candidate, **_: Any) -> Factorised:
         )  # about the Schur complement's diagonal
         sign = -1 if np.sign(diagonal).sum() >= 0 else 1
         A = A + sparse.diags_array(np.where(diagonal == 0, sign * STATIC_PIVOT * eliminated, 0), format="csr")
+    if costs.ldl_in_blocks(system):
+        return Factorised(system, Multifrontal(A, system.order, pivoting=False))
     return Factorised(system, Cholesky(A, system.order, supernodal=False))
 
 

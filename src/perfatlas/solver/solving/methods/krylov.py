@@ -69,6 +69,7 @@ class Iterated:
         self.system = system = system.realified
         self.step_seconds = step_seconds(system, candidate)
         self.safety = DEFINITE_SAFETY if candidate.method == "cg" and not system.uneven else SAFETY
+        self.needs_definite = candidate.method == "cg"
         self.amplification = system.known_amplification
         # GMRES minimises the residual, so rows of very unequal weight are made equal first.
         scalable = candidate.method != "cg" and candidate.spmv == "auto" and isinstance(preconditioner, str)
@@ -175,6 +176,7 @@ class Iterated:
         if run.status == "time_limit":
             raise GaveUp("set-up takes too long") if goal.seconds_left() else OutOfTime
         reason = run.result().reason
+        answer.indefinite = self.needs_definite and run.status == "breakdown" and most == math.inf
         raise GaveUp(f"set-up fails: {reason}" if run.status == "setup_failed" else reason)
 
     def _probe(self, answer: Answer, goal: Goal) -> float:

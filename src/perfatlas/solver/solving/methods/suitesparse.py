@@ -13,13 +13,13 @@ from importlib import import_module
 import numpy as np
 from scipy.sparse import csr_array
 
-from perfatlas.solver.solving.outcome import GaveUp
+from perfatlas.solver.solving.outcome import GaveUp, Indefinite
 
 CHOLMOD_REAL, CHOLMOD_COMPLEX = 1, 2
 CHOLMOD_SIMPLICIAL, CHOLMOD_SUPERNODAL = 0, 2
 CHOLMOD_A = 0
 UMFPACK_CONTROL, UMFPACK_INFO = 20, 90
-UMFPACK_STRATEGY, UMFPACK_IRSTEP = 5, 7
+UMFPACK_STRATEGY, UMFPACK_IRSTEP, UMFPACK_SYM_PIVOT_TOLERANCE = 5, 7, 15
 UMFPACK_STRATEGY_UNSYMMETRIC, UMFPACK_STRATEGY_SYMMETRIC = 1, 3
 UMFPACK_A = 0
 UMFPACK_FAILURES = {1: "the matrix is singular", -1: "out of memory"}
@@ -116,7 +116,7 @@ class Cholesky:
         if not (self._factor and library.cholmod_factorize(byref(matrix), self._factor, byref(common))):
             raise GaveUp("out of memory")
         if self._factor.contents.minor < A.shape[0]:
-            raise GaveUp("the matrix is not positive definite" if supernodal else "a pivot is zero")
+            raise Indefinite("the matrix is not definite") if supernodal else GaveUp("a pivot is zero")
 
     @staticmethod
     def _free(library: ctypes.CDLL, factor: "ctypes._Pointer[_Factor]", common: _Common) -> None:
@@ -138,7 +138,7 @@ class Cholesky:
 class Multifrontal:
     """UMFPACK's LU. It prefers pivots on the diagonal in `order`, or without one orders the columns."""
 
-    def __init__(self, A: csr_array, order: np.ndarray | None) -> None:
+    def __init__(self, A: csr_array, order: np.ndarray | None, pivoting: bool = True) -> None:
         library, columns = _library("umfpack"), A.tocsc()
         prefix = "umfpack_zl_" if A.dtype.kind == "c" else "umfpack_dl_"
         # A complex array is two arguments, of which the second is null when the parts alternate in the first.
@@ -147,6 +147,8 @@ class Multifrontal:
         self._control = control = (c_double * UMFPACK_CONTROL)()
         getattr(library, f"{prefix}defaults")(control)
         control[UMFPACK_IRSTEP], control[UMFPACK_STRATEGY] = 0, UMFPACK_STRATEGY_UNSYMMETRIC
+        if not pivoting:
+            control[UMFPACK_SYM_PIVOT_TOLERANCE] = 0
         if order is not None:
             control[UMFPACK_STRATEGY], order = UMFPACK_STRATEGY_SYMMETRIC, order.astype(np.int64)
         arrays = columns.indptr.astype(np.int64), columns.indices.astype(np.int64), columns.data
