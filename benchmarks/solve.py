@@ -113,7 +113,7 @@ def peers(options: argparse.Namespace) -> None:
             f"{each} {mean(part[f'{each}_ratio']):.2f}" for each in ("spsolve", "pyamg", "petsc")
         )
         print(
-            f"{len(part)} {'real' if real else 'generated'}: solve takes at most {mean(part.ratio):.2f}× the best "
+            f"{len(part)} {'real' if real else 'generated'}: at most {mean(part.ratio):.2f}× the best "
             f"peer (worst {part.ratio.max():.2f}×); over each: {means}"
         )
 
@@ -165,9 +165,7 @@ def real(options: argparse.Namespace) -> None:
         rows.append(row)
     table = pd.DataFrame(rows).set_index("matrix")
     print(table.to_string(float_format="{:.2g}".format))
-    print(
-        f"Converged: {table.converged.sum()} of {len(table)}; falsely: {(table.converged & ~table.holds).sum()}"
-    )
+    print(f"Solved {table.converged.sum()} of {len(table)}; falsely {(table.converged & ~table.holds).sum()}")
     easy, accurate = table[table.spsolve_error <= 1e-6], table[table.accurate]
     print(f"Within 1e-4 where spsolve is within 1e-6: {(easy.error <= 1e-4).sum()} of {len(easy)}")
     print(f"Called accurate: {len(accurate)}; their worst error: {accurate.error.max():.1g}")
@@ -177,7 +175,7 @@ def real(options: argparse.Namespace) -> None:
     )
     for large, part in table.dropna(subset="spsolve").groupby(lambda name: table.rows[name] >= 4000):
         print(
-            f"{len(part)} of {'4,000 rows or more' if large else 'under 4,000 rows'}: {mean(part.seconds / part.spsolve):.2f}× spsolve"
+            f"{len(part)} {'large' if large else 'small'}: {mean(part.seconds / part.spsolve):.2f}× spsolve"
         )
 
 

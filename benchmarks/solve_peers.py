@@ -1,8 +1,8 @@
-"""Times `solve` or its peers on stored systems. benchmarks/solve.py runs this, for PETSc in its own environment.
+"""Times `solve` or its peers on stored systems, for benchmarks/solve.py. PETSc has its own environment.
 
-Reads a JSON list of {path, seconds, peers}, and prints a list of {peer: seconds}. Each peer gets a forked process
-and one tiny system to warm up on. It is ended after `seconds`, or once it is slower than an earlier peer. Copying
-and set-up count. A peer that fails or is ended has infinite seconds.
+Reads a JSON list of {path, seconds, peers}, and prints a list of {peer: seconds}. Each peer gets a forked
+process and one tiny system to warm up on. It is ended after `seconds`, or once it is slower than an earlier
+peer. Copying and set-up count. A peer that fails or is ended has infinite seconds.
 """
 
 import json

@@ -22,9 +22,14 @@ TINY_ENTRIES = 15_000
 MESH_ORDERINGS, GRAPH_ORDERINGS = 12, 1.5
 # A running iteration is left only for a rival that looks this much quicker.
 LOYALTY = 1.3
-MULTIGRID_ITERATIONS = {"amg": 16, "aggregation": 45, "ilutp": 30}
+# With this share of opposing entries a matrix behaves like a scalar diffusion's, which multigrid is made for.
+LIKE_DIFFUSION = 0.9
+# The iterations of the preconditioners for which the size of the matrix matters little.
+STRONG_ITERATIONS = {"amg": 14, "aggregation": 25, "ilutp": 30}
+# Beyond this many entries a row, incomplete Cholesky saves too few iterations over SSOR for its dearer steps.
+LONG_ROW = 10
 LAST_RESORT_ITERATIONS = 3000
-LAST_RESORTS = ("gmres100+ilu0", "gmres100+ilut", "gmres+ilutp", "gmres+none", "gmres+jacobi", "gmres+ssor")
+LAST_RESORTS = ("cg+ic0", "gmres100+ilut", "gmres+ilutp", "gmres+none", "gmres+jacobi", "gmres+ssor")
 
 Preference = Callable[[System], list[str]]
 
@@ -41,7 +46,9 @@ class Step:
 
 
 def _usable(system: System, *names: str) -> list[Candidate]:
-    return [CANDIDATES[name] for name in names if CANDIDATES[name].applies(system)]
+    usable = [CANDIDATES[name] for name in names if CANDIDATES[name].applies(system)]
+    large = not is_small(system.rows, system.entries)
+    return [each for each in usable if not ("definite" in each.needs and large and system.oscillatory)]
 
 
 def _tiny_factorisations(system: System) -> Iterator[Candidate]:
@@ -77,12 +84,16 @@ def expected_iterations(system: System, candidate: Candidate) -> float:
 
     News must cross the matrix's graph, unless rows that do not sum to zero damp it on the way.
     """
-    if candidate.preconditioner in MULTIGRID_ITERATIONS:
-        return MULTIGRID_ITERATIONS[candidate.preconditioner]
+    if candidate.preconditioner in STRONG_ITERATIONS:
+        return STRONG_ITERATIONS[candidate.preconditioner] * (
+            1 if system.regular and not system.uneven else 1.6
+        )
     damping = system.damping
     jacobi = min(30 + 3.2 * system.depth, 25 / math.sqrt(damping) if damping > 0.03 else math.inf)
-    if system.opposing_share < 0.9 and damping <= 0.03:
+    if system.opposing_share < LIKE_DIFFUSION and damping <= 0.03:
         jacobi *= 3  # coupled unknowns or higher derivatives
+    if system.oscillatory:
+        jacobi *= 2
     share = 1 if candidate.preconditioner in ("none", "jacobi") else 0.36
     return jacobi * share * {"cg": 1, "bicgstab": 0.6}.get(candidate.method, 2)
 
@@ -95,48 +106,45 @@ def _iterations(system: System, solves: int, *names: str) -> list[Step]:
 
 
 def _simple_iterations(system: System, solves: int) -> list[Step]:
-    if system.definite:
-        return sorted(_iterations(system, solves, "cg+ic0", "cg+jacobi"), key=lambda step: step.seconds)[:1]
-    if system.symmetric and not system.complex:
-        return []  # indefinite, which none of our preconditioners suits
-    return sorted(
-        _iterations(system, solves, "bicgstab+ilu0", "bicgstab+jacobi"), key=lambda step: step.seconds
-    )[:1]
+    def quickest(*names: str) -> list[Step]:
+        return sorted(_iterations(system, solves, *names), key=lambda step: step.seconds)[:1]
+
+    if not system.symmetric:
+        return quickest("bicgstab+ilu0", "bicgstab+jacobi") + quickest("gmres100+ilu0")
+    if system.one_signed:
+        long_rows = system.entries > LONG_ROW * system.rows
+        return quickest("cg+ssor" if long_rows else "cg+ic0", "cg+jacobi") + quickest("gmres100+ilu0")
+    return []  # a saddle point, which none of our preconditioners suits
 
 
 def _multigrid(system: System, solves: int) -> list[Step]:
-    if system.opposing_share < 0.9 or not (system.definite or not system.symmetric):
+    if system.opposing_share < LIKE_DIFFUSION or system.oscillatory:
         return []
-    if not system.definite:
-        return _iterations(system, solves, "gmres+amg")
-    flat = system.levels.max() ** 2 < 20 * system.rows
-    return _iterations(system, solves, "cg+amg" if flat else "cg+aggregation")
+    if not system.symmetric:
+        return _iterations(system, solves, "gmres+amg") if system.mesh_like else []
+    return _iterations(system, solves, "cg+amg" if system.flat else "cg+aggregation")
 
 
 def _last_resorts(system: System, solves: int) -> list[Step]:
-    names = ("cg+ssor",) * system.definite + LAST_RESORTS
-    iterations = {"ilutp": LAST_RESORT_ITERATIONS / 30}
-    return [
-        Step(
-            each,
-            costs.iteration_seconds(
-                system, each, solves * iterations.get(each.preconditioner, LAST_RESORT_ITERATIONS)
-            ),
-        )
-        for each in _usable(system, *names)
-    ]
+    steps = []
+    for each in _usable(system, *LAST_RESORTS):
+        iterations = STRONG_ITERATIONS.get(each.preconditioner, LAST_RESORT_ITERATIONS)
+        steps.append(Step(each, costs.iteration_seconds(system, each, solves * iterations)))
+    return steps
 
 
 class Plan:
     """Yields the steps for one system. `solves` is how many right-hand sides to expect.
 
-    `preferred` names the iterations with a simple preconditioner to use, in order, in place of ours.
+    Set `indefinite` once a method has shown that. `preferred` names the iterations with a simple
+    preconditioner to use, in order, in place of ours.
     """
 
     def __init__(self, system: System, solves: int = 1, preferred: Preference | None = None) -> None:
         self.system, self.solves, self.preferred = system, solves, preferred
         self._lines: list[list[Step]] = []
         self._direct: list[Step] = []
+        self.indefinite = False
         self._analysed, self._guessed = True, math.inf
 
     def __iter__(self) -> Iterator[Step]:
@@ -159,11 +167,10 @@ class Plan:
 
     def _guess_direct(self) -> None:
         system = self.system
-        steps, ordering = (
-            factorisations(system, system.guessed_fill, self.solves),
-            costs.ordering_seconds(system),
-        )
-        most = (MESH_ORDERINGS if system.mesh_like else GRAPH_ORDERINGS) * ordering * math.sqrt(self.solves)
+        steps = factorisations(system, system.guessed_fill, self.solves)
+        ordering = costs.ordering_seconds(system)
+        trusted = system.mesh_like and (system.regular or not system.flat)
+        most = (MESH_ORDERINGS if trusted else GRAPH_ORDERINGS) * ordering * math.sqrt(self.solves)
         self._guessed = ordering + steps[0].seconds
         self._direct[:] = [Step(steps[0].candidate, min(self._guessed, most))]
         self._lines, self._analysed = [self._direct], False
@@ -173,6 +180,9 @@ class Plan:
         self._analysed = True
 
     def _cheapest(self) -> list[Step] | None:
+        for line in self._lines if self.indefinite else ():
+            if line is not self._direct or self._analysed:
+                line[:] = [step for step in line if "definite" not in step.candidate.needs]
         return min(filter(None, self._lines), key=lambda line: line[0].seconds, default=None)
 
     def rival_seconds(self) -> float:

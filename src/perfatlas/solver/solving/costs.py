@@ -15,22 +15,22 @@ METHOD_STEP = {"cg": (1.5, 0.4), "bicgstab": (4, 0.8), "gmres": (8, 0.4), "gmres
 # ... one application of a preconditioner, and its set-up.
 PRECONDITIONERS = {
     "none": ((0, 0), (0, 3)),
-    "jacobi": ((0.5, 0), (5, 3)),
-    "ssor": ((2, 0.6), (10, 8)),
+    "jacobi": ((0.5, 0), (5, 5)),
+    "ssor": ((2, 0.3), (10, 8)),
     "dilu": ((2, 0.6), (10, 12)),
     "ic0": ((2, 0.6), (20, 20)),
     "ilu0": ((2, 0.6), (20, 20)),
     "ilut": ((10, 0), (200, 80)),
     "ilutp": ((30, 10), (2000, 1500)),
-    "amg": ((10, 4), (100, 100)),
-    "aggregation": ((8, 3), (150, 70)),
+    "amg": ((10, 4), (200, 120)),
+    "aggregation": ((8, 2), (700, 80)),
 }
 ORDERING = (200, 25)
 # Nanoseconds for each row, each entry of a triangular factor, and each unit of its columns' squared lengths;
 # then for each such entry in one solve, and its bytes.
 FACTORISATIONS = {
     "cholmod": (200, 14, 0.035, 1.6, 12),
-    "ldl": (30, 10, 0.35, 1.4, 12),
+    "ldl": (30, 12, 0.3, 1.4, 12),
     "umfpack": (700, 50, 0.1, 2.5, 24),
     "symmetric_lu": (150, 40, 0.4, 2.5, 28),
     "lu": (200, 70, 0.8, 4, 50),

@@ -27,6 +27,8 @@ WEAK_PIVOT = 1e-4
 # The share of such rows, or of entries without a mirror, that changes the order of elimination little.
 FEW = 0.1
 SAMPLED_ROWS = 997
+# About the least eigenvalue of a diffusion, in units of its rows' weight over its depth squared.
+LOWEST_MODE = 8
 FEATURES = (
     "log_rows",
     "log_entries",
@@ -155,13 +157,28 @@ class System:
         return self.A @ np.ones(self.rows)
 
     @cached_property
+    def one_signed(self) -> bool:
+        """Whether the whole diagonal is positive, or negative."""
+        return bool(self.rows and (self.diagonal.real.min() > 0 or self.diagonal.real.max() < 0))
+
+    @cached_property
     def definite(self) -> bool:
         """Whether it may be: symmetric, with a diagonal of one sign, which the sum of all entries shares."""
-        if not (self.symmetric and self.rows) or self.zero_diagonals:
+        if not (self.symmetric and self.one_signed):
             return False
-        positive = np.count_nonzero(self.diagonal.real > 0)
-        total = self._row_totals.sum().real * (1 if positive else -1)
-        return positive in (0, self.rows) and bool(total >= -SYMMETRY * self.weights.sum())
+        total = self._row_totals.sum().real * np.sign(self.diagonal[0].real)
+        return bool(total >= -SYMMETRY * self.weights.sum())
+
+    @cached_property
+    def oscillatory(self) -> bool:
+        """Whether it looks like a wave equation's: a diffusion, shifted by more than its least eigenvalue."""
+        if not self.one_signed or self.opposing_share < 1 - FEW:
+            return False
+        sample = slice(None, None, 1 + self.rows // SAMPLED_ROWS)
+        shift = np.median(self._row_totals[sample].real / self.weights[sample]) * np.sign(
+            self.diagonal[0].real
+        )
+        return bool(shift < -SYMMETRY and -shift * self.depth**2 > LOWEST_MODE)
 
     @property
     def pattern_symmetry(self) -> float:
@@ -267,6 +284,15 @@ class System:
     @property
     def mesh_like(self) -> bool:
         return (2 * self.depth) ** 3 > self.rows and self.survey.longest_row < 10 * self.entries / self.rows
+
+    @property
+    def flat(self) -> bool:
+        """Whether its levels are as narrow as those of a mesh in two dimensions."""
+        return bool(self.levels.max() ** 2 < 20 * self.rows)
+
+    @property
+    def regular(self) -> bool:
+        return self.survey.longest_row < 1.25 * self.entries / self.rows
 
     @property
     def features(self) -> dict[str, float]:
