@@ -66,6 +66,29 @@ def test_a_failure_exits_with_1_and_keeps_an_earlier_solution(tmp_path):
     assert result["residual"] == pytest.approx(0.1**0.5)
 
 
+def test_a_doubtful_answer_is_written_with_a_warning(tmp_path):
+    singular = saved(tmp_path / "a.mtx", [[1, 1], [1, 1]])
+    done = invoke("solve", singular, "-o", tmp_path / "x", "--json", "-")
+    result = json.loads(done.stdout)
+    assert (done.exit_code, result["converged"], result["accurate"], result["error"]) == (
+        0,
+        True,
+        False,
+        None,
+    )
+    assert "Warning: The residual is small, but" in done.stderr
+    assert np.loadtxt(tmp_path / "x").sum() == pytest.approx(2)
+
+
+def test_the_method_that_is_advised_can_be_named(matrix):
+    done = invoke("advise", matrix, "--among", "all", "--json", "-")
+    best = json.loads(done.stdout)["ranking"][0]["method"]
+    assert "Ruled out (the diagonal holds a zero): bicgstab+jacobi" in done.stderr
+    assert json.loads(invoke("solve", matrix, "--method", best, "--json", "-").stdout)["method"] == best
+    refused = invoke("solve", matrix, "--method", "cholmod")
+    assert (refused.exit_code, "not symmetric and definite" in refused.output) == (1, True)
+
+
 def test_an_input_is_never_overwritten(matrix):
     with pytest.raises(InputError, match="would overwrite the matrix"):
         invoke("solve", matrix, "-o", matrix)

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from perfatlas.solver import prepare, solve
-from perfatlas.solver.solving import search
+from perfatlas.solver.solving import search, system
 from perfatlas.solver.solving.methods import direct
-from tests.solver.solving.systems import convected
+from tests.solver.solving.systems import convected, saddle
 
 A = convected(15)
 B = A @ np.ones(225)
@@ -50,6 +50,17 @@ def test_a_runaway_ends_at_the_time_limit(children, monkeypatch):
     monkeypatch.setattr(direct, "_superlu", lambda *_, **__: time.sleep(600))
     assert solve(A, B, method="lu", time_limit=0.2).status == "time_limit"
     assert [is_alive(child) for child in children] == [False]
+
+
+def test_an_ordering_that_runs_away_leaves_the_iterations(children, monkeypatch):
+    monkeypatch.setattr(search, "IN_PROCESS_ENTRIES", 0)
+    large = saddle(60)
+    b = large @ np.ones(large.shape[0])
+    assert solve(large, b).method == "ldl"
+    monkeypatch.setattr(system, "minimum_degree", crash)
+    solution = solve(large, b)
+    assert solution.accurate
+    assert solution.method.startswith("gmres")
 
 
 def test_the_process_lives_as_long_as_what_was_prepared(children):

@@ -7,10 +7,12 @@ symbolic analysis only once it could win. An iteration's is first guessed, and t
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from perfatlas.solver.solving import costs
 from perfatlas.solver.solving.candidates import CANDIDATES, Candidate, is_installed
+from perfatlas.solver.solving.outcome import GaveUp
 from perfatlas.solver.solving.system import System
 
 # Up to these, a factorisation comes first without a look at the alternatives.
@@ -137,11 +139,18 @@ class Plan:
     """Yields the steps for one system. `solves` is how many right-hand sides to expect.
 
     Set `indefinite` once a method has shown that. `preferred` names the iterations with a simple
-    preconditioner to use, in order, in place of ours.
+    preconditioner to use, in order, in place of ours. `analyse` may find the system's `fill` its own way.
     """
 
-    def __init__(self, system: System, solves: int = 1, preferred: Preference | None = None) -> None:
+    def __init__(
+        self,
+        system: System,
+        solves: int = 1,
+        preferred: Preference | None = None,
+        analyse: Callable[[], None] = lambda: None,
+    ) -> None:
         self.system, self.solves, self.preferred = system, solves, preferred
+        self._before_analysis = analyse
         self._lines: list[list[Step]] = []
         self._direct: list[Step] = []
         self.indefinite = False
@@ -176,8 +185,10 @@ class Plan:
         self._lines, self._analysed = [self._direct], False
 
     def _analyse(self) -> None:
-        self._direct[:] = factorisations(self.system, self.system.fill, self.solves)
-        self._analysed = True
+        self._direct[:], self._analysed = [], True
+        with suppress(GaveUp, MemoryError):  # what cannot even be ordered is not factorised
+            self._before_analysis()
+            self._direct[:] = factorisations(self.system, self.system.fill, self.solves)
 
     def _cheapest(self) -> list[Step] | None:
         for line in self._lines if self.indefinite else ():

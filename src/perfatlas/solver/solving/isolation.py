@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, OutOfTime, Solver
+from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, OutOfTime
 
 MAX_SECONDS = 1e6  # timers take no infinity
 # An iteration stops by itself at the deadline, and gets this share of its time to hand over what it has.
@@ -27,19 +27,22 @@ GRACE = 0.05
 
 
 class Isolated:
-    """A Solver that `set_up` makes in another process. The process lives as long as this object."""
+    """A Solver that `set_up` makes in another process. The process lives as long as this object.
 
-    def __init__(self, set_up: Callable[[], Solver], goal: Goal) -> None:
+    With `hand_over`, `set_up` may make anything, and a copy of it becomes `made`.
+    """
+
+    def __init__(self, set_up: Callable[[], Any], goal: Goal, hand_over: bool = False) -> None:
         self._owner = os.getpid()
         try:
             self._line, far_end = Pipe()
             with far_end, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 if not (child := os.fork()):
-                    _serve(far_end, set_up, goal)
+                    _serve(far_end, set_up, goal, hand_over)
         except OSError as error:
             raise GaveUp(f"its process could not start: {error}") from None
         self._end = weakref.finalize(self, _end, child, self._owner, self._line)
-        self._ask(None, goal.seconds_left())
+        self.made = self._ask(None, goal.seconds_left())
 
     @property
     def lost(self) -> bool:
@@ -92,7 +95,7 @@ def _leave_parent(line: Connection) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")  # if memory runs out, this process goes first
 
 
-def _serve(line: Connection, set_up: Callable[[], Solver], goal: Goal) -> NoReturn:
+def _serve(line: Connection, set_up: Callable[[], Any], goal: Goal, hand_over: bool) -> NoReturn:
     def within_time(goal: Goal, work: Callable[..., Any], *arguments: Any) -> Any:
         # The alarm ends a runaway even if the caller is no longer there to.
         signal.alarm(math.ceil(min(2 * goal.seconds_left(), MAX_SECONDS)) + 1)
@@ -103,7 +106,7 @@ def _serve(line: Connection, set_up: Callable[[], Solver], goal: Goal) -> NoRetu
     try:
         _leave_parent(line)
         solver = within_time(goal, set_up)
-        line.send(None)
+        line.send(solver if hand_over else None)
         while True:
             sides, starts, goal = line.recv()
             line.send(within_time(goal, solver.solve, sides, starts, goal))

@@ -158,7 +158,7 @@ class Prepared:
                 f"The new matrix has another pattern: {new.rows:,} rows and {new.entries:,} stored entries, "
                 f"against {old.rows:,} and {old.entries:,}. Keep its zeros stored, or call prepare again."
             )
-        new.inherit(old)
+        new.adopt(old.pattern_facts())
         with self._lock:
             self._search.change(new)
         self._set_up()

@@ -11,17 +11,20 @@ from typing import Any
 import numpy as np
 
 from perfatlas.solver.solving import costs
-from perfatlas.solver.solving.candidates import MATRIX_FREE, Candidate
+from perfatlas.solver.solving.candidates import MATRIX_FREE, Candidate, is_installed
 from perfatlas.solver.solving.choice import Plan, Preference, Step, is_small
 from perfatlas.solver.solving.isolation import Isolated
+from perfatlas.solver.solving.methods.factorised import Factorised
 from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, Indefinite, OutOfTime, Solver
 from perfatlas.solver.solving.system import System
 
 # A library works in this process on up to so many rows, if it is expected to end within so many seconds.
 # A factorisation without pivoting holds no surprise, so for it only the seconds count.
 IN_PROCESS_ROWS, IN_PROCESS_SECONDS = 15_000, 0.3
-# Of the time left, the most that a library gets while other methods wait.
-LIBRARY_SHARE = 0.8
+# The ordering before it stays in this process up to so many entries.
+IN_PROCESS_ENTRIES = 1_000_000
+# Of the time left, the most that a library's method gets while others wait, and the most for an ordering.
+LIBRARY_SHARE, ORDERING_SHARE = 0.8, 0.3
 # A factorisation never starts if it is expected to take this many times the time left.
 HOPELESS = 1.5
 # Once the residual is met, a method may take so many seconds for a better x, or times the cost so far.
@@ -78,8 +81,12 @@ class Search:
         self.system, self._solver, self._exhausted = system, None, False
 
     def run(self, sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> Findings:
+        if isinstance(self._solver, Factorised) and goal.seconds_left():  # the path of a prepared matrix
+            answers = self._solver.solve(sides, starts, goal)
+            if all(answer.settles(goal) for answer in answers):
+                return Findings(answers)
         found = Findings([Answer(np.zeros_like(b), 1.0) for b in sides])
-        plan = Plan(self.system, max(self.solves, len(sides)), self.preferred)
+        plan = Plan(self.system, max(self.solves, len(sides)), self.preferred, partial(self._analyse, goal))
         winner, first, spent = self.kept, self.kept, 0.0
         for step in chain([first] if first else [], self._steps(plan)):
             converged = all(answer.residual <= goal.rtol for answer in found.answers)
@@ -110,6 +117,21 @@ class Search:
             yield from (Step(MATRIX_FREE[name], 0) for name in names)
         else:
             yield from plan
+
+    def _analyse(self, goal: Goal) -> None:
+        """Finds the system's `fill`. On a large graph the ordering itself can run away."""
+        system = self.system
+
+        def facts() -> dict[str, Any]:
+            return {"fill": system.fill} | system.pattern_facts()
+
+        if (
+            system.entries > IN_PROCESS_ENTRIES
+            and is_installed("cvxopt")
+            and "fill" not in system.pattern_facts()
+        ):
+            share = replace(goal, deadline=monotonic() + ORDERING_SHARE * goal.seconds_left())
+            system.adopt(Isolated(facts, share, hand_over=True).made)
 
     def _name(self, step: Step) -> str:
         return f"{step.candidate.method}+user" if "preconditioner" in self.options else step.candidate.name
@@ -186,6 +208,7 @@ class Search:
             raise GaveUp(f"set-up fails: {obstacle}")
         seconds = step.seconds
         if self.fixed and candidate.direct and not is_small(system.rows, 10 * system.entries):
+            self._analyse(goal)
             seconds = costs.factorisation_seconds(system, candidate.name, system.fill, 1)
         if candidate.direct and system.fill_is_known and seconds >= HOPELESS * goal.seconds_left():
             if seconds == math.inf:

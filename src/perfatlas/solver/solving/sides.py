@@ -7,7 +7,7 @@ from scipy import sparse
 
 from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov.operands import checked_vector
-from perfatlas.solver.solving.system import System
+from perfatlas.solver.solving.system import System, norm
 
 
 def _as_rows(values: Any, size: int, name: str) -> np.ndarray:
@@ -30,10 +30,21 @@ def _as_rows(values: Any, size: int, name: str) -> np.ndarray:
     return rows
 
 
+def _is_ready(b: Any, system: System) -> bool:
+    """Whether it is one vector that needs no conversion, and is neither zero nor infinite."""
+    plain = type(b) is np.ndarray and b.shape == (system.rows,) and b.flags.carray
+    return plain and b.dtype == (complex if system.complex else float) and 0 < norm(b) < np.inf
+
+
 class Sides:
     """For a real matrix, the real and imaginary parts are solved apart. A zero side needs no solving."""
 
     def __init__(self, system: System, b: Any, x0: Any) -> None:
+        self._flat, self._split = True, False
+        self.starts: np.ndarray | None = None
+        if x0 is None and _is_ready(b, system):
+            self.rows = b[None]
+            return
         rows = _as_rows(b, system.rows, "The right-hand side")
         starts = None if x0 is None else _as_rows(x0, system.rows, "The start vector")
         if starts is not None and len(starts) != len(rows):

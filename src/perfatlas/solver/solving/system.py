@@ -27,6 +27,8 @@ WEAK_PIVOT = 1e-4
 # The share of such rows, or of entries without a mirror, that changes the order of elimination little.
 FEW = 0.1
 SAMPLED_ROWS = 997
+# Where nothing tells the size of a factor, it is taken for so many times the matrix's.
+MODEST_FILL = 10
 # About the least eigenvalue of a diffusion, in units of its rows' weight over its depth squared.
 LOWEST_MODE = 8
 FEATURES = (
@@ -89,11 +91,12 @@ class System:
             np.array_equal(A.indptr, B.indptr) and np.array_equal(A.indices, B.indices)
         )
 
-    def inherit(self, other: "System") -> None:
-        """Take over what is known of the pattern."""
-        vars(self).update(
-            (name, vars(other)[name]) for name in ("order", "fill", "levels") if name in vars(other)
-        )
+    def pattern_facts(self) -> dict[str, Any]:
+        """What has been found so far that holds for any values."""
+        return {name: vars(self)[name] for name in ("order", "fill", "levels") if name in vars(self)}
+
+    def adopt(self, facts: dict[str, Any]) -> None:
+        vars(self).update(facts)
 
     @cached_property
     def realified(self) -> "System":
@@ -103,6 +106,11 @@ class System:
         real, imaginary = self.A.data.real, self.A.data.imag
         blocks = np.stack([real, -imaginary, imaginary, real], axis=1).reshape(-1, 2, 2)
         return System(sparse.bsr_array((blocks, self.A.indices, self.A.indptr), shape=(2 * self.rows,) * 2))
+
+    @cached_property
+    def rounding(self) -> float:
+        """A bound on the rounding error in b − Ax, for a small residual, over ‖x‖."""
+        return 4 * (self.survey.longest_row + 2) * EPSILON * norm(self.weights)
 
     def residual(self, b: np.ndarray, x: np.ndarray, rtol: float) -> float:
         """‖b − Ax‖/‖b‖, which is at most `rtol` only if that holds in exact arithmetic."""
@@ -150,6 +158,8 @@ class System:
     @cached_property
     def symmetric(self) -> bool:
         """Hermitian, if complex."""
+        if self.complex and (np.abs(self.diagonal.imag) > SYMMETRY * self.weights).any():
+            return False
         return (self.realified if self.complex else self).survey.asymmetry <= SYMMETRY
 
     @cached_property
@@ -266,7 +276,8 @@ class System:
     def fill(self) -> tuple[float, float]:
         """The entries of a triangular factor, and the sum of its columns' squared lengths."""
         if not is_installed("cvxopt"):
-            return self.guessed_fill
+            modest = MODEST_FILL * self.entries
+            return self.guessed_fill if self.mesh_like else (modest, modest**2 / max(self.rows, 1))
         if self.zero_diagonals <= FEW * self.rows or self.pattern_symmetry > 1 - FEW:
             return checks.fill(self._pattern, self.order)
         # Pivots from anywhere stay within the factor of AᵀA, and in practice fill about half of it.

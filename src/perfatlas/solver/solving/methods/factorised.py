@@ -22,6 +22,8 @@ EXACT = 1e-6
 # Refinement goes on while each step leaves at most this share of the error.
 CONTRACTION = 0.5
 MAX_STEPS = 12
+# Bounds what products that underflow can hide of a residual.
+UNDERFLOW = 1e-300
 # Two random vectors underestimate by more than this factor about one time in twenty.
 SAFETY = 4
 
@@ -59,20 +61,16 @@ class Factorised:
             left = b - system.A @ x
             error = self.amplification * (norm(left / system.weights) / size + EPSILON)
             error = max(error, change / size)  # refining leaves the part that the random vector sees least
-            if (
-                error <= QUICK_MARGIN * goal.max_error
-                and (residual := system.residual(b, x, goal.rtol)) <= goal.rtol
-            ):
-                return Answer(x, residual, error, steps)
+            if error <= QUICK_MARGIN * goal.max_error:
+                gap, scale = norm(left), norm(b)
+                plain = gap + system.rounding * size + UNDERFLOW <= min(goal.rtol, 0.5) * scale
+                if (residual := gap / scale if plain else system.residual(b, x, goal.rtol)) <= goal.rtol:
+                    return Answer(x, residual, error, steps)
             if not error < CONTRACTION * before or steps == MAX_STEPS:
                 break
             correction = self.inverse(left[None])[0]
-            x, before, change, steps = (
-                x + correction,
-                error if steps else math.inf,
-                norm(correction),
-                steps + 1,
-            )
+            before = error if steps else math.inf
+            x, change, steps = x + correction, norm(correction), steps + 1
         return self._scrutinised(b, x, goal, steps)
 
     def _scrutinised(self, b: np.ndarray, x: np.ndarray, goal: Goal, steps: int) -> Answer:

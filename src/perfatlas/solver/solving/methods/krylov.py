@@ -90,8 +90,8 @@ class Iterated:
         for at, b in enumerate(sides.view(np.float64)):
             answer = Answer(np.zeros_like(b) if starts is None else starts[at].view(np.float64).copy(), 1.0)
             answers.append(answer)
-            if at and answers[0].residual > goal.rtol:
-                answer.x[:] = 0  # what failed on the first is not tried on the others
+            if answers[0].cost_left is not None or answers[0].indefinite:
+                answer.x[:] = 0  # the method has been left
                 continue
             try:
                 self._improve(b, answer, goal)
