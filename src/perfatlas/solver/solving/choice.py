@@ -40,6 +40,10 @@ def is_small(rows: int, entries: int) -> bool:
     return rows <= SMALL_ROWS and entries <= SMALL_ENTRIES
 
 
+def is_tiny(system: System) -> bool:
+    return system.rows <= SMALL_ROWS and system.entries <= TINY_ENTRIES
+
+
 @dataclass
 class Step:
     candidate: Candidate
@@ -135,7 +139,7 @@ def _last_resorts(system: System, solves: int) -> list[Step]:
     return steps
 
 
-class Plan:
+class Agenda:
     """Yields the steps for one system. `solves` is how many right-hand sides to expect.
 
     Set `indefinite` once a method has shown that. `preferred` names the iterations with a simple
@@ -158,7 +162,7 @@ class Plan:
 
     def __iter__(self) -> Iterator[Step]:
         system = self.system
-        if system.entries <= TINY_ENTRIES and is_small(system.rows, system.entries):
+        if is_tiny(system):
             yield from (Step(each, 0) for each in _tiny_factorisations(system))
             yield Step(CANDIDATES["regularised_lu"], 0)
         elif is_small(system.rows, system.entries):
@@ -220,7 +224,7 @@ class Plan:
 
 
 def expected_seconds(system: System, candidate: Candidate) -> float:
-    """What the plan expects of any candidate that applies."""
+    """What the agenda expects of any candidate that applies."""
     if candidate.direct:
         return costs.ordering_seconds(system) + costs.factorisation_seconds(
             system, candidate.name, system.fill, 1
@@ -238,6 +242,11 @@ def ranking(system: System) -> list[tuple[Candidate, float]]:
     return sorted(zip(CANDIDATES.values(), slowdowns, strict=True), key=lambda pair: pair[1])
 
 
+def order(system: System) -> list[str]:
+    """The candidates that `solve` would try if each one failed."""
+    return [step.candidate.name for step in Agenda(system)]
+
+
 def first_choice(system: System) -> str:
     """The candidate that `solve` tries first."""
-    return next(iter(Plan(system))).candidate.name
+    return next(iter(Agenda(system))).candidate.name

@@ -12,15 +12,15 @@ import numpy as np
 
 from perfatlas.solver.solving import costs
 from perfatlas.solver.solving.candidates import MATRIX_FREE, Candidate, is_installed
-from perfatlas.solver.solving.choice import Plan, Preference, Step, is_small
+from perfatlas.solver.solving.choice import Agenda, Preference, Step, is_tiny
 from perfatlas.solver.solving.isolation import Isolated
 from perfatlas.solver.solving.methods.factorised import Factorised
 from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, Indefinite, OutOfTime, Solver
 from perfatlas.solver.solving.system import System
 
-# A library works in this process on up to so many rows, if it is expected to end within so many seconds.
+# A library factorises in this process on up to so many rows, if it is expected to end within so many seconds.
 # A factorisation without pivoting holds no surprise, so for it only the seconds count.
-IN_PROCESS_ROWS, IN_PROCESS_SECONDS = 15_000, 0.3
+IN_PROCESS_ROWS, IN_PROCESS_SECONDS = 10_000, 0.3
 # The ordering before it stays in this process up to so many entries.
 IN_PROCESS_ENTRIES = 1_000_000
 # Of the time left, the most that a library's method gets while others wait, and the most for an ordering.
@@ -86,9 +86,11 @@ class Search:
             if all(answer.settles(goal) for answer in answers):
                 return Findings(answers)
         found = Findings([Answer(np.zeros_like(b), 1.0) for b in sides])
-        plan = Plan(self.system, max(self.solves, len(sides)), self.preferred, partial(self._analyse, goal))
+        agenda = Agenda(
+            self.system, max(self.solves, len(sides)), self.preferred, partial(self._analyse, goal)
+        )
         winner, first, spent = self.kept, self.kept, 0.0
-        for step in chain([first] if first else [], self._steps(plan)):
+        for step in chain([first] if first else [], self._steps(agenda)):
             converged = all(answer.residual <= goal.rtol for answer in found.answers)
             if converged and step.seconds > max(AFFORDABLE_SECONDS, AFFORDABLE_RATIO * spent):
                 break
@@ -97,7 +99,7 @@ class Search:
             if found.out_of_time and not goal.seconds_left():
                 break
             spent += step.seconds if step.seconds < math.inf else 0
-            if self._try(step, plan, sides, starts, goal, found):
+            if self._try(step, agenda, sides, starts, goal, found):
                 winner, found.method = step, self._name(step)
             if all(answer.settles(goal) for answer in found.answers):
                 return found
@@ -109,14 +111,14 @@ class Search:
             self.kept, self._solver = winner, None
         return found
 
-    def _steps(self, plan: Plan) -> Iterator[Step]:
+    def _steps(self, agenda: Agenda) -> Iterator[Step]:
         if self.fixed:
             yield Step(self.fixed, 0)
         elif self.system.matrix_free or "preconditioner" in self.options:
             names = ("cg",) * self.system.definite + ("gmres", "bicgstab", "gmres100")
             yield from (Step(MATRIX_FREE[name], 0) for name in names)
         else:
-            yield from plan
+            yield from agenda
 
     def _analyse(self, goal: Goal) -> None:
         """Finds the system's `fill`. On a large graph the ordering itself can run away."""
@@ -139,7 +141,7 @@ class Search:
     def _try(
         self,
         step: Step,
-        plan: Plan,
+        agenda: Agenda,
         sides: np.ndarray,
         starts: np.ndarray | None,
         goal: Goal,
@@ -150,11 +152,11 @@ class Search:
         if len(unsettled) < len(sides):
             sides, starts = sides[unsettled], None if starts is None else starts[unsettled]
         try:
-            answers = self._answers(step, plan, sides, starts, goal, found)
+            answers = self._answers(step, agenda, sides, starts, goal, found)
         except (GaveUp, MemoryError) as failure:
             self._solver = None
             found.out_of_time |= isinstance(failure, OutOfTime)
-            plan.indefinite |= isinstance(failure, Indefinite)
+            agenda.indefinite |= isinstance(failure, Indefinite)
             found.attempts.append(f"{self._name(step)}: {str(failure) or 'out of memory'}")
             return False
         improved = False
@@ -167,15 +169,15 @@ class Search:
             )
             found.attempts.append(f"{self._name(step)}: {remark}")
             found.out_of_time |= not goal.seconds_left()
-            plan.indefinite |= poor.indefinite
+            agenda.indefinite |= poor.indefinite
             if poor.cost_left is not None:
-                plan.postpone(step, poor.cost_left)
+                agenda.postpone(step, poor.cost_left)
         return improved
 
     def _answers(
         self,
         step: Step,
-        plan: Plan,
+        agenda: Agenda,
         sides: np.ndarray,
         starts: np.ndarray | None,
         goal: Goal,
@@ -198,7 +200,7 @@ class Search:
         if not candidate.direct:
             apart = isinstance(self._solver, Isolated)
             goal = replace(
-                goal, worth=partial(float.__ge__, plan.firm_rival_seconds()) if apart else plan.worth
+                goal, worth=partial(float.__ge__, agenda.firm_rival_seconds()) if apart else agenda.worth
             )
         return self._solver.solve(sides, starts, goal)
 
@@ -207,7 +209,7 @@ class Search:
         if obstacle := candidate.obstacle(system):
             raise GaveUp(f"set-up fails: {obstacle}")
         seconds = step.seconds
-        if self.fixed and candidate.direct and not is_small(system.rows, 10 * system.entries):
+        if self.fixed and candidate.direct and not is_tiny(system):
             self._analyse(goal)
             seconds = costs.factorisation_seconds(system, candidate.name, system.fill, 1)
         if candidate.direct and system.fill_is_known and seconds >= HOPELESS * goal.seconds_left():
@@ -215,7 +217,8 @@ class Search:
                 raise GaveUp("not started, since its factors would not fit into memory")
             raise OutOfTime(f"not started, since it would take about {seconds:.2g} s")
         build = partial(candidate.load(), system, candidate, **self.options)
-        bounded = system.rows <= IN_PROCESS_ROWS or candidate.name in costs.UNPIVOTED
+        estimated = candidate.direct or is_tiny(system)
+        bounded = (estimated and system.rows <= IN_PROCESS_ROWS) or candidate.name in costs.UNPIVOTED
         if not candidate.library or (bounded and seconds <= min(IN_PROCESS_SECONDS, goal.seconds_left())):
             return build()
         return Isolated(build, goal)
