@@ -208,8 +208,8 @@ class Search:
         candidate, system = step.candidate, self.system
         if obstacle := candidate.obstacle(system):
             raise GaveUp(f"set-up fails: {obstacle}")
-        seconds = step.seconds
-        if self.fixed and candidate.direct and not is_tiny(system):
+        seconds = 0.0
+        if candidate.direct and not is_tiny(system):
             self._analyse(goal)
             seconds = costs.factorisation_seconds(system, candidate.name, system.fill, 1)
         if candidate.direct and system.fill_is_known and seconds >= HOPELESS * goal.seconds_left():
