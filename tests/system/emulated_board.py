@@ -1,10 +1,6 @@
-"""An emulated Cortex-A53 with Debian's arm64 kernel, perf and Python.
-
-apt fetches the packages with lists, state and cache of its own, so the host's set-up stays as it is.
-"""
+"""An emulated Cortex-A53 with Debian's arm64 kernel, perf and Python."""
 
 import compileall
-import fcntl
 import py_compile
 import re
 import shutil
@@ -12,10 +8,11 @@ import stat
 import subprocess
 import sys
 import tarfile
-from pathlib import Path
 
 from perfatlas.core.files import atomic_folder
 from perfatlas.core.folders import cache_folder
+from perfatlas.core.locks import making
+from tests.system.arm_packages import download
 
 KERNEL = "linux-image-cloud-arm64"
 PROGRAMS = ("linux-perf", "python3", "busybox-static")
@@ -25,38 +22,11 @@ UNUSED_FOLDERS = ("usr/share", "usr/lib/aarch64-linux-gnu/gconv", "usr/lib/aarch
 
 def _download(folder):
     """The kernel's package, and those of the programs with all that they need."""
-    for name in ("lists/partial", "archives/partial", "sources"):
-        (folder / name).mkdir(parents=True)
-    (folder / "status").touch()
-    debian = [path for path in Path("/etc/apt/sources.list.d").iterdir() if path.name.startswith("debian")]
-    for path in debian:
-        shutil.copy(path, folder / "sources")
-    settings = {
-        "APT::Architecture": "arm64",
-        "APT::Architectures": "arm64",
-        "APT::Sandbox::User": "root",
-        "Acquire::Languages": "none",
-        "Dir::State": folder,
-        "Dir::State::status": folder / "status",
-        "Dir::Cache": folder,
-        "Dir::Etc::SourceParts": folder / "sources",
-    }
-    # The host's hooks would tidy the host's own cache after an update.
-    hooks = ("APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success")
-    (folder / "apt.conf").write_text("".join(f"#clear {hook};\n" for hook in hooks))
-    options = ["-q", "-c", folder / "apt.conf", *(f"-o{key}={value}" for key, value in settings.items())]
-
-    def apt(program, *arguments):
-        done = subprocess.run([program, *options, *arguments], cwd=folder, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    apt("apt-get", "update")
-    apt("apt-get", "install", "--yes", "--download-only", "--no-install-recommends", *PROGRAMS)
+    packages, apt = download(folder, PROGRAMS)
     apt(
         "apt-get", "download", re.search(r"Depends: (linux-image\S+)", apt("apt-cache", "depends", KERNEL))[1]
     )
-    return next(folder.glob("linux-image*.deb")), sorted(folder.glob("archives/*.deb"))
+    return next(folder.glob("linux-image*.deb")), packages
 
 
 def _extract_kernel(package, target):
@@ -89,9 +59,7 @@ def _entries(root):
 
 def _image():
     image = cache_folder() / "tests" / "cortex-a53"
-    image.parent.mkdir(parents=True, exist_ok=True)
-    with image.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with making(image):
         if image.exists():
             return image
         with atomic_folder(image) as folder:

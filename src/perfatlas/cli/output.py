@@ -34,7 +34,7 @@ def check_outputs(outputs: Iterable[Path | str | None], **inputs: Path | str | N
             raise InputError(
                 f"Only one file can be -, which is standard {stream}. Name a file for the other."
             )
-    _stdout_is_taken |= STDOUT in written
+    _stdout_is_taken = STDOUT in written
     taken = {Path(name): role for role, name in inputs.items() if name and str(name) != STDOUT}
     for output in (Path(name) for name in written if name != STDOUT):
         if output.is_dir():
