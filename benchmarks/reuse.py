@@ -10,6 +10,7 @@ before and just after each peer, and the mean counts. Every result is checked ag
 import argparse
 import ctypes
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -21,32 +22,46 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from tracing import real_programs
 
 from perfatlas.locality import reuse_histogram
-from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
+from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
 from perfatlas.locality.tracers.supervisor import Limits, Program
 
 HERE = Path(__file__).parent
 DISTINCT = 10**6
 ADDRESS_MASK = 2**48 - 1
+LINES = 80_000
+PYTHON_WORK = "d = {}\nfor i in range(250_000): d[i * 7919 % 100_003] = str(i)"
 
 Keys = NDArray[np.uint64]
 Timing = tuple[float, int, int]
 """CPU seconds; and, to compare results, the number of first accesses and the sum of the distances."""
 
 
+def real_programs(folder: Path) -> dict[str, list[str]]:
+    """gzip and sort on seeded synthetic text, and Python filling a dictionary."""
+    generator = random.Random(0)
+    words = ["".join(generator.choices("etaoinshrdlu", k=generator.randint(2, 9))) for _ in range(5000)]
+    text = folder / "text"
+    text.write_text("".join(" ".join(generator.choices(words, k=4)) + "\n" for _ in range(LINES)))
+    return {
+        "gzip": ["gzip", "-4", "-c", str(text)],
+        "sort": ["sort", "--parallel=1", str(text)],
+        "python": [sys.executable, "-S", "-c", PYTHON_WORK],
+    }
+
+
 def recorded(command: list[str], accesses: int) -> Keys:
     """The addresses of a program's first accesses."""
     frames = []
 
-    class Recorder(Profiler):
-        def feed_packed(self, records: bytes | bytearray | memoryview) -> None:
-            frames.append(bytes(records))
+    class Keeper(Receiver):
+        def batch(self, process: Process, batch: Batch) -> None:
+            frames.append(bytes(batch.records))
 
     program = Program(command, dict(os.environ), Path.cwd())
-    if failure := trace_program(program, ensure_tracer(), Recorder, Limits(accesses=accesses)).failure:
+    if failure := trace_program(program, ensure_tracer(), Keeper(), limits=Limits(accesses=accesses)).failure:
         sys.exit(f"{command[0]}: {failure}")
     return np.frombuffer(b"".join(frames), np.uint64) & ADDRESS_MASK
 

@@ -36,6 +36,11 @@ def test_caches_are_simulated_on_request(perfatlas):
         (["--tracer", "valgrnd", "true"], "Did you mean 'valgrind'"),
         (["--max-seconds", "nan", "true"], "above 0"),
         (["--json", "/dev/null/result", "true"], "cannot be written"),
+        (["--cache", "48K", "true"], "SIZE:WAYS"),
+        (["--by", "lines", "true"], "Did you mean 'line'"),
+        (["--sample", "5", "true"], "at most 1"),
+        (["--sample", "0.1", "--phases", "3", "true"], "every access"),
+        (["--slices", "anywhere", "true"], "need --phases"),
         (["--", "false"], "ended with status 1"),
     ],
 )
@@ -61,3 +66,20 @@ def test_each_process_is_the_sum_of_its_threads(perfatlas):
     assert {"seq", "cat"} <= set(processes)
     assert sum(processes.values()) == result["accesses"]
     assert processes["seq"] == sum(row["accesses"] for row in result["threads"] if row["process"] == "seq")
+
+
+def test_one_run_gives_levels_sites_and_phases(perfatlas, tmp_path):
+    options = ["--cache", "48K:12", "--cache", "2M:16:shared", "--by", "function", "--phases", 3]
+    files = ["--slices", tmp_path, "--callgrind", tmp_path / "out", "-o", tmp_path / "profile.parquet"]
+    done = perfatlas("trace", "--json", "-", *options, *files, "--accept-status", 1, "false")
+    result = json.loads(done.stdout)
+    first, second = result["levels"]
+    assert (first["size_bytes"], first["ways"], first["shared"], second["shared"]) == (49152, 12, False, True)
+    assert result["instructions"] > first["accesses"] > first["misses"] == second["accesses"]
+    assert sum(site["accesses"] for site in result["sites"]) == result["accesses"] == first["accesses"]
+    assert sum(site["misses"][str(1 << 30)] for site in result["sites"]) == result["distinct"]
+    assert sum(phase["weight"] for phase in result["phases"]) == pytest.approx(1)
+    assert (tmp_path / "slice-0.din").stat().st_size and (tmp_path / "slices.weights").exists()
+    assert f"summary: {result['accesses']} {first['misses']} " in (tmp_path / "out").read_text()
+    assert len(read_profile(tmp_path / "profile.parquet").phases) == len(result["phases"])
+    assert "private" in done.stderr and "misses per 1,000 instructions" in done.stderr

@@ -15,3 +15,22 @@ def test_profile_version_1():
         ("a", 1, 5),
         ("a", 2, 2),
     ]
+    assert (profile.instructions, profile.levels, profile.sites, profile.timeline) == (None, (), {}, None)
+
+
+def test_profile_version_2():
+    """In 2,000 instructions, line 1 wrote address 0 and read 8; then line 2 read 64 and 0."""
+    profile = read_profile(Path(__file__).parent / "v2" / "profile.parquet")
+    assert listed(profile.histogram(64)) == (2, [(0, 1), (1, 1)])
+    assert profile.miss_ratios([64, 128]).tolist() == [0.75, 0.5]
+    assert (profile.instructions, profile.writes, profile.sharing.lines) == (2000, 1, 2)
+    assert [(level.shared, level.accesses, level.misses) for level in profile.levels] == [
+        (False, 4, 3),
+        (True, 3, 2),
+    ]
+    assert [(site.line, site.misses[64], site.misses[128]) for site in profile.sites["line"]] == [
+        (2, 2, 1),
+        (1, 1, 1),
+    ]
+    assert [(part.instructions, part.weight) for part in profile.phases] == [(1000, 1)]
+    assert profile.timeline.accesses.tolist() == [2, 2]

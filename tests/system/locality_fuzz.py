@@ -64,12 +64,22 @@ def fuzz_profile():
     for sets, ways in [(16, 4), (16, 16), (64, 8), (2048, 16)] if line_bits else []:
         for engine in engines:
             engine.add_cache(sets, ways)
+    for engine in engines:
+        engine.mark()
     for _ in range(choose.randrange(6)):
         keys = random_keys(choose.choice([0, 1, 1023, 1025, 9000]))
         sizes = choose.choice([None, rng.integers(0, 200, len(keys), np.uint32)])
+        owners = rng.integers(0, 100_000, len(keys[:40]), np.uint32)
         for engine in engines:
             engine.feed(keys, sizes)
             engine.feed_packed(keys[:3])
+            engine.feed_packed(keys & (2**48 - 1 | 1 << 63 | 7 << 48))
+            engine.attribute(keys[:40], owners, None, np.zeros(36, np.uint64), 12)
+            engine.mark()
+            assert (
+                len(set(np.frombuffer(engine.keys(), np.uint64)))
+                == np.frombuffer(engine.mark(), np.uint32)[0]
+            )
     results = []
     for engine in engines:
         cold, used, misses = engine.close()
@@ -106,10 +116,15 @@ def fuzz_misuse():
         lambda: engine.feed_packed(buffer()),
         lambda: engine.distances(buffer(), buffer()),
         lambda: engine.drain(buffer(), buffer()),
-        engine.close,
+        lambda: engine.attribute(buffer(), buffer(), buffer(), buffer(), number()),
+        lambda: native.simulate_level(buffer(), number(), buffer(), buffer()),
+        lambda: native.touched_lines(buffer(), buffer(), True, buffer()),
+        lambda: native.count_patterns(buffer(), buffer()),
+        *(engine.ledgers, engine.counts, engine.filled, engine.empty_caches, engine.keys),
+        *(engine.mark, engine.thin_marks, engine.close),
     ]
     for call in choose.choices(calls, k=20):
-        with suppress(ValueError, RuntimeError):
+        with suppress(ValueError, RuntimeError, OverflowError):
             call()
 
 

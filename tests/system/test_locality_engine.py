@@ -29,7 +29,7 @@ def test_counts_past_32_bits():
 def test_bad_input_under_the_sanitisers(tmp_path):
     library = tmp_path / "_native.so"
     options = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-shared", "-fPIC"]
-    sources = sorted((PACKAGE / "locality" / "engine" / "native").glob("*.c"))
+    sources = sorted((PACKAGE / "locality" / "engine" / "native").rglob("*.c"))
     subprocess.run(
         ["gcc", *options, "-I", sysconfig.get_path("include"), *sources, "-o", library], check=True
     )
