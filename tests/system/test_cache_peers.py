@@ -69,7 +69,9 @@ def test_lines_and_levels_match_cachegrind(build, trace, compiler, source, alloc
     # Cachegrind's last level also holds instructions.
     assert result["levels"][1]["misses"] == pytest.approx(total["DLmr"] + total["DLmw"], rel=0.03)
     lines, data = ([site for site in result["sites"] if site["by"] == kind] for kind in ("line", "data"))
-    for site in lines[:2]:
+    own = [site for site in lines if site["file"].endswith(source) and site["accesses"] > 10_000]
+    assert own[0] == lines[0]
+    for site in own:
         counts = peer[site["file"], site["line"]]
         assert site["accesses"] == pytest.approx(counts["Dr"] + counts["Dw"], rel=0.001)
         assert site["cache_misses"] == pytest.approx(counts["D1mr"] + counts["D1mw"], rel=0.01)

@@ -21,12 +21,15 @@ CACHE_LINES = np.array([cache.size_bytes // CACHE_LINE_SIZE for cache in CACHES]
 IS_WARMABLE = CACHE_LINES * CACHE_LINE_SIZE <= MIB
 EMPHASIS = np.where(IS_WARMABLE, 1.0, 0.3)
 # What it costs, beside squared relative errors, to move a weight from its cluster's share.
-WEIGHT_STIFFNESS = 0.02
+WEIGHT_STIFFNESS = 0.01
 SUM_EMPHASIS = 10.0
 LEAST_WEIGHT = 1e-6
 LEAST_DISTANCE = 0.01
 TRIED_CENTRES = 8
-RESTARTS = 8
+RANDOM_STARTS = 7
+# With more, the search is slow, and the first start fits well enough.
+MANY_CLUSTERS = 20
+GOOD_ERROR = 0.025
 MAX_ROUNDS = 10
 
 
@@ -38,13 +41,17 @@ def pick_slices(intervals: Intervals, count: int, seed: int) -> tuple[tuple[Slic
     members = [np.flatnonzero(labels[:whole] == label) for label in range(labels.max() + 1)]
     members = [found[np.argsort(remoteness[found], kind="stable")] for found in members]
     shares = np.bincount(labels, np.maximum(intervals.instructions, 1))
-    predictions = _predictions(intervals)
     starts = [[found[0] for found in members]]
-    starts += [
-        [generator.choice(found) for found in members] for _ in range(RESTARTS - 1 if count <= 20 else 0)
-    ]
-    fits = [_improved(np.array(start), members, predictions, shares / shares.sum()) for start in starts]
-    _, chosen, weights = min(fits, key=lambda fit: fit[0])
+    starts += [[generator.choice(found) for found in members] for _ in range(RANDOM_STARTS)]
+    of_counts, of_ratios = _predictions(intervals)
+    for predictions in (np.hstack([of_counts, of_ratios]), of_counts):
+        fits = [
+            _improved(np.array(start), members, predictions, shares / shares.sum())
+            for start in starts[: 1 if len(members) > MANY_CLUSTERS else None]
+        ]
+        _, chosen, weights = min(fits, key=lambda fit: fit[0])
+        if np.abs(weights @ of_counts[chosen]).max() <= GOOD_ERROR:
+            break
     order, length = np.argsort(chosen), intervals.length
     slices = tuple(
         Slice(
@@ -97,19 +104,20 @@ def misses_alone(intervals: Intervals) -> Floats:
     return intervals.misses + np.maximum(new - intervals.misses, 0) * np.minimum(room / np.maximum(new, 1), 1)
 
 
-def _predictions(intervals: Intervals) -> Floats:
-    """For each interval, its relative errors if it stood for the whole run."""
+def _predictions(intervals: Intervals) -> tuple[Floats, Floats]:
+    """For each interval, its relative errors if it stood for the whole run.
+
+    The first are for those who weight the slices' counts, which is right. The second are for those who weight
+    the slices' miss ratios, which is common: they are served too, where that does the first no harm.
+    """
     misses, accesses = intervals.misses.astype(float), intervals.accesses.astype(float)
     instructions, alone = intervals.instructions.astype(float), misses_alone(intervals)[:, IS_WARMABLE]
-    return np.hstack(
-        [
-            2 * (_relative(accesses[:, None], instructions, accesses[:, None]) - 1),
-            (_relative(misses, instructions, misses) - 1) * EMPHASIS,
-            _relative(alone, instructions, misses[:, IS_WARMABLE]) - 1,
-            # For those who average the slices' ratios, rather than their counts.
-            _relative(alone, accesses, misses[:, IS_WARMABLE]) - 1,
-        ]
-    )
+    of_counts = [
+        2 * (_relative(accesses[:, None], instructions, accesses[:, None]) - 1),
+        (_relative(misses, instructions, misses) - 1) * EMPHASIS,
+        _relative(alone, instructions, misses[:, IS_WARMABLE]) - 1,
+    ]
+    return np.hstack(of_counts), _relative(alone, accesses, misses[:, IS_WARMABLE]) - 1
 
 
 def _weighted(choices: Indices, predictions: Floats, shares: Floats) -> tuple[Floats, Floats]:
