@@ -1,4 +1,6 @@
-"""A real one-node Slurm in namespaces of its own, with loopback as its only network.
+"""A real Slurm in namespaces of its own, with loopback as its only network.
+
+Its second node, in the partition `both`, has a name and a /run/scratch of its own.
 
 Slurm's commands are unpacked rather than installed, because with them on PATH and no controller every call of
 Snakemake stalls.
@@ -28,11 +30,14 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MinJobAge=3600
 ReturnToService=2
 StateSaveLocation=/run/slurm-state
-SlurmdSpoolDir=/run/slurm-spool
+SlurmdSpoolDir=/run/slurm-spool/%n
+SlurmdPidFile=/run/slurmd-%n.pid
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Features=pinned
-PartitionName=main Nodes=ALL Default=YES
-PartitionName=studies Nodes=ALL
-PartitionName=brief Nodes=ALL MaxTime=120
+NodeName=second NodeAddr=127.0.0.1 Port=6819 CPUs=8 RealMemory=64000
+PartitionName=both Nodes=ALL
+PartitionName=main Nodes=localhost Default=YES
+PartitionName=studies Nodes=localhost
+PartitionName=brief Nodes=localhost MaxTime=120
 """
 BOOT = """\
 hostname localhost
@@ -41,11 +46,13 @@ ip address add 127.0.0.2/8 dev lo  # with 127.0.0.1 alone, Slurm's resolver find
 mount -t overlay overlay -o lowerdir={folder}/unpacked/usr:/usr /usr
 mount -t tmpfs tmpfs /run
 mount --bind {folder}/etc /etc/slurm
-mkdir /run/munge /run/slurm-state /run/slurm-spool
+mkdir -p /run/munge /run/slurm-state /run/slurm-spool/localhost /run/slurm-spool/second /run/scratch
 mungekey --create --keyfile /run/munge/key
 munged --force --key-file /run/munge/key --log-file /run/munge/log --seed-file /run/munge/seed
 slurmctld-wlm -D &
 slurmd-wlm -D -N localhost &
+unshare --mount --uts sh -c 'hostname second
+  mount -t tmpfs tmpfs /run/scratch; exec slurmd-wlm -D -N second' &
 touch {folder}/booted
 read -r _
 """
@@ -76,9 +83,8 @@ def cluster(folder):
         spaces = f"/proc/{host.pid}/ns"
         nsenter = f'exec nsenter -t {host.pid} -m -n -u --pid={spaces}/pid_for_children env -C "$PWD" "$@"'
         enter = ("sh", "-c", nsenter, "sh")
-        wait_until(
-            lambda: "idle" in subprocess.run([*enter, "sinfo"], capture_output=True, text=True).stdout, 60
-        )
+        states = [*enter, "sinfo", "-h", "-N", "-p", "both", "-o", "%t"]
+        wait_until(lambda: subprocess.run(states, capture_output=True).stdout.split() == [b"idle"] * 2, 60)
         yield enter
     finally:
         host.communicate(timeout=60)  # the namespace's first process ends, and all others with it

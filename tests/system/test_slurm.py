@@ -4,10 +4,12 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
 from perfatlas.locality.engine.store import read_profile
+from perfatlas.locality.tracers.table import ensure_tracer
 from tests.system.slurm import cluster, slurm_jobs
 from tests.workflow.projects import Project, all_studies, only, wait_until
 
@@ -17,6 +19,12 @@ pytestmark = [
         os.geteuid() != 0 or not shutil.which("mungekey"), reason="needs root, and .ci/full's packages"
     ),
 ]
+SWEEP = """
+#include <stdlib.h>
+volatile long data[200000];
+__attribute__((noinline)) void sweep(long count) { for (long i = 0; i < count; i++) data[i] = i; }
+int main(void) { sweep(100000 * (1 + atoi(getenv("SLURM_PROCID")))); }
+"""
 
 
 def test_the_workflow_survives_a_cancelled_job(tmp_path):
@@ -83,3 +91,37 @@ def test_jobs_get_their_tasks_and_threads_and_groups_fit_the_partition(tmp_path)
     assert {job["JobState"] for job in jobs} == {"COMPLETED"}
     assert max(job["TimeLimit"] for job in jobs) <= "02:00:00" and len(jobs) < 5
     assert ("2", "2") in {(job["NumTasks"], job["CPUs/Task"]) for job in jobs}
+
+
+def test_ranks_on_two_nodes_are_profiled_there_and_joined(tmp_path):
+    (tmp_path / "slurm").mkdir()
+    (tmp_path / "sweep.c").write_text(SWEEP)
+    subprocess.run(["gcc", "-O1", "-g", "sweep.c", "-o", "sweep"], cwd=tmp_path, check=True)
+    ensure_tracer()
+    with cluster(tmp_path / "slurm") as enter:
+
+        def trace(*arguments):
+            command = [
+                *enter,
+                sys.executable,
+                "-m",
+                "perfatlas",
+                "trace",
+                "--launcher",
+                "srun -p both -N 2 -n 2",
+            ]
+            environment = os.environ | {"PERFATLAS_SCRATCH": "/run/scratch"}
+            return subprocess.run(
+                [*command, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True
+            )
+
+        done = trace("--function", "sweep", "--by", "function", "-o", "joined.parquet", "--", "./sweep")
+        failed = trace("--", "sh", "-c", 'test "$SLURM_PROCID" = 0 && exec sleep 600; exit 3')
+
+    assert done.returncode == 0, done.stderr
+    joined = read_profile(tmp_path / "joined.parquet")
+    assert joined.details["nodes"] == 2
+    assert [part.process for part in joined.parts] == ["sweep rank 0", "sweep rank 1"]
+    assert [part.accesses for part in joined.parts] == pytest.approx([100_000, 200_000], abs=10)
+    assert joined.sites["function"][0].accesses == pytest.approx(300_000, abs=20)
+    assert failed.returncode == 2 and "status 3" in failed.stderr

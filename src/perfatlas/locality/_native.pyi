@@ -29,7 +29,13 @@ class Engine:
     def distances(self, keys: _Buffer, distances: _Buffer, /) -> None:
         """Write each key's distance instead of counting it."""
     def attribute(
-        self, records: _Buffer, sites: _Buffer | None, data: _Buffer | None, tags: _Buffer = ..., ways: int = 0, /
+        self,
+        records: _Buffer,
+        sites: _Buffer | None,
+        data: _Buffer | None,
+        tags: _Buffer = ...,
+        ways: int = 0,
+        /,
     ) -> None:
         """`feed_packed`, crediting each access to a 32-bit site and datum. `tags` is as in `simulate_level`."""
     def ledgers(self) -> tuple[bytes, bytes]:

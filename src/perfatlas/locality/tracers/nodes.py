@@ -1,0 +1,140 @@
+"""Tracing ranks that may run on other nodes: each is profiled where it runs, and the profiles are joined.
+
+The launcher starts this module in place of the program. Only files in a private folder of the cache, which
+all nodes see, pass between them: the task, a mark and a result for each rank, and the request to stop.
+"""
+
+import os
+import pickle
+import re
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from perfatlas.core.errors import Fault, InputError
+from perfatlas.core.files import atomic_file
+from perfatlas.core.folders import cache_folder
+from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.tracers.supervisor import Limits, Program, Supervisor, on_stop_signals
+from perfatlas.workloads.environment import last_lines
+
+MPI_LAUNCHERS = ("mpirun", "mpiexec", "orterun", "prterun", "oshrun")
+HOST_OPTION = re.compile(r"-H|-f|--?(hosts?|hostfile|default-hostfile|machinefile|rankfile)(=.*)?")
+SCHEDULERS = ("srun", "aprun", "jsrun", "ibrun")
+ALLOCATION_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE", "FLUX_JOB_ID")
+RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+POLL_SECONDS = 0.1
+# After a limit, the time that ranks have to finish their profiles.
+FINISH_SECONDS = 240
+
+Trace = Callable[[Program, Limits], Profile]
+
+
+def may_leave_node(program: Program) -> bool:
+    """Whether the program's launcher can start ranks on another machine than this one."""
+    names = {Path(word).name.partition(".")[0] for word in program.launcher}
+    has_hosts = any(map(HOST_OPTION.fullmatch, program.launcher))
+    has_hosts |= any(name in program.environment for name in ALLOCATION_VARIABLES)
+    return bool(names & set(SCHEDULERS)) or (has_hosts and bool(names & set(MPI_LAUNCHERS)))
+
+
+def trace_ranks(program: Program, limits: Limits, trace: Trace) -> Profile:
+    """`trace` profiles one rank on its own node, and must be picklable. Each rank has the whole `limits`."""
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="ranks-", dir=cache_folder(), ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        rank = replace(program, launcher=(), environment={}, stdin=None, output="shown")
+        (folder / "task").write_bytes(pickle.dumps((trace, rank, limits.seconds, limits.accesses)))
+        agent = [sys.executable, "-P", "-m", __name__, name]
+        status, printed = _launch(replace(program, argv=[*program.launcher, *agent]), folder, limits)
+        results = [pickle.loads(path.read_bytes()) for path in folder.glob("*.result")]
+        missing = len(list(folder.glob("*.started"))) - len(results)
+    if not results and not missing:
+        return Profile.failed(
+            f"the launcher ended with status {status} before any rank started. Every node must see "
+            f"{sys.executable} and {cache_folder()}. It printed last: {printed}"
+        )
+    results.sort(key=lambda result: result[0])
+    for _, _, outcome in results:
+        if isinstance(outcome, Exception):
+            raise outcome
+    if first := next((profile for _, is_first, profile in results if is_first and profile.failure), None):
+        return first  # the others' failures may only follow from it
+    if missing:
+        raise Fault(f"{missing} ranks were killed, most likely for lack of memory or time: {printed}")
+    cut = next((profile.cut for _, is_first, profile in results if is_first), None)
+    joined = Profile.join([_named(profile, number) for number, _, profile in results])
+    hosts = {profile.details["node"] for _, _, profile in results}
+    details = {key: value for key, value in joined.details.items() if key != "node"}
+    return replace(joined, cut=cut or joined.cut, details={**details, "nodes": len(hosts)})
+
+
+def _launch(launcher: Program, folder: Path, limits: Limits) -> tuple[int | None, str]:
+    over = threading.Event()
+    threading.Thread(target=_pass_on, args=(limits.interrupt.is_set, (folder / "stop").touch, over)).start()
+    try:
+        patience = Limits(limits.seconds and limits.seconds + FINISH_SECONDS)
+        with Supervisor(launcher, folder, patience, None) as supervisor:
+            for _ in supervisor.readable(lambda: False):
+                pass
+            ending = supervisor.ending()
+    finally:
+        over.set()
+    return ending.status, last_lines(ending.output)
+
+
+def _pass_on(happened: Callable[[], bool], action: Callable[[], None], over: threading.Event) -> None:
+    while not over.wait(POLL_SECONDS):
+        if happened():
+            action()
+            return
+
+
+def _named(profile: Profile, rank: int) -> Profile:
+    """Without MPI, a program under srun does not know its rank."""
+    names = [
+        part.process if " rank " in part.process else f"{part.process} rank {rank}" for part in profile.parts
+    ]
+    return replace(
+        profile, parts=tuple(replace(p, process=n) for p, n in zip(profile.parts, names, strict=True))
+    )
+
+
+def trace_this_rank(folder: Path) -> None:
+    """A rank that fails or meets a limit stops the others, which might wait for it for ever."""
+    trace, program, seconds, accesses = pickle.loads((folder / "task").read_bytes())
+    mine, stop = folder / uuid.uuid4().hex, folder / "stop"
+    mine.with_suffix(".started").touch()
+    limits, over = Limits(seconds, accesses), threading.Event()
+    threading.Thread(target=_pass_on, args=(stop.exists, limits.interrupt.set, over), daemon=True).start()
+    outcome: Profile | Exception
+    try:
+        with on_stop_signals(lambda _: limits.interrupt.set()):
+            profile = trace(replace(program, environment=dict(os.environ), folder=Path.cwd()), limits)
+        outcome = replace(profile, details={**profile.details, "node": os.uname().nodename})
+        stops = bool(profile.failure) or "limit of" in profile.cut
+    except (InputError, Fault, OSError) as error:
+        outcome, stops = error, True
+    is_first = stops and not stop.exists()
+    if stops:
+        stop.touch()
+    rank = next((int(os.environ[name]) for name in RANK_VARIABLES if name in os.environ), 0)
+    with atomic_file(mine.with_suffix(".result")) as partial:
+        partial.write_bytes(pickle.dumps((rank, is_first, outcome)))
+    # A launcher may kill all ranks when one leaves early, so each waits until all have stored theirs.
+    deadline = time.monotonic() + FINISH_SECONDS
+    while stop.exists() and time.monotonic() < deadline and _some_are_running(folder):
+        time.sleep(POLL_SECONDS)
+
+
+def _some_are_running(folder: Path) -> bool:
+    return len(list(folder.glob("*.started"))) > len(list(folder.glob("*.result")))
+
+
+if __name__ == "__main__":
+    trace_this_rank(Path(sys.argv[1]))
