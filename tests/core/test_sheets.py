@@ -83,7 +83,9 @@ def test_a_row_is_a_comment_only_on_request(tmp_path):
         ("name,watts\na,inf\n", "'inf' is not a number"),
         ("name,watts\na,1,5\n", "line 2: 3 cells under a header of 2"),
         ("name,watts,Watts\na,1,2\n", "mean the same"),
-        (b"PK\x03\x04rest", "Save it as CSV"),
+        (b"PK\x03\x04rest", "zip file is truncated"),
+        (b"\xd0\xcf\x11\xe0", "Save it as .xlsx or CSV"),
+        (bytes(range(256)), "unknown binary data"),
         (b"PAR1 cut", "not a whole Parquet file"),
     ],
 )

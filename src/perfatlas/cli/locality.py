@@ -1,18 +1,20 @@
 """`perfatlas trace` and `perfatlas reuse`."""
 
-import os
-import sys
-from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from perfatlas.cli.output import JsonOption, check_outputs, emit_json, say
-from perfatlas.cli.profiles import LineSizeOption, OutputOption, counting_accesses, describe_profile
+from perfatlas.cli.profiles import (
+    LevelsOption,
+    LineSizeOption,
+    OutputOption,
+    counting_accesses,
+    describe_profile,
+)
 from perfatlas.cli.trace import CONTEXT, trace
-
-STDIN = "-"
 
 commands = typer.Typer()
 commands.command(context_settings=CONTEXT)(trace)
@@ -20,23 +22,50 @@ commands.command(context_settings=CONTEXT)(trace)
 
 @commands.command()
 def reuse(
-    file: Annotated[str, typer.Argument(metavar="TRACE", help="A trace file; - is standard input.")],
+    file: Annotated[
+        str, typer.Argument(metavar="TRACE", help="A file or a drmemtrace folder; - is standard input.")
+    ],
     line_size: LineSizeOption = 64,
+    trace_format: Annotated[
+        str,
+        typer.Option(
+            "--format",
+            metavar="NAME",
+            help="The format, if the content does not settle it, such as dinero, ramulator or table.",
+        ),
+    ] = "",
+    columns: Annotated[
+        str,
+        typer.Option(
+            metavar="ROLES",
+            help="A table's columns by header or number, as in address=3,op=2,size=4,thread=1.",
+        ),
+    ] = "",
+    address_base: Annotated[
+        int | None,
+        typer.Option(metavar="10|16", help="Whether a table's addresses are decimal or hexadecimal."),
+    ] = None,
+    per_thread: Annotated[
+        bool, typer.Option("--per-thread", help="Keep apart the threads that the file names.")
+    ] = False,
+    levels: LevelsOption = None,
     output: OutputOption = None,
     json_file: JsonOption = None,
 ) -> None:
     """Profile a trace file.
 
-    It may come from pinatrace, Lackey, Dinero, DynamoRIO (memtrace or drmemtrace) or ChampSim, plain or
-    packed with gzip, xz, zstd or zip. The format is told from the content.
+    It may be another tool's trace, or any table with a column of addresses or keys, and it may be packed.
+    The format is told from the content.
     """
-    from perfatlas.locality.formats import profile_stream
+    from perfatlas.core.reading.streams import place_of
+    from perfatlas.locality.engine.profiler import Profiler
+    from perfatlas.locality.formats import ReadOptions, profile_file
 
     check_outputs([output, json_file], trace=file)
-    name = "standard input" if file == STDIN else os.fsencode(file).decode(errors="replace")
-    opened = nullcontext(sys.stdin.buffer) if file == STDIN else Path(file).open("rb")  # noqa: SIM115
-    with opened as stream, counting_accesses() as progress:
-        profile = profile_stream(stream, name, line_size, progress)
+    name, options = place_of(Path(file)), ReadOptions(trace_format, columns, address_base, per_thread)
+    make_profiler = partial(Profiler, line_size, levels=levels or ())
+    with counting_accesses() as progress:
+        profile = profile_file(Path(file), line_size, options, progress, make_profiler=make_profiler)
     say(f"{name}: {profile.details['format']}\n{describe_profile(profile, line_size)}", json_file)
     if output:
         from perfatlas.locality.engine.store import write_profile

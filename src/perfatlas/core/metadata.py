@@ -1,8 +1,11 @@
 """What perfatlas notes in its Parquet files. Apart from `tables`, because reading it needs no pandas."""
 
+import io
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +13,29 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.reading.streams import STANDARD_INPUT, place_of
 
 METADATA_KEY = b"perfatlas"
 
 Metadata = dict[str, Any]
 
 
+@cache
+def _standard_input() -> bytes:
+    """Kept, since a table is opened once for its notes and once for its rows."""
+    return sys.stdin.buffer.read()
+
+
 @contextmanager
 def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
     # Opened by Python: Arrow would take a name with a colon for a URI.
-    with path.open("rb") as file:
+    with io.BytesIO(_standard_input()) if path == STANDARD_INPUT else path.open("rb") as file:
         try:
             yield pq.ParquetFile(file)
+        except MemoryError:
+            raise
         except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{path}: not a whole Parquet file ({error})") from None
+            raise InputError(f"{place_of(path)}: not a whole Parquet file ({error})") from None
 
 
 def read_metadata(path: Path) -> Metadata:

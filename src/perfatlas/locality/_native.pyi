@@ -11,10 +11,15 @@ MIN_BYTES_PER_ACCESS: int
 TEXT_PADDING: int
 SYNTAX_PIN: int
 SYNTAX_PIN_SIZED: int
+SYNTAX_PIN_THREADED: int
 SYNTAX_LACKEY: int
 SYNTAX_DINERO: int
 SYNTAX_DINERO_COMMENTED: int
 SYNTAX_MEMTRACE: int
+SYNTAX_COLUMNS: int
+MAX_COLUMNS: int
+OPERATION_SKIPPED: int
+OPERATION_REFUSED: int
 
 class Engine:
     """Reuse distances at one line size. Raises MemoryError, or OverflowError past MAX_KEYS."""
@@ -67,6 +72,13 @@ def count_patterns(records: _Buffer, strides: _Buffer, /) -> int:
     """The number of writes. Adds a sample of the strides to STRIDE_CLASSES 64-bit counts."""
 
 def parse_text(
-    syntax: int, text: _Buffer, length: int, addresses: _Buffer, sizes: _Buffer, /
+    syntax: int,
+    fields: tuple[bytes, int, bytes, int],
+    text: _Buffer,
+    length: int,
+    addresses: _Buffer,
+    sizes: _Buffer,
+    threads: _Buffer,
+    /,
 ) -> tuple[int, int, int, int, int, int]:
     """Parse the lines of `text[:length]` up to the first garbled one, into a `formats.text._Parsed`."""

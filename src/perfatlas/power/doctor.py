@@ -140,7 +140,7 @@ def _meter(connection: Connection, facts: Facts) -> Iterator[Check]:
 
 def _logs(meter: MeterSettings) -> Iterator[Check]:
     from perfatlas.power.campaign.watts import log_files  # pandas is slow to import
-    from perfatlas.power.data.meter_log import read_meter_log
+    from perfatlas.power.data.meter_log import MeterColumns, load_meter_log
 
     files = list(log_files(meter))
     if not files:
@@ -149,7 +149,7 @@ def _logs(meter: MeterSettings) -> Iterator[Check]:
         )
     for path in files:
         try:
-            log = read_meter_log(path, meter.time_column, meter.watts_column, meter.timezone)
+            log = load_meter_log(path, MeterColumns.of(meter))
         except InputError as error:
             yield Check("meter", "problem", str(error), "Mend the log, or the meter's keys.")
             continue

@@ -31,7 +31,7 @@ STUDIES = {
         "Sparse solver",
         "Which solver should I use, and what does it save?",
         "Yamada, Katagiri, Nagai and Ogino: ディープラーニングを用いた数値計算ライブラリの最適実装選択の検討",
-        {"_native": "solver/krylov/native"},
+        {"_native": "solver/krylov/native", "_numbers": "solver/matrices/native"},
     ),
     "power": Study(
         "Board power",

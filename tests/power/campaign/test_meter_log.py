@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from perfatlas.power import read_perf
 from perfatlas.power.campaign.settings import MeterSettings
 from perfatlas.power.campaign.watts import run_powers
-from perfatlas.power.data.meter_log import MeterLog, estimate_lag, read_meter_log, window_means
+from perfatlas.power.data.meter_log import MeterColumns, MeterLog, estimate_lag, load_meter_log, window_means
 
 NOON = 1_743_422_400  # 2025-03-31 12:00 UTC
 LOGS = {
@@ -33,14 +33,14 @@ LOGS = {
 @pytest.mark.parametrize("text", LOGS.values(), ids=LOGS)
 def test_logs_as_meters_write_them(tmp_path, text):
     (tmp_path / "log").write_text(text)
-    log = read_meter_log(tmp_path / "log", timezone="Asia/Tokyo")
+    log = load_meter_log(tmp_path / "log", MeterColumns(timezone="Asia/Tokyo"))
     assert log.seconds - NOON == pytest.approx([0, 1], abs=1e-3)
     assert log.watts == pytest.approx([3.25, 4.5])
 
 
 def test_times_of_day_pass_midnight(tmp_path):
     (tmp_path / "log").write_text("time,watts\n23:59:59.5,3\n00:00:01,4\n")
-    log = read_meter_log(tmp_path / "log")
+    log = load_meter_log(tmp_path / "log")
     assert (np.diff(log.seconds)[0], log.has_dates) == (1.5, False)
 
 
@@ -61,20 +61,20 @@ def test_times_of_day_pass_midnight(tmp_path):
 def test_what_is_ambiguous_or_wrong_is_named(tmp_path, text, words):
     (tmp_path / "log").write_text(text)
     with pytest.raises(ValueError, match=f"log.*{words}"):
-        read_meter_log(tmp_path / "log")
+        load_meter_log(tmp_path / "log")
 
 
 def test_recorded_logs(shared_data):
-    wall = read_meter_log(shared_data / "meters/hioki3334-rpi3b.csv")
+    wall = load_meter_log(shared_data / "meters/hioki3334-rpi3b.csv")
     assert (wall.seconds[0], wall.watts[0]) == pytest.approx((1560310970.98, 3.2847282), abs=1e-6)
-    usb = read_meter_log(shared_data / "meters/fnirsi-usb.txt")
+    usb = load_meter_log(shared_data / "meters/fnirsi-usb.txt")
     assert (len(usb.seconds), np.diff(usb.seconds).min() > 0) == (9, True)
 
 
 def test_the_recorded_pi_meter_is_a_fifth_of_a_second_late(shared_data):
     folder = shared_data / "power/rpi3b-seelab"
     cycles = read_perf(folder / "cpu_measure/perf2_600.txt").query("event == 'cpu-cycles'")
-    log = read_meter_log(folder / "pwr_measure/cpu_perf2_600.txt", time_column="time_stamp")
+    log = load_meter_log(folder / "pwr_measure/cpu_perf2_600.txt", MeterColumns("time_stamp"))
     starts = np.append(0, cycles.time[:-1])
     assert estimate_lag(log, starts, cycles.time, cycles.value).seconds == pytest.approx(0.2, abs=0.05)
 

@@ -80,7 +80,7 @@ places = {
     "time": st.none() | st.integers(1, 10**13).map(lambda number: number / 1e9),
     "cpu": st.none() | st.integers(0, 255),
     "variance_percent": st.none() | hundredths,
-    **{name: st.just(Count._field_defaults[name]) for name in ("supported", "place", "cgroup")},
+    **{name: st.just(Count._field_defaults[name]) for name in ("supported", "place", "cgroup", "pmu")},
 }
 counts = st.builds(Count, events, st.integers(0, 10**14) | st.just(NAN), st.just(""), **places) | st.builds(
     Count, st.just("task-clock"), st.integers(0, 10**9).map(lambda n: n / 100), st.just("msec"), **places

@@ -75,7 +75,7 @@ def test_parquet(tmp_path):
     ("old", "new", "message"),
     [
         ("watts", "power", "no column named 'watts'"),
-        ("frequency_ghz", "clock", "no column named 'frequency_ghz'"),
+        ("frequency_ghz", "clock", "'clock' names no unit"),
         (",0.6,", ",600,", r"line 3, column 'frequency_ghz': 600 looks like a frequency in MHz.*0\.6"),
         (",0.6,", ",600000,", "line 3.*kHz"),
         (",3.5,", ",-3.5,", "line 3, column 'watts': -3.5 is a negative power"),
@@ -96,7 +96,7 @@ def test_bad_input_is_named_with_its_place(tmp_path, old, new, message):
 
 def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(table_module, "MAX_ROWS", 1)
-    with pytest.raises(InputError, match="2 rows are more than the limit of 1"):
+    with pytest.raises(InputError, match="more than the limit of 1 rows"):
         read(tmp_path, CLEAN)
 
 
@@ -147,4 +147,4 @@ def test_a_damaged_table_is_read_soundly_or_refused(tmp_path_factory, start, len
     except InputError as error:
         assert "runs.csv" in str(error)
     else:
-        assert (table[["watts", "seconds", "frequency_ghz"]] > 0).all(axis=None)
+        assert (table.filter(["watts", "seconds", "frequency_ghz"]) > 0).all(axis=None)

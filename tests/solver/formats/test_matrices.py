@@ -18,7 +18,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from perfatlas.core.errors import InputError
-from perfatlas.solver.matrices.formats import containers, read_matrix, read_rhs
+from perfatlas.core.reading import compression
+from perfatlas.solver.matrices.formats import read_matrix, read_rhs
 
 DENSE = np.array([[1.5, 0, -2e-100], [0, 3, 0], [-4e10, 0, 5]])
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
@@ -175,14 +176,14 @@ def bad_npz(**changes):
     ("content", "cause"),
     [
         ("", "empty"),
-        ("1 1 1.0\n", "not a Matrix Market"),
+        ("a b\n", "starts with 'a b', which is no known format"),
         ("<html>Not found</html>", "web page"),
         ("version https://git-lfs.github.com/spec/v1\n", "LFS"),
         (BANNER, "ends before"),
         (BANNER.replace("general", "genral") + "1 1 0", "line 1.*genral"),
         (f"{BANNER}2 2\n", "line 2.*rows, columns, entries"),
         (f"{BANNER}2 2 2\n1 1 1\n", "promises 2 entries, but 1"),
-        (f"{BANNER}2 2 1\n1 1 1\n2 2 1\n", "promises 1 entries, but 2"),
+        (f"{BANNER}2 2 1\n1 1 1\n2 2 1\n", "promises 1 entries, but more"),
         (f"{BANNER}2 2 2\n1 1 1\n\n1 3 1\n", "line 5: column index 3"),
         (f"{BANNER}2 2 1\n1.5 1 1\n", "row index 1.5"),
         (f"{BANNER}2 2 1\n0 0 1\n", "start at 1"),
@@ -224,9 +225,9 @@ def test_members_never_reach_the_disk(tmp_path):
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda data: written(write_zip, {"m.mtx": data})])
 def test_unpacked_size_is_limited(saved, monkeypatch, pack):
-    monkeypatch.setattr(containers, "MAX_BYTES", 10_000)
-    with pytest.raises(InputError, match="larger than the limit"):
-        read_matrix(saved(pack(MARKET + b" " * 10_000)))
+    monkeypatch.setattr(compression, "BYTES_AT_ANY_RATIO", 10_000)
+    with pytest.raises(InputError, match="200 times its size"):
+        read_matrix(saved(pack(MARKET + b" " * 500_000)))
 
 
 @settings(max_examples=300)

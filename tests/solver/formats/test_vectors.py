@@ -70,11 +70,10 @@ def test_every_form_gives_the_same_vector(read, content):
         ("i,load\n1,\n2,\n3,\n", "line 2: a value is missing"),
         ("1,5\n2,5\n3,5\n", "may be 1.5 or 5"),
         ("1,234\n5,678\n9,012\n", "may be 1234 or 1.234"),
-        ("5 6\n7 8\n9 10\n", "2 columns"),
+        ("x y\n5 6\n7 8\n9 10\n", "2 columns"),
         ("# nothing\n", "no numbers"),
-        (ARRAY.replace("3 1\n", "3 2\n1\n1\n1\n"), "3 × 2"),
+        (ARRAY.replace("3 1\n", "2 3\n1\n1\n1\n"), "2 × 3"),
         (ARRAY.replace("1.5", "inf"), "value 1 is inf"),
-        ("%%MatrixMarket matrix array complex general\n3 1\n1 1\n2 0\n3 0\n", "complex"),
     ],
 )
 def test_bad_files_name_the_cause(read, content, cause):

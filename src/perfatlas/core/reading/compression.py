@@ -25,6 +25,7 @@ from perfatlas.core.reading.streams import BLOCK_BYTES, ByteStream, blocks_of
 MAX_WINDOW_BYTES = 1 << 31
 MAX_LAYERS = 4
 MAX_ARCHIVE_BYTES_IN_MEMORY = 32 << 20
+BYTES_AT_ANY_RATIO, MAX_RATIO = 256 << 20, 200
 MAGIC_BYTES = 262
 GZIP_WINDOW_BITS = 31
 ZIP_MAGIC, TAR_MAGIC = rb"PK\x03\x04|PK\x05\x06", rb"(?s).{257}ustar"
@@ -63,16 +64,48 @@ CODECS = (
 )
 
 
-def unpacked(stream: ByteStream, choose: Chooser) -> ByteStream:
-    """The content of `stream`, out of any compression and archive."""
+class _Ratio:
+    """Watches how much a file grows as it is unpacked."""
+
+    def __init__(self) -> None:
+        self._packed_bytes = 0
+
+    def packed(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        for block in blocks:
+            self._packed_bytes += len(block)
+            yield block
+
+    def bounded(self, stream: ByteStream) -> Iterator[bytes]:
+        size = 0
+        for block in stream.blocks:
+            check_ratio(stream, self._packed_bytes, size := size + len(block))
+            yield block
+
+
+def check_ratio(stream: ByteStream, packed_bytes: int, unpacked_bytes: int) -> None:
+    if unpacked_bytes > max(BYTES_AT_ANY_RATIO, MAX_RATIO * packed_bytes):
+        raise stream.error(
+            f"it unpacks to over the limit of {MAX_RATIO} times its size. If that is right, unpack it first."
+        )
+
+
+def unpacked(stream: ByteStream, choose: Chooser, endless: bool = False) -> ByteStream:
+    """The content of `stream`, out of any compression and archive.
+
+    `endless` is for a reader that keeps none of it, and so can bear any amount.
+    """
+    ratio = _Ratio()
+    stream = ByteStream(ratio.packed(stream.blocks), stream.place, stream.name)
     for _ in range(MAX_LAYERS + 1):
         head = stream.peek(MAGIC_BYTES)
         if codec := next((codec for codec in CODECS if re.match(codec.magic, head)), None):
             stream = ByteStream(_decompressed(stream, codec), stream.place, stream.name)
         elif not re.match(ZIP_MAGIC, head) and not re.match(TAR_MAGIC, head):
-            return stream
+            return stream if endless else ByteStream(ratio.bounded(stream), stream.place, stream.name)
         else:
-            stream, opened = _from_archive(stream, "zip" if re.match(ZIP_MAGIC, head) else "tar", choose)
+            stream, opened = _from_archive(
+                stream, "zip" if re.match(ZIP_MAGIC, head) else "tar", choose, ratio
+            )
             if not opened:
                 return stream
     raise stream.error(f"it is packed more than {MAX_LAYERS} times over. Unpack it first.")
@@ -111,13 +144,13 @@ def _index(copy: IO[bytes], kind: str) -> tuple[list[str], Callable[[str], Any]]
     return [member.name for member in tar if member.isfile()], tar.extractfile
 
 
-def _from_archive(archive: ByteStream, kind: str, choose: Chooser) -> tuple[ByteStream, bool]:
+def _from_archive(archive: ByteStream, kind: str, choose: Chooser, ratio: _Ratio) -> tuple[ByteStream, bool]:
     """The chosen members as one stream, and whether any choice was made. A copy lets us read in any order."""
     with ExitStack() as stack:
         copy = stack.enter_context(
-            tempfile.SpooledTemporaryFile(MAX_ARCHIVE_BYTES_IN_MEMORY, dir=scratch_folder())
+            tempfile.SpooledTemporaryFile(MAX_ARCHIVE_BYTES_IN_MEMORY, dir=str(scratch_folder()))
         )
-        for block in archive.blocks:
+        for block in ratio.bounded(archive):
             copy.write(block)
         copy.seek(0)
         try:

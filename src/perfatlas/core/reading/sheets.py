@@ -1,29 +1,28 @@
 """Tables that people type or save from a spreadsheet, read as if they were clean."""
 
-import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reading.text import decode, is_missing, proven_marks, read_bytes, read_text, readings
+from perfatlas.core.reading.rows import ALIGNED, PARQUET_MARK, Layout, Record, TableFile, open_table
+from perfatlas.core.reading.text import is_missing, proven_marks, readings
 
-__all__ = ["Sheet", "column_key", "read_sheet", "read_text"]
-
-SEPARATORS = ("\t", ",", ";", "|", " ")
+MAX_ROWS = 200_000
+MAX_CELLS = 50_000_000
 MAX_TITLE_ROWS = 100
-MAX_HEAD_CHARACTERS = 2**20
-PARQUET_MARK = b"PAR1"
+MAX_HEADER_CELLS = 2_000
 MAYBE_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
-
-Record = tuple[int, list[str]]
+SURELY_GROUPED = re.compile(r"\d[.,]\d{3}[.,]\d")
+ANY_NUMBER = (-np.inf, np.inf)
 
 
 def column_key(header: str) -> str:
@@ -35,13 +34,18 @@ def column_key(header: str) -> str:
 class Sheet:
     """A table's cells as text. A column that the reader didn't ask for is named by its `column_key`."""
 
-    path: Path
+    path: str
+    """What messages call the file."""
     cells: Mapping[str, list[str]]
     headers: Mapping[str, str]
     """Each column's header as the file spells it."""
     lines: Sequence[int]
-    """Each row's line in the file; in Parquet, its row number."""
+    """Each row's line in the file; in Parquet or a workbook, its row number."""
     unit: str = "line"
+    positions: Mapping[int, str] = field(default_factory=dict)
+    """The column at each place in a row, counted from 1."""
+    has_header: bool = True
+    """Without one, columns are named by their numbers."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -58,25 +62,57 @@ class Sheet:
         where = f"{self.path}, {self.unit} {self.lines[row]}"
         return f"{where}, column '{self.headers.get(column, column)}'" if column else where
 
+    def require(self, *columns: str) -> None:
+        if missing := " or ".join(repr(column) for column in columns if column not in self):
+            found = ", ".join(islice(self.headers.values(), 30))[:500] or "none"
+            raise InputError(f"{self.path}: no column named {missing}. Its columns: {found}.")
+
     def texts(self, column: str) -> list[str]:
         """A column's cells without surrounding space; all empty if the table lacks it."""
         return self.cells[column] if column in self else [""] * len(self)
 
-    def numbers(self, column: str) -> NDArray[np.float64]:
-        """A column's numbers, NaN where a cell is empty or says that its value is missing."""
+    def numbers(self, column: str, usual: tuple[float, float] = ANY_NUMBER) -> NDArray[np.float64]:
+        """A column's numbers, NaN where a cell is empty or says that its value is missing.
+
+        A column of cells like 1.200 is read as the table's other columns prove. It is refused if that gives
+        values outside the `usual` range, and the other reading does not.
+        """
         cells = self.texts(column)
         with suppress(ValueError):  # the quick way, for plain numbers
-            values = np.array([float(cell) for cell in cells])
+            values = np.array([float(cell or "nan") for cell in cells])
             pointed = (cell for cell in cells if "." in cell)
             settled = "." not in "".join(cells) or not all(map(MAYBE_GROUPED.fullmatch, pointed))
-            if settled and np.isfinite(values).all():
+            if settled and not np.isinf(values).any():
                 return values
         mark = self._decimal_mark(column)
+        if mark and usual != ANY_NUMBER and self.unit != "row" and not proven_marks(cells):
+            self._refuse_unusual(column, mark, *usual)
         return np.array([self._number(row, column, mark) for row in range(len(self))], dtype=np.float64)
+
+    def _refuse_unusual(self, column: str, mark: str, low: float, high: float) -> None:
+        other = ",."[mark == ","]
+        for row, cell in enumerate(self.texts(column)):
+            found = readings(cell)
+            if len(found) == 2 and low <= found[other] <= high and not low <= found[mark] <= high:
+                everything = chain.from_iterable(cells[:1000] for cells in self.cells.values())
+                if other in cell and any(map(SURELY_GROUPED.search, everything)):
+                    return  # this table does group its thousands
+                disagree = ", and the table's decimal marks disagree" * (other in cell)
+                raise self._ambiguous(row, column, disagree)
+
+    def _ambiguous(self, row: int, column: str, remark: str = "") -> InputError:
+        cell = self.texts(column)[row]
+        found = readings(cell)
+        return InputError(
+            f"{self.place(row, column)}: '{cell}' may mean {found['.']:g} or {found[',']:g}{remark}. "
+            "Save the table with decimal points and without thousands separators."
+        )
 
     def _decimal_mark(self, column: str) -> str | None:
         """The mark that the column proves, else the one that the table's other numeric columns prove."""
         marks = proven_marks(self.texts(column))
+        if not marks and self.unit == "row" and not any("," in cell for cell in self.texts(column)):
+            return "."  # stored as numbers
         if not marks:
             samples = (cells[:1000] for cells in self.cells.values())
             numeric = (cells for cells in samples if all(readings(c) or is_missing(c) for c in set(cells)))
@@ -92,84 +128,123 @@ class Sheet:
         found = readings(cell)
         values = {found[mark]} if mark in found else set(found.values())
         if len(values) > 1:
-            raise InputError(
-                f"{self.place(row, column)}: '{cell}' may mean {found['.']:g} or {found[',']:g}. "
-                "Save the table with decimal points and without thousands separators."
-            )
+            raise self._ambiguous(row, column)
         if not values or not np.isfinite(value := values.pop()):
-            raise InputError(f"{self.place(row, column)}: '{cell[:60]}' is not a number.")
+            raise InputError(f"{self.place(row, column)}: {cell[:60]!r} is not a number.")
         return value
 
 
-def _records(text: str, separator: str) -> Iterator[Record]:
-    """Each row's first line and cells. Only quotes around a whole cell are dropped: commands keep theirs."""
-    if '"' not in text:
-        for number, line in enumerate(text.split("\n"), start=1):
-            cells = line.split() if separator == " " else line.split(separator)
-            yield number, [cell.strip() for cell in cells]
-        return
-    stop = re.escape(separator)
-    cell = re.compile(rf' *+(?:"((?:[^"]|"")*+)" *?|([^{stop}\n]*))({stop}|\n|\Z)')
-    position, number, first, cells = 0, 1, 1, []
-    while match := cell.match(text, position):
-        quoted, plain, end = match.groups()
-        cells.append((plain if quoted is None else quoted.replace('""', '"')).strip())
-        position, number = match.end(), number + match.group().count("\n")
-        if end != separator:
-            yield first, cells
-            first, cells = number, []
-        if not end:
+def _filled(layout: Layout, start: int = 0) -> Iterable[Record]:
+    return (record for record in layout.records() if record[0] >= start and any(record[1]))
+
+
+def _is_datum(cell: str) -> bool:
+    """Whether a cell is a number, with or without a unit, or a time."""
+    return bool(re.fullmatch(r"\[?[+-]?\.?\d[\d.,:/+ TZeE-]*\]?(?: ?[mkuµμ]?[WVA])?", cell))
+
+
+def _glued(header: list[str]) -> list[str]:
+    """A header that was split at blanks, with each unit in brackets back on its name."""
+    return re.split(r"\0(?![(\[])", "\0".join(header)) if header else []
+
+
+def _find_header(layouts: list[Layout], names: Mapping[str, str]) -> tuple[Layout, int, list[str]]:
+    """The layout, line and cells of the row near the top that holds most of the known column names."""
+    found = []
+    for layout in layouts:
+        rows = list(islice(_filled(layout), MAX_TITLE_ROWS + 1))
+        for (number, cells), (_, below) in zip(rows, [*rows[1:], (0, [])], strict=False):
+            if layout.separator == " " and len(cells) != len(below):
+                cells = [f"# {cells[1]}", *cells[2:]] if cells[0] == "#" and cells[1:] else cells
+                cells = [cell.replace("\0", " ") for cell in _glued(cells)]
+            known = {names[key] for key in map(column_key, cells[:MAX_HEADER_CELLS]) if key in names}
+            # Blanks may also be part of a name or a time, and then the rows have another width.
+            blank, fits = (
+                layout.separator.isspace() and layout.separator != "\t",
+                len(cells) == len(below) > 1,
+            )
+            if layout.separator == ALIGNED and not fits:
+                continue
+            remark, shape = cells[0].startswith("#"), 2 * (not blank and len(cells) > 1) + (blank and fits)
+            score = (
+                (len(known), shape, 0, not remark)
+                if known
+                else (0, shape * (fits or not remark), len(cells), not remark)
+            )
+            found.append((score, layout, number, cells, fits))
+    if not found:
+        raise InputError(f"{layouts[0].place}: the file is empty.")
+    best = max(found, key=lambda each: each[0])
+    if best[1].separator == " " and not best[4]:
+        aligned = (each for each in found if each[1].separator == ALIGNED and each[2] == best[2])
+        best = next(aligned, best)
+    if not best[1].separator:
+        for score, layout, *_ in found:
+            if score == best[0] and layout is not best[1] and score[0] >= 1:
+                raise InputError(f"{best[1].place} and {layout.place} both hold such a table. Keep one.")
+    return best[1], best[2], best[3]
+
+
+def _report_rows_above(layout: Layout, start: int, width: int) -> None:
+    for number, cells in _filled(layout):
+        if number >= start:
+            return
+        if len(cells) == width and not cells[0].startswith("#") and sum(map(_is_datum, cells)) > width / 2:
+            message = f"{layout.place}, line {number}: a row above the header on line {start} is not read."
+            warnings.warn(message, stacklevel=2)
             return
 
 
-def _find_header(text: str, names: Mapping[str, str]) -> tuple[str, int]:
-    """The separator and line of the row near the top that holds most of the known column names."""
-    head = text[:MAX_HEAD_CHARACTERS]
-    best = (-1, 0, 0, False)
-    choice = (SEPARATORS[0], 1)
-    for separator in SEPARATORS:
-        rows = (record for record in _records(head, separator) if any(record[1]))
-        for number, cells in islice(rows, MAX_TITLE_ROWS):
-            known = {names[key] for key in map(column_key, cells) if key in names}
-            remark = cells[0].startswith("#")
-            score = (len(known), separator != " ", 0 if known else len(cells), not remark)
-            if score > best:
-                best, choice = score, (separator, number)
-    return choice
-
-
-def _text_rows(
-    path: Path, text: str, names: Mapping[str, str], comments: bool
-) -> tuple[list[str], list[Record]]:
-    if not text.strip():
-        raise InputError(f"{path}: the file is empty.")
-    separator, header_line = _find_header(text, names)
-    records = (record for record in _records(text, separator) if record[0] >= header_line and any(record[1]))
-    header = next(records, (0, [""]))[1]
-    rows = []
-    for number, cells in records:
+def _rows(file: TableFile, layout: Layout, start: int, header: list[str], comments: bool) -> list[Record]:
+    rows, repeated = [], "".join(header).replace(" ", "")
+    for number, cells in _filled(layout, start):
         remark = cells[0].startswith("#") and (comments or len(cells) != len(header) or not any(cells[1:]))
-        if remark or cells == header:
+        if remark or (header[0].startswith(cells[0]) and "".join(cells).replace(" ", "") == repeated):
             continue
-        if any(cells[len(header) :]):
+        if any(cells[len(header) :]) and layout.separator:
             raise InputError(
-                f"{path}, line {number}: {len(cells)} cells under a header of {len(header)}. "
-                f"Put double quotes around a cell that holds the separator {separator!r}."
+                f"{layout.place}, line {number}: {len(cells)} cells under a header of {len(header)}. "
+                f"Put double quotes around a cell that holds the separator {layout.separator!r}."
             )
+        if len(rows) == file.max_rows:
+            raise file.too_long()
+        if len(rows) * len(header) > MAX_CELLS:
+            raise InputError(f"{file.place}: it has more than the limit of {MAX_CELLS:,} cells.")
         rows.append((number, cells + [""] * (len(header) - len(cells))))
-    return header, rows
+    return rows
 
 
-def _parquet_rows(path: Path, data: bytes) -> tuple[list[str], list[Record]]:
-    import pyarrow as pa  # slow to import, and planning rarely needs it
-    import pyarrow.parquet as pq
-
-    try:
-        table = pq.ParquetFile(io.BytesIO(data)).read(use_threads=False)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path}: not a whole Parquet file ({error})") from None
-    columns = [["" if cell is None else str(cell).strip() for cell in part.to_pylist()] for part in table]
-    return table.column_names, list(enumerate(map(list, zip(*columns, strict=True)), start=1))
+def parse_sheet(
+    file: TableFile, names: Mapping[str, str], comments: bool = False, may_lack_header: bool = False
+) -> Sheet:
+    """`names` maps the headers that the reader knows to its names for them."""
+    names = {column_key(header): name for header, name in names.items()}
+    names |= {key.replace("_", ""): name for key, name in names.items()}
+    layouts = file.layouts()
+    if file.data.startswith(PARQUET_MARK):
+        layout, (start, header) = layouts[0], next(layouts[0].records())
+    else:
+        layout, start, header = _find_header(layouts, names)
+    known = any(column_key(title) in names for title in header)
+    has_header = known or not may_lack_header or not start or not any(map(_is_datum, header))
+    if not has_header:
+        header = [str(position) for position in range(1, len(header) + 1)]
+    _report_rows_above(layout, start, len(header))
+    rows = _rows(file, layout, start + has_header, header if has_header else ["\0"] * len(header), comments)
+    cells: dict[str, list[str]] = {}
+    headers: dict[str, str] = {}
+    positions = {}
+    for index, title in enumerate(header):
+        if not (key := column_key(title)):
+            continue
+        name, column = names.get(key, key), [row[index] for _, row in rows]
+        if cells.setdefault(name, column) != column:
+            raise InputError(
+                f"{layout.place}: the columns '{headers[name]}' and '{title}' mean the same. Keep one."
+            )
+        headers[name], positions[index + 1] = title, name
+    unit = "line" if layout.separator else "row"
+    return Sheet(layout.place, cells, headers, [number for number, _ in rows], unit, positions, has_header)
 
 
 def read_sheet(
@@ -178,31 +253,15 @@ def read_sheet(
     optional: Iterable[str] = (),
     aliases: Mapping[str, str] | None = None,
     comments: bool = False,
+    max_rows: int = MAX_ROWS,
 ) -> Sheet:
-    """Read CSV, TSV or Parquet. `aliases` maps other headers to names in `required` or `optional`.
+    """Read CSV, TSV, .xlsx or Parquet. `aliases` maps other headers to names in `required` or `optional`.
 
     Title rows, blank rows, repeated headers and columns without a header are passed over. So is a line that
     starts with #, unless it has the shape of a row and `comments` is false.
     """
     required = list(required)
-    names = {column_key(name): name for name in [*required, *optional]}
-    names |= {column_key(alias): name for alias, name in (aliases or {}).items()}
-    names |= {key.replace("_", ""): name for key, name in names.items()}
-    data = read_bytes(path)
-    parquet = data.startswith(PARQUET_MARK)
-    header, rows = (
-        _parquet_rows(path, data) if parquet else _text_rows(path, decode(data, path), names, comments)
-    )
-    cells: dict[str, list[str]] = {}
-    headers: dict[str, str] = {}
-    for index, title in enumerate(header):
-        if not (key := column_key(title)):
-            continue
-        name, column = names.get(key, key), [row[index] for _, row in rows]
-        if cells.setdefault(name, column) != column:
-            raise InputError(f"{path}: the columns '{headers[name]}' and '{title}' mean the same. Keep one.")
-        headers[name] = title
-    if missing := [name for name in required if name not in cells]:
-        found = ", ".join(islice(headers.values(), 30))[:500] or "none"
-        raise InputError(f"{path}: no column named {' or '.join(map(repr, missing))}. Its columns: {found}.")
-    return Sheet(path, cells, headers, [number for number, _ in rows], "row" if parquet else "line")
+    names = {name: name for name in [*required, *optional]} | dict(aliases or {})
+    sheet = parse_sheet(open_table(path, max_rows), names, comments)
+    sheet.require(*required)
+    return sheet

@@ -1,14 +1,18 @@
 """Bytes from a file, a pipe or an archive, a block at a time, with the name that messages call them by."""
 
 import io
+import os
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self
 
 from perfatlas.core.errors import InputError
 
 BLOCK_BYTES = 1 << 20
+STANDARD_INPUT = Path("-")
 
 
 class Readable(Protocol):
@@ -26,11 +30,16 @@ class ByteStream:
 
     def peek(self, size: int) -> bytes:
         """The next `size` bytes, or all if there are fewer. They stay in the stream."""
-        head = bytearray()
+        head = next(self.blocks, b"")
         while len(head) < size and (block := next(self.blocks, None)) is not None:
             head += block
-        self.blocks = chain([bytes(head)], self.blocks)
-        return bytes(head[:size])
+        self.blocks = chain([head], self.blocks)
+        return head[:size]
+
+    def skip(self, size: int) -> Self:
+        """Drops the first bytes, which `peek` has seen."""
+        self.blocks = chain([next(self.blocks)[size:]], self.blocks)
+        return self
 
     def whole(self, limit: int) -> bytes:
         data = io.BytesIO()
@@ -45,12 +54,19 @@ def blocks_of(file: Readable) -> Iterator[bytes]:
     return iter(lambda: file.read(BLOCK_BYTES), b"")
 
 
+def place_of(path: Path) -> str:
+    """What messages call a file."""
+    return "standard input" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
+
+
 def open_stream(path: Path) -> ByteStream:
+    """A file, a pipe or, for `-`, standard input."""
+
     def blocks() -> Iterator[bytes]:
         try:
-            with path.open("rb") as file:
+            with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
                 yield from blocks_of(file)
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-            raise InputError(f"{path}: {error.strerror}.") from None
+            raise InputError(f"{place_of(path)}: {error.strerror}.") from None
 
-    return ByteStream(blocks(), str(path), path.name)
+    return ByteStream(blocks(), place_of(path), path.name)

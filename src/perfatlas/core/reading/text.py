@@ -1,24 +1,44 @@
 """Text as editors and spreadsheets save it: any common encoding and line end, and numbers of any locale."""
 
 import codecs
+import os
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reading.streams import open_stream
+from perfatlas.core.folders import ENCODING_VARIABLE
+from perfatlas.core.reading.streams import ByteStream, open_stream, place_of
 
 MAX_TEXT_BYTES = 512 * 2**20
-# UTF-32's marks come first, because one begins with UTF-16's.
-BYTE_ORDER_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+WIDE_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# A table's few accented words are too little to choose among more.
+LEGACY_ENCODINGS = ("cp1252", "cp932")
+SAMPLE_BYTES = 2**16
+SHOWN_CHARACTERS = 80
+CONTROL_BYTES = re.compile(rb"[\0-\x06\x0e-\x19]")
+MISSING = frozenset(
+    {
+        "",
+        "na",
+        "n/a",
+        "#n/a",
+        "nan",
+        "null",
+        "none",
+        "-",
+        "--",
+        "–",
+        "—",
+        "\\n",
+        "unavailable",
+        "unknown",
+        "undefined",
+        "missing",
+    }
 )
-WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-JAPANESE = re.compile("[\u3040-\u30ff\u4e00-\u9fff]{2}")
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—", "\\n"})
 
 
 def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
@@ -29,41 +49,92 @@ def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
 NUMBER_PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
-def decode(data: bytes, path: Path) -> str:
-    """The text in `data`, with Unix line ends. `path` names it in messages."""
-    if data.startswith(WORKBOOK_MARKS):
-        raise InputError(f"{path}: this is a workbook or an archive, not text. Save it as CSV.")
-    encoding = next((name for marks, name in BYTE_ORDER_MARKS if data.startswith(marks)), "utf-8")
-    head = data[:200]
-    if encoding == "utf-8" and head.count(0) > len(head) // 3:
-        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+def is_binary(head: bytes) -> bool:
+    """Whether these bytes are no text in an encoding that holds ASCII."""
+    return CONTROL_BYTES.search(head) is not None
+
+
+def shown(line: bytes | str) -> str:
+    """The start of a line in quotes, fit for a terminal."""
+    start = line[: 4 * SHOWN_CHARACTERS]
+    text = (
+        (start if isinstance(start, str) else start.decode(errors="replace")).partition("\n")[0].rstrip("\r")
+    )
+    return repr(text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS))
+
+
+def _guess(sample: bytes, encodings: tuple[str, ...]) -> str | None:
+    import chardet  # needed only for what is not UTF-8
+
+    return chardet.detect(sample, include_encodings=encodings, no_match_encoding=encodings[0])["encoding"]
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """The kind of UTF-16 or UTF-32 that text with NUL bytes is in, if any."""
+    head = head[:4096]
+    found = _guess(head, WIDE_ENCODINGS) if b"\0" in head else None
+    return found if found and not is_binary(head.decode(found, "ignore").encode()) else None
+
+
+def _legacy_text(data: bytes, start: int, place: str) -> str:
+    if chosen := os.environ.get(ENCODING_VARIABLE):
+        try:
+            return data.decode(chosen)
+        except LookupError:
+            raise InputError(
+                f"'{chosen}' is no encoding. Name one such as cp1252, cp932 or gb18030."
+            ) from None
+        except UnicodeError as error:
+            raise InputError(f"{place}: it is neither UTF-8 nor {chosen} ({error}).") from None
+    # Digits and headers say nothing of the encoding, and would drown the words that do.
+    words = re.findall(rb"[@-\xff]+", data[max(start - 100, 0) : start + SAMPLE_BYTES])
+    guessed = _guess(b" ".join(word for word in words if not word.isascii()), LEGACY_ENCODINGS) or "cp1252"
+    text = data.decode(guessed, "replace")
+    example = re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text[max(start - 20, 0) : start + 100])
+    warnings.warn(
+        f"{place}: not UTF-8, so read as {guessed}{f', as in {example[0]!r}' if example else ''}. To set "
+        "another encoding, use `perfatlas --encoding NAME`, the config key `encoding` or "
+        f"{ENCODING_VARIABLE}.",
+        stacklevel=2,
+    )
+    return text
+
+
+def decode(data: bytes, place: str) -> str:
+    """The text in `data`, with Unix line ends. `place` names it in messages."""
+    encoding = wide_encoding(data)
+    if not encoding and (b"\0" in data or len(CONTROL_BYTES.findall(data, 0, 1000)) > 20):
+        raise InputError(f"{place}: this is not a text file, but unknown binary data. Save it as text.")
     try:
-        text = data.decode(encoding)
+        text = data.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
-        if encoding != "utf-8":
-            raise InputError(f"{path}: byte {error.start} is not valid {encoding.upper()}.") from None
-        text = _decode_legacy(data)
-    if "\0" in text:
-        raise InputError(f"{path}: this is not a text file (it holds NUL bytes).")
-    return text.replace("\ufeff", "").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+        if encoding:
+            raise InputError(f"{place}: byte {error.start} is not valid {encoding.upper()}.") from None
+        text = _legacy_text(data, error.start, place)
+    return (
+        text.replace("\ufeff", "").replace("\0", "").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    )
 
 
-def _decode_legacy(data: bytes) -> str:
-    with suppress(UnicodeDecodeError):
-        if JAPANESE.search(text := data.decode("cp932")):
-            return text
-    with suppress(UnicodeDecodeError):
-        return data.decode("cp1252")
-    return data.decode("latin-1")
+def as_plain_text(stream: ByteStream) -> ByteStream:
+    """Text with one byte for each ASCII character, whose lines end with line feeds."""
+    head, blocks = stream.peek(SAMPLE_BYTES), stream.blocks
+    if head.startswith(codecs.BOM_UTF8):
+        blocks = stream.skip(len(codecs.BOM_UTF8)).blocks
+    elif encoding := wide_encoding(head):
+        blocks = (text.encode() for text in codecs.iterdecode(blocks, encoding, "replace"))
+    if b"\r" in head and b"\n" not in head:
+        blocks = (block.replace(b"\r", b"\n") for block in blocks)
+    return ByteStream(blocks, stream.place, stream.name)
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
-    """The content of a file or pipe of at most `limit` bytes."""
+    """The content, of at most `limit` bytes, of a file, a pipe or, for `-`, standard input."""
     return open_stream(path).whole(limit)
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    return decode(read_bytes(path, limit), path)
+    return decode(read_bytes(path, limit), place_of(path))
 
 
 def _bare(cell: str) -> str:

@@ -1,64 +1,175 @@
-"""From a trace file or stream to its accesses and its profile."""
+"""From a trace file, stream or folder to its accesses and its profile."""
 
-import math
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from perfatlas.core.errors import InputError
 from perfatlas.core.reading.compression import unpacked
-from perfatlas.core.reading.streams import BLOCK_BYTES, ByteStream, Readable, blocks_of
+from perfatlas.core.reading.streams import (
+    BLOCK_BYTES,
+    STANDARD_INPUT,
+    ByteStream,
+    Readable,
+    blocks_of,
+    open_stream,
+    place_of,
+)
+from perfatlas.core.reading.text import as_plain_text, is_binary
 from perfatlas.locality.engine.profile import CACHE_LINE_SIZE, Profile
 from perfatlas.locality.engine.profiler import Profiler
-from perfatlas.locality.formats import text
-from perfatlas.locality.formats.source import Accesses, Reading, TraceFormat
-from perfatlas.locality.formats.table import FORMATS
+from perfatlas.locality.formats import table, text
+from perfatlas.locality.formats.folders import thread_files
+from perfatlas.locality.formats.source import Accesses, Reading, ReadOptions, TraceFormat
 
 CHUNK = re.compile(r"(?:.*/)?chunk\.(\d{1,18})")
+RAW_NAME = re.compile(r"drmemtrace\..*\.raw(?:\.\w+)?")
+MARK_BYTES = 4096
+MAX_THREADS = 1000
+"""Kept apart in one file. Each has an engine of its own until the file ends."""
+
+Progress = Callable[[int], None]
+"""Is told the number of accesses so far."""
 
 
-def read_records(stream: Readable, name: str) -> Iterator[Accesses]:
-    """The data accesses of a trace, in batches. Bad input raises InputError, possibly after some batches."""
-    return _accesses(Reading(ByteStream(blocks_of(stream), name)))
+def read_records(stream: Readable, name: str) -> Iterator[tuple[NDArray[np.uint64], NDArray[np.uint32]]]:
+    """A trace's addresses and sizes, in batches. Bad input raises InputError, possibly after some batches."""
+    reading, found = Reading(ByteStream(blocks_of(stream), name)), 0
+    for addresses, sizes, _ in _accesses(reading):
+        found += len(addresses)
+        yield addresses, sizes
+    if not found:
+        raise _no_accesses(reading)
 
 
-def profile_file(path: Path, line_size: int = CACHE_LINE_SIZE) -> Profile:
-    with Path(path).open("rb") as stream:
-        return profile_stream(stream, str(path), line_size)
+def profile_stream(stream: Readable, name: str, line_size: int = CACHE_LINE_SIZE) -> Profile:
+    streams = [ByteStream(blocks_of(stream), name)]
+    return _profile(name, streams, ReadOptions(), partial(Profiler, line_size), None)
 
 
-def profile_stream(
-    stream: Readable,
-    name: str,
+def profile_file(
+    path: Path,
     line_size: int = CACHE_LINE_SIZE,
-    progress: Callable[[int], None] | None = None,
+    options: ReadOptions | None = None,
+    progress: Progress | None = None,
+    *,
+    make_profiler: Callable[[], Profiler] | None = None,
 ) -> Profile:
-    """Profile a trace. `progress` is told the number of accesses so far."""
-    reading, profiler = Reading(ByteStream(blocks_of(stream), name)), Profiler(line_size)
+    """Profile a trace file, standard input (`-`) or a drmemtrace folder, whose files are kept apart."""
+    path, options = Path(path), options or ReadOptions()
+    files = [path]
+    if path != STANDARD_INPUT and path.is_dir():
+        files, options = thread_files(path), replace(options, format=options.format or "drmemtrace")
+        if not files:
+            cause = (
+                table.RAW_DRMEMTRACE
+                if any(path.rglob("*.raw*"))
+                else "this folder holds no drmemtrace files. Name one trace."
+            )
+            raise InputError(f"{place_of(path)}: {cause}")
+    make_profiler = make_profiler or partial(Profiler, line_size)
+    return _profile(place_of(path), list(map(open_stream, files)), options, make_profiler, progress)
+
+
+def _profile(
+    place: str,
+    streams: list[ByteStream],
+    options: ReadOptions,
+    make: Callable[[], Profiler],
+    progress: Progress | None,
+) -> Profile:
+    reading, parts = Reading(streams[0], options), list[Profile]()
+    done, threads = 0, set[int]()
+    for reading.stream in streams:
+        profilers, named = _feed(reading, make, partial(_tell, progress, done))
+        parts += [profiler.finish(thread=len(parts) + index) for index, profiler in enumerate(profilers)]
+        done += sum(profiler.accesses for profiler in profilers)
+        threads |= named
+        if len(named) > 1 and not options.per_thread:
+            reading.warn(
+                f"its {len(named):,} threads were merged, as if they shared one cache. "
+                "--per-thread keeps them apart (`per_thread` in a config)."
+            )
+    reading.stream = ByteStream((), place) if len(streams) > 1 else reading.stream
+    if not parts:
+        raise _no_accesses(reading)
+    if options.per_thread and not threads:
+        reading.warn("it names no threads, so there are none to keep apart")
+    notes: dict[str, Any] = {
+        "format": reading.format,
+        "skipped_lines": reading.skipped_lines,
+        "warnings": reading.warnings,
+    }
+    if len(parts) == 1:
+        return replace(parts[0], details=notes)
+    return Profile.combine(parts, details=notes | {"threads": len(parts)})
+
+
+def _tell(progress: Progress | None, before: int, count: int) -> None:
+    if progress:
+        progress(before + count)
+
+
+def _feed(
+    reading: Reading, make: Callable[[], Profiler], progress: Progress
+) -> tuple[list[Profiler], set[int]]:
+    """A profiler for each thread that is kept apart, and the threads that the trace names."""
+    profilers: dict[int, Profiler] = {}
+    named, count = set[int](), 0
+
+    def feed(batch: Accesses, present: list[int]) -> None:
+        apart = present if reading.options.per_thread and present else [0]
+        for thread in apart:
+            own = batch.threads == thread if len(apart) > 1 else slice(None)
+            if thread not in profilers:
+                profilers[thread] = make()
+            profilers[thread].feed(batch.addresses[own], batch.sizes[own])
+
     # The engine works on one batch while the next is unpacked and parsed.
     with ThreadPoolExecutor(1) as worker:
         feeding: Future[None] = worker.submit(lambda: None)
-        for batch in _accesses(reading):
+        for batch in (batch for batch in _accesses(reading) if len(batch.addresses)):
+            present = _threads_in(batch) if len(named) <= MAX_THREADS else []
+            named.update(present)
+            if reading.options.per_thread and len(named) > MAX_THREADS:
+                raise reading.error(
+                    f"it names more than {MAX_THREADS:,} threads, the most that can be kept apart."
+                )
             feeding.result()
-            if progress:
-                progress(profiler.accesses)
-            feeding = worker.submit(profiler.feed, *batch)
+            progress(count)
+            count += len(batch.addresses)
+            feeding = worker.submit(feed, batch, present)
         feeding.result()
-    notes = {"format": reading.format, "skipped_lines": reading.skipped_lines, "warnings": reading.warnings}
-    return profiler.finish(details=notes)
+    return list(profilers.values()), named
+
+
+def _threads_in(batch: Accesses) -> list[int]:
+    if (threads := batch.threads) is None:
+        return []
+    return list(dict.fromkeys(threads[np.append(True, threads[1:] != threads[:-1])].tolist()))
+
+
+def _no_accesses(reading: Reading) -> InputError:
+    return reading.error(
+        f"this {reading.format} trace holds no data accesses (reads or writes), so it has no profile"
+    )
 
 
 def _accesses(reading: Reading) -> Iterator[Accesses]:
-    reading.stream = unpacked(reading.stream, _members)
-    kind, found = _detect(reading), False
+    formats = table.candidates(reading.options)
+    if RAW_NAME.fullmatch(reading.stream.name):
+        raise reading.error(table.RAW_DRMEMTRACE)
+    reading.stream = unpacked(reading.stream, _members, endless=True)
+    kind = _detect(reading, formats)
     reading.format = kind.name
-    for batch in kind.read(reading):
-        found |= len(batch[0]) > 0
-        yield batch
-    if not found:
-        raise reading.error(
-            f"this {reading.format} trace holds no data accesses (reads or writes), so it has no profile"
-        )
+    return kind.read(reading)
 
 
 def _members(archive: ByteStream, files: list[str]) -> list[str]:
@@ -66,25 +177,42 @@ def _members(archive: ByteStream, files: list[str]) -> list[str]:
     chunks = {int(found[1]): file for file in files if (found := CHUNK.fullmatch(file))}
     if not chunks and len(files) <= 1:
         return files
+    if "[Content_Types].xml" in files:
+        raise archive.error("this is a workbook. Save the trace as CSV.")
     if len(chunks) != len(files):
-        raise archive.error(f"the archive holds {len(files)} files. Unpack it, and give one trace.")
+        raise archive.error(f"the archive holds {len(files)} files. Unpack it, and give one trace or folder.")
     for number in range(len(chunks)):
         if number not in chunks:
             raise archive.error("it is missing from the zip file", f"member 'chunk.{number:04}'")
     return [chunks[number] for number in range(len(chunks))]
 
 
-def _detect(reading: Reading) -> TraceFormat:
-    """The format that fits best. A Pin build may print much of its own before the first record."""
-    stream = reading.stream
-    if binary := next((kind for kind in FORMATS if kind.fit(stream.peek(1024)) == math.inf), None):
-        return binary
-    reading.stream = ByteStream(text.as_plain_text(stream), stream.place)
-    for size, least in ((text.SAMPLE_BYTES, 0.5), (BLOCK_BYTES, 0)):
+def _best(formats: list[TraceFormat], head: bytes, least: float = 0) -> TraceFormat | None:
+    fits = [kind.fit(head) for kind in formats]
+    return formats[fits.index(max(fits))] if max(fits, default=0) > least else None
+
+
+def _detect(reading: Reading, formats: list[TraceFormat]) -> TraceFormat:
+    """The format that fits best. One that the user named is taken even if it does not fit."""
+    stream, named = reading.stream, len(formats) < len(table.FORMATS)
+    head = stream.peek(MARK_BYTES)
+    texts = [kind for kind in formats if kind.is_text]
+    if kind := _best([kind for kind in formats if not kind.is_text], head):
+        return kind
+    if not reading.options.columns and (cause := table.lookalike(head)):
+        raise reading.error(cause)
+    if not texts and (is_binary(head) or not head) and formats[0].key != "drmemtrace":
+        return formats[0]
+    if not texts:
+        raise reading.error(f"this is no {formats[0].name} trace. Give it by itself, without --format.")
+    reading.stream = as_plain_text(stream)
+    # A Pin build may print much of its own before the first record.
+    for size, least in ((text.SAMPLE_BYTES, 1), (BLOCK_BYTES, 0)):
         head = reading.stream.peek(size)
-        if max(fits := [kind.fit(head) for kind in FORMATS]) > least:
-            return FORMATS[fits.index(max(fits))]
+        if kind := _best(texts, head, least):
+            return kind
     if not head.strip():
         raise reading.error("the trace is empty")
-    names = ", ".join(dict.fromkeys(kind.name for kind in FORMATS))
-    raise reading.error(f"{text.shown(head)} does not begin a trace in a known format ({names})", "line 1")
+    if named and not is_binary(head[:MARK_BYTES]):
+        return texts[0]
+    raise reading.error(table.unknown(head))

@@ -1,8 +1,10 @@
 """What every format's reader works from, and what it yields."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +12,43 @@ from numpy.typing import NDArray
 from perfatlas.core.errors import InputError
 from perfatlas.core.reading.streams import ByteStream
 
-Accesses = tuple[NDArray[np.uint64], NDArray[np.uint32]]
-"""Start addresses, and sizes in bytes."""
+ROLES = ("address", "key", "op", "size", "thread")
+CERTAIN = 1e9
+"""The fit of a binary format's mark, which no count of lines reaches."""
+
+
+class Accesses(NamedTuple):
+    addresses: NDArray[np.uint64]
+    sizes: NDArray[np.uint32]
+    """In bytes."""
+    threads: NDArray[np.uint64] | None = None
+    """Which thread made each, where the trace says."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a user may settle about a trace file."""
+
+    format: str = ""
+    columns: str = ""
+    """A table's columns by header or number from 1: `address=3,op=type`. A lone one is the address."""
+    address_base: int | None = None
+    per_thread: bool = False
+
+    def __post_init__(self) -> None:
+        if self.address_base not in (None, 10, 16):
+            raise InputError(f"the address base must be 10 or 16, not {self.address_base}.")
+        roles = self.roles()
+        if roles and (not roles.keys() <= set(ROLES) or ("address" in roles) == ("key" in roles)):
+            raise InputError(
+                f"columns {self.columns!r}: name the column of `address` or of `key`, and if you like "
+                "those of "
+                "`op`, `size` and `thread`, as in address=3,op=2."
+            )
+
+    def roles(self) -> dict[str, str]:
+        pairs = (re.split("[=:]", part, maxsplit=1) for part in self.columns.split(",") if part.strip())
+        return {(role[0].strip().lower() if role else "address"): name.strip() for *role, name in pairs}
 
 
 @dataclass
@@ -19,6 +56,7 @@ class Reading:
     """One reading of a trace: its bytes, and what has been learned of it."""
 
     stream: ByteStream
+    options: ReadOptions = field(default_factory=ReadOptions)
     format: str = ""
     skipped_lines: int = 0
     warnings: list[str] = field(default_factory=list)
@@ -27,13 +65,17 @@ class Reading:
         return self.stream.error(cause, place)
 
     def warn(self, message: str) -> None:
-        self.warnings.append(message)
-        warnings.warn(f"{self.stream.place}: {message}", stacklevel=2)
+        if message not in self.warnings:
+            self.warnings.append(message)
+            warnings.warn(f"{self.stream.place}: {message}", stacklevel=2)
 
 
 @dataclass(frozen=True)
 class TraceFormat:
+    key: str
+    """What `--format` calls it. Variants of one format share a key."""
     name: str
     fit: Callable[[bytes], float]
-    """How well the start of a file fits: the lines that do, or infinity for a binary format's mark."""
+    """How well the start of a file fits: the number of its lines that do, or CERTAIN and more."""
     read: Callable[[Reading], Iterator[Accesses]]
+    is_text: bool = True

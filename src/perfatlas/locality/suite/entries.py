@@ -2,10 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from perfatlas.core.errors import InputError
 from perfatlas.locality.config import LocalityConfig, Recording
+from perfatlas.locality.formats.folders import is_one_run, thread_files
+from perfatlas.locality.formats.source import ReadOptions
+from perfatlas.locality.formats.table import candidates
 from perfatlas.workloads.table import bundled_table, read_workloads, warn_of_shell_syntax
 from perfatlas.workloads.workload import Workload
 
@@ -37,6 +42,23 @@ def trace_files(config: LocalityConfig) -> list[Recording]:
     ]
 
 
+def trace_parts(path: Path) -> list[Path]:
+    """The files that a trace is read from: itself, or the threads of a drmemtrace folder."""
+    return thread_files(path) if path.is_dir() else [path]
+
+
+def trace_options(trace: Recording) -> dict[str, Any]:
+    """The `ReadOptions` that an entry sets. Defaults are left out, so that they change no digest."""
+    given = {
+        field.name: value for field in fields(ReadOptions) if (value := getattr(trace, field.name, None))
+    }
+    try:
+        candidates(ReadOptions(**given))
+    except InputError as error:
+        raise InputError(f"locality.traces, {trace.path}: {error}") from None
+    return given
+
+
 def profile_files(config: LocalityConfig) -> list[Recording]:
     return _files(config.profiles, "profiles", "*.parquet")
 
@@ -54,7 +76,7 @@ def distinct_names(paths: Sequence[Path]) -> list[str]:
 def _files(entries: Sequence[Path | Recording], key: str, pattern: str) -> list[Recording]:
     by_file: dict[Path, Recording] = {}
     for entry in (Recording(path=entry) if isinstance(entry, Path) else entry for entry in entries):
-        if entry.path.is_file():
+        if entry.path.is_file() or (key == "traces" and entry.path.is_dir() and is_one_run(entry.path)):
             by_file[entry.path.resolve()] = entry
             continue
         if not entry.path.is_dir():
@@ -62,6 +84,11 @@ def _files(entries: Sequence[Path | Recording], key: str, pattern: str) -> list[
         if entry.name:
             raise InputError(f"locality.{key}: {entry.path} is a folder, so it cannot have one `name`.")
         files = [file for file in sorted(entry.path.rglob(pattern)) if _holds_data(file, entry.path)]
+        if key == "traces":
+            runs = [
+                folder for folder in sorted(entry.path.rglob("*")) if folder.is_dir() and is_one_run(folder)
+            ]
+            files = sorted({next((run for run in runs if run in file.parents), file) for file in files})
         if not files:
             raise InputError(f"locality.{key}: the folder {entry.path} holds no {key}.")
         for file in files:

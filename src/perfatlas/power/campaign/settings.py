@@ -19,7 +19,17 @@ PI_MAX_WATTS = {"Raspberry Pi 3": 15, "Raspberry Pi 4": 20, "Raspberry Pi 5": 30
 Flag = Literal["throttled", "multiplexed", "user_only", "zero_event"]
 Threads = Annotated[int, Field(ge=1, le=MAX_THREADS)]
 # The keys of a meter that only some kinds have.
-LOG_KEYS = ("logs", "align", "lag_seconds", "max_lag_seconds", "time_column", "watts_column", "timezone")
+LOG_KEYS = (
+    "logs",
+    "align",
+    "lag_seconds",
+    "max_lag_seconds",
+    "time_column",
+    "watts_column",
+    "time_unit",
+    "watts_unit",
+    "timezone",
+)
 METER_KEYS = {kind: meter.keys for kind, meter in METERS.items()} | {"log": LOG_KEYS}
 
 
@@ -47,10 +57,14 @@ class MeterSettings(Settings):
     """log: how far its clock is ahead, if you know."""
     max_lag_seconds: float | None = Field(default=None, gt=0)
     """log: how far from `lag_seconds` to search for the lag. The default has no limit."""
-    time_column: str | None = None
-    """log: the header of the times, if it isn't found."""
-    watts_column: str | None = None
-    """log: the header of the power, if it isn't found."""
+    time_column: str | int | None = None
+    """log: the column of times, if it isn't found: a header, or a number from 1."""
+    watts_column: str | int | None = None
+    """log: the column of power, likewise, or a product such as `Bus Voltage * Current`."""
+    time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None
+    """log: the unit of its times, if their header does not say."""
+    watts_unit: Literal["W", "mW", "uW", "kW"] | None = None
+    """log: the unit of its power, if the header does not say."""
     timezone: str | None = None
     """log: the zone of dates that name none, such as `UTC` or `Asia/Tokyo`. The default is this machine's."""
     interval_seconds: float = Field(default=0.1, ge=0.005, le=60)

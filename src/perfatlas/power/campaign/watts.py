@@ -10,7 +10,7 @@ import pandas as pd
 
 from perfatlas.core.errors import InputError
 from perfatlas.power.campaign.settings import MeterSettings
-from perfatlas.power.data.meter_log import MeterLog, estimate_lag, read_meter_log, window_means
+from perfatlas.power.data.meter_log import MeterColumns, MeterLog, estimate_lag, load_meter_log, window_means
 
 MAX_IMPLAUSIBLE_SHARE = 0.05
 """Fewer readings than this are glitches, and left out of the mean."""
@@ -90,7 +90,7 @@ def _from_logs(runs: pd.DataFrame, meter: MeterSettings) -> list[Power]:
     # With several logs, the one with the most readings in a run speaks for it.
     for path in log_files(meter):
         try:
-            log = read_meter_log(path, meter.time_column, meter.watts_column, meter.timezone)
+            log = load_meter_log(path, MeterColumns.of(meter))
             lag = _lag(path, log, runs, meter)
         except InputError as error:
             # The runs are dear, and the other logs and boards may be fine.

@@ -1,16 +1,16 @@
 """Reads a power table: a row for each run, with its conditions, event totals and measured watts."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reading.sheets import Sheet, column_key, read_sheet
+from perfatlas.core.reading.sheets import ANY_NUMBER, Sheet, column_key, read_sheet
+from perfatlas.core.reading.summaries import rows_before_summaries
 from perfatlas.power.data.samples import UNNAMED_BOARD, Floats, event_columns
-from perfatlas.power.data.source import listed
 from perfatlas.power.models.published import PAPER_EVENTS
 
 MAX_ROWS = 200_000
@@ -18,61 +18,139 @@ MAX_EVENTS = 64
 MAX_BOARDS = 64
 MAX_GHZ = 10
 MAX_COUNT = 1e24
-# The least and the most that a cell may hold.
-RANGES = {
-    "threads": (0, 1e5),
-    "frequency_ghz": (1e-3, MAX_GHZ),
-    "seconds": (1e-6, 1e9),
-    "watts": (1e-6, 1e6),
-    "volts": (1e-3, 1e4),
-}
 FREQUENCY_UNITS = {"MHz": 1e3, "kHz": 1e6, "Hz": 1e9}
-REQUIRED = ("workload", "threads", "frequency_ghz", "seconds", "watts")
-TEXT_COLUMNS = ("core", "scope", "event_specs", "reason", "flags")
-OPTIONAL = ("board", "volts", "usable", "synthetic", *TEXT_COLUMNS, *PAPER_EVENTS)
-ALIASES = {
-    "watts_w": "watts",
-    "seconds_s": "seconds",
-    "volts_v": "volts",
-    **{f"PAPI_{event}": event for event in PAPER_EVENTS},
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A column of numbers. Its header is its name, or one of `stems` and one of `units`."""
+
+    noun: str
+    low: float
+    high: float
+    stems: tuple[str, ...] = ()
+    units: dict[str, float] = field(default_factory=dict)
+    """How many of each unit make one of ours."""
+    usual: tuple[float, float] = ANY_NUMBER
+    """By which a cell such as 1.200 is doubted."""
+    may_be_empty: bool = False
+
+    def spellings(self) -> dict[str, float]:
+        return {f"{stem}_{unit}".strip("_"): per for stem in self.stems for unit, per in self.units.items()}
+
+
+PER_GHZ = {"ghz": 1.0} | {unit.lower(): per for unit, per in FREQUENCY_UNITS.items()}
+QUANTITIES = {
+    "threads": Quantity("count", 0, 1e5, ("number_of_threads", "thread_count", "num_threads"), {"": 1}),
+    "frequency_ghz": Quantity(
+        "frequency", 1e-3, MAX_GHZ, ("frequency", "freq", "cpu_frequency", "clock"), PER_GHZ, (0.01, MAX_GHZ)
+    ),
+    "max_frequency_ghz": Quantity(
+        "frequency", 1e-3, MAX_GHZ, ("max_frequency",), PER_GHZ, (0.01, MAX_GHZ), True
+    ),
+    "seconds": Quantity(
+        "duration",
+        1e-6,
+        1e9,
+        ("seconds", "duration", "run_time", "elapsed", "elapsed_time", "time"),
+        {"s": 1, "sec": 1, "seconds": 1, "ms": 1e3, "milliseconds": 1e3, "us": 1e6, "μs": 1e6, "min": 1 / 60},
+        (0, 1e3),
+    ),
+    "watts": Quantity(
+        "power",
+        1e-6,
+        1e6,
+        ("watts", "power", "mean_power", "average_power", "avg_power"),
+        {"w": 1, "watts": 1, "mw": 1e3, "milliwatts": 1e3, "kw": 1e-3},
+        (0.01, 1e3),
+    ),
+    "volts": Quantity(
+        "voltage", 1e-3, 1e4, ("volts", "voltage"), {"v": 1, "volts": 1, "mv": 1e3}, (0.1, 500), True
+    ),
+    "utilisation": Quantity(
+        "utilisation",
+        0,
+        1,
+        ("utilisation", "utilization"),
+        {"": 1, "percent": 100, "pct": 100},
+        may_be_empty=True,
+    ),
+    "starts": Quantity("number of starts", 1e-300, 1e300, may_be_empty=True),
+    "work": Quantity("amount of work", 1e-300, 1e300, may_be_empty=True),
 }
-UNITS = {"seconds": ("s", "sec", "seconds"), "watts": ("w", "watts"), "volts": ("v", "volts")}
-SUMMARY_NAMES = ("total", "totals", "grand_total", "average", "promedio", "合計", "平均")
+EVENT = Quantity("count", 0, MAX_COUNT, may_be_empty=True)
+TEXT_COLUMNS = ("core", "scope", "event_specs", "reason", "flags")
+OPTIONAL = ("workload", "board", "usable", "synthetic", *TEXT_COLUMNS, *PAPER_EVENTS, *QUANTITIES)
+SPELLINGS = [header for quantity in QUANTITIES.values() for header in quantity.spellings()]
+ALIASES = {f"PAPI_{event}": event for event in PAPER_EVENTS}
 TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
+Columns = dict[str, tuple[str, float]]
+"""For each quantity that a sheet has: its column, and how many of the column's unit make one of ours."""
 
-def read_power_table(path: Path) -> pd.DataFrame:
-    """The table, checked. It always has `board` and `usable`; an event that wasn't counted is NaN.
 
-    `attrs["ignored"]` lists the headers of the columns that mean nothing here.
+def read_power_table(path: Path, needs_watts: bool = True) -> pd.DataFrame:
+    """The table, checked. It always has `workload`, `board` and `usable`; an uncounted event is NaN.
+
+    Runs to predict need no watts and no names. `attrs["ignored"]` lists the headers that mean nothing here.
     """
-    required = [column for column in REQUIRED if column != "frequency_ghz"]
-    sheet = read_sheet(path, required, ("frequency_ghz", *OPTIONAL), ALIASES)
-    sheet = _without_totals(_without_units(sheet))
-    events = event_columns(sheet.columns)
+    sheet = read_sheet(path, (), (*OPTIONAL, *SPELLINGS), ALIASES, max_rows=MAX_ROWS)
+    found = _quantity_columns(sheet)
+    required = ("workload", "seconds", "watts") if needs_watts else ("seconds",)
+    sheet.require(*(name for name in required if name not in found))
+    events, sheet = event_columns(sheet.columns), _without_units(sheet, found)
+    measured = [found[name][0] for name in ("seconds", "watts") if name in found]
+    sheet = _without_summaries(sheet, [*measured, *events[:MAX_EVENTS]])
     if not len(sheet):
-        raise InputError(f"{path}: there are no runs under the header.")
+        raise InputError(f"{sheet.path}: there are no runs under the header.")
     boards = set(sheet.texts("board"))
-    for what, count, limit in (
-        ("rows", len(sheet), MAX_ROWS),
-        ("events", len(events), MAX_EVENTS),
-        ("boards", len(boards), MAX_BOARDS),
-    ):
+    for what, count, limit in (("events", len(events), MAX_EVENTS), ("boards", len(boards), MAX_BOARDS)):
         if count > limit:
-            raise InputError(f"{path}: {count:,} {what} are more than the limit of {limit:,}.")
+            raise InputError(f"{sheet.path}: {count:,} {what} are more than the limit of {limit:,}.")
 
     usable = _truths(sheet, "usable", default=True)
+    numbered = [f"{sheet.unit} {line}" for line in sheet.lines]
     columns: dict[str, object] = {
-        "workload": _names(sheet, "workload"),
+        "workload": _names(sheet, "workload") if "workload" in sheet else numbered,
         "board": _names(sheet, "board") if any(boards) else UNNAMED_BOARD,
     }
-    for column in [*(name for name in RANGES if name in REQUIRED or name in sheet), *events]:
-        columns[column] = _numbers(sheet, column, usable)
+    for name, (column, unit) in found.items():
+        if name in required or name == "volts" or any(sheet.texts(column)):
+            quantity = QUANTITIES[name]
+            if name == "watts" and not needs_watts:
+                quantity = replace(quantity, may_be_empty=True)
+            columns[name] = _numbers(sheet, column, unit, quantity, usable)
+    columns |= {
+        event: _numbers(_without_perf_remarks(sheet, event), event, 1, EVENT, usable) for event in events
+    }
     columns |= {column: sheet.texts(column) for column in TEXT_COLUMNS if column in sheet}
     table = pd.DataFrame(columns).assign(usable=usable, synthetic=_truths(sheet, "synthetic", default=False))
-    used = {*table, _frequency_column(sheet)[0]}
+    used = {*table, *(column for column, _ in found.values())}
     table.attrs["ignored"] = [header for column, header in sheet.headers.items() if column not in used]
     return table
+
+
+def _quantity_columns(sheet: Sheet) -> Columns:
+    """A quantity's own name goes before other spellings, and earlier stems before later ones."""
+    found: Columns = {}
+    for name, quantity in QUANTITIES.items():
+        spelled = [
+            (column, unit) for column, unit in ({name: 1.0} | quantity.spellings()).items() if column in sheet
+        ]
+        if len(spelled) > 1 and not spelled[0][0].startswith((name, quantity.stems[0])):
+            first, second = (sheet.headers[column] for column, _ in spelled[:2])
+            raise InputError(f"{sheet.path}: the {quantity.noun} may be '{first}' or '{second}'. Keep one.")
+        if spelled:
+            column, unit = spelled[0]
+            found[name] = (column, 100 if name == "utilisation" and "%" in sheet.headers[column] else unit)
+        elif name == "frequency_ghz" and (
+            bare := next((stem for stem in quantity.stems if stem in sheet), None)
+        ):
+            raise InputError(
+                f"{sheet.path}: the column '{sheet.headers[bare]}' names no unit. Call it frequency_ghz or "
+                "frequency_mhz."
+            )
+    return found
 
 
 def _rows(sheet: Sheet, rows: slice) -> Sheet:
@@ -80,38 +158,26 @@ def _rows(sheet: Sheet, rows: slice) -> Sheet:
     return replace(sheet, cells=cells, lines=sheet.lines[rows])
 
 
-def _without_units(sheet: Sheet) -> Sheet:
-    """The sheet without a row of units under its header, if they are the units that the columns need."""
-    frequency = _frequency_column(sheet)[0]
-    units = {**UNITS, frequency: (frequency.removeprefix("frequency_"),)}
-    cells = {column: column_key(sheet.texts(column)[0]) for column in ("threads", *units) if len(sheet)}
+def _without_units(sheet: Sheet, found: Columns) -> Sheet:
+    """The sheet without a row of units under its header, if they are the units that the headers name."""
+    cells = {name: column_key(sheet.texts(column)[0]) for name, (column, _) in found.items() if len(sheet)}
     if not cells or any(character.isdigit() for character in "".join(cells.values())):
         return sheet
-    for column, allowed in units.items():
-        if cells[column] not in ("", *allowed):
-            found = sheet.texts(column)[0][:60]
+    for name, (column, unit) in found.items():
+        units = QUANTITIES[name].units
+        if cells[name] and len(units) > 1 and units.get(cells[name]) != unit:
+            cell = sheet.texts(column)[0][:60]
             raise InputError(
-                f"{sheet.place(0, column)}: '{found}' is neither a number nor this column's unit."
+                f"{sheet.place(0, column)}: '{cell}' is neither a number nor this column's unit."
             )
     return _rows(sheet, slice(1, None))
 
 
-def _without_totals(sheet: Sheet) -> Sheet:
-    """The sheet without the rows of totals and averages that a spreadsheet adds below the runs."""
-    names, end = sheet.texts("workload"), len(sheet)
-    while end and column_key(names[end - 1]) in SUMMARY_NAMES and names.count(names[end - 1]) == 1:
-        end -= 1
-        warnings.warn(f"{sheet.place(end)}: '{names[end]}' is taken for a summary, not a run.", stacklevel=1)
+def _without_summaries(sheet: Sheet, measured: list[str]) -> Sheet:
+    end = rows_before_summaries(sheet, "workload", measured)
+    for row, name in enumerate(sheet.texts("workload")[end:], start=end):
+        warnings.warn(f"{sheet.place(row)}: '{name}' is taken for a summary, not a run.", stacklevel=1)
     return _rows(sheet, slice(end))
-
-
-def _frequency_column(sheet: Sheet) -> tuple[str, float]:
-    """The column of frequencies, whose header names their unit, and how many of that unit make a GHz."""
-    for unit, per_ghz in {"GHz": 1, **FREQUENCY_UNITS}.items():
-        if (column := f"frequency_{unit.lower()}") in sheet:
-            return column, per_ghz
-    found = listed(sheet.headers.values())
-    raise InputError(f"{sheet.path}: no column named 'frequency_ghz'. Its columns: {found}.")
 
 
 def _names(sheet: Sheet, column: str) -> list[str]:
@@ -129,17 +195,17 @@ def _truths(sheet: Sheet, column: str, default: bool) -> np.ndarray:
     return np.array([TRUTHS.get(cell, default) for cell in cells])
 
 
-def _numbers(sheet: Sheet, column: str, usable: np.ndarray) -> Floats:
-    if column not in RANGES:
-        sheet = _without_perf_remarks(sheet, column)
-    cells, unit = _frequency_column(sheet) if column == "frequency_ghz" else (column, 1)
-    values = sheet.numbers(cells) / unit
-    low, high = RANGES.get(column, (0, MAX_COUNT))
-    wrong = usable & ((values < low) | (values > high) | (np.isnan(values) & (column in REQUIRED)))
+def _numbers(sheet: Sheet, column: str, unit: float, quantity: Quantity, usable: np.ndarray) -> Floats:
+    if "percent" in quantity.units and any(cell.endswith("%") for cell in sheet.texts(column)):
+        cells = [cell.rstrip(" %") for cell in sheet.texts(column)]
+        sheet, unit = replace(sheet, cells={**sheet.cells, column: cells}), 100
+    values = sheet.numbers(column, (quantity.usual[0] * unit, quantity.usual[1] * unit)) / unit
+    empty = np.isnan(values) & (not quantity.may_be_empty)
+    wrong = usable & ((values < quantity.low) | (values > quantity.high) | empty)
     if wrong.any():
         row, others = int(np.argmax(wrong)), int(wrong.sum()) - 1
         more = f" {others} more of the column's cells are wrong too." if others else ""
-        raise InputError(f"{sheet.place(row, cells)}: {_complaint(column, values[row], low, high)}{more}")
+        raise InputError(f"{sheet.place(row, column)}: {_complaint(quantity, values[row])}{more}")
     return values
 
 
@@ -149,15 +215,17 @@ def _without_perf_remarks(sheet: Sheet, column: str) -> Sheet:
     return replace(sheet, cells={**sheet.cells, column: cells})
 
 
-def _complaint(column: str, value: float, low: float, high: float) -> str:
+def _complaint(quantity: Quantity, value: float) -> str:
     if np.isnan(value):
-        return f"no value. Every run needs its {column}: fill it in, or delete the row."
-    if column == "frequency_ghz" and value > high:
+        return f"no value. Every run needs its {quantity.noun}: fill it in, or delete the row."
+    if quantity.noun == "frequency" and value > quantity.high:
         for unit, per_ghz in FREQUENCY_UNITS.items():
-            if value / per_ghz <= high:
+            if value / per_ghz <= quantity.high:
                 return f"{value:.10g} looks like a frequency in {unit}. Write it in GHz: {value / per_ghz:g}."
-    quantity = {"watts": "power", "volts": "voltage", "seconds": "duration", "frequency_ghz": "frequency"}
+    if quantity.noun == "utilisation" and value > 1:
+        return (
+            f"{value:g} is over 1, the whole machine. For percentages, call the column utilisation_percent."
+        )
     if value <= 0:
-        sign = "negative" if value < 0 else "zero"
-        return f"{value:g} is a {sign} {quantity.get(column, 'count')}, which no run can have."
-    return f"{value:g} is outside the plausible range, {low:g} to {high:g}."
+        return f"{value:g} is a {'negative' if value < 0 else 'zero'} {quantity.noun}, which no run can have."
+    return f"{value:g} is outside the plausible range, {quantity.low:g} to {quantity.high:g}."

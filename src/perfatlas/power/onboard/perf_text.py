@@ -7,7 +7,9 @@ import io
 import json
 import math
 import re
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +31,7 @@ _CSV_THREAD = re.compile(r".+-\d+")
 # A space between digits groups thousands, so the number of CPUs after a socket must be matched first.
 _HUMAN_ROW = re.compile(
     rf"\s*(?:(?P<time>{_STAMP}|summary)\s+)?"
-    rf"(?:(?P<cpu>CPU\d+)\s+|(?P<place>{_PLACE})\s+\d+\s+|(?P<thread>\S+-\d+)\s+)?"
+    rf"(?:(?P<cpu>CPU\d+)\s+|(?P<place>{_PLACE})\s+\d+\s+|(?P<thread>(?:\S| (?! )){{1,64}}?-\d+)\s+)?"
     rf"(?P<value>{_MISSING}|\d+(?:[.,]\d+|[{_GROUP_MARKS}]\d{{3}}(?!\d))*)\s+(?P<rest>[^\s#].*)"
 )
 _HUMAN_SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)? seconds (time elapsed|user|sys)")
@@ -39,6 +41,24 @@ _HUMAN_HEADING = re.compile(r"\s*Performance counter stats for|#\s+time\s.*\bcou
 # The line that a live estimate reads for hours, and so the one that has a quick way.
 _PLAIN_INTERVAL = re.compile(
     rf" *({_STAMP}),(\d+(?:\.\d+)?),(msec|),([A-Za-z][\w:.-]*),\d+,((?:100|[1-9]?\d)\.\d\d),"
+)
+# Whatever -x was given stands around the counter's running time and its share.
+_CSV_SEPARATOR = re.compile(r"([^\w.%]{1,4}?)\d{1,20}\1\d{1,3}[.,]\d\d(?=\1|$)")
+# Before version 4, a line ends with its event, and before 3.14 it has no unit.
+_OLD_CSV = re.compile(
+    rf"\s*(?:(?P<time>{_STAMP})[,;])?(?:CPU(?P<cpu>\d+)[,;])?(?P<value>{_MISSING}|\d+(?:\.\d+)?)[,;]"
+    r"(?:(?P<unit>msec|Joules|)[,;])?(?P<event>[A-Za-z][\w:./-]*)"
+)
+_COMMON_EVENT = re.compile(
+    r"cycles|instructions|clock|faults|branch|cache|switches|migrations|^r[\da-f]+$|/$"
+)
+_PMU = re.compile(r"(?<=\S) \[([A-Za-z_][\w.-]*)\]")
+_CLOCK = re.compile(r"(?:^|/)(?:task|cpu)-clock\b")
+# Lines with numbers that perf prints, and that hold no count: a further metric, a row of --table, a hint.
+_NO_COUNT = re.compile(
+    rf"(?:{_STAMP})?\s*(?:(?:CPU\d+|(?:{_PLACE})\s+\d+)\s*)?(?:#|[(\[] *[\d.,]+%[)\]]$)"
+    r"|[\d.,]+ \([-+][\d.,]+\) #|echo \d > /proc/|Performance counter stats|\{.*\"metric-value\""
+    r"|.{0,100}?([^\w\s.]|\t)\1{3}"
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _JSON_COMMA = re.compile(r'(" *: *-?\d+),(\d)')
@@ -59,6 +79,8 @@ class Count(NamedTuple):
     """The socket, die, core, node or thread, under `--per-socket` and the like."""
     cgroup: str | None = None
     variance_percent: float | None = None
+    pmu: str = ""
+    """The kind of core, where perf writes `cycles [cpu_core]`."""
 
 
 def _decimal(text: object) -> float:
@@ -74,12 +96,23 @@ def _grouped(text: str) -> float:
     return float(f"{''.join(groups)}.{decimals}")
 
 
+def _in_milliseconds(count: Count, value: str) -> Count:
+    """A clock without a unit is in nanoseconds if it is whole: old versions print milliseconds so."""
+    if count.unit not in ("", "ns") or not _CLOCK.search(count.event):
+        return count
+    if count.unit or not re.search(r"[.,](\d\d|\d{6})$", value):
+        return count._replace(value=count.value / 1e6, unit="msec")
+    return count
+
+
 def _from_json(line: str) -> Count | None:
     row = json.loads(_JSON_COMMA.sub(r"\1.\2", line).replace("-nan", "NaN").replace(": nan", ": NaN"))
     if "counter-value" not in row or "event" not in row:
         return None  # a further metric of the line above
-    places = [row[key] for key in ("core", "cache", "die", "socket", "node", "thread") if key in row]
-    return Count(
+    places = [
+        row[key] for key in ("core", "cache", "cluster", "die", "socket", "node", "thread") if key in row
+    ]
+    count = Count(
         event=str(row["event"]),
         value=_decimal(row["counter-value"]),
         unit=str(row.get("unit", "")),
@@ -91,6 +124,7 @@ def _from_json(line: str) -> Count | None:
         cgroup=str(row["cgroup"]) if row.get("cgroup") else None,
         variance_percent=_decimal(row["variance"]) if "variance" in row else None,
     )
+    return _in_milliseconds(count, "")
 
 
 def _is_value(field: str) -> bool:
@@ -103,7 +137,8 @@ def _from_csv(line: str, separator: str) -> Count | None:
     With a comma as both separator and decimal mark, a number spans two fields. That shows where a field
     that is never a number (the unit) or always has decimals (the percentages) is digits alone.
     """
-    fields = [field.strip(' \t"') for field in line.split(separator)]
+    cells = line.lstrip(" ").replace("<not ", "<not\0").split(separator)
+    fields = [cell.replace("\0", " ").strip(' \t"') for cell in cells]
     split_decimals = separator == ","
 
     def take() -> str:
@@ -115,14 +150,15 @@ def _from_csv(line: str, separator: str) -> Count | None:
     time = cpu = place = None
     if starts("summary"):
         take()
-    elif starts(r"\d+[.,]\d+") and len(fields) > 1 and (_is_value(fields[1]) or starts(r"CPU\d+|.*-?\d", 1)):
+    elif starts(_STAMP) or (starts(r"\d+[.,]\d+") and starts(rf"{_MISSING}|.*\d", 1)):
         time = _decimal(take())
     if starts(r"CPU\d+"):
         cpu = int(take()[3:])
     elif starts(_PLACE):
         place, _ = take(), take()
-    elif starts(_CSV_THREAD) and not _is_value(fields[0]):
-        place = take()
+    elif fields and fields[0] and not _is_value(fields[0]):  # a thread's name may hold the separator
+        length = next((index + 1 for index in range(8) if starts(_CSV_THREAD, index)), 0)
+        place = separator.join(take() for _ in range(length)) or None
     value = take()
     if not _is_value(value):
         return None
@@ -130,6 +166,8 @@ def _from_csv(line: str, separator: str) -> Count | None:
         value += "." + take()
     unit, event = take(), take()
     while event.count("/") % 2 and any("/" in field for field in fields):  # pmu/a=1,b=2/
+        event += separator + take()
+    while separator in (":", "-", "=") and fields and not starts(r"[\d.,]+%?|"):  # cycles:u
         event += separator + take()
     if not re.match(r"[^\s\d]|\d+[^\d.,]", event) or " " in event or not re.fullmatch(r"(\D\S*)?", unit):
         return None
@@ -143,9 +181,19 @@ def _from_csv(line: str, separator: str) -> Count | None:
     if not (_is_value(nanoseconds) and _CSV_PERCENT.fullmatch(running)):
         return None
     supported = value != "<not supported>"
-    return Count(
+    count = Count(
         event, _decimal(value), unit, _decimal(running), supported, time, cpu, place, cgroup or None, variance
     )
+    return _in_milliseconds(count, value)
+
+
+def _from_old_csv(line: str, is_expected: bool) -> Count | None:
+    row = _OLD_CSV.fullmatch(line)
+    if not row or not (is_expected or row["time"] or _COMMON_EVENT.search(row["event"])):
+        return None
+    time, cpu = float(row["time"]) if row["time"] else None, int(row["cpu"]) if row["cpu"] else None
+    supported = row["value"] != "<not supported>"
+    return Count(row["event"], _decimal(row["value"]), row["unit"] or "", 100.0, supported, time, cpu)
 
 
 def _is_damaged(line: str, separator: str) -> bool:
@@ -161,11 +209,15 @@ def _from_human(line: str) -> Count | None:
     if not row:
         return None
     words = re.split(r"\s[#(\[]", row["rest"])[0].split()
-    unit = words.pop(0) if len(words) > 1 and words[0] in PERF_UNITS else ""
-    if not 1 <= len(words) <= 2:
+    has_unit = len(words) > 1 and (
+        words[0] in PERF_UNITS
+        or (words[0].isalpha() and words[1].endswith("/") and words[1].count("/") == 2 and words[1][0] != "/")
+    )
+    unit = words.pop(0) if has_unit else ""
+    if not 1 <= len(words) <= 2 or not re.match(r"\w*[A-Za-z]", words[0]):
         return None
     running, variance = _HUMAN_RUNNING.search(line), _HUMAN_VARIANCE.search(line)
-    return Count(
+    count = Count(
         event=words[0],
         value=_grouped(row["value"]),
         unit=unit,
@@ -177,10 +229,11 @@ def _from_human(line: str) -> Count | None:
         cgroup=words[1] if len(words) == 2 else None,
         variance_percent=_decimal(variance[1]) if variance else None,
     )
+    return _in_milliseconds(count, row["value"])
 
 
 class PerfParser:
-    """Takes perf's output a line at a time. It skips what is no count, such as a program's own output."""
+    """Takes perf's output a line at a time. What is no count, such as a program's output, is noted."""
 
     def __init__(self, source: str) -> None:
         self.source = source
@@ -192,7 +245,16 @@ class PerfParser:
         self._line_number = 0
         self._in_table = False
         self._is_csv = False
+        self._is_old = False
         self._first_text = ""
+        self._unread_lines = 0
+        self._first_unread = ""
+
+    @property
+    def unread(self) -> list[str]:
+        """A notice of the lines that have numbers and are no counts, if there are any."""
+        notice = f"lines with numbers that are no counts are left out: {self._unread_lines:,}"
+        return [f"{self.source}: {notice}, starting with {self._first_unread}."] if self._unread_lines else []
 
     def feed(self, line: str) -> Count | None:
         self._line_number += 1
@@ -201,10 +263,13 @@ class PerfParser:
         plain = _PLAIN_INTERVAL.match(line)
         if plain:
             self._is_csv = True
-            return Count(plain[4], float(plain[2]), plain[3], float(plain[5]), time=float(plain[1]))
+            count = Count(plain[4], float(plain[2]), plain[3], float(plain[5]), time=float(plain[1]))
+            return _in_milliseconds(count, plain[2])
         line = _COLOUR.sub("", line).rstrip()
+        pmu = _PMU.search(line)
         try:
-            return self._parse(line)
+            found = self._parse(_PMU.sub("", line, 1) if pmu else line)
+            return found._replace(pmu=pmu[1]) if found and pmu else found
         except (ValueError, TypeError, OverflowError, RecursionError):
             raise self._error(f"a damaged line of counts: {line.strip()[:80]!r}") from None
 
@@ -227,16 +292,25 @@ class PerfParser:
             self._in_table = False
             return None
         separators = [separator for separator in PERF_SEPARATORS if line.count(separator) >= 4]
-        for separator in separators:
+        for separator in [*separators, *_CSV_SEPARATOR.findall(line)[:1]]:
             count = _from_csv(line, separator)
             if count:
                 self._is_csv = True
                 return count
+        count = None if self._is_csv else _from_old_csv(line, self._is_old)
+        if count:
+            self._is_old = True
+            return count
         if any(_is_damaged(line, separator) for separator in separators or PERF_SEPARATORS * self._is_csv):
             raise ValueError(line)
         # Without perf's heading, only its own wide layout is told from a program's output.
         count = _from_human(line) if self._in_table or re.match(r" {2}.*[\d>]( {6}| msec )\S", line) else None
-        return count if count and not self._is_csv else None
+        if count and not self._is_csv:
+            return count
+        if re.search(r"\d", text) and not _NO_COUNT.match(text):
+            self._unread_lines += 1
+            self._first_unread = self._first_unread or f"line {self._line_number}, {text[:60]!r}"
+        return None
 
     def _error(self, cause: str) -> BadInput:
         return BadInput(f"{self.source}, line {self._line_number}: {cause}.")
@@ -251,15 +325,19 @@ class PerfParser:
                 yield count
         if not found:
             holds = f"It starts {self._first_text[:100]!r}" if self._first_text else "It is empty"
+            if self._first_text.startswith("PERFILE"):
+                holds = "It is the perf.data of perf record or perf stat record"
+            elif re.search(r"[\0-\x06]", self._first_text):
+                holds = "It is unknown binary data"
             raise BadInput(
                 f"{self.source}: no counts of perf stat. {holds}. Save them with perf stat -o FILE."
             )
 
 
 def perf_lines(path: Path) -> Iterator[str]:
-    """The lines of a file or pipe, also as a Windows shell saves the output of ssh."""
-    with path.open("rb") as raw:
-        wide = raw.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    """The lines of a file, a pipe or `-`, also as a Windows shell saves the output of ssh."""
+    with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as raw:
+        wide = raw.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # type: ignore[union-attr]
         text = io.TextIOWrapper(
             raw, "utf-16" if wide else "utf-8-sig", "replace" if wide else "surrogateescape"
         )

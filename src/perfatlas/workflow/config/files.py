@@ -1,6 +1,7 @@
 """Reads and merges config files, remembering where each key was written."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -64,9 +65,7 @@ class _Reader:
     def read(self, node: yaml.Node, key: Key = ()) -> Any:
         self.count += 1
         if self.count > MAX_CONFIG_VALUES or len(key) > MAX_CONFIG_DEPTH:
-            raise InputError(
-                f"{self.path}: more than {MAX_CONFIG_VALUES:,} values, or {MAX_CONFIG_DEPTH} levels of them."
-            )
+            raise _too_large(self.path)
         self.places.setdefault(key, self._place(node))
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, key)
@@ -101,10 +100,32 @@ class _Reader:
         return f"{self.path}, line {node.start_mark.line + 1}"
 
 
+def _too_large(path: Path) -> InputError:
+    return InputError(
+        f"{path}: more than {MAX_CONFIG_VALUES:,} values, or {MAX_CONFIG_DEPTH} levels of them."
+    )
+
+
+def _check_size(path: Path, text: str) -> None:
+    """Counts with the C parser, which builds nothing. The Python one words a syntax error better."""
+    values = 0.0
+    shares = [1.0]  # for each open collection: half of a mapping's nodes are keys
+    with suppress(yaml.YAMLError):
+        for event in yaml.parse(text, yaml.CSafeLoader):
+            values += shares[-1] * isinstance(event, yaml.NodeEvent)
+            if isinstance(event, yaml.CollectionStartEvent):
+                shares.append(0.5 if isinstance(event, yaml.MappingStartEvent) else 1)
+            elif isinstance(event, yaml.CollectionEndEvent):
+                shares.pop()
+            if values > MAX_CONFIG_VALUES or len(shares) > MAX_CONFIG_DEPTH + 2:
+                raise _too_large(path)
+
+
 def _read_file(path: Path) -> tuple[dict[str, Any], dict[Key, str]]:
     text = read_text(path, MAX_CONFIG_BYTES).replace("\xa0", " ")
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and holds none inside text
+    _check_size(path, text)
     reader = _Reader(path)
     try:
         root = yaml.compose(text, yaml.SafeLoader)

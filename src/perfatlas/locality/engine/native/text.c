@@ -2,7 +2,8 @@
 
 #include "lines.h"
 
-enum { MAX_HEX_DIGITS = 16, MAX_SIZE_DIGITS = 5, MIN_WORD_LETTERS = 3, ESCAPE = 27 };
+enum { MAX_HEX_DIGITS = 16, MAX_SIZE_DIGITS = 5, MIN_WORD_LETTERS = 3, ESCAPE = 27, WORD_BYTES = 7 };
+static const uint64_t FNV_START = 0xcbf29ce484222325, FNV_PRIME = 0x100000001b3;
 
 /* A digit's value plus one, so that 0 means "no digit". */
 static const uint8_t HEX_DIGIT[256] = {
@@ -15,9 +16,9 @@ static const uint8_t HEX_DIGIT[256] = {
 typedef const uint8_t *Cursor;
 
 typedef struct {
-    uint64_t address;
+    uint64_t address, second_address, thread;
     uint32_t size;
-    unsigned accesses; /* 0 for an instruction fetch, 2 for a read and a write */
+    unsigned accesses; /* 0 for an instruction fetch, 2 for a read and a write; or OPERATION_SKIPPED */
 } Record;
 
 typedef enum { LINE_IGNORED, LINE_CLOSING, LINE_SKIPPED, LINE_GARBLED } Other;
@@ -92,6 +93,17 @@ KERNEL bool take_size(Cursor *at, uint32_t *size) {
     return *at > start && *at - start <= MAX_SIZE_DIGITS && *size <= MAX_ACCESS_BYTES;
 }
 
+/* A negative number becomes its two's complement, which is as good a key. */
+KERNEL bool take_decimal(Cursor *at, uint64_t *value) {
+    bool negative = take(at, '-'), overflow = false;
+    Cursor start = *at;
+    uint64_t number = 0;
+    for (unsigned digit; (digit = (unsigned)**at - '0') < 10; ++*at)
+        overflow |= __builtin_mul_overflow(number, 10, &number) || __builtin_add_overflow(number, digit, &number);
+    *value = negative ? -number : number;
+    return *at > start && !overflow;
+}
+
 /* Takes fields that we have no use for. A colon there means that another record ran into this one. */
 KERNEL bool take_rest(Cursor *at, bool colons) {
     for (Eight text; text = *(const Eight *)*at, ALL((text >= ' ') & (text != ':'));) *at += sizeof text;
@@ -104,12 +116,24 @@ KERNEL bool take_pin_operation(Cursor *at) {
            take_blanks(at);
 }
 
-KERNEL bool take_pin(Cursor *at, Record *record, bool sized) {
+/* Such as "; TID: 7" or " 8 [thread 7]", where 8 is the size. */
+KERNEL bool take_pin_thread(Cursor *at, Record *record) {
+    if (take_blanks(at) && HEX_DIGIT[**at] && !take_size(at, &record->size)) return false;
+    while (take_blanks(at) || take(at, ';') || take(at, ',') || take(at, '[') || take(at, '(')) {}
+    if (!take_word(at, "tid") && !take_word(at, "thread")) return false;
+    while (take_blanks(at) || take(at, ':') || take(at, '=') || take(at, '_') || take_word(at, "id")) {}
+    if (!take_hex(at, &record->thread)) return false; /* it need only tell threads apart */
+    if (!take(at, ']')) take(at, ')');
+    return at_line_end(at);
+}
+
+KERNEL bool take_pin(Cursor *at, Record *record, Syntax syntax) {
     uint64_t instruction;
     if (!take_hex(at, &instruction) || !take_pin_operation(at)) return false;
     /* glibc prints a null pointer as (nil). */
     if (!(**at == '(' ? take_word(at, "(nil)") : take_hex(at, &record->address))) return false;
-    if (!sized) return at_line_end(at);
+    if (syntax == SYNTAX_PIN) return at_line_end(at);
+    if (syntax == SYNTAX_PIN_THREADED) return take_pin_thread(at, record);
     return take_blanks(at) && take_size(at, &record->size) &&
            (take_blanks(at) ? take_rest(at, false) : **at == '\n');
 }
@@ -144,11 +168,85 @@ KERNEL bool take_memtrace(Cursor *at, Record *record) {
            take_hex(at, &record->address) && at_line_end(at);
 }
 
-KERNEL bool take_record(Syntax syntax, Cursor *at, Record *record) {
+KERNEL bool is_loose_separator(uint8_t c) { return is_blank(c) || c == ',' || c == ':' || c == ';'; }
+
+KERNEL bool ends_field(uint8_t c, int separator) {
+    return c == '\n' || (separator == ' ' ? is_loose_separator(c) : c == separator || c == '\r');
+}
+
+KERNEL void take_padding(Cursor *at, int separator) {
+    while (is_blank(**at) && **at != separator) ++*at;
+}
+
+/* Takes a field of any text, and hashes it with FNV-1a. `word` gets its start, as Fields.operations has it. */
+KERNEL bool take_text(Cursor *at, int separator, bool quoted, uint64_t *hash, uint64_t *word) {
+    Cursor start = *at, end;
+    while (quoted ? **at != '\n' && (**at != '"' || ((*at)[1] == '"' && ++*at)) : !ends_field(**at, separator)) ++*at;
+    for (end = *at; end > start && is_blank(end[-1]);) end--;
+    *hash = FNV_START, *word = 0;
+    for (Cursor c = start; c < end; c++) {
+        *hash = (*hash ^ *c) * FNV_PRIME;
+        if (c - start < WORD_BYTES) *word |= (uint64_t)(*c | ' ') << 8 * (c - start);
+    }
+    return end > start;
+}
+
+KERNEL unsigned accesses_of(uint64_t word, const Fields *fields) {
+    for (size_t i = 0; i < fields->operation_count; i++)
+        if (fields->operations[i] << 8 == word << 8) return (unsigned)(fields->operations[i] >> 8 * WORD_BYTES);
+    return (unsigned)fields->other_operations;
+}
+
+KERNEL bool take_value(Cursor *at, char role, bool quoted, const Fields *fields, Record *record) {
+    uint64_t number, word;
+    switch (role) {
+    case 'x': return take_hex(at, &record->address);
+    case 'd': return take_decimal(at, &record->address);
+    case 's': return take_size(at, &record->size);
+    case 'k': return take_text(at, fields->separator, quoted, &record->address, &word);
+    case 't': return take_text(at, fields->separator, quoted, &record->thread, &word);
+    case 'z':
+        if (!take_hex(at, &number)) return false;
+        record->size = (uint32_t)number;
+        return number <= MAX_ACCESS_BYTES;
+    case 'w':
+        if (**at == '\n') return true;
+        record->accesses = 2;
+        return take_decimal(at, &record->second_address);
+    case 'o':
+        if (!take_text(at, fields->separator, quoted, &number, &word)) return false;
+        record->accesses = accesses_of(word, fields);
+        return record->accesses != OPERATION_REFUSED;
+    default: return take_text(at, fields->separator, quoted, &number, &word) || true;
+    }
+}
+
+/* A row may stop early only where the columns left are of no use, and may go on only with empty ones. */
+KERNEL bool take_columns(Cursor *at, const Fields *fields, Record *record) {
+    int separator = fields->separator;
+    if (**at == '#' || **at == '\n') return false;
+    for (const char *role = fields->roles; *role; role++) {
+        if (*role == '*') return take_rest(at, true);
+        take_padding(at, separator);
+        bool quoted = take(at, '"');
+        if (!take_value(at, *role, quoted, fields, record) || (quoted && !take(at, '"'))) return false;
+        if (*role == 'x' || *role == 'd' || *role == 'k') record->second_address = record->address;
+        if (separator != ' ') take_padding(at, separator);
+        if (!ends_field(**at, separator)) return false;
+        if (separator != ' ') take(at, (char)separator);
+        else while (is_loose_separator(**at)) ++*at;
+    }
+    while (take_blanks(at) || take(at, (char)separator)) {}
+    return **at == '\n' || (**at == '#' && take_rest(at, true));
+}
+
+KERNEL bool is_pin(Syntax syntax) { return syntax <= SYNTAX_PIN_THREADED; }
+
+KERNEL bool take_record(Syntax syntax, const Fields *fields, Cursor *at, Record *record) {
+    if (syntax == SYNTAX_COLUMNS) return take_columns(at, fields, record);
     if (syntax == SYNTAX_LACKEY) return take_lackey(at, record);
     if (syntax == SYNTAX_MEMTRACE) return take_memtrace(at, record);
-    if (syntax == SYNTAX_PIN || syntax == SYNTAX_PIN_SIZED)
-        return take_pin(at, record, syntax == SYNTAX_PIN_SIZED);
+    if (is_pin(syntax)) return take_pin(at, record, syntax);
     return take_dinero(at, record, syntax == SYNTAX_DINERO_COMMENTED);
 }
 
@@ -194,28 +292,40 @@ static Other classify(Syntax syntax, Cursor *at) {
     Cursor line = *at;
     if (!take_rest(at, true)) return LINE_GARBLED;
     if (*line == '\n') return LINE_IGNORED;
-    if (syntax == SYNTAX_PIN || syntax == SYNTAX_PIN_SIZED) return classify_pin(line);
+    if (is_pin(syntax)) return classify_pin(line);
     if (*line == '#') return LINE_IGNORED;
     if (syntax == SYNTAX_LACKEY) return classify_lackey(line);
     if (syntax == SYNTAX_MEMTRACE) return take_word(&line, "format:") ? LINE_IGNORED : LINE_GARBLED;
-    return classify_dinero(line);
+    if (syntax != SYNTAX_COLUMNS) return classify_dinero(line);
+    while (is_loose_separator(*line) || *line == '|' || *line == '"') line++;
+    return *line == '\n' ? LINE_IGNORED : LINE_GARBLED;
 }
 
-KERNEL void parse_lines(Syntax syntax, Cursor text, size_t length, Parsed *result) {
+KERNEL void store(Syntax syntax, const Record *record, Parsed *parsed) {
+    if (syntax == SYNTAX_COLUMNS && record->accesses == OPERATION_SKIPPED) {
+        parsed->skipped++;
+        return;
+    }
+    /* Written whether or not they count, to spare a branch. A record's bytes have made the room. */
+    size_t copies = syntax == SYNTAX_COLUMNS ? record->accesses : syntax == SYNTAX_LACKEY ? 2 : 1;
+    for (size_t copy = 0, at = parsed->accesses; copy < copies; copy++, at++) {
+        parsed->addresses[at] = syntax == SYNTAX_COLUMNS && copy ? record->second_address : record->address;
+        parsed->sizes[at] = record->size;
+        if (syntax == SYNTAX_COLUMNS || syntax == SYNTAX_PIN_THREADED) parsed->threads[at] = record->thread;
+    }
+    parsed->accesses += record->accesses;
+    parsed->records++;
+}
+
+KERNEL void parse_lines(Syntax syntax, const Fields *fields, Cursor text, size_t length, Parsed *result) {
     Parsed parsed = *result;
     while (parsed.bytes < length) {
         Cursor line = text + parsed.bytes;
-        take_blanks(&line);
+        if (syntax != SYNTAX_COLUMNS || fields->separator != '\t') take_blanks(&line); /* a tab may end an empty cell */
         Cursor at = line;
         Record record = {.size = 1, .accesses = 1};
-        if (LIKELY(take_record(syntax, &at, &record))) {
-            /* Written whether or not they count, to spare a branch. A record's bytes have made the room. */
-            for (size_t copy = 0; copy < (syntax == SYNTAX_LACKEY ? 2 : 1); copy++) {
-                parsed.addresses[parsed.accesses + copy] = record.address;
-                parsed.sizes[parsed.accesses + copy] = record.size;
-            }
-            parsed.accesses += record.accesses;
-            parsed.records++;
+        if (LIKELY(take_record(syntax, fields, &at, &record))) {
+            store(syntax, &record, &parsed);
         } else {
             Other other = classify(syntax, &line);
             if (other == LINE_GARBLED) break;
@@ -229,14 +339,18 @@ KERNEL void parse_lines(Syntax syntax, Cursor text, size_t length, Parsed *resul
     *result = parsed;
 }
 
-void parse_text(Syntax syntax, const uint8_t *text, size_t length, Parsed *parsed) {
+#define CASE(name) case name: parse_lines(name, fields, text, length, parsed); break
+
+void parse_text(Syntax syntax, const Fields *fields, const uint8_t *text, size_t length, Parsed *parsed) {
     parsed->records_at_end = SIZE_MAX;
     switch (syntax) { /* a loop is compiled for each */
-    case SYNTAX_PIN: parse_lines(SYNTAX_PIN, text, length, parsed); break;
-    case SYNTAX_PIN_SIZED: parse_lines(SYNTAX_PIN_SIZED, text, length, parsed); break;
-    case SYNTAX_LACKEY: parse_lines(SYNTAX_LACKEY, text, length, parsed); break;
-    case SYNTAX_DINERO: parse_lines(SYNTAX_DINERO, text, length, parsed); break;
-    case SYNTAX_DINERO_COMMENTED: parse_lines(SYNTAX_DINERO_COMMENTED, text, length, parsed); break;
-    default: parse_lines(SYNTAX_MEMTRACE, text, length, parsed);
+        CASE(SYNTAX_PIN);
+        CASE(SYNTAX_PIN_SIZED);
+        CASE(SYNTAX_PIN_THREADED);
+        CASE(SYNTAX_LACKEY);
+        CASE(SYNTAX_DINERO);
+        CASE(SYNTAX_DINERO_COMMENTED);
+        CASE(SYNTAX_MEMTRACE);
+    default: parse_lines(SYNTAX_COLUMNS, fields, text, length, parsed);
     }
 }

@@ -10,7 +10,7 @@ import pandas as pd
 from perfatlas.core.errors import InputError
 from perfatlas.core.reading.sheets import column_key, read_sheet
 from perfatlas.power.data.datasets import ARMPM_FILE, PI_COUNTERS, PI_MEGAHERTZ, PI_METER, POWMON_FILE
-from perfatlas.power.data.meter_log import estimate_lag, read_meter_log, window_means
+from perfatlas.power.data.meter_log import MeterColumns, estimate_lag, load_meter_log, window_means
 from perfatlas.power.data.perf import read_perf
 from perfatlas.power.data.samples import EVENT_PREFIX, event_columns
 from perfatlas.power.onboard.model import CYCLES, RATE_UNIT
@@ -125,7 +125,7 @@ def _pi_capture(folder: Path, mhz: int) -> pd.DataFrame:
     ends = table.index.to_numpy()
     starts = np.append(0, ends[:-1])
     busy_cores = table[CYCLES].to_numpy() / (ends - starts) / RATE_UNIT / (mhz / 1e3)
-    log = read_meter_log(folder / PI_METER.format(mhz), time_column="time_stamp", watts_column="mul")
+    log = load_meter_log(folder / PI_METER.format(mhz), MeterColumns("time_stamp", "mul"))
     lag = estimate_lag(log, starts, ends, busy_cores, PI_MAX_LAG_SECONDS).seconds
     # A block has one name at both frequencies, so that the same stretch of the load is held out of both.
     blocks = (starts // PI_BLOCK_SECONDS * PI_BLOCK_SECONDS).astype(int)

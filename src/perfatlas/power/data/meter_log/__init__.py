@@ -1,6 +1,6 @@
 """A meter's own log of time and watts, and its alignment to the counters."""
 
 from perfatlas.power.data.meter_log.align import Lag, estimate_lag, window_means
-from perfatlas.power.data.meter_log.read import MeterLog, read_meter_log
+from perfatlas.power.data.meter_log.read import MeterColumns, MeterLog, load_meter_log
 
-__all__ = ["Lag", "MeterLog", "estimate_lag", "read_meter_log", "window_means"]
+__all__ = ["Lag", "MeterColumns", "MeterLog", "estimate_lag", "load_meter_log", "window_means"]

@@ -1,24 +1,30 @@
-"""Reads a meter's log: a table, or a JSON object a line."""
+"""Reads a meter's log: finds its columns of time and power, and their units."""
 
-import json
 import re
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from perfatlas.core.errors import InputError, suggestion
-from perfatlas.core.reading.sheets import Sheet, column_key, read_sheet, read_text
-from perfatlas.core.reading.text import readings
-from perfatlas.power.data.meter_log.times import EARLIEST_EPOCH, read_seconds
-from perfatlas.power.onboard.meter_text import flattened
+from perfatlas.core.reading.rows import open_table
+from perfatlas.core.reading.sheets import Sheet, column_key
+from perfatlas.power.data.meter_log.shapes import LINE_TIME, log_sheet
+from perfatlas.power.data.meter_log.times import EARLIEST_EPOCH, SECOND_NAMES, UNITS, read_seconds
 
+MAX_READINGS = 10_000_000
 MAX_STEP_BACK_SECONDS = 5
 """Meters that send readings in packets stamp them slightly out of order. More is a clock that was reset."""
 MAX_DC_VOLTS = 60
+USUAL_WATTS = (1e-3, 1e3)
+MAX_WATTS_WITHOUT_UNIT = 1e5
 # The words of a header that name each quantity, the surest first.
-TIME_WORDS = (
+TIME_WORDS = [
     "abstime",
     "epoch",
     "unix",
@@ -30,15 +36,49 @@ TIME_WORDS = (
     "seconds",
     "date",
     "t",
-)
-WATT_WORDS = ("watts", "watt", "w", "mw", "kw", "uw", "μw", "power", "apower", "pwr", "mul", "p")
-VOLT_WORDS = ("voltage", "volts", "volt", "vbus", "v", "mv")
-AMPERE_WORDS = ("current", "amps", "amperes", "curr", "ibus", "a", "ma")
+    "millis",
+    "changed",
+    "updated",
+]
+WATT_WORDS = ["watts", "watt", "w", "mw", "kw", "uw", "μw", "power", "apower", "pwr", "mul", "p"]
+VOLT_WORDS = (("voltage", "volts", "volt", "vbus"), ("v", "mv"))
+AMPERE_WORDS = (("current", "amps", "amperes", "amp", "curr", "ibus"), ("a", "ma", "ua", "μa"))
 FACTOR_WORDS = ("pf", "factor")
-NOT_WATTS = frozenset({"factor", "apparent", "reactive", "va", "var", "ws", "wh", "kwh", "mwh"})
+# The words that make a header name something else.
+NOT_TIMES = frozenset({"minute", "hour", "start", "total", "boot", "reset", "install", "installed"})
+NOT_WATTS = frozenset(
+    {"factor", "apparent", "reactive", "va", "var", "ws", "wh", "kwh", "mwh", "dbm", "dbw", "hours"}
+)
+NOT_SUPPLY = frozenset({"shunt", "vshunt", "sense", "drop"})
+SENSOR_COLUMNS = ("entity_id",)
 PREFIXES = {"": 1.0, "m": 1e-3, "k": 1e3, "u": 1e-6, "μ": 1e-6, "µ": 1e-6}
+SPELLED_PREFIXES = {"milli": "m", "micro": "u", "kilo": "k"}
+UNIT_WORD = re.compile(r"([mkuμ]?)(?:[wva]|watts?|volts?|amps?|amperes?)")
 CELL_WITH_UNIT = re.compile(r"(.*\d)\s*([mkuμµ]?)[WVA]")
-JSON_LINE = re.compile(r'^[^{\n]{0,200}(\{\s*".*\})[\s,\]]*$', re.MULTILINE)
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class MeterColumns:
+    """What a user may settle about a log. A column is a header, or a number from 1."""
+
+    time_column: str | int | None = None
+    watts_column: str | int | None = None
+    time_unit: str | None = None
+    watts_unit: str | None = None
+    timezone: str | None = None
+
+    @classmethod
+    def of(cls, settings: object) -> "MeterColumns":
+        """From a meter's settings, whose keys have the same names."""
+        return cls(*(getattr(settings, each.name) for each in fields(cls)))
+
+    def __post_init__(self) -> None:
+        if self.time_unit and self.time_unit not in (*SECOND_NAMES, *UNITS):
+            raise InputError(f"time_unit: '{self.time_unit}' is none of s, ms, us, ns, min and h.")
+        if self.watts_unit and not re.fullmatch("[mkuμµ]?[Ww]", self.watts_unit):
+            raise InputError(f"watts_unit: '{self.watts_unit}' is none of W, mW, uW and kW.")
 
 
 @dataclass(frozen=True)
@@ -60,156 +100,197 @@ class MeterLog:
         return bool(self.seconds[0] > EARLIEST_EPOCH)
 
 
-def read_meter_log(
-    path: Path, time_column: str | None = None, watts_column: str | None = None, timezone: str | None = None
-) -> MeterLog:
-    """Read time and watts, finding their columns by name unless they are given.
-
-    Without a column of power it is volts × amperes, times the power factor on mains. Dates without a zone are
-    in `timezone`, or else in this machine's.
-    """
-    sheet = _cells(path, [name for name in (time_column, watts_column) if name])
-    times = _named(sheet, time_column) if time_column else _time_column(sheet)
-    sheet, times = _with_date(sheet, times)
-    watts = _quantity(sheet, _named(sheet, watts_column)) if watts_column else _watts(sheet)
+def load_meter_log(path: Path, given: MeterColumns | None = None) -> MeterLog:
+    """Without a column of power it is volts × amperes, times the power factor on mains."""
+    given = given or MeterColumns()
+    time_name, watts_name = (
+        "" if name is None else str(name) for name in (given.time_column, given.watts_column)
+    )
+    wanted = [name.strip() for name in (time_name, *watts_name.split("*")) if name.strip()]
+    words = [*TIME_WORDS, *WATT_WORDS, *VOLT_WORDS[0], *AMPERE_WORDS[0]]
+    units = ["time_s", "time_ms", "time_stamp", "power_w", "power_mw", "voltage_v", "current_a", "current_ma"]
+    headers = [
+        *(word for word in words if len(word) > 2),
+        *units,
+        *(name for name in wanted if not name.isdigit()),
+    ]
+    sheet = log_sheet(open_table(path, MAX_READINGS), headers, any(map(str.isdigit, wanted)))
+    if not sheet.has_header and not (time_name and watts_name):
+        raise InputError(
+            f"{sheet.path}: it has no header. Give the numbers of two of its {len(sheet.columns)} columns as "
+            "`time_column` and `watts_column`, and their units as `time_unit` and `watts_unit`."
+        )
+    _refuse_several_sensors(sheet)
+    sheet, times = _with_date(sheet, _named(sheet, time_name) if time_name else _time_column(sheet))
+    watts = _watts(sheet, watts_name, given.watts_unit)
     # A row without a reading says nothing, and may be the half that a running logger has written so far.
     cells = ["" if np.isnan(value) else cell for cell, value in zip(sheet.texts(times), watts, strict=True)]
-    seconds = read_seconds(replace(sheet, cells={**sheet.cells, times: cells}), times, timezone)
+    seconds = read_seconds(
+        replace(sheet, cells={**sheet.cells, times: cells}), times, given.time_unit, given.timezone
+    )
     _refuse_reset_clock(sheet, times, seconds)
     log = MeterLog.from_readings(seconds, watts)
     if not len(log.seconds):
-        raise InputError(f"{path}: no row has both a time and a reading.")
+        raise InputError(f"{sheet.path}: no row has both a time and a reading.")
     return log
 
 
-def _cells(path: Path, wanted: list[str]) -> Sheet:
-    if path.suffix.lower() != ".parquet":
-        text = read_text(path)
-        if sheet := _from_json(path, text) or _from_bare_pairs(path, text):
-            return sheet
-    units = ["time_s", "time_ms", "time_stamp", "power_w", "power_mw", "voltage_v", "current_a", "current_ma"]
-    words = [*TIME_WORDS, *WATT_WORDS, *VOLT_WORDS, *AMPERE_WORDS, *units]
-    return read_sheet(path, [], [*(word for word in words if len(word) > 2), *wanted])
-
-
-def _from_json(path: Path, text: str) -> Sheet | None:
-    if "{" not in text:
-        return None
-    try:
-        whole = json.loads(text)
-        numbered, unit = list(enumerate(whole if isinstance(whole, list) else [whole], start=1)), "item"
-    except (ValueError, RecursionError):
-        numbered, unit = [], "line"
-        lines = text.split("\n")
-        for number, line in enumerate(lines, start=1):
-            try:
-                if match := JSON_LINE.match(line):
-                    numbered.append((number, json.loads(match[1])))
-            except (ValueError, RecursionError):
-                if number < len(lines):  # the logger may still be writing the last one
-                    raise InputError(f"{path}, line {number}: not a whole JSON object.") from None
-    rows = {number: flattened(item) for number, item in numbered if isinstance(item, dict)}
-    headers = {column_key(key): key for row in rows.values() for key in row}
-    cells = {name: [str(row.get(key, "")) for row in rows.values()] for name, key in headers.items()}
-    return Sheet(path, cells, headers, list(rows), unit) if rows else None
-
-
-def _from_bare_pairs(path: Path, text: str) -> Sheet | None:
-    """A log without a header, as a shell loop writes it: a time, then watts."""
-    lines = ((number, line.strip()) for number, line in enumerate(text.split("\n"), start=1))
-    rows: dict[int, tuple[str, str]] = {}
-    separator = ""
-    for number, line in lines:
-        if line.strip(",; \t") and not line.startswith("#"):
-            separator = separator or next((mark for mark in ("\t", ";", ", ") if mark in line), "")
-            separator = separator or ("," if line.count(",") == 1 and readings(line.split(",")[1]) else " ")
-            time, _, watts = (cell.strip(' "') for cell in line.rpartition(separator))
-            if not rows and not (
-                re.fullmatch(r"\d[\d.,]*|\d[\d/.-]*[T ]?[\d:.,+Z-]+", time) and watts[:1].isdigit()
-            ):
-                return None
-            rows[number] = (time, watts)
-    if not rows:
-        return None
-    times, powers = map(list, zip(*rows.values(), strict=True))
-    return Sheet(path, {"time": times, "watts": powers}, {"time": "time", "watts": "watts"}, list(rows))
-
-
 def _words(sheet: Sheet, column: str) -> list[str]:
-    header = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", sheet.headers[column])
-    return [*column_key(header).split("_"), column_key(sheet.headers[column]).replace("_", "")]
-
-
-def _columns_for(sheet: Sheet, words: tuple[str, ...]) -> list[str]:
-    """The columns whose header holds one of `words`, in the order of the words, and the plainest first."""
-    plainest = sorted(sheet.columns, key=lambda column: len(_words(sheet, column)))
-    return list(
-        dict.fromkeys(column for word in words for column in plainest if word in _words(sheet, column))
+    """A header's words, then all of them as one. powerMilliwatts has the words power and mw."""
+    header = re.sub(
+        r"(?<=[a-z]{3})(?=m[WVA]\b)|(?<=[a-z]{2})(?<![a-z]{3}m(?=[WVA]\b))(?=[A-Z])",
+        "_",
+        sheet.headers[column],
     )
+    key = re.sub(
+        r"(milli|micro|kilo)_?([wva])(?:atts?|olts?|mps?|mperes?)?(?![a-z])", _short_unit, column_key(header)
+    )
+    return [*filter(None, key.split("_")), column_key(sheet.headers[column]).replace("_", "")]
+
+
+def _short_unit(spelled: re.Match[str]) -> str:
+    return f"_{SPELLED_PREFIXES[spelled[1]]}{spelled[2]}"
+
+
+def _columns_for(sheet: Sheet, words: Sequence[str], never: Set[str] = frozenset()) -> list[str]:
+    """The columns whose header holds one of `words`, in the order of the words, and the plainest first."""
+    found = {column: _words(sheet, column) for column in sheet.columns}
+    plainest = sorted(
+        (column for column in found if never.isdisjoint(found[column])), key=lambda c: len(found[c])
+    )
+    return list(dict.fromkeys(column for word in words for column in plainest if word in found[column]))
 
 
 def _named(sheet: Sheet, name: str) -> str:
     for column, header in sheet.headers.items():
         if column_key(header) == column_key(name):
             return column
+    if name.strip().isdecimal():
+        if column := sheet.positions.get(int(name), ""):
+            return column
+        raise InputError(f"{sheet.path}: there is no column {name}. Its {len(sheet.columns)} count from 1.")
     raise InputError(f"{sheet.path}: no column named '{name}'. {suggestion(name, sheet.headers.values())}")
 
 
 def _no_column(sheet: Sheet, what: str, key: str) -> InputError:
     found = ", ".join(sheet.headers.values())[:300]
-    return InputError(f"{sheet.path}: no column of {what} among: {found}. Name it under `{key}`.")
+    if len(sheet.columns) < 2:
+        return InputError(
+            f"{sheet.path}: this is not a table of times and readings. It starts with {found!r}."
+        )
+    return InputError(f"{sheet.path}: no column of {what} among: {found}. If one is, name it under `{key}`.")
+
+
+def _refuse_several_sensors(sheet: Sheet) -> None:
+    for column in SENSOR_COLUMNS:
+        if len(sensors := sorted(set(sheet.texts(column)) - {""})) > 1:
+            raise InputError(
+                f"{sheet.path}: it mixes the sensors {sensors[0]!r} and {sensors[1]!r}. Export one."
+            )
 
 
 def _time_column(sheet: Sheet) -> str:
-    for column in _columns_for(sheet, TIME_WORDS):
+    """The time in the log's own fields goes before one that was put at the start of its lines."""
+    usable = _columns_for(sheet, TIME_WORDS, NOT_TIMES)
+    # In a flat table, a column such as `Total time` has no rival meaning.
+    usable = usable or [
+        column for column in _columns_for(sheet, TIME_WORDS) if "." not in sheet.headers[column]
+    ]
+    moving = [column for column in usable if len(sheet) < 3 or len(set(sheet.texts(column))) > 1]
+    for column in sorted(moving, key=lambda column: sheet.headers[column] == LINE_TIME):
         return column
+    for column in _columns_for(sheet, TIME_WORDS):
+        raise InputError(
+            f"{sheet.path}: '{sheet.headers[column]}' is not the time of each reading. Start each line with "
+            "its time, or name a column under `time_column`."
+        )
     raise _no_column(sheet, "times", "time_column")
 
 
 def _with_date(sheet: Sheet, times: str) -> tuple[Sheet, str]:
     """Join a column of dates to the times of day beside it."""
-    if (
-        times == "date"
-        or "date" not in sheet
-        or not all(re.match(r"\d\d?:|$", cell) for cell in sheet.texts(times))
-    ):
+
+    def holds(pattern: str, column: str) -> bool:
+        return any(sheet.texts(column)) and all(
+            re.match(f"{pattern}|$", cell) for cell in sheet.texts(column)
+        )
+
+    date, clock = r"\[?\d+([./-])\d+\1\d+$", r"\d\d?:"
+    after = dict(pairwise(sheet.columns))
+    if times in after and holds(date, times) and holds(clock, after[times]):
+        days, times = times, after[times]
+    else:
+        before = (column for column in after if after[column] == times and holds(date, column))
+        days = "date" if "date" in sheet else next(before, times)
+    if days == times or not holds(clock, times):
         return sheet, times
     joined = [
-        f"{day} {time}".strip() for day, time in zip(sheet.texts("date"), sheet.texts(times), strict=True)
+        f"{day} {time}".strip() for day, time in zip(sheet.texts(days), sheet.texts(times), strict=True)
     ]
     return replace(sheet, cells={**sheet.cells, times: joined}), times
 
 
-def _quantity(sheet: Sheet, column: str) -> NDArray[np.float64]:
-    """A column in watts, volts or amperes, by the unit in each cell or else in the header."""
-    units = (re.fullmatch("([mkuμ])[wva]", word) for word in _words(sheet, column))
-    scales = np.full(len(sheet), next((PREFIXES[unit[1]] for unit in units if unit), 1.0))
-    cells = list(sheet.texts(column))
+def _quantity(sheet: Sheet, column: str, prefix: str | None = None) -> tuple[Floats, bool]:
+    """A column in watts, volts or amperes, and whether its unit is stated: by cells, `prefix` or header."""
+    units = [unit[1] for unit in map(UNIT_WORD.fullmatch, _words(sheet, column)) if unit]
+    stated = prefix is not None or bool(units)
+    scale = PREFIXES[max(units, default="") if prefix is None else prefix]
+    scales, cells = np.full(len(sheet), scale), list(sheet.texts(column))
     for row, cell in enumerate(cells):
         if cell.endswith(("W", "V", "A")) and (match := CELL_WITH_UNIT.fullmatch(cell)):
-            cells[row], scales[row] = match[1], PREFIXES[match[2]]
-    return replace(sheet, cells={**sheet.cells, column: cells}).numbers(column) * scales
+            cells[row], scales[row], stated = match[1], PREFIXES[match[2]], True
+    low, high = np.array(USUAL_WATTS) / (scales[0] if len(sheet) else 1)
+    values = replace(sheet, cells={**sheet.cells, column: cells}).numbers(
+        column, (max(low, 0.01 / scale), high)
+    )
+    return values * scales, stated
 
 
-def _watts(sheet: Sheet) -> NDArray[np.float64]:
-    powers = [name for name in _columns_for(sheet, WATT_WORDS) if not NOT_WATTS & set(_words(sheet, name))]
-    if len(powers) > 1:
-        names = " or ".join(f"'{sheet.headers[name]}'" for name in powers)
-        raise InputError(f"{sheet.path}: the power may be {names}. Name one under `watts_column`.")
-    if powers:
-        return _quantity(sheet, powers[0])
-    voltages, currents = _columns_for(sheet, VOLT_WORDS), _columns_for(sheet, AMPERE_WORDS)
+def _one_of(sheet: Sheet, columns: list[str], what: str, example: str = "") -> str:
+    if len(columns) > 1:
+        names = " or ".join(f"'{sheet.headers[name]}'" for name in columns[:10])
+        raise InputError(f"{sheet.path}: the {what} may be {names}. Name it under `watts_column`{example}.")
+    return columns[0]
+
+
+def _power_columns(sheet: Sheet) -> list[str]:
+    """The column of watts, or those of volts and amperes."""
+    if powers := _columns_for(sheet, WATT_WORDS, NOT_WATTS):
+        return [_one_of(sheet, powers, "power")]
+    voltages, currents = (
+        _columns_for(sheet, names, never) or _columns_for(sheet, units, never)
+        for (names, units), never in ((VOLT_WORDS, NOT_SUPPLY), (AMPERE_WORDS, frozenset[str]()))
+    )
     if not (voltages and currents):
-        raise _no_column(sheet, "watts, nor of volts and amperes,", "watts_column")
-    volts, amperes = _quantity(sheet, voltages[0]), _quantity(sheet, currents[0])
-    if factors := _columns_for(sheet, FACTOR_WORDS):
-        return volts * amperes * sheet.numbers(factors[0])
-    if (volts > MAX_DC_VOLTS).any():
-        raise InputError(
-            f"{sheet.place(int(np.argmax(volts > MAX_DC_VOLTS)), voltages[0])}: this is mains voltage, where "
-            "volts × amperes is not watts. Log the active power, or the power factor as well."
-        )
-    return volts * amperes
+        raise _no_column(sheet, "watts, nor of a supply's volts and amperes,", "watts_column")
+    voltages = [column for column in voltages if {"bus", "vbus"} & set(_words(sheet, column))] or voltages
+    example = f", as in '{sheet.headers[voltages[0]]} * {sheet.headers[currents[0]]}'"
+    return [_one_of(sheet, voltages, "voltage", example), _one_of(sheet, currents, "current", example)]
+
+
+def _watts(sheet: Sheet, name: str, unit: str | None) -> Floats:
+    whole = column_key(name) in map(column_key, sheet.headers.values())
+    names = [name] if whole else name.split("*")
+    columns = [_named(sheet, each) for each in names] if name else _power_columns(sheet)
+    # A unit that is given is that of the product.
+    prefixes = [unit[:-1], *[""] * (len(columns) - 1)] if unit else [None] * len(columns)
+    factors, stated = zip(*map(partial(_quantity, sheet), columns, prefixes), strict=True)
+    watts: Floats = np.prod(factors, axis=0)
+    if len(columns) == 2 and not unit:
+        if power_factors := _columns_for(sheet, FACTOR_WORDS):
+            watts *= sheet.numbers(power_factors[0])
+        elif (mains := factors[0] > MAX_DC_VOLTS).any():
+            raise InputError(
+                f"{sheet.place(int(np.argmax(mains)), columns[0])}: this is mains voltage, where "
+                "volts × amperes is not watts. Log the active power, or the power factor as well."
+            )
+    known = watts[np.isfinite(watts)]
+    if not all(stated) and len(known) and (middle := np.median(known)) >= USUAL_WATTS[1]:
+        doubt = f"{sheet.path}: it names no unit, and {middle:,.0f} may be milliwatts. Set `watts_unit`."
+        if middle >= MAX_WATTS_WITHOUT_UNIT:
+            raise InputError(doubt.replace("milliwatts", "microwatts or milliwatts"))
+        warnings.warn(f"{doubt} It is read as watts.", stacklevel=2)
+    return watts
 
 
 def _refuse_reset_clock(sheet: Sheet, column: str, seconds: NDArray[np.float64]) -> None:

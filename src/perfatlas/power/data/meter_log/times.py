@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -16,8 +17,18 @@ from perfatlas.core.reading.text import is_missing, readings
 DAY = 86_400
 EARLIEST_EPOCH = 3e8
 """A smaller number of seconds counts from the start of the log, not from 1970."""
-UNITS = {"ms": 1e-3, "millis": 1e-3, "milliseconds": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
-UNITS |= {"min": 60, "minutes": 60, "h": 3600, "hours": 3600}
+UNITS = {
+    name: seconds
+    for seconds, names in {
+        1e-3: "ms msec msecs millis millisec millisecond milliseconds",
+        1e-6: "us μs usec usecs micros microsecond microseconds",
+        1e-9: "ns nsec nanos nanosecond nanoseconds",
+        60: "min mins minutes",
+        3600: "h hr hrs hours",
+    }.items()
+    for name in names.split()
+}
+SECOND_NAMES = ("s", "sec", "seconds")
 SPREADSHEET_DAYS = (36_526, 73_051)
 """The years 2000 to 2099, as a spreadsheet numbers their days."""
 PLAUSIBLE_YEARS = (1900, 2200)
@@ -26,12 +37,17 @@ DURATION = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)(?: ?([ap])m)?", re.IGN
 DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b,?(.*)")
 
 
-def read_seconds(sheet: Sheet, column: str, timezone: str | None) -> NDArray[np.float64]:
+def read_seconds(sheet: Sheet, column: str, unit: str | None, timezone: str | None) -> NDArray[np.float64]:
     """Seconds since 1970 if the log has dates, else since its own origin; NaN for an empty cell."""
-    cells = sheet.texts(column)
+    cells = [cell.strip("[] ") for cell in sheet.texts(column)]
     first = next((cell for cell in cells if not is_missing(cell)), "0")
     if readings(first):
-        return _from_numbers(sheet.numbers(column), column_key(sheet.headers[column]), timezone)
+        values = replace(sheet, cells={**sheet.cells, column: cells}).numbers(column)
+        if unit:
+            return values * UNITS.get(unit, 1)
+        return _from_numbers(
+            values, column_key(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", sheet.headers[column])), timezone
+        )
     cells = ["" if is_missing(cell) else re.sub(r"(:\d\d),(\d)", r"\1.\2", cell) for cell in cells]
     if DURATION.fullmatch(first.replace(",", ".")):
         seconds = _from_times_of_day(cells)
@@ -40,7 +56,7 @@ def read_seconds(sheet: Sheet, column: str, timezone: str | None) -> NDArray[np.
     for row in np.flatnonzero(np.isnan(seconds)).tolist():
         if cells[row]:
             raise InputError(
-                f"{sheet.place(row, column)}: '{cells[row][:60]}' is not a time. "
+                f"{sheet.place(row, column)}: {cells[row][:60]!r} is not a time. "
                 "Write seconds, or a date and time such as 2025-03-31 14:05:09."
             )
     return seconds
@@ -60,7 +76,10 @@ def _from_numbers(values: NDArray[np.float64], key: str, timezone: str | None) -
 
 
 def _unit(key: str) -> float | None:
-    return UNITS.get(key.rpartition("_")[2])
+    *others, last = key.split("_")
+    return UNITS.get(last) or next(
+        (UNITS[word] for word in others if UNITS.get(word, 1) < 1 and len(word) > 2), None
+    )
 
 
 def _from_times_of_day(cells: list[str]) -> NDArray[np.float64]:

@@ -84,7 +84,7 @@ def add_up(counts: Iterable[Count], events: Mapping[str, str], per_process: bool
     lines: dict[str, dict[tuple, Count]] = {}
     for count in counts:
         if count.supported:  # an event that was asked for twice counts once
-            pmu = count.event.partition("/")[0] if "/" in count.event else ""
+            pmu = count.event.partition("/")[0] if "/" in count.event else count.pmu
             place = (pmu, count.cpu, count.place, count.cgroup)
             lines.setdefault(event_key(count.event), {}).setdefault(place, count)
     values, running, user_only = {}, 100.0, False

@@ -23,6 +23,8 @@ def replay(estimator: Estimator, path: Path, seconds: float | None) -> list[Esti
         counts = list(parser.parse(perf_lines(path)))
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}.") from None
+    for notice in parser.unread:
+        estimator.warn("unread", notice)
     counted = [count.event for count in counts if not math.isnan(count.value)]
     estimator.choose_events(list(dict.fromkeys(counted)), str(path))
     if any(count.time is not None for count in counts):

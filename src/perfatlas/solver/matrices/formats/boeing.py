@@ -7,20 +7,27 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from perfatlas.solver.matrices.formats.containers import Content
+from perfatlas.core.errors import InputError
+from perfatlas.core.reading.streams import ByteStream
+from perfatlas.core.reading.text import shown
+from perfatlas.solver.matrices.formats.containers import MAX_BYTES
 from perfatlas.solver.matrices.formats.entries import Values, assemble, bad_index, check_limits, join_complex
 from perfatlas.solver.matrices.formats.fortran import D_AS_E, to_float
+from perfatlas.solver.matrices.formats.lines import BYTES_PER_ENTRY, NO_BREAK_SPACE, SPARE_BYTES
 
 HEADER = re.compile(
-    rb"[^\n]*\n(?P<cards>(?:[ \t]*+\d{1,14}+){4,5})[ \t]*\n"
-    rb"[ \t]*(?P<type>[rcpiq][suhzr][ae])(?P<sizes>(?:[ \t]+\d{1,14}){3,4})[ \t]*\n(?P<formats>[ \t]*\(.*)\n",
+    rb"[^\n]*\n(?P<cards>(?:[ \t]*+\d{1,14}+){4,5})[ \t\r]*\n"
+    rb"[ \t]*(?P<type>[rcpiq][suhzr][ae])(?P<sizes>(?:[ \t]+\d{1,14}){3,4})[ \t\r]*\n"
+    rb"(?P<formats>[ \t]*\(.*)\n",
     re.IGNORECASE,
 )
-# Such as (16I5), (1P,4D20.12), (1P5E16.8) and (3(1X,E24.16)), without blanks.
+# Such as (16I5), (1X,8I9), (1P,4D20.12), (1P5E16.8) and (3(1X,1P,E24.16)), without blanks.
 FORMAT = re.compile(
-    r"\((?:(?P<scale>-?\d)P,?)?(?P<count>[1-9]\d{0,3})?(?:\((?:(?P<gap>\d)X,)?(?:(?P<inner>-?\d)P,?)?)?"
-    r"(?P<letter>ES|EN|[IEDFG])(?P<width>[1-9]\d{0,2})(?:\.(?P<decimals>\d{1,2}))?(?:E\d)?\){1,2}"
+    r"\((?:(?P<margin>\d{1,2})X,?|(?P<scale>-?\d)P,?){0,2}(?P<count>[1-9]\d{0,3})?"
+    r"(?:\((?:(?P<gap>\d)X,?|(?P<inner>-?\d)P,?){0,2}1?)?"
+    r"(?P<letter>ES|EN|[IEDFG])(?P<width>[1-9]\d{0,2})(?:\.(?P<decimals>\d{1,2}))?(?:E\d)?(?:,(?P<after>\d)X)?\){1,2}"
 )
+HEADER_BYTES = 1 << 16
 BRACKETED = re.compile(r"\((?:[^()]|\([^()]*\))*\)")
 SYMMETRIES = {"u": "general", "r": "general", "s": "symmetric", "z": "skew-symmetric", "h": "hermitian"}
 FORMATS_LINE = 4
@@ -28,6 +35,7 @@ FORMATS_LINE = 4
 
 @dataclass(frozen=True)
 class _Format:
+    margin: int
     per_line: int
     width: int
     decimals: int
@@ -36,33 +44,40 @@ class _Format:
     """Fortran divides a number without an exponent by ten to this power."""
 
 
-def recognises(content: Content) -> bool:
-    return HEADER.match(content.data) is not None
+def recognises(stream: ByteStream) -> bool:
+    return HEADER.match(stream.peek(HEADER_BYTES)) is not None
 
 
 class _Cards:
     """The file's lines, read one block of numbers after another."""
 
-    def __init__(self, content: Content) -> None:
-        header = HEADER.match(content.data)
+    def __init__(self, stream: ByteStream) -> None:
+        header = HEADER.match(stream.peek(HEADER_BYTES))
         assert header is not None
-        self.content = content
-        self.lines = content.data.rstrip().split(b"\n")
+        self.stream = stream
         self.type = header["type"].decode().lower()
         rows, columns, self.entries = map(int, header["sizes"].split()[:3])
         self.shape = (rows, columns)
         self.formats = BRACKETED.findall(header["formats"].decode("latin-1").replace(" ", "").upper())
         self.has_rhs = any(map(int, header["cards"].split()[4:]))
         self.next_line = FORMATS_LINE + self.has_rhs
+        check_limits(stream.place, self.shape, self.entries)
+        lines = self.entries + columns + sum(map(int, header["cards"].split()[4:]))
+        text = stream.whole(min(SPARE_BYTES + BYTES_PER_ENTRY * lines, MAX_BYTES))
+        self.lines = text.replace(NO_BREAK_SPACE, b" ").rstrip(b"\x1a").rstrip().splitlines()
+
+    def error(self, cause: str, line: int | None = None) -> InputError:
+        return self.stream.error(cause, f"line {line}" if line else "")
 
     def _format(self, position: int, what: str) -> _Format:
         text = self.formats[position] if self.formats[position:] else ""
         if not (found := FORMAT.fullmatch(text)):
-            raise self.content.error(f"cannot read the Fortran format '{text}' of the {what}.", FORMATS_LINE)
+            raise self.error(f"cannot read the Fortran format '{text}' of the {what}.", FORMATS_LINE)
         real = found["letter"] != "I"
         return _Format(
+            margin=int(found["margin"] or 0),
             per_line=int(found["count"] or 1),
-            width=int(found["width"]) + int(found["gap"] or 0),
+            width=int(found["width"]) + int(found["gap"] or 0) + int(found["after"] or 0),
             decimals=int(found["decimals"] or 0) * real,
             scale=int(found["inner"] or found["scale"] or 0) * real,
         )
@@ -72,7 +87,7 @@ class _Cards:
         layout, first = self._format(position, what), self.next_line
         self.next_line += -(-count // layout.per_line)
         if self.next_line > len(self.lines):
-            raise self.content.error(f"the file ends before its {count} {what} do. Is it cut short?")
+            raise self.error(f"the file ends before its {count} {what} do. Is it cut short?")
         lines = self.lines[first : self.next_line]
         text = b" ".join(lines).translate(D_AS_E)
         # Blanks are trusted before widths, because some writers' fields are not as wide as they declare.
@@ -82,7 +97,7 @@ class _Cards:
                 if plain and b"_" not in text:
                     return np.array([float(field) for field in fields])
         if len(fields) != count or None in map(to_float, fields):
-            starts = range(0, layout.per_line * layout.width, layout.width)
+            starts = range(layout.margin, layout.margin + layout.per_line * layout.width, layout.width)
             fields = [line[start : start + layout.width] for line in lines for start in starts][:count]
         return np.array(
             [self._number(field, layout, first + 1 + i // layout.per_line) for i, field in enumerate(fields)]
@@ -91,12 +106,13 @@ class _Cards:
     def _number(self, field: bytes, layout: _Format, line: int) -> float:
         # Old compilers wrote a blank for an exponent's plus sign; any other inner blank is damage.
         token = re.sub(rb"(?<=[EeDd]) (?=\d)", b"+", field.strip())
-        shown = token.decode(errors="replace")
         if (value := to_float(token)) is None:
-            raise self.content.error(f"'{shown}' is not a number." if token else "a number is missing.", line)
+            raise self.error(f"{shown(token)} is not a number." if token else "a number is missing.", line)
         if layout.decimals and b"." not in token and value and np.isfinite(value):
-            cause = f"'{shown}' is ambiguous: Fortran would divide it by 1e{layout.decimals}. Add its point."
-            raise self.content.error(cause, line)
+            cause = (
+                f"{shown(token)} is ambiguous: Fortran would divide it by 1e{layout.decimals}. Add its point."
+            )
+            raise self.error(cause, line)
         has_exponent = re.search(rb".[EeDd+-]", token)
         return value if has_exponent else value / 10.0**layout.scale
 
@@ -106,34 +122,32 @@ class _Cards:
         return self.block(position, count, what)
 
     def matrix(self) -> sparse.csr_array:
-        content = self.content
         if self.type[2] == "e":
-            raise content.error("this is an elemental (unassembled) matrix. Assemble it first.")
+            raise self.error("this is an elemental (unassembled) matrix. Assemble it first.")
         if self.type[0] == "q":
-            raise content.error("this file holds a pattern whose values are in another file.")
-        check_limits(content, self.shape, self.entries)
+            raise self.error("this file holds a pattern whose values are in another file.")
         pointers = self.block(0, self.shape[1] + 1, "column pointers")
         rising = not bad_index(pointers, self.entries + 1, "") and (np.diff(pointers) >= 0).all()
         if not rising or pointers[0] != 1 or pointers[-1] != self.entries + 1:
-            raise content.error(f"the column pointers do not rise from 1 to {self.entries + 1}.")
+            raise self.error(f"the column pointers do not rise from 1 to {self.entries + 1}.")
         rows = self.block(1, self.entries, "row indices")
         if bad := bad_index(rows, self.shape[0], "row"):
-            raise content.error(f"entry {bad[0] + 1}: {bad[1]}")
+            raise self.error(f"entry {bad[0] + 1}: {bad[1]}")
         values = None if self.type[0] == "p" else self.values(2, self.entries, "values")
         columns = np.repeat(np.arange(self.shape[1]), np.diff(pointers).astype(np.int64))
-        return assemble(content, self.shape, rows - 1, columns, values, SYMMETRIES[self.type[1]])
+        return assemble(self.stream.place, self.shape, rows - 1, columns, values, SYMMETRIES[self.type[1]])
 
 
-def read(content: Content) -> sparse.csr_array:
-    return _Cards(content).matrix()
+def read(stream: ByteStream) -> sparse.csr_array:
+    return _Cards(stream).matrix()
 
 
-def read_rhs(content: Content) -> Values:
+def read_rhs(stream: ByteStream) -> Values:
     """The right-hand sides that follow the matrix, as columns."""
-    cards = _Cards(content)
+    cards = _Cards(stream)
     cards.matrix()
     kind = re.match(rb"\s*F[A-Z ]{0,2}\s*(\d{1,9})", cards.lines[FORMATS_LINE].upper())
     if not cards.has_rhs or not kind:
-        raise content.error("this file holds a matrix, and no right-hand side in full storage.")
+        raise stream.error("this file holds a matrix, and no right-hand side in full storage.")
     count, rows = int(kind.group(1)), cards.shape[0]
     return cards.values(-1, count * rows, "right-hand sides").reshape(count, rows).T

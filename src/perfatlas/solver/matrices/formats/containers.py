@@ -1,36 +1,28 @@
 """A matrix file's content, and which member of an archive holds it."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from perfatlas.core.errors import InputError
+from perfatlas.core.errors import Fault
 from perfatlas.core.reading.compression import unpacked
-from perfatlas.core.reading.streams import ByteStream, open_stream
+from perfatlas.core.reading.streams import BLOCK_BYTES, ByteStream, open_stream, place_of
 from perfatlas.solver.matrices.names import matrix_stem
 
 MAX_BYTES = 4 << 30
-ZIP_MARK = b"PK\x03\x04"
-
-
-@dataclass(frozen=True)
-class Content:
-    data: bytes
-    name: str
-    """Of the file or member, without folders."""
-    place: str
-    """How messages name it."""
-
-    def error(self, cause: str, line: int | None = None) -> InputError:
-        return InputError(f"{self.place}{f', line {line}' if line else ''}: {cause}")
+"""Of a file that is read whole."""
 
 
 def _pick(companion: str, archive: ByteStream, members: list[str]) -> list[str] | None:
     """The member that holds the matrix, or its `companion`: the collection has NAME_b.mtx beside NAME.mtx."""
-    if all(name.endswith(".npy") for name in members) and not archive.name.lower().count(".t"):
+    if all(name.endswith(".npy") for name in members) and not re.search(r"\.t(ar|gz)", archive.name):
         return None  # NumPy's .npz is a format of its own
     if "[Content_Types].xml" in members or "mimetype" in members:
         raise archive.error("this is a workbook. Save it as CSV or Matrix Market.")
+    if len(members) == 1:
+        return members
     stems = {name: stem for name in members if (stem := matrix_stem(PurePosixPath(name).name))}
     if not stems:
         raise archive.error("no member of this archive is named like a matrix file (.mtx, .rb, .mat, ...).")
@@ -47,10 +39,13 @@ def _pick(companion: str, archive: ByteStream, members: list[str]) -> list[str] 
     raise archive.error(f"this archive holds several matrices ({listed}). Unpack the one that you mean.")
 
 
-def unpack(path: Path, companion: str = "") -> Content:
+@contextmanager
+def opened(path: Path, companion: str = "") -> Iterator[ByteStream]:
     """The file's content, out of any compression and archive."""
-    stream = unpacked(open_stream(path), partial(_pick, companion))
-    data = stream.whole(MAX_BYTES)
-    if not data or data.isspace():
-        raise stream.error("the file is empty.")
-    return Content(data, stream.name, stream.place)
+    try:
+        stream = unpacked(open_stream(path), partial(_pick, companion))
+        if not stream.peek(BLOCK_BYTES).strip():
+            raise stream.error("the file is empty.")
+        yield stream
+    except MemoryError:
+        raise Fault(f"{place_of(path)}: there is not enough memory to read it.") from None

@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from perfatlas.solver.matrices.formats.containers import Content
+from perfatlas.core.errors import InputError
+from perfatlas.solver import _numbers
 
 MAX_DIMENSION = 100_000_000
 MAX_ENTRIES = 500_000_000
+# Memory follows the rows, so a file must back a large number of them with entries.
+DIMENSION_WITHOUT_ENTRIES, MAX_ROWS_PER_ENTRY = 5_000_000, 10
 
 Values = NDArray[Any]
 # How the entry at (j, i) follows from the one at (i, j).
@@ -22,22 +25,25 @@ MIRRORS: dict[str, Callable[[Values], Values]] = {
 }
 
 
-def check_limits(content: Content, shape: tuple[int, int], entries: int) -> None:
+def check_limits(place: str, shape: tuple[int, int], entries: int) -> None:
+    what = f"{place}: a {shape[0]:,} × {shape[1]:,} matrix with {entries:,} entries is beyond the limit"
     if max(shape) > MAX_DIMENSION or entries > MAX_ENTRIES:
-        raise content.error(
-            f"a {shape[0]:,} × {shape[1]:,} matrix with {entries:,} entries is beyond the limit of "
-            f"{MAX_DIMENSION:,} rows or columns and {MAX_ENTRIES:,} entries."
+        raise InputError(f"{what} of {MAX_DIMENSION:,} rows or columns and {MAX_ENTRIES:,} entries.")
+    if max(shape) > max(DIMENSION_WITHOUT_ENTRIES, MAX_ROWS_PER_ENTRY * entries):
+        raise InputError(
+            f"{what}: with over {DIMENSION_WITHOUT_ENTRIES:,} rows or columns, it needs an entry for every "
+            f"{MAX_ROWS_PER_ENTRY} of them. Is its size right?"
         )
 
 
-def bad_index(indices: Values, size: int, axis: str) -> tuple[int, str] | None:
-    """The position of the first of the one-based `indices` that is not valid, and why it isn't."""
-    wrong = np.flatnonzero(~((indices >= 1) & (indices <= size) & (indices == np.floor(indices))))
+def bad_index(indices: Values, size: int, axis: str, lowest: int = 1) -> tuple[int, str] | None:
+    """The position of the first of `indices` that is not valid, and why it isn't."""
+    wrong = np.flatnonzero(~((indices >= lowest) & (indices <= size) & (indices == np.floor(indices))))
     if not wrong.size:
         return None
     index = indices[wrong[0]]
     hint = " Indices in this format start at 1, and this file's seem to start at 0." if index == 0 else ""
-    return int(wrong[0]), f"{axis} index {index:.15g} is not a whole number from 1 to {size}.{hint}"
+    return int(wrong[0]), f"{axis} index {index:.15g} is not a whole number from {lowest} to {size}.{hint}"
 
 
 def join_complex(pairs: Values) -> Values:
@@ -46,40 +52,51 @@ def join_complex(pairs: Values) -> Values:
 
 
 def assemble(
-    content: Content,
+    place: str,
     shape: tuple[int, int],
     rows: Values,
     columns: Values,
     values: Values | None,
     symmetry: str = "general",
 ) -> sparse.csr_array:
-    """The matrix with these valid zero-based entries. Without `values`, each entry is 1."""
-    data = np.ones(len(rows)) if values is None else values
-    indices = (rows.astype(np.int32), columns.astype(np.int32))
-    matrix = sparse.coo_array((data, indices), shape=shape).tocsr()
+    """The matrix with these valid zero-based entries. It uses up the arrays. A pattern's values are 1."""
+    data = np.ones(len(rows)) if values is None else np.require(values, requirements="CW")
+    rows, columns = (np.require(indices, np.int32, "CW") for indices in (rows, columns))
+    half = _compressed(shape, rows, columns, data)
     if values is None:
-        matrix.data[:] = 1
-    elif repeated := len(rows) - matrix.nnz:
-        message = f"{content.place}: {repeated} entries repeat an earlier position; their values were added."
-        warnings.warn(message, stacklevel=2)
-    return matrix if symmetry == "general" else _mirrored(content, matrix.tocoo(), symmetry)
+        half.data[:] = 1
+    elif repeated := len(rows) - half.nnz:
+        warnings.warn(
+            f"{place}: {repeated} entries repeat an earlier position; their values were added.", stacklevel=2
+        )
+    return half if symmetry == "general" else _mirrored(place, half, symmetry)
 
 
-def _mirrored(content: Content, half: sparse.coo_array, symmetry: str) -> sparse.csr_array:
-    if half.shape[0] != half.shape[1]:
-        raise content.error(f"a {half.shape[0]} × {half.shape[1]} matrix cannot be {symmetry}.")
+def _compressed(shape: tuple[int, int], rows: Values, columns: Values, data: Values) -> sparse.csr_array:
+    pointers = np.empty(shape[0] + 1, np.int32)
+    _numbers.group_by_row(rows, columns, data, pointers)
+    matrix = sparse.csr_array((data, columns, pointers), shape=shape)
+    matrix.sum_duplicates()
+    return matrix
+
+
+def _mirrored(place: str, matrix: sparse.csr_array, symmetry: str) -> sparse.csr_array:
+    if matrix.shape[0] != matrix.shape[1]:
+        raise InputError(f"{place}: a {matrix.shape[0]} × {matrix.shape[1]} matrix cannot be {symmetry}.")
+    half = matrix.tocoo(copy=False)
     rows, columns, values = half.row, half.col, half.data
     missing = rows != columns
     if symmetry == "skew-symmetric" and values[~missing].any():
-        raise content.error("it is declared skew-symmetric, but its diagonal is not zero.")
+        raise InputError(f"{place}: it is declared skew-symmetric, but its diagonal is not zero.")
     if (rows < columns).any() and (rows > columns).any():
-        missing &= ~_listed_twice(content, half, symmetry)
+        missing &= ~_listed_twice(place, half, symmetry)
     data = np.concatenate([values, MIRRORS[symmetry](values[missing])])
-    indices = (np.concatenate([rows, columns[missing]]), np.concatenate([columns, rows[missing]]))
-    return sparse.coo_array((data, indices), shape=half.shape).tocsr()
+    return _compressed(
+        half.shape, np.concatenate([rows, columns[missing]]), np.concatenate([columns, rows[missing]]), data
+    )
 
 
-def _listed_twice(content: Content, half: sparse.coo_array, symmetry: str) -> NDArray[np.bool_]:
+def _listed_twice(place: str, half: sparse.coo_array, symmetry: str) -> NDArray[np.bool_]:
     """Which entries, sorted by position, have their mirror image in the file too. The two must agree."""
     rows, columns = half.row.astype(np.int64), half.col.astype(np.int64)
     positions, mirrored = rows * half.shape[0] + columns, columns * half.shape[0] + rows
@@ -88,11 +105,11 @@ def _listed_twice(content: Content, half: sparse.coo_array, symmetry: str) -> ND
     differing = np.flatnonzero(twice & (half.data[partner] != MIRRORS[symmetry](half.data)))
     if differing.size:
         i, j = rows[differing[0]] + 1, columns[differing[0]] + 1
-        raise content.error(
-            f"it is declared {symmetry}, but entries ({i}, {j}) and ({j}, {i}) contradict that. "
+        raise InputError(
+            f"{place}: it is declared {symmetry}, but entries ({i}, {j}) and ({j}, {i}) contradict that. "
             "Declare it general, or list one triangle only."
         )
     if twice.any():
-        message = f"{content.place}: declared {symmetry}, but lists both triangles; each entry was read once."
+        message = f"{place}: declared {symmetry}, but lists both triangles; each entry was read once."
         warnings.warn(message, stacklevel=2)
     return twice

@@ -1,32 +1,27 @@
 """Matrix Market, in its coordinate and array forms."""
 
-import io
-import math
 import re
-import warnings
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from perfatlas.solver.matrices.formats.containers import Content
-from perfatlas.solver.matrices.formats.entries import (
-    MIRRORS,
-    Values,
-    assemble,
-    bad_index,
-    check_limits,
-    join_complex,
+from perfatlas.core.reading.streams import BLOCK_BYTES, ByteStream
+from perfatlas.core.reading.text import shown
+from perfatlas.solver.matrices.formats.entries import MIRRORS, Values, assemble, check_limits
+from perfatlas.solver.matrices.formats.lines import (
+    NO_BREAK_SPACE,
+    SPARE_BYTES,
+    Entries,
+    EntryShape,
+    read_entries,
+    refuse_rest,
 )
-from perfatlas.solver.matrices.formats.fortran import D_AS_E, to_float, with_plain_exponents
 
 BANNER = re.compile(
     rb"^[ \t]*%{1,2}[ \t]*MatrixMarket[ \t]+(?:matrix|vector)\b.*", re.IGNORECASE | re.MULTILINE
 )
-SIZE_LINE = re.compile(rb"^[ \t]*([^%\s][^%\n]*).*", re.MULTILINE)
+SIZE_LINE = re.compile(rb"^[ \t]*([^%\s][^%\n]*).*(?:\n|\Z)", re.MULTILINE)
 BANNER_WITHIN_BYTES = 4096
 VALUE_COLUMNS = {"real": 1, "double": 1, "integer": 1, "unsigned-integer": 1, "complex": 2, "pattern": 0}
 BANNER_WORDS = (("coordinate", "array"), tuple(VALUE_COLUMNS), ("general", *MIRRORS))
@@ -39,44 +34,69 @@ class _Header:
     symmetry: str
     shape: tuple[int, int]
     entries: int
-    index_columns: int
-    end: int
-    """The offset of the entries."""
+    entry: EntryShape
+    line: int
+    """That of the first entry."""
+    vectors: tuple[bool, ...] = ()
+    """In Lis's extended form: whether a right-hand side, and a solution, follow the entries."""
 
 
-def recognises(content: Content) -> bool:
-    return BANNER.search(content.data, 0, BANNER_WITHIN_BYTES) is not None
+def _head(stream: ByteStream, size: int) -> bytes:
+    return stream.peek(size).replace(NO_BREAK_SPACE, b"  ")  # as long, so that offsets hold
 
 
-def _line_at(content: Content, offset: int) -> int:
-    return content.data.count(b"\n", 0, offset) + 1
+def recognises(stream: ByteStream) -> bool:
+    return BANNER.search(_head(stream, BANNER_WITHIN_BYTES)) is not None
 
 
-def _read_header(content: Content) -> _Header:
-    banner = BANNER.search(content.data, 0, BANNER_WITHIN_BYTES)
-    assert banner is not None
+def _read_header(stream: ByteStream) -> _Header:
+    """Leaves the stream at the entries."""
+    for size in (BLOCK_BYTES // 16, SPARE_BYTES):
+        head = _head(stream, size)
+        banner = BANNER.search(head)
+        assert banner is not None
+        if (line := SIZE_LINE.search(head, banner.end())) and line.end() < size:
+            break
+
+    def number(match: re.Match[bytes]) -> int:
+        return head.count(b"\n", 0, match.start()) + 1
+
     kind, *words = banner.group().decode("latin-1").lower().partition("matrixmarket")[2].split()
+    place = f"line {number(banner)}"
     if len(words) != len(BANNER_WORDS):
-        cause = "the banner must read like '%%MatrixMarket matrix coordinate real general'."
-        raise content.error(cause, _line_at(content, banner.start()))
+        raise stream.error(
+            "the banner must read like '%%MatrixMarket matrix coordinate real general'.", place
+        )
     for word, valid in zip(words, BANNER_WORDS, strict=True):
         if word not in valid:
-            cause = f"the banner has '{word[:40]}' in place of one of: {', '.join(valid)}."
-            raise content.error(cause, _line_at(content, banner.start()))
+            raise stream.error(f"the banner has {shown(word)} in place of one of: {', '.join(valid)}.", place)
     coordinate, field, symmetry = words[0] == "coordinate", words[1], words[2]
     if field == "pattern" and not coordinate:
-        raise content.error("an array cannot be a pattern.", _line_at(content, banner.start()))
-    if not (line := SIZE_LINE.search(content.data, banner.end())):
-        raise content.error("the file ends before the line that gives the matrix's size.")
+        raise stream.error("an array cannot be a pattern.", place)
+    if not line:
+        what = (
+            "the file ends"
+            if len(head) < SPARE_BYTES
+            else f"its comments pass the limit of {SPARE_BYTES >> 20} MiB"
+        )
+        raise stream.error(f"{what} before the line that gives the matrix's size.")
     axes = ["rows"] if kind == "vector" else ["rows", "columns"]
-    expected, tokens = axes + ["entries"] * coordinate, line.group(1).split()
+    expected, tokens, vectors = axes + ["entries"] * coordinate, line[1].split(), tuple[bool, ...]()
+    if len(expected) == 3 and len(tokens) == 5 and set(tokens[3:]) <= {b"0", b"1"}:
+        tokens, vectors = tokens[:3], (tokens[3] == b"1", tokens[4] == b"1")
+    if kind == "vector" and len(tokens) == 1:
+        tokens *= len(expected)  # Lis lists every value, and gives no count
     if len(tokens) != len(expected) or not all(token.isdigit() and len(token) < 20 for token in tokens):
-        cause = f"expected the numbers of {', '.join(expected)}, but found '{_shown(line.group())}'."
-        raise content.error(cause, _line_at(content, line.start()))
+        cause = f"expected the numbers of {', '.join(expected)}, but found {shown(line.group().strip())}."
+        raise stream.error(cause, f"line {number(line)}")
     shape = (int(tokens[0]), int(tokens[1]) if kind == "matrix" else 1)
     entries = int(tokens[-1]) if coordinate else _array_entries(shape, symmetry)
-    check_limits(content, shape, entries)
-    return _Header(coordinate, field, symmetry, shape, entries, len(axes) * coordinate, line.end())
+    check_limits(stream.place, shape, entries)
+    if symmetry != "general" and shape[0] != shape[1]:
+        raise stream.error(f"a {shape[0]} × {shape[1]} matrix cannot be {symmetry}.")
+    stream.skip(line.end())
+    entry = EntryShape(len(axes) * coordinate, VALUE_COLUMNS[field], shape)
+    return _Header(coordinate, field, symmetry, shape, entries, entry, number(line) + 1, vectors)
 
 
 def _array_entries(shape: tuple[int, int], symmetry: str) -> int:
@@ -85,82 +105,51 @@ def _array_entries(shape: tuple[int, int], symmetry: str) -> int:
     return shape[0] * (shape[0] + (-1 if symmetry == "skew-symmetric" else 1)) // 2
 
 
-def _shown(text: bytes) -> str:
-    return text.strip()[:60].decode(errors="replace")
+def _read_entries(stream: ByteStream, header: _Header) -> Entries:
+    """Some programs list all of an array that they declare symmetric."""
+    most = header.entries if header.coordinate else header.shape[0] * header.shape[1]
+    entries = read_entries(stream, header.entry, most, header.line)
+    count = len(entries.rows)
+    if count <= most and not (count == most and any(header.vectors)):
+        refuse_rest(entries, header.entry, header.field)
+    if count not in (header.entries, most):
+        found = f"{count} follow. Is it cut short?" if count < header.entries else "more follow."
+        raise stream.error(f"the header promises {header.entries} entries, but {found}")
+    return entries
 
 
-def _entry_lines(content: Content, header: _Header) -> Iterator[tuple[int, list[bytes]]]:
-    lines = io.BytesIO(content.data)
-    lines.seek(header.end)
-    for number, line in enumerate(lines, start=_line_at(content, header.end)):
-        if tokens := line.partition(b"%")[0].split():
-            yield number, tokens
-
-
-def _load(body: bytes, width: int) -> Values:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "loadtxt: input contained no data")
-        table = np.loadtxt(io.BytesIO(body), comments="%", ndmin=2, encoding="latin-1")
-    if table.size and table.shape[1] != width:
-        raise ValueError("the lines have another width")
-    return table.reshape(-1, width)
-
-
-def _read_table(content: Content, header: _Header) -> Values:
-    """A row of numbers for each entry. Lines are looked at one by one only to say which is wrong."""
-    width = header.index_columns + VALUE_COLUMNS[header.field]
-    with suppress(ValueError):
-        return _load(content.data[header.end :].translate(D_AS_E), width)
-    with suppress(ValueError):
-        return _load(with_plain_exponents(content.data[header.end :]), width)
-    for number, tokens in _entry_lines(content, header):
-        if len(tokens) != width:
-            found = f"'{_shown(b' '.join(tokens))}' has {len(tokens)}"
-            lacking = " Its value is missing." if len(tokens) == header.index_columns else ""
-            raise content.error(f"a {header.field} entry has {width} numbers, but {found}.{lacking}", number)
-        for token in tokens:
-            if to_float(token) is None:
-                hint = " Matrix Market needs decimal points." if b"," in token else ""
-                raise content.error(f"'{_shown(token)}' is not a number.{hint}", number)
-    raise content.error("its entries are not lines of numbers.")
-
-
-def _refuse_overflow(content: Content, header: _Header) -> None:
-    """An infinity is read only where the file spells one."""
-    for number, tokens in _entry_lines(content, header):
-        for token in tokens:
-            if b"inf" not in token.lower() and math.isinf(to_float(token) or 0):
-                raise content.error(f"'{_shown(token)}' is too large for double precision.", number)
-
-
-def _array_positions(header: _Header) -> tuple[Values, Values]:
+def _array_positions(header: _Header, count: int) -> tuple[Values, Values]:
     """An array lists its columns in turn; with a symmetry, from the diagonal down."""
-    if header.symmetry == "general":
-        columns, rows = np.divmod(np.arange(header.entries), max(header.shape[0], 1))
+    if count == header.shape[0] * header.shape[1]:
+        columns, rows = np.divmod(np.arange(count, dtype=np.int32), max(header.shape[0], 1))
     else:
         columns, rows = np.triu_indices(header.shape[0], k=int(header.symmetry == "skew-symmetric"))
     return rows, columns
 
 
-def read(content: Content) -> sparse.csr_array:
-    header = _read_header(content)
-    if header.symmetry != "general" and header.shape[0] != header.shape[1]:
-        raise content.error(f"a {header.shape[0]} × {header.shape[1]} matrix cannot be {header.symmetry}.")
-    table = _read_table(content, header)
-    if len(table) != header.entries:
-        hint = " Is it cut short?" if len(table) < header.entries else ""
-        raise content.error(f"the header promises {header.entries} entries, but {len(table)} follow.{hint}")
-    numbers = table[:, header.index_columns :]
-    if np.isinf(numbers).any():
-        _refuse_overflow(content, header)
-    values = join_complex(numbers) if header.field == "complex" else numbers.ravel()
+def _matrix(stream: ByteStream, header: _Header) -> sparse.csr_array:
+    rows, columns, values = _read_entries(stream, header)[:3]
     if not header.coordinate:
-        rows, columns = _array_positions(header)
-        kept = values != 0
-        return assemble(content, header.shape, rows[kept], columns[kept], values[kept], header.symmetry)
-    rows, columns = table[:, 0], table[:, 1] if header.index_columns == 2 else np.ones(len(table))
-    for indices, size, axis in zip((rows, columns), header.shape, ("row", "column"), strict=True):
-        if bad := bad_index(indices, size, axis):
-            raise content.error(bad[1], next(islice(_entry_lines(content, header), bad[0], None), (0,))[0])
-    given = None if header.field == "pattern" else values
-    return assemble(content, header.shape, rows - 1, columns - 1, given, header.symmetry)
+        assert values is not None
+        (rows, columns), kept = _array_positions(header, len(values)), values != 0
+        if header.symmetry != "general" and len(values) > header.entries:
+            # A zero on one side only must contradict the symmetry, and not be filled in.
+            kept |= kept.reshape(header.shape).T.ravel()
+        rows, columns, values = rows[kept], columns[kept], values[kept]
+    return assemble(stream.place, header.shape, rows, columns, values, header.symmetry)
+
+
+def read(stream: ByteStream) -> sparse.csr_array:
+    return _matrix(stream, _read_header(stream))
+
+
+def read_rhs(stream: ByteStream) -> sparse.csr_array:
+    header = _read_header(stream)
+    if not any(header.vectors[:1]):
+        return _matrix(stream, header)
+    matrix, size = _read_entries(stream, header), header.shape[0]
+    entry = replace(header.entry, index_columns=1)
+    rows, columns, values, *_ = read_entries(matrix.rest, entry, size, matrix.line)
+    if len(rows) < size or values is None:
+        raise stream.error(f"only {len(rows)} of the {size} values of its right-hand side follow the matrix.")
+    return assemble(stream.place, (size, 1), rows[:size], columns[:size], values[:size])

@@ -1,53 +1,56 @@
 """Finds a file's format, and reads its matrix."""
 
-import codecs
 import os
-from dataclasses import replace
+import re
 from pathlib import Path
 
 from scipy import sparse
 
-from perfatlas.core.reading.text import decode
-from perfatlas.solver.matrices.formats import boeing, market, variables
-from perfatlas.solver.matrices.formats.containers import Content, unpack
+from perfatlas.core.reading.streams import ByteStream
+from perfatlas.core.reading.text import as_plain_text, is_binary, shown
+from perfatlas.solver.matrices.formats import boeing, market, petsc, triplets, variables
+from perfatlas.solver.matrices.formats.containers import opened
 
-NO_BREAK_SPACE = "\u00a0".encode()
-# What some files that are no matrix start with, and what to tell their owner.
+# Each has `recognises`, `read` and, but for the last, `read_rhs`.
+BINARY_FORMATS = (variables, petsc)
+TEXT_FORMATS = (market, boeing, triplets)
+# What some files that we do not read start with, and what to tell their owner.
 LOOKALIKES = {
-    b"version https://git-lfs": "this is a Git LFS pointer. Run `git lfs pull` to get the matrix.",
-    b"<": "this is a web page, probably from a download that failed.",
-    b"# Created by Octave": "this is Octave's text format. Save it with `save -v7`.",
-    b"\x00\x12\x7b\x50": "this is PETSc's binary format. Save it as Matrix Market.",
+    rb"version https://git-lfs": "this is a Git LFS pointer. Run `git lfs pull` to get the matrix.",
+    rb"\s*<": "this is a web page, probably from a download that failed.",
+    rb"# Created by Octave": "this is Octave's text format. Save it with `save -v7`.",
+    rb"\x89HDF": "this HDF5 file is not MATLAB's. Save the matrix with scipy.sparse.save_npz.",
+    rb"(?:%?\s*Mat Object|row \d+:|% Size = )": (
+        "this is PETSc's text view of a matrix, which rounds its values. Save it with -mat_view binary:FILE."
+    ),
+    rb"(?: *-?\d+, *\d, *-?\d+, *\d, *\S+\s+){2}": (
+        "this is an Abaqus matrix, indexed by node and degree of freedom. Write it with *MATRIX OUTPUT, "
+        "FORMAT=COORDINATE."
+    ),
 }
-UNKNOWN = (
-    "not a Matrix Market, Harwell-Boeing, Rutherford-Boeing, MATLAB or NumPy file. A list of entries needs "
-    "the first lines '%%MatrixMarket matrix coordinate real general' and 'ROWS COLUMNS ENTRIES'."
-)
-
-
-def as_plain_text(content: Content) -> Content:
-    """Text with one byte for each ASCII character, and Unix line ends."""
-    data = content.data.removeprefix(codecs.BOM_UTF8)
-    if b"\0" in data[:200]:
-        data = decode(data, Path(content.place)).encode()
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return replace(content, data=data.replace(NO_BREAK_SPACE, b" ").rstrip(b"\x1a"))
+CONVERSION = "Convert it to Matrix Market, or to lines of a row, a column and a value."
 
 
 def read_matrix(path: str | os.PathLike[str]) -> sparse.csr_array:
-    """Read a Matrix Market, Harwell- or Rutherford-Boeing, MATLAB or NumPy file, packed or not.
+    """Read a Matrix Market, Harwell- or Rutherford-Boeing, MATLAB, NumPy, PETSc or triplet file.
 
+    It may be packed, and `-` is standard input.
     The result is float64 or complex128, with sorted indices, both triangles and the file's explicit zeros.
     A pattern's entries are 1. An invalid or ambiguous file raises `ValueError`, which names the cause.
     """
-    content = unpack(Path(path))
-    if variables.recognises(content):
-        return variables.read(content)
-    lookalike = next((cause for start, cause in LOOKALIKES.items() if content.data.startswith(start)), None)
-    if not lookalike or b"\0" not in content.data[:200]:
-        content = as_plain_text(content)
-    for reader in (market, boeing):
-        if reader.recognises(content):
-            return reader.read(content)
-    raise content.error(lookalike or UNKNOWN)
+    with opened(Path(path)) as stream:
+        for reader in BINARY_FORMATS:
+            if reader.recognises(stream):
+                return reader.read(stream)
+        stream = as_plain_text(stream)
+        for reader in TEXT_FORMATS:
+            if reader.recognises(stream) and not (reader is triplets and _lookalike(stream)):
+                return reader.read(stream)
+        if is_binary(head := stream.peek(4096)):
+            raise stream.error(_lookalike(stream) or f"this is unknown binary data. {CONVERSION}")
+        unknown = f"it starts with {shown(head.lstrip())}, which is no known format of matrix. {CONVERSION}"
+        raise stream.error(_lookalike(stream) or unknown)
+
+
+def _lookalike(stream: ByteStream) -> str | None:
+    return next((cause for start, cause in LOOKALIKES.items() if re.match(start, stream.peek(4096))), None)

@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from perfatlas.core.errors import Fault, InputError
-from perfatlas.solver.matrices.formats.containers import ZIP_MARK, Content
+from perfatlas.core.errors import InputError
+from perfatlas.core.reading.compression import check_ratio
+from perfatlas.core.reading.streams import ByteStream
+from perfatlas.solver.matrices.formats.containers import MAX_BYTES
 from perfatlas.solver.matrices.formats.entries import assemble, check_limits
 
-NPY_MARK = b"\x93NUMPY"
+NPY_MARK, ZIP_MARK = b"\x93NUMPY", b"PK\x03\x04"
 MATLAB_MARK = b"MATLAB "
 MATLAB_READER = Path(__file__).with_name("matlab.py")
 # Damage can send the HDF5 library into an endless loop.
@@ -26,75 +28,80 @@ NUMERIC_KINDS = "biufc"
 Variables = dict[str, Any]
 
 
-def _reader(content: Content) -> Callable[[Content], Iterator[tuple[str, Any]]] | None:
-    if content.data.startswith((NPY_MARK, ZIP_MARK)):
+def _reader(stream: ByteStream) -> Callable[[ByteStream], Iterator[tuple[str, Any]]] | None:
+    head = stream.peek(len(MATLAB_MARK))
+    if head.startswith((NPY_MARK, ZIP_MARK)):
         return _numpy_variables
     # Version 4 has no mark, but starts with a small 32-bit number.
-    version_4 = ".mat" in Path(content.name.lower()).suffixes and b"\0\0" in content.data[:4]
-    return _matlab_variables if version_4 or content.data.startswith(MATLAB_MARK) else None
+    version_4 = ".mat" in Path(stream.name.lower()).suffixes and b"\0\0" in head[:4]
+    return _matlab_variables if version_4 or head.startswith(MATLAB_MARK) else None
 
 
-def recognises(content: Content) -> bool:
-    return _reader(content) is not None
+def recognises(stream: ByteStream) -> bool:
+    return _reader(stream) is not None
 
 
-def _numpy_variables(content: Content) -> Iterator[tuple[str, Any]]:
-    loaded = np.load(io.BytesIO(content.data), allow_pickle=False)
+def _numpy_variables(stream: ByteStream) -> Iterator[tuple[str, Any]]:
+    data = stream.whole(MAX_BYTES)
+    loaded = np.load(io.BytesIO(data), allow_pickle=False)
     if isinstance(loaded, np.ndarray):
         yield "array", loaded
-    elif {"format", "shape", "data"} <= set(loaded):
-        check_limits(content, (int(loaded["shape"][0]), int(loaded["shape"][-1])), 0)
-        yield "A", sparse.load_npz(io.BytesIO(content.data))
+        return
+    check_ratio(stream, len(data), sum(member.file_size for member in loaded.zip.infolist()))
+    if {"format", "shape", "data"} <= set(loaded):
+        check_limits(stream.place, (int(loaded["shape"][0]), int(loaded["shape"][-1])), loaded["data"].size)
+        yield "A", sparse.load_npz(io.BytesIO(data))
     else:
         yield from loaded.items()
 
 
-def _matlab_variables(content: Content) -> Iterator[tuple[str, Any]]:
+def _matlab_variables(stream: ByteStream) -> Iterator[tuple[str, Any]]:
     """Read in a process of its own, because a damaged file can crash the libraries that read it."""
-    seconds = MATLAB_SECONDS + len(content.data) / MATLAB_BYTES_PER_SECOND
+    data = stream.whole(MAX_BYTES)
+    seconds = MATLAB_SECONDS + len(data) / MATLAB_BYTES_PER_SECOND
     command = [sys.executable, "-P", str(MATLAB_READER)]
-    child = subprocess.run(command, input=content.data, capture_output=True, timeout=seconds, check=False)
-    if child.returncode == -9:
-        raise Fault(f"{content.place}: its reader was killed, probably for lack of memory.")
+    child = subprocess.run(command, input=data, capture_output=True, timeout=seconds, check=False)
+    if child.returncode == -9 or b"MemoryError" in child.stderr:
+        raise MemoryError
     if child.returncode:
         raise ValueError((child.stderr.decode(errors="replace").splitlines() or ["its reader crashed"])[-1])
     yield from pickle.loads(child.stdout).items()  # written by our child, never taken from the file
 
 
-def _read_variables(content: Content) -> Variables:
-    reader = _reader(content)
+def _read_variables(stream: ByteStream) -> Variables:
+    reader = _reader(stream)
     assert reader is not None
     try:
-        found = {name: value for name, value in reader(content) if value.dtype.kind in NUMERIC_KINDS}
+        found = {name: value for name, value in reader(stream) if value.dtype.kind in NUMERIC_KINDS}
         for value in found.values():
             if hasattr(value, "check_format"):
                 value.check_format(full_check=True)
                 if (np.diff(value.indptr) < 0).any():  # which SciPy lets pass in a matrix without entries
                     raise ValueError("its index pointers do not rise")
-    except (InputError, Fault):
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # these libraries raise every kind of exception for a damaged file
-        raise content.error(f"cannot be read: it is damaged, or holds no plain arrays ({error}).") from None
+        raise stream.error(f"cannot be read: it is damaged, or holds no plain arrays ({error}).") from None
     return found
 
 
-def _choose(content: Content, candidates: Variables, names: tuple[str, ...], what: str) -> str:
+def _choose(stream: ByteStream, candidates: Variables, names: tuple[str, ...], what: str) -> str:
     """The variable with one of the customary `names`, or else the only candidate."""
     named = [name for name in candidates if name.rpartition(".")[2] in names]
     shallowest = [name for name in named if name.count(".") == min(other.count(".") for other in named)]
     if len(chosen := shallowest or list(candidates)) == 1:
         return chosen[0]
     if not chosen:
-        raise content.error(f"it holds no {what}.")
-    raise content.error(f"any of {', '.join(chosen[:10])} could be the {what}. Name it {names[0]}.")
+        raise stream.error(f"it holds no {what}.")
+    raise stream.error(f"any of {', '.join(chosen[:10])} could be the {what}. Name it {names[0]}.")
 
 
-def read(content: Content) -> sparse.csr_array:
-    found = {name: value for name, value in _read_variables(content).items() if value.ndim == 2}
+def read(stream: ByteStream) -> sparse.csr_array:
+    found = {name: value for name, value in _read_variables(stream).items() if value.ndim == 2}
     matrices = {name: value for name, value in found.items() if min(value.shape) > 1 or name == "A"}
-    name = _choose(content, matrices or found, ("A",), "matrix")
+    name = _choose(stream, matrices or found, ("A",), "matrix")
     chosen = found[name]
-    check_limits(content, chosen.shape, 0)
+    check_limits(stream.place, chosen.shape, chosen.nnz if sparse.issparse(chosen) else max(chosen.shape))
     kind = np.complex128 if chosen.dtype.kind == "c" else np.float64
     entries = sparse.coo_array(chosen if sparse.issparse(chosen) else chosen.astype(kind))
     rows, columns, values = entries.row, entries.col, entries.data.astype(kind)
@@ -103,13 +110,13 @@ def read(content: Content) -> sparse.csr_array:
         zeros = sparse.coo_array(found["Problem.Zeros"])
         rows, columns = np.append(rows, zeros.row), np.append(columns, zeros.col)
         values = np.append(values, np.zeros(zeros.nnz))
-    return assemble(content, chosen.shape, rows, columns, values)
+    return assemble(stream.place, chosen.shape, rows, columns, values)
 
 
-def read_rhs(content: Content) -> Any:
+def read_rhs(stream: ByteStream) -> Any:
     """The array, dense or sparse, that holds the right-hand side."""
     names = ("b", "rhs", "B", "RHS")
-    found = _read_variables(content)
+    found = _read_variables(stream)
     vectors = {
         name: value
         for name, value in found.items()
@@ -117,4 +124,4 @@ def read_rhs(content: Content) -> Any:
     }
     if not vectors and len(found) == 1:
         vectors = found
-    return found[_choose(content, vectors, names, "right-hand side")]
+    return found[_choose(stream, vectors, names, "right-hand side")]

@@ -6,33 +6,48 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from perfatlas.solver.matrices.formats import boeing, columns, market, variables
-from perfatlas.solver.matrices.formats.containers import Content, unpack
-from perfatlas.solver.matrices.formats.matrices import as_plain_text
+from perfatlas.core.reading.streams import ByteStream
+from perfatlas.core.reading.text import as_plain_text
+from perfatlas.solver.matrices.formats import boeing, columns, market
+from perfatlas.solver.matrices.formats.containers import opened
+from perfatlas.solver.matrices.formats.entries import MAX_ENTRIES, Values
+from perfatlas.solver.matrices.formats.matrices import BINARY_FORMATS
+
+MAX_RIGHT_HAND_SIDES = 10_000
 
 
-def _stored(content: Content, rows: int) -> Any:
-    if variables.recognises(content):
-        return variables.read_rhs(content)
-    text = as_plain_text(content)
-    if market.recognises(text):
-        return market.read(text)
-    return boeing.read_rhs(text) if boeing.recognises(text) else columns.read(text, rows)
+def _stored(stream: ByteStream, rows: int) -> Any:
+    for reader in BINARY_FORMATS:
+        if reader.recognises(stream):
+            return reader.read_rhs(stream)
+    text = as_plain_text(stream)
+    for reader in (market, boeing):
+        if reader.recognises(text):
+            return reader.read_rhs(text)
+    return columns.read(text, rows)
 
 
-def read_rhs(path: str | os.PathLike[str], rows: int) -> NDArray[np.float64]:
-    """The right-hand side for a matrix of `rows` rows, from text or from any format of `read_matrix`."""
-    content = unpack(Path(path), companion="_b")
-    stored = _stored(content, rows)
-    if math.prod(stored.shape) != rows or max(stored.shape, default=1) != rows:
-        size = " × ".join(map(str, stored.shape or (1,)))
-        raise content.error(f"it holds {size} values, but the matrix needs one right-hand side of {rows}.")
-    values = np.ravel(stored.toarray() if sparse.issparse(stored) else stored)
-    if np.iscomplexobj(values) and values.imag.any():
-        raise content.error("the right-hand side is complex, and the solver takes real systems only.")
-    if (wrong := np.flatnonzero(~np.isfinite(values))).size:
-        raise content.error(f"value {wrong[0] + 1} is {values[wrong[0]]}, not a finite number.")
-    return values.real.astype(np.float64)
+def read_rhs(path: str | os.PathLike[str], rows: int) -> Values:
+    """The right-hand side for a matrix of `rows` rows, from text or from any format of `read_matrix`.
+
+    It is flat, or has a column for each of several; and real, unless some imaginary part is not zero.
+    """
+    with opened(Path(path), companion="_b") as stream:
+        stored = _stored(stream, rows)
+        shape, count = stored.shape, math.prod(stored.shape)
+        is_flat = count == rows == max(shape, default=1)
+        if not is_flat and not (len(shape) == 2 and shape[0] == rows and count):
+            size = " × ".join(map(str, shape or (1,)))
+            raise stream.error(f"it holds {size} values, but a right-hand side is a column of {rows}.")
+        if count > min(MAX_ENTRIES, MAX_RIGHT_HAND_SIDES * rows):
+            raise stream.error(
+                f"it is beyond the limit of {MAX_RIGHT_HAND_SIDES:,} columns and {MAX_ENTRIES:,} values."
+            )
+        values = np.reshape(stored.toarray() if sparse.issparse(stored) else stored, -1 if is_flat else shape)
+        if (wrong := np.argwhere(~np.isfinite(values))).size:
+            place = " of column ".join(map(str, wrong[0] + 1))
+            raise stream.error(f"value {place} is {values[tuple(wrong[0])]}, not a finite number.")
+        is_complex = np.iscomplexobj(values) and values.imag.any()
+        return values.astype(np.complex128) if is_complex else values.real.astype(np.float64)

@@ -1,0 +1,167 @@
+"""A table file's rows of text cells: from delimited text, a workbook or Parquet, packed or not."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.reading.compression import unpacked
+from perfatlas.core.reading.streams import ByteStream, open_stream
+from perfatlas.core.reading.text import MAX_TEXT_BYTES, decode
+
+ALIGNED = "  "
+"""The separator of columns that are set apart by two blanks or more, and may hold single ones."""
+SEPARATORS = ("\t", ",", ";", "|", " ", ALIGNED)
+MAX_LINE_CHARACTERS = 2**20
+MAX_WORKBOOK_BYTES = 256 * 2**20
+MAX_EMPTY_LINES = 2**20
+"""A spreadsheet may save all its empty rows."""
+PARQUET_MARK, WORKBOOK_MARK, OLD_WORKBOOK_MARK = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+Record = tuple[int, list[str]]
+"""A row's number in the file, and its cells."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One way to take a file as rows: a separator, or a workbook's sheet."""
+
+    place: str
+    records: Callable[[], Iterator[Record]]
+    separator: str = ""
+    """Empty where the cells were stored as numbers, and so have decimal points."""
+
+
+@dataclass(frozen=True)
+class TableFile:
+    place: str
+    max_rows: int
+    text: str = ""
+    data: bytes = b""
+    """Of Parquet or a workbook, which have no `text`."""
+
+    def too_long(self) -> InputError:
+        return InputError(f"{self.place}: it has more than the limit of {self.max_rows:,} rows.")
+
+    def layouts(self) -> list[Layout]:
+        if self.data.startswith(PARQUET_MARK):
+            return [Layout(self.place, partial(_parquet_records, self))]
+        if self.data:
+            return _worksheets(self)
+        if not self.text.strip():
+            raise InputError(f"{self.place}: the file is empty.")
+        return [Layout(self.place, partial(_text_records, self, each), each) for each in SEPARATORS]
+
+
+def open_table(path: Path, max_rows: int) -> TableFile:
+    """Text with far more than `max_rows` lines is refused before the rest of it is read."""
+    stream = unpacked(open_stream(path), _only_table)
+    place, head = stream.place, stream.peek(len(PARQUET_MARK))
+    if head == OLD_WORKBOOK_MARK:
+        raise stream.error("this is an .xls workbook, or one with a password. Save it as .xlsx or CSV.")
+    if head in (PARQUET_MARK, WORKBOOK_MARK):
+        return TableFile(place, max_rows, data=stream.whole(MAX_TEXT_BYTES))
+
+    def counted() -> Iterator[bytes]:
+        lines = 0
+        for block in stream.blocks:
+            if (lines := lines + (block.count(b"\n") or block.count(b"\r"))) > max_rows + MAX_EMPTY_LINES:
+                raise TableFile(place, max_rows).too_long()
+            yield block
+
+    return TableFile(place, max_rows, decode(ByteStream(counted(), place).whole(MAX_TEXT_BYTES), place))
+
+
+def _only_table(archive: ByteStream, members: list[str]) -> list[str] | None:
+    if "[Content_Types].xml" in members:
+        return None
+    if "mimetype" in members:
+        raise archive.error("this is an OpenDocument file. Save it as .xlsx or CSV.")
+    if len(members) != 1:
+        raise archive.error(f"this archive holds {len(members)} files. Unpack the table that you mean.")
+    return members
+
+
+def _text_records(file: TableFile, separator: str) -> Iterator[Record]:
+    """Only quotes around a whole cell are dropped: commands keep theirs."""
+    text, stop = file.text, re.escape(separator)
+    quoted_cell = re.compile(rf' *+(?:"((?:[^"]|"")*+)" *?|((?:(?!{stop})[^\n])*+))({stop}|\n|\Z)')
+    position, number = 0, 1
+    while position < len(text):
+        first, end = number, text.find("\n", position) + 1 or len(text)
+        if end - position > MAX_LINE_CHARACTERS:
+            raise InputError(f"{file.place}, line {number}: longer than the limit of 1 MiB, so it is no row.")
+        line = text[position:end]
+        if '"' not in line:
+            cells = line.split() if separator == " " else line.split(separator)
+            position, number = end, number + 1
+        else:
+            cells, ending = [], separator
+            while ending == separator and (match := quoted_cell.match(text, position)):
+                quoted, plain, ending = match.groups()
+                cells.append(plain if quoted is None else quoted.replace('""', '"'))
+                position, number = match.end(), number + match.group().count("\n")
+        cells = [cell.strip() for cell in cells]
+        yield first, [cell for cell in cells if cell] if separator == ALIGNED else cells
+
+
+def _text(cell: Any) -> str:
+    return "" if cell is None else str(cell).strip()
+
+
+def _parquet_records(file: TableFile) -> Iterator[Record]:
+    import pyarrow as pa  # slow to import, and planning rarely needs it
+    import pyarrow.parquet as pq
+
+    try:
+        parquet = pq.ParquetFile(io.BytesIO(file.data))
+        if parquet.metadata.num_rows > file.max_rows:
+            raise file.too_long()
+        yield 0, parquet.schema_arrow.names
+        batches = parquet.iter_batches(batch_size=256, use_threads=False)
+        rows = (row for batch in batches for row in zip(*(part.to_pylist() for part in batch), strict=True))
+        yield from enumerate(([_text(cell) for cell in row] for row in rows), start=1)
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{file.place}: not a whole Parquet file ({error})") from None
+
+
+def _worksheets(file: TableFile) -> list[Layout]:
+    """A formula counts as the value that the spreadsheet last gave it."""
+    import openpyxl
+
+    def damaged(error: Exception) -> InputError:
+        return InputError(f"{file.place}: not a whole .xlsx workbook ({error}). Save it again, or as CSV.")
+
+    def records(sheet: Any) -> Iterator[Record]:
+        sheet.reset_dimensions()  # which some programs state wrongly
+        try:
+            for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
+                if number > file.max_rows + MAX_EMPTY_LINES:
+                    break
+                yield number, [_text(cell) for cell in row]
+            else:
+                return
+        except Exception as error:  # openpyxl raises every kind of exception for a damaged file
+            raise damaged(error) from None
+        raise file.too_long()
+
+    members = zipfile.ZipFile(io.BytesIO(file.data)).infolist()
+    if sum(member.file_size for member in members) > MAX_WORKBOOK_BYTES:
+        raise InputError(f"{file.place}: unpacked, it is over the limit of {MAX_WORKBOOK_BYTES >> 20} MiB.")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which we do not read
+            sheets = openpyxl.load_workbook(io.BytesIO(file.data), read_only=True, data_only=True).worksheets
+    except Exception as error:
+        raise damaged(error) from None
+    return [
+        Layout(file.place + f", sheet '{sheet.title}'" * (len(sheets) > 1), partial(records, sheet))
+        for sheet in sheets
+    ]

@@ -1,0 +1,256 @@
+"""The general route: any text or CSV with a column of addresses or keys."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from perfatlas.core.errors import suggestion
+from perfatlas.core.reading.sheets import MAX_TITLE_ROWS, column_key
+from perfatlas.core.reading.text import shown
+from perfatlas.locality import _native
+from perfatlas.locality.formats.source import Accesses, Reading
+from perfatlas.locality.formats.text import NEVER, SAMPLE_BYTES, Fields, LineSyntax
+
+FIT = 0.9
+SAMPLE_ROWS = 2000
+SEPARATORS = "\t;|,"
+# How many data accesses each operation is.
+OPERATIONS = {
+    **dict.fromkeys(
+        [
+            "r",
+            "w",
+            "l",
+            "s",
+            "rd",
+            "wr",
+            "ld",
+            "st",
+            "read",
+            "write",
+            "load",
+            "store",
+            "get",
+            "set",
+            "put",
+            "readreq",
+            "writereq",
+        ],
+        1,
+    ),
+    **dict.fromkeys(["m", "modify", "rmw"], 2),
+    **dict.fromkeys(["i", "if", "ifetch", "fetch", "inst", "instr", "instruction", "exec"], 0),
+}
+TRUTHS = dict.fromkeys(("0", "1", "true", "false"), 1)
+# The headers of each role, without regard to case and punctuation.
+HEADERS = {
+    "address": r"(?:(?:mem|memory|data|virtual|virt|physical|phys|effective|hex|v|p)_?)?"
+    r"addr(?:ess|esses)?(?:_hex|_dec)?|ea|va",
+    "key": r"(?:cache_)?keys?|(?:obj|object|item|block|page)(?:_?id)?|id|lba|lbn|url",
+    "op": r"op|operation|type|(?:access|op|request|req)_?type|access|kind|r_?w|"
+    r"read_write|is_?(?:write|store|read|load)",
+    "size": r"(?:access_|data_)?(?:size|bytes|len|length|width)(?:_b|_bytes)?",
+    "thread": r"tid|thread(?:_?id)?",
+}
+DECIMAL, HEXADECIMAL = re.compile(r"-?\d{1,20}", re.ASCII), re.compile(r"(?:0[xX])?[0-9a-fA-F]{1,16}")
+ACCESS_SIZES = {str(2**power) for power in range(13)}
+ASK = "--columns, as in address=3,op=2,size=4"
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """The start of a table."""
+
+    separator: str
+    header: list[str]
+    lines: list[bytes]
+    """The file's lines, up to and with the header."""
+    rows: list[list[str]]
+
+    @property
+    def width(self) -> int:
+        return len(self.header or self.rows[0])
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.rows if column < len(row)]
+
+    def mostly(self, column: int, pattern: re.Pattern[str]) -> bool:
+        """A few wrong cells are for the parser to report, with their lines."""
+        return 2 * sum(bool(pattern.fullmatch(cell)) for cell in self.cells(column)) > len(self.rows)
+
+    def holds_operations(self, column: int) -> bool:
+        return 2 * sum(cell.lower() in OPERATIONS for cell in self.cells(column)) > len(self.rows)
+
+
+def _split(line: bytes, separator: str) -> list[str]:
+    text = line.decode(errors="replace").strip(" \r")
+    if separator == " ":
+        return [cell.strip('"') for cell in re.split(r"[ \t:,;]+", text) if cell]
+    try:
+        return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True))]
+    except (csv.Error, StopIteration):
+        return []
+
+
+def _role(header: str) -> str | None:
+    return next((role for role, names in HEADERS.items() if re.fullmatch(names, column_key(header))), None)
+
+
+def _sample(head: bytes, given: dict[str, str]) -> _Sample | None:
+    whole = head[: head.rfind(b"\n") + 1] if len(head) >= SAMPLE_BYTES else head
+    lines = whole.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
+    filled = [number for number, line in enumerate(lines) if line.strip(b' \r"' + SEPARATORS.encode())]
+    data = [number for number in filled if not lines[number].lstrip().startswith(b"#")]
+    if not data:
+        return None
+    usual = lines[data[len(data) // 2]].strip()
+    separator = next((each for each in SEPARATORS if each.encode() in usual), " ")
+    if (
+        len(_split(usual, " ")) > len(_split(usual, separator))
+        and not any(map(_role, _split(lines[data[0]], separator)))
+        and not given
+    ):
+        separator = " "  # as in `R 0x10, 8`
+    names = {column_key(name) for name in given.values() if not name.isdecimal()}
+    width, start, header = len(_split(usual, separator)), 0, []
+    for number in islice(filled, MAX_TITLE_ROWS):
+        cells = _split(lines[number].lstrip(b"# "), separator)
+        named = names <= set(map(column_key, cells)) if names else {"address", "key"} & set(map(_role, cells))
+        # Numbers may count the columns under a header whose names mean nothing here.
+        worded = (
+            given and number == data[0] and not re.search(rb"\d", lines[number]) and re.search(rb"\d", usual)
+        )
+        if (named and (len(cells) >= width or names)) or worded:
+            start, header = number + 1, cells
+            break
+    rows = [_split(lines[number], separator) for number in data if number >= start]
+    return _Sample(separator, header, lines[:start], rows) if header or any(rows) else None
+
+
+def _address_columns(sample: _Sample) -> list[int]:
+    either = re.compile(f"{DECIMAL.pattern}|{HEXADECIMAL.pattern}", re.ASCII)
+    return [
+        column for column in range(min(sample.width, _native.MAX_COLUMNS)) if sample.mostly(column, either)
+    ]
+
+
+def fit(head: bytes) -> float:
+    """Less than any tool's format that has a record in the file, and more than its banner alone."""
+    sample = _sample(head[:SAMPLE_BYTES], {})
+    if not sample or sample.header:
+        return FIT * bool(sample)
+    numbers = _address_columns(sample)
+    others = [column for column in range(sample.width) if column not in numbers]
+    has_prefix = any(cell[:2] in ("0x", "0X") for cell in sample.rows[0])
+    is_plain = len(sample.rows) > 1 and all(map(sample.holds_operations, others[:10]))
+    return FIT * bool(numbers and (has_prefix or is_plain))
+
+
+def _given_columns(sample: _Sample, given: dict[str, str], reading: Reading) -> dict[str, int]:
+    keys, found = [column_key(title) for title in sample.header], {}
+    for role, name in given.items():
+        if name.isdecimal() and not 1 <= int(name) <= sample.width:
+            raise reading.error(f"there is no column {name}: its {sample.width} count from 1.")
+        if not name.isdecimal() and column_key(name) not in keys:
+            titles = sample.header or sample.rows[0]
+            raise reading.error(f"no column is named '{name}'. {suggestion(name, titles[:30])}")
+        found[role] = int(name) - 1 if name.isdecimal() else keys.index(column_key(name))
+    if len(set(found.values())) < len(found):
+        raise reading.error("--columns gives one column two roles.")
+    return found
+
+
+def _named_columns(sample: _Sample, reading: Reading) -> dict[str, int]:
+    roles = [_role(title) for title in sample.header]
+    wanted = ("address", "op", "size", "thread") if "address" in roles else ("key", "thread")
+    found = {}
+    for role in wanted:
+        columns = [column for column, each in enumerate(roles) if each == role]
+        if role == "op":
+            columns = [
+                c
+                for c in columns
+                if not OPERATIONS.keys().isdisjoint(map(str.lower, sample.cells(c)))
+                or set(sample.cells(c)) == {"0", "1", "2"}
+            ]
+        if len(columns) > 1:
+            titles = " or ".join(f"'{sample.header[column]}'" for column in columns[:5])
+            raise reading.error(f"the {role} may be {titles}. Choose with --columns {role}=NAME.")
+        if columns:
+            found[role] = columns[0]
+    if "address" in found and "op" not in found:
+        found |= zip(["op"], filter(sample.holds_operations, range(sample.width)), strict=False)
+    return found
+
+
+def _inferred_columns(sample: _Sample, reading: Reading) -> dict[str, int]:
+    """Without a header, every column must have a role that nothing else fits."""
+    numbers = _address_columns(sample)
+    operations = [column for column in range(min(sample.width, 4)) if sample.holds_operations(column)]
+    found = {"address": numbers[0]} if numbers else {}
+    found |= zip(["op"], operations, strict=False)
+    if len(numbers) == 2 and set(sample.cells(numbers[1])) <= ACCESS_SIZES:
+        found["size"] = numbers[1]
+    if len(found) < sample.width or "address" not in found:
+        example = " ".join(sample.rows[0])
+        raise reading.error(
+            f"it has no header that says what the columns of {shown(example)} are. Name them with {ASK}."
+        )
+    return found
+
+
+def _address_letter(sample: _Sample, role: str, column: int, base: int | None) -> str:
+    """How `Fields` is to read the address or key."""
+    cells = sample.cells(column)
+    if base:
+        return "x" if base == 16 else "d"
+    if role == "key":
+        return (
+            "d"
+            if all(map(DECIMAL.fullmatch, cells))
+            else "x"
+            if all(map(HEXADECIMAL.fullmatch, cells))
+            else "k"
+        )
+    has_letters = any(HEXADECIMAL.fullmatch(cell) and not cell.isdecimal() for cell in cells)
+    says_so = bool(sample.header) and "hex" in sample.header[column].lower()
+    return "x" if has_letters or says_so else "d"
+
+
+def read(reading: Reading) -> Iterator[Accesses]:
+    stream, given = reading.stream, reading.options.roles()
+    if not (sample := _sample(stream.peek(SAMPLE_BYTES), given)):
+        raise reading.error("the trace is empty")
+    if given:
+        found = _given_columns(sample, given, reading)
+    else:
+        found = (_named_columns if sample.header else _inferred_columns)(sample, reading)
+    if sample.width > _native.MAX_COLUMNS:
+        raise reading.error(f"it has more than the limit of {_native.MAX_COLUMNS} columns.")
+    letters = ["-"] * sample.width
+    for role, column in found.items():
+        by_role = {"op": "o", "size": "s", "thread": "t"}.get(role)
+        letters[column] = by_role or _address_letter(sample, role, column, reading.options.address_base)
+    roles = "".join(letters)
+    if sample.separator == " " and given:
+        roles = roles.rstrip("-") + "*"  # free text may follow
+    fields = Fields(roles, sample.separator, OPERATIONS | TRUTHS)
+    shape = (" " if sample.separator == "\t" else sample.separator).join((sample.rows or [sample.header])[0])
+    advice = f" If its columns were misjudged, name them with {ASK}, or set --address-base."
+    header = re.escape(sample.lines[-1].strip()) + rb"[ \t\r]*$" if sample.lines else b"(?!)"
+    # The lines down to the header are blanked, so that the rest keep their numbers.
+    reading.skipped_lines += sum(bool(re.match(rb"[^#]*\d", line)) for line in sample.lines[:-1])
+    stream.skip(sum(len(line) + 1 for line in sample.lines))
+    stream.blocks = chain([b"\n" * len(sample.lines)], stream.blocks)
+    syntax = LineSyntax(
+        _native.SYNTAX_COLUMNS,
+        shape[:80],
+        b"",
+        advice=advice,
+        lines_to_judge_end=NEVER,
+        fields=fields,
+        passed_over=rb"[ \t]*" + header,
+    )
+    return syntax.read(reading)

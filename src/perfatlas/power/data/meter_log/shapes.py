@@ -1,0 +1,122 @@
+"""The shapes that a meter's log comes in, each turned into columns of text."""
+
+import json
+import re
+import warnings
+from collections.abc import Iterable
+from itertools import islice
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.reading.rows import TableFile
+from perfatlas.core.reading.sheets import Sheet, column_key, parse_sheet
+from perfatlas.core.reading.text import is_missing, readings, shown
+from perfatlas.power.onboard.meter_text import flattened
+
+LINE_TIME = "line time"
+"""The header that we give to the time at the start of a line."""
+LINES_TO_JUDGE = 50
+TIME = r"\d[\d/.-]*[T ]\d\d?:[\d:.,+Z-]*\d[Z]?|\d[\d:.,/T+Z-]*"
+STAMP = re.compile(rf"\s*\[?\s*({TIME})\s*(?:\]|->|\s)")
+JSON_LINE = re.compile(r'^[^{\n]{0,200}(\{\s*".*\})[\s,\]]*$', re.MULTILINE)
+LABELLED = re.compile(
+    r"(?<!\w)([^\W\d][\w ()\[\]]{0,40}?) *[:=]\s*([-+]?\d+(?:[.,]\d+)?(?![\d:-]) ?(?:[mkuµμ]?[WVA]h?\b)?)"
+)
+
+Rows = dict[int, dict[str, object]]
+"""For each row's line, its values by header."""
+
+
+def log_sheet(file: TableFile, headers: Iterable[str], by_number: bool) -> Sheet:
+    """`headers` are those that help to find a table's header. `by_number` asks for a table's own columns."""
+    lines = file.text.split("\n") if not by_number else []
+    for shape in (_from_json, _from_bare_pairs, _from_labels) if lines else ():
+        if sheet := shape(file, lines):
+            return sheet
+    return parse_sheet(file, {header: column_key(header) for header in headers}, may_lack_header=True)
+
+
+def _sheet(file: TableFile, rows: Rows, unread: list[tuple[int, str]], unit: str = "line") -> Sheet | None:
+    if not rows:
+        return None
+    if unread:
+        number, line = unread[0]
+        count = f"lines with numbers but no reading are left out: {len(unread):,}"
+        warnings.warn(f"{file.place}, line {number}: {count}, starting with {shown(line)}.", stacklevel=2)
+    headers = {column_key(key): key for row in rows.values() for key in row}
+    cells = {name: [str(row.get(key, "")) for row in rows.values()] for name, key in headers.items()}
+    return Sheet(file.place, cells, headers, list(rows), unit)
+
+
+def _has_numbers(line: str) -> bool:
+    return bool(re.search(r"\d", line)) and not line.lstrip().startswith("#")
+
+
+def _from_json(file: TableFile, lines: list[str]) -> Sheet | None:
+    """One list of objects, or an object a line, which may follow a time or an MQTT topic."""
+    if "{" not in file.text:
+        return None
+    try:
+        whole = json.loads(file.text)
+        items = enumerate(whole if isinstance(whole, list) else [whole], start=1)
+        return _sheet(file, {n: flattened(item) for n, item in items if isinstance(item, dict)}, [], "item")
+    except (ValueError, RecursionError):
+        pass
+    rows: Rows = {}
+    unread = []
+    for number, line in enumerate(lines, start=1):
+        try:
+            if match := JSON_LINE.match(line):
+                stamp = STAMP.match(line)
+                rows[number] = flattened(json.loads(match[1])) | ({LINE_TIME: stamp[1]} if stamp else {})
+            elif number < len(lines) and _has_numbers(line):
+                unread.append((number, line))
+        except (ValueError, RecursionError):
+            if number < len(lines):  # the logger may still be writing the last one
+                raise InputError(f"{file.place}, line {number}: not a whole JSON object.") from None
+    return _sheet(file, rows, unread)
+
+
+def _from_bare_pairs(file: TableFile, lines: list[str]) -> Sheet | None:
+    """A log without a header, as a shell loop writes it: a time, then the power."""
+    numbers, times, powers = [], [], []
+    separator = ""
+    for number, line in enumerate(map(str.strip, lines), start=1):
+        if line.strip(",; \t") and not line.startswith("#"):
+            separator = separator or next((mark for mark in ("\t", ";", ", ") if mark in line), "")
+            separator = separator or (
+                ","
+                if line.count(",") == 1
+                and readings(line.split(",")[1])
+                and not STAMP.match(line.split(",")[0])
+                else " "
+            )
+            joined = re.sub(r"(?<=\d) (?=[mkuµμ]?W$)", "", line) if line.endswith("W") else line
+            time, _, watts = (cell.strip(' "') for cell in joined.rpartition(separator))
+            time = time.removesuffix("->").strip("[]: ")
+            if not numbers and not (re.fullmatch(TIME, time) and (watts[:1].isdigit() or is_missing(watts))):
+                return None
+            numbers.append(number)
+            times.append(time)
+            powers.append(watts)
+    cells = {"time": times, "power": powers}
+    return Sheet(file.place, cells, {name: name for name in cells}, numbers) if numbers else None
+
+
+def _from_labels(file: TableFile, lines: list[str]) -> Sheet | None:
+    """Lines such as `09:14:00 -> Current: 400 mA`. A label that comes again starts the next reading."""
+    sample = list(islice(filter(_has_numbers, lines), LINES_TO_JUDGE))
+    if 2 * sum(bool(LABELLED.search(line[:1000])) for line in sample) <= len(sample):
+        return None
+    rows: Rows = {}
+    row: dict[str, object] = {}
+    unread = []
+    for number, line in enumerate(lines, start=1):
+        stamp = STAMP.match(line)
+        rest = line[stamp.end() :] if stamp else line
+        pairs = {label.strip(): value.strip() for label, value in LABELLED.findall(rest)}
+        if pairs and (not row or row.keys() & pairs.keys()):
+            row = rows[number] = {LINE_TIME: stamp[1]} if stamp else {}
+        row |= pairs
+        if not pairs and _has_numbers(rest):
+            unread.append((number, line))
+    return _sheet(file, rows, unread) if len(rows) > 1 or len(row) > 1 else None

@@ -1,0 +1,158 @@
+"""A text's lines of entries, parsed a block at a time by native/numbers.c."""
+
+import math
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.reading.streams import ByteStream
+from perfatlas.core.reading.text import is_binary, shown
+from perfatlas.solver import _numbers
+from perfatlas.solver.matrices.formats.entries import MAX_DIMENSION, Values, bad_index, join_complex
+from perfatlas.solver.matrices.formats.fortran import to_float
+
+MAX_LINE_BYTES = 1 << 20
+# What a file may hold beside its entries, and what one entry may take.
+SPARE_BYTES, BYTES_PER_ENTRY = 32 << 20, 256
+FIRST_ROOM = 1 << 23
+MAX_WORKERS = 8
+NO_BREAK_SPACE = "\u00a0".encode()
+
+
+@dataclass(frozen=True)
+class EntryShape:
+    """What a line holds."""
+
+    index_columns: int
+    value_columns: int
+    highest: tuple[int, int] = (MAX_DIMENSION, MAX_DIMENSION)
+    lowest: int = 1
+
+    @property
+    def width(self) -> int:
+        return self.index_columns + self.value_columns
+
+
+class Entries(NamedTuple):
+    """Indices count from 0. `values` is None for a pattern."""
+
+    rows: Values
+    columns: Values
+    values: Values | None
+    rest: ByteStream
+    """From the first line that is no entry."""
+    line: int
+
+
+def whole_lines(stream: ByteStream, limit: int = MAX_LINE_BYTES) -> Iterator[bytes]:
+    """Blocks that each end with a line feed."""
+    rest = bytearray()
+    for block in stream.blocks:
+        if end := block.rfind(b"\n") + 1:
+            text = b"".join((rest, memoryview(block)[:end]))
+            rest.clear()
+            yield text.replace(NO_BREAK_SPACE, b" ") if NO_BREAK_SPACE[:1] in text else text
+        rest += block[end:]
+        if len(rest) > limit:
+            raise stream.error(f"a line is longer than the limit of {limit >> 20} MiB.")
+    yield bytes(rest).replace(NO_BREAK_SPACE, b" ").rstrip(b"\x1a") + b"\n"
+
+
+def _parsed(text: bytes, shape: EntryShape) -> tuple[int, int, list[Values]]:
+    room = len(text) // (2 * shape.width)  # a digit and a blank for each number
+    arrays = np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, shape.value_columns))
+    limits = shape.lowest, shape.highest
+    length, lines, count = _numbers.parse_entries(
+        text, shape.index_columns, shape.value_columns, *limits, *arrays
+    )
+    return length, lines, [array[:count] for array in arrays]
+
+
+def read_entries(stream: ByteStream, shape: EntryShape, most: int, line: int) -> Entries:
+    """The entries from `line` on, up to a line that is none, or until there are more than `most`."""
+    room = min(most, FIRST_ROOM)
+    arrays = [np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, shape.value_columns))]
+    used = [shape.index_columns > 0, shape.index_columns > 1, True]
+    workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS)
+    texts, rest, count, size = whole_lines(stream), b"", 0, 0
+    waiting: deque[tuple[bytes, Future[tuple[int, int, list[Values]]]]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        while not rest and count <= most:
+            while len(waiting) <= workers and (text := next(texts, None)):
+                waiting.append((text, pool.submit(_parsed, text, shape)))
+            if not waiting:
+                break
+            text, parsing = waiting.popleft()
+            length, lines, parts = parsing.result()
+            start, count, size, line, rest = (
+                count,
+                count + len(parts[0]),
+                size + length,
+                line + lines,
+                text[length:],
+            )
+            if size > SPARE_BYTES + BYTES_PER_ENTRY * count:
+                raise stream.error(
+                    f"its {count:,} entries come with over {SPARE_BYTES >> 20} MiB of other text, which is "
+                    "the limit."
+                )
+            for array, part, is_used in zip(arrays, parts, used, strict=True):
+                if count > len(array):
+                    array.resize(
+                        (max(count, min(most, count + count // 4)), *array.shape[1:]), refcheck=False
+                    )
+                if is_used:
+                    array[start:count] = part
+    for array in arrays:
+        array.resize((count, *array.shape[1:]), refcheck=False)
+    rows, columns, numbers = arrays
+    if not used[1]:
+        columns[:] = 0
+    values = (
+        None
+        if not shape.value_columns
+        else numbers.ravel()
+        if shape.value_columns == 1
+        else join_complex(numbers)
+    )
+    remaining = ByteStream(chain([rest], (text for text, _ in waiting), texts) if rest else (), stream.place)
+    return Entries(rows, columns, values, remaining, line)
+
+
+def refuse_rest(entries: Entries, shape: EntryShape, kind: str) -> None:
+    """Says what is wrong with the line at which `read_entries` stopped, if there is one."""
+    if text := entries.rest.peek(MAX_LINE_BYTES):
+        raise _wrong_line(entries, text.partition(b"\n")[0], shape, kind)
+
+
+def _wrong_line(entries: Entries, line: bytes, shape: EntryShape, kind: str) -> InputError:
+    def error(cause: str) -> InputError:
+        return entries.rest.error(cause, f"line {entries.line}")
+
+    tokens = re.split(rb"[%#]", line)[0].split()
+    if is_binary(line):
+        return error("it holds binary data.")
+    if len(tokens) != shape.width:
+        lacking = " Its value is missing." * (len(tokens) == shape.index_columns)
+        return error(
+            f"a {kind} entry has {shape.width} numbers, but {shown(b' '.join(tokens))} has "
+            f"{len(tokens)}.{lacking}"
+        )
+    for column, token in enumerate(tokens):
+        if (value := to_float(token)) is None:
+            return error(f"{shown(token)} is not a number." + " Write decimal points." * (b"," in token))
+        if column < shape.index_columns:
+            axis = ("row", "column")[column]
+            if bad := bad_index(np.array([value]), shape.highest[column], axis, shape.lowest):
+                return error(bad[1])
+        elif math.isinf(value) and b"inf" not in token.lower():
+            return error(f"{shown(token)} is too large for double precision.")
+    return error(f"{shown(line)} is not a line of numbers.")

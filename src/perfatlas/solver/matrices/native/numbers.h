@@ -1,0 +1,31 @@
+/* Lines of numbers, as matrix files list their entries. Nothing that is not wholly a number passes for one. */
+#ifndef PERFATLAS_NUMBERS_H
+#define PERFATLAS_NUMBERS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { MAX_INDEX_COLUMNS = 2 };
+
+typedef struct {
+    int index_columns, value_columns;
+    int lowest, highest[MAX_INDEX_COLUMNS]; /* the valid indices */
+    size_t room;                            /* for this many entries in each array */
+    int32_t *indices[MAX_INDEX_COLUMNS];    /* counted from `lowest` */
+    double *values;
+    size_t entries, lines, bytes; /* taken so far */
+} Table;
+
+void prepare_powers_of_ten(void);
+
+/* `text` must end with a line feed, which stops every scan. Parsing ends before the first line that is
+ * neither an entry, nor empty, nor a comment. */
+void parse_entries(const char *text, size_t length, Table *table);
+
+/* Sorts entries by row, keeping their order within a row, and writes the `row_count` + 1 `pointers` of CSR.
+ * An entry's value is `words` 32-bit words. `rows` is used up. Returns false for lack of memory. */
+bool group_by_row(size_t count, int32_t *rows, uint32_t *columns, uint32_t *values, size_t words,
+                  size_t row_count, int32_t *pointers);
+
+#endif
