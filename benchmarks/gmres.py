@@ -110,6 +110,19 @@ def stencil(kind: str, rows: int, symmetric: bool) -> System:
     )
 
 
+def elasticity(side: int) -> System:
+    """A clamped cube of trilinear elements under a random load."""
+    import skfem
+    from skfem.models.elasticity import lame_parameters, linear_elasticity
+
+    mesh = skfem.MeshHex.init_tensor(*[np.linspace(0, 1, side)] * 3)
+    basis = skfem.Basis(mesh, skfem.ElementVector(skfem.ElementHex1()), intorder=2)
+    stiffness = linear_elasticity(*lame_parameters(1.0, 0.3)).assemble(basis)
+    A = checked_matrix(skfem.condense(stiffness, D=basis.get_dofs(lambda x: x[0] == 0), expand=False))
+    b = np.random.default_rng(0).standard_normal(A.shape[0])
+    return System(f"elasticity {len(b)}", "elements", "elasticity", A, b, METHODS["cg"])
+
+
 def stencils(method: str, most_rows: int) -> Iterator[System]:
     for kind, largest in (
         ("5-point constant", 10**6),
@@ -237,7 +250,8 @@ def main() -> None:
             )
         return
     real = real_systems(arguments.folder, method, arguments.most_iterations) if arguments.folder else ()
-    cases = compare_all(chain(real, stencils(method, arguments.most_rows)), method)
+    elements = map(elasticity, (10, 20)) if method == "cg" else ()
+    cases = compare_all(chain(real, elements, stencils(method, arguments.most_rows)), method)
     if arguments.csv:
         cases.to_csv(arguments.csv, index=False)
     report(cases)

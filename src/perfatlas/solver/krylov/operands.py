@@ -23,15 +23,15 @@ _OUT_OF_RANGE = "The matrix is corrupt: its index arrays are out of range or do 
 
 def is_native_csr(matrix: Any) -> bool:
     """Whether the C code can take the arrays as they are. It checks their contents itself."""
+    if type(matrix) not in _CSR_TYPES:
+        return False
+    indptr, indices, data = matrix.indptr, matrix.indices, matrix.data
     return (
-        type(matrix) in _CSR_TYPES
-        and matrix.shape == (len(matrix.indptr) - 1,) * 2
-        and matrix.data.dtype == _REAL
-        and matrix.indices.dtype == _INDEX
-        and matrix.indptr.dtype == _INDEX
-        and matrix.data.flags.carray
-        and matrix.indices.flags.carray
-        and matrix.indptr.flags.carray
+        matrix.shape == (len(indptr) - 1,) * 2
+        and (indptr.dtype, indices.dtype, data.dtype) == (_INDEX, _INDEX, _REAL)
+        and indptr.flags.carray
+        and indices.flags.carray
+        and data.flags.carray
     )
 
 

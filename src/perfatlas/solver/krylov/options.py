@@ -64,6 +64,8 @@ def whole(name: str, value: Any, least: int) -> int:
 
 
 def real(name: str, value: Any, most: float = 1e300) -> float:
+    if type(value) is float and 0 <= value <= most:
+        return value
     if not isinstance(value, (float, int, np.floating, np.integer)) or not 0 <= value <= most:
         kind = "number" if math.isinf(most) else "finite number"
         raise InputError(f"{name} must be a {kind} of at least 0, not {value!r}.")

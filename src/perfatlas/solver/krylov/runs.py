@@ -86,11 +86,20 @@ class KrylovRun:
     ) -> None:
         began = perf_counter() - setup.unbilled_seconds
         self._time_limit = math.inf if time_limit is None else real("time_limit", time_limit, math.inf)
-        goal = real("rtol", rtol), max_cycles, max_iterations, keep_history
-        rows = setup.rows
+        rtol, rows = real("rtol", rtol), setup.rows
         b = real_vector(b, rows)
         self.x = np.empty(rows) if x0 is None else checked_vector(x0, rows, "The start vector").copy()
-        state = _native.begin(setup.handle, b, self.x, x0 is None, *goal, self._time_limit)
+        state = _native.begin(
+            setup.handle,
+            b,
+            self.x,
+            x0 is None,
+            rtol,
+            max_cycles,
+            max_iterations,
+            keep_history,
+            self._time_limit,
+        )
         if state is None:
             checked_vector(b, rows)
             raise InputError("The system changed while it was being read.")
@@ -191,5 +200,16 @@ class KrylovRun:
             reason = f"row {self._failed_row} (counted from 0) has {_SETUP_FAILURES[setup.preconditioner]}"
         else:
             reason = _BREAKDOWNS[setup.method] if status == "breakdown" else _REASONS[status]
-        verdict = status == "converged", self.iterations, self.residual, status, reason
-        return GmresResult(x, *verdict, self.setup_seconds, self.solve_seconds, history=self.history)
+        result = object.__new__(GmresResult)  # a frozen class's own constructor is a tenth of a tiny solve
+        vars(result).update(
+            x=x,
+            converged=status == "converged",
+            iterations=self.iterations,
+            residual=self.residual,
+            status=status,
+            reason=reason,
+            setup_seconds=self.setup_seconds,
+            solve_seconds=self.solve_seconds,
+            history=self.history,
+        )
+        return result

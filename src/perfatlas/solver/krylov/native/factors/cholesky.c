@@ -6,8 +6,8 @@
 #include "factors/factors.h"
 #include "matrix/pairs.h"
 
-/* A pivot below this share of its diagonal entry would make the factors useless, though they exist. */
-#define LEAST_PIVOT_SHARE 1e-10
+/* A pivot below this share of its diagonal entry is rounding noise. */
+#define LEAST_PIVOT_SHARE 1e-14
 #define FIRST_SHIFT 1e-3
 #define SHIFT_GROWTH 4.0
 

@@ -27,6 +27,18 @@ void packed_multiply(Packed *packed, const double *y, const double *z, double *w
         system->product.call(system->product.context, z, w);
 }
 
+double packed_multiply_and_dot(Packed *packed, const double *y, const double *z, double *w)
+{
+    const System *system = packed->system;
+    if (packed->product.layout != COLUMNS && packed->product.layout != DIAGONALS) {
+        packed_multiply(packed, y, z, w);
+        return vector_dot(&system->space, z, w);
+    }
+    packed->products++;
+    const double *base = packed->reuses_sweep ? y : NULL;
+    return slices_multiply_and_dot(&packed->product, system->product_team, base, packed->gap, z, w);
+}
+
 const double *packed_apply(Packed *packed, const double *v, double *scratch, double *z, double *w)
 {
     const Factors *factors = &packed->system->factors;

@@ -34,6 +34,9 @@ void packed_precondition(Packed *packed, const double *v, double *z);
 /* w = A z. With triangular factors, z is the backward sweep of y. */
 void packed_multiply(Packed *packed, const double *y, const double *z, double *w);
 
+/* The same. Returns z.w. */
+double packed_multiply_and_dot(Packed *packed, const double *y, const double *z, double *w);
+
 /* w = A M^-1 v. Returns M^-1 v, which is z or, without a preconditioner, v. `scratch` is overwritten. */
 const double *packed_apply(Packed *packed, const double *v, double *scratch, double *z, double *w);
 

@@ -11,6 +11,7 @@ typedef struct {
     const Slices *slices;
     const double *base, *scale, *x;
     double *y;
+    double *sums; /* per part, of x[i] y[i]; or NULL */
 } Pass;
 
 INLINE Vec quad_times(const Slices *slices, Layout layout, int64_t quad, const double *x)
@@ -57,12 +58,13 @@ INLINE Vec rows_of(const Slices *slices, Layout layout, int64_t first, const dou
     return layout == SORTED ? gather(vector, slices->row + first) : load(vector + first);
 }
 
-INLINE void multiply_slices(const Pass *a, Layout layout, Part part)
+INLINE double multiply_slices(const Pass *a, Layout layout, bool with_dot, Part part)
 {
     const Slices slices = *a->slices;
     const double *base = a->base, *scale = a->scale, *x = a->x;
     double *y = a->y;
     Range mine = layout == DIAGONALS ? share(slices.count, part) : weighted_share(slices.begin, slices.count, part);
+    Vec dot = splat(0);
     for (int64_t slice = mine.begin; slice < mine.end; slice++) {
         int64_t first = slice * LANES;
         Vec sum = slice_times(&slices, layout, slice, layout == SORTED ? x : x + first);
@@ -74,15 +76,18 @@ INLINE void multiply_slices(const Pass *a, Layout layout, Part part)
             scatter(y, slices.row + first, sum);
         else
             store(y + first, sum);
+        if (with_dot)
+            dot += sum * load(x + first);
     }
+    return total(dot);
 }
 
-INLINE void multiply_plain(const Pass *a, Part part)
+INLINE void multiply_plain(const Pass *a, const double *base, const double *scale, Part part)
 {
     const Rows rows = a->slices->rows;
     Range mine = weighted_share(rows.begin, rows.n - 1, part); /* `begin` need not have an entry n */
     mine.end += part.index == part.count - 1;
-    const double *base = a->base, *scale = a->scale, *x = a->x;
+    const double *x = a->x;
     double *y = a->y;
     for (int64_t i = mine.begin; i < mine.end; i++) {
         double sum = paired_dot(rows.column, rows.value, rows.begin[i], rows.end[i], x);
@@ -95,19 +100,37 @@ INLINE void multiply_plain(const Pass *a, Part part)
 KERNEL(product, Pass)
 {
     if (a->slices->layout == COLUMNS)
-        multiply_slices(a, COLUMNS, part);
+        multiply_slices(a, COLUMNS, false, part);
     else if (a->slices->layout == DIAGONALS)
-        multiply_slices(a, DIAGONALS, part);
+        multiply_slices(a, DIAGONALS, false, part);
     else if (a->slices->layout == SORTED)
-        multiply_slices(a, SORTED, part);
+        multiply_slices(a, SORTED, false, part);
+    else if (a->base)
+        multiply_plain(a, a->base, a->scale, part);
     else
-        multiply_plain(a, part);
+        multiply_plain(a, NULL, NULL, part);
 }
 
 void slices_multiply(const Slices *slices, Team team, const double *base, const double *scale, const double *x,
                      double *y)
 {
-    team_run(team, &product, &(Pass){slices, base, scale, x, y});
+    team_run(team, &product, &(Pass){slices, base, scale, x, y, NULL});
+}
+
+KERNEL(product_and_dot, Pass)
+{
+    a->sums[part.index] = a->slices->layout == COLUMNS ? multiply_slices(a, COLUMNS, true, part)
+                                                       : multiply_slices(a, DIAGONALS, true, part);
+}
+
+double slices_multiply_and_dot(const Slices *slices, Team team, const double *base, const double *scale,
+                               const double *x, double *y)
+{
+    double sums[MAX_PARTS], sum = 0;
+    team_run(team, &product_and_dot, &(Pass){slices, base, scale, x, y, sums});
+    for (int part = 0; part < team.parts; part++)
+        sum += sums[part];
+    return sum;
 }
 
 /* The links are resolved in registers, so neighbouring rows wait for one multiply-add and not for memory. */
@@ -181,7 +204,7 @@ KERNEL(backward, Pass) { sweep(a, BACKWARD); }
 
 void slices_sweep(const Slices *slices, const double *scale, const double *v, double *z)
 {
-    team_run(ALONE, slices->rows.use == FORWARD ? &forward : &backward, &(Pass){slices, NULL, scale, v, z});
+    team_run(ALONE, slices->rows.use == FORWARD ? &forward : &backward, &(Pass){slices, NULL, scale, v, z, NULL});
 }
 
 void slices_repack(Slices *slices, Arena *arena, bool square)

@@ -76,5 +76,9 @@ bool slices_sort(Slices *slices, Arena *arena, Arena *scratch, int64_t entries);
 void slices_multiply(const Slices *slices, Team team, const double *base, const double *scale, const double *x,
                      double *y);
 
+/* The same for COLUMNS or DIAGONALS. Returns x.y. */
+double slices_multiply_and_dot(const Slices *slices, Team team, const double *base, const double *scale,
+                               const double *x, double *y);
+
 /* FORWARD: (I + rows) z = v. BACKWARD: (I + rows) z = scale * v. v may be z, whose old entries must be finite. */
 void slices_sweep(const Slices *slices, const double *scale, const double *v, double *z);

@@ -128,8 +128,7 @@ static Step step(Solver *solver)
     team_run(cg->space->team, &turn, cg);
     if (cg->u)
         slices_sweep(&packed->upper, cg->inverse, cg->u, cg->p);
-    packed_multiply(packed, cg->u, cg->p, cg->q);
-    double alpha = rz / vector_dot(cg->space, cg->p, cg->q);
+    double alpha = rz / packed_multiply_and_dot(packed, cg->u, cg->p, cg->q);
     if (!isfinite(alpha) || alpha == 0 || (run->iterations > 0 && (alpha > 0) != (run->alpha > 0))) { /* nor A */
         cg->alpha = 0;
         return STEP_FAILED;
