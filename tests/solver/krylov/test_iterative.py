@@ -109,6 +109,25 @@ def test_threads_change_only_the_rounding(method, preconditioner):
     np.testing.assert_array_equal(three.x, again.x)
 
 
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_large_matrices_and_factors_that_fit_in_floats_take_the_same_steps(shuffled):
+    band = sp.diags_array([1.0] * 3, offsets=[-1, 0, 1], shape=(240, 240))
+    off = sp.csr_array(sp.triu(sp.kron(band, band, "csr"), 1))
+    off.data = -np.random.default_rng(0).integers(1, 9, off.nnz) / 4
+    A = sp.csr_array(off + off.T + sp.diags_array(0.25 - (off + off.T).sum(axis=1)))
+    if shuffled:
+        order = np.random.default_rng(0).permutation(A.shape[0])
+        A = A[order][:, order]
+    packed, plain = (KrylovSolver(A, "cg", "ic0").start(random_vector(A), rtol=0) for _ in range(2))
+    packed.advance(27)
+    for _ in range(3):  # slices too short to repay repacking
+        plain.advance(9)
+    assert (packed.history != plain.history).any()
+    np.testing.assert_allclose(packed.history[:12], plain.history[:12], rtol=1e-3)
+    assert packed.result().residual == pytest.approx(plain.result().residual, rel=0.1)
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_incomplete_cholesky_shifts_until_it_exists(sign):
     result = cg(sign * KERSHAW, [1, 2, 3, 4], preconditioner="ic0")

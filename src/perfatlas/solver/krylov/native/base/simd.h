@@ -11,6 +11,7 @@ typedef double Vec __attribute__((vector_size(LANES * sizeof(double))));
 typedef double UnalignedVec __attribute__((vector_size(sizeof(Vec)), aligned(sizeof(double)), may_alias));
 
 INLINE Vec load(const double *from) { return *(const UnalignedVec *)from; }
+INLINE Vec load_floats(const float *from) { return (Vec){from[0], from[1], from[2], from[3]}; }
 INLINE void store(double *to, Vec value) { *(UnalignedVec *)to = value; }
 INLINE Vec splat(double value) { return (Vec){value, value, value, value}; }
 INLINE double total(Vec value) { return (value[0] + value[2]) + (value[1] + value[3]); }

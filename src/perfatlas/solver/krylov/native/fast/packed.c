@@ -1,5 +1,6 @@
 #include "fast/packed.h"
 
+#include <float.h>
 #include <math.h>
 
 /* Eisenstat's trick subtracts the pivots from the diagonal, which loses digits where they are far larger. */
@@ -107,6 +108,16 @@ Status packed_set_up(Packed *packed, System *system, Watch *watch)
     return RUNNING;
 }
 
+/* An incomplete factor is only an approximation, and loses nothing by being rounded to floats, which halves what a
+ * sweep reads. U is rounded as L is, so M stays symmetric. */
+static void round_to_floats(const Triangle *triangle, int32_t n)
+{
+    double *value = triangle->value;
+    int32_t count = triangle->start[n];
+    for (int32_t k = 0; k < count; k++)
+        value[k] = fabs(value[k]) <= FLT_MAX ? (float)value[k] : value[k];
+}
+
 bool packed_repack(Packed *packed, int64_t expected)
 {
     System *system = packed->system;
@@ -116,6 +127,11 @@ bool packed_repack(Packed *packed, int64_t expected)
     PreconditionerKind kind = system->factors.kind;
     if (kind == DILU || kind == ILU0 || (kind == IC0 && system->factors.keeps_triangles))
         try_reusing_sweep(packed);
+    int32_t n = system->matrix.n;
+    if (kind == IC0 && !packed->reuses_sweep && system->factors.lower.start[n] > LANES * CACHED_QUADS) {
+        round_to_floats(&system->factors.lower, n);
+        round_to_floats(&system->factors.upper, n);
+    }
     slices_repack(&packed->product, &system->arena, true);
     if (has_triangles(system)) {
         slices_repack(&packed->lower, &system->arena, true);

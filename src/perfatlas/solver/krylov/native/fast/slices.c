@@ -4,8 +4,8 @@
 #include "matrix/pairs.h"
 
 enum { SHORT_ROW = 5, LONG_SLICE = 8 };
-/* Beyond CACHED_QUADS the values come from memory, and asking for them early pays for its instructions. */
-enum { CACHED_QUADS = 50000, QUADS_AHEAD = 48, QUADS_PER_LINE = CACHE_LINE / sizeof(Vec) };
+/* Asking early for values that come from memory pays for its instructions. */
+enum { BYTES_AHEAD = 1536 };
 
 typedef struct {
     const Slices *slices;
@@ -14,34 +14,40 @@ typedef struct {
     double *sums; /* per part, of x[i] y[i]; or NULL */
 } Pass;
 
-INLINE Vec quad_times(const Slices *slices, Layout layout, int64_t quad, const double *x)
+INLINE Vec quad_times(const Slices *slices, Layout layout, bool narrow, int64_t quad, const double *x)
 {
-    Vec values = load(slices->value + quad * LANES);
+    Vec values = narrow ? load_floats(slices->narrow + quad * LANES) : load(slices->value + quad * LANES);
     if (layout == SORTED)
         return values * gather_pairs(x, slices->index + quad * LANES);
     return values * (layout == COLUMNS ? broadcast(x[slices->index[quad]]) : load(x + slices->index[quad]));
 }
 
-/* The four rows' products with x, which for consecutive rows points at the first of them. */
-INLINE Vec slice_times(const Slices *slices, Layout layout, int64_t slice, const double *x)
+INLINE Vec sum_quads(const Slices *slices, Layout layout, bool narrow, int64_t slice, const double *x)
 {
     int64_t quad = slices->begin[slice], end = slices->end[slice];
-    if (slices->quads > CACHED_QUADS)
-        for (int64_t ahead = quad + QUADS_AHEAD; ahead < end + QUADS_AHEAD; ahead += QUADS_PER_LINE)
-            __builtin_prefetch(slices->value + ahead * LANES);
+    int64_t size = LANES * (narrow ? sizeof(float) : sizeof(double));
+    if (narrow || slices->quads > CACHED_QUADS)
+        for (int64_t byte = quad * size; byte < end * size; byte += CACHE_LINE)
+            __builtin_prefetch((const char *)slices->value + byte + BYTES_AHEAD);
     Vec sum = splat(0);
     if (layout != SORTED && end - quad >= LONG_SLICE) { /* long slices would wait for the one sum */
         Vec second = splat(0), third = splat(0);
         for (; quad + 3 <= end; quad += 3) {
-            sum += quad_times(slices, layout, quad, x);
-            second += quad_times(slices, layout, quad + 1, x);
-            third += quad_times(slices, layout, quad + 2, x);
+            sum += quad_times(slices, layout, narrow, quad, x);
+            second += quad_times(slices, layout, narrow, quad + 1, x);
+            third += quad_times(slices, layout, narrow, quad + 2, x);
         }
         sum += second + third;
     }
     for (; quad < end; quad++)
-        sum += quad_times(slices, layout, quad, x);
+        sum += quad_times(slices, layout, narrow, quad, x);
     return sum;
+}
+
+/* The four rows' products with x, which for consecutive rows points at the first of them. */
+INLINE Vec slice_times(const Slices *slices, Layout layout, int64_t slice, const double *x)
+{
+    return slices->narrow ? sum_quads(slices, layout, true, slice, x) : sum_quads(slices, layout, false, slice, x);
 }
 
 INLINE void scatter(double *y, const int32_t *row, Vec values)
@@ -207,6 +213,20 @@ void slices_sweep(const Slices *slices, const double *scale, const double *v, do
     team_run(ALONE, slices->rows.use == FORWARD ? &forward : &backward, &(Pass){slices, NULL, scale, v, z, NULL});
 }
 
+/* The floats overwrite the first half of the doubles. */
+static void narrow_values(Slices *slices)
+{
+    double *value = slices->value;
+    for (int64_t k = 0; k < slices->quads * LANES; k++)
+        if ((float)value[k] != value[k])
+            return;
+    for (int64_t k = 0; k < slices->quads * LANES; k += LANES) {
+        float quad[LANES] = {(float)value[k], (float)value[k + 1], (float)value[k + 2], (float)value[k + 3]};
+        memcpy((float *)value + k, quad, sizeof quad);
+    }
+    slices->narrow = (const float *)value;
+}
+
 void slices_repack(Slices *slices, Arena *arena, bool square)
 {
     int64_t entries = 0;
@@ -216,4 +236,6 @@ void slices_repack(Slices *slices, Arena *arena, bool square)
     if (!square || !slices_tile(slices, arena, &scratch, entries))
         slices_sort(slices, arena, &scratch, entries);
     arena_free(&scratch);
+    if (slices->quads > CACHED_QUADS)
+        narrow_values(slices);
 }

@@ -4,6 +4,9 @@
 
 #include "factors/factors.h"
 
+/* Beyond CACHED_QUADS the values come from memory, whose speed then limits the kernels. */
+enum { CACHED_QUADS = 50000 };
+
 /* A product reads its rows in any order. A sweep needs the rows before (FORWARD) or after (BACKWARD) first. */
 typedef enum { PRODUCT, FORWARD, BACKWARD } Use;
 
@@ -38,6 +41,7 @@ typedef struct {
     int32_t *begin, *end; /* each slice's quads; a slice that repeats the one before shares its quads */
     int32_t *index;       /* COLUMNS, DIAGONALS: a quad's first column, less the slice's first row. SORTED: four */
     double *value;
+    const float *narrow; /* in place of `value`, where there are many and a float holds each exactly */
     Links *links; /* COLUMNS, DIAGONALS: per slice of a sweep */
     int64_t quads;
     int32_t *row; /* SORTED: four per slice; n where there is none */
