@@ -49,9 +49,11 @@ def transfer_arrays(matrix: Any) -> Arrays:
 def checked_matrix(matrix: Any, allow_complex: bool = False) -> sp.csr_array:
     """`matrix` as square, finite CSR with float64 (or complex128) values and sorted, distinct 32-bit indices.
 
-    Duplicate entries are summed and stored zeros stay. The result may share arrays with `matrix`,
-    which is never changed.
+    Duplicate entries are summed and stored zeros stay. The result may be `matrix` or share its arrays,
+    which are never changed.
     """
+    if type(matrix) is sp.csr_array and is_native_csr(matrix) and _is_flawless(matrix):
+        return matrix
     if not sp.issparse(matrix):
         matrix = _array(matrix, "The matrix")
     _check_shape(matrix.shape)
@@ -80,6 +82,10 @@ def check_finite(csr: sp.csr_array) -> None:
             f"The matrix is not finite: it has {csr.data[at]} at row {row}, column {csr.indices[at]} "
             "(counted from 0)."
         )
+
+
+def _is_flawless(csr: sp.csr_array) -> bool:
+    return not _native.inspect(arrays_of(csr)) and len(csr.data) == csr.indptr[-1]
 
 
 def _flaw(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray) -> int:
@@ -158,7 +164,11 @@ def _converted(matrix: Any) -> sp.csr_array:
     try:  # SciPy's conversions trust the indices, and crash on bad ones
         if matrix.format == "coo":
             matrix = sp.coo_array((_floats(matrix.data), matrix.coords), shape=matrix.shape)
-        elif matrix.format in ("csc", "bsr"):
+        elif matrix.format == "csc":
+            arrays = _narrowed(matrix.indptr), _narrowed(matrix.indices), _floats(matrix.data)
+            if len(arrays[0]) != matrix.shape[0] + 1 or _flaw(*arrays) == _MALFORMED:  # as its transpose
+                raise InputError(_OUT_OF_RANGE)
+        elif matrix.format == "bsr":
             matrix = matrix.copy()
             matrix.check_format(full_check=True)
     except ValueError:
