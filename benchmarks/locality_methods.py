@@ -13,17 +13,25 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from perfatlas.core.plans import Plan
-from perfatlas.locality.analysis.clusters import cluster_tables
-from perfatlas.locality.analysis.representatives import representative_tables
+from perfatlas.locality.analysis.clusters import cluster_tables, our_clusters
+from perfatlas.locality.analysis.features import feature_tables
+from perfatlas.locality.analysis.representatives import (
+    ERRORS,
+    inputs_of,
+    kernel_of,
+    representative_tables,
+    target_of,
+)
 from perfatlas.locality.analysis.sizes import size_tables
-from perfatlas.locality.config import LocalityConfig
+from perfatlas.locality.config import ALL_CACHES, LocalityConfig
 from perfatlas.locality.methods import subsets
-from perfatlas.locality.methods.features import summed_error
 from perfatlas.locality.shipped import EXTRA_PREFIX
 from perfatlas.locality.suite.runs import Suite, load_runs, shipped_runs
 
 SUBSUITES = 50
 SUBSUITE_SHARE = 2 / 3
+BUDGETS = range(2, 11)
+COMPARED = ["mean_cache_error", "worst_cache_error", "error"]
 
 
 def show(title: str, frame: pd.DataFrame) -> None:
@@ -36,13 +44,15 @@ def show_clusters(suite: Suite, config: LocalityConfig) -> None:
     show("A sibling is nearest", with_sibling.agg(runs="sum", of="count"))
     summary = {"cluster": "nunique", "seed_stability": "mean", "resampling_stability": "mean"}
     show("Clusters, and their mean stability", tables["clusters"].groupby("method").agg(summary))
+    labels = our_clusters(tables["clusters"])["cluster"]
+    show("Feature sets", feature_tables(suite, labels, config.representatives, config.seed)["feature_sets"])
 
 
 def show_representatives(suite: Suite, config: LocalityConfig) -> None:
     budget = config.representatives
     tables = representative_tables(suite, budget, config.seed)
     errors = tables["subset_errors"]
-    show("Error on the simulated caches", errors.pivot(index="budget", columns="method", values="error"))
+    show("Error on the simulated caches", errors.pivot(index="budget", columns="method", values=COMPARED))
     show(f"With {budget} runs", errors[errors["budget"] == budget].set_index("method"))
     show("Ours", tables["representatives"].query("budget == @budget and method == 'recommended'"))
 
@@ -51,26 +61,41 @@ def show_subsuites(suite: Suite, config: LocalityConfig) -> None:
     """One suite gives one number, which may be luck, so the choice is repeated on random parts of it."""
     generator, size, rows = np.random.default_rng(config.seed), round(SUBSUITE_SHARE * len(suite)), []
     for _ in range(SUBSUITES):
-        part = Suite([suite.runs[row] for row in generator.choice(len(suite), size, replace=False)])
-        truth = part.shares @ part.simulated
-        kernel = subsets.covariance(part.curves, part.distances("curves"), part.shares)
-        choices = {
-            "recommended": subsets.choose(kernel, part.shares, config.representatives, config.seed),
-            "paper": subsets.from_clusters(part.vectors, part.shares, config.representatives, config.seed),
-            "baseline": subsets.at_random(part.shares, config.representatives, generator),
-        }
-        rows.append({name: summed_error(each.mean(part.simulated), truth) for name, each in choices.items()})
-    quantiles = pd.DataFrame(rows).quantile([0.1, 0.5, 0.9])
-    show(f"Quantiles of that error over {SUBSUITES} random suites of {size} runs", quantiles)
+        part = replace(
+            suite, runs=[suite.runs[row] for row in generator.choice(len(suite), size, replace=False)]
+        )
+        target = target_of(part)
+        kernel, truth = kernel_of(part, target, part.used_features), part.shares @ target.ratios
+        inputs = inputs_of(part, target, "curves")
+        inputs /= inputs.mean(axis=0)
+        for budget in BUDGETS:
+            choices = {
+                "recommended": subsets.choose(kernel, part.shares, budget, config.seed),
+                "paper": subsets.from_clusters(part.vectors, part.shares, budget, config.seed),
+                "kmeans, our inputs": subsets.from_clusters(inputs, part.shares, budget, config.seed),
+                "baseline": subsets.at_random(part.shares, budget, generator),
+            }
+            for method, choice in choices.items():
+                rows.append((budget, method, *target.errors(choice.mean(target.ratios)[None], truth)))
+    errors = pd.DataFrame(rows, columns=["budget", "method", *ERRORS])
+    medians = errors.groupby(["budget", "method"])[COMPARED].median().unstack()
+    show(f"Median errors over {SUBSUITES} random suites of {size} runs", medians)
+    for column in COMPARED:
+        wins = (medians[column].idxmin(axis=1) == "recommended").sum()
+        print(f"{column}: ours is the least at {wins} of {len(BUDGETS)} budgets")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("profiles", nargs="*", type=Path, help="files or folders; the default is the atlas")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--target-caches", default=ALL_CACHES, help="a range, such as 1M-32M")
     arguments = parser.parse_args()
     config = LocalityConfig(profiles=arguments.profiles, atlas=not arguments.profiles, seed=arguments.seed)
-    suite = Suite([run for run in load_runs(config, Plan()) if not run.obstacle(1)])
+    suite = Suite(
+        [run for run in load_runs(config, Plan()) if not run.obstacle(1)],
+        target_caches=arguments.target_caches,
+    )
     print(f"{len(suite)} runs")
     with threadpool_limits(1):
         show_clusters(suite, config)

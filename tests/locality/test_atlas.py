@@ -4,6 +4,7 @@ import re
 import pytest
 
 from perfatlas.locality.shipped import atlas_files, atlas_runs, load_atlas
+from perfatlas.locality.shipped.resemblance import atlas_curves, curve_of
 from perfatlas.workloads.table import bundled_table, read_workloads
 
 
@@ -38,3 +39,8 @@ def test_atlas_agrees_with_an_independent_measurement(shared_data):
             int(row[key]) for key in ("accesses", "distinct_addresses", "max_distance", "distinct_64B_lines")
         ]
         assert ours == pytest.approx(theirs, rel=0.015), row["run"]
+
+
+def test_the_listed_curves_are_those_of_the_profiles():
+    listed = {name: curve.tolist() for name, curve in atlas_curves().items()}
+    assert listed == {name: curve_of(profile).tolist() for name, profile in load_atlas().items()}

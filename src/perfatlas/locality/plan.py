@@ -1,6 +1,7 @@
 """The jobs that measure the locality study's suite."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from perfatlas.core.digests import checksum, digest
@@ -8,24 +9,26 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.files import slug
 from perfatlas.core.plans import Job, Plan
 from perfatlas.core.versions import versioned
-from perfatlas.locality.config import LocalityConfig, Recording
-from perfatlas.locality.engine.profile import line_sizes_for
+from perfatlas.locality.config import MAX_RUNS, LocalityConfig, Recording
+from perfatlas.locality.engine.request import line_sizes_for
 from perfatlas.locality.jobs import trace_job, tracer_job
 from perfatlas.locality.suite import entries
+from perfatlas.locality.suite.feature_sets import FEATURE_SETS, parse_features
+from perfatlas.locality.suite.own_columns import read_own_columns
+from perfatlas.locality.suite.traced import traced_workloads
 from perfatlas.locality.versions import TRACE_READING
 from perfatlas.workloads.build import BUILD_SECONDS
 from perfatlas.workloads.identity import build_digest, workload_files
 from perfatlas.workloads.workload import Workload
 
 MEASUREMENTS = "results/locality/measurements"
-MAX_RUNS = 5000  # the analysis holds the distance between every two
 # A compressed trace at its slowest, with room to spare.
 TRACE_BYTES_PER_SECOND = 200_000
 TRACE_MEMORY_MB = (1000, 16_000)
 
 
 def plan(config: LocalityConfig) -> Plan:
-    workloads, traces = entries.workloads(config), entries.trace_files(config)
+    workloads, traces = traced_workloads(config), entries.trace_files(config)
     profiles = entries.profile_files(config)
     if not (workloads or traces or profiles or config.atlas):
         raise InputError("locality: the suite is empty. Give `workloads`, `traces`, `profiles` or `atlas`.")
@@ -33,7 +36,12 @@ def plan(config: LocalityConfig) -> Plan:
         raise InputError(f"locality: the suite has {count:,} runs, and at most {MAX_RUNS:,} can be compared.")
     names = Counter([*(workload.name for workload in workloads), *(trace.name for trace in traces)])
     if repeated := [name for name, uses in names.items() if uses > 1]:
-        raise InputError(f"locality.traces: two runs are called '{repeated[0]}'. Give one another `name`.")
+        raise InputError(f"locality: two runs are called '{repeated[0]}'. Give one another `name`.")
+
+    if config.own_table:
+        read_own_columns(
+            config.own_table, config.own_columns
+        )  # so that a bad table stops the run at its start
 
     builds = _build_jobs(workloads)
     jobs = [tracer_job(config.tracer, config.pin_root)] if workloads else []
@@ -50,10 +58,14 @@ def plan(config: LocalityConfig) -> Plan:
         )
         for workload in workloads
     ]
+    if any(FEATURE_SETS[name].needs_new_counts for name in parse_features(config.features)):
+        jobs = [replace(job, earlier=tuple(old for old in job.earlier if not old.outdated)) for job in jobs]
     jobs += [trace_file_job(trace, config.line_size) for trace in traces]
     inputs = [entry for entry in config.workloads if isinstance(entry, Path)]
     inputs += [file for workload in workloads for file in workload_files(workload)]
-    inputs += [recording.path for recording in (*traces, *profiles)]
+    inputs += [trace.path for trace in traces]
+    inputs += [profile.path for profile in profiles]
+    inputs += [config.own_table] if config.own_table else []
     return Plan(tuple(jobs), tuple(dict.fromkeys(inputs)))
 
 

@@ -7,33 +7,21 @@ import pandas as pd
 import pytest
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reporting.findings import Section
 from perfatlas.core.tables import TableFormat
-from perfatlas.locality import tables
 from perfatlas.locality.analysis import analyse, read_table
-from perfatlas.locality.analysis.representatives import candidates
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.profile import CACHES, Profile
+from perfatlas.locality.engine.results import Estimate, LevelCounts
 from perfatlas.locality.engine.store import write_profile
 from perfatlas.locality.plan import plan
-from perfatlas.locality.section import describe
-from perfatlas.locality.suite.runs import Run, Suite, load_runs
-from tests.locality.study.made_up import histogram, sweeps
+from perfatlas.locality.suite.runs import load_runs
+from tests.locality.study.made_up import attributed, histogram, phased, sweeps
+from tests.locality.study.suites import TABLES, configured, described, notes, shown
 
-TABLES = Path("tables")
 AWKWARD = "<b>行列 $x_1$ '=1'"
 
 
-@pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def configured(profiles, **settings):
-    for number, (name, profile) in enumerate(profiles.items()):
-        noted = replace(profile, details={**profile.details, "name": name})
-        write_profile(Path("elsewhere", f"{number}.parquet"), noted)
-    return LocalityConfig(profiles="elsewhere", stability_repeats=2, **settings)
+pytestmark = pytest.mark.usefixtures("project")
 
 
 def measured(config):
@@ -41,21 +29,6 @@ def measured(config):
     for job in planned.jobs:
         pkgutil.resolve_name(job.function)(Path(job.output), **job.arguments)
     return planned
-
-
-def described(config):
-    analyse(config, plan(config), TABLES)
-    assert sorted(file.name for file in TABLES.iterdir()) == sorted(
-        f"{name}.parquet" for name in tables.TABLES
-    )
-    section = Section(Path("figures"))
-    describe(config, TABLES, section)
-    section.save()
-    return section
-
-
-def notes(section):
-    return " ".join(block["text"] for block in section.blocks if block["type"] == "note")
 
 
 def families():
@@ -118,18 +91,6 @@ def test_equal_measurements_give_equal_tables_with_the_settings_given():
     assert set(zip(forecasts["program"], forecasts["size"], strict=True)) == {("light", 100)}
 
 
-def test_the_simulated_caches_play_no_part_in_choosing():
-    def chosen(profiles):
-        suite = Suite([Run(name, "profile", profile) for name, profile in profiles.items()])
-        return [
-            (each[0].rows.tolist(), each[0].weights.tolist()) for each in candidates(suite, 3, 0).values()
-        ]
-
-    assert chosen(
-        {name: replace(profile, cache_misses=()) for name, profile in families().items()}
-    ) == chosen(families())
-
-
 def test_a_warning_of_a_run_is_pointed_out():
     section = described(configured({"a": sweeps(99), "b": sweeps(9, details={"warnings": ["no #eof"]})}))
     assert "1 of the 2 runs have a warning, such as b: no #eof." in notes(section)
@@ -167,3 +128,35 @@ def test_real_traces_give_the_expected_counts(shared_data):
                 assert "no data accesses" in runs.loc[row["file"], "reason"]
             else:
                 assert runs.loc[row["file"], counts].tolist() == [int(row[count]) for count in counts]
+
+
+def test_each_way_of_measuring_has_its_table_and_its_place():
+    estimates = tuple(Estimate(cache.size_bytes, cache.ways, 0.2, 0.15, 0.25) for cache in CACHES)
+    profiles = {
+        "lines": attributed(instructions=18_000, levels=(LevelCounts(2**15, 8, False, 9000, 1000),)),
+        "phased": phased([0.1, 0.5], [100, 900], [0, 0, 1, 0]),
+        "steady": phased([0.1], [500], [0, 0]),
+        "sampled": sweeps(700, estimates=estimates, instructions=100, skipped_instructions=1900),
+    }
+    settings = {"by": "line", "features": "strides", "hierarchy": "32K:8", "target_caches": "hierarchy"}
+    section = described(configured(profiles, representatives=2, slices=2, **settings))
+    worst = shown(section, "worst-lines")[0]
+    assert (worst["Where"], worst["Share of misses (%)"], worst["Conflict misses"]) == (
+        "<mm>.c:12 (multiply)",
+        90,
+        800,
+    )
+    assert shown(section, "levels")[0]["Misses per 1,000 instructions"] == pytest.approx(55.556)
+    assert shown(section, "cache-bounds")[0]["1 MiB"] == "15–25"
+    assert [row["Sampled (%)"] for row in shown(section, "runs")] == [None, None, 5, None]
+    assert [row["Weight (%)"] for row in shown(section, "phases")] == [75, 25, 100]
+    assert len(shown(section, "suite-slices")) == 2
+    assert (TABLES / "simpoints/runs/phased.simpoints").read_text().split() == ["0", "0", "2", "1"]
+    assert "fn=" in (TABLES / "callgrind/callgrind.out.lines").read_text()
+    for note in (
+        "32 KiB 8-way cache misses 11.1% where the curve predicts 1.1%",
+        "`strides` is missing for lines, phased, sampled and 1 more",
+        "standard caches stand in",
+        "phased, sampled, steady lack what `by` asks for",
+    ):
+        assert note in notes(section)

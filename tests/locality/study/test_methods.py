@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
+from perfatlas.locality.analysis import representatives
 from perfatlas.locality.methods import clustering, features, subsets
 from perfatlas.locality.methods.scaling import predict_curve
-from perfatlas.locality.shipped.resemblance import resemblances
+from perfatlas.locality.shipped.resemblance import curve_of, resemblances
 from perfatlas.locality.suite.runs import Run, Suite
 from tests.locality.study.made_up import histogram, sweeps
 
@@ -41,6 +42,11 @@ def test_the_number_of_clusters_is_found(count):
     assert max(scores, key=scores.get) == count
     assert clustering.k_medoids(distances, count, 0).tolist() == planted
     assert clustering.kmeans(points, count, 0).tolist() == planted
+
+
+def test_the_mixture_takes_equal_runs():
+    vectors = np.array([features.paper_vector(sweeps(lines).histograms[1]) for lines in (100, 100, 700, 100)])
+    assert clustering.bayesian_mixture(vectors, 5, 0)[[0, 1, 3]].tolist() == [0, 0, 0]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -80,7 +86,7 @@ def suite_of(shapes, weights=None):
 
 
 def kernel_of(suite):
-    return subsets.covariance(suite.curves, suite.distances("curves"), suite.shares)
+    return representatives.kernel_of(suite, representatives.target_of(suite), ["curves"])
 
 
 def test_each_kind_of_run_is_represented_by_its_share():
@@ -155,7 +161,7 @@ def test_any_prediction_is_a_falling_curve_of_ratios(smaller, larger, size):
 
 
 def test_resemblance_ranks_and_grades():
-    known = {str(power): sweeps(2**power) for power in range(8, 20)}
+    known = {str(power): curve_of(sweeps(2**power)) for power in range(8, 20)}
     twin, stranger = resemblances([sweeps(2**10), sweeps(2**22, near=0)], known, count=2)
     assert (twin[0].name, twin[0].distance, twin[0].closeness) == ("10", 0, "close")
     assert twin[1].name in ("9", "11")

@@ -26,11 +26,7 @@ class Clustering:
     """From the suite, the number of clusters, the rows to cluster and a seed."""
 
 
-def _medoids(suite: Suite, count: int, rows: Indices, seed: int) -> Indices:
-    return clustering.k_medoids(suite.distances("curves")[np.ix_(rows, rows)], count, seed)
-
-
-CLUSTERINGS = {
+PAPER_CLUSTERINGS = {
     "kmeans": Clustering(
         "KMeans",
         "paper",
@@ -43,12 +39,20 @@ CLUSTERINGS = {
         "vectors",
         lambda suite, count, rows, seed: clustering.bayesian_mixture(suite.vectors[rows], count, seed),
     ),
-    "curves": Clustering("Medoids", "recommended", "curves", _medoids),
 }
 
 
+def clusterings(features: str) -> dict[str, Clustering]:
+    """The paper's two, and ours, which is called after its `features`."""
+
+    def medoids(suite: Suite, count: int, rows: Indices, seed: int) -> Indices:
+        return clustering.k_medoids(suite.distances(features)[np.ix_(rows, rows)], count, seed)
+
+    return PAPER_CLUSTERINGS | {features: Clustering("Medoids", "recommended", features, medoids)}
+
+
 def cluster_tables(suite: Suite, clusters: int | None, seed: int, repeats: int) -> dict[str, pd.DataFrame]:
-    scores = clustering.silhouettes(suite.distances("curves"), seed) if len(suite) else {}
+    scores = clustering.silhouettes(suite.distances(suite.features_name), seed) if len(suite) else {}
     chosen = clusters or max(scores, key=lambda count: scores[count], default=1)
     return {
         "clusters": _clusters(suite, clusters or PAPER_CLUSTERS, chosen, seed, repeats),
@@ -57,12 +61,18 @@ def cluster_tables(suite: Suite, clusters: int | None, seed: int, repeats: int) 
     }
 
 
+def our_clusters(clusters: pd.DataFrame) -> pd.DataFrame:
+    return clusters[~clusters["method"].isin(PAPER_CLUSTERINGS)]
+
+
 def _clusters(suite: Suite, paper_count: int, our_count: int, seed: int, repeats: int) -> pd.DataFrame:
     if not suite:
         return pd.DataFrame(columns=CLUSTER_COLUMNS)
-    maps = {name: clustering.tsne_map(suite.distances(name), seed) for name in FEATURE_SETS}
+    methods = clusterings(suite.features_name)
+    kinds = {method.features for method in methods.values()}
+    maps = {kind: clustering.tsne_map(suite.distances(kind), seed) for kind in kinds}
     frames = []
-    for name, method in CLUSTERINGS.items():
+    for name, method in methods.items():
         cluster = partial(method.labels, suite, paper_count if method.role == "paper" else our_count)
         labels = cluster(np.arange(len(suite)), seed)
         stability = clustering.stability(cluster, labels, seed, repeats)
@@ -78,7 +88,8 @@ def neighbours(suite: Suite) -> pd.DataFrame:
         return pd.DataFrame(columns=NEIGHBOUR_COLUMNS)
     runs_of = Counter(run.program for run in suite.runs if run.program)
     rows = []
-    for kind in FEATURE_SETS:
+    kinds = [name for name in FEATURE_SETS if name in ("vectors", "curves") or suite.tells_apart(name)]
+    for kind in dict.fromkeys([*kinds, suite.features_name]):
         distances = suite.distances(kind)
         for row, (run, nearest) in enumerate(
             zip(suite.runs, clustering.nearest_neighbours(distances), strict=True)

@@ -19,10 +19,10 @@ BySize = Mapping[float, Histogram]
 
 
 def programs_by_size(suite: Suite) -> dict[str, BySize]:
-    """The whole runs of each program that has two sizes or more. A cut run says little about its size."""
+    """The whole runs of each program that has two sizes or more. A cut or sampled run hides its size."""
     programs: dict[str, dict[float, Histogram]] = {}
     for run in suite.runs:
-        if run.program and run.size and not run.profile.cut:
+        if run.program and run.size and not (run.profile.cut or run.profile.estimates):
             histogram = run.profile.histograms[curve_line_size(suite.line_size)]
             programs.setdefault(run.program, {}).setdefault(run.size, histogram)
     return {program: dict(sorted(sizes.items())) for program, sizes in programs.items() if len(sizes) > 1}

@@ -48,9 +48,10 @@ def kmeans(vectors: Floats, clusters: int, seed: int) -> Indices:
 
 
 def bayesian_mixture(vectors: Floats, components: int, seed: int) -> Indices:
-    if len(vectors) < 2:
+    # A component that starts with no run has a singular covariance, so equal runs count once.
+    if (distinct := len(np.unique(vectors, axis=0))) < 2:
         return np.zeros(len(vectors), dtype=np.intp)
-    model = BayesianGaussianMixture(n_components=min(components, len(vectors)), random_state=seed)
+    model = BayesianGaussianMixture(n_components=min(components, distinct), random_state=seed)
     with _allowing_duplicates():
         return in_order_of_appearance(model.fit_predict(vectors))
 

@@ -29,9 +29,14 @@ def miss_ratio_curve(histogram: Histogram, line_size: int, sizes: Floats = CURVE
     return histogram.miss_ratios(np.maximum(np.round(sizes / line_size), 1).astype(np.int64))
 
 
+def pairwise(rows: Floats, others: Floats, order: int) -> Floats:
+    """The distance from each of `rows` to each of `others`: summed gaps for order 1, Euclidean for 2."""
+    return np.array([np.linalg.norm(others - row, order, axis=1) for row in rows])
+
+
 def curve_distances(curves: Floats, others: Floats) -> Floats:
     """The area between each of `curves` and each of `others`, in miss ratio times doublings of cache size."""
-    return np.array([np.abs(others - curve).sum(axis=1) for curve in curves]) / POINTS_PER_DOUBLING
+    return pairwise(curves, others, 1) / POINTS_PER_DOUBLING
 
 
 def summed_error(estimate: Floats, truth: Floats) -> Floats:

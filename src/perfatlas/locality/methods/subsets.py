@@ -1,8 +1,8 @@
 """Weighted representatives: a few runs whose weighted mean stands for the suite's mean.
 
-The choice sees reuse distances only. It treats what a simulator would report for each run as a random
-function whose covariance follows from the miss-ratio curves, and picks the runs and weights that minimise the
-expected squared error of the suite's mean (Bayesian quadrature).
+The choice takes a table of metrics, such as miss ratios at many cache sizes. It treats what a simulator would
+report as one more column like those, and picks the runs and weights that minimise the expected squared
+relative error of the suite's mean (Bayesian quadrature).
 """
 
 import math
@@ -12,13 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfatlas.locality.methods.clustering import Floats, Indices, kmeans
-from perfatlas.locality.methods.features import CURVE_BYTES
 
-CHOSEN_FOR_BYTES = (2**12, 2**26)
-# The relative size of what a real cache does that a curve cannot tell, such as conflicts.
-UNEXPLAINED = 0.3
-# The part of that which runs with like curves have in common; the rest is each run's own.
-SHARED = 0.5
+# The relative size of what each run does that the table cannot tell. It keeps weight off extreme runs.
+UNEXPLAINED = 0.1
 # Exchanges end in local optima. Large suites get fewer starts, since each costs more.
 STARTS = 48
 LEAST_STARTS = 8
@@ -36,16 +32,12 @@ class Subset:
         return self.weights @ values[self.rows]
 
 
-def covariance(curves: Floats, distances: Floats, shares: Floats) -> Floats:
-    """How alike two runs' simulated miss ratios are expected to be, summed over cache sizes."""
-    low, high = CHOSEN_FOR_BYTES
-    ratios = curves[:, (low <= CURVE_BYTES) & (high >= CURVE_BYTES)]
-    # Between absolute errors, which only small caches have, and relative ones, which only large caches have.
-    ratios = ratios / np.sqrt(shares @ ratios)
-    explained = ratios @ ratios.T
-    apart = distances[distances > 0]
-    likeness = np.exp(-distances / np.median(apart)) if len(apart) else np.ones_like(distances)
-    return explained * (1 + UNEXPLAINED**2 * (SHARED * likeness + (1 - SHARED) * np.eye(len(curves))))
+def covariance(values: Floats, shares: Floats) -> Floats:
+    """How alike two runs' results are expected to be. Each column counts relative to its mean magnitude."""
+    scales = shares @ np.abs(values)
+    relative = values[:, scales > 0] / scales[scales > 0]
+    explained = relative @ relative.T / relative.shape[1] if relative.size else np.ones((len(values),) * 2)
+    return explained * (1 + UNEXPLAINED**2 * np.eye(len(values)))
 
 
 def _best_weights(kernel: Floats, shares: Floats, subsets: Indices) -> tuple[Floats, Floats]:
@@ -96,7 +88,7 @@ def choose(kernel: Floats, shares: Floats, budget: int, seed: int) -> Subset:
 
 
 def from_clusters(vectors: Floats, shares: Floats, budget: int, seed: int) -> Subset:
-    """The paper's route: KMeans, then the run nearest each centre, weighted by its cluster's share."""
+    """Our reading of the paper: the run nearest each KMeans centre, weighted by its cluster's share."""
     labels = kmeans(vectors, budget, seed)
     rows = []
     for members in (np.flatnonzero(labels == label) for label in range(labels.max() + 1)):

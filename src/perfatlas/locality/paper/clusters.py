@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from perfatlas.core.reporting.findings import Claim, Section
-from perfatlas.locality.analysis.clusters import CLUSTERINGS
+from perfatlas.locality.analysis.clusters import PAPER_CLUSTERINGS
 from perfatlas.locality.methods.clustering import PAPER_CLUSTERS, Indices, other_seeds, tsne_map
 from perfatlas.locality.paper.claims import Statement
 from perfatlas.locality.section.drawing import draw_map
@@ -53,7 +53,9 @@ def reproduce_clusters(suite: Suite, seed: int, repeats: int, origin: str, secti
     seeds = [seed, *other_seeds(seed, repeats - 1)]
     rows = np.arange(len(suite))
     labels = {
-        method: np.array([CLUSTERINGS[method].labels(suite, PAPER_CLUSTERS, rows, each) for each in seeds])
+        method: np.array(
+            [PAPER_CLUSTERINGS[method].labels(suite, PAPER_CLUSTERS, rows, each) for each in seeds]
+        )
         for method in FIGURES
     }
     _draw_maps(suite, labels, seed, section)

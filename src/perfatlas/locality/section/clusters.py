@@ -1,16 +1,14 @@
 """The clusters by each method, their maps and their stability."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from perfatlas.core.reporting.figures import COLOURS, HoverPoints
+from perfatlas.core.reporting.figures import HoverPoints
 from perfatlas.core.reporting.findings import Section
-from perfatlas.locality.analysis import read_table
-from perfatlas.locality.analysis.clusters import CLUSTERINGS
+from perfatlas.locality.analysis.clusters import Clustering, clusterings, our_clusters
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.section.drawing import draw_map, new_curve_panels
+from perfatlas.locality.section.drawing import Tables, draw_curves, draw_map, new_curve_panels
 from perfatlas.locality.section.representatives import chosen_names
+from perfatlas.locality.suite.feature_sets import DEFAULT
 
 OWNERS = {"recommended": "Ours", "paper": "The paper's"}
 LEAST_CLUSTERED = 3
@@ -19,22 +17,34 @@ MAX_PANELS = 16
 HOVER_BYTES = (2**9, 2**13, 2**17, 2**21)
 
 
-def describe_clusters(config: LocalityConfig, tables: Path, runs: int, section: Section) -> None:
+def describe_clusters(config: LocalityConfig, tables: Tables, runs: int, section: Section) -> None:
     section.heading("Clusters")
-    clusters = read_table(tables, "clusters")
+    clusters = tables["clusters"]
+    ours = our_clusters(clusters)
     if runs < LEAST_CLUSTERED:
         section.note(f"Clustering needs at least {LEAST_CLUSTERED} runs, and the suite has {runs}.")
     else:
         _compare_methods(config, clusters, tables, section)
         _list_assignments(clusters, section)
         _draw_maps(clusters, chosen_names(config, tables), section)
-    _plot_curves(clusters[clusters["method"] == "curves"], read_table(tables, "curves"), section)
+    _plot_curves(ours, tables["curves"], section)
 
 
-def _compare_methods(config: LocalityConfig, clusters: pd.DataFrame, tables: Path, section: Section) -> None:
-    neighbours = read_table(tables, "neighbours").query("siblings > 0")
+def _methods(clusters: pd.DataFrame) -> dict[str, Clustering]:
+    return clusterings(our_clusters(clusters)["method"].iloc[0])
+
+
+def sibling_text(neighbours: pd.DataFrame, features: str) -> str | None:
+    near = neighbours[(neighbours["features"] == features) & (neighbours["siblings"] > 0)]
+    return f"{near['nearest_is_sibling'].sum()} of {len(near)}" if len(near) else None
+
+
+def _compare_methods(
+    config: LocalityConfig, clusters: pd.DataFrame, tables: Tables, section: Section
+) -> None:
+    neighbours = tables["neighbours"].query("siblings > 0")
     runs, rows = clusters["name"].nunique(), []
-    for name, method in CLUSTERINGS.items():
+    for name, method in _methods(clusters).items():
         own = clusters[clusters["method"] == name]
         near = neighbours[neighbours["features"] == method.features]
         rows.append(
@@ -43,9 +53,7 @@ def _compare_methods(config: LocalityConfig, clusters: pd.DataFrame, tables: Pat
                 "Clusters": own["cluster"].nunique(),
                 "Stability over seeds": round(own["seed_stability"].mean(), 2),
                 "Stability over resampling": round(own["resampling_stability"].mean(), 2),
-                "Nearest run is a sibling": f"{near['nearest_is_sibling'].sum()} of {len(near)}"
-                if len(near)
-                else None,
+                "Nearest run is a sibling": sibling_text(neighbours, method.features),
             }
         )
         if name != "mixture":
@@ -56,15 +64,17 @@ def _compare_methods(config: LocalityConfig, clusters: pd.DataFrame, tables: Pat
                 section.metric(
                     "Nearest run is a sibling (%)", method.role, 100 * near["nearest_is_sibling"].mean()
                 )
-    ours = clusters[clusters["method"] == "curves"]
+    ours = our_clusters(clusters)
+    features = ours["method"].iloc[0]
+    by = "the area between their miss-ratio curves" if features == DEFAULT else f"the features `{features}`"
     unstable = int((ours[["seed_stability", "resampling_stability"]].min(axis=1) < STABLE).sum())
-    scores = read_table(tables, "silhouettes")["silhouette"]
+    scores = tables["silhouettes"]["silhouette"]
     how = "as the config asks" if config.clusters else "since they are all alike"
     if not config.clusters and len(scores):
         how = f"the number with the best silhouette ({scores.max():.2f})"
     count = ours["cluster"].nunique()
     section.text(
-        f"By the area between their miss-ratio curves, the {runs} runs form {count} "
+        f"By {by}, the {runs} runs form {count} "
         f"cluster{'s' * (count > 1)}, {how}. Assignments with a stability below {STABLE}: {unstable}."
     )
     caption = (
@@ -79,7 +89,7 @@ def _compare_methods(config: LocalityConfig, clusters: pd.DataFrame, tables: Pat
 
 def _list_assignments(clusters: pd.DataFrame, section: Section) -> None:
     columns = {"Run": clusters["name"].unique()}
-    for name, method in CLUSTERINGS.items():
+    for name, method in _methods(clusters).items():
         own, title = clusters[clusters["method"] == name], method.title
         columns[title] = own["cluster"].to_numpy()
         columns[f"{title}: seeds"] = own["seed_stability"].round(2).to_numpy()
@@ -90,7 +100,7 @@ def _list_assignments(clusters: pd.DataFrame, section: Section) -> None:
 def _draw_maps(clusters: pd.DataFrame, representatives: list[str], section: Section) -> None:
     if clusters["map_x"].isna().any():
         section.note("A t-SNE map needs at least 4 runs that differ.")
-    for name, method in CLUSTERINGS.items():
+    for name, method in _methods(clusters).items():
         points = clusters[clusters["method"] == name]
         title = f"{OWNERS[method.role]}: {method.title}, on {method.features}"
         if points["map_x"].notna().all():
@@ -101,12 +111,13 @@ def _draw_maps(clusters: pd.DataFrame, representatives: list[str], section: Sect
 
 def _plot_curves(ours: pd.DataFrame, curves: pd.DataFrame, section: Section) -> None:
     curves = curves.merge(ours[["name", "cluster"]], on="name")
-    figure, panels = new_curve_panels(min(ours["cluster"].nunique(), MAX_PANELS), curves["miss_ratio"])
+    figure, panels = new_curve_panels(
+        min(ours["cluster"].nunique(), MAX_PANELS), curves["miss_ratio"], columns=2
+    )
     hovers = []
-    for index, (axes, (cluster, members)) in enumerate(zip(panels, curves.groupby("cluster"), strict=False)):
-        lines = members.pivot(index="cache_bytes", columns="name", values="miss_ratio")
-        axes.plot(lines.index, lines.to_numpy(), color=COLOURS[index % len(COLOURS)], linewidth=1, alpha=0.7)
-        axes.set_title(f"Cluster {cluster}: {lines.shape[1]} run{'s' * (lines.shape[1] > 1)}")
+    for axes, (cluster, members) in zip(panels, curves.groupby("cluster"), strict=False):
+        draw_curves(axes, members)
+        axes.set_title(f"Cluster {cluster}")
         marked = members[members["cache_bytes"].isin(HOVER_BYTES)]
         hovers.append(HoverPoints(axes, marked["cache_bytes"], marked["miss_ratio"], list(marked["name"])))
     more = f" The first {MAX_PANELS} clusters are drawn." if ours["cluster"].nunique() > MAX_PANELS else ""

@@ -1,30 +1,40 @@
 """The figures that both the study's section and the paper's reproduction draw."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullLocator, PercentFormatter
 
-from perfatlas.core.reporting.figures import COLOURS, MARKERS, HoverPoints, label_points, new_figure
+from perfatlas.core.reporting.figures import COLOURS, MARKERS, HoverPoints, label, label_points, new_figure
+from perfatlas.locality.engine.request import in_units
 
-BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
+Tables = Mapping[str, pd.DataFrame]
+
 MAX_LEGEND_CLUSTERS = 15
+MAX_LISTED = 3
+LINE_STYLES = ("-", "--")
+NAMED_COLOURS = COLOURS[:7]  # the eighth, grey, is for curves that the legend has no room for
 
 
-def bytes_text(size: float) -> str:
-    for unit in BYTE_UNITS:
-        if size < 1024 or unit == BYTE_UNITS[-1]:
-            break
-        size /= 1024
-    return f"{size:.4g} {unit}"
+def some(names: Sequence[str]) -> str:
+    """ "a, b, c and 4 more"."""
+    more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
+    return ", ".join(names[:MAX_LISTED]) + more
+
+
+def first_of(names: pd.Series, first: Sequence[str], count: int) -> list[str]:
+    """At most `count` of the distinct `names`, those in `first` before the others."""
+    return sorted(names.unique(), key=lambda name: name not in first)[:count]
 
 
 def cache_axis(axes: Axes, ticks: Sequence[float]) -> None:
     axes.set_xscale("log", base=2)
-    axes.set_xticks(ticks, [bytes_text(tick) for tick in ticks])
+    axes.set_xticks(ticks, [in_units(tick).replace(".0 ", " ") for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
 
 
@@ -37,30 +47,51 @@ def _logarithmic(axes: Axes, steps: Sequence[float] = (1,)) -> None:
 
 def ratio_axis(axes: Axes, ratios: pd.Series) -> None:
     """A logarithmic y axis in per cent, wide enough around `ratios` to hold two ticks."""
+    ratios = ratios[ratios > 0] if ratios.any() else pd.Series([1.0])
     _logarithmic(axes, (1,) if ratios.max() > 100 * ratios.min() else (1, 2, 5))
     axes.set_ylim(ratios.min() / 1.7, ratios.max() * 1.7)
     axes.yaxis.set_major_formatter(lambda ratio, _: f"{100 * ratio:.3g}%")
 
 
-def new_panels(count: int, columns: int, shared: bool = False) -> tuple[Figure, list[Axes]]:
+def new_panels(
+    count: int, columns: int, shared: bool = False, height: float = 1.5
+) -> tuple[Figure, list[Axes]]:
     """A figure with `count` panels, in rows of at most `columns`."""
     columns = min(count, columns)
     rows = math.ceil(count / columns)
-    figure, grid = new_figure(rows, columns, 1.2 + 1.5 * rows, sharey=shared, squeeze=False)
+    figure, grid = new_figure(rows, columns, 1.2 + height * rows, sharey=shared, squeeze=False)
     for axes in grid.flat[count:]:
         axes.remove()
     return figure, list(grid.flat[:count])
 
 
-def new_curve_panels(count: int, ratios: pd.Series) -> tuple[Figure, list[Axes]]:
+def new_curve_panels(count: int, ratios: pd.Series, columns: int) -> tuple[Figure, list[Axes]]:
     """Panels for miss-ratio curves, on one scale that holds `ratios`."""
-    figure, panels = new_panels(count, columns=3 if count <= 9 else 4, shared=True)
+    figure, panels = new_panels(count, columns, shared=True, height=1.5 if count > 1 else 2.4)
     for axes in panels:
-        cache_axis(axes, [2**10, 2**20, 2**30])
+        cache_axis(axes, [2**power for power in range(10, 31, 10 if min(count, columns) > 1 else 5)])
     ratio_axis(panels[0], ratios)
-    figure.supxlabel("Size of a fully associative LRU cache", fontsize=9)
+    figure.supxlabel("Size of a private, fully associative LRU cache", fontsize=9)
     figure.supylabel("Miss ratio", fontsize=9)
     return figure, panels
+
+
+def draw_curves(axes: Axes, curves: pd.DataFrame, limit: int = 24, most: int = 9) -> dict[str, str]:
+    """A line for each `name`, the first `most` of them in a legend beside the panel. Gives their colours."""
+    colours, groups = {}, curves.groupby("name", sort=False)
+    for index, (name, curve) in enumerate(groups):
+        turn, place = divmod(index, len(NAMED_COLOURS))
+        style: dict[str, Any] = {"color": NAMED_COLOURS[place], "label": label(name, limit)}
+        if index >= most:
+            others = f"{len(groups) - most} more" if index == most else None
+            style = {"color": COLOURS[-1], "label": others, "alpha": 0.5, "zorder": 1}
+        dashes = LINE_STYLES[turn % len(LINE_STYLES)] if index < most else "-"
+        axes.plot(curve["cache_bytes"], curve["miss_ratio"], dashes, linewidth=1.1, **style)
+        colours[str(name)] = style["color"]
+    axes.legend(
+        loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, labelspacing=0.2, handlelength=1.6, borderpad=0
+    )
+    return colours
 
 
 def draw_histogram(axes: Axes, bins: pd.DataFrame) -> Axes:
@@ -81,12 +112,21 @@ def draw_histogram(axes: Axes, bins: pd.DataFrame) -> Axes:
     return share
 
 
-def draw_map(points: pd.DataFrame, title: str, first: Sequence[str] = ()) -> tuple[Figure, HoverPoints]:
-    """A t-SNE map with a marker per cluster. Where not all names fit, those in `first` go first."""
+def draw_map(
+    points: pd.DataFrame, title: str, first: Sequence[str] = (), paths: Sequence[Sequence[str]] = ()
+) -> tuple[Figure, HoverPoints]:
+    """A t-SNE map with a marker per cluster. Where not all names fit, those in `first` go first.
+
+    Arrows lead through the runs of each of `paths`. A cluster's number decides its colour and marker.
+    """
     figure, axes = new_figure(height=5)
-    for index, (cluster, members) in enumerate(points.groupby("cluster")):
+    for cluster, members in points.groupby("cluster"):
+        index = members["cluster"].iloc[0] - 1
         style = {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
         axes.scatter(members["map_x"], members["map_y"], s=28, label=str(cluster), **style)
+    places = dict(zip(points["name"], zip(points["map_x"], points["map_y"], strict=True), strict=True))
+    for tail, head in (step for path in paths for step in pairwise(path)):
+        axes.annotate("", places[head], places[tail], arrowprops={"arrowstyle": "->", "color": "#777777"})
     axes.set(title=title, xlabel="t-SNE 1 (no unit)", ylabel="t-SNE 2 (no unit)", xticks=[], yticks=[])
     axes.margins(0.13, 0.07)
     if points["cluster"].nunique() <= MAX_LEGEND_CLUSTERS:

@@ -1,7 +1,7 @@
 """Each run's own figures: its counts, what it resembles, and its histogram."""
 
 import math
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,19 +9,20 @@ from matplotlib.ticker import PercentFormatter
 
 from perfatlas.core.reporting.figures import label, new_figure
 from perfatlas.core.reporting.findings import Section
-from perfatlas.locality.analysis import read_table
 from perfatlas.locality.analysis.profiles import DRAWN_BINS
-from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.section.drawing import draw_histogram, new_panels
-from perfatlas.locality.section.representatives import chosen_names
+from perfatlas.locality.section.drawing import Tables, draw_histogram, new_panels
 
 PANEL_COLUMNS = 2
 MAX_PANELS = 6
 MAX_NAMED_ROWS = 60
 
 
-def describe_profiles(config: LocalityConfig, tables: Path, section: Section) -> None:
-    runs = read_table(tables, "runs")
+def _keys(line_size: int) -> str:
+    return "addresses" if line_size == 1 else f"{line_size}-byte lines"
+
+
+def describe_runs(tables: Tables, line_size: int, section: Section) -> None:
+    runs = tables["runs"]
     if runs.empty:
         return
     section.heading("The runs")
@@ -32,13 +33,17 @@ def describe_profiles(config: LocalityConfig, tables: Path, section: Section) ->
     if len(warned := runs[runs["warnings"] != ""]):
         name, warning = warned.iloc[0][["name", "warnings"]]
         section.note(f"{len(warned)} of the {len(runs)} runs have a warning, such as {name}: {warning}.")
-    nearest = read_table(tables, "resemblances").query("rank == 1").set_index("name")
-    keys = "addresses" if config.line_size == 1 else f"{config.line_size}-byte lines"
+    nearest = tables["resemblances"].query("rank == 1").set_index("name")
     shown = {
         "Run": runs["name"],
         "Status": runs["status"],
+        "Tracer": runs["tracer"].where(runs["tracer"] != ""),
+        "Counted": runs["region"].where(runs["region"] != ""),
+        "Sampled (%)": (100 * runs["sampled_share"]).round(1),
+        "Threads": runs["threads"] if (runs["threads"] > 1).any() else None,
+        "Instructions": runs["instructions"],
         "Accesses": runs["accesses"],
-        f"Distinct {keys}": runs["distinct"],
+        f"Distinct {_keys(line_size)}": runs["distinct"],
         "Largest distance": runs["max_distance"],
         "Footprint (MiB)": (runs["footprint_bytes"] / 2**20).round(2),
         "Resembles": runs["name"].map(
@@ -52,10 +57,13 @@ def describe_profiles(config: LocalityConfig, tables: Path, section: Section) ->
         pd.DataFrame(shown).dropna(axis="columns", how="all"),
         "Each run's counts, summed over its threads, and the benchmark of the atlas with the nearest curve.",
     )
-    histograms = read_table(tables, "histograms")
+
+
+def describe_histograms(tables: Tables, line_size: int, section: Section, first: Sequence[str]) -> None:
+    histograms, keys = tables["histograms"], _keys(line_size)
     if histograms["name"].nunique() > MAX_PANELS:
         _draw_overview(histograms, keys, section)
-        names = chosen_names(config, tables)[:MAX_PANELS]
+        names = first[:MAX_PANELS]
         _draw_histograms(histograms[histograms["name"].isin(names)], keys, "the representatives", section)
     elif len(histograms):
         _draw_histograms(histograms, keys, "each run", section)

@@ -1,31 +1,31 @@
 """Which runs to simulate, and how wrong their weighted mean will be."""
 
-from pathlib import Path
-
 import pandas as pd
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from perfatlas.core.reporting.figures import MARKERS, ROLE_COLOURS, new_figure
 from perfatlas.core.reporting.findings import Section
-from perfatlas.locality.analysis import read_table
 from perfatlas.locality.analysis.representatives import PAPER_SEEDS, RANDOM_SUBSETS
-from perfatlas.locality.config import LocalityConfig
+from perfatlas.locality.config import LocalityConfig, parse_target
 from perfatlas.locality.engine.profile import CACHES
-from perfatlas.locality.section.drawing import cache_axis, ratio_axis
+from perfatlas.locality.engine.request import in_units
+from perfatlas.locality.section.drawing import MAX_LISTED, Tables, cache_axis, ratio_axis
 
 METHODS = {"recommended": "ours", "paper": "paper's clusters", "baseline": "random subset"}
 SHOWN_ERRORS = {
-    "error": "Error (%)",
-    "error_low": "10th percentile (%)",
-    "error_high": "90th percentile (%)",
+    "mean_cache_error": "Mean error (%)",
     "worst_cache_error": "On the worst cache (%)",
+    "error": "Summed error (%)",
+    "error_low": "Its 10th percentile (%)",
+    "error_high": "Its 90th percentile (%)",
 }
+PLOTTED_ERRORS = {"mean_cache_error": "Mean of the held-out caches", "worst_cache_error": "Worst cache"}
 
 
-def describe_representatives(config: LocalityConfig, tables: Path, runs: int, section: Section) -> None:
+def describe_representatives(config: LocalityConfig, tables: Tables, runs: int, section: Section) -> None:
     section.heading("Which runs to simulate")
     if runs > config.representatives:
-        _describe_choice(config.representatives, tables, runs, section)
+        _describe_choice(config, tables, runs, section)
     else:
         text = (
             f"The suite has only {runs} usable run{'s' * (runs > 1)}, within the budget of "
@@ -37,31 +37,43 @@ def describe_representatives(config: LocalityConfig, tables: Path, runs: int, se
         _plot_errors(tables, section)
 
 
-def chosen_names(config: LocalityConfig, tables: Path) -> list[str]:
+def chosen_names(config: LocalityConfig, tables: Tables) -> list[str]:
     """Our representatives, at the config's budget or the largest that the suite allows."""
-    ours = read_table(tables, "representatives").query("method == 'recommended'")
+    ours = tables["representatives"].query("method == 'recommended'")
     return list(ours.loc[ours["budget"] == min(config.representatives, ours["budget"].max()), "name"])
 
 
-def _describe_choice(budget: int, tables: Path, runs: int, section: Section) -> None:
-    errors = read_table(tables, "subset_errors").query("budget == @budget").set_index("method")
-    chosen = read_table(tables, "representatives").query("budget == @budget")
-    ours, error = chosen[chosen["method"] == "recommended"], errors["error"]
+def _describe_choice(config: LocalityConfig, tables: Tables, runs: int, section: Section) -> None:
+    budget, caches = config.representatives, tables["subset_estimates"].query("method == 'suite'")
+    errors = tables["subset_errors"].query(f"budget == {budget}").set_index("method")
+    chosen = tables["representatives"].query(f"budget == {budget}")
+    ours = chosen[chosen["method"] == "recommended"]
+    mean, worst = errors["mean_cache_error"], errors["worst_cache_error"]
     listed = ", ".join(
         f"{name} ({weight:.0%})" for name, weight in zip(ours["name"], ours["weight"], strict=True)
     )
     section.answer(
         f"Simulate {len(ours)} of the {runs} runs: {listed}. So weighted, they give the suite's mean miss "
-        f"ratios on {len(CACHES)} simulated caches within {error['recommended']:.1%} (the paper's clusters: "
-        f"{error['paper']:.1%}; a random subset: {error['baseline']:.1%})."
+        f"ratio on {_targeted(caches)} within {mean['recommended']:.1%} on average, and on the worst "
+        f"({in_units(errors.loc['recommended', 'worst_cache_bytes'])}) within {worst['recommended']:.1%}. "
+        f"Our reading of the paper's clusters errs by {mean['paper']:.1%} and {worst['paper']:.1%}, and a "
+        f"random subset by {mean['baseline']:.1%} and {worst['baseline']:.1%}."
     )
     for method in METHODS:
-        section.metric("Error of the representatives (%)", method, 100 * error[method])
+        section.metric("Error of the representatives (%)", method, 100 * errors.loc[method, "error"])
+        section.metric("Their mean error on a cache (%)", method, 100 * mean[method])
+        section.metric("Their error on the worst cache (%)", method, 100 * worst[method])
+    held_out = ", ".join(caches.loc[caches["held_out"], "cache_bytes"].map(in_units))
     section.text(
-        "Runs and weights are chosen from reuse distances alone, and then judged on set-associative caches "
-        "simulated from the same traces. The error is the summed absolute error of the mean miss ratio over "
-        "those caches, as a share of the summed mean miss ratios."
+        f"These caches are held out, and play no part in the choice: {held_out}. A cache's error is "
+        "relative to the suite's mean miss ratio on it. The mean error is that of the held-out caches, and "
+        "the worst is the largest on any cache of the target. The summed error weighs the held-out caches "
+        "by their miss ratios, so it speaks mostly for the small ones."
     )
+    if not parse_target(config.target_caches) and not caches["level"].any():
+        section.note(
+            "Not every run's profile has your hierarchy, so standard caches stand in for its levels."
+        )
     shown = {
         "Method": chosen["method"].map(METHODS),
         "Run": chosen["name"],
@@ -70,21 +82,30 @@ def _describe_choice(budget: int, tables: Path, runs: int, section: Section) -> 
     section.table(
         "representatives",
         pd.DataFrame(shown).round(2),
-        "Multiply each run's result by its weight, and add up. The paper's method takes the run nearest each "
-        "KMeans centre, weighted by the cluster's size.",
+        "Multiply each run's result by its weight, and add up. The paper picks no representatives. In our "
+        "reading, its clusters give the run nearest each KMeans centre, weighted by the cluster's size.",
     )
     compared = (100 * errors[list(SHOWN_ERRORS)]).round(1).rename(columns=SHOWN_ERRORS, index=METHODS)
     section.table(
         "representative-errors",
         compared.rename_axis("Method").reset_index(),
-        f"Error with {budget} runs. The paper's method is averaged over {PAPER_SEEDS} seeds, and random "
+        f"Error with {budget} runs. The paper's clusters are averaged over {PAPER_SEEDS} seeds, and random "
         f"subsets over {RANDOM_SUBSETS} draws.",
     )
     _plot_estimates(tables, section)
 
 
-def _plot_estimates(tables: Path, section: Section) -> None:
-    estimates = read_table(tables, "subset_estimates")
+def _targeted(caches: pd.DataFrame) -> str:
+    if caches["level"].any():
+        return "the levels of your hierarchy"
+    sizes = caches.loc[caches["targeted"], "cache_bytes"].map(in_units)
+    if len(sizes) <= MAX_LISTED:
+        return f"private caches of {', '.join(sizes)}"
+    return f"private caches from {sizes.iloc[0]} to {sizes.iloc[-1]}"
+
+
+def _plot_estimates(tables: Tables, section: Section) -> None:
+    estimates = tables["subset_estimates"].query("level == 0")
     figure, axes = new_figure(height=3.2)
     for marker, (method, rows) in zip(MARKERS, estimates.groupby("method", sort=False), strict=False):
         style = {"color": "black", "label": "whole suite", "linewidth": 2.5}
@@ -97,25 +118,26 @@ def _plot_estimates(tables: Path, section: Section) -> None:
             }
         axes.plot(rows["cache_bytes"], rows["miss_ratio"], **style)
     cache_axis(axes, [cache.size_bytes for cache in CACHES[::2]])
-    axes.set(xlabel="Size of the simulated cache", ylabel="Mean miss ratio")
+    axes.set(xlabel="Size of the simulated private cache", ylabel="Mean miss ratio")
     ratio_axis(axes, estimates["miss_ratio"])
     axes.legend()
     caption = "The suite's mean miss ratio on each simulated cache, and what the representatives make of it."
     section.figure("representative-estimates", figure, estimates, caption)
 
 
-def _plot_errors(tables: Path, section: Section) -> None:
-    errors = read_table(tables, "subset_errors")
-    figure, axes = new_figure(height=3.2)
-    for marker, (method, text) in zip(MARKERS, METHODS.items(), strict=False):
-        rows, colour = errors[errors["method"] == method], ROLE_COLOURS[method]
-        axes.plot(rows["budget"], rows["error"], marker=marker, color=colour, label=text)
-        axes.fill_between(
-            rows["budget"], rows["error_low"], rows["error_high"], color=colour, alpha=0.15, lw=0
-        )
-    axes.set(xlabel="Runs simulated", ylabel="Error of the suite's mean miss ratios", ylim=(0, None))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend()
-    caption = "Error against the budget. Bands run from the 10th to the 90th percentile over seeds or draws."
+def _plot_errors(tables: Tables, section: Section) -> None:
+    errors = tables["subset_errors"]
+    figure, panels = new_figure(1, len(PLOTTED_ERRORS), height=3.2, sharey=True)
+    for axes, (column, title) in zip(panels, PLOTTED_ERRORS.items(), strict=True):
+        for marker, (method, text) in zip(MARKERS, METHODS.items(), strict=False):
+            rows = errors[errors["method"] == method]
+            axes.plot(rows["budget"], rows[column], marker=marker, color=ROLE_COLOURS[method], label=text)
+        axes.set(xlabel="Runs simulated", title=title)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    panels[0].set(ylabel="Error of the suite's mean miss ratio", ylim=(0, None))
+    panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+    panels[0].legend()
+    caption = (
+        "Error against the budget. Those of the paper's clusters and of random subsets are means over tries."
+    )
     section.figure("error-by-budget", figure, errors, caption)

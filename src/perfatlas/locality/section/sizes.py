@@ -1,15 +1,14 @@
 """Programs predicted at a larger size."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from perfatlas.core.reporting.figures import ROLE_COLOURS, label
 from perfatlas.core.reporting.findings import Section
-from perfatlas.locality.analysis import read_table
 from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.section.drawing import bytes_text, new_curve_panels
+from perfatlas.locality.engine.request import in_units
+from perfatlas.locality.section.drawing import Tables, new_curve_panels
 
 MAX_PANELS = 12
 SHOWN_BYTES = (2**15, 2**20, 2**25)
@@ -24,9 +23,9 @@ LINES: dict[str, dict[str, Any]] = {
 }
 
 
-def describe_sizes(config: LocalityConfig, tables: Path, section: Section) -> None:
+def describe_sizes(config: LocalityConfig, tables: Tables, section: Section) -> None:
     section.heading("At a larger size")
-    predictions, errors = read_table(tables, "predictions"), read_table(tables, "prediction_errors")
+    predictions, errors = tables["predictions"], tables["prediction_errors"]
     if lacking := sorted({wanted.program for wanted in config.predict} - set(predictions["program"])):
         section.note(f"Not predicted, for lack of whole runs at two sizes: {', '.join(lacking)}.")
     if predictions.empty:
@@ -39,11 +38,11 @@ def describe_sizes(config: LocalityConfig, tables: Path, section: Section) -> No
     ahead = predictions[~predictions["held_out"] & predictions["cache_bytes"].isin(SHOWN_BYTES)]
     if len(ahead):
         shown = 100 * ahead.pivot(index=["program", "size"], columns="cache_bytes", values="predicted")
-        shown.columns = [f"Miss ratio at {bytes_text(size)} (%)" for size in shown.columns]
+        shown.columns = [f"Miss ratio at {in_units(size)} (%)" for size in shown.columns]
         section.table(
             "size-forecasts",
             shown.round(3).rename_axis(["Program", "Size"]).reset_index().round({"Size": 3}),
-            "Predicted miss ratios of fully associative caches. The whole curves are in predictions.parquet.",
+            "Predicted miss ratios of private, fully associative caches. predictions.parquet has them all.",
         )
 
 
@@ -67,7 +66,9 @@ def _describe_check(checked: pd.DataFrame, errors: pd.DataFrame, section: Sectio
     caption = "Summed absolute error over summed miss ratios, from 4 KiB to 32 MiB."
     section.table("size-errors", pd.DataFrame(shown), caption)
 
-    figure, panels = new_curve_panels(min(len(errors), MAX_PANELS), checked[list(LINES)].stack())
+    figure, panels = new_curve_panels(
+        min(len(errors), MAX_PANELS), checked[list(LINES)].stack(), columns=3 if len(errors) <= 9 else 4
+    )
     for axes, ((program, size), curve) in zip(panels, checked.groupby(["program", "size"]), strict=False):
         for column, style in LINES.items():
             axes.plot(curve["cache_bytes"], curve[column], **style)

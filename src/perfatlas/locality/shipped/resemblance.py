@@ -1,5 +1,6 @@
 """Which of the atlas's benchmarks a program resembles."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,7 +8,10 @@ import numpy as np
 
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.methods.features import CURVE_LINE_SIZE, Floats, curve_distances, miss_ratio_curve
+from perfatlas.locality.shipped import FOLDER
 
+# The curves of the shipped profiles, which `trace` can read without the half second that Parquet costs.
+CURVES_FILE = FOLDER / "curves.json"
 # Shares of all pairs of known runs that lie closer together than a match of this grade.
 GRADES = ((0.05, "close"), (0.25, "similar"))
 
@@ -21,19 +25,19 @@ class Resemblance:
     """`close`, `similar` or `distant`, beside the distances among the known runs themselves."""
 
 
-def _curves(profiles: list[Profile]) -> Floats:
-    return np.array(
-        [miss_ratio_curve(profile.histograms[CURVE_LINE_SIZE], CURVE_LINE_SIZE) for profile in profiles]
-    )
+def curve_of(profile: Profile) -> Floats:
+    return miss_ratio_curve(profile.histograms[CURVE_LINE_SIZE], CURVE_LINE_SIZE)
 
 
-def resemblances(
-    profiles: list[Profile], known: Mapping[str, Profile], count: int
-) -> list[list[Resemblance]]:
-    """For each profile, the `count` nearest of the `known` runs, nearest first."""
+def atlas_curves() -> dict[str, Floats]:
+    return {name: np.array(curve) for name, curve in json.loads(CURVES_FILE.read_bytes()).items()}
+
+
+def resemblances(profiles: list[Profile], known: Mapping[str, Floats], count: int) -> list[list[Resemblance]]:
+    """For each profile, the `count` nearest of the `known` curves, nearest first."""
     if not known:
         return [[] for _ in profiles]
-    names, curves = list(known), _curves(list(known.values()))
+    names, curves = list(known), np.array(list(known.values()))
     among_known = curve_distances(curves, curves)[np.triu_indices(len(names), 1)]
 
     def graded(name: str, distance: float) -> Resemblance:
@@ -42,14 +46,12 @@ def resemblances(
 
     return [
         [graded(names[index], float(row[index])) for index in np.argsort(row, kind="stable")[:count]]
-        for row in curve_distances(_curves(profiles), curves)
+        for row in curve_distances(np.array([curve_of(profile) for profile in profiles]), curves)
     ]
 
 
 def resembles(profile: Profile, count: int = 3) -> list[Resemblance]:
     """The atlas's runs nearest to `profile`, nearest first; none if it has no accesses."""
-    from perfatlas.locality.shipped import load_atlas
-
     if not profile.histograms or not profile.accesses:
         return []
-    return resemblances([profile], load_atlas(), count)[0]
+    return resemblances([profile], atlas_curves(), count)[0]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +13,24 @@ from perfatlas.core.digests import DIGEST_LENGTH
 from perfatlas.core.errors import InputError
 from perfatlas.core.plans import Plan
 from perfatlas.core.tables import read_metadata
-from perfatlas.locality.config import LocalityConfig, Recording
+from perfatlas.locality.config import ALL_CACHES, LocalityConfig, Recording
 from perfatlas.locality.engine.histogram import EXACT_BINS
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.store import PROFILE_TABLE, read_profile
-from perfatlas.locality.methods import features
-from perfatlas.locality.methods.features import Floats
+from perfatlas.locality.methods.features import (
+    CURVE_BYTES,
+    CURVE_LINE_SIZE,
+    PAPER_BINS,
+    Floats,
+    curve_line_size,
+    miss_ratio_curve,
+    paper_vector,
+)
 from perfatlas.locality.shipped import atlas_runs, load_atlas
 from perfatlas.locality.suite import entries
-from perfatlas.locality.suite.feature_sets import FEATURE_SETS
+from perfatlas.locality.suite.feature_sets import DEFAULT, FEATURE_SETS, Values, parse_features
+from perfatlas.locality.suite.own_columns import read_own_columns
+from perfatlas.locality.suite.traced import listed_name
 from perfatlas.workloads.workload import Workload
 
 MAX_HELD_EXACT = 100_000
@@ -37,6 +47,10 @@ class Run:
     program: str = ""
     size: float | None = None
     weight: float = 1
+    workload: str = ""
+    threads: int = 1
+    own: Mapping[str, float] = field(default_factory=dict)
+    """The user's own columns."""
 
     def obstacle(self, line_size: int) -> str:
         """Why the run cannot be analysed at `line_size`; empty if it can."""
@@ -45,7 +59,7 @@ class Run:
         if line_size not in self.profile.histograms:
             held = " and ".join(map(str, sorted(self.profile.histograms)))
             return f"Its profile holds line sizes {held}, not {line_size}."
-        if not self.profile.cache_misses or features.CURVE_LINE_SIZE not in self.profile.histograms:
+        if not self.profile.cache_misses or CURVE_LINE_SIZE not in self.profile.histograms:
             return "Its profile lacks the simulated caches."
         return "" if self.profile.accesses else "It has no data accesses."
 
@@ -56,7 +70,9 @@ class Suite:
 
     runs: list[Run]
     line_size: int = 1
-    bins: int = features.PAPER_BINS
+    bins: int = PAPER_BINS
+    features: str = DEFAULT
+    target_caches: str = ALL_CACHES
     _distances: dict[str, Floats] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -73,23 +89,55 @@ class Suite:
 
     @cached_property
     def vectors(self) -> Floats:
-        rows = [features.paper_vector(run.profile.histograms[self.line_size], self.bins) for run in self.runs]
+        rows = [paper_vector(run.profile.histograms[self.line_size], self.bins) for run in self.runs]
         return np.reshape(rows, (len(self), self.bins + 1))
 
     @cached_property
     def curves(self) -> Floats:
-        line_size = features.curve_line_size(self.line_size)
-        rows = [features.miss_ratio_curve(run.profile.histograms[line_size], line_size) for run in self.runs]
-        return np.reshape(rows, (len(self), len(features.CURVE_BYTES)))
+        line_size = curve_line_size(self.line_size)
+        rows = [miss_ratio_curve(run.profile.histograms[line_size], line_size) for run in self.runs]
+        return np.reshape(rows, (len(self), len(CURVE_BYTES)))
 
-    def distances(self, feature_set: str) -> Floats:
-        if feature_set not in self._distances:
-            self._distances[feature_set] = FEATURE_SETS[feature_set](self)
-        return self._distances[feature_set]
+    @cached_property
+    def features_by_set(self) -> dict[str, list[Values]]:
+        return {name: feature_set.values(self) for name, feature_set in FEATURE_SETS.items()}
+
+    def values(self, name: str) -> Floats:
+        return np.array([list(values.values()) for values in self.features_by_set[name]])
+
+    def lacking(self, features: str) -> list[str]:
+        """The runs that lack one of the sets that `features` joins."""
+        columns = [self.features_by_set[name] for name in parse_features(features)]
+        return [name for name, *values in zip(self.names, *columns, strict=True) if not all(values)]
+
+    def tells_apart(self, features: str) -> bool:
+        """Whether every run has `features`, and they are not the same in all."""
+        if not self or self.lacking(features):
+            return False
+        return any(np.ptp(self.values(name), axis=0).any() for name in parse_features(features))
+
+    @cached_property
+    def used_features(self) -> list[str]:
+        """Those of the wanted sets that tell the runs apart. Curves stand in if there is none."""
+        return [name for name in parse_features(self.features) if self.tells_apart(name)] or [DEFAULT]
+
+    @property
+    def features_name(self) -> str:
+        return "+".join(self.used_features)
+
+    def distances(self, features: str) -> Floats:
+        """Between every two runs. Of several sets each counts equally, by its mean distance."""
+        if features in self._distances:
+            return self._distances[features]
+        each = [FEATURE_SETS[name].distances(self.values(name)) for name in parse_features(features)]
+        found = each[0] if len(each) == 1 else np.mean([part / part.mean() for part in each], axis=0)
+        if features in (DEFAULT, self.features_name):  # a large suite has no room for them all
+            self._distances[features] = found
+        return found
 
     @cached_property
     def simulated(self) -> Floats:
-        """Miss ratios on the simulated set-associative caches. They judge a choice, and never inform one."""
+        """Miss ratios on the simulated set-associative caches."""
         return np.array([run.profile.cache_miss_ratios() for run in self.runs])
 
 
@@ -106,7 +154,8 @@ def load_runs(config: LocalityConfig, plan: Plan) -> list[Run]:
     runs = []
     for job in plan.completed("trace_workload"):
         workload = Workload.model_validate(job.arguments["workload"])
-        runs.append(_run(workload, "workload", Path(job.output), config.bins))
+        run = _run(workload, "workload", Path(job.output), config.bins)
+        runs.append(replace(run, workload=listed_name(workload), threads=workload.threads))
     outputs = {job.name: Path(job.output) for job in plan.completed("profile_trace")}
     traces = entries.trace_files(config)
     runs += [
@@ -114,7 +163,9 @@ def load_runs(config: LocalityConfig, plan: Plan) -> list[Run]:
     ]
     runs += _made_elsewhere(config)
     runs += shipped_runs() if config.atlas else []
-    return sorted(_with_distinct_names(runs), key=lambda run: _in_natural_order(run.name))
+    own = read_own_columns(config.own_table, config.own_columns) if config.own_table else {}
+    runs = [replace(run, own=own.get(run.name, {})) for run in _with_distinct_names(runs)]
+    return sorted(runs, key=lambda run: _in_natural_order(run.name))
 
 
 def _run(entry: Workload | Recording, source: str, path: Path, bins: int) -> Run:
@@ -127,6 +178,10 @@ def _run(entry: Workload | Recording, source: str, path: Path, bins: int) -> Run
     return Run(entry.name, source, profile, entry.program, entry.size, entry.weight)
 
 
+def stored_name(profile: Profile, path: Path) -> str:
+    return str(profile.details.get("name") or DIGEST_ENDING.sub("", path.stem))
+
+
 def _made_elsewhere(config: LocalityConfig) -> list[Run]:
     named = {entry.path if isinstance(entry, Recording) else entry for entry in config.profiles}
     runs = []
@@ -135,9 +190,9 @@ def _made_elsewhere(config: LocalityConfig) -> list[Run]:
         if entry.path in named or read_metadata(entry.path).get("kind") == PROFILE_TABLE.kind:
             run = _run(entry, "profile", entry.path, config.bins)
             noted = run.profile.details
-            name = run.name or noted.get("name") or DIGEST_ENDING.sub("", entry.path.stem)
+            name = run.name or stored_name(run.profile, entry.path)
             program, size = run.program or noted.get("program", ""), run.size or noted.get("size")
-            runs.append(replace(run, name=str(name), program=program, size=size))
+            runs.append(replace(run, name=name, program=program, size=size))
     if config.profiles and not runs:
         raise InputError("locality.profiles: none of these files is a profile.")
     # Such a folder may hold one run at several line sizes, of which the plainest that serves is wanted.

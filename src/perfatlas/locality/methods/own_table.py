@@ -1,0 +1,57 @@
+"""Weighted representatives for a table that the user brings."""
+
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from perfatlas.core.errors import InputError
+from perfatlas.locality.config import MAX_BUDGET, MAX_RUNS
+from perfatlas.locality.methods import subsets
+from perfatlas.locality.methods.features import Floats
+
+
+def pick_representatives(
+    table: pd.DataFrame | ArrayLike, count: int, *, weights: ArrayLike | None = None, seed: int = 0
+) -> "pd.Series[float]":
+    """At most `count` rows of `table`, whose weighted mean is close to the table's mean in every column.
+
+    `table` has a row for each run and a column for each metric. A column's error counts relative to its
+    mean magnitude, so units do not matter. A column `name`, or else the index, names the rows, and other
+    text columns are ignored. `weights` say how much each row counts in the table's mean: in the order of the
+    rows or, as a Series, by their names.
+
+    The result holds the chosen rows' weights by name, heaviest first. They are positive and sum to 1.
+
+    >>> runs = pd.DataFrame({"name": list("abcd"), "mpki": [1, 1, 1, 30], "ipc": [3, 3, 3, 0.4]})
+    >>> pick_representatives(runs, 2).round(2).tolist()
+    [0.75, 0.25]
+    """
+    if not isinstance(count, Integral) or isinstance(count, bool) or not 1 <= count <= MAX_BUDGET:
+        raise InputError(f"count must be a whole number from 1 to {MAX_BUDGET}, not {count!r}")
+    frame = pd.DataFrame(table)
+    names = pd.Index(frame["name"]) if "name" in frame else frame.index
+    values = _metrics(frame.drop(columns="name", errors="ignore").set_axis(names))
+    if isinstance(weights, pd.Series):
+        weights = weights if weights.index.equals(frame.index) else weights.reindex(names)
+    shares = np.ones(len(values)) if weights is None else np.asarray(weights, np.float64)
+    if shares.shape != (len(values),) or not (np.isfinite(shares) & (shares > 0)).all():
+        raise InputError(f"weights must hold a positive number for each of the {len(values)} rows")
+    shares = shares / shares.sum()
+    chosen = subsets.choose(subsets.covariance(values, shares), shares, int(count), seed)
+    return pd.Series(chosen.weights, names[chosen.rows], name="weight")
+
+
+def _metrics(frame: pd.DataFrame) -> Floats:
+    if not 1 <= len(frame) <= MAX_RUNS:
+        raise InputError(f"the table must have from 1 to {MAX_RUNS:,} rows, not {len(frame):,}")
+    numbers = frame.apply(pd.to_numeric, errors="coerce")
+    # A column that is mostly numbers is a metric with a bad cell, and must not be dropped as text.
+    numbers = numbers.loc[:, (2 * numbers.count() >= frame.count()).to_numpy()]
+    values = numbers.to_numpy(np.float64, na_value=np.nan)
+    if not values.size:
+        raise InputError("the table has no column of numbers")
+    for row, column in np.argwhere(~np.isfinite(values))[:1]:
+        raise InputError(f"row '{frame.index[row]}', column '{numbers.columns[column]}': not a finite number")
+    return values

@@ -1,0 +1,132 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from perfatlas.locality import pick_representatives
+from perfatlas.locality.analysis.phases import suite_slice_tables
+from perfatlas.locality.analysis.representatives import SIZES, kernel_of, representative_tables, target_of
+from perfatlas.locality.engine.results import LevelCounts
+from perfatlas.locality.methods import subsets
+from perfatlas.locality.suite.runs import Run, Suite, shipped_runs
+from tests.locality.study.made_up import phased, sweeps
+
+
+def suite_of(profiles, **settings):
+    return Suite([Run(str(row), "profile", each) for row, each in enumerate(profiles)], **settings)
+
+
+def chosen(suite, budget):
+    return subsets.choose(kernel_of(suite, target_of(suite), ["curves"]), suite.shares, budget, 0)
+
+
+@pytest.mark.parametrize(
+    ("target", "kibibytes"),
+    [
+        ("4K-32M", [8, 32, 128, 512, 2048, 8192, 32768]),
+        ("1 MiB to 8 MiB", [2048, 8192]),
+        ("40K", [32]),
+        ("256M-1G", [32768]),
+    ],
+)
+def test_the_held_out_caches_play_no_part_in_choosing(target, kibibytes):
+    profiles = [sweeps(4**power, near=power) for power in range(3, 11)]
+    suite = suite_of(profiles, target_caches=target)
+    held_out = target_of(suite).held_out
+    assert (SIZES[held_out] / 1024).tolist() == kibibytes
+    spoilt = [
+        replace(each, cache_misses=tuple(np.where(held_out, 7, each.cache_misses))) for each in profiles
+    ]
+    other = chosen(suite_of(spoilt, target_caches=target), 3)
+    assert other.weights.tolist() == chosen(suite, 3).weights.tolist()
+
+
+def test_a_run_whose_curve_hides_conflicts_gets_its_share():
+    plain = sweeps(50)
+    conflicting = replace(plain, cache_misses=tuple(20 * misses for misses in plain.cache_misses))
+    found = chosen(suite_of([plain, plain, conflicting, plain]), 2)
+    assert dict(zip(found.rows, found.weights, strict=True))[2] == pytest.approx(0.25, abs=0.01)
+
+
+def test_aiming_at_large_caches_helps_there():
+    aimed = Suite(shipped_runs(), target_caches="4M-32M")
+    target = target_of(aimed)
+    truth = aimed.shares @ target.ratios
+    worst = [
+        target.errors(chosen(replace(aimed, target_caches=text), 3).mean(target.ratios)[None], truth)[4]
+        for text in ("4M-32M", "4K-64K")
+    ]
+    assert worst[0] < worst[1] / 3
+
+
+def test_the_errors_are_those_of_the_stored_choice():
+    suite = suite_of([sweeps(4**power, near=power) for power in range(3, 11)])
+    tables = representative_tables(suite, 2, 0)
+    ours = tables["representatives"].query("budget == 2 and method == 'recommended'")
+    truth = suite.simulated.mean(axis=0)
+    relative = abs(ours["weight"].to_numpy() @ suite.simulated[ours["name"].astype(int)] / truth - 1)
+    row = tables["subset_errors"].query("budget == 2 and method == 'recommended'").iloc[0]
+    assert row["mean_cache_error"] == pytest.approx(relative[1::2].mean())
+    assert row["worst_cache_error"] == pytest.approx(relative.max())
+    assert row["worst_cache_bytes"] == SIZES[relative.argmax()]
+
+
+def test_a_hierarchy_judges_by_its_levels_only_if_every_run_has_them():
+    levels = (LevelCounts(48 << 10, 12, False, 1000, 100), LevelCounts(3 << 20, 12, True, 100, 20))
+    measured = [sweeps(100, levels=levels), sweeps(900, levels=levels)]
+    target = target_of(suite_of(measured, target_caches="hierarchy"))
+    assert target.ratios[:, target.held_out].tolist() == [[0.1, 0.02]] * 2
+    target = target_of(suite_of([*measured, sweeps(5)], target_caches="hierarchy"))
+    assert SIZES[target.held_out].tolist() == [64 << 10, 4 << 20]
+
+
+def test_slices_across_a_suite_are_weighted_by_their_accesses():
+    # The runs miss (3·100·0.1 + 900·0.5) / 1200 = 0.4, and 0.1, of their accesses.
+    suite = suite_of([phased([0.1, 0.5], [100, 900], [0, 0, 1, 0]), phased([0.1], [500], [0, 0]), sweeps(9)])
+    tables = suite_slice_tables(suite, 2, 0)
+    slices = tables["suite_slices"].set_index(["name", "start_instruction"])["weight"]
+    assert slices["0", 2000] == pytest.approx((0.25 - 0.1) / (0.5 - 0.1), abs=0.01)
+    errors = tables["suite_slice_errors"].set_index("method")["worst_cache_error"]
+    assert errors["recommended"] < 0.02 < errors["baseline"]
+
+
+TABLE = pd.DataFrame(
+    {
+        "name": list("abcde"),
+        "suite": "x",
+        "mpki": [1, 1, 1, 30, 30],
+        "bytes": [9e9, 9e9, 9e9, 1e9, 1e9],
+        "none": 0,
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("weights", "heavy"),
+    [(None, 0.4), ([1, 1, 1, 3, 6], 0.75), (pd.Series([6, 3, 1, 1, 1], list("edcba")), 0.75)],
+)
+def test_ones_own_table_is_represented_whatever_its_units(weights, heavy):
+    picked = pick_representatives(TABLE, 2, weights=weights)
+    assert picked[picked.index.isin(["d", "e"])].sum() == pytest.approx(heavy, abs=0.01)
+    rescaled = pick_representatives(TABLE.assign(bytes=TABLE["bytes"] / 2**30), 2, weights=weights)
+    assert rescaled.tolist() == pytest.approx(picked.tolist())
+
+
+def test_an_array_is_a_table_too():
+    assert pick_representatives(np.array([[1.0], [2.0], [3.0]]), 1).to_dict() == {1: 1}
+
+
+@pytest.mark.parametrize(
+    ("table", "arguments", "message"),
+    [
+        (TABLE, {"count": 0}, "count must be"),
+        (TABLE, {"count": 2, "weights": [1, 2]}, "each of the 5 rows"),
+        (TABLE.assign(mpki=[1, 2, "n/a", 4, 5]), {"count": 2}, "row 'c', column 'mpki'"),
+        (TABLE[["name", "suite"]], {"count": 2}, "no column of numbers"),
+        (TABLE[:0], {"count": 2}, "from 1 to 5,000 rows"),
+    ],
+)
+def test_a_bad_table_is_refused(table, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        pick_representatives(table, **arguments)
