@@ -1,0 +1,109 @@
+"""`perfatlas show`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from perfatlas.cli.output import JsonOption, check_outputs, emit_json, say
+from perfatlas.cli.profiles import LineSizeOption, describe_profile
+from perfatlas.core.errors import InputError
+
+if TYPE_CHECKING:
+    from perfatlas.locality.suite.runs import Run
+
+PICTURES = (".png", ".pdf")
+PAGES = (".html", ".htm")
+MAX_DESCRIBED = 4
+COMPARED_BYTES = (32 << 10, 256 << 10, 1 << 20, 8 << 20)
+
+commands = typer.Typer()
+
+
+@commands.command()
+def show(
+    profiles: Annotated[
+        list[str],
+        typer.Argument(metavar="PROFILE...", help="Stored profiles, folders of them, or atlas:NAME."),
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Draw the curves (.png, .pdf) or a page (.html)."
+        ),
+    ] = None,
+    line_size: LineSizeOption = 64,
+    json_file: JsonOption = None,
+) -> None:
+    """Print, compare and draw stored profiles.
+
+    A page holds the curves and caches, and the phases and worst lines if the profiles have them.
+    """
+    from perfatlas.locality.suite.stored import stored_files, stored_runs
+
+    if output and output.suffix.lower() not in PICTURES + PAGES:
+        raise InputError(f"{output}: the name must end in .png, .pdf or .html.")
+    files = stored_files(profiles)
+    for file in files:
+        check_outputs([output, json_file], profile=file)
+    runs = stored_runs(files)
+    usable = [run for run in runs if not run.obstacle(line_size)]
+    obstacles = [f"{run.name}: {run.obstacle(line_size)}" for run in runs if run.obstacle(line_size)]
+    if not usable:
+        raise InputError(obstacles[0])
+    parts = [_description(run, line_size) for run in usable] if len(usable) <= MAX_DESCRIBED else []
+    parts += [_comparison(usable)] if len(usable) > 1 else []
+    say("\n\n".join([*parts, *obstacles]), json_file)
+    if output:
+        _draw(runs, line_size, output)
+    summaries = [
+        {"name": run.name, "status": "failed", "reason": run.obstacle(line_size)}
+        if run.obstacle(line_size)
+        else {**run.profile.details, "name": run.name, **run.profile.summary(line_size)}
+        for run in runs
+    ]
+    emit_json({"profiles": summaries}, json_file)
+
+
+def _description(run: "Run", line_size: int) -> str:
+    command, cut = run.profile.details.get("command"), run.profile.cut
+    title = run.name + (f": {command}" if command else "") + (f" (cut: {cut})" if cut else "")
+    return f"{title}\n{describe_profile(run.profile, line_size)}"
+
+
+def _comparison(runs: list["Run"]) -> str:
+    import pandas as pd
+
+    from perfatlas.locality.engine.request import CACHE_LINE_SIZE, CACHES, in_units
+    from perfatlas.locality.methods.features import curve_distances
+    from perfatlas.locality.suite.runs import Suite
+
+    suite = Suite(runs)
+    columns = {
+        "accesses": [f"{run.profile.accesses:,}" for run in runs],
+        "footprint": [in_units(run.profile.histogram().distinct * CACHE_LINE_SIZE) for run in runs],
+    }
+    for cache, ratios in zip(CACHES, suite.simulated.T, strict=True):
+        if cache.size_bytes in COMPARED_BYTES:
+            columns[in_units(cache.size_bytes)] = [f"{ratio:.2%}" for ratio in ratios]
+    columns["distance"] = [f"{area:.3f}" for area in curve_distances(suite.curves[:1], suite.curves)[0]]
+    marks = {
+        run.name: " (cut)" * bool(run.profile.cut) + " (sampled)" * bool(run.profile.estimates)
+        for run in runs
+    }
+    table = pd.DataFrame(columns, [name + mark for name, mark in marks.items()]).to_string(col_space=9)
+    return (
+        f"{table}\nMiss ratios are of private caches. A distance is the area between a curve and the first."
+    )
+
+
+def _draw(runs: list["Run"], line_size: int, output: Path) -> None:
+    from perfatlas.locality.section import alone
+
+    if output.suffix.lower() in PICTURES:
+        alone.write_picture(runs, line_size, output)
+    else:
+        from perfatlas.report.single import write_page
+
+        title = runs[0].name if len(runs) == 1 else f"{len(runs)} profiles"
+        write_page(output, title, lambda section: alone.describe_alone(runs, line_size, section))

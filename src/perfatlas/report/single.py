@@ -1,0 +1,17 @@
+"""One section as a page of its own, which needs no other file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from perfatlas.core.files import jsonable, write_text
+from perfatlas.core.reporting.findings import Section
+from perfatlas.report.page import environment
+
+
+def write_page(page: Path, title: str, describe: Callable[[Section], None]) -> None:
+    with TemporaryDirectory() as folder:
+        section = Section(Path(folder))
+        describe(section)
+        content = {"blocks": jsonable(section.blocks), "folder": folder}
+        write_text(page, environment().get_template("single.html").render(title=title, section=content))
