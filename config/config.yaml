@@ -22,7 +22,8 @@ locality:
   bundled: null
   # What the paper's figures are drawn from: the atlas, or the suite's runs that bear the paper's names.
   paper_data: shipped
-  # Our Valgrind tool, our pintool, or the Pin kit's own `pinatrace.so`. [sweep]
+  # Our Valgrind tool, our DynamoRIO client (built against `$DYNAMORIO_HOME`), our pintool, or the Pin kit's
+  # own `pinatrace.so`. [sweep]
   tracer: valgrind
   # The Pin kit. The default is `$PIN_ROOT`.
   pin_root: null
@@ -30,6 +31,24 @@ locality:
   max_seconds: 14400.0
   # A traced run is stopped after this many accesses, and its profile marked as cut. [sweep]
   max_accesses: null
+  # Thread counts, such as [1, 2, 4]. Each workload that names no threads of its own is traced at each, and
+  # the report shows how its curve and its cluster move.
+  threads: []
+  # Count only while this function or its callees run. A workload's `trace_function` wins. [sweep]
+  function: ''
+  # Count only between the program's markers. A workload may ask for that with `trace_markers`.
+  markers: false
+  # Leave out this many instructions at the start. A workload's `trace_skip` wins. [sweep]
+  skip: 0
+  # Trace only this share of each run, in windows, and estimate its miss ratios. A workload's `trace_sample`
+  # wins. [sweep]
+  sample: null
+  # Caches to simulate too, L1 first, such as ["48K:12", "2M:16:shared"]; or [host], this machine's.
+  hierarchy: []
+  # What to tell each workload's accesses and misses by: any of `line`, `function` and `data`.
+  by: []
+  # Cut each workload's run into intervals, and pick at most this many slices that stand for it. [sweep]
+  phases: 0
   # The bytes per line at which reuse is counted, a power of two. 1 is the paper's raw addresses; miss-ratio
   # curves then use 64. Only sizes other than 1 and 64 trace again. [sweep]
   line_size: 1
@@ -39,6 +58,18 @@ locality:
   clusters: null
   # How many runs you can afford to simulate. [sweep]
   representatives: 5
+  # The caches that the representatives are to hold on: a range such as `1M-32M`, one size, or `hierarchy`.
+  # [sweep]
+  target_caches: 4K-32M
+  # How many slices of the whole suite you can afford to simulate. It needs `phases`. [sweep]
+  slices: 10
+  # What our clusters and representatives go by: `curves`, `spatial`, `strides`, `writes`, `intensity`,
+  # `sharing`, `own` or the paper's `vectors`; or several, as in `curves+strides`. [sweep]
+  features: curves
+  # A table with a `name` column and your own numbers for each run: the feature set `own`.
+  own_table: null
+  # The columns of `own_table` to use. The default is all that hold numbers.
+  own_columns: []
   # How many other seeds, and how many resamples of the suite, each clustering is tried with. [sweep]
   stability_repeats: 20
   # Sizes to predict programs at. By default each is predicted one step beyond its largest size.

@@ -10,6 +10,7 @@ from perfatlas.locality.engine.store import write_profile
 from perfatlas.locality.paper import reproduce
 from perfatlas.locality.paper.clusters import differing_rows
 from perfatlas.locality.paper.minife import PUBLISHED, reproduce_table
+from perfatlas.locality.paper.pathfinder import reproduce_reasoning, shipped_profiles
 from tests.locality.study.made_up import histogram, sweeps
 
 
@@ -20,7 +21,7 @@ def names(section):
 def test_every_figure_and_claim_comes_from_the_atlas(tmp_path):
     section = Section(tmp_path)
     reproduce(LocalityConfig(stability_repeats=3), Plan(), section)
-    assert names(section) == [*(f"figure-{number}" for number in range(2, 10)), "table-3"]
+    assert names(section) == [*(f"figure-{number}" for number in range(2, 10)), "pathfinder", "table-3"]
     assert [claim.source for claim in section.claims if claim.verdict == "not testable"] == [
         "Figure 2",
         "Figure 3",
@@ -50,6 +51,13 @@ def test_table_3_verdicts_follow_the_data(tmp_path, stretch, verdicts):
     section = Section(Path(tmp_path))
     reproduce_table(histograms, "made-up data", section)
     assert [claim.verdict for claim in section.claims] == verdicts
+
+
+@pytest.mark.parametrize(("large", "verdicts"), [(1024, "rrrr"), (8192, "rddr"), (128, "nnnn")])
+def test_the_reasoning_on_pathfinder_follows_the_data(tmp_path, large, verdicts):
+    section, shipped = Section(tmp_path), shipped_profiles()
+    reproduce_reasoning({128: shipped[128], large: shipped[1024]}, "relabelled", section)
+    assert "".join(claim.verdict[0] for claim in section.claims) == verdicts
 
 
 def test_clusterings_are_compared_whatever_their_numbering():

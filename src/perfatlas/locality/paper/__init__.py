@@ -5,9 +5,11 @@ from threadpoolctl import threadpool_limits
 from perfatlas.core.plans import Plan
 from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.config import LocalityConfig
+from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.paper.clusters import reproduce_clusters
 from perfatlas.locality.paper.histograms import reproduce_histogram
 from perfatlas.locality.paper.minife import reproduce_table
+from perfatlas.locality.paper.pathfinder import reproduce_reasoning, shipped_profiles
 from perfatlas.locality.shipped import EXTRA_PREFIX, atlas_files
 from perfatlas.locality.suite.runs import Suite, load_runs, shipped_runs
 
@@ -21,10 +23,13 @@ STAND_INS = (
 def reproduce(config: LocalityConfig, plan: Plan, section: Section) -> None:
     if config.paper_data == "shipped":
         runs, origin = shipped_runs(extras=True), "the atlas: our own builds, traced with our Valgrind tool"
+        pathfinders, traced = shipped_profiles(), "in our shipped profiles"
     else:
-        names = atlas_files(extras=True)
-        runs = [run for run in load_runs(config, plan) if run.name in names and not run.obstacle(1)]
-        runs, origin = [run for run in runs if not run.profile.cut], "this project's own profiles"
+        names, origin = atlas_files(extras=True), "this project's own profiles"
+        whole = [run for run in load_runs(config, plan) if not run.obstacle(1) and _is_whole(run.profile)]
+        runs = [run for run in whole if run.name in names]
+        pathfinders = {run.size: run.profile for run in whole if run.program == "pathfinder" and run.size}
+        traced = f"in {origin}"
     histograms = {run.name: run.profile.histograms[1] for run in runs}
     suite = Suite(
         sorted((run for run in runs if not run.name.startswith(EXTRA_PREFIX)), key=lambda run: run.name)
@@ -37,4 +42,9 @@ def reproduce(config: LocalityConfig, plan: Plan, section: Section) -> None:
         reproduce_clusters(suite, config.seed, config.stability_repeats, origin, section)
     for number in (6, 7, 8, 9):
         reproduce_histogram(number, histograms, origin, section)
+    reproduce_reasoning(pathfinders, traced, section)
     reproduce_table(histograms, origin, section)
+
+
+def _is_whole(profile: Profile) -> bool:
+    return not (profile.cut or profile.estimates or profile.details.get("region"))
