@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -13,6 +14,7 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.reading.sheets import read_sheet
 from perfatlas.core.reading.text import read_text
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*not UTF-8")
 CLEAN = "name,watts,cycles\ncafé,1.5,1200000\nsort,2.25,3400\n"
 reusing_tmp_path = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -121,3 +123,35 @@ def test_garbage_is_read_or_refused(tmp_path, junk, cells):
 def test_an_endless_stream_is_refused_at_the_limit():
     with pytest.raises(InputError, match="larger than the limit of 5 MiB"):
         read_text(Path("/dev/zero"), 5 * 2**20)
+
+
+def test_a_legacy_encoding_is_named_and_can_be_set(tmp_path, monkeypatch):
+    with pytest.warns(match="Windows-1252, as in 'général'.*--encoding"):
+        assert sheet_of(tmp_path, "name,watts\ngénéral,1\n".encode("cp1252")).texts("name") == ["général"]
+    monkeypatch.setenv("PERFATLAS_ENCODING", "cp1251")
+    for encoding in ("cp1251", "utf-8"):
+        assert sheet_of(tmp_path, "name,watts\nсорт,1\n".encode(encoding)).texts("name") == ["сорт"]
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["notes"])
+    runs = book.create_sheet("runs")
+    for row in (["May"], [], ["Name", "Watts"], ["1,5", 1.234], ["b", None]):
+        runs.append(row)
+    book.save(file := io.BytesIO())
+    sheet = sheet_of(tmp_path, file.getvalue())
+    np.testing.assert_array_equal(sheet.numbers("watts"), [1.234, np.nan])
+    assert sheet.place(0).endswith("sheet 'runs', row 4")
+
+
+def test_a_row_above_the_header_is_reported(tmp_path):
+    with pytest.warns(match="line 1: a row above the header"):
+        sheet_of(tmp_path, "a,1,2\n" + CLEAN)
+
+
+def test_too_many_rows_are_refused(tmp_path):
+    many = pd.DataFrame({"name": np.zeros(300_000, bool), "watts": True}).to_parquet()
+    for content in (many, "name,watts\n" + "a,1\n" * 2_000_000):
+        with pytest.raises(InputError, match="limit of 200,000 rows"):
+            sheet_of(tmp_path, content)

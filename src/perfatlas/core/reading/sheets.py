@@ -196,7 +196,8 @@ def _report_rows_above(layout: Layout, start: int, width: int) -> None:
 
 
 def _rows(file: TableFile, layout: Layout, start: int, header: list[str], comments: bool) -> list[Record]:
-    rows, repeated = [], "".join(header).replace(" ", "")
+    rows: list[Record] = []
+    repeated = "".join(header).replace(" ", "")
     for number, cells in _filled(layout, start):
         remark = cells[0].startswith("#") and (comments or len(cells) != len(header) or not any(cells[1:]))
         if remark or (header[0].startswith(cells[0]) and "".join(cells).replace(" ", "") == repeated):

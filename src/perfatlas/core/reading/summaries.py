@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ SUMMARY_NAMES = ("total", "totals", "grand_total", "average", "promedio", "ÂêàË®
 SUM_TOLERANCE, MAX_ROUNDING = 0.005, 0.05
 
 Floats = NDArray[np.float64]
-Statistic = Callable[[Floats], float]
+Statistic = Callable[[Floats], Any]
 STATISTICS: tuple[Statistic, ...] = (np.sum, np.mean, np.std, partial(np.std, ddof=1))
 # These may equal a row of the table, so they count only under their names.
 NAMED_STATISTICS: dict[str, Statistic] = {"min": np.min, "max": np.max, "med": np.median}

@@ -105,7 +105,7 @@ def _sample(head: bytes, given: dict[str, str]) -> _Sample | None:
     data = [number for number in filled if not lines[number].lstrip().startswith(b"#")]
     if not data:
         return None
-    usual = lines[data[len(data) // 2]].strip()
+    usual = lines[data[len(data) // 2]].strip(b" \r")
     separator = next((each for each in SEPARATORS if each.encode() in usual), " ")
     if (
         len(_split(usual, " ")) > len(_split(usual, separator))
@@ -126,6 +126,7 @@ def _sample(head: bytes, given: dict[str, str]) -> _Sample | None:
             start, header = number + 1, cells
             break
     rows = [_split(lines[number], separator) for number in data if number >= start]
+    rows = [row for row in rows if row != header]
     return _Sample(separator, header, lines[:start], rows) if header or any(rows) else None
 
 

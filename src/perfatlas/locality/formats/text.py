@@ -140,7 +140,7 @@ class _Parser:
         """Take the whole lines that `pieces` make together."""
         kind, length = self._kind, sum(map(len, pieces))
         parsed, accesses = self._parsed(*pieces)
-        if parsed.length < length:
+        if parsed.length < length or "k" in kind.fields.roles:  # a header parses as a key
             text = re.sub(
                 rb"(?m)^(?:" + kind.passed_over + rb").*", b"", b"".join(pieces), flags=re.IGNORECASE
             )

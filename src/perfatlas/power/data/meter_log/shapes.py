@@ -78,7 +78,7 @@ def _from_json(file: TableFile, lines: list[str]) -> Sheet | None:
 
 def _from_bare_pairs(file: TableFile, lines: list[str]) -> Sheet | None:
     """A log without a header, as a shell loop writes it: a time, then the power."""
-    numbers, times, powers = [], [], []
+    numbers, times, powers = list[int](), list[str](), list[str]()
     separator = ""
     for number, line in enumerate(map(str.strip, lines), start=1):
         if line.strip(",; \t") and not line.startswith("#"):

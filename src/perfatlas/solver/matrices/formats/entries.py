@@ -60,8 +60,8 @@ def assemble(
     symmetry: str = "general",
 ) -> sparse.csr_array:
     """The matrix with these valid zero-based entries. It uses up the arrays. A pattern's values are 1."""
-    data = np.ones(len(rows)) if values is None else np.require(values, requirements="CW")
-    rows, columns = (np.require(indices, np.int32, "CW") for indices in (rows, columns))
+    data = np.ones(len(rows)) if values is None else np.require(values, requirements=["C", "W"])
+    rows, columns = (np.require(indices, np.int32, ["C", "W"]) for indices in (rows, columns))
     half = _compressed(shape, rows, columns, data)
     if values is None:
         half.data[:] = 1
@@ -90,10 +90,9 @@ def _mirrored(place: str, matrix: sparse.csr_array, symmetry: str) -> sparse.csr
         raise InputError(f"{place}: it is declared skew-symmetric, but its diagonal is not zero.")
     if (rows < columns).any() and (rows > columns).any():
         missing &= ~_listed_twice(place, half, symmetry)
-    data = np.concatenate([values, MIRRORS[symmetry](values[missing])])
-    return _compressed(
-        half.shape, np.concatenate([rows, columns[missing]]), np.concatenate([columns, rows[missing]]), data
-    )
+    values = np.concatenate([values, MIRRORS[symmetry](values[missing])])
+    rows, columns = np.concatenate([rows, columns[missing]]), np.concatenate([columns, rows[missing]])
+    return _compressed(half.shape, rows, columns, values)
 
 
 def _listed_twice(place: str, half: sparse.coo_array, symmetry: str) -> NDArray[np.bool_]:

@@ -66,9 +66,12 @@ def whole_lines(stream: ByteStream, limit: int = MAX_LINE_BYTES) -> Iterator[byt
     yield bytes(rest).replace(NO_BREAK_SPACE, b" ").rstrip(b"\x1a") + b"\n"
 
 
+def _arrays(room: int, shape: EntryShape) -> tuple[Values, Values, Values]:
+    return np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, shape.value_columns))
+
+
 def _parsed(text: bytes, shape: EntryShape) -> tuple[int, int, list[Values]]:
-    room = len(text) // (2 * shape.width)  # a digit and a blank for each number
-    arrays = np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, shape.value_columns))
+    arrays = _arrays(len(text) // (2 * shape.width), shape)  # a digit and a blank for each number
     limits = shape.lowest, shape.highest
     length, lines, count = _numbers.parse_entries(
         text, shape.index_columns, shape.value_columns, *limits, *arrays
@@ -78,8 +81,7 @@ def _parsed(text: bytes, shape: EntryShape) -> tuple[int, int, list[Values]]:
 
 def read_entries(stream: ByteStream, shape: EntryShape, most: int, line: int) -> Entries:
     """The entries from `line` on, up to a line that is none, or until there are more than `most`."""
-    room = min(most, FIRST_ROOM)
-    arrays = [np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, shape.value_columns))]
+    arrays = _arrays(min(most, FIRST_ROOM), shape)
     used = [shape.index_columns > 0, shape.index_columns > 1, True]
     workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS)
     texts, rest, count, size = whole_lines(stream), b"", 0, 0

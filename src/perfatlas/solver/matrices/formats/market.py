@@ -53,8 +53,7 @@ def _read_header(stream: ByteStream) -> _Header:
     """Leaves the stream at the entries."""
     for size in (BLOCK_BYTES // 16, SPARE_BYTES):
         head = _head(stream, size)
-        banner = BANNER.search(head)
-        assert banner is not None
+        banner = next(BANNER.finditer(head))
         if (line := SIZE_LINE.search(head, banner.end())) and line.end() < size:
             break
 

@@ -43,14 +43,19 @@ class _Objects:
         return self._take(f">i{self._width}", count)
 
     def _scalars(self, count: int) -> Values:
-        for kind in SCALARS:
-            end = self._at + count * np.dtype(kind).itemsize
-            if end == len(self._data) or int.from_bytes(self._data[end : end + self._width]) in CLASS_IDS:
-                values = self._take(kind, count)
-                if kind != ">f4" or not _are_doubles(values):
-                    with np.errstate(invalid="ignore"):
-                        return values.astype(np.complex128 if kind == ">c16" else np.float64)
-                break
+        ends = {kind: self._at + count * np.dtype(kind).itemsize for kind in SCALARS}
+        followed = (
+            kind
+            for kind, end in ends.items()
+            if int.from_bytes(self._data[end : end + self._width]) in CLASS_IDS
+        )
+        if kind := next(followed, None) or next(
+            (kind for kind in ends if ends[kind] == len(self._data)), None
+        ):
+            values = self._take(kind, count)
+            if kind != ">f4" or self._at < len(self._data) or not _are_doubles(values):
+                with np.errstate(invalid="ignore"):
+                    return values.astype(np.complex128 if kind == ">c16" else np.float64)
         raise self._stream.error("this PETSc file does not end where its values should. Is it cut short?")
 
     def _matrix(self) -> sparse.csr_array:

@@ -1,0 +1,132 @@
+"""perf output, meter logs and power tables in the forms that real tools and spreadsheets give them."""
+
+import pytest
+
+from perfatlas.power import read_perf
+from perfatlas.power.data.meter_log.frame import read_meter_log
+from perfatlas.power.data.table import read_power_table
+from perfatlas.power.onboard.perf_text import PerfParser
+from perfatlas.power.onboard.sensors.events import add_up
+
+pytestmark = pytest.mark.filterwarnings("error")
+HEADING = " Performance counter stats for 'x':\n"
+ROW = '{{"cluster" : "S0-D0-CLS{}", "counter-value" : "{}.000000", "event" : "cycles"}}\n'
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        (tmp_path / "file").write_text(text)
+        return tmp_path / "file"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEADING + "   my worker-7     1,000      cycles\n   2 io-8       200      cycles\n",
+        HEADING + "   1,000      cycles [cpu_core]\n   200      cycles [cpu_atom]\n",
+        HEADING + "  1,200      cycles\n  # Table of individual measurements:\n  0.013 (-0.001) #\n",
+        ROW.format(0, 1000) + ROW.format(1, 200),
+        "a,b-7,1000,,cycles,9,100.00,,\nmy worker-8,200,,cycles,9,100.00,,\n,,,,,0.5,stalled\n",
+        "1200  cycles 9 100.00 1.2 GHz\n<not counted>  branches 0 100.00\n",
+        "1200::cycles:u:9:100.00::\n",
+        "     1.000000000@@1200@@@@cycles@@9@@100.00@@@@\n",
+        "     1.000000000,1200,,cycles\n",
+    ],
+    ids=["threads", "pmus", "table", "clusters", "csv threads", "blanks", "colons", "two marks", "old"],
+)
+def test_no_count_is_dropped_or_invented(text):
+    parser = PerfParser("t")
+    counts = list(parser.parse(text.splitlines()))
+    assert add_up(counts, {"c": "cycles"}, per_process=False).values == {"c": 1200}
+    assert {count.event[:6] for count in counts} <= {"cycles", "branch"} and not parser.unread
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["2500000,,task-clock,9,100.00,,", "  2,500,000      task-clock", "  2.500000      task-clock (msec)"],
+)
+def test_the_task_clock_is_in_milliseconds(saved, line):
+    assert read_perf(saved(HEADING + line)).value.tolist() == [2.5]
+
+
+def test_lines_with_numbers_that_are_no_counts_are_reported(saved):
+    with pytest.warns(match="left out: 1, starting with line 1, 'took 12 s'"):
+        read_perf(saved("took 12 s\n7,,cycles,9,100.00,,\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("timeMillis,powerMilliwatts\n0,1500\n1000,3000\n", {}),
+        ("t,Shunt Voltage (mV),Bus Voltage (V),Current (mA)\n0,30,5,300\n1,60,5,600\n", {}),
+        ("Time (s)   Main Power (mW)\n0          1500\n1          3000\n", {}),
+        ("Time (s) Power (W)\n0 1.5\n0.5 unavailable\n1 3\n", {}),
+        ("# time watts\n0 1.5\n1 3\n", {}),
+        ("[10:00:00] 1.5\n[10:00:01] 3000 mW\n", {}),
+        (
+            "10:00:00 -> Bus: 5 V\n10:00:00 -> Power: 1500 mW\n10:00:01 -> Bus: 5 V\n10:00:01 -> Power: 3 "
+            "W\n",
+            {},
+        ),
+        ('60 {"apower":1.5,"e":{"minute_ts":60}}\n61 {"apower":3,"e":{"minute_ts":60}}\n', {}),
+        (
+            "0,9,1500,ok\n1000,9,3000,ok\n",
+            {"time_column": 1, "watts_column": 3, "time_unit": "ms", "watts_unit": "mW"},
+        ),
+        ("2025-03-31 10:00:00 9 1.5\n2025-03-31 10:00:01 9 3\n", {"time_column": 2, "watts_column": "4"}),
+        ("time,u1,u2,i (mA)\n0,9,5,300\n1,9,5,600\n", {"watts_column": "u2 * i (mA)"}),
+    ],
+    ids=range(11),
+)
+def test_meter_logs(saved, text, options):
+    log = read_meter_log(saved(text), **options)
+    assert (log.seconds[1] - log.seconds[0], *log.watts) == pytest.approx((1, 1.5, 3))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("0,9,1500\n1,9,3000\n", "no header"),
+        ('{"apower":1,"e":{"minute_ts":60}}\n' * 3, "'e.minute_ts' is not the time of each reading"),
+        ("time,voltage_in,voltage_out,current\n0,12,5,1\n", "'voltage_in' or 'voltage_out'"),
+        ("time,power\n0,1500000\n", "names no unit"),
+        ("entity_id,power,time\na,1,0\nb,2,1\n", "mixes the sensors"),
+    ],
+)
+def test_ambiguous_meter_logs(saved, text, words):
+    with pytest.raises(ValueError, match=words):
+        read_meter_log(saved(text))
+
+
+RUNS = "workload,seconds,watts,TOT_CYC\na,10,1.5,100\nb,3,2.5,700\nsum,5,3.5,400\n"
+
+
+@pytest.mark.parametrize("closing", ["Summe,18,7.5,1200\n", ",18,2.5,\n", "Ø,6,2.5,400\nMax,10,3.5,700\n"])
+def test_closing_sums_and_means_are_no_runs(saved, closing):
+    assert len(read_power_table(saved(RUNS))) == 3
+    with pytest.warns(match="taken for a summary"):
+        assert list(read_power_table(saved(RUNS + closing)).workload) == ["a", "b", "sum"]
+
+
+def test_units_in_a_tables_headers(saved):
+    text = "Workload,Duration [ms],Mean power (mW),Clock (MHz),Utilization (%)\na,1500,2500,600,50\n"
+    row = read_power_table(saved(text)).iloc[0]
+    assert list(row[["seconds", "watts", "frequency_ghz", "utilisation"]]) == [1.5, 2.5, 0.6, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            "workload;frequency_ghz;seconds;watts\na;1,2;9;2.125\n",
+            "2.125 or 2125, and the table's decimal marks",
+        ),
+        ("workload;frequency_mhz;seconds;watts\na;1.500;9;2\n", "may mean 1.5 or 1500"),
+    ],
+)
+def test_a_point_that_may_group_thousands(saved, text, words):
+    with pytest.raises(ValueError, match=words):
+        read_power_table(saved(text))
