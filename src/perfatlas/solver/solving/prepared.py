@@ -188,7 +188,7 @@ class Prepared:
         worst = max(answers, key=lambda answer: answer.residual)
         converged, error = worst.residual <= goal.rtol, max(answer.error for answer in answers)
         status = "converged" if converged else "time_limit" if found.out_of_time else "stagnated"
-        reason = REASONS[status]
+        reason, ready_at = REASONS[status], max(found.ready_at, began)
         if status == "stagnated" and self._search.fixed:
             reason = found.attempts[-1].partition(": ")[2]
             status = "setup_failed" if found.unset or reason.startswith("set-up") else status
@@ -199,8 +199,8 @@ class Prepared:
             worst.residual,
             status,
             reason,
-            found.setup_seconds,
-            monotonic() - began - found.setup_seconds,
+            ready_at - began,
+            monotonic() - ready_at,
             found.method or self._search.method or "none",
             tuple(found.attempts),
             error,

@@ -40,7 +40,8 @@ class Findings:
     answers: list[Answer]
     method: str = ""
     attempts: list[str] = field(default_factory=list)
-    setup_seconds: float = 0.0
+    ready_at: float = 0.0
+    """When the last candidate was set up, if any was."""
     out_of_time: bool = False
     unset: bool = True
     """No candidate got past its set-up."""
@@ -191,11 +192,8 @@ class Search:
         if candidate.library and not self.fixed:
             goal = replace(goal, deadline=monotonic() + LIBRARY_SHARE * goal.seconds_left())
         if self._solver is None or (isinstance(self._solver, Isolated) and self._solver.lost):
-            began = monotonic()
-            try:
-                self._solver = self._set_up(step, goal)
-            finally:
-                found.setup_seconds += monotonic() - began
+            self._solver = self._set_up(step, goal)
+            found.ready_at = monotonic()
         found.unset = False
         if not candidate.direct:
             apart = isinstance(self._solver, Isolated)
