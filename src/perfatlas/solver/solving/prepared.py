@@ -4,13 +4,13 @@ import math
 import os
 import threading
 import warnings
-from numbers import Real
 from time import monotonic
 from typing import Any
 
 import numpy as np
 
 from perfatlas.core.errors import InputError, suggestion
+from perfatlas.solver.krylov.options import real, whole
 from perfatlas.solver.solving.candidates import CANDIDATES, MATRIX_FREE, OURS, Candidate
 from perfatlas.solver.solving.outcome import MAX_ERROR, AccuracyWarning, Answer, Goal, Solution
 from perfatlas.solver.solving.search import Findings, Search
@@ -128,9 +128,9 @@ class Prepared:
         preconditioner: Any,
         max_error: float,
     ) -> None:
-        self._seconds = math.inf if time_limit is None else _number("time_limit", time_limit, math.inf)
-        self._tolerances = _number("rtol", rtol, 1e300), _number("max_error", max_error, 1e300)
-        options = {"restart": _count("restart", restart), "threads": _count("threads", threads)}
+        self._seconds = math.inf if time_limit is None else real("time_limit", time_limit, math.inf)
+        self._tolerances = real("rtol", rtol), real("max_error", max_error)
+        options = {"restart": whole("restart", restart, 1), "threads": whole("threads", threads, 1)}
         if isinstance(preconditioner, str):
             raise InputError(
                 f"preconditioner is for one of your own. For ours, pass method='gmres+{preconditioner}'."
@@ -251,17 +251,3 @@ def _preference(selector: str | os.PathLike[str] | None) -> Any:
         )
 
     return ranked
-
-
-def _number(name: str, value: Any, most: float) -> float:
-    if not (isinstance(value, float | int | Real) and 0 <= value <= most):
-        raise InputError(
-            f"{name} must be a {'finite ' * (most < math.inf)}number of at least 0, not {value!r}."
-        )
-    return float(value)
-
-
-def _count(name: str, value: Any) -> int:
-    if not (isinstance(value, int | Real) and 1 <= value < math.inf and value == int(value)):
-        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    return int(value)

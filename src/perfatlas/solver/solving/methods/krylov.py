@@ -26,8 +26,9 @@ SLICE, SLICE_GROWTH = 10, 0.25
 BENEFIT_OF_DOUBT = 4
 # Past the first of these numbers of iterations, a run whose trend needs more than the second has stalled.
 PATIENT_ITERATIONS, HOPELESS_ITERATIONS = 2000, 100_000
-# The rough solve must leave less than this of its right-hand side: less than a null space that matters holds.
-PROBE_RESIDUAL = 2e-3
+# The rough solve must leave less of its right-hand side than a null space that matters would hold. In a small
+# system even one direction matters, and may hold little by chance, so the residual is so much for each row.
+PROBE_RESIDUALS, PROBE_RESIDUAL_PER_ROW = (1e-5, 2e-3), 2e-8
 # It gets this many iterations, or so many times those of the solve itself.
 PROBE_ITERATIONS, PROBE_RATIO = 1500, 5
 # One random vector sees only part of the worst case. Its mean helps most in an even, definite matrix.
@@ -183,16 +184,17 @@ class Iterated:
         """How much A⁻¹ enlarges a residual that is measured in units of each row's weight."""
         system, size = self.system, math.sqrt(self.system.rows)
         probe = system.weights * scatter(system.rows)
-        start, reduction = np.zeros_like(probe), PROBE_RESIDUAL / 2
+        target = float(np.clip(PROBE_RESIDUAL_PER_ROW * system.rows, *PROBE_RESIDUALS))
+        start, reduction = np.zeros_like(probe), OVERSHOOT * target
         left = self._left(probe, start) if system.pinned.size else probe
         run, most = self._start(left, reduction, goal), max(PROBE_ITERATIONS, PROBE_RATIO * answer.iterations)
         try:
             for _ in range(MAX_PASSES):
                 self._drive(run, reduction, answer, goal, most)
                 y = start + run.result().x
-                if (reached := norm(self._left(probe, y) / system.weights) / size) <= PROBE_RESIDUAL:
+                if (reached := norm(self._left(probe, y) / system.weights) / size) <= target:
                     return self.safety * norm(y) / size
-                reduction = OVERSHOOT * run.residual * PROBE_RESIDUAL / reached
+                reduction = OVERSHOOT * run.residual * target / reached
                 run.tighten(reduction)
         except OutOfTime:
             raise
