@@ -29,7 +29,9 @@ LIBRARY_SHARE, ORDERING_SHARE = 0.8, 0.3
 HOPELESS = 1.5
 # Once the residual is met, a method may take so many seconds for a better x, or times the cost so far.
 AFFORDABLE_SECONDS, AFFORDABLE_RATIO = 1.0, 10
-# After these, the careful factorisations are not tried for a better x; nor is anything else.
+# At most so many iterations are tried for that.
+MAX_RETRIES = 2
+# After these, nothing is tried for it.
 LAST_WORD = ("scaled_lu", "regularised_lu")
 
 
@@ -90,12 +92,15 @@ class Search:
         agenda = Agenda(
             self.system, max(self.solves, len(sides)), self.preferred, partial(self._analyse, goal)
         )
-        winner, first, spent = self.kept, self.kept, 0.0
+        winner, first, spent, retries = self.kept, self.kept, 0.0, 0
         for step in chain([first] if first else [], self._steps(agenda)):
             converged = all(answer.residual <= goal.rtol for answer in found.answers)
             if converged and step.seconds > max(AFFORDABLE_SECONDS, AFFORDABLE_RATIO * spent):
                 break
             if first and step is not first and step.candidate is first.candidate:
+                continue
+            retries += converged and not step.candidate.direct
+            if retries > MAX_RETRIES and not step.candidate.direct:
                 continue
             if found.out_of_time and not goal.seconds_left():
                 break

@@ -185,9 +185,8 @@ class System:
         if not self.one_signed or self.opposing_share < 1 - FEW:
             return False
         sample = slice(None, None, 1 + self.rows // SAMPLED_ROWS)
-        shift = np.median(self._row_totals[sample].real / self.weights[sample]) * np.sign(
-            self.diagonal[0].real
-        )
+        totals = self._row_totals[sample].real * np.sign(self.diagonal[0].real) / self.weights[sample]
+        shift = np.sort(totals)[3 * len(totals) // 4]  # most rows must show it
         return bool(shift < -SYMMETRY and -shift * self.depth**2 > LOWEST_MODE)
 
     @property

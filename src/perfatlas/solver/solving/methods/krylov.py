@@ -35,6 +35,8 @@ PROBE_ITERATIONS, PROBE_RATIO = 1500, 5
 DEFINITE_SAFETY, SAFETY = 2, 10
 # Each further pass aims this far below what is needed, and must leave at most a share of what it found.
 OVERSHOOT, PROGRESS = 0.5, 0.5
+# CG has found a null space once the eigenvalues that it has seen are this far apart.
+SINGULAR = 1e-13
 MAX_PASSES = 8
 LEAST_REDUCTION = 1e-10
 
@@ -70,6 +72,7 @@ class Iterated:
         self.system = system = system.realified
         self.step_seconds = step_seconds(system, candidate)
         self.safety = DEFINITE_SAFETY if candidate.method == "cg" and not system.uneven else SAFETY
+        self.singular = system.singular
         self.needs_definite = candidate.method == "cg"
         self.amplification = system.known_amplification
         # GMRES minimises the residual, so rows of very unequal weight are made equal first.
@@ -117,7 +120,7 @@ class Iterated:
                     self.amplification = self._probe(answer, goal)
                 rounding = self.amplification * EPSILON
                 answer.error = rounding + self.amplification * norm(left / system.weights) / norm(answer.x)
-                answer.final = system.singular
+                answer.final = self.singular
                 if answer.error <= goal.max_error or rounding > goal.max_error:
                     return
                 reduction = max(OVERSHOOT * goal.max_error / answer.error, LEAST_REDUCTION)
@@ -199,7 +202,11 @@ class Iterated:
         except OutOfTime:
             raise
         except GaveUp:
-            if answer.cost_left is not None:
+            smallest, largest = run.extremes
+            self.singular = self.needs_definite and smallest <= SINGULAR * largest
+            if self.singular:
+                answer.cost_left = None
+            elif answer.cost_left is not None:
                 raise GaveUp("left while its error was being estimated") from None
         return math.inf
 
