@@ -93,6 +93,7 @@ def timed(peer: str, system: dict[str, Any], seconds: float) -> float:
 
     def work() -> float:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
         run(peer, TINY)
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, seconds)

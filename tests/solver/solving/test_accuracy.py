@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg, sparse
+from scipy.sparse.linalg import spsolve
 
 from perfatlas.solver import AccuracyWarning, read_matrix, solve
 from tests.solver.solving.systems import (
@@ -98,6 +99,13 @@ def test_a_floating_domain_is_solved_by_the_first_method_with_a_warning():
         np.inf,
         (),
     )
+
+
+@pytest.mark.parametrize("source", ["even", "in one row"])
+def test_the_estimate_bounds_the_error_for_a_physical_source(source):
+    A, b = laplacian(50), np.ones(2500) if source == "even" else np.eye(1, 2500, 77)[0]
+    solution = solve(A, b, method="cg+jacobi", rtol=1e-3, max_error=1e-3)
+    assert relative_error(solution.x, spsolve(A, b)) < solution.error <= 1e-3
 
 
 def test_an_iteration_goes_on_until_the_error_is_met():

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from perfatlas.solver.solving import costs
 from perfatlas.solver.solving.candidates import CANDIDATES, Candidate, is_installed
 from perfatlas.solver.solving.outcome import GaveUp
-from perfatlas.solver.solving.system import System
+from perfatlas.solver.solving.system import LIKE_DIFFUSION, System
 
 # Up to these, a factorisation comes first without a look at the alternatives.
 SMALL_ROWS, SMALL_ENTRIES = 4000, 400_000
@@ -24,8 +24,6 @@ TINY_ENTRIES = 15_000
 MESH_ORDERINGS, GRAPH_ORDERINGS = 12, 1.5
 # A running iteration is left only for a rival that looks this much quicker.
 LOYALTY = 1.3
-# With this share of opposing entries a matrix behaves like a scalar diffusion's, which multigrid is made for.
-LIKE_DIFFUSION = 0.9
 # The iterations of the preconditioners for which the size of the matrix matters little.
 STRONG_ITERATIONS = {"amg": 14, "aggregation": 25, "ilutp": 30}
 # Beyond this many entries a row, incomplete Cholesky saves too few iterations over SSOR for its dearer steps.
@@ -91,8 +89,10 @@ def expected_iterations(system: System, candidate: Candidate) -> float:
     News must cross the matrix's graph, unless rows that do not sum to zero damp it on the way.
     """
     if candidate.preconditioner in STRONG_ITERATIONS:
-        return STRONG_ITERATIONS[candidate.preconditioner] * (
-            1 if system.regular and not system.uneven else 1.6
+        return (
+            STRONG_ITERATIONS[candidate.preconditioner]
+            * (2 - system.symmetric)
+            * (1 if system.regular and not system.uneven else 1.6)
         )
     damping = system.damping
     jacobi = min(30 + 3.2 * system.depth, 25 / math.sqrt(damping) if damping > 0.03 else math.inf)
@@ -100,7 +100,7 @@ def expected_iterations(system: System, candidate: Candidate) -> float:
         jacobi *= 3  # coupled unknowns or higher derivatives
     if system.oscillatory:
         jacobi *= 2
-    share = 1 if candidate.preconditioner in ("none", "jacobi") else 0.36
+    share = {"none": 1, "jacobi": 1, "ilut": 0.15}.get(candidate.preconditioner, 0.36)
     return jacobi * share * {"cg": 1, "bicgstab": 0.6}.get(candidate.method, 2)
 
 
@@ -116,7 +116,10 @@ def _simple_iterations(system: System, solves: int) -> list[Step]:
         return sorted(_iterations(system, solves, *names), key=lambda step: step.seconds)[:1]
 
     if not system.symmetric:
-        return quickest("bicgstab+ilu0", "bicgstab+jacobi") + quickest("gmres100+ilu0")
+        first = (
+            ("bicgstab+ilut",) if system.flat and system.mesh_like else ("bicgstab+ilu0", "bicgstab+jacobi")
+        )
+        return quickest(*first) + quickest("gmres100+ilu0")
     if system.one_signed:
         long_rows = system.entries > LONG_ROW * system.rows
         return quickest("cg+ssor" if long_rows else "cg+ic0", "cg+jacobi") + quickest("gmres100+ilu0")

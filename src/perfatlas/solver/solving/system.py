@@ -27,6 +27,8 @@ WEAK_PIVOT = 1e-4
 # The share of such rows, or of entries without a mirror, that changes the order of elimination little.
 FEW = 0.1
 SAMPLED_ROWS = 997
+# With this share of opposing entries a matrix behaves like a scalar diffusion's.
+LIKE_DIFFUSION = 0.9
 # Where nothing tells the size of a factor, it is taken for so many times the matrix's.
 MODEST_FILL = 10
 # About the least eigenvalue of a diffusion, in units of its rows' weight over its depth squared.
@@ -182,7 +184,7 @@ class System:
     @cached_property
     def oscillatory(self) -> bool:
         """Whether it looks like a wave equation's: a diffusion, shifted by more than its least eigenvalue."""
-        if not self.one_signed or self.opposing_share < 1 - FEW:
+        if not self.one_signed or self.opposing_share < LIKE_DIFFUSION:
             return False
         sample = slice(None, None, 1 + self.rows // SAMPLED_ROWS)
         totals = self._row_totals[sample].real * np.sign(self.diagonal[0].real) / self.weights[sample]

@@ -14,7 +14,7 @@ from perfatlas.solver.krylov.iterative import KrylovSolver
 from perfatlas.solver.solving.candidates import Candidate
 from perfatlas.solver.solving.costs import step_seconds
 from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, OutOfTime
-from perfatlas.solver.solving.system import EPSILON, System, norm, scatter
+from perfatlas.solver.solving.system import EPSILON, LIKE_DIFFUSION, System, norm, scatter
 
 LONG_RESTART = 100
 # A factorisation is abandoned after about as many multiply-adds as some hundreds of iterations take.
@@ -37,6 +37,8 @@ DEFINITE_SAFETY, SAFETY = 2, 10
 OVERSHOOT, PROGRESS = 0.5, 0.5
 # CG has found a null space once the eigenvalues that it has seen are this far apart.
 SINGULAR = 1e-13
+# A source is in every row if its weakest is this share of its strongest.
+EVEN_SOURCE = 0.01
 MAX_PASSES = 8
 LEAST_REDUCTION = 1e-10
 
@@ -117,7 +119,7 @@ class Iterated:
                 reduction = goal.rtol / answer.residual * (OVERSHOOT if moved else 1)
             else:
                 if self.amplification is None:
-                    self.amplification = self._probe(answer, goal)
+                    self.amplification = self._shown_by(b, answer.x, left) or self._probe(answer, goal)
                 rounding = self.amplification * EPSILON
                 answer.error = rounding + self.amplification * norm(left / system.weights) / norm(answer.x)
                 answer.final = self.singular
@@ -182,6 +184,23 @@ class Iterated:
         reason = run.result().reason
         answer.indefinite = self.needs_definite and run.status == "breakdown" and most == math.inf
         raise GaveUp(f"set-up fails: {reason}" if run.status == "setup_failed" else reason)
+
+    def _shown_by(self, b: np.ndarray, x: np.ndarray, left: np.ndarray) -> float | None:
+        """The amplification, if `b` was itself a probe.
+
+        What a diffusion's inverse enlarges most is of one sign, so a source in every row cannot miss it.
+        """
+        system = self.system
+        if system.matrix_free or system.opposing_share < LIKE_DIFFUSION or system.oscillatory:
+            return None
+        free = system.dominance < 1 - EPSILON**0.5
+        source = ((b - left) / system.weights * np.sign(system.diagonal))[free]
+        if (
+            not source.size
+            or (least := max(source.min(), -source.max())) < EVEN_SOURCE * np.abs(source).max()
+        ):
+            return None
+        return self.safety * norm(x) / (least * math.sqrt(source.size)) if least else None
 
     def _probe(self, answer: Answer, goal: Goal) -> float:
         """How much A⁻¹ enlarges a residual that is measured in units of each row's weight."""
