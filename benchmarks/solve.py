@@ -15,6 +15,7 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 import argparse
 import json
+import mmap
 import resource
 import signal
 import subprocess
@@ -56,7 +57,8 @@ PATIENCE = 2
 DEFINITE_PEERS = ("cholmod", "cg+icc", "cg+hypre", "cg+jacobi", "cg+gamg")
 GENERAL_PEERS = ("umfpack", "mumps", "bcgs+ilu", "gmres+ilu", "gmres+hypre")
 WHEEL_PEERS = ("ruge_stuben", "aggregation", "spsolve")
-SPSOLVE_SECONDS = 2.0
+# spsolve counts as this long if it is ended, which flatters it.
+SPSOLVE_SECONDS = 2
 FEW_KINDS = ("jumps2d", "poisson3d", "elasticity2d", "convection2d", "stokes2d", "helmholtz2d", "power_grid")
 
 Problem = tuple[str, csr_array, np.ndarray]
@@ -128,12 +130,19 @@ def quickest(call: Callable[[], Any]) -> tuple[float, Any]:
     return min(times), result
 
 
-def spsolve_ends(A: csr_array, b: np.ndarray) -> bool:
-    def work() -> float:
-        signal.setitimer(signal.ITIMER_REAL, SPSOLVE_SECONDS)
-        return float(len(spsolve(A, b)))
+def by_spsolve(A: csr_array, b: np.ndarray, x: np.ndarray) -> tuple[float, float]:
+    """Its seconds and error. A large matrix is first tried in a process that is ended if it takes long."""
+    figures = np.frombuffer(mmap.mmap(-1, 16))
+    figures[:] = SPSOLVE_SECONDS, np.nan
 
-    return solve_peers.forked(work) < np.inf
+    def work() -> float:
+        seconds, y = quickest(partial(spsolve, A, b))
+        figures[:] = seconds, np.linalg.norm(y - x) / np.linalg.norm(x)
+        return seconds
+
+    if A.shape[0] < 4000 or solve_peers.forked(lambda: (signal.alarm(SPSOLVE_SECONDS), work())[1]) < 0.1:
+        work()
+    return figures[0], figures[1]
 
 
 def real(options: argparse.Namespace) -> None:
@@ -155,13 +164,8 @@ def real(options: argparse.Namespace) -> None:
         row["holds"] = np.linalg.norm(
             b - A.astype(np.result_type(A.dtype, np.longdouble)) @ ours.x
         ) <= 1.001e-8 * np.linalg.norm(b)
-        if System(A).structurally_singular:  # on which spsolve may crash
-            row["spsolve"] = np.nan
-        elif A.shape[0] < 4000 or spsolve_ends(A, b):
-            row["spsolve"], y = quickest(partial(spsolve, A, b))
-            row["spsolve_error"] = np.linalg.norm(y - x) / np.linalg.norm(x)
-        else:
-            row["spsolve"] = max(SPSOLVE_SECONDS, seconds)
+        if not System(A).structurally_singular:  # on which spsolve may crash
+            row["spsolve"], row["spsolve_error"] = by_spsolve(A, b, x)
         rows.append(row)
     table = pd.DataFrame(rows).set_index("matrix")
     print(table.to_string(float_format="{:.2g}".format))
