@@ -11,8 +11,8 @@ import pandas as pd
 
 from perfatlas.solver.analysis import training_of
 from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.paper import shipped_cases
 from perfatlas.solver.section.exhibits import selector_table
+from perfatlas.solver.selection.cases import shipped_cases
 from perfatlas.solver.selection.comparison import CONTENDERS, compare_selectors
 from perfatlas.solver.selection.evaluation import summarise
 

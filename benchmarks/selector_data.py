@@ -12,8 +12,8 @@ from pathlib import Path
 from perfatlas.core.host import cpu_model
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.matrices.sources import list_sources
-from perfatlas.solver.paper import shipped_cases
 from perfatlas.solver.selection import descriptions, selector
+from perfatlas.solver.selection.cases import shipped_cases
 from perfatlas.solver.selection.comparison import train_on
 from perfatlas.solver.sweep.timings import shipped_timings
 
@@ -38,8 +38,8 @@ def main() -> None:
     cases = shipped_cases()
     settings = {key: timings.frame[key].iloc[0].item() for key in ("restart", "rtol", "threads")}
     about = {"cpu_model": timings.cpu_model, "synthetic": False, "seed": config.seed, "credit": CREDIT}
-    train_on(cases[cases.solvable], config.seed).save(selector.SHIPPED, **settings, **about)
-    print(f"Trained on {cases.solvable.sum()} solvable of {len(cases)} matrices")
+    train_on(cases, config.seed).save(selector.SHIPPED, **settings, **about)
+    print(f"Trained on the {len(cases.by_accuracy())} of {len(cases)} matrices that have an accurate answer")
 
 
 if __name__ == "__main__":

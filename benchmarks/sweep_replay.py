@@ -15,6 +15,7 @@ import pandas as pd
 from sweep_stopping import compare
 
 from perfatlas.solver.config import SolverConfig
+from perfatlas.solver.matrices.exercises import with_solution
 from perfatlas.solver.matrices.sources import MatrixSource, list_sources
 from perfatlas.solver.sweep.attempts import Bench
 from perfatlas.solver.sweep.protocol import STOPPED, Protocol, Trial
@@ -28,7 +29,7 @@ UNHURRIED_SECONDS = 3600
 
 class Replay:
     def __init__(self, source: MatrixSource, rows: pd.DataFrame, protocol: Protocol) -> None:
-        self.protocol, self.bench = protocol, cache(lambda: Bench(source.load(), protocol))
+        self.protocol, self.bench = protocol, cache(lambda: Bench(with_solution(source.load()), protocol))
         self.rows = {(row.preconditioner, row.spmv): row for row in rows.itertuples()}
 
     def attempt(self, preconditioner: str, spmv: str, deadline: float | None) -> Trial:

@@ -1,4 +1,4 @@
-# The peer of benchmarks/gmres.py. The workflow does not need it.
+# For PETSc options under solver.candidates, and the peer of the solver benchmarks.
 channels:
   - conda-forge
 dependencies:

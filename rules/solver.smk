@@ -3,6 +3,8 @@
 from perfatlas.solver.tables import TABLES as SOLVER_TABLES
 
 MATRICES = planned_jobs("retrieve_matrix")
+PUBLIC_TIMINGS = planned_jobs("retrieve_timings")
+PETSC = planned_jobs("install_petsc")
 TIMINGS = planned_jobs("time_matrix", group="timings")
 DESCRIPTIONS = planned_jobs("describe_matrix", group="descriptions")
 SOLVER = AnalysisDirectives(PROJECT, "solver")
@@ -28,10 +30,51 @@ rule retrieve_matrix:
         "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
 
 
+rule retrieve_timings:
+    """Download a public set of solver timings into the cache."""
+    output:
+        update("results/solver/measurements/datasets/{dataset}.parquet"),
+    log:
+        "results/logs/solver/datasets/{dataset}.log",
+    retries: PUBLIC_TIMINGS.retries
+    localrule: True
+    resources:
+        **PUBLIC_TIMINGS.resources,
+    params:
+        script=python_script("measure.py"),
+        name=PUBLIC_TIMINGS.name,
+        job=PUBLIC_TIMINGS.request,
+    message:
+        "Downloading {params.name}"
+    shell:
+        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+
+
+rule install_petsc:
+    """Create PETSc's environment in the cache."""
+    output:
+        update("results/solver/measurements/environments/{environment}.parquet"),
+    log:
+        "results/logs/solver/environments/{environment}.log",
+    retries: PETSC.retries
+    localrule: True
+    resources:
+        **PETSC.resources,
+    params:
+        script=python_script("measure.py"),
+        name=PETSC.name,
+        job=PETSC.request,
+    message:
+        "Installing {params.name}"
+    shell:
+        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+
+
 rule time_matrix:
     """Time the candidate solvers on one matrix, with nothing else running."""
     input:
         matrix=ancient(TIMINGS.needs("retrieve_matrix")),
+        petsc=ancient(TIMINGS.needs("install_petsc")),
     output:
         update("results/solver/measurements/timings/{settings}/{matrix}.parquet"),
     log:
@@ -82,6 +125,7 @@ rule analyse_solver:
     input:
         timings=SOLVER.made_by("time_matrix"),
         descriptions=SOLVER.made_by("describe_matrix"),
+        datasets=SOLVER.made_by("retrieve_timings"),
     output:
         **layout.tables("results/solver/analysis/{variant}/tables", SOLVER_TABLES),
     log:

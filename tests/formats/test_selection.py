@@ -8,6 +8,7 @@ from perfatlas.solver.selection.descriptions import DESCRIPTIONS, images_of, pat
 from perfatlas.solver.selection.selector import load_selector
 
 V1 = Path(__file__).with_name("v1") / "solver_study"
+FIRST_TABLES = ("implementations", "protocol", "picks", "selectors")
 TINY = [[4, -1, 0], [0, 2, 0], [0.5, 0, 1]]
 """The matrix `tiny`. The others in these files are generated."""
 
@@ -30,7 +31,7 @@ def test_a_selector_of_version_1():
 
 
 def test_the_tables_of_an_analysis_of_version_1():
-    tables = {name: table.read(V1 / f"{name}.parquet")[0] for name, table in FORMATS.items()}
+    tables = {name: FORMATS[name].read(V1 / f"{name}.parquet")[0] for name in FIRST_TABLES}
     assert (len(tables["implementations"]), tables["implementations"]["best"].sum()) == (7 * 24, 7)
     assert tables["protocol"][["image", "train", "test"]].to_numpy().tolist() == [[1, 6, 1], [2, 6, 1]]
     failures = tables["picks"].groupby("selector")["not_converging"].mean()

@@ -11,6 +11,7 @@ from perfatlas.core import host
 from perfatlas.core.errors import InputError
 from perfatlas.solver import jobs
 from perfatlas.solver.config import SolverConfig
+from perfatlas.solver.matrices.exercises import with_solution
 from perfatlas.solver.matrices.generators import FAMILIES, generate
 from perfatlas.solver.matrices.names import family
 from perfatlas.solver.plan import plan
@@ -159,7 +160,7 @@ def test_generated_matrices_follow_the_seed_and_can_be_solved(name):
     A, again, other = (generate(name, 1, seed, 200) for seed in (0, 0, 1))
     assert A.data.tolist() == again.data.tolist() != other.data.tolist()
     assert np.linalg.cond(A.toarray()) < 1e12
-    bench = Bench(A, Protocol.of(SolverConfig(time_limit=600)))
+    bench = Bench(with_solution(A), Protocol.of(SolverConfig(time_limit=600)))
     assert any(bench.attempt(each, "rows", None).converged for each in ("ilut", "ilu0", "none"))
 
 

@@ -7,20 +7,20 @@ from perfatlas.core.reporting.findings import Section
 from perfatlas.solver import advise
 from perfatlas.solver.analysis import FORMATS, analyse
 from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.paper import reproduce, shipped_cases
-from perfatlas.solver.section import describe
+from perfatlas.solver.paper import reproduce
 from perfatlas.solver.selection import descriptions
+from perfatlas.solver.selection.cases import shipped_cases
 from perfatlas.solver.sweep import timings
-from perfatlas.solver.tables import TABLES
+from tests.solver.studies import notes, study
 
 SOLVABLE = [
-    "HB/fs_183_1",
-    "HB/fs_183_3",
     "HB/gr_30_30",
     "Bai/pde900",
     "Hamm/add32",
     "HB/bcsstm05",
     "HB/orsirr_1",
+    "HB/fs_183_1",  # these two converge, but not to an accurate x
+    "HB/fs_183_3",
 ]
 UNSOLVABLE = "HB/west0479"
 
@@ -34,28 +34,17 @@ def config_of(names, folder, described=descriptions.SHIPPED, **changes):
     return SolverConfig(measurements=measurements, cnn_steps=3, folds=2, paper_data="measured")
 
 
-def study(config, folder):
-    analyse(config, Plan(), folder / "tables")
-    assert {path.stem for path in (folder / "tables").glob("*.parquet")} == set(TABLES)
-    section = Section(folder / "section")
-    describe(config, folder / "tables", section)
-    return section
-
-
-def notes(section):
-    return " ".join(block["text"] for block in section.blocks if block["type"] == "note")
-
-
 def test_a_study_judges_every_selector_repeats_itself_and_leaves_a_usable_selector(tmp_path):
     config = config_of([*SOLVABLE, UNSOLVABLE], tmp_path)
     section = study(config, tmp_path)
-    assert section.answers[0].startswith("GMRES solves 7 of 8 matrices.")
+    assert section.answers[0].startswith("Some candidate solves 5 of 8 matrices accurately.")
+    assert "On 2 of 8 matrices a candidate meets the tolerance" in notes(section)
     picks, _ = FORMATS["picks"].read(tmp_path / "tables/picks.parquet")
     judged = picks.groupby("selector")["matrix"].agg(sorted).to_dict()
     selectors = ["single_best", "cnn_image_1", "cnn_image_2", "features_only", "recommended"]
     assert judged == dict.fromkeys(selectors, sorted(SOLVABLE))  # not "shipped": it knows these families
-    ours = picks[picks["selector"] == "recommended"]
-    assert f"{np.exp(np.log(ours['slowdown']).mean()):.2f}×" in section.answers[1]
+    ours = FORMATS["choices"].read(tmp_path / "tables/choices.parquet")[0].query("chooser == 'ranker'")
+    assert f"{np.exp(np.log(ours['slowdown_with_cost']).mean()):.2f}×" in section.answers[1]
     analyse(config, Plan(), tmp_path / "again")
     for path in (tmp_path / "tables").iterdir():
         assert path.read_bytes() == (tmp_path / "again" / path.name).read_bytes()
@@ -63,19 +52,30 @@ def test_a_study_judges_every_selector_repeats_itself_and_leaves_a_usable_select
 
 
 @pytest.mark.parametrize(
-    ("names", "answer"),
+    ("names", "answer", "lacks"),
     [
-        ([], "No matrix could be timed"),
-        ([UNSOLVABLE], "No implementation converges"),
-        (SOLVABLE[:1], "solves 1 of 1"),
+        ([], "No matrix could be timed", 0),
+        ([UNSOLVABLE], "No candidate solves", 1),
+        (SOLVABLE[:1], "Use gmres+", 2),
     ],
 )
-def test_too_little_data_is_said_plainly(tmp_path, names, answer):
+def test_too_little_data_is_said_plainly(tmp_path, names, answer, lacks):
     section = study(config_of(names, tmp_path, synthetic=True), tmp_path)
     assert answer in section.answers[0]
-    assert notes(section).count("Too little data") == (3 if names else 0)
+    assert notes(section).count("Too little data") == lacks
     assert all(block["synthetic"] for block in section.blocks if "synthetic" in block)
     assert not (tmp_path / "tables/selector.npz").exists()
+
+
+def test_a_few_generated_matrices_do_not_make_a_study_synthetic(tmp_path):
+    config = config_of(
+        SOLVABLE[:3], tmp_path, described=None, synthetic=lambda rows: rows.matrix == SOLVABLE[0]
+    )
+    section = study(config, tmp_path)
+    assert "synthetic" not in " ".join(section.answers)
+    labelled = {block["name"] for block in section.blocks if block.get("synthetic")}
+    assert labelled == {f"generated-{name}" for name in ("candidates", "winners", "scores", "profile")}
+    assert "of which 1 are synthetic" in notes(section)
 
 
 def test_timings_without_descriptions_are_still_reported(tmp_path):

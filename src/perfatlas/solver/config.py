@@ -1,14 +1,17 @@
 """The solver study's settings."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from perfatlas.core.errors import suggestion
 from perfatlas.core.settings import ExistingPath, Settings, StudySettings, swept
+from perfatlas.solver.matrices.problems import KINDS
 
 DEFAULT_GENERATED = 20
 
 Stopping = Literal["early", "screened", "exhaustive"]
+RightHandSide = Literal["ones", "random", "file"]
 
 
 class CollectionConfig(Settings):
@@ -47,24 +50,56 @@ class CollectionConfig(Settings):
         return self
 
 
+class ProblemsConfig(Settings):
+    """Which realistic synthetic problems to generate: one for each kind and size."""
+
+    kinds: list[str] = Field(default=[])
+    """Only these kinds, such as `elasticity3d` or `stokes2d`. Empty means all."""
+    rows: list[Annotated[int, Field(ge=100, le=10_000_000)]] = Field(default=[10_000], min_length=1)
+    """The sizes, as rough numbers of unknowns."""
+
+    @field_validator("kinds")
+    @classmethod
+    def _known(cls, kinds: list[str]) -> list[str]:
+        for kind in kinds:
+            if kind not in KINDS:
+                raise ValueError(f"there is no kind '{kind}'. {suggestion(kind, KINDS)}")
+        return kinds
+
+
 class SolverConfig(StudySettings):
-    """Which preconditioner and SpMV kernel should solve a matrix?"""
+    """What should solve a matrix?"""
 
     matrices: list[ExistingPath] = Field(default=[])
     """Your matrix files, or folders that are searched for them. A subfolder is a matrix's group."""
     collection: CollectionConfig | None = None
     """Matrices to download from the SuiteSparse collection; `{}` takes the paper's 1,429."""
+    problems: ProblemsConfig | None = None
+    """Synthetic finite-element and graph problems to generate; `{}` takes one of each kind."""
     generated: int | None = Field(None, ge=0, le=10_000)
-    """How many synthetic matrices to generate. Unset: 20 if there is no other source, else none."""
+    """How many small synthetic matrices to generate. Unset: 20 if there is no other source, else none."""
     generated_rows: int = Field(2000, ge=100, le=1_000_000)
     """The typical number of rows of a generated matrix."""
     generator_seed: int = Field(0, ge=0, lt=2**31)
-    """Seeds the generated matrices."""
+    """Seeds the generated matrices and problems, and the random solutions."""
     exclude: list[str] = Field(default=[])
     """Matrices to leave out, as `Group/name`, `name` or patterns such as `Gset/*`."""
     measurements: list[ExistingPath] = Field(default=[])
     """Timings and descriptions made elsewhere, as files or folders. These matrices are not timed again."""
+    timings: list[ExistingPath] = Field(default=[])
+    """Tables of anyone's timings, with the columns `matrix`, `candidate`, `seconds` and `status`."""
+    datasets: list[Literal["lighthouse"]] = Field(default=[])
+    """Public timings to download, with their features."""
+    server: str = Field("https://raw.githubusercontent.com", pattern=r"^https?://\S+$")
+    """Where `datasets` come from. Changing it measures nothing."""
 
+    candidates: list[str] | None = Field(None, max_length=1000)
+    """What to time: `paper` (its 24), `ours` (the methods of `solve`), `all` (both), one of them by name,
+    PETSc options such as `-ksp_type cg -pc_type gamg`, or your own `module:function`. Unset: `paper`, or
+    nothing beside `timings` or `datasets`."""
+    right_hand_side: RightHandSide = swept("ones")
+    """`ones` solves for b = A·1, `random` for A times a seeded random vector, and `file` for the right-hand
+    side that lies beside the matrix or comes with a generated problem."""
     restart: int = swept(30, ge=1, le=1000)
     """GMRES's restart length m."""
     rtol: float = swept(1e-8, gt=0, lt=1)
@@ -94,13 +129,24 @@ class SolverConfig(StudySettings):
     """Matrices in each training step of the CNN."""
     folds: int = swept(5, ge=2, le=100)
     """Folds of the evaluation that holds whole matrix families out."""
+    features: list[str] = Field(default=[])
+    """Your own functions, as `module:function`, that take a matrix and return numbers by name."""
+    feature_tables: list[ExistingPath] = Field(default=[])
+    """Tables with a column `matrix`, and a column of numbers for each feature."""
+    estimator: str | None = Field(None, min_length=1)
+    """A scikit-learn estimator to judge beside our selector, as `module:class` or `module:function`."""
     paper_data: Literal["shipped", "measured"] = "shipped"
     """What the paper's tables rest on: the shipped timings of real matrices, or the ones configured here."""
+
+    def has_own_data(self) -> bool:
+        return any(
+            (self.matrices, self.collection, self.problems, self.measurements, self.timings, self.datasets)
+        )
 
     def generated_count(self) -> int:
         if self.generated is not None:
             return self.generated
-        return 0 if self.matrices or self.collection or self.measurements else DEFAULT_GENERATED
+        return 0 if self.has_own_data() else DEFAULT_GENERATED
 
 
 def is_cpu_model(name: str, pin: str | None) -> bool:

@@ -8,6 +8,7 @@ from perfatlas.core.host import cpu_model
 from perfatlas.core.reporting.checks import Check
 from perfatlas.solver.config import SolverConfig, is_cpu_model
 from perfatlas.solver.matrices.suitesparse import index_file
+from perfatlas.solver.solving.candidates import CANDIDATES
 from perfatlas.solver.sweep.binding import cores
 
 
@@ -36,6 +37,13 @@ def checks(config: SolverConfig) -> Iterator[Check]:
         yield Check("TensorFlow", "ok", "installed, for the paper's CNN")
     else:
         yield Check("TensorFlow", "problem", "absent; the paper's CNN needs it", "Install perfatlas again.")
+    if absent := sorted(
+        {each.library for each in CANDIDATES.values() if each.library and not each.installed}
+    ):
+        fix = f"Install {' and '.join(absent)} to have those candidates timed, and to speed up solve."
+        yield Check("solver libraries", "missing", f"no {' or '.join(absent)}", fix)
+    else:
+        yield Check("solver libraries", "ok", "CHOLMOD, UMFPACK and PyAMG")
     if config.collection and (index := index_file(config.collection)).is_file():
         yield Check("SuiteSparse index", "ok", str(index))
     elif config.collection:

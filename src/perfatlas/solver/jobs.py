@@ -1,6 +1,8 @@
 """The functions that the solver study's jobs call. Each writes one table."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +10,23 @@ import pandas as pd
 
 from perfatlas.core import host
 from perfatlas.core.errors import Fault, InputError
+from perfatlas.core.metadata import read_metadata
 from perfatlas.core.tables import TableFormat
 from perfatlas.solver.config import is_cpu_model
 from perfatlas.solver.matrices import suitesparse
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.sweep.binding import bound_threads
+from perfatlas.solver.sweep.candidates.chosen import is_petsc
+from perfatlas.solver.sweep.candidates.schedule import NOT_TIMED, Measured
+from perfatlas.solver.sweep.candidates.table import measured_in, write_candidate_timings
+from perfatlas.solver.sweep.foreign import lighthouse
+from perfatlas.solver.sweep.imported import OUR_FEATURES
 from perfatlas.solver.sweep.journal import Journal
-from perfatlas.solver.sweep.protocol import Protocol
+from perfatlas.solver.sweep.protocol import Protocol, Trial
 from perfatlas.solver.sweep.schedule import remaining_runs
 from perfatlas.solver.sweep.summary import summarise
 from perfatlas.solver.sweep.timings import write_timings
-from perfatlas.solver.versions import DESCRIBING
+from perfatlas.solver.versions import DESCRIBING, FEATURING
 
 RECEIPT = TableFormat("solver-download")
 
@@ -33,22 +41,50 @@ def retrieve_matrix(output: Path, source: Mapping[str, Any]) -> None:
     RECEIPT.write(output, pd.DataFrame([receipt | {"bytes": entry.archive.stat().st_size}]), sha256=sha256)
 
 
+def retrieve_timings(output: Path, server: str) -> None:
+    """Lighthouse's archives, into the cache."""
+    receipts = [
+        {"matrix": name, "url": f"{lighthouse.FOLDER}/{name}", "sha256": sha256}
+        | {"bytes": lighthouse.fetch(server, name).stat().st_size}
+        for name, sha256 in lighthouse.SHA256.items()
+    ]
+    RECEIPT.write(output, pd.DataFrame(receipts))
+
+
+def install_petsc(output: Path) -> None:
+    """Where PETSc cannot be had, that is an outcome, so that the other candidates are still timed."""
+    from perfatlas.core.fetching.environments import ensure_environment
+
+    try:
+        ensure_environment("petsc")
+    except Fault as fault:
+        RECEIPT.write(output, pd.DataFrame(), failed=str(fault))
+    else:
+        RECEIPT.write(output, pd.DataFrame())
+
+
+def _pinned_cpu(pin: str | None) -> str:
+    if not is_cpu_model(cpu := host.cpu_model(), pin):
+        raise Fault(
+            f"solver.cpu_model is '{pin}', but this job landed on {cpu}. Ask the scheduler for that type of "
+            "node."
+        )
+    return cpu
+
+
 def time_matrix(
     output: Path, source: Mapping[str, Any], protocol: Mapping[str, Any], cpu_model: str | None = None
 ) -> None:
-    """Sweep one matrix, from where an earlier attempt stopped. A matrix that cannot be timed has no rows."""
-    matrix, settings, cpu = MatrixSource(**source), Protocol(**protocol), host.cpu_model()
-    if not is_cpu_model(cpu, cpu_model):
-        raise Fault(
-            f"solver.cpu_model is '{cpu_model}', but this job landed on {cpu}. "
-            "Ask the scheduler for that type of node."
-        )
-    journal = Journal(output, cpu)
+    """Time the paper's 24, from where the last attempt stopped. What cannot be timed has no rows."""
+    matrix, settings, cpu = MatrixSource(**source), Protocol(**protocol), _pinned_cpu(cpu_model)
+    journal = Journal(output, cpu, Trial)
     with bound_threads(settings.threads) as cpus:
-        from perfatlas.solver.sweep.attempts import Bench  # loads OpenMP, which must see the binding
+        # These load OpenMP, which must see the binding.
+        from perfatlas.solver.matrices.exercises import load_exercise
+        from perfatlas.solver.sweep.attempts import Bench
 
         try:
-            bench = Bench(matrix.load(), settings)
+            bench = Bench(load_exercise(matrix, settings.right_hand_side, settings.generator_seed), settings)
         except InputError as error:
             write_timings(output, matrix, settings, cpu, [], failed=str(error))
             return
@@ -56,9 +92,69 @@ def time_matrix(
         for run in remaining_runs(bench.attempt, settings, tuple(runs)):
             journal.record(run)
             runs.append(run)
-    size = {"rows": bench.matrix.shape[0], "nonzeros": bench.matrix.count_nonzero()}
+    size = bench.exercise.size
     write_timings(output, matrix, settings, cpu, [row | size for row in summarise(runs)], cpus=cpus)
     journal.remove()
+
+
+def _earlier(output: Path, imported: str | None, matrix: str, cpu: str) -> list[Measured]:
+    """What was timed on this CPU model for other sets of candidates, whose tables lie beside `output`."""
+    rows = []
+    for path in [*sorted(output.parent.glob("[!.]*.parquet")), *([Path(imported)] if imported else [])]:
+        with suppress(InputError):  # a fault, or a file that is cut short
+            rows += measured_in(path, matrix) if read_metadata(path).get("cpu_model") == cpu else []
+    return rows
+
+
+def time_candidates(
+    output: Path,
+    source: Mapping[str, Any],
+    protocol: Mapping[str, Any],
+    codes: Mapping[str, str],
+    cpu_model: str | None = None,
+    imported: str | None = None,
+    petsc: str | None = None,
+) -> None:
+    """Time those of the candidates in `codes` that have not been timed on this matrix before.
+
+    `imported` is a table made elsewhere that holds some of them, and `petsc` is from `install_petsc`.
+    """
+    matrix, settings, cpu = MatrixSource(**source), Protocol(**protocol), _pinned_cpu(cpu_model)
+    journal, write = (
+        Journal(output, cpu, Measured),
+        partial(write_candidate_timings, output, matrix, settings, cpu),
+    )
+    no_petsc = read_metadata(Path(petsc)).get("failed") if petsc else None
+    absent = [Measured(name, NOT_TIMED, no_petsc, repeats=0) for name in codes if no_petsc and is_petsc(name)]
+    present = {name: code for name, code in codes.items() if not (no_petsc and is_petsc(name))}
+    with bound_threads(settings.threads):
+        # These load OpenMP, which must see the binding.
+        from perfatlas.solver.matrices.exercises import load_exercise
+        from perfatlas.solver.sweep.candidates.sweep import sweep_candidates
+
+        try:
+            exercise = load_exercise(matrix, settings.right_hand_side, settings.generator_seed)
+        except InputError as error:
+            write([], {}, failed=str(error))
+            return
+        earlier = _earlier(output, imported, matrix.name, cpu)
+        measured = sweep_candidates(exercise, present, settings, earlier, journal)
+    failure = {"failed": f"PETSc's candidates were not timed: {no_petsc}", "partial": True} if absent else {}
+    write([*measured, *absent], exercise.size, **failure)
+    journal.remove()
+
+
+def measure_features(output: Path, source: Mapping[str, Any], feature_set: str, image_size: int) -> None:
+    from perfatlas.solver.selection.feature_sets import FEATURE_ROWS, feature_row
+
+    matrix = MatrixSource(**source)
+    about = {"feature_set": feature_set} | matrix.stamp(FEATURING)
+    about |= {"image_size": image_size} if feature_set == OUR_FEATURES else {}
+    try:
+        rows = [{"matrix": matrix.name} | feature_row(matrix.load(), feature_set, image_size)]
+    except InputError as error:
+        rows, about = [], about | {"failed": str(error)}
+    FEATURE_ROWS.write(output, pd.DataFrame(rows) if rows else pd.DataFrame(columns=["matrix"]), **about)
 
 
 def describe_matrix(output: Path, source: Mapping[str, Any], image_size: int) -> None:

@@ -21,6 +21,8 @@ FALSE_VERDICTS = (
 READING = Method(
     "matrix_reading",
     (
+        "core/reading/compression.py",
+        "solver/matrices/native/*",
         "solver/matrices/formats/*.py",
         *(f"!solver/matrices/formats/{name}.py" for name in ("columns", "solutions", "vectors")),
     ),
@@ -32,6 +34,7 @@ TIMING = Method(
     (
         *KRYLOV,
         *(f"!solver/krylov/native/{name}" for name in FAST_PATH),
+        "solver/matrices/exercises.py",
         "solver/sweep/*.py",
         *(f"!solver/sweep/{name}.py" for name in ("imported", "timings")),
     ),
@@ -45,4 +48,26 @@ DESCRIBING = Method(
     first_key="59e4df01c952",
 )
 
-METHODS = (READING, GENERATING, TIMING, DESCRIBING)
+BUILDING = Method("problem_building", ("solver/matrices/problems/*.py",))
+CANDIDATE_TIMING = Method(
+    "candidate_timing",
+    (
+        "solver/krylov/*.py",
+        "solver/krylov/native/**/*",
+        "solver/solving/**/*.py",
+        "!solver/solving/advice.py",
+        "solver/matrices/exercises.py",
+        "solver/sweep/stopping.py",
+        *(f"solver/sweep/candidates/{name}.py" for name in ("petsc_program", "runners", "schedule", "sweep")),
+    ),
+)
+FEATURING = Method(
+    "featuring",
+    (
+        "solver/krylov/native/checks/*",
+        "solver/solving/system.py",
+        *(f"solver/selection/{name}.py" for name in ("feature_sets", "images")),
+    ),
+)
+
+METHODS = (READING, GENERATING, BUILDING, TIMING, CANDIDATE_TIMING, DESCRIBING, FEATURING)

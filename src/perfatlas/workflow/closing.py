@@ -88,12 +88,19 @@ def _measured(project: Project, study: str, outputs: Collection[str]) -> list[Jo
     return [job for job in project.jobs.values() if job.output in read and job.output in outputs]
 
 
+def _is_lost(job: Job) -> bool:
+    """A table that is marked `partial` holds measurements beside its failure."""
+    from perfatlas.core.metadata import read_metadata  # Arrow is slow to import, and planning needs none
+
+    return bool(failure_of(job.output)) and not read_metadata(Path(job.output)).get("partial")
+
+
 def lost_study_lines(project: Project, outputs: Collection[str]) -> list[str]:
     """A line for each study in which all that was to be measured failed."""
     lines = []
     for study in project.analyses:
         jobs = _measured(project, study, outputs)
-        if jobs and {job.name for job in jobs} == {job.name for job in jobs if failure_of(job.output)}:
+        if jobs and {job.name for job in jobs} == {job.name for job in jobs if _is_lost(job)}:
             lines.append(f"perfatlas: Every measurement of the {study} study failed.")
     return lines
 

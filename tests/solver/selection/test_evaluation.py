@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,9 @@ from hypothesis import strategies as st
 
 from perfatlas.solver.paper.claims import PUBLISHED, protocol_claims
 from perfatlas.solver.selection.cases import Cases, join_cases
+from perfatlas.solver.selection.comparison import train_on
 from perfatlas.solver.selection.evaluation import family_folds, held_out_picks, judge, single_best, summarise
+from perfatlas.solver.selection.features import FEATURES
 from perfatlas.solver.selection.protocol import table_row
 
 NONE_ROWS, NONE_BALANCED, JACOBI_ROWS, SSOR_ROWS = 0, 1, 4, 8
@@ -18,7 +22,8 @@ def cases_of(timings):
     for row, times in zip(seconds, timings.values(), strict=True):
         row[list(times)] = list(times.values())
     near_tie = seconds <= 1.1 * seconds.min(axis=1, keepdims=True)
-    return Cases(pd.DataFrame({"matrix": list(timings)}), seconds, near_tie)
+    described = pd.DataFrame({"matrix": list(timings)} | dict.fromkeys(FEATURES, 0.0))
+    return Cases(described, seconds, near_tie, np.isfinite(seconds))
 
 
 CASES = cases_of(
@@ -88,21 +93,58 @@ def test_a_stopped_run_has_no_time_and_an_undescribed_matrix_is_left_out():
         ],
         columns=["matrix", "preconditioner", "spmv", "converged", "seconds", "near_tie"],
     )
-    cases = join_cases(timings, pd.DataFrame({"matrix": ["b", "untimed", "a"]}))
+    cases = join_cases(timings.assign(forward_error=0.0), pd.DataFrame({"matrix": ["b", "untimed", "a"]}))
     assert (cases.names.tolist(), cases.solvable.tolist()) == (["a", "b"], [False, True])
     assert np.flatnonzero(np.isfinite(cases.seconds[1])).tolist() == [JACOBI_ROWS]
 
 
-def test_verdicts_follow_the_figures():
-    def verdicts(table, synthetic=False):
-        claims = protocol_claims(table.rename_axis("image").reset_index(), "", synthetic)
-        return {claim.claim: claim.verdict for claim in claims if "best time" not in claim.claim}
+def verdicts(change=0.0, noise=0.0, synthetic=False, costly_splits=0):
+    """Of eight splits that give the published figures, but for image 2's share of right preconditioners."""
+    table = PUBLISHED.rename_axis("image").reset_index()
+    shifts = ([0, change + noise * (-1) ** split] for split in range(8))
+    splits = [
+        table.assign(split=split, preconditioner_right=table["preconditioner_right"] + shift)
+        for split, shift in enumerate(shifts)
+    ]
+    for split in splits[:costly_splits]:
+        split["error_seconds"] = 100
+    claims = protocol_claims(pd.concat(splits), "", synthetic)
+    return {claim.claim: claim.verdict for claim in claims if "best time" not in claim.claim}
 
-    assert set(verdicts(PUBLISHED).values()) == {"reproduced"}
-    assert set(verdicts(PUBLISHED, synthetic=True).values()) == {"not testable"}
-    worse = verdicts(PUBLISHED.assign(both_right=[0.426, 0.3], error_seconds=100))
-    assert {claim for claim, verdict in worse.items() if verdict == "differs"} == {
-        "Image 2: both right",
-        "Image 2 does better than image 1: both right",
-        "Picks that converge lose about 1% of the time at most",
-    }
+
+def test_the_published_figures_reproduce_themselves_but_not_on_synthetic_matrices():
+    assert set(verdicts().values()) == {"reproduced"}
+    assert set(verdicts(synthetic=True).values()) == {"not testable"}
+
+
+@pytest.mark.parametrize(
+    ("change", "noise", "share", "gain"),
+    [
+        (0, 0.02, "reproduced", "reproduced"),
+        (0, 0.2, "inconclusive", "inconclusive"),
+        (-0.15, 0.02, "differs", "same direction only"),
+        (-0.21, 0.02, "differs", "differs"),
+        (-0.215, 0, "differs", "differs"),  # a gain of less than one test matrix
+    ],
+)
+def test_a_verdict_follows_the_spread_over_splits(change, noise, share, gain):
+    found = verdicts(change, noise)
+    assert found["Image 2: preconditioner right"] == share
+    assert found["Image 2 does better than image 1: preconditioner right"] == gain
+
+
+def test_the_time_lost_must_be_small_on_every_split():
+    found = [
+        verdicts(costly_splits=each)["Picks that converge lose about 1% of the time at most"]
+        for each in (1, 8)
+    ]
+    assert found == ["inconclusive", "differs"]
+
+
+def test_only_accurate_answers_teach_our_selector_while_the_papers_label_follows_the_residual():
+    accurate = CASES.accurate.copy()
+    accurate[0, NONE_ROWS] = accurate[2, JACOBI_ROWS] = False
+    cases = replace(CASES, accurate=accurate)
+    assert cases.best.tolist() == [NONE_ROWS, NONE_ROWS, JACOBI_ROWS, SSOR_ROWS]
+    assert cases.by_accuracy().best.tolist() == [NONE_BALANCED, NONE_ROWS, SSOR_ROWS]
+    assert train_on(cases, seed=0, probes=False).about["matrices"] == 3

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
-from perfatlas.solver.paper import shipped_cases
 from perfatlas.solver.selection import forest
+from perfatlas.solver.selection.cases import shipped_cases
 from perfatlas.solver.selection.comparison import train_on
 from perfatlas.solver.selection.selector import SHIPPED, load_selector
 
@@ -13,7 +13,7 @@ from perfatlas.solver.selection.selector import SHIPPED, load_selector
 @pytest.fixture(scope="module")
 def cases():
     shipped = shipped_cases()
-    return shipped[shipped.solvable]
+    return shipped.by_accuracy()
 
 
 @pytest.fixture(scope="module")

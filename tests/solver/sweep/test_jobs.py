@@ -15,6 +15,7 @@ from perfatlas.core import host
 from perfatlas.core.errors import Fault
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.jobs import describe_matrix, time_matrix
+from perfatlas.solver.matrices.exercises import with_solution
 from perfatlas.solver.plan import plan
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS
 from perfatlas.solver.sweep.attempts import Bench
@@ -78,7 +79,7 @@ def test_an_unusable_matrix_is_an_outcome(job_for, matrix, cause):
 
 def test_a_crawling_run_is_censored():
     chain = sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(2000, 2000)).tocsr()
-    bench = Bench(chain, replace(PROTOCOL, restart=5, time_limit=600))
+    bench = Bench(with_solution(chain), replace(PROTOCOL, restart=5, time_limit=600))
     early, whole = bench.attempt("none", "rows", 600), bench.attempt("none", "rows", None)
     assert (early.status, early.reason, whole.status) == ("stopped", "hopeless", "restart_limit")
     assert early.iterations < whole.iterations / 5

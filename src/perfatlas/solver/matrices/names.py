@@ -5,13 +5,21 @@ from fnmatch import fnmatchcase
 
 _BOEING = r"rb|hb|[rcpi][suhzr]a"
 _PACKED = r"gz|bz2|xz|zst"
-MATRIX_SUFFIX = re.compile(rf"\.(mtx|mm|mat|npz|npy|{_BOEING}|tar|tgz|zip)(\.({_PACKED}))?$", re.IGNORECASE)
+MATRIX_SUFFIX = re.compile(
+    rf"\.(mtx|mm|mat|npz|npy|{_BOEING}|petsc|coo|ij|triplets|tar|tgz|zip)(\.({_PACKED}))?$", re.IGNORECASE
+)
 
 
 def matrix_stem(file_name: str) -> str | None:
     """A matrix file's name without its suffixes; None for other files, and for hidden ones."""
     found = MATRIX_SUFFIX.search(file_name)
     return file_name[: found.start()] if found and not file_name.startswith(".") else None
+
+
+def is_right_hand_side(file_name: str, stem: str) -> bool:
+    """Whether a file is named like the right-hand side of the matrix `stem`: NAME_b.mtx, NAME.rhs.xz."""
+    role = r"[._](b|rhs)(\.[^\W_]+){0,2}"
+    return file_name.startswith(stem) and bool(re.fullmatch(role, file_name[len(stem) :], re.IGNORECASE))
 
 
 def family(matrix: str) -> str:

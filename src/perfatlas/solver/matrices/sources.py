@@ -1,8 +1,11 @@
 """The matrices that a config asks for: generated ones, the user's files, and the collection's."""
 
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,9 +13,9 @@ from perfatlas.core.digests import checksum, digest
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.versions import Method
 from perfatlas.solver.config import CollectionConfig, SolverConfig
-from perfatlas.solver.matrices import suitesparse
-from perfatlas.solver.matrices.names import matches, matrix_stem
-from perfatlas.solver.versions import GENERATING, READING
+from perfatlas.solver.matrices import problems, suitesparse
+from perfatlas.solver.matrices.names import is_right_hand_side, matches, matrix_stem
+from perfatlas.solver.versions import BUILDING, GENERATING, READING
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -27,7 +30,7 @@ class MatrixSource:
     """How to get one matrix. It passes to a job as plain data."""
 
     name: str
-    origin: Literal["generated", "file", "collection"]
+    origin: Literal["generated", "problem", "file", "collection"]
     details: Mapping[str, Any]
     content: str
     """A digest of the input: the file, the index's row or the generator's arguments."""
@@ -37,7 +40,7 @@ class MatrixSource:
 
     @property
     def synthetic(self) -> bool:
-        return self.origin == "generated"
+        return self.origin in ("generated", "problem")
 
     @property
     def fingerprint(self) -> str:
@@ -46,7 +49,7 @@ class MatrixSource:
     @property
     def method(self) -> Method:
         """What turns the input into entries."""
-        return GENERATING if self.synthetic else READING
+        return {"generated": GENERATING, "problem": BUILDING}.get(self.origin, READING)
 
     def stamp(self, method: Method) -> dict[str, Any]:
         """Metadata that says what `method` measured, and with which versions."""
@@ -61,14 +64,21 @@ class MatrixSource:
             from perfatlas.solver.matrices.generators import generate  # planning needs no SciPy
 
             return generate(**self.details)
+        if self.origin == "problem":
+            return problems.build(**self.details)[0]
         if self.origin == "collection":
             return suitesparse.load(self.entry(), self.details["mirror"])
         from perfatlas.solver.matrices.formats import read_matrix
 
-        path = Path(self.details["path"])
-        if not path.is_file() or checksum(path) != self.details["sha256"]:
-            raise Fault(f"{path} has changed or gone since this run was planned. Run again.")
-        return read_matrix(path)
+        return read_matrix(unchanged(self.details))
+
+
+def unchanged(file: Mapping[str, Any]) -> Path:
+    """The `path` of a file, which must still have its `sha256`."""
+    path = Path(file["path"])
+    if not path.is_file() or checksum(path) != file["sha256"]:
+        raise Fault(f"{path} has changed or gone since this run was planned. Run again.")
+    return path
 
 
 def _generated(config: SolverConfig) -> Iterator[MatrixSource]:
@@ -84,6 +94,14 @@ def _generated(config: SolverConfig) -> Iterator[MatrixSource]:
         yield MatrixSource(name, "generated", details, digest(details), 3 * rows, 100 * rows)
 
 
+def _problems(config: SolverConfig) -> Iterator[MatrixSource]:
+    if not config.problems:
+        return
+    for rows, kind in product(config.problems.rows, config.problems.kinds or problems.KINDS):
+        details = {"kind": kind, "rows": rows, "seed": config.generator_seed}
+        yield MatrixSource(f"problems/{kind}-{rows}", "problem", details, digest(details), rows, 50 * rows)
+
+
 def _files_below(folder: Path) -> Iterator[Path]:
     """Matrix files, without the right-hand sides and other companions of an unpacked collection archive."""
     visited = {os.path.realpath("results")}  # it holds selectors, which are .npz files too
@@ -94,9 +112,9 @@ def _files_below(folder: Path) -> Iterator[Path]:
         stems = {name: stem for name in sorted(names) if (stem := matrix_stem(name))}
         present, own = set(stems.values()), Path(parent).name
         for name, stem in stems.items():
-            matrix, _, role = stem.rpartition("_")
+            companion = re.fullmatch(r"(.*)(_x|[._]b|[._]rhs)", stem)
             archived = own in present and stem.startswith(f"{own}_")
-            if not archived and not (role in ("b", "x", "rhs") and matrix in present):
+            if not archived and not (companion and companion[1] in present):
                 yield Path(parent, name)
 
 
@@ -128,15 +146,30 @@ def _file(name: str, path: Path) -> MatrixSource:
     return MatrixSource(shown, "file", details, digest(sha256), entries // ENTRIES_PER_ROW, entries)
 
 
+def _with_right_hand_side(source: MatrixSource, listing: Callable[[Path], list[str]]) -> MatrixSource:
+    """With the file beside the matrix that is named like its right-hand side, if there is one."""
+    path = Path(source.details["path"])
+    stem = matrix_stem(path.name) or path.stem
+    found = [path.with_name(name) for name in listing(path.parent) if is_right_hand_side(name, stem)]
+    if len(found) > 1:
+        raise InputError(f"solver.matrices: {found[0]} and {found[1]} both look like b for {path}. Keep one.")
+    if not found:
+        return source
+    beside = {"path": str(found[0]), "sha256": checksum(found[0])}
+    return replace(source, details={**source.details, "right_hand_side": beside})
+
+
 def _files(config: SolverConfig) -> Iterator[MatrixSource]:
     """A file whose name is taken by another matrix goes by its path instead."""
     seen: dict[str, str] = {}
+    listing = cache(lambda folder: sorted(path.name for path in folder.iterdir() if path.is_file()))
     for given in config.matrices:
         for name, path in _named_files(given):
             if not is_excluded(name, config):
                 source = _file(name, path)
                 clash = seen.setdefault(name, source.content) != source.content
-                yield _file(str(path), path) if clash else source
+                source = _file(str(path), path) if clash else source
+                yield _with_right_hand_side(source, listing) if config.right_hand_side == "file" else source
 
 
 def _collection(config: CollectionConfig) -> Iterator[MatrixSource]:
@@ -153,7 +186,8 @@ def is_excluded(matrix: str, config: SolverConfig) -> bool:
 def list_sources(config: SolverConfig) -> list[MatrixSource]:
     """Each matrix once. A file of the user's takes the place of the collection's matrix of its name."""
     downloads = _collection(config.collection) if config.collection else ()
-    by_name = {source.name: source for source in (*_generated(config), *downloads, *_files(config))}
+    every = (*_generated(config), *_problems(config), *downloads, *_files(config))
+    by_name = {source.name: source for source in every}
     return [source for name, source in by_name.items() if not is_excluded(name, config)]
 
 

@@ -2,140 +2,143 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from perfatlas.core.reporting.figures import COLOURS, MARKERS, HoverPoints, new_figure
 from perfatlas.core.reporting.findings import Section
-from perfatlas.solver.analysis import FORMATS, MIN_TRAINING_MATRICES, SELECTOR_FILE
+from perfatlas.solver.analysis import FORMATS, RANKER_FILE, SELECTOR_FILE
+from perfatlas.solver.analysis.corpus import CREDIT, shipped_corpus
 from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.krylov.names import PRECONDITIONERS
-from perfatlas.solver.section.exhibits import (
-    LABELS,
+from perfatlas.solver.section.choosing import (
+    MEASURE,
+    label_of,
+    show_profile,
+    show_scores,
+    what_choosing_saves,
+)
+from perfatlas.solver.section.exhibits import LABELS, protocol_column, selector_table
+from perfatlas.solver.section.fastest import (
     SLOWDOWN,
-    protocol_column,
-    selection_answer,
-    show_selectors,
+    candidate_table,
+    geometric_mean,
+    matrix_table,
+    show_winners,
+    what_to_use,
 )
 from perfatlas.solver.selection.evaluation import MIN_FAMILIES
+from perfatlas.solver.selection.judging.choosers import CHOOSERS
+from perfatlas.solver.selection.judging.outcomes import join_outcomes
+from perfatlas.solver.selection.judging.scores import ALL, LONG, make_choices, score
+from perfatlas.solver.selection.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.selection.protocol import MIN_MATRICES
-from perfatlas.solver.selection.selector import MAX_SLOWDOWN, SELECTOR_VARIABLE
+from perfatlas.solver.sweep.candidates.schedule import CONVERGED, MAX_FORWARD_ERROR
+from perfatlas.solver.sweep.protocol import STOPPED
 
-LARGE_FORWARD_ERROR = 0.01
-ALWAYS = "slowdown if always used (×)"
+Tables = dict[str, pd.DataFrame]
+ORIGINS = {"real": False, "generated": True}
+RIGHT_HAND_SIDES = {"ones": "b = A·1", "random": "b = A·(a random vector)", "file": "each matrix's own b"}
 
 
-def _preconditioners(timings: pd.DataFrame, winners: pd.DataFrame) -> pd.DataFrame:
-    """How each preconditioner fares with its fastest kernel."""
-    converged = timings[timings["converged"]]
-    seconds = converged.pivot_table("seconds", "matrix", "preconditioner", "min").reindex(
-        columns=PRECONDITIONERS
+def _show_corpus(section: Section) -> None:
+    corpus = shipped_corpus()
+    outcomes = join_outcomes(corpus.timings, corpus.features)
+    choices = pd.concat([corpus.choices, make_choices(outcomes, (), folds=2, seed=0)])
+    scores, counts = score(choices, seed=0), corpus.timings.groupby("synthetic")["matrix"].nunique()
+    real = scores[scores["origin"] == "real"]
+    long = real.loc[real["size_class"] == LONG, "matrices"].max()
+    section.answer(
+        f"Shipped timings of {long} real matrices that take {LONG}: {what_choosing_saves(real, LONG)}"
     )
-    slowdown = seconds.div(seconds.min(axis=1), axis=0).fillna(MAX_SLOWDOWN).clip(upper=MAX_SLOWDOWN)
-
-    def matrices(rows: pd.DataFrame) -> pd.Series:
-        return rows.groupby("preconditioner")["matrix"].nunique().reindex(PRECONDITIONERS, fill_value=0)
-
-    table = {
-        "fastest on": matrices(winners),
-        "converges on": matrices(converged),
-        "set-up fails on": matrices(timings[timings["status"] == "setup_failed"]),
-        ALWAYS: np.exp(np.log(slowdown).mean()).round(2),
-    }
-    return pd.DataFrame(table).rename_axis("preconditioner").reset_index()
-
-
-def _matrices(timings: pd.DataFrame, winners: pd.DataFrame) -> pd.DataFrame:
-    sizes = timings.drop_duplicates("matrix").set_index("matrix")
-    best = winners.set_index("matrix").reindex(sizes.index)
-    table = {
-        "rows": sizes["rows"],
-        "non-zeros": sizes["nonzeros"],
-        "preconditioner": best["preconditioner"].fillna("no choice converges"),
-        "SpMV": best["spmv"],
-        "time (ms)": (1000 * best["seconds"]).round(3),
-        "near-ties": (timings.groupby("matrix")["near_tie"].sum() - 1).clip(lower=0),
-        "iterations": best["iterations"].astype("Int64"),
-        "forward error": best["forward_error"],
-    }
-    return pd.DataFrame(table, index=sizes.index).reset_index()
-
-
-def _show_winners(section: Section, winners: pd.DataFrame) -> None:
-    figure, axes = new_figure()
-    for name, colour, marker in zip(PRECONDITIONERS, COLOURS, MARKERS, strict=False):
-        if len(won := winners[winners["preconditioner"] == name]):
-            axes.scatter(won["nonzeros"], won["seconds"], 22, colour, marker=marker, label=name, linewidths=0)
-    axes.set(xscale="log", yscale="log", xlabel="non-zeros", ylabel="fastest time to solution (s)")
-    figure.legend(title="preconditioner", loc="outside right upper")
-    section.figure(
-        "winners",
-        figure,
-        winners[["matrix", "nonzeros", "seconds", "preconditioner", "spmv"]],
-        "Each solvable matrix, marked by the preconditioner that solves it fastest, set-up included.",
-        [HoverPoints(axes, winners["nonzeros"], winners["seconds"], winners["matrix"].tolist())],
+    section.heading("Shipped results: what it pays to choose")
+    section.text(
+        f"The config names no matrices, so these results come with perfatlas. The {len(outcomes.candidates)} "
+        f"methods of perfatlas solve were timed on {counts[False]} real matrices and {counts[True]} "
+        f"generated problems, on one core of an {corpus.timings['cpu_model'].iloc[0]}. {CREDIT}."
+    )
+    show_scores(section, real, "shipped-scores")
+    show_profile(section, choices[~choices["synthetic"]], real, "shipped-profile")
+    show_winners(section, outcomes[~outcomes.known["synthetic"].to_numpy()], "shipped-winners")
+    section.synthetic = True
+    show_scores(section, scores[scores["origin"] == "generated"], "shipped-generated-scores")
+    section.heading("A demonstration on synthetic matrices")
+    section.text(
+        "The rest was measured by this run. To study your own matrices, list them under solver.matrices."
     )
 
 
-def _show_sweep(section: Section, timings: pd.DataFrame, cpu_model: str) -> None:
-    winners = timings[timings["best"]]
-    total = timings["matrix"].nunique()
-    section.heading("What is fastest")
-    if winners.empty:
-        section.answer(f"No implementation converges on any of the {total} matrices. Try perfatlas solve.")
-    else:
-        table = _preconditioners(timings, winners)
-        safest = table.loc[table[ALWAYS].idxmin()]
-        section.answer(
-            f"GMRES solves {len(winners)} of {total} matrices. The best single preconditioner is "
-            f"{safest['preconditioner']}, the fastest on {safest['fastest on']}; always using it takes "
-            f"{safest[ALWAYS]:.1f}× the fastest time (geometric mean, a failure counting {MAX_SLOWDOWN:g}×)."
+def _show_origin(section: Section, tables: Tables, origin: str, leads: bool) -> None:
+    """The real matrices, or the generated ones. Only those that lead give the answers."""
+    section.synthetic = ORIGINS[origin]
+    timings, choices = (
+        tables[name][tables[name]["synthetic"] == ORIGINS[origin]] for name in ("candidates", "choices")
+    )
+    outcomes, timed = join_outcomes(timings, tables["features"]), timings["matrix"].nunique()
+    say, prefix = (section.answer, "") if leads else (section.text, f"{origin}-")
+    noun = "synthetic matrices" if ORIGINS[origin] else "matrices"
+    section.heading("What is fastest" if leads else f"What is fastest on the {noun}")
+    if not outcomes:
+        say(
+            f"No candidate solves any of the {timed} {noun} accurately. Try perfatlas solve, or "
+            "`candidates: [ours]`."
         )
-        section.metric(
-            "best time, geometric mean (ms)", "oracle", 1000 * np.exp(np.log(winners["seconds"]).mean())
-        )
-        section.table(
-            "preconditioners", table, f"Counts of matrices, timed on {cpu_model}. Slowdown is {SLOWDOWN}."
-        )
-        _show_winners(section, winners)
-    section.metric("solvable matrices (%)", "oracle", 100 * len(winners) / total)
-    if inexact := int((winners["forward_error"] > LARGE_FORWARD_ERROR).sum()):
-        section.note(
-            f"On {inexact} of {len(winners)} matrices the winner meets the tolerance, yet its x is more "
-            f"than {LARGE_FORWARD_ERROR:.0%} from the true one: these are ill-conditioned or singular."
-        )
+        return
+    say(what_to_use(outcomes, timed, noun))
     section.table(
-        "matrices", _matrices(timings, winners), "The fastest implementation for each matrix, b = A·1."
+        f"{prefix}candidates", candidate_table(outcomes), f"Counts of matrices. Slowdown is {SLOWDOWN}."
     )
-
-
-def _show_selection(section: Section, summary: pd.DataFrame, tables: Path) -> None:
-    section.heading("Choosing without timing")
-    compared = "selector" in summary and "recommended" in set(summary["selector"])
-    if compared:
-        section.answer(selection_answer(summary))
+    show_winners(section, outcomes, f"{prefix}winners")
+    scores = tables["scores"][tables["scores"]["origin"] == origin]
+    section.heading("Choosing without timing" if leads else f"Choosing for the {noun}")
+    if saving := what_choosing_saves(scores):
+        say(f"On synthetic data: {saving}" if section.synthetic and not leads else saving)
     else:
         section.note(
-            f"Too little data to compare selectors: that takes solvable matrices of {MIN_FAMILIES} families."
+            f"Too little data to judge a selector: that takes features of {MIN_FAMILIES} solvable families."
         )
+    show_scores(section, scores, f"{prefix}scores")
+    show_profile(section, choices, scores, f"{prefix}profile")
+
+
+def _show_matrices(section: Section, tables: Tables, config: SolverConfig, cpu_model: str) -> None:
+    timings = tables["candidates"]
+    converged, timed = timings[timings["status"] == CONVERGED], timings["matrix"].nunique()
+    section.heading("Each matrix")
+    made = (
+        f" Ours were timed on {cpu_model}, with {RIGHT_HAND_SIDES[config.right_hand_side]}."
+        if cpu_model
+        else ""
+    )
+    section.table("matrices", matrix_table(timings), f"The fastest accurate candidate for each matrix.{made}")
+    if inexact := converged["matrix"].nunique() - timings.loc[timings["accurate"], "matrix"].nunique():
+        section.note(
+            f"On {inexact} of {timed} matrices a candidate meets the tolerance, yet no x is known to be "
+            f"within {MAX_FORWARD_ERROR:.0%} of the true one. These are ill-conditioned or singular, and "
+            "are left out above."
+        )
+    if cpu_model and config.stopping == "early" and (timings["status"] == STOPPED).any():
+        section.text(
+            "Runs that could not win were stopped early. Set solver.stopping to screened to let them finish."
+        )
+    section.metric("solvable matrices (%)", "oracle", 100 * converged["matrix"].nunique() / timed)
+    if len(converged):
+        best = geometric_mean(converged.groupby("matrix")["seconds"].min())
+        section.metric("best time, geometric mean (ms)", "oracle", 1000 * best)
+    for row in tables["scores"].to_dict("records"):
+        if row["chooser"] in CHOOSERS and row["origin"] == row["size_class"] == ALL:
+            section.metric("slowdown with own cost (×)", label_of(row["chooser"]), row[MEASURE])
+
+
+def _show_the_24(section: Section, summary: pd.DataFrame, protocol: pd.DataFrame) -> None:
+    section.heading("The paper's 24, judged by the residual as in the paper")
     if len(summary):
-        show_selectors(section, summary)
+        section.table(
+            "selectors",
+            selector_table(summary),
+            f"{summary['matrices'].iloc[0]} matrices on which one of the 24 converges, with families held "
+            "out. A near-tie counts as right. Slowdown is against the fastest of the 24.",
+        )
     for row in summary.to_dict("records"):
         section.metric("slowdown on held-out families (×)", LABELS[row["selector"]], row["slowdown"])
         section.metric("picks that do not converge (%)", LABELS[row["selector"]], 100 * row["not_converging"])
-    if (tables / SELECTOR_FILE).exists():
-        section.text(
-            f"A selector trained on all these timings is in {tables / SELECTOR_FILE}. To use it in place "
-            f"of the shipped one, give it to advise or solve as --selector, or set {SELECTOR_VARIABLE}."
-        )
-    else:
-        section.note(
-            f"Too little data to train a selector: that takes {MIN_TRAINING_MATRICES} solvable matrices."
-        )
-
-
-def _show_protocol(section: Section, protocol: pd.DataFrame) -> None:
-    section.heading("The paper's protocol")
     if protocol.empty:
         section.note(
             f"Too little data for the paper's 4:1 split: that takes {MIN_MATRICES} solvable matrices."
@@ -152,18 +155,32 @@ def _show_protocol(section: Section, protocol: pd.DataFrame) -> None:
 
 def describe(config: SolverConfig, tables: Path, section: Section) -> None:
     stored = {name: table.read(tables / f"{name}.parquet") for name, table in FORMATS.items()}
-    timings, about = stored["implementations"]
-    section.synthetic = about["synthetic"]
+    frames, about = {name: frame for name, (frame, _) in stored.items()}, stored["candidates"][1]
+    if not config.has_own_data():
+        _show_corpus(section)
+    synthetic = frames["candidates"].groupby("matrix")["synthetic"].first()
+    section.synthetic = mostly_synthetic = bool(synthetic.mean() > 0.5)
     for note in about["notes"]:
         section.note(note)
-    if timings.empty:
+    if synthetic.empty:
         section.answer("No matrix could be timed; the list of failures says why.")
         return
-    _show_sweep(section, timings, about["cpu_model"])
-    if config.stopping == "early":
-        section.text(
-            "Runs that could not win were stopped early, and count here as not converging, which overstates "
-            "the price of a poor pick. Set solver.stopping to screened to let them finish."
+    for place, origin in enumerate(name for name, flag in ORIGINS.items() if flag in set(synthetic)):
+        _show_origin(section, frames, origin, leads=not place)
+    section.synthetic = mostly_synthetic
+    if synthetic.nunique() > 1:
+        section.note(
+            f"What follows rests on all {len(synthetic)} matrices, of which {synthetic.sum()} are synthetic."
         )
-    _show_selection(section, stored["selectors"][0], tables)
-    _show_protocol(section, stored["protocol"][0])
+    _show_matrices(section, frames, config, about["cpu_model"])
+    for file, what in (
+        (RANKER_FILE, "A ranker of solve's methods"),
+        (SELECTOR_FILE, "A selector among the 24"),
+    ):
+        if (tables / file).exists():
+            section.text(
+                f"{what}, trained on all these timings, is in {tables / file}. To use it in place of the "
+                f"shipped one, give it to advise or solve as --selector, or set {SELECTOR_VARIABLE}."
+            )
+    if len(frames["implementations"]):
+        _show_the_24(section, frames["selectors"], frames["protocol"])

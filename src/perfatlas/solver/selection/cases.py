@@ -1,13 +1,17 @@
 """Timings and descriptions side by side, as the arrays that every selector learns from and is judged on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from perfatlas.solver.matrices.names import family
-from perfatlas.solver.selection.selector import GRID, IMPLEMENTATIONS, MAX_SLOWDOWN
+from perfatlas.solver.selection.descriptions import DESCRIPTIONS, SHIPPED
+from perfatlas.solver.selection.ranker import MAX_SLOWDOWN
+from perfatlas.solver.selection.selector import GRID, IMPLEMENTATIONS
+from perfatlas.solver.sweep.candidates.schedule import MAX_FORWARD_ERROR
+from perfatlas.solver.sweep.timings import shipped_timings
 
 Indices = NDArray[np.int64]
 
@@ -21,12 +25,20 @@ class Cases:
     """Matrices × implementations; infinite where it did not converge or was stopped."""
     near_tie: NDArray[np.bool_]
     """Matrices × implementations: the best, and those that the timings cannot tell from it."""
+    accurate: NDArray[np.bool_]
+    """Matrices × implementations: whether x, and not only the residual, was good."""
 
     def __len__(self) -> int:
         return len(self.seconds)
 
     def __getitem__(self, chosen: Indices | NDArray[np.bool_]) -> "Cases":
-        return Cases(self.descriptions.iloc[chosen], self.seconds[chosen], self.near_tie[chosen])
+        rows = self.descriptions.iloc[chosen]
+        return Cases(rows, self.seconds[chosen], self.near_tie[chosen], self.accurate[chosen])
+
+    def by_accuracy(self) -> "Cases":
+        """With each answer that is not accurate as a failure, and without the matrices that have no other."""
+        cases = replace(self, seconds=np.where(self.accurate, self.seconds, np.inf))
+        return cases[cases.solvable]
 
     @property
     def names(self) -> NDArray[np.str_]:
@@ -65,8 +77,15 @@ def join_cases(timings: pd.DataFrame, descriptions: pd.DataFrame) -> Cases:
     described = descriptions[descriptions["matrix"].isin(timings["matrix"])]
     described = described.drop_duplicates("matrix").sort_values("matrix", ignore_index=True)
     converged = timings[timings["converged"].astype(bool)]
+    converged = converged.assign(accurate=converged["forward_error"] <= MAX_FORWARD_ERROR)
     return Cases(
         described,
         _by_implementation(converged, described["matrix"], "seconds", np.inf),
         _by_implementation(converged, described["matrix"], "near_tie", False),
+        _by_implementation(converged, described["matrix"], "accurate", False),
     )
+
+
+def shipped_cases() -> Cases:
+    """Our timings and descriptions of real matrices from the SuiteSparse collection."""
+    return join_cases(shipped_timings().frame, DESCRIPTIONS.read(SHIPPED)[0])

@@ -15,43 +15,32 @@ from perfatlas.solver.selection.selector import Selector, train_selector
 
 @dataclass(frozen=True)
 class Contender:
-    label: str
-    role: str
-    """A key of the figures' ROLE_COLOURS."""
     costs: tuple[str, ...]
     """The descriptions' columns of seconds that it pays."""
     pick: Callable[[Training, Cases, Cases], Indices]
 
 
 def train_on(cases: Cases, seed: int, probes: bool = True) -> Selector:
+    """From the accurate answers. With none at all, there is only the residual to go by."""
+    cases = cases.by_accuracy() or cases
     return train_selector(cases.descriptions, cases.slowdown, cases.families, seed, probes)
 
 
 CONTENDERS = {
-    "single_best": Contender(
-        "single best choice", "baseline", (), lambda _, train, test: single_best(train, test)
-    ),
+    "single_best": Contender((), lambda _, train, test: single_best(train, test)),
     "cnn_image_1": Contender(
-        "paper's CNN, image 1",
-        "paper",
         ("image_1_seconds",),
-        lambda training, train, test: training.predictions(train, test, image=1)[-1],
+        lambda training, train, test: training.predictions(train, test.descriptions, image=1)[-1],
     ),
     "cnn_image_2": Contender(
-        "paper's CNN, image 2",
-        "paper",
         ("image_2_seconds",),
-        lambda training, train, test: training.predictions(train, test, image=2)[-1],
+        lambda training, train, test: training.predictions(train, test.descriptions, image=2)[-1],
     ),
     "features_only": Contender(
-        "ours, without probes",
-        "recommended",
         ("feature_seconds",),
         lambda training, train, test: train_on(train, training.seed, probes=False).pick(test.descriptions),
     ),
     "recommended": Contender(
-        "ours",
-        "recommended",
         ("feature_seconds", "probe_seconds"),
         lambda training, train, test: train_on(train, training.seed).pick(test.descriptions),
     ),

@@ -28,7 +28,7 @@ COLD_SECONDS = 0.1
 T = TypeVar("T")
 
 
-def _timed(work: Callable[[], T]) -> tuple[T, float]:
+def timed(work: Callable[[], T]) -> tuple[T, float]:
     for _ in range(2):
         start = time.thread_time()
         result = work()
@@ -40,10 +40,10 @@ def _timed(work: Callable[[], T]) -> tuple[T, float]:
 def describe(name: str, A: csr_array, image_size: int) -> dict[str, Any]:
     """One matrix's COLUMNS. All but the COSTS, which are CPU seconds, depend on the matrix alone."""
     A = checked_matrix(A)
-    features, feature_seconds = _timed(lambda: matrix_features(A))
-    probes, probe_seconds = _timed(lambda: probe_values(A, default_right_hand_side(A)))
-    image_1, image_1_seconds = _timed(lambda: resized_image(A, image_size))
-    image_2, image_2_seconds = _timed(lambda: block_image(A, image_size))
+    features, feature_seconds = timed(lambda: matrix_features(A))
+    probes, probe_seconds = timed(lambda: probe_values(A, default_right_hand_side(A)))
+    image_1, image_1_seconds = timed(lambda: resized_image(A, image_size))
+    image_2, image_2_seconds = timed(lambda: block_image(A, image_size))
     side = min(PATTERN_SIZE, A.shape[0])
     pattern = np.bincount(nonzero_blocks(A, side), minlength=side * side) > 0
     images = {

@@ -1,6 +1,7 @@
 """Every selector, judged on matrix families that it has never seen."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,27 +65,37 @@ def held_out_picks(cases: Cases, picker: Picker, folds: int, seed: int) -> Indic
     picks = np.zeros(len(cases), np.int64)
     for fold in np.unique(fold_of):
         train, test = cases[fold_of != fold], cases[fold_of == fold]
-        blank = Cases(test.descriptions, np.full_like(test.seconds, np.inf), np.zeros_like(test.near_tie))
+        nothing = np.zeros_like(test.near_tie)
+        blank = Cases(test.descriptions, np.full_like(test.seconds, np.inf), nothing, nothing)
         picks[fold_of == fold] = picker(train, blank)
     return picks
 
 
+def family_means(values: pd.DataFrame, families: Any, seed: int) -> pd.DataFrame:
+    """A row for each column of `values`, with its mean (the column "") and an interval, `_low` to `_high`.
+
+    Families are resampled whole: their members are too alike to count as separate evidence.
+    """
+    by_family = values.groupby(np.asarray(families))
+    sums, sizes = by_family.sum().to_numpy(), by_family.count().to_numpy(float)
+    drawn = np.random.default_rng(seed).multinomial(len(sums), np.ones(len(sums)) / len(sums), RESAMPLES)
+    means, counts = values.mean().to_numpy(), drawn @ sizes
+    resampled = np.where(counts > 0, drawn @ sums / np.maximum(counts, 1), means)
+    tail = (1 - CONFIDENCE) / 2
+    low, high = np.quantile(resampled, [tail, 1 - tail], axis=0)
+    return pd.DataFrame({"": means, "_low": low, "_high": high}, values.columns)
+
+
 def _summary(judged: pd.DataFrame, seed: int) -> dict[str, float]:
     values = judged[list(SHARES)].astype(float).join(np.log(judged[list(RATIOS)]))
-    by_family = values.groupby(judged["family"])
-    sums, sizes = by_family.sum(skipna=False).to_numpy(), by_family.size().to_numpy()
-    # Families are resampled whole: their members are too alike to count as separate evidence.
-    drawn = np.random.default_rng(seed).multinomial(len(sizes), np.ones(len(sizes)) / len(sizes), RESAMPLES)
-    tail = (1 - CONFIDENCE) / 2
-    low, high = np.quantile(drawn @ sums / (drawn @ sizes)[:, np.newaxis], [tail, 1 - tail], axis=0)
+    values.loc[:, values.isna().any()] = np.nan  # a cost that is known of only some matrices
     summary = {
         "matrices": len(judged),
-        "families": len(sizes),
+        "families": judged["family"].nunique(),
         "cost_seconds": judged["cost_seconds"].median(),
     }
-    for measure, *figures in zip(values, values.mean(skipna=False), low, high, strict=True):
-        names = (measure, f"{measure}_low", f"{measure}_high")
-        summary |= dict(zip(names, np.exp(figures) if measure in RATIOS else figures, strict=True))
+    for measure, figures in family_means(values, judged["family"], seed).iterrows():
+        summary |= (np.exp(figures) if measure in RATIOS else figures).add_prefix(str(measure)).to_dict()
     return summary
 
 

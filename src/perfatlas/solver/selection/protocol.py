@@ -22,14 +22,14 @@ class Training:
     batch: int
     seed: int
 
-    def predictions(self, train: Cases, test: Cases, image: int, each_step: bool = False) -> Indices:
-        """The CNN's picks for `test`, a row for each step or for the last alone."""
+    def predictions(self, train: Cases, test: pd.DataFrame, image: int, each_step: bool = False) -> Indices:
+        """The CNN's picks for the images in `test`, a row for each step or for the last alone."""
         from perfatlas.solver.selection.cnn import train_and_predict  # imports TensorFlow
 
         return train_and_predict(
             images_of(train.descriptions, image),
             train.best,
-            images_of(test.descriptions, image),
+            images_of(test, image),
             classes=len(IMPLEMENTATIONS),
             steps=self.steps,
             batch=self.batch,
@@ -65,7 +65,7 @@ def run_protocol(cases: Cases, training: Training) -> pd.DataFrame:
     test, train = (cases[part] for part in np.split(order, [round(TEST_SHARE * len(cases))]))
     rows = []
     for image in IMAGES:
-        picks = training.predictions(train, test, image, each_step=True)
+        picks = training.predictions(train, test.descriptions, image, each_step=True)
         accuracy = (picks == test.best).mean(axis=1)
         kept = int(accuracy.argmax())
         sizes = {"image": image, "train": len(train), "test": len(test), "kept_step": kept + 1}

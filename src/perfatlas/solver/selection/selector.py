@@ -1,11 +1,7 @@
-"""Our selector: forests that predict each implementation's slowdown, and the file that holds them."""
+"""Our selector among the paper's 24: forests that predict each one's slowdown from features and probes."""
 
-import json
 import os
-import zipfile
-import zlib
 from dataclasses import dataclass, fields
-from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,9 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas import __version__
-from perfatlas.core.errors import InputError
-from perfatlas.core.files import atomic_file
 from perfatlas.core.folders import PACKAGE
 from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
 from perfatlas.solver.selection.features import FEATURES
@@ -27,16 +20,13 @@ from perfatlas.solver.selection.inputs import (
     preconditioner_inputs,
     stacked,
 )
+from perfatlas.solver.selection.model_files import SELECTOR_KIND, load_model, save_model
 from perfatlas.solver.selection.probes import PROBE_COLUMNS
 
 IMPLEMENTATIONS = tuple(product(PRECONDITIONERS, SPMV_KERNELS))
 GRID = (len(PRECONDITIONERS), len(SPMV_KERNELS))
-MAX_SLOWDOWN = 100.0
 
-KIND, VERSION = "solver-selector", 1
 SHIPPED = PACKAGE / "solver" / "shipped" / "selector.npz"
-SELECTOR_VARIABLE = "PERFATLAS_SELECTOR"
-MAX_BYTES = 10**9
 PARTS = ("preconditioner", "spmv")
 LEAF_SIZES = {"preconditioner": 3, "spmv": 20}  # kernels differ by little more than the timings' noise
 
@@ -64,15 +54,12 @@ class Selector:
         return self.slowdowns(described).reshape(-1, len(IMPLEMENTATIONS)).argmin(axis=1)
 
     def save(self, path: Path, **about: Any) -> None:
-        stamp = {"kind": KIND, "format_version": VERSION, "package_version": __version__}
         arrays = {
             f"{part}.{name}": array
             for part, forest in self.forests.items()
             for name, array in vars(forest).items()
         }
-        text = json.dumps(self.about | about | stamp, sort_keys=True)
-        with atomic_file(path) as partial, partial.open("wb") as file:
-            np.savez_compressed(file, about=np.array(text), **arrays)
+        save_model(path, SELECTOR_KIND, self.about | about, arrays)
 
 
 def _inputs(described: Described, probes: bool) -> dict[str, Columns]:
@@ -109,16 +96,7 @@ def train_selector(
     )
 
 
-def _parse(stored: Any, path: Path) -> Selector:
-    if sum(member.file_size for member in stored.zip.infolist()) > MAX_BYTES:
-        raise InputError(f"{path}: unpacks to more than the limit of {MAX_BYTES:,} bytes for a selector.")
-    about = json.loads(str(stored["about"]))
-    if about["kind"] != KIND:
-        raise ValueError
-    if about["format_version"] > VERSION:
-        raise InputError(
-            f"{path}: this selector's format is newer than this perfatlas reads. Upgrade perfatlas."
-        )
+def _parse(stored: Any, about: dict[str, Any]) -> Selector:
     if not (
         isinstance(about["families"], list) and all(about.get(key, 1) > 0 for key in ("restart", "rtol"))
     ):
@@ -132,34 +110,6 @@ def _parse(stored: Any, path: Path) -> Selector:
     return Selector(forests, about)
 
 
-@lru_cache(maxsize=4)
-def _load(path: Path, _stamp: tuple[int, ...]) -> Selector:
-    with path.open("rb") as file:
-        try:
-            return _parse(np.lib.npyio.NpzFile(file, allow_pickle=False), path)
-        except InputError:
-            raise
-        except (
-            ValueError,
-            LookupError,
-            TypeError,
-            EOFError,
-            OSError,
-            RuntimeError,
-            zipfile.BadZipFile,
-            zlib.error,
-        ):
-            raise InputError(
-                f"{path}: not a selector, or a damaged one. The workflow writes selectors as "
-                "results/solver/analysis/VARIANT/tables/selector.npz."
-            ) from None
-
-
 def load_selector(path: str | os.PathLike[str] | None = None) -> Selector:
-    """The selector at `path`; without one, that named by PERFATLAS_SELECTOR, or else the shipped one."""
-    chosen = Path(path or os.environ.get(SELECTOR_VARIABLE) or SHIPPED).expanduser()
-    if not chosen.is_file():
-        origin = "" if path else f" (from {SELECTOR_VARIABLE})"
-        raise InputError(f"{chosen}{origin}: no such selector file.")
-    status = chosen.stat()
-    return _load(chosen, (status.st_ino, status.st_size, status.st_mtime_ns))
+    """The selector at `path` or in PERFATLAS_SELECTOR. Without one there, the shipped one."""
+    return load_model(path, SELECTOR_KIND, SHIPPED, _parse)

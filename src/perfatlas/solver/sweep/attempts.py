@@ -1,30 +1,22 @@
-"""One timed solve of A x = A·1."""
+"""One timed solve of one of the paper's 24."""
 
-import numpy as np
-from scipy import sparse
-
-from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov import gmres as krylov
-from perfatlas.solver.krylov.operands import checked_matrix, checked_vector
+from perfatlas.solver.matrices.exercises import Exercise
 from perfatlas.solver.sweep.protocol import STOPPED, Protocol, Trial
 from perfatlas.solver.sweep.stopping import TOO_SLOW, Progress, reason_to_stop
 
 
 class Bench:
-    """A matrix that is ready to be timed. One that cannot be raises `InputError`."""
+    """An exercise that is ready to be timed."""
 
-    def __init__(self, matrix: sparse.csr_array, protocol: Protocol) -> None:
-        self.matrix, self.protocol = checked_matrix(matrix), protocol
-        rows = self.matrix.shape[0]
-        self.b = checked_vector(self.matrix @ np.ones(rows), rows)
-        if not self.b.any():
-            raise InputError("every row sums to zero, so b = A·1 is zero and there is nothing to solve.")
+    def __init__(self, exercise: Exercise, protocol: Protocol) -> None:
+        self.exercise, self.protocol = exercise, protocol
         self.start("none", "rows", protocol.time_limit).advance(protocol.restart)  # warms threads and caches
 
     def start(self, preconditioner: str, spmv: str, seconds: float) -> krylov.GmresRun:
         return krylov.GmresRun(
-            self.matrix,
-            self.b,
+            self.exercise.A,
+            self.exercise.b,
             preconditioner,
             spmv,
             restart=self.protocol.restart,
@@ -42,8 +34,6 @@ class Bench:
         result = solve.result() if stopped else solve.finish()
         if result.status == "time_limit" and deadline and deadline < self.protocol.time_limit:
             stopped = TOO_SLOW
-        with np.errstate(over="ignore"):
-            forward_error = float(np.sqrt(np.mean((result.x - 1) ** 2)))
         return Trial(
             preconditioner,
             spmv,
@@ -52,7 +42,7 @@ class Bench:
             result.solve_seconds,
             result.iterations,
             result.residual,
-            forward_error,
+            self.exercise.error_of(result.x),
             stopped or result.reason,
         )
 

@@ -4,7 +4,7 @@ import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TIMINGS_KIND, DESCRIPTIONS_KIND = "solver-timings", "solver-descriptions"
+CANDIDATES_KIND, FEATURES_KIND = "solver-candidate-timings", "solver-matrix-features"
+OUR_FEATURES = "ours"
 # These say which solves were timed. The other settings say only how patiently.
-MATCHED_SETTINGS = ("restart", "rtol", "threads")
+MATCHED_SETTINGS = ("restart", "rtol", "threads", "right_hand_side")
 PATIENCE = ("time_limit", "max_restarts", "repeats", "repeat_seconds")
 
 
@@ -55,6 +57,10 @@ class Stored:
     def age(self) -> int:
         """Less for a newer method. A table that names no versions was made by the first of each."""
         return sum(1 - version for version in self.about.get("methods", {}).values())
+
+    def lacking(self, codes: Mapping[str, str]) -> list[str]:
+        """Those of these candidates, each with a digest of its code, that it does not hold."""
+        return [name for name, code in codes.items() if self.about.get("candidates", {}).get(name) != code]
 
     def rows(self) -> "pd.DataFrame":
         from perfatlas.core.tables import read_parquet
@@ -122,7 +128,8 @@ def _two_matrices(first: Stored, second: Stored) -> InputError:
 
 
 def _settings(protocol: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key} {protocol[key]:g}" for key in MATCHED_SETTINGS)
+    settings = Protocol(**protocol)
+    return ", ".join(f"{key} {getattr(settings, key)}" for key in MATCHED_SETTINGS)
 
 
 def _impatience(timing: Stored) -> list[float]:
@@ -133,10 +140,16 @@ def _impatience(timing: Stored) -> list[float]:
 def _seconds(timing: Stored) -> list[float]:
     """The best time, and then the others. A busy machine only ever adds to them."""
     rows = timing.rows()
-    return [*sorted(rows["seconds"][rows["converged"]]), math.inf, *sorted(rows["seconds"])]
+    return [
+        *sorted(rows["seconds"][rows["status"] == "converged"]),
+        math.inf,
+        *sorted(rows["seconds"].dropna()),
+    ]
 
 
-def _preferred(rivals: list[Stored], wanted: Mapping[str, Any], cpu_models: Sequence[str]) -> Stored:
+def _preferred(
+    rivals: list[Stored], wanted: Mapping[str, Any], codes: Mapping[str, str], cpu_models: Sequence[str]
+) -> Stored:
     """Of one matrix's timings, by the rule in docs/solver-data.md."""
     rivals = _least(rivals, lambda each: cpu_models.index(each.about["cpu_model"]), lambda each: each.place)
     if other := next(
@@ -146,6 +159,7 @@ def _preferred(rivals: list[Stored], wanted: Mapping[str, Any], cpu_models: Sequ
     return _least(
         rivals,
         lambda each: each.age,
+        lambda each: len(each.lacking(codes)),
         lambda each: "failed" in each.about,
         lambda each: each.about["protocol"] != wanted,
         _impatience,
@@ -153,28 +167,48 @@ def _preferred(rivals: list[Stored], wanted: Mapping[str, Any], cpu_models: Sequ
     )[0]
 
 
-def imported_timings(config: SolverConfig, sources: Sequence[MatrixSource]) -> dict[str, Stored]:
-    """For each matrix that was timed elsewhere as `config` asks, where its timings are."""
-    if not config.measurements:
-        return {}
-    if not (stored := _stored(config, TIMINGS_KIND)):
-        raise InputError("solver.measurements: no timings there. Give a copy of results/solver/measurements.")
-    wanted = asdict(Protocol.of(config))
-    usable = [
+def _usable(config: SolverConfig, kind: str) -> list[Stored]:
+    wanted = _settings(Protocol.of(config).settings)
+    return [
         each
-        for each in stored
-        if all(each.about["protocol"][key] == wanted[key] for key in MATCHED_SETTINGS)
+        for each in _stored(config, kind)
+        if _settings(each.about["protocol"]) == wanted
         and is_cpu_model(each.about["cpu_model"], config.cpu_model)
     ]
-    if not usable and not sources:
-        found = sorted(
-            {f"{_settings(each.about['protocol'])} on {each.about['cpu_model']}" for each in stored}
-        )
-        raise InputError(
-            f"solver.measurements: none was made with {_settings(wanted)} on "
-            f"{config.cpu_model or 'any CPU'}, and there are no matrices to time. "
-            f"They have: {'; '.join(found[:10])}."
-        )
+
+
+def why_none_is_usable(config: SolverConfig) -> str:
+    """For a config that has no matrices of its own, and can use none of its `measurements`."""
+    stored = [*_stored(config, TIMINGS_KIND), *_stored(config, CANDIDATES_KIND)]
+    found = {
+        f"{_settings(each.about['protocol'])} on {each.about['cpu_model']}, of "
+        + ("other candidates" if "candidates" in each.about else "the paper's 24")
+        for each in stored
+    }
+    return (
+        f"solver.measurements: none was made with {_settings(Protocol.of(config).settings)} on "
+        f"{config.cpu_model or 'any CPU'}, of what solver.candidates names, and there are no matrices to "
+        f"time. They have: {'; '.join(sorted(found)[:10])}."
+    )
+
+
+def check_measurements(config: SolverConfig) -> None:
+    if config.measurements and not (_stored(config, TIMINGS_KIND) or _stored(config, CANDIDATES_KIND)):
+        raise InputError("solver.measurements: no timings there. Give a copy of results/solver/measurements.")
+
+
+def imported_timings(
+    config: SolverConfig, sources: Sequence[MatrixSource], codes: Mapping[str, str] | None = None
+) -> dict[str, Stored]:
+    """For each matrix that was timed elsewhere as `config` asks, where its timings are.
+
+    They are those of the paper's 24 or, given `codes`, those of any of these candidates.
+    """
+    wanted = Protocol.of(config).settings
+    if codes is None:
+        usable = _usable(config, TIMINGS_KIND)
+    else:
+        usable = [each for each in _usable(config, CANDIDATES_KIND) if len(each.lacking(codes)) < len(codes)]
     inputs = {source.name: source.fingerprint for source in sources}
     usable = [
         each
@@ -183,12 +217,15 @@ def imported_timings(config: SolverConfig, sources: Sequence[MatrixSource]) -> d
     ]
     counts = Counter(model for model, _ in {(each.about["cpu_model"], each.matrix) for each in usable})
     cpu_models = sorted(counts, key=lambda model: (-counts[model], model))
-    return {matrix: _preferred(rivals, wanted, cpu_models) for matrix, rivals in _by_matrix(usable).items()}
+    return {
+        matrix: _preferred(rivals, wanted, codes or {}, cpu_models)
+        for matrix, rivals in _by_matrix(usable).items()
+    }
 
 
-def _values(description: Stored) -> list[list[Any]]:
+def _values(description: Stored) -> str:
     """All but the costs, which differ from run to run."""
-    return description.rows().filter(regex="(?<!_seconds)$").to_numpy().tolist()
+    return repr(description.rows().filter(regex="(?<!_seconds)$").to_numpy().tolist())
 
 
 def _cost(description: Stored) -> float:
@@ -196,17 +233,19 @@ def _cost(description: Stored) -> float:
 
 
 def imported_descriptions(
-    config: SolverConfig, sources: Sequence[MatrixSource], timed: Mapping[str, Stored]
+    config: SolverConfig, sources: Sequence[MatrixSource], timed: Mapping[str, Stored], feature_set: str = ""
 ) -> dict[str, Stored]:
     """For each of the `timed` matrices, its description with images of the size that `config` asks for.
 
+    Given a `feature_set`, those features are looked for in place of the description.
     Where descriptions of one name disagree, a matrix among `sources` has none, and so is described here.
     """
     usable = (
         each
-        for each in _stored(config, DESCRIPTIONS_KIND)
+        for each in _stored(config, FEATURES_KIND if feature_set else DESCRIPTIONS_KIND)
         if each.matrix in timed
-        and each.about["image_size"] == config.image_size
+        and each.about.get("feature_set", "") == feature_set
+        and each.about.get("image_size", config.image_size) == config.image_size
         and _same_input(each.fingerprint, timed[each.matrix].fingerprint)
     )
     at_hand, chosen = {source.name for source in sources}, {}

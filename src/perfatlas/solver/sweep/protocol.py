@@ -1,10 +1,10 @@
 """What a sweep is asked to do, and what one of its runs yields."""
 
 import math
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import MISSING, dataclass, fields
+from typing import Any, Self
 
-from perfatlas.solver.config import SolverConfig, Stopping
+from perfatlas.solver.config import RightHandSide, SolverConfig, Stopping
 
 STOPPED = "stopped"
 
@@ -21,10 +21,21 @@ class Protocol:
     stopping: Stopping
     repeats: int
     repeat_seconds: float
+    right_hand_side: RightHandSide = "ones"
+    generator_seed: int = 0
+    """0 unless the solution is random."""
 
     @classmethod
     def of(cls, config: SolverConfig) -> Self:
-        return cls(**{field.name: getattr(config, field.name) for field in fields(cls)})
+        values = {field.name: getattr(config, field.name) for field in fields(cls)}
+        values["generator_seed"] *= config.right_hand_side == "random"
+        return cls(**values)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """As paths and tables record them: without those that are at their default."""
+        defaults = {field.name: field.default for field in fields(self) if field.default is not MISSING}
+        return {name: value for name, value in vars(self).items() if value != defaults.get(name)}
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,10 @@ from perfatlas.core.tables import TableFormat
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.matrices.names import family
 from perfatlas.solver.matrices.sources import MatrixSource, list_sources
+from perfatlas.solver.sweep.candidates.chosen import chosen_candidates
 from perfatlas.solver.sweep.imported import TIMINGS_KIND, Stored, imported_timings
 from perfatlas.solver.sweep.protocol import Protocol
 from perfatlas.solver.versions import TIMING
-
-__all__ = ["TIMINGS", "Timings", "family", "load_timings", "shipped_timings", "write_timings"]
 
 TIMINGS = TableFormat(TIMINGS_KIND)
 SHIPPED = PACKAGE / "solver" / "shipped" / "timings.parquet"
@@ -83,31 +82,38 @@ def write_timings(
         _frame([{**shared, **row} for row in rows]),
         **source.stamp(TIMING),
         synthetic=source.synthetic,
-        protocol=asdict(protocol),
+        protocol=protocol.settings,
         cpu_model=cpu_model,
         **metadata,
     )
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     more = len(names) - NAMES_SHOWN
     return ", ".join(names[:NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
-def _of_one_cpu(frame: pd.DataFrame) -> Timings:
+def of_one_cpu(frame: pd.DataFrame) -> Timings:
     """Keep the CPU model on which most matrices were timed, and say what that leaves out."""
     by_model = {str(model): list(part["matrix"].unique()) for model, part in frame.groupby("cpu_model")}
     kept = max(by_model, key=lambda model: len(by_model[model]), default="")
     notes = [
         f"Timings of different CPU models are not pooled. These results are from {kept}, and leave out "
-        f"{_listed(names)}, timed on {model}. Set solver.cpu_model to time everything on one model."
+        f"{listed(names)}, timed on {model}. Set solver.cpu_model to time everything on one model."
         for model, names in by_model.items()
         if model != kept
     ]
     frame = frame[frame["cpu_model"] == kept].sort_values("matrix", kind="stable", ignore_index=True)
-    if len(frame[["max_restarts", "time_limit", "stopping"]].drop_duplicates()) > 1:
+    if len(frame.filter(["max_restarts", "time_limit", "stopping"]).drop_duplicates()) > 1:
         notes.append("Some timings made elsewhere had other limits; each row of the timings states its own.")
     return Timings(frame, kept, tuple(notes))
+
+
+def made_by(plan: Plan, function: str) -> list[Path]:
+    """The tables that a function of `jobs` left, without the faults."""
+    rules = {job.rule for job in plan.jobs if job.function.endswith(f":{function}")}
+    done = (job for rule in rules for job in plan.completed(rule))
+    return [Path(job.output) for job in done if job.function.endswith(f":{function}")]
 
 
 def read_stored(table: TableFormat, stored: Iterable[Stored]) -> Iterator[pd.DataFrame]:
@@ -121,13 +127,14 @@ def read_stored(table: TableFormat, stored: Iterable[Stored]) -> Iterator[pd.Dat
 
 
 def load_timings(config: SolverConfig, plan: Plan) -> Timings:
-    """All that was timed for `config`, here or elsewhere, on one CPU model."""
-    frames = [TIMINGS.read(Path(job.output))[0] for job in plan.completed("time_matrix")]
-    imported = imported_timings(config, list_sources(config)) if config.measurements else {}
+    """The timings of the paper's 24 for `config`, made here or elsewhere, on one CPU model."""
+    frames = [TIMINGS.read(path)[0] for path in made_by(plan, "time_matrix")]
+    wanted = config.measurements and chosen_candidates(config).paper
+    imported = imported_timings(config, list_sources(config)) if wanted else {}
     frames += read_stored(TIMINGS, imported.values())
-    return _of_one_cpu(pd.concat([frame for frame in frames if len(frame)] or [_frame([])]))
+    return of_one_cpu(pd.concat([frame for frame in frames if len(frame)] or [_frame([])]))
 
 
 def shipped_timings() -> Timings:
     """Our timings of real matrices from the SuiteSparse collection."""
-    return _of_one_cpu(TIMINGS.read(SHIPPED)[0])
+    return of_one_cpu(TIMINGS.read(SHIPPED)[0])

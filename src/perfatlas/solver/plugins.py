@@ -1,0 +1,49 @@
+"""Code of the user's that a config names as `module:function`. The project's folder is searched too."""
+
+import pkgutil
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from perfatlas.core.errors import InputError
+
+NAME = re.compile(r"(?!\d)\w+(\.\w+)*:\w+(\.\w+)*")
+
+
+@contextmanager
+def _searching_the_project() -> Iterator[None]:
+    sys.path.insert(0, folder := str(Path.cwd()))
+    try:
+        yield
+    finally:
+        sys.path.remove(folder)
+
+
+def file_of(name: str, key: str) -> Path:
+    """The file of the module in `name`, which is not run. `key` is the config key, for messages."""
+    if not NAME.fullmatch(name):
+        raise InputError(f"solver.{key}: '{name}' is not of the form module:function, as in mine:solve.")
+    module = name.partition(":")[0]
+    try:
+        with _searching_the_project():
+            found = find_spec(module)
+    except ImportError:
+        found = None
+    if not (found and found.has_location and found.origin):
+        raise InputError(
+            f"solver.{key}: there is no module '{module}' in {Path.cwd()} or among the installed packages. "
+            "Write its name without .py."
+        )
+    return Path(found.origin)
+
+
+def load(name: str, key: str) -> Callable[..., Any]:
+    try:
+        with _searching_the_project():
+            return pkgutil.resolve_name(name)
+    except Exception as error:
+        raise InputError(f"solver.{key}: cannot load '{name}' ({type(error).__name__}: {error}).") from None

@@ -1,0 +1,1 @@
+"""Judging any way of choosing among any candidates as its user would: cost and failures included."""

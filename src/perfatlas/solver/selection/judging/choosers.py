@@ -1,0 +1,172 @@
+"""The ways of choosing that are compared. Each learns from some matrices, and then ranks for others."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from perfatlas.core.errors import InputError
+from perfatlas.solver import plugins
+from perfatlas.solver.krylov.names import PRECONDITIONERS
+from perfatlas.solver.selection import features as description_features
+from perfatlas.solver.selection.cases import Cases, shipped_cases
+from perfatlas.solver.selection.feature_sets import YOUR_COST, YOURS
+from perfatlas.solver.selection.judging.outcomes import Outcomes
+from perfatlas.solver.selection.protocol import Training
+from perfatlas.solver.selection.ranker import MAX_SLOWDOWN, Ranker, train_ranker
+from perfatlas.solver.selection.selector import IMPLEMENTATIONS
+from perfatlas.solver.solving.candidates import CANDIDATES, PAPER
+from perfatlas.solver.solving.choice import is_small
+from perfatlas.solver.solving.system import FEATURES
+
+Array = NDArray[np.float64]
+Ranking = tuple[Array, Any]
+"""Matrices × candidates, in which less is better, and the seconds that this cost for each matrix."""
+
+CHOOSERS = {
+    "ranker": "our ranker",
+    "your_features": "our ranker with your features",
+    "your_estimator": "your estimator",
+    "probing": "our selector with probes",
+    "single_best": "the single best candidate",
+    "direct": "always a direct solve",
+    "cnn": "the paper's CNN",
+}
+"""Each one's name in the tables, and its label."""
+FAST_GMRES = [f"gmres+{name}" for name in PRECONDITIONERS]
+
+
+@dataclass(frozen=True)
+class Chooser:
+    name: str
+    rank: Callable[[Outcomes, pd.DataFrame], Ranking]
+    """Gets the training matrices, and only what is known without solving of the others."""
+    checks: bool = True
+    """Whether it passes over a candidate that does not apply, such as Cholesky without symmetry."""
+
+
+def our_columns(known: pd.DataFrame) -> list[str]:
+    """The features of `solve` or, in a study of the paper's 24 alone, those of the descriptions."""
+    return next(
+        (list(each) for each in (FEATURES, description_features.FEATURES) if set(each) <= set(known)), []
+    )
+
+
+def your_columns(known: pd.DataFrame) -> list[str]:
+    return [name for name in known if name.startswith(YOURS) and name != YOUR_COST]
+
+
+def _typical(slowdown: pd.DataFrame) -> Array:
+    return np.log(slowdown).mean().fillna(np.log(MAX_SLOWDOWN)).to_numpy()
+
+
+def _single_best(train: Outcomes, test: pd.DataFrame) -> Ranking:
+    return np.tile(_typical(train.slowdown), (len(test), 1)), 0.0
+
+
+def _is_direct(name: str) -> bool:
+    return name in CANDIDATES and CANDIDATES[name].direct
+
+
+def _direct(train: Outcomes, test: pd.DataFrame) -> Ranking:
+    """The factorisation that does best where it applies, as MATLAB's backslash would choose one."""
+    order = np.where(
+        list(map(_is_direct, train.candidates)), _typical(train.slowdown_where_applicable), np.inf
+    )
+    return np.tile(order, (len(test), 1)), 0.0
+
+
+def train_on_outcomes(train: Outcomes, columns: Sequence[str], seed: int) -> Ranker:
+    features = {name: train.known[name] for name in columns}
+    return train_ranker(features, train.slowdown_where_applicable.to_numpy(), train.candidates, seed)
+
+
+def _cost(known: pd.DataFrame, columns: Sequence[str]) -> Array:
+    costs = {YOUR_COST if name.startswith(YOURS) else "feature_seconds" for name in columns}
+    return known.reindex(columns=sorted(costs)).sum(axis=1, skipna=False).to_numpy(float)
+
+
+def _small(known: pd.DataFrame) -> NDArray[np.bool_]:
+    return np.array(list(map(is_small, known["rows"], known["nonzeros"])), bool)
+
+
+def _ranker(columns: Sequence[str], seed: int, train: Outcomes, test: pd.DataFrame) -> Ranking:
+    """Like `solve`, it does not look at a small matrix if a direct solve is on offer: looking costs more."""
+    ranks = train_on_outcomes(train, columns, seed).slowdowns(test[list(columns)].to_numpy(float))
+    cost = _cost(test, columns) + np.asarray(test.get("ranking_seconds", 0))
+    if any(map(_is_direct, train.candidates)) and (alike := _small(train.known)).any():
+        small = _small(test)
+        ranks[small], cost = _direct(train[alike], test[small])[0], np.where(small, 0, cost)
+    return ranks, cost
+
+
+def _fit_and_rank(model: Any, rows: Array, logs: Array, unseen: Array) -> Array:
+    from sklearn.base import is_classifier  # slow to import
+    from sklearn.multioutput import MultiOutputRegressor
+
+    if not is_classifier(model):
+        return MultiOutputRegressor(model).fit(rows, logs).predict(unseen)
+    winners, labels = np.unique(logs.argmin(axis=1), return_inverse=True)
+    ranks = np.tile(logs.mean(axis=0), (len(unseen), 1))
+    ranks[np.arange(len(unseen)), winners[model.fit(rows, labels).predict(unseen)]] = -1
+    return ranks
+
+
+def _estimator(name: str, columns: Sequence[str], seed: int, train: Outcomes, test: pd.DataFrame) -> Ranking:
+    """A classifier learns the fastest candidate, and a regressor each candidate's log slowdown."""
+    make, medians = plugins.load(name, "estimator"), train.known[list(columns)].median().fillna(0)
+    rows, unseen = (known[list(columns)].fillna(medians).to_numpy(float) for known in (train.known, test))
+    try:
+        model = make()
+        unseeded = (key for key, value in model.get_params().items() if value is None)
+        model.set_params(**{key: seed for key in unseeded if key.endswith("random_state")})
+        ranks = _fit_and_rank(model, rows, np.log(train.slowdown.fillna(MAX_SLOWDOWN).to_numpy()), unseen)
+    except Exception as error:
+        raise InputError(f"solver.estimator: {name} raised {type(error).__name__}: {error}") from None
+    return ranks, _cost(test, columns)
+
+
+def _only(picked: Sequence[str], train: Outcomes) -> Array:
+    return np.where(np.array(picked)[:, np.newaxis] == np.array(train.candidates), 0, np.inf)
+
+
+def _among_the_24(picks: pd.DataFrame, train: Outcomes, test: pd.DataFrame) -> Ranking:
+    """From the comparison on the paper's 24. Where that has no pick, none of them converges."""
+    mine = picks.set_index("matrix").reindex(test.index)
+    names = ("gmres+" + mine["preconditioner"] + "/" + mine["spmv"]).fillna(PAPER[0])
+    return _only(names.tolist(), train), mine["cost_seconds"].mask(mine["spmv"].isna(), 0).to_numpy(float)
+
+
+def _shipped_cnn(shipped: Cases, training: Training, train: Outcomes, test: pd.DataFrame) -> Ranking:
+    """It learns from the shipped timings of the 24, and its preconditioner runs with our faster kernel."""
+    lessons = shipped[shipped.solvable & ~np.isin(shipped.families, test["family"])]
+    picks = training.predictions(lessons, test, image=2)[-1]
+    return _only([f"gmres+{IMPLEMENTATIONS[pick][0]}" for pick in picks], train), test["image_2_seconds"]
+
+
+def choosers(
+    outcomes: Outcomes, picks: pd.DataFrame, training: Training, estimator: str | None
+) -> Iterator[Chooser]:
+    """Those that these candidates and features allow. `picks` is from the comparison on the paper's 24."""
+    known, seed = outcomes.known, training.seed
+    yield Chooser("single_best", _single_best, checks=False)
+    if any(map(_is_direct, outcomes.candidates)):
+        yield Chooser("direct", _direct)
+    if len(picks):
+        for name, selector in (("cnn", "cnn_image_2"), ("probing", "recommended")):
+            yield Chooser(name, partial(_among_the_24, picks[picks["selector"] == selector]), checks=False)
+    elif set(FAST_GMRES) <= set(outcomes.candidates) and "image_2" in known:
+        shipped = shipped_cases()
+        if (known["image_size"] == shipped.descriptions["image_size"].iloc[0]).all():
+            yield Chooser("cnn", partial(_shipped_cnn, shipped, training), checks=False)
+    ours, yours = our_columns(known), your_columns(known)
+    if ours or yours:
+        yield Chooser("ranker", partial(_ranker, ours or yours, seed))
+    if ours and yours:
+        yield Chooser("your_features", partial(_ranker, ours + yours, seed))
+    if estimator and (ours or yours):
+        yield Chooser("your_estimator", partial(_estimator, estimator, ours + yours, seed))

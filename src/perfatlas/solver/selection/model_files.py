@@ -1,0 +1,75 @@
+"""The files that hold a selector or a ranker: NumPy archives without pickles.
+
+A user names either kind in one place. Whichever kind the file is not comes from the package.
+"""
+
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from perfatlas import __version__
+from perfatlas.core.errors import InputError
+from perfatlas.core.files import atomic_file
+
+SELECTOR_KIND, RANKER_KIND, VERSION = "solver-selector", "solver-ranker", 1
+SELECTOR_VARIABLE = "PERFATLAS_SELECTOR"
+MAX_BYTES = 10**9
+DAMAGE = (ValueError, LookupError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+T = TypeVar("T")
+# Makes the model from the archive and its `about`, or raises one of DAMAGE.
+Parse = Callable[[Any, dict[str, Any]], T]
+
+
+def save_model(path: Path, kind: str, about: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    stamp = {"kind": kind, "format_version": VERSION, "package_version": __version__}
+    with atomic_file(path) as partial, partial.open("wb") as file:
+        np.savez_compressed(file, about=np.array(json.dumps({**about, **stamp}, sort_keys=True)), **arrays)
+
+
+def _about(stored: Any, path: Path) -> dict[str, Any]:
+    if sum(member.file_size for member in stored.zip.infolist()) > MAX_BYTES:
+        raise InputError(f"{path}: unpacks to more than the limit of {MAX_BYTES:,} bytes for a selector.")
+    about = json.loads(str(stored["about"]))
+    if about["kind"] not in (SELECTOR_KIND, RANKER_KIND):
+        raise ValueError
+    if about["format_version"] > VERSION:
+        raise InputError(
+            f"{path}: this selector's format is newer than this perfatlas reads. Upgrade perfatlas."
+        )
+    return about
+
+
+@lru_cache(maxsize=8)
+def _load(path: Path, _stamp: tuple[int, ...], kind: str, parse: Parse[T]) -> T | None:
+    with path.open("rb") as file:
+        try:
+            stored = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            about = _about(stored, path)
+            return parse(stored, about) if about["kind"] == kind else None
+        except InputError:
+            raise
+        except DAMAGE:
+            raise InputError(
+                f"{path}: not a selector, or a damaged one. The workflow writes them as selector.npz and "
+                "ranker.npz in results/solver/analysis/VARIANT/tables/."
+            ) from None
+
+
+def load_model(path: str | os.PathLike[str] | None, kind: str, shipped: Path, parse: Parse[T]) -> T:
+    """The model of `kind` at `path`; without one, that named by PERFATLAS_SELECTOR, or else `shipped`."""
+    named = path or os.environ.get(SELECTOR_VARIABLE)
+    chosen = Path(named).expanduser() if named else shipped
+    if not chosen.is_file():
+        origin = "" if path else f" (from {SELECTOR_VARIABLE})"
+        raise InputError(f"{chosen}{origin}: no such selector file.")
+    status = chosen.stat()
+    model = _load(chosen, (status.st_ino, status.st_size, status.st_mtime_ns), kind, parse)
+    return load_model(shipped, kind, shipped, parse) if model is None else model

@@ -1,0 +1,90 @@
+"""The ranker: trees that tell, from cheap features, how much slower than the best each candidate will be.
+
+Each leaf names one training matrix, so the forest finds a matrix's nearest relatives, and a prediction is the
+mean of their timings. A candidate that was not timed on a relative is left out of that mean.
+"""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perfatlas.core.folders import PACKAGE
+from perfatlas.solver.selection.forest import LEAF, Forest, grow_relatives
+from perfatlas.solver.selection.model_files import RANKER_KIND, load_model, save_model
+
+SHIPPED = PACKAGE / "solver" / "shipped" / "ranker.npz"
+MAX_SLOWDOWN = 100.0
+
+Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Ranker:
+    forest: Forest
+    logs: NDArray[np.float32]
+    """Training matrices × candidates: the logarithm of the slowdown; NaN where it did not run."""
+    about: dict[str, Any]
+    """The names of the `features` and `candidates`, the features' `medians`, and what it was trained on."""
+
+    def slowdowns(self, features: Array) -> Array:
+        """Matrices × candidates, from matrices × features. A missing feature is taken at its median."""
+        rows = np.where(np.isnan(features), self.about["medians"], features)
+        logs = self.logs[self.forest.leaves(rows).astype(np.intp)]
+        known = ~np.isnan(logs)
+        # One failure is added to the relatives, so that a candidate which ran on few of them is not trusted.
+        return np.exp((logs.sum(axis=1, where=known) + math.log(MAX_SLOWDOWN)) / (known.sum(axis=1) + 1))
+
+    def save(self, path: Path, **about: Any) -> None:
+        save_model(path, RANKER_KIND, self.about | about, vars(self.forest) | {"logs": self.logs})
+
+
+def train_ranker(
+    features: Mapping[str, Any], slowdown: Array, candidates: Sequence[str], seed: int
+) -> Ranker:
+    """Learn from columns of `features`, and `slowdown` as matrices × candidates: NaN if it did not run."""
+    rows = np.column_stack([np.asarray(column, float) for column in features.values()])
+    medians = [float(np.median(known)) if len(known := each[~np.isnan(each)]) else 0.0 for each in rows.T]
+    logs = np.log(np.minimum(slowdown, MAX_SLOWDOWN))
+    forest = grow_relatives(
+        np.where(np.isnan(rows), medians, rows), np.nan_to_num(logs, nan=math.log(MAX_SLOWDOWN)), seed
+    )
+    about = {
+        "features": list(features),
+        "medians": medians,
+        "candidates": list(candidates),
+        "matrices": len(rows),
+    }
+    return Ranker(forest, logs.astype(np.float32), about)
+
+
+def _parse(stored: Any, about: dict[str, Any]) -> Ranker:
+    forest, logs = Forest(*(stored[field.name] for field in fields(Forest))), stored["logs"]
+    if not (
+        forest.is_sound(len(about["features"]))
+        and np.array(about["medians"], float).shape == (len(about["features"]),)
+        and logs.shape == (about["matrices"], len(about["candidates"]))
+        and logs.dtype == np.float32
+        and np.isin(forest.number[forest.feature == LEAF], np.arange(len(logs))).all()
+    ):
+        raise ValueError
+    return Ranker(forest, logs, about)
+
+
+def load_ranker(path: str | os.PathLike[str] | None = None) -> Ranker:
+    """The ranker at `path` or in PERFATLAS_SELECTOR. Without one there, the shipped one."""
+    return load_model(path, RANKER_KIND, SHIPPED, _parse)
+
+
+def expected_slowdowns(
+    features: Mapping[str, float], selector: str | os.PathLike[str] | None = None
+) -> dict[str, float]:
+    """For each candidate that the ranker knows, its time over the best, a failure counting MAX_SLOWDOWN."""
+    ranker = load_ranker(selector)
+    row = np.array([[features.get(name, math.nan) for name in ranker.about["features"]]])
+    return dict(zip(ranker.about["candidates"], ranker.slowdowns(row)[0].tolist(), strict=True))

@@ -1,0 +1,1 @@
+"""Timing any candidate: the methods of `solve`, PETSc's, and the user's own."""

@@ -1,0 +1,1 @@
+"""Timings and features that perfatlas did not measure: users' tables, and public data sets."""

@@ -1,0 +1,85 @@
+"""What a first pick is charged, on timings small enough to work out by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from perfatlas.solver.analysis.corpus import shipped_corpus
+from perfatlas.solver.selection.judging.choosers import Chooser, choosers
+from perfatlas.solver.selection.judging.outcomes import join_outcomes
+from perfatlas.solver.selection.judging.scores import LONG, SHORT, make_choices, score
+from perfatlas.solver.selection.protocol import Training
+from perfatlas.solver.selection.ranker import SHIPPED, load_ranker
+from perfatlas.solver.solving.candidates import OURS
+from perfatlas.solver.solving.system import FEATURES
+from perfatlas.solver.sweep.candidates.schedule import Measured
+from perfatlas.solver.sweep.candidates.table import tidy_frame, tidy_row
+
+CANDIDATES = ("cholmod", "lu", "cg+ic0")
+RUNS = {
+    "a": [("converged", 1, 0), ("converged", 3, 0), ("converged", 0.1, 0.5)],
+    "b": [("not_applicable", np.nan, 0), ("converged", 2, 0), ("stopped", 20, 0)],
+    "c": [("converged", 0.004, 0), ("not_timed", np.nan, 0), ("converged", 0.001, 0)],
+    "singular": [("failed", 1, 0), ("converged", 1, 9), ("failed", 1, 0)],
+}
+TIMINGS = tidy_frame(
+    tidy_row(matrix, Measured(name, status, "", seconds, forward_error=error), synthetic=matrix == "c")
+    for matrix, runs in RUNS.items()
+    for name, (status, seconds, error) in zip(CANDIDATES, runs, strict=True)
+)
+OUTCOMES = join_outcomes(TIMINGS, pd.DataFrame({"matrix": list(RUNS)}))
+
+
+def choices_of(ranks, cost=0.0, checks=True):
+    def rank(train, test):
+        assert not set(train.known["family"]) & set(test["family"])
+        return np.tile(np.array(ranks, float), (len(test), 1)), cost
+
+    return make_choices(OUTCOMES, [Chooser("tried", rank, checks)], folds=3, seed=0).set_index("chooser")
+
+
+def test_wrong_and_stopped_answers_fail_and_the_cost_of_choosing_is_charged():
+    tried = choices_of([2, 1, 0], cost=0.5).loc["tried"]
+    assert tried["status"].tolist() == ["inaccurate", "stopped", "converged"]
+    assert tried["slowdown_with_cost"].tolist() == [100.5, 100.25, 501]
+    assert tried["least_slowdown_with_cost"].tolist() == [100.5, 10.25, 501]
+
+
+def test_a_candidate_that_was_not_timed_is_passed_over_and_never_fails():
+    choices = choices_of([1, 0, 2])
+    assert choices.loc["tried", "candidate"].tolist() == ["lu", "lu", "cholmod"]
+    assert choices.loc["always lu", ["matrix", "fails"]].to_numpy().tolist() == [["a", False], ["b", False]]
+
+
+def test_only_a_chooser_that_checks_avoids_what_does_not_apply():
+    assert choices_of([0, 1, 2]).loc["tried", "slowdown"].tolist() == [1, 1, 4]
+    assert choices_of([0, 1, 2], checks=False).loc["tried", "slowdown"].tolist() == [1, 100, 4]
+
+
+def test_scores_keep_origins_and_size_classes_apart():
+    scores = score(choices_of([1, 0, 2]).reset_index(), 0).query("chooser == 'tried'")
+    found = scores.set_index(["origin", "size_class"])["slowdown"]
+    expected = {("real", LONG): 3**0.5, ("generated", SHORT): 4, ("all", "all"): 12 ** (1 / 3)}
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
+    assert ("real", SHORT) not in found
+
+
+def test_the_ranker_pays_nothing_on_a_small_matrix_and_solves_it_directly():
+    sizes = {"rows": [10, 10**6, 20, 30], "nonzeros": 100, "feature_seconds": 1.0}
+    outcomes = join_outcomes(
+        TIMINGS, pd.DataFrame({"matrix": list(RUNS)} | sizes | dict.fromkeys(FEATURES, 0.0))
+    )
+    choices = make_choices(outcomes, choosers(outcomes, pd.DataFrame(), Training(1, 1, 0), None), 3, 0)
+    ours = choices[choices["chooser"] == "ranker"]
+    assert ours["cost_seconds"].tolist() == [0, 1, 0]
+    assert ours["candidate"].tolist()[::2] == ["cholmod", "cholmod"]
+
+
+def test_the_shipped_choices_and_ranker_rest_on_the_shipped_timings():
+    corpus, ranker = shipped_corpus(), load_ranker(SHIPPED)
+    outcomes = join_outcomes(corpus.timings, corpus.features)
+    picked = pd.MultiIndex.from_frame(corpus.choices[["matrix", "candidate"]])
+    assert outcomes.slowdown.stack().loc[picked].tolist() == corpus.choices["slowdown"].tolist()
+    assert (corpus.choices["chooser"] == "ranker").sum() == len(outcomes) == ranker.about["matrices"]
+    assert set(ranker.about["candidates"]) == set(OURS)
+    assert ranker.about["features"] == list(FEATURES)
