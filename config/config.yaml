@@ -85,16 +85,31 @@ solver:
   matrices: []
   # Matrices to download from the SuiteSparse collection; `{}` takes the paper's 1,429.
   collection: null
-  # How many synthetic matrices to generate. Unset: 20 if there is no other source, else none.
+  # Synthetic finite-element and graph problems to generate; `{}` takes one of each kind.
+  problems: null
+  # How many small synthetic matrices to generate. Unset: 20 if there is no other source, else none.
   generated: null
   # The typical number of rows of a generated matrix.
   generated_rows: 2000
-  # Seeds the generated matrices.
+  # Seeds the generated matrices and problems, and the random solutions.
   generator_seed: 0
   # Matrices to leave out, as `Group/name`, `name` or patterns such as `Gset/*`.
   exclude: []
   # Timings and descriptions made elsewhere, as files or folders. These matrices are not timed again.
   measurements: []
+  # Tables of anyone's timings, with the columns `matrix`, `candidate`, `seconds` and `status`.
+  timings: []
+  # Public timings to download, with their features.
+  datasets: []
+  # Where `datasets` come from. Changing it measures nothing.
+  server: 'https://raw.githubusercontent.com'
+  # What to time: `paper` (its 24), `ours` (the methods of `solve`), `all` (both), one of them by name, PETSc
+  # options such as `-ksp_type cg -pc_type gamg`, or your own `module:function`. Unset: `paper`, or nothing
+  # beside `timings` or `datasets`.
+  candidates: null
+  # `ones` solves for b = A·1, `random` for A times a seeded random vector, and `file` for the right-hand side
+  # that lies beside the matrix or comes with a generated problem. [sweep]
+  right_hand_side: ones
   # GMRES's restart length m. [sweep]
   restart: 30
   # The relative residual at which a solve has converged. [sweep]
@@ -122,6 +137,12 @@ solver:
   cnn_batch: 50
   # Folds of the evaluation that holds whole matrix families out. [sweep]
   folds: 5
+  # Your own functions, as `module:function`, that take a matrix and return numbers by name.
+  features: []
+  # Tables with a column `matrix`, and a column of numbers for each feature.
+  feature_tables: []
+  # A scikit-learn estimator to judge beside our selector, as `module:class` or `module:function`.
+  estimator: null
   # What the paper's tables rest on: the shipped timings of real matrices, or the ones configured here.
   paper_data: shipped
 

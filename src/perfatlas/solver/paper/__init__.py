@@ -1,5 +1,7 @@
 """Tables 1 and 2 and Figures 1 and 2 of Yamada, Katagiri, Nagai and Ogino, and their claims beside ours."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,21 +11,15 @@ from perfatlas.core.reporting.findings import Section
 from perfatlas.solver.analysis import load_cases, training_of
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.paper.claims import PUBLISHED, image_claim, protocol_claims
-from perfatlas.solver.section.exhibits import protocol_column, selection_answer, show_selectors
-from perfatlas.solver.selection.cases import Cases, join_cases
-from perfatlas.solver.selection.comparison import compare_selectors
+from perfatlas.solver.section.exhibits import PROTOCOL_SHARES, protocol_column
+from perfatlas.solver.selection.cases import Cases, shipped_cases
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS, SHIPPED, images_of, pattern_of
-from perfatlas.solver.selection.evaluation import summarise
 from perfatlas.solver.selection.protocol import IMAGES, MIN_MATRICES, run_protocol
 from perfatlas.solver.sweep.timings import load_timings, shipped_timings
 
 PICTURED = "Rommes/xingo_afonso_itaipu"
 STAND_IN = "Rommes/xingo3012"
-
-
-def shipped_cases() -> Cases:
-    """Our timings and descriptions of real matrices from the SuiteSparse collection."""
-    return join_cases(shipped_timings().frame, DESCRIPTIONS.read(SHIPPED)[0])
+SPLITS = 8
 
 
 def _pictured(cases: Cases) -> pd.DataFrame:
@@ -68,11 +64,15 @@ def _show_images(section: Section, description: pd.DataFrame) -> None:
 def _show_tables(section: Section, protocol: pd.DataFrame, data: str) -> None:
     if protocol.empty:
         section.note(f"Too little data for Tables 1 and 2: they take {MIN_MATRICES} solvable matrices.")
-    for _, row in protocol.iterrows():
-        image = int(row["image"])
+        return
+    for image, splits in protocol.groupby("image"):
+        row, ranges = splits.iloc[0], {}
+        for key, name in PROTOCOL_SHARES.items():
+            ranges[f"{name} (%)"] = f"{100 * splits[key].min():.0f}–{100 * splits[key].max():.0f}"
         table = pd.DataFrame(
             {"published": protocol_column(PUBLISHED.loc[image]), "ours": protocol_column(row)}
         )
+        table[f"range of {SPLITS} splits"] = pd.Series(ranges)
         section.table(
             f"table-{image}",
             table.reset_index(),
@@ -89,22 +89,22 @@ def reproduce(config: SolverConfig, plan: Plan, section: Section) -> None:
     solvable, training = cases[cases.solvable], training_of(config)
     _show_images(section, _pictured(cases))
 
-    section.synthetic = bool(timings.frame["synthetic"].any())
-    origin = "partly or wholly synthetic" if section.synthetic else "SuiteSparse" if shipped else "configured"
+    synthetic = timings.frame.groupby("matrix")["synthetic"].first()
+    section.synthetic = bool(synthetic.mean() > 0.5)
+    origin = "SuiteSparse matrices" if shipped else "configured matrices"
+    origin += f" ({synthetic.sum()} of them synthetic)" if synthetic.any() else ""
     data = (
-        f"{len(solvable)} solvable of {len(cases)} {origin} matrices, timed with our GMRES on "
+        f"{len(solvable)} solvable of {len(cases)} {origin}, timed with our GMRES on "
         f"{timings.frame['threads'].max()} thread(s) of {timings.cpu_model} for at most "
         f"{timings.frame['time_limit'].max():g} s each, in place of Xabclib on an FX100"
         if len(cases)
         else "no matrices"
     )
-    protocol = run_protocol(solvable, training)
+    splits = (
+        run_protocol(solvable, replace(training, seed=config.seed + each)).assign(split=each)
+        for each in range(SPLITS)
+    )
+    protocol = pd.concat(splits)
     _show_tables(section, protocol, data)
-    for claim in protocol_claims(protocol, data, section.synthetic):
+    for claim in protocol_claims(protocol, data, bool(synthetic.any())):
         section.claim(claim)
-
-    if shipped:  # for measured timings, the study's own section holds this comparison
-        summary = summarise(compare_selectors(cases, training, config.folds), config.seed)
-        section.heading("Beyond the paper: the same real matrices, with whole families held out")
-        section.text(selection_answer(summary))
-        show_selectors(section, summary, prefix="real-")
