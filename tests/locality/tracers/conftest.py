@@ -1,12 +1,20 @@
 import os
 import shutil
 import subprocess
+from collections import Counter
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
+from perfatlas.locality.tracers.kits.toolchain import SOURCES
+from perfatlas.locality.tracers.options import TraceOptions
+from perfatlas.locality.tracers.profiling import trace_program
+from perfatlas.locality.tracers.receiver import Receiver
 from perfatlas.locality.tracers.supervisor import Limits, Program
+from perfatlas.locality.tracers.table import ensure_tracer
 
 HERE = Path(__file__).parent
 
@@ -19,6 +27,13 @@ def subject(tmp_path_factory):
     return program
 
 
+@pytest.fixture(scope="session", params=["valgrind", "dynamorio"])
+def tracer(request):
+    if request.param == "dynamorio" and not os.environ.get("DYNAMORIO_HOME"):
+        pytest.skip("needs a release or build of DynamoRIO in DYNAMORIO_HOME")
+    return ensure_tracer(request.param)
+
+
 @pytest.fixture
 def trace(tmp_path):
     def run(*command, tracer=None, seconds=120, accesses=None, **fields):
@@ -26,6 +41,67 @@ def trace(tmp_path):
         return trace_program(program, tracer or ensure_tracer(), limits=Limits(seconds, accesses))
 
     return run
+
+
+class Recording(Receiver):
+    """Keeps every batch."""
+
+    def __init__(self):
+        self.batches = []
+
+    def batch(self, process, batch):
+        def kept(buffer, kind):
+            return None if buffer is None else np.frombuffer(buffer, kind).copy()
+
+        labels = {"sites": kept(batch.sites, np.uint32), "owners": kept(batch.owners, np.uint32)}
+        self.batches.append((process, replace(batch, records=kept(batch.records, np.uint64), **labels)))
+
+    @property
+    def records(self):
+        return np.concatenate([batch.records for _, batch in self.batches])
+
+    @property
+    def instructions(self):
+        return sum(batch.instructions for _, batch in self.batches)
+
+    def accesses_by(self, labels, key):
+        """The accesses of each site or owner, under `key(place)`."""
+        counts = Counter()
+        for process in {process for process, _ in self.batches}:
+            own = [getattr(batch, labels) for its, batch in self.batches if its is process]
+            numbers, accesses = np.unique(np.concatenate(own), return_counts=True)
+            for place, count in zip(getattr(process, f"name_{labels}")(numbers), accesses, strict=True):
+                counts[key(place)] += int(count)
+        return counts
+
+
+@pytest.fixture
+def record(tmp_path, tracer):
+    def run(*command, tracer=tracer, **options):
+        program, recording = Program([*map(str, command)], dict(os.environ), tmp_path), Recording()
+        profile = trace_program(program, tracer, recording, TraceOptions(**options), Limits(120))
+        recording.failure, recording.details = profile.failure, profile.details
+        assert not profile.cut and (recording.batches or profile.failure)
+        return recording
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """Compiles a file of programs/. Static programs start soonest under a tracer."""
+
+    @cache
+    def compiled(name, *flags):
+        compiler = {".c": "cc", ".cpp": "c++", ".f90": "gfortran"}[Path(name).suffix]
+        if not shutil.which(compiler):
+            pytest.skip(f"needs {compiler}")
+        program = tmp_path_factory.mktemp("built") / Path(name).stem
+        command = [compiler, "-O2", f"-I{SOURCES}", HERE / "programs" / name, *flags, "-o", program]
+        subprocess.run(command, check=True, cwd=program.parent)
+        return program
+
+    return compiled
 
 
 @pytest.fixture(scope="session")

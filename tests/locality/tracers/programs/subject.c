@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,24 +34,6 @@ static void sweep_in_threads(long count) {
     pthread_join(third, NULL);
 }
 
-#ifdef __x86_64__
-/* Runs one kind of instruction `count` times. The loop itself touches no memory. */
-static void repeat(const char *kind, long count) {
-    void *place = (void *)words;
-#define LOOP(name, ...) \
-    if (!strcmp(kind, name)) \
-        for (long left = count; left; left--) __asm__ volatile(__VA_ARGS__ : : "r"(place) : "rax", "xmm0", "xmm1", "memory")
-    LOOP("locked", "lock addq $1, (%0)");
-    LOOP("swap", "lock cmpxchgq %%rax, (%0)");
-    LOOP("modify", "addq $1, (%0)");
-    LOOP("x87", "fldt (%0); fstpt 16(%0)");
-    LOOP("straddle", "movups 56(%0), %%xmm0");
-    LOOP("masked", "vpcmpeqd %%xmm1, %%xmm1, %%xmm1; vpsrldq $4, %%xmm1, %%xmm1;" /* three lanes of four */
-                   "vmaskmovps (%0), %%xmm1, %%xmm0; vmaskmovps %%xmm0, %%xmm1, 64(%0)");
-    LOOP("avx512", ".byte 0x62, 0xf1, 0x7d, 0x48, 0xef, 0xc0");
-}
-#endif
-
 int main(int count, char **arguments) {
     const char *mode = arguments[1];
     long size = count > 2 ? atol(arguments[2]) : 0;
@@ -79,6 +62,12 @@ int main(int count, char **arguments) {
         execl("/no/such/program", "none", NULL);
         execle(arguments[0], arguments[0], "sweep", arguments[2], NULL, (char *[]){NULL});
     }
+    if (MODE("spawn")) {
+        pid_t child;
+        posix_spawn(&child, arguments[0], NULL, NULL, (char *[]){arguments[0], "sweep", arguments[2], NULL}, NULL);
+        wait(NULL);
+        sweep((void *)(size + 100));
+    }
     if (MODE("kill-child") || MODE("idle-child")) {
         pid_t child = fork();
         if (child == 0) pause();
@@ -93,7 +82,7 @@ int main(int count, char **arguments) {
     if (MODE("killed")) pause();
     while (MODE("endless")) sweep((void *)size);
 #ifdef __x86_64__
-    repeat(mode, size);
+    if (MODE("avx512")) __asm__ volatile(".byte 0x62, 0xf1, 0x7d, 0x48, 0xef, 0xc0");
 #endif
     return 0;
 }

@@ -24,7 +24,6 @@ CORE = "lib64/release/libdynamorio.so"
 EXTENSIONS = tuple(
     f"ext/lib64/release/lib{name}.so" for name in ("drbbdup", "drx", "drutil", "drreg", "drmgr")
 )
-CONTAINERS = "ext/lib64/release/libdrcontainers.a"
 # Without the C library a client starts sooner, and does not depend on how DynamoRIO loads a second copy.
 FLAGS = ("-O2", "-std=gnu11", "-shared", "-fPIC", "-nostdlib", "-fno-builtin", "-fno-stack-protector")
 LINK_FLAGS = ("-Wl,--no-undefined", "-Wl,--hash-style=both")
@@ -39,7 +38,7 @@ def find_home() -> Path:
     if platform.machine() != "x86_64":
         raise InputError("the tracer `dynamorio` runs on x86-64 only. Use the tracer `valgrind`.")
     home = Path(named).expanduser().absolute()
-    for file in (LAUNCHER, CORE, "include/dr_api.h", *EXTENSIONS, CONTAINERS):
+    for file in (LAUNCHER, CORE, "include/dr_api.h", *EXTENSIONS):
         if not (home / file).is_file():
             raise InputError(
                 f"{HOME_VARIABLE}: {home} is no release or build of DynamoRIO, since it lacks {file}."
@@ -49,7 +48,7 @@ def find_home() -> Path:
 
 def _build(home: Path, folder: Path) -> None:
     headers = [f"-I{path}" for path in (SOURCES, home / "include", home / "ext/include")]
-    libraries = [home / file for file in (*EXTENSIONS, CONTAINERS, CORE)]
+    libraries = [home / file for file in (*EXTENSIONS, CORE)]
     command = [*c_compiler(), *FLAGS, "-DLINUX", "-DX86_64", *headers, *LINK_FLAGS]
     run_step(
         [*command, SOURCES / "dynamorio/client.c", *libraries, "-o", folder / CLIENT],

@@ -232,7 +232,7 @@ DR_EXPORT void dr_client_main(client_id_t id, int count, const char *arguments[]
         .destroy_orig_analysis = forget_block,
         .instrument_instr_ex = instrument,
         .runtime_case_opnd = OPND_CREATE_ABSMEM(&run.is_counting, OPSZ_PTR),
-        .non_default_case_limit = counts_a_part(),
+        .non_default_case_limit = 1,
         .max_case_encoding = 1,
         .never_enable_dynamic_handling = true,
     };

@@ -98,13 +98,14 @@ static reg_id_t reserve_register(Block *block, instr_t *instruction, reg_id_t ta
         if (unused > longest && candidate != taken && candidate != DR_REG_XSP) best = candidate, longest = unused;
         if (longest == LOOKAHEAD_INSTRUCTIONS) break;
     }
-    drvector_t allowed;
-    drreg_init_and_fill_vector(&allowed, block->is_expanded); /* the rewriting holds registers of its own */
-    for (reg_id_t candidate = DR_REG_START_GPR; block->is_expanded && candidate <= DR_REG_STOP_GPR; candidate++)
-        if (instr_uses_reg(instruction, candidate)) drreg_set_vector_entry(&allowed, candidate, false);
-    drreg_set_vector_entry(&allowed, best, true);
+    void *is_allowed[DR_NUM_GPR_REGS];
+    for (reg_id_t candidate = DR_REG_START_GPR; candidate <= DR_REG_STOP_GPR; candidate++) {
+        /* A rewritten instruction holds registers of its own, perhaps the best one. */
+        bool will_do = candidate == best || (block->is_expanded && !instr_uses_reg(instruction, candidate));
+        is_allowed[candidate - DR_REG_START_GPR] = will_do ? block : NULL;
+    }
+    drvector_t allowed = {.entries = DR_NUM_GPR_REGS, .capacity = DR_NUM_GPR_REGS, .array = is_allowed};
     MUST(drreg_reserve_register(block->context, block->list, block->where, &allowed, &reserved));
-    drvector_delete(&allowed);
     return reserved;
 }
 
@@ -169,7 +170,7 @@ static dr_emit_flags_t instrument(void *context, void *tag, instrlist_t *list, i
                                   bool for_trace, bool translating, uintptr_t copy, void *unused, void *surveyed,
                                   void *also_unused) {
     Block *block = surveyed;
-    bool is_counting = copy == COUNTING_COPY || !counts_a_part(), is_first, is_last;
+    bool is_counting = copy == COUNTING_COPY, is_first, is_last;
     block->list = list;
     block->where = where;
     drbbdup_is_first_instr(context, instruction, &is_first);

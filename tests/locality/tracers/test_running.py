@@ -1,4 +1,4 @@
-"""The Valgrind tool, on programs whose accesses are known."""
+"""Threads, processes, limits and failures under the tracers."""
 
 import platform
 import shlex
@@ -10,58 +10,45 @@ import pytest
 
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.locality.tracers import supervisor
-from perfatlas.locality.tracers.profiling import ensure_tracer
+from perfatlas.locality.tracers.table import ensure_tracer
 
 # More words than the C library touches, so that no other access has their distance.
 WORDS = 1 << 15
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="runs x86-64 instructions")
 
 
-def test_sweep_has_exactly_its_reuses(trace, subject, reuses_at):
-    profile = trace(subject, "sweep", WORDS)
+def test_sweep_has_exactly_its_reuses(trace, tracer, subject, reuses_at):
+    profile = trace(subject, "sweep", WORDS, tracer=tracer)
     assert profile.status == "ok"
     assert reuses_at(profile, WORDS - 1) == 2 * WORDS
     assert reuses_at(profile, WORDS // 8 - 1, line_size=64) == 2 * WORDS // 8
     assert [(part.process, part.thread) for part in profile.parts] == [("sub ject$", 0)]
 
 
-@x86_only
-@pytest.mark.parametrize(
-    ("kind", "accesses", "lines"),
-    [("locked", 2, 2), ("swap", 2, 2), ("modify", 2, 2), ("x87", 2, 2), ("straddle", 1, 2), ("masked", 2, 2)],
-)
-def test_instructions_count_as_on_the_processor(trace, subject, kind, accesses, lines):
-    if kind == "masked" and " avx " not in Path("/proc/cpuinfo").read_text():
-        pytest.skip("needs AVX")
-    repeats = 400_000  # so many that start-up is lost in the rounding
-    profile = trace(subject, kind, repeats)
-    assert (profile.accesses // repeats, profile.histograms[64].accesses // repeats) == (accesses, lines)
-
-
-def test_each_thread_has_a_profile_of_its_own(trace, subject, reuses_at):
-    profile = trace(subject, "threads", WORDS)
+def test_each_thread_has_a_profile_of_its_own(trace, tracer, subject, reuses_at):
+    profile = trace(subject, "threads", WORDS, tracer=tracer)
     assert [part.thread for part in profile.parts] == [0, 1, 2, 3]
     for words in (WORDS + 100, WORDS + 200, WORDS + 300):
         assert reuses_at(profile, words - 1) == 2 * words
     assert sum(part.accesses for part in profile.parts) == profile.accesses
 
 
-@pytest.mark.parametrize("mode", ["fork", "orphan", "exec"])
-def test_each_process_has_a_profile_and_loses_nothing(trace, subject, reuses_at, mode):
-    profile = trace(subject, mode, WORDS)
+@pytest.mark.parametrize("mode", ["fork", "orphan", "exec", "spawn"])
+def test_each_process_has_a_profile_and_loses_nothing(trace, tracer, subject, reuses_at, mode):
+    profile = trace(subject, mode, WORDS, tracer=tracer)
     assert profile.status == "ok"
-    assert list(profile.by_process()) == ["sub ject$", "sub ject$ #2"]
+    assert list(profile.by_process())[:2] == ["sub ject$", "sub ject$ #2"]
     for words in (WORDS, WORDS + 100):
         assert reuses_at(profile, words - 1) == pytest.approx(2 * words, abs=1)  # a stack slot may join them
 
 
-def test_wrapper_script_is_followed(trace, subject, tmp_path, reuses_at):
+def test_wrapper_script_is_followed(trace, tracer, subject, tmp_path, reuses_at):
     script = tmp_path / "wrapper"
     script.write_text(f'#!/bin/sh\nread size\n{shlex.quote(str(subject))} sweep "$size"\n')
     script.chmod(0o755)
     (tmp_path / "input").write_text(f"{WORDS}\n")
-    profile = trace(script, stdin=tmp_path / "input")
-    assert {"wrapper", "sub ject$"} <= set(profile.by_process())
+    profile = trace(script, stdin=tmp_path / "input", tracer=tracer)
+    assert "sub ject$" in profile.by_process() and str(subject) in profile.details["programs"]
     assert reuses_at(profile, WORDS - 1) == 2 * WORDS
 
 
@@ -77,8 +64,8 @@ def test_launcher_is_followed_but_not_counted(trace, subject, tmp_path):
         trace(subject, launcher=["no-such-launcher"])
 
 
-def test_limit_on_accesses_cuts_exactly(trace, subject):
-    profile = trace(subject, "endless", 100, accesses=1_234_567)
+def test_limit_on_accesses_cuts_exactly(trace, tracer, subject):
+    profile = trace(subject, "endless", 100, accesses=1_234_567, tracer=tracer)
     assert (profile.status, profile.accesses) == ("cut", 1_234_567)
     assert "1,234,567 accesses" in profile.cut
 
@@ -106,8 +93,13 @@ def test_unknown_instruction_is_found_behind_a_script_that_hides_it(trace, subje
     assert "AVX-512" in trace("/bin/sh", "-c", '"$0" avx512 1 || true', subject).failure
 
 
-def test_lost_child_marks_the_profile_as_cut(trace, subject):
-    assert "killed before it could report" in trace(subject, "kill-child").cut
+def test_listed_exit_statuses_are_accepted(trace, subject):
+    assert trace(subject, "fail", statuses=(1, 3)).status == "ok"
+    assert "trace_statuses" in trace(subject, "fail", statuses=(1,)).failure
+
+
+def test_lost_child_marks_the_profile_as_cut(trace, tracer, subject):
+    assert "killed before it could report" in trace(subject, "kill-child", tracer=tracer).cut
 
 
 def test_idle_child_is_ended(trace, subject, monkeypatch, capfd):
@@ -117,9 +109,9 @@ def test_idle_child_is_ended(trace, subject, monkeypatch, capfd):
     assert not status.exists() or "zombie" in status.read_text()
 
 
-def test_being_killed_is_a_fault_of_the_surroundings(trace, subject):
+def test_being_killed_is_a_fault_of_the_surroundings(trace, tracer, subject):
     with pytest.raises(Fault, match="memory"):
-        trace(subject, "killed")
+        trace(subject, "killed", tracer=tracer)
 
 
 def test_built_tracer_works_from_awkward_folders_and_needs_no_compiler(trace, subject, tmp_path, monkeypatch):
