@@ -188,6 +188,5 @@ static dr_emit_flags_t instrument(void *context, void *tag, instrlist_t *list, i
     bool is_return = instr_is_return(instruction);
     if (is_last && watches_calls() && (is_return || instr_get_opcode(instruction) == OP_jmp_ind))
         emit_leaving(block, is_return);
-    /* Translating a fault's address would otherwise come here again, perhaps while the lock is held. */
-    return watches_calls() || settings.sites ? DR_EMIT_STORE_TRANSLATIONS : DR_EMIT_DEFAULT;
+    return DR_EMIT_DEFAULT;
 }
