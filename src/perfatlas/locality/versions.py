@@ -5,10 +5,16 @@ from perfatlas.core.versions import Method
 ENGINE = (
     "locality/engine/*.py",
     "!locality/engine/store.py",
-    "locality/engine/native/*",
+    "locality/engine/gauges/*.py",
+    "locality/engine/native/**/*",
     "!locality/engine/native/text*",
 )
-READERS = ("locality/engine/native/text*", "locality/formats/*.py")
+READERS = (
+    "locality/engine/native/text*",
+    "locality/formats/*.py",
+    "core/reading/compression.py",
+    "core/reading/streams.py",
+)
 SENDER = (
     "locality/tracers/tools/stream.h",
     "locality/tracers/tools/sender.h",
@@ -40,6 +46,11 @@ PROFILING = Method(
     ("locality/tracers/conditions.py", *ENGINE),
     first_key="077294189d85",
 )
-TRACE_READING = Method("trace_reading", (*ENGINE, *READERS), first_key="07e3c008902f")
+TRACE_READING = Method(
+    "trace_reading",
+    (*ENGINE, *READERS),
+    changes=("A Ramulator trace with short gaps passed for Dinero, and lost accesses.",),
+    first_key="07e3c008902f",
+)
 
 METHODS = (VALGRIND, DYNAMORIO, PIN, PINATRACE, PROFILING, TRACE_READING)

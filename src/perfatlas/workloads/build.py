@@ -14,12 +14,15 @@ from perfatlas.workloads.identity import build_digest
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 BUILD_SECONDS = 3600
+# For source lines. It changes no instruction, so it is no part of any digest.
+DEBUG_FLAG = " -gdwarf-4"
 BUILT_MARK = ".perfatlas-built"
 
 
 def ensure_built(workload: Workload) -> Path:
     """The folder that holds the workload's build, made now if the cache lacks it."""
-    folder = cache_folder() / "builds" / f"{platform.machine()}-{build_digest(workload)}"
+    suffix = "" if workload.build else "-g"
+    folder = cache_folder() / "builds" / f"{platform.machine()}-{build_digest(workload)}{suffix}"
     if (folder / BUILT_MARK).exists():
         return folder
     # Built in place, since builds record their own path. The mark, written last, says that it is whole.
@@ -38,7 +41,7 @@ def _build(workload: Workload, folder: Path) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(source, copy)
         copy.chmod(copy.stat().st_mode | 0o200)
-    line = workload.build_line()
+    line = workload.build_line() + ("" if workload.build else DEBUG_FLAG)
     try:
         done = subprocess.run(
             [shell(), "-c", line],

@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-LAUNCHERS = frozenset(
-    {"mpirun", "mpiexec", "orterun", "orted", "prterun", "prted", "prte", "hydra_pmi_proxy"}
-    | {"hydra_bstrap_proxy", "oshrun", "srun", "aprun", "jsrun", "ibrun"}
-)
+MPI_LAUNCHERS = frozenset({"mpirun", "mpiexec", "orterun", "prterun", "oshrun"})
+SCHEDULERS = frozenset({"srun", "aprun", "jsrun", "ibrun"})
+LAUNCHERS = MPI_LAUNCHERS | SCHEDULERS | {"orted", "prted", "prte", "hydra_pmi_proxy", "hydra_bstrap_proxy"}
 RANKS = "-n|-np|--n|--np|--ntasks"
 NODES = "-N|--nodes"
 RANKS_PER_NODE = "--ntasks-per-node|--?npernode|-ppn"

@@ -18,7 +18,7 @@ from perfatlas.workloads.workload import Workload, WorkloadError
 
 MAX_WORKLOADS = 20_000
 REQUIRED = ("name", "command")
-NUMBERS = ("threads", "max_seconds", "size", "weight")
+NUMBERS = ("threads", "max_seconds", "size", "weight", "trace_skip", "trace_sample")
 ALIASES = {
     "workload": "name",
     "run": "name",
@@ -104,9 +104,10 @@ def _refuse_misspelt_columns(sheet: Sheet) -> None:
     absent = [name for name in Workload.model_fields if name not in sheet]
     for column in (column for column in sheet.columns if column not in Workload.model_fields):
         if near := difflib.get_close_matches(column, absent, n=1, cutoff=MISSPELLING_LIKENESS):
-            raise InputError(
-                f"{sheet.path}: unknown column '{sheet.headers[column]}'. Did you mean '{near[0]}'?"
-            )
+            message = f"{sheet.path}: unknown column '{sheet.headers[column]}'. Did you mean '{near[0]}'?"
+            if not near[0].startswith("trace_"):
+                raise InputError(message)
+            warnings.warn(message, stacklevel=2)  # a table that is older than those columns must still load
 
 
 def _validated(cells: dict[str, Any], sheet: Sheet, row: int) -> Workload:

@@ -3,7 +3,7 @@
 import re
 import shlex
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
@@ -75,6 +75,16 @@ class Workload(Settings):
     """A shell line, such as `source env.sh`, whose variables the build and the run inherit."""
     max_seconds: float | None = Field(None, gt=0)
     """How long this run may be traced for, in place of the locality study's `max_seconds`."""
+    trace_function: str = ""
+    """Count only while this function or its callees run."""
+    trace_markers: bool = False
+    """Count only between the program's markers."""
+    trace_skip: int = Field(0, ge=0, le=2**62)
+    """Leave out this many instructions at the start of each process."""
+    trace_sample: float | None = Field(None, ge=1e-6, le=1)
+    """Trace only this share of the run, in windows."""
+    trace_statuses: list[Annotated[int, Field(ge=0, le=255)]] = Field(default_factory=list)
+    """Exit statuses that count as success when the run is traced, beside 0."""
     program: str = ""
     """Runs that share this name are one program on several inputs."""
     size: float | None = Field(None, gt=0)
@@ -88,7 +98,7 @@ class Workload(Settings):
     @classmethod
     def _has_no_null(cls, value: Any) -> Any:
         texts = [*value, *value.values()] if isinstance(value, dict) else value
-        if isinstance(texts, str | list) and "\0" in "".join(texts):
+        if isinstance(texts, str | list) and "\0" in "".join(map(str, texts)):
             raise ValueError("holds a null character")
         return value
 
@@ -97,6 +107,11 @@ class Workload(Settings):
     def _splits_into_words(cls, value: list[str] | str) -> list[str] | str:
         _words(value)
         return value
+
+    @field_validator("trace_statuses", mode="before")
+    @classmethod
+    def _lists_statuses(cls, value: Any) -> Any:
+        return value if isinstance(value, list | tuple) else re.findall(r"[^\s,;\[\]]+", str(value))
 
     @field_validator("command")
     @classmethod

@@ -1,6 +1,7 @@
 import errno
 import os
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,8 +15,10 @@ from perfatlas.core.files import write_text
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.plans import Earlier
 from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.request import Request
 from perfatlas.locality.engine.store import read_profile, write_profile
 from perfatlas.locality.jobs import build_tracer, trace_job, trace_workload
+from perfatlas.workloads.table import read_workloads
 from perfatlas.workloads.workload import Workload
 
 SETTINGS = {"tracer": "valgrind", "pin_root": None, "line_size": 1, "max_seconds": 60, "max_accesses": None}
@@ -27,7 +30,41 @@ def test_only_what_changes_the_profile_changes_the_job(subject):
 
     assert job() == job(line_size=64) == job(pin_root="unused")
     others = [job("8"), job(line_size=128), job(max_accesses=5), job(max_seconds=61)]
-    assert len({job().output, *(other.output for other in others)}) == 5
+    others += [job(request=Request(by=("line",))), job(request=Request(sample=0.1))]
+    columns = {"function": "sweep", "markers": True, "skip": 5, "sample": 0.2, "statuses": "1, 2"}
+    for name, value in columns.items():
+        workload = Workload(name="w", command=[str(subject), "sweep", "9"], **{f"trace_{name}": value})
+        others.append(trace_job(workload, **SETTINGS))
+    assert len({job().output, *(other.output for other in others)}) == 12
+    assert job(request=Request(seed=3)) == job()
+
+
+def test_columns_of_a_table_reach_the_tracer(subject, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = f"part,'{subject}' sweep 5000,sweep,,no\nfails,'{subject}' fail,,3 4,"
+    Path("runs.csv").write_text(f"name,command,trace_function,trace_statuses,trace_markers\n{rows}\n")
+    part, fails = (run_job(trace_job(workload, **SETTINGS)) for workload in read_workloads(Path("runs.csv")))
+    assert part.accesses == pytest.approx(3 * 5000, abs=3) and part.details["region"] == "inside sweep"
+    assert fails.status == "ok"
+
+
+def run_job(job):
+    trace_workload(Path(job.output), **job.arguments)
+    return read_profile(Path(job.output))
+
+
+@pytest.mark.parametrize("script", ["./prog sweep 1 || true", "d=.; exec $d/prog sweep 1"])
+def test_change_in_a_wrapped_program_is_noticed(subject, tmp_path, monkeypatch, script):
+    monkeypatch.chdir(tmp_path)
+    program, workload = Path(shutil.copy2(subject, "prog")), Workload(name="w", command=["sh", "-c", script])
+    first = trace_job(workload, **SETTINGS)
+    if "$" in script:  # only a run can tell what this one starts
+        run_job(first)
+    assert trace_job(workload, **SETTINGS).output == first.output
+    program.write_bytes(subject.read_bytes() + b"rebuilt")
+    assert trace_job(workload, **SETTINGS).output != first.output
+    program.write_bytes(subject.read_bytes())
+    assert trace_job(workload, **SETTINGS).output == first.output
 
 
 def test_job_stores_a_profile_or_the_cause_of_failure(subject, tmp_path, reuses_at):

@@ -82,6 +82,10 @@ class Recorder(Receiver):
         self._hierarchy = Hierarchy(request.levels)
         self._hierarchy_lane = Lane(self._hierarchy.take)
 
+    @property
+    def request(self) -> Request:
+        return self._request
+
     def batch(self, process: Process, batch: Batch) -> None:
         if process not in self._processes:
             self._processes[process] = _Threads(len(self._processes), self._names[process])

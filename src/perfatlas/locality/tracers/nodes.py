@@ -20,12 +20,12 @@ from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.files import atomic_file
 from perfatlas.core.folders import cache_folder
 from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.tracers.outcome import LIMIT_REACHED
 from perfatlas.locality.tracers.supervisor import Limits, Program, Supervisor, on_stop_signals
 from perfatlas.workloads.environment import last_lines
+from perfatlas.workloads.ranks import MPI_LAUNCHERS, SCHEDULERS
 
-MPI_LAUNCHERS = ("mpirun", "mpiexec", "orterun", "prterun", "oshrun")
 HOST_OPTION = re.compile(r"-H|-f|--?(hosts?|hostfile|default-hostfile|machinefile|rankfile)(=.*)?")
-SCHEDULERS = ("srun", "aprun", "jsrun", "ibrun")
 ALLOCATION_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE", "FLUX_JOB_ID")
 RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
 POLL_SECONDS = 0.1
@@ -40,7 +40,7 @@ def may_leave_node(program: Program) -> bool:
     names = {Path(word).name.partition(".")[0] for word in program.launcher}
     has_hosts = any(map(HOST_OPTION.fullmatch, program.launcher))
     has_hosts |= any(name in program.environment for name in ALLOCATION_VARIABLES)
-    return bool(names & set(SCHEDULERS)) or (has_hosts and bool(names & set(MPI_LAUNCHERS)))
+    return bool(names & SCHEDULERS) or (has_hosts and bool(names & MPI_LAUNCHERS))
 
 
 def trace_ranks(program: Program, limits: Limits, trace: Trace) -> Profile:
@@ -71,6 +71,7 @@ def trace_ranks(program: Program, limits: Limits, trace: Trace) -> Profile:
     joined = Profile.join([_named(profile, number) for number, _, profile in results])
     hosts = {profile.details["node"] for _, _, profile in results}
     details = {key: value for key, value in joined.details.items() if key != "node"}
+    details["programs"] = sorted({path for _, _, profile in results for path in profile.details["programs"]})
     return replace(joined, cut=cut or joined.cut, details={**details, "nodes": len(hosts)})
 
 
@@ -117,7 +118,7 @@ def trace_this_rank(folder: Path) -> None:
         with on_stop_signals(lambda _: limits.interrupt.set()):
             profile = trace(replace(program, environment=dict(os.environ), folder=Path.cwd()), limits)
         outcome = replace(profile, details={**profile.details, "node": os.uname().nodename})
-        stops = bool(profile.failure) or "limit of" in profile.cut
+        stops = bool(profile.failure) or LIMIT_REACHED in profile.cut
     except (InputError, Fault, OSError) as error:
         outcome, stops = error, True
     is_first = stops and not stop.exists()

@@ -9,6 +9,10 @@ MOST_INSTRUCTIONS = 1 << 62
 # Short enough for threads to meet in a shared cache as they would in parallel, and long enough to pay for a
 # change of thread.
 TURN_INSTRUCTIONS = 10_000
+WHOLE_RUNS_ONLY = (
+    "traces whole runs only, without samples, sites, phases or shared caches. "
+    "Use the tracer `valgrind` or `dynamorio`."
+)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from perfatlas.workloads.environment import last_lines
 HUNG_SECONDS = 60.0
 LOG_BYTES = 1 << 16
 NEWER_VALGRIND = "Set PERFATLAS_VALGRIND=conda-forge for a newer Valgrind, or use the tracer `dynamorio`."
+LIMIT_REACHED = "was reached."
 EVEX_PREFIX = "0x62"
 
 # What the tracers print when they give up, and what a user can do about it.
@@ -46,7 +47,7 @@ KNOWN_TROUBLE = (
     ),
     (
         "cannot reach the profiler",
-        "a rank ran on another node. Ask the launcher for one node, the one that perfatlas runs on.",
+        "a rank ran on another node. Name the launcher with --launcher, or in the column launcher.",
     ),
     (
         "Attach to pid .* failed|Operating System configuration prevents Pin",
@@ -147,9 +148,9 @@ def _last_words(ending: Ending) -> str:
 
 def _why_it_is_cut(ending: Ending) -> str:
     if ending.stop is Stop.ACCESSES:
-        return f"the limit of {ending.limits.accesses:,} accesses was reached."
+        return f"the limit of {ending.limits.accesses:,} accesses {LIMIT_REACHED}"
     if ending.stop is Stop.TIME:
-        return f"the time limit of {ending.limits.seconds:g} s was reached."
+        return f"the time limit of {ending.limits.seconds:g} s {LIMIT_REACHED}"
     if ending.stop is Stop.INTERRUPT:
         return "it was interrupted."
     if ending.lost:

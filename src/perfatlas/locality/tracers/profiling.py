@@ -2,21 +2,21 @@
 
 import shlex
 import shutil
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.locality.engine.profile import Profile
-from perfatlas.locality.engine.profiler import Profiler
+from perfatlas.locality.engine.recorder import Recorder
+from perfatlas.locality.engine.request import Request
+from perfatlas.locality.tracers import nodes
 from perfatlas.locality.tracers.kits.pin import PinatraceTracer, PinTracer
 from perfatlas.locality.tracers.kits.toolchain import Tracer, plain_folder
-from perfatlas.locality.tracers.options import TraceOptions
+from perfatlas.locality.tracers.options import WHOLE_RUNS_ONLY, TraceOptions
 from perfatlas.locality.tracers.outcome import judge
-from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
+from perfatlas.locality.tracers.receiver import Receiver
 from perfatlas.locality.tracers.streams import symbols
 from perfatlas.locality.tracers.streams.reading import receive_streams
 from perfatlas.locality.tracers.streams.text import receive_text
@@ -26,45 +26,23 @@ from perfatlas.locality.tracers.table import ensure_tracer
 __all__ = ["ensure_tracer", "trace_program"]
 
 
-class _ThreadProfiles(Receiver):
-    def __init__(self, new_profiler: Callable[[], Profiler]) -> None:
-        self._new_profiler = new_profiler
-        self._running: dict[Process, dict[int, Profiler]] = {}
-
-    def batch(self, process: Process, batch: Batch) -> None:
-        threads = self._running.setdefault(process, {})
-        if batch.thread not in threads:
-            threads[batch.thread] = self._new_profiler()
-        threads[batch.thread].feed_packed(
-            (np.frombuffer(batch.records, np.uint64) & np.uint64(2**63 - 1)).data
-        )
-
-    def finish(self) -> Profile:
-        parts, seen = [], Counter[str]()
-        for process in sorted(self._running, key=lambda process: process.rank or 0):
-            name = process.program if process.rank is None else f"{process.program} rank {process.rank}"
-            seen[name] += 1
-            label = name if seen[name] == 1 else f"{name} #{seen[name]}"
-            threads = sorted(self._running[process].items())
-            parts += [profiler.finish(process=label, thread=thread) for thread, profiler in threads]
-        return Profile.combine(parts)
-
-
 def trace_program(
     program: Program,
     tracer: Tracer,
-    receiver: Receiver | Callable[[], Profiler] = Profiler,
-    options: TraceOptions | Limits | None = None,
+    receiver: Receiver | None = None,
+    options: TraceOptions | None = None,
     limits: Limits | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Profile:
     """Run `program` under `tracer`. If it fails, so does the profile. `progress` is told the count."""
-    if isinstance(options, Limits):
-        options, limits = None, options
-    if not isinstance(receiver, Receiver):
-        receiver = _ThreadProfiles(receiver)
-    options, limits = options or TraceOptions(), limits or Limits()
+    receiver, options, limits = receiver or Recorder(Request()), options or TraceOptions(), limits or Limits()
     _check(program, tracer, options)
+    command = shlex.join([*program.launcher, Path(program.argv[0]).name, *program.argv[1:]])
+    if nodes.may_leave_node(program) and not isinstance(tracer, PinatraceTracer):
+        if not isinstance(receiver, Recorder):
+            raise InputError("accesses cannot be exported from ranks that may run on other nodes.")
+        joined = nodes.trace_ranks(program, limits, partial(_trace_rank, tracer, receiver.request, options))
+        return replace(joined, details={**joined.details, "command": command})
     with plain_folder() as session:
         if isinstance(tracer, PinatraceTracer):
             ending = receive_text(program, tracer, session, limits, receiver, progress)
@@ -74,7 +52,7 @@ def trace_program(
         verdict = judge(ending, session)
     details = {
         "tracer": tracer.description,
-        "command": shlex.join([*program.launcher, Path(program.argv[0]).name, *program.argv[1:]]),
+        "command": command,
         "seconds": round(ending.seconds, 3),
         "programs": [str(path) for path in ending.programs],
         **({"region": options.region} if options.region else {}),
@@ -85,13 +63,16 @@ def trace_program(
     return replace(profile, cut=verdict.reason, details={**profile.details, **details})
 
 
+def _trace_rank(
+    tracer: Tracer, request: Request, options: TraceOptions, program: Program, limits: Limits
+) -> Profile:
+    return trace_program(program, tracer, Recorder(request), options, limits)
+
+
 def _check(program: Program, tracer: Tracer, options: TraceOptions) -> None:
     if program.launcher and not shutil.which(program.launcher[0], path=program.environment.get("PATH")):
         raise InputError(f"there is no launcher called '{program.launcher[0]}' on PATH.")
     if isinstance(tracer, PinTracer | PinatraceTracer) and options != TraceOptions():
-        raise InputError(
-            f"{tracer.description} traces whole runs only, without samples, sites, phases or shared caches. "
-            "Use the tracer `valgrind` or `dynamorio`."
-        )
+        raise InputError(f"{tracer.description} {WHOLE_RUNS_ONLY}")
     if options.needs_symbols and not all(map(shutil.which, symbols.PROGRAMS)):
         raise Fault(f"finding functions and lines needs {' and '.join(symbols.PROGRAMS)}. Install binutils.")

@@ -133,6 +133,7 @@ class Supervisor:
                 stdout=outputs[program.output],
                 stderr=subprocess.STDOUT if program.output == "hidden" else subprocess.PIPE,
                 start_new_session=True,
+                close_fds=False,  # a rank may have inherited its launcher's connection
             )
             self._guard.watch(self._command.pid)
             unless_started.pop_all()

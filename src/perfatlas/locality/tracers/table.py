@@ -26,6 +26,8 @@ class TracerKind:
     kit_variable: str = ""
     """The variable that names the kit which the user brings, if it needs one."""
     tells_threads_apart: bool = True
+    takes_options: bool = True
+    """Whether it can do what `TraceOptions` ask."""
 
 
 TRACERS = {
@@ -46,6 +48,7 @@ TRACERS = {
         "The pintool needs a kit of Pin 3.18 to 3.31, make and g++.",
         pin.pin_identity,
         pin.ROOT_VARIABLE,
+        takes_options=False,
     ),
     "pinatrace": TracerKind(
         versions.PINATRACE,
@@ -54,6 +57,7 @@ TRACERS = {
         pin.pinatrace_identity,
         pin.ROOT_VARIABLE,
         tells_threads_apart=False,
+        takes_options=False,
     ),
 }
 

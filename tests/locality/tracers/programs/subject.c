@@ -18,7 +18,7 @@ enum { MOST_WORDS = 1 << 20, PASSES = 3 };
 static _Alignas(64) volatile uint64_t words[MOST_WORDS];
 
 /* The loads are dead, which a tracer must not take for absent. */
-static void *sweep(void *count) {
+__attribute__((noinline)) static void *sweep(void *count) {
     for (int pass = 0; pass < PASSES; pass++)
         for (long index = 0; index < (long)count; index++) (void)words[index];
     return NULL;
