@@ -10,7 +10,7 @@ from perfatlas.core.errors import suggestion
 from perfatlas.core.reading.sheets import MAX_TITLE_ROWS, column_key
 from perfatlas.core.reading.text import shown
 from perfatlas.locality import _native
-from perfatlas.locality.formats.source import Accesses, Reading
+from perfatlas.locality.formats.source import CERTAIN, Accesses, Reading
 from perfatlas.locality.formats.text import NEVER, SAMPLE_BYTES, Fields, LineSyntax
 
 FIT = 0.9
@@ -138,10 +138,13 @@ def _address_columns(sample: _Sample) -> list[int]:
 
 
 def fit(head: bytes) -> float:
-    """Less than any tool's format that has a record in the file, and more than its banner alone."""
+    """A header of its own settles it. Otherwise any tool's format that has a record in the file is better."""
     sample = _sample(head[:SAMPLE_BYTES], {})
-    if not sample or sample.header:
-        return FIT * bool(sample)
+    if not sample:
+        return 0
+    if sample.header:
+        is_tools = sample.lines[-1].lstrip().lower().startswith((b"#", b"format:", b"==")) or b"#eof" in head
+        return FIT if is_tools or not sample.rows or len(sample.rows[0]) != sample.width else CERTAIN
     numbers = _address_columns(sample)
     others = [column for column in range(sample.width) if column not in numbers]
     has_prefix = any(cell[:2] in ("0x", "0X") for cell in sample.rows[0])

@@ -47,7 +47,10 @@ LACKEY = LineSyntax(
     lines_to_judge_end=NEVER,  # the comma shows that the address is whole
 )
 MEMTRACE = LineSyntax(
-    _native.SYNTAX_MEMTRACE, "0x401000,r,8,0x7ffc10", HEX + rb", *[rw], *\d+,", rb"Format: <instr address>"
+    _native.SYNTAX_MEMTRACE,
+    "0x401000,r,8,0x7ffc10",
+    HEX + rb", *[rw], *\d{1,5}, *(?:0x|[0-9a-f]{5})",
+    rb"Format: <instr address>",
 )
 SIMPLE = LineSyntax(
     _native.SYNTAX_COLUMNS,

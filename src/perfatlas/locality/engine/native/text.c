@@ -99,7 +99,8 @@ KERNEL bool take_decimal(Cursor *at, uint64_t *value) {
     Cursor start = *at;
     uint64_t number = 0;
     for (unsigned digit; (digit = (unsigned)**at - '0') < 10; ++*at)
-        overflow |= __builtin_mul_overflow(number, 10, &number) || __builtin_add_overflow(number, digit, &number);
+        overflow |=
+            __builtin_mul_overflow(number, 10, &number) || __builtin_add_overflow(number, digit, &number);
     *value = negative ? -number : number;
     return *at > start && !overflow;
 }
@@ -178,10 +179,13 @@ KERNEL void take_padding(Cursor *at, int separator) {
     while (is_blank(**at) && **at != separator) ++*at;
 }
 
-/* Takes a field of any text, and hashes it with FNV-1a. `word` gets its start, as Fields.operations has it. */
+/* Takes a field of any text, and hashes it with FNV-1a. `word` gets its start, as Fields.operations has it.
+ */
 KERNEL bool take_text(Cursor *at, int separator, bool quoted, uint64_t *hash, uint64_t *word) {
     Cursor start = *at, end;
-    while (quoted ? **at != '\n' && (**at != '"' || ((*at)[1] == '"' && ++*at)) : !ends_field(**at, separator)) ++*at;
+    while (quoted ? **at != '\n' && (**at != '"' || ((*at)[1] == '"' && ++*at))
+                  : !ends_field(**at, separator))
+        ++*at;
     for (end = *at; end > start && is_blank(end[-1]);) end--;
     *hash = FNV_START, *word = 0;
     for (Cursor c = start; c < end; c++) {
@@ -193,7 +197,8 @@ KERNEL bool take_text(Cursor *at, int separator, bool quoted, uint64_t *hash, ui
 
 KERNEL unsigned accesses_of(uint64_t word, const Fields *fields) {
     for (size_t i = 0; i < fields->operation_count; i++)
-        if (fields->operations[i] << 8 == word << 8) return (unsigned)(fields->operations[i] >> 8 * WORD_BYTES);
+        if (fields->operations[i] << 8 == word << 8)
+            return (unsigned)(fields->operations[i] >> 8 * WORD_BYTES);
     return (unsigned)fields->other_operations;
 }
 
@@ -221,10 +226,16 @@ KERNEL bool take_value(Cursor *at, char role, bool quoted, const Fields *fields,
     }
 }
 
+/* Such a cell starts no comment. */
+KERNEL bool is_spreadsheet_error(Cursor at) {
+    return take_word(&at, "#n/a") || take_word(&at, "#ref!") || take_word(&at, "#value!") ||
+           take_word(&at, "#div/0!") || take_word(&at, "#name?") || take_word(&at, "#num!");
+}
+
 /* A row may stop early only where the columns left are of no use, and may go on only with empty ones. */
 KERNEL bool take_columns(Cursor *at, const Fields *fields, Record *record) {
     int separator = fields->separator;
-    if (**at == '#' || **at == '\n') return false;
+    if ((**at == '#' && !is_spreadsheet_error(*at)) || **at == '\n') return false;
     for (const char *role = fields->roles; *role; role++) {
         if (*role == '*') return take_rest(at, true);
         take_padding(at, separator);
@@ -293,6 +304,7 @@ static Other classify(Syntax syntax, Cursor *at) {
     if (!take_rest(at, true)) return LINE_GARBLED;
     if (*line == '\n') return LINE_IGNORED;
     if (is_pin(syntax)) return classify_pin(line);
+    if (syntax == SYNTAX_COLUMNS && is_spreadsheet_error(line)) return LINE_GARBLED;
     if (*line == '#') return LINE_IGNORED;
     if (syntax == SYNTAX_LACKEY) return classify_lackey(line);
     if (syntax == SYNTAX_MEMTRACE) return take_word(&line, "format:") ? LINE_IGNORED : LINE_GARBLED;
@@ -321,7 +333,8 @@ KERNEL void parse_lines(Syntax syntax, const Fields *fields, Cursor text, size_t
     Parsed parsed = *result;
     while (parsed.bytes < length) {
         Cursor line = text + parsed.bytes;
-        if (syntax != SYNTAX_COLUMNS || fields->separator != '\t') take_blanks(&line); /* a tab may end an empty cell */
+        if (syntax != SYNTAX_COLUMNS || fields->separator != '\t')
+            take_blanks(&line); /* a tab may end an empty cell */
         Cursor at = line;
         Record record = {.size = 1, .accesses = 1};
         if (LIKELY(take_record(syntax, fields, &at, &record))) {

@@ -19,7 +19,8 @@ static PyObject *parse(PyObject *Py_UNUSED(module), PyObject *args) {
     Fields fields;
     const char *operations;
     if (!PyArg_ParseTuple(args, "i(yiy#i)y*nw*w*w*", &syntax, &fields.roles, &fields.separator, &operations,
-                          &operation_bytes, &fields.other_operations, &text, &length, &addresses, &sizes, &threads))
+                          &operation_bytes, &fields.other_operations, &text, &length, &addresses, &sizes,
+                          &threads))
         return NULL;
     fields.operations = (const loose_u64 *)operations;
     fields.operation_count = (size_t)operation_bytes / sizeof(uint64_t);
@@ -51,7 +52,8 @@ static PyMethodDef functions[] = {{"parse_text", parse, METH_VARARGS, NULL}, {0}
 int add_text_parser(PyObject *module) {
     bool failed = PyModule_AddFunctions(module, functions) || ADD(SYNTAX_PIN) || ADD(SYNTAX_PIN_SIZED) ||
                   ADD(SYNTAX_LACKEY) || ADD(SYNTAX_DINERO) || ADD(SYNTAX_DINERO_COMMENTED) ||
-                  ADD(SYNTAX_MEMTRACE) || ADD(SYNTAX_PIN_THREADED) || ADD(SYNTAX_COLUMNS) || ADD(MAX_COLUMNS) ||
-                  ADD(OPERATION_SKIPPED) || ADD(OPERATION_REFUSED) || ADD(MIN_BYTES_PER_ACCESS) || ADD(TEXT_PADDING);
+                  ADD(SYNTAX_MEMTRACE) || ADD(SYNTAX_PIN_THREADED) || ADD(SYNTAX_COLUMNS) ||
+                  ADD(MAX_COLUMNS) || ADD(OPERATION_SKIPPED) || ADD(OPERATION_REFUSED) ||
+                  ADD(MIN_BYTES_PER_ACCESS) || ADD(TEXT_PADDING);
     return failed ? -1 : 0;
 }

@@ -96,6 +96,8 @@ def _titles(rows: list[Row]) -> list[list[str]]:
 
 
 def _header(titles: list[list[str]]) -> list[str]:
+    if titles and sum(bool(re.fullmatch(r"(?:b|rhs)_?\d+", column_key(cell))) for cell in titles[-1]) > 1:
+        return titles[-1]
     return next(filter(_names_values, reversed(titles)), titles[-1] if titles else [])
 
 

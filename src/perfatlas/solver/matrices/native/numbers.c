@@ -67,7 +67,9 @@ static inline bool take_exponent(Cursor *at, long *exponent) {
 }
 
 static bool take_infinity_or_nan(Cursor *at, double *value) {
-    size_t length = !strncasecmp(*at, "infinity", 8) ? 8 : !strncasecmp(*at, "inf", 3) || !strncasecmp(*at, "nan", 3) ? 3 : 0;
+    size_t length = !strncasecmp(*at, "infinity", 8)                             ? 8
+                    : !strncasecmp(*at, "inf", 3) || !strncasecmp(*at, "nan", 3) ? 3
+                                                                                 : 0;
     *value = (**at | ' ') == 'i' ? INFINITY : NAN;
     *at += length;
     return length;
@@ -108,7 +110,8 @@ static inline bool take_number(Cursor *at, double *value) {
     } else {
         if (count > MAX_DIGITS || !take_exponent(at, &exponent)) return false;
         long significant = count;
-        for (Cursor c = start; significant > MAX_EXACT_DIGITS && (*c == '0' || *c == '.'); c++) significant -= *c == '0';
+        for (Cursor c = start; significant > MAX_EXACT_DIGITS && (*c == '0' || *c == '.'); c++)
+            significant -= *c == '0';
         if (significant > MAX_EXACT_DIGITS || !rounds_quickly(digits, exponent, value))
             *value = rounded_slowly(start, count, exponent);
         if (isinf(*value)) return false;
@@ -134,11 +137,13 @@ static inline bool take_index(Cursor *at, int lowest, int highest, int32_t *inde
 
 static inline bool take_entry(Cursor *at, const Table *table) {
     for (int column = 0; column < table->index_columns; column++) {
-        if (!take_index(at, table->lowest, table->highest[column], &table->indices[column][table->entries])) return false;
+        if (!take_index(at, table->lowest, table->highest[column], &table->indices[column][table->entries]))
+            return false;
         take_blanks(at);
     }
     for (int column = 0; column < table->value_columns; column++) {
-        if (!take_number(at, &table->values[table->entries * (size_t)table->value_columns + (size_t)column])) return false;
+        if (!take_number(at, &table->values[table->entries * (size_t)table->value_columns + (size_t)column]))
+            return false;
         take_blanks(at);
     }
     return ends_line(**at);

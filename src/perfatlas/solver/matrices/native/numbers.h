@@ -1,4 +1,5 @@
-/* Lines of numbers, as matrix files list their entries. Nothing that is not wholly a number passes for one. */
+/* Lines of numbers, as matrix files list their entries. Nothing that is not wholly a number passes for one.
+ */
 #ifndef PERFATLAS_NUMBERS_H
 #define PERFATLAS_NUMBERS_H
 
