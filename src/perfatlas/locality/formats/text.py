@@ -181,9 +181,10 @@ class _Parser:
         parsed = _Parsed(
             *_native.parse_text(kind.syntax, kind.fields.packed, self._text, length, *self._output)
         )
-        addresses, sizes, threads = (array[: parsed.accesses] for array in self._output)
+        (addresses, sizes, threads), taken = self._output, slice(parsed.accesses)
         has_threads = kind.syntax == _native.SYNTAX_PIN_THREADED or "t" in kind.fields.roles
-        return parsed, Accesses(addresses.copy(), sizes.copy(), threads.copy() if has_threads else None)
+        owners = threads[taken].copy() if has_threads else None
+        return parsed, Accesses(addresses[taken].copy(), sizes[taken].copy(), owners)
 
     def _make_buffers(self, size: int) -> None:
         """They are kept from block to block: the page faults of fresh ones would cost as much as parsing."""

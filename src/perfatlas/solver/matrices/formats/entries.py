@@ -90,6 +90,12 @@ def _mirrored(place: str, matrix: sparse.csr_array, symmetry: str) -> sparse.csr
         raise InputError(f"{place}: it is declared skew-symmetric, but its diagonal is not zero.")
     if (rows < columns).any() and (rows > columns).any():
         missing &= ~_listed_twice(place, half, symmetry)
+    if values.all():  # the quick way: adding two matrices drops explicit zeros
+        images = np.where(missing, MIRRORS[symmetry](values), 0)
+        del half, rows
+        mirror = sparse.csc_array((images, matrix.indices, matrix.indptr), shape=matrix.shape).tocsr()
+        del images
+        return matrix + mirror
     values = np.concatenate([values, MIRRORS[symmetry](values[missing])])
     rows, columns = np.concatenate([rows, columns[missing]]), np.concatenate([columns, rows[missing]])
     return _compressed(half.shape, rows, columns, values)
