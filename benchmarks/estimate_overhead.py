@@ -1,14 +1,15 @@
-"""The CPU time of the exported estimator and its perf while a program runs. Target: under 1% of a core.
+"""The CPU time and memory of the exported file while it watches. Target: under 1% of a core.
 
     python benchmarks/estimate_overhead.py [--seconds 15] [--python python3.9]
 
-Where there are no hardware counters, six of perf's software events stand in for the paper's six. The result
-says which were counted. It reads the kernel's own account of each thread, in nanoseconds.
+Where there are no hardware counters, six of perf's software events stand in for the paper's six. The meters
+are made up: plain files for an INA chip and RAPL, and a shell script for the PMIC's vcgencmd. It reads the
+kernel's account of each thread in nanoseconds, and that of the programs started for readings in ticks.
 """
 
 import argparse
 import json
-import resource
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,7 +22,8 @@ from perfatlas.power.models.export import export_estimator
 from perfatlas.power.onboard.errors import Unavailable
 from perfatlas.power.onboard.sensors.counters import Perf
 from perfatlas.power.onboard.sensors.events import PAPI_EVENTS, core_events
-from perfatlas.power.onboard.sensors.system import core_name
+from perfatlas.power.onboard.sensors.load import process_fields
+from perfatlas.power.onboard.sensors.system import core_name, file_text
 
 SOFTWARE_EVENTS = (
     "cpu-clock",
@@ -31,7 +33,14 @@ SOFTWARE_EVENTS = (
     "context-switches",
     "cpu-migrations",
 )
-BUSY = ["sh", "-c", "while :; do :; done"]
+MADE_UP = {
+    "sys/class/hwmon/hwmon0/name": "ina219",
+    "sys/class/hwmon/hwmon0/power1_input": "3000000",
+    "sys/class/powercap/intel-rapl:0/name": "package-0",
+    "sys/class/powercap/intel-rapl:0/energy_uj": "1",
+    "sys/class/powercap/intel-rapl:0/max_energy_range_uj": "1000",
+    "vcgencmd": "#!/bin/sh\necho 'A_A current(0)=2.0A A_V volt(1)=1.0V'",
+}
 
 
 def stand_ins() -> list[str]:
@@ -44,69 +53,87 @@ def stand_ins() -> list[str]:
 
 
 def cpu_seconds(process: int) -> float:
+    """Of the process, its perf, and the children that have ended."""
+    tasks = list(Path(f"/proc/{process}/task").iterdir())
+    own = sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+    ended = sum(map(int, process_fields(process)[13:15])) / os.sysconf("SC_CLK_TCK")
+    children = [int(child) for task in tasks for child in (task / "children").read_text().split()]
     return (
-        sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{process}/task").glob("*/schedstat"))
-        / 1e9
+        own
+        + ended
+        + sum(cpu_seconds(child) for child in children if "perf" in file_text(Path(f"/proc/{child}/comm")))
     )
 
 
-def perf_of(parent: int) -> int:
-    command = ["ps", "-o", "pid=,comm=", "--ppid", str(parent)]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    return next(int(line.split()[0]) for line in lines if "perf" in line)
+def resident_kib(process: int) -> int:
+    return int(process_fields(process)[21]) * os.sysconf("SC_PAGE_SIZE") // 1024
 
 
-def steady_percents(command: list[str], interval: float, seconds: float) -> dict[str, float]:
-    """Of a core, from the first estimate on."""
-    arguments = [*command, "--interval", str(interval), "--", *BUSY]
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stderr
-            next(line for line in process.stderr if line.endswith(" J\n"))
-            parts = {"estimator": process.pid, "perf": perf_of(process.pid)}
-            start, before = time.monotonic(), {name: cpu_seconds(pid) for name, pid in parts.items()}
-            while time.monotonic() - start < seconds:
-                process.stderr.readline()
-            used = {name: cpu_seconds(pid) - before[name] for name, pid in parts.items()}
-            return {name: round(100 * value / (time.monotonic() - start), 3) for name, value in used.items()}
-        finally:
+def watch_all(
+    commands: dict[str, list[str]], environment: dict[str, str], seconds: float
+) -> dict[str, object]:
+    """They run side by side, and are timed from their first row of watts on."""
+    running = {
+        name: subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment)
+        for name, command in commands.items()
+    }
+    try:
+        for process in running.values():
+            next(line for line in process.stderr if " J" in line)
+        start = time.monotonic()
+        before = {name: (cpu_seconds(p.pid), resident_kib(p.pid)) for name, p in running.items()}
+        time.sleep(seconds)
+        return {
+            name: {
+                "percent_of_a_core": round(
+                    100 * (cpu_seconds(p.pid) - before[name][0]) / (time.monotonic() - start), 2
+                ),
+                "resident_kib": [before[name][1], resident_kib(p.pid)],
+            }
+            for name, p in running.items()
+        }
+    finally:
+        for process in running.values():
             process.terminate()
             process.communicate()
-
-
-def start_up_seconds(command: list[str]) -> float:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run([*command, "--", "true"], check=True, capture_output=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--seconds", type=float, default=15, help="for each of the two intervals")
+    parser.add_argument("--seconds", type=float, default=15, help="how long to watch")
     parser.add_argument("--python", default=sys.executable)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "estimate_power.py")
-        export_estimator(open_model("paper-table-1"), file)
-        replaced = stand_ins()
-        command = [
-            options.python,
-            "-I",
-            str(file),
-            "--frequency-ghz=1.2",
-            f"--series={folder}/watts.csv",
-            *replaced,
-        ]
+    with tempfile.TemporaryDirectory() as name:
+        folder, replaced = Path(name), stand_ins()
+        for file, text in MADE_UP.items():
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_text(text)
+        (folder / "vcgencmd").chmod(0o755)
+        for model in ("paper-table-1", "pi-3b-utilisation"):
+            export_estimator(open_model(model), folder / model)
+        counting, plain = (
+            [options.python, "-I", f"{folder}/{model}"] for model in ("paper-table-1", "pi-3b-utilisation")
+        )
+        commands = {
+            "estimate from counters": [*counting, "--frequency-ghz=1.2", *replaced],
+            "estimate from utilisation": [*plain, "--frequency-ghz=1.2"],
+            **{f"measure {kind}": [*plain, "measure", "--meter", kind] for kind in ("rapl", "hwmon", "pmic")},
+        }
+        for index, command in enumerate(commands.values()):
+            command += [
+                f"--series={folder}/{index}.csv",
+                f"--prometheus={folder}/{index}.prom",
+                "--",
+                "sleep",
+                "3600",
+            ]
+        environment = os.environ | {"PERFATLAS_SYSROOT": name, "PATH": f"{name}:{os.environ['PATH']}"}
         result = {
             "cpu": cpu_model(),
             "stand_ins": replaced,
-            "file_bytes": file.stat().st_size,
-            "start_up_cpu_seconds": round(sorted(start_up_seconds(command) for _ in range(5))[2], 3),
-            "percent_of_a_core": {
-                f"every {s} s": steady_percents(command, s, options.seconds) for s in (1, 0.1)
-            },
+            **watch_all(commands, environment, options.seconds),
         }
     print(json.dumps(result, indent=2))
 

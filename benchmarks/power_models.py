@@ -1,60 +1,82 @@
-"""Measure the power models: their errors on the public data sets, or the time to fit and validate.
+"""Measure the power models on the public data sets, or the time to fit and validate.
 
-    python benchmarks/power_models.py errors FOLDER
+    python benchmarks/power_models.py errors|events|calibration FOLDER
     python benchmarks/power_models.py time [--rows N ...] [--regressors]
 
-FOLDER holds the three data sets, each in a folder of its own. `errors` also cuts each set down, to show what
-is lost without volts, without the extra events or with few runs. `time` runs the whole command, start-up
-included, on synthetic tables of 60 programs that are each measured as often as the rows need.
+FOLDER holds the four data sets, each in a folder of its own. `errors` holds whole workloads out. `events`
+gives ARMPM's error by the number of events (target: six err at most 0.3 points more than all). `calibration`
+corrects held-out predictions by a few random runs, where the meter agrees with the model and where it reads
+30% more. `time` runs the whole command, start-up included, on synthetic tables of 60 programs.
 """
 
 import argparse
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from time import perf_counter
 
 import numpy as np
 import pandas as pd
 
-from perfatlas.power.analysis.study import DETAILED
+from perfatlas.power.analysis.counters import event_choice
+from perfatlas.power.analysis.study import fitted_models
 from perfatlas.power.analysis.validation import hold_out, percent_errors, relative_misses
 from perfatlas.power.config import DatasetSettings
-from perfatlas.power.data.datasets import DATASETS, find_folder
-from perfatlas.power.data.datasets.readers import read_armpm_samples
+from perfatlas.power.data.datasets import DATASETS
 from perfatlas.power.data.gather import dataset_source
-from perfatlas.power.data.samples import EVENT_PREFIX, Samples
+from perfatlas.power.data.samples import Samples
+from perfatlas.power.data.source import Source
 from perfatlas.power.data.synthetic import METER_NOISE, synthetic_table
+from perfatlas.power.models.calibrate import checked_correction
+from perfatlas.power.models.correction import Prior
+from perfatlas.power.shipped.build import COUNTERS, like_for_like
 
 LEVEL = 0.9
 PROGRAMS = 60
-FEW_RUNS = 40
+SCHEME = "leave_workload_out"
+DRAWS = 200
 
 
-def tables(folder: Path) -> Iterator[tuple[str, pd.DataFrame]]:
-    for name, dataset in DATASETS.items():
-        runs = dataset_source(DatasetSettings.model_validate({"name": name, "folder": folder})).runs
-        yield dataset.title, runs
-        yield "  the paper's events only", runs.loc[:, ~runs.columns.str.startswith(EVENT_PREFIX)]
-        if "volts" in runs:
-            yield "  without volts", runs.drop(columns="volts")
-        yield f"  {FEW_RUNS} random rows", runs.sample(FEW_RUNS, random_state=0)
-        if name == "armpm":
-            yield "  half-second samples", read_armpm_samples(find_folder(name, folder))
+def print_errors(sources: dict[str, Source]) -> None:
+    for source in (like_for_like(sources["powmon"]), *sources.values()):
+        samples = Samples.of(source.runs)
+        print(f"{source.name}, {len(samples)} rows")
+        for model in fitted_models(samples):
+            held = hold_out(model, samples, SCHEME, seed=0, level=LEVEL if model == "recommended" else None)
+            print(f"  {model:14}{percent_errors(held.predicted, samples.watts).mean():6.2f}%")
+        if held.half_width is not None:
+            covered = relative_misses(held.predicted, samples.watts) <= held.half_width
+            print(f"  its intervals of ±{held.half_width.mean():.1%} hold {covered.mean():.0%}")
 
 
-def print_errors(folder: Path) -> None:
-    print("Mean absolute percentage error with whole workloads held out; coverage of 90% intervals")
-    print(f"{'':28}{'rows':>6}", *(f"{model:>12}" for model in DETAILED), f"{'interval':>9} {'coverage':>9}")
-    for title, runs in tables(folder):
-        samples, errors = Samples.of(runs), []
-        for model in DETAILED:
-            held = hold_out(model, samples, "leave_workload_out", seed=0, level=LEVEL)
-            errors.append(f"{percent_errors(held.predicted, samples.watts).mean():12.2f}")
-        covered = relative_misses(held.predicted, samples.watts) <= held.half_width
-        print(f"{title:28}{len(runs):6}", *errors, f"{held.half_width.mean():9.1%} {covered.mean():9.1%}")
+def print_events(sources: dict[str, Source]) -> None:
+    print(event_choice(sources["armpm"], COUNTERS, SCHEME, seed=0).drop(columns="board_line").to_string())
+
+
+def print_calibration(sources: dict[str, Source]) -> None:
+    print("Mean error (and that of the worst draw) by the number of runs, on a board of another name")
+    for source in sources.values():
+        samples, random = Samples.of(source.runs), np.random.default_rng(0)
+        predicted = hold_out("recommended", samples, SCHEME, seed=0).predicted
+        prior = Prior.of(predicted, samples.watts)
+        for factor in (1, 1.3):
+            watts, cells = factor * samples.watts, []
+            cells.append(f"0: {percent_errors(predicted, watts).mean():4.1f}")
+            for count in (1, 2, 3, 5):
+                draws = (random.choice(len(watts), count, replace=False) for _ in range(DRAWS))
+                changes = (
+                    checked_correction(predicted[d], watts[d], pd.factorize(samples.workloads[d])[0], prior)[
+                        0
+                    ]
+                    for d in draws
+                )
+                errors = [percent_errors(change(predicted), watts).mean() for change in changes]
+                cells.append(f"{count}: {np.mean(errors):4.1f} ({max(errors):4.1f})")
+            print(f"{source.name:8} meter × {factor:<4}", *cells, sep="   ")
+
+
+ON_DATA = {"errors": print_errors, "events": print_events, "calibration": print_calibration}
 
 
 def print_times(sizes: list[int], regressors: bool) -> None:
@@ -76,13 +98,15 @@ def print_times(sizes: list[int], regressors: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     kinds = parser.add_subparsers(dest="kind", required=True)
-    kinds.add_parser("errors").add_argument("folder", type=Path)
+    for kind in ON_DATA:
+        kinds.add_parser(kind).add_argument("folder", type=Path)
     timing = kinds.add_parser("time")
     timing.add_argument("--rows", type=int, nargs="+", default=[2000, 20_000])
     timing.add_argument("--regressors", action="store_true", help="validate the six other regressors too")
     arguments = parser.parse_args()
-    if arguments.kind == "errors":
-        print_errors(arguments.folder)
+    if arguments.kind in ON_DATA:
+        settings = (DatasetSettings(name=name, folder=arguments.folder) for name in DATASETS)
+        ON_DATA[arguments.kind]({entry.name: dataset_source(entry) for entry in settings})
     else:
         print_times(arguments.rows, arguments.regressors)
 

@@ -187,8 +187,16 @@ power:
     shuffle_seed: 0
     # Runs with these flags are not fitted. Failed runs, all-zero counts and implausible power never are.
     exclude: [throttled]
-  # Fits the predictors of the paper's model 2, beside least squares. Changing it touches no board. [sweep]
+  # Fits the predictors of the paper's model 2, beside least squares: `svr`, `gaussian_process`,
+  # `bayesian_ridge`, `kernel_ridge`, `gradient_boosting`, `ridge_cv`, or a scikit-learn estimator of your own
+  # as `MODULE:NAME` or `FILE.py:NAME`. It is validated and never stored. Changing it touches no board.
+  # [sweep]
   regressor: linear
+  # How many events the physical and recommended models may choose, beside cycles. The default is all. [sweep]
+  max_events: null
+  # Workloads that do the same work at every setting, by name or pattern; `["*"]` is all. They get advice on
+  # energy, as do runs that record their work.
+  fixed_work: []
   # The share of runs that a prediction interval should hold. [sweep]
   interval_level: 0.9
   # Programs in the synthetic table, each with six runs. It is used only if there is no other data.

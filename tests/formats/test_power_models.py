@@ -22,7 +22,7 @@ LAST_ROWS = {
 }
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", LAST_ROWS)
 def test_a_table_of_version_1(name):
     row = FORMATS[name].read(V1 / f"{name}.parquet")[0].to_dict("records")[-1]
     assert {column: row[column] for column in LAST_ROWS[name]} == pytest.approx(LAST_ROWS[name])

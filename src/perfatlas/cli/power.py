@@ -1,4 +1,4 @@
-"""`perfatlas power`: trains, validates and calibrates models. The live commands are in `power_live`."""
+"""`perfatlas power`: trains, calibrates and scores models. The live commands are in `power_live`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,14 +8,13 @@ import typer
 from perfatlas.cli import power_live
 from perfatlas.cli.output import JsonOption, emit_json, say
 
-power = typer.Typer(
-    help="Model a board's power from its counters, and estimate it live.", no_args_is_help=True
-)
+power = typer.Typer(help="Measure or estimate watts, and model a board's power.", no_args_is_help=True)
 commands = typer.Typer()
 commands.add_typer(power, name="power")
 
 TableArgument = Annotated[
-    Path, typer.Argument(metavar="TABLE", help="CSV, TSV or Parquet with a row for each metered run.")
+    Path,
+    typer.Argument(metavar="TABLE", help="A table with a row for each metered run, or a folder of runs."),
 ]
 OutputOption = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Write the model here, as JSON.")
@@ -32,28 +31,41 @@ def fit(
     output: OutputOption = None,
     model: Annotated[
         str,
-        typer.Option(metavar="NAME", help="What -o writes: recommended, physical, paper or no_counters."),
+        typer.Option(
+            metavar="NAME",
+            help="What -o writes: recommended, physical, paper, cycles, utilisation or no_counters.",
+        ),
     ] = "recommended",
     regressor: Annotated[
         list[str] | None,
         typer.Option(
             metavar="NAME",
             help="Also validate svr, gaussian_process, bayesian_ridge, kernel_ridge, gradient_boosting, "
-            "ridge_cv, or all. May be repeated.",
+            "ridge_cv, all, or your scikit-learn estimator as MODULE:NAME. May be repeated.",
         ),
     ] = None,
     level: LevelOption = 0.9,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Seeds the folds.")] = 0,
+    max_events: Annotated[
+        int | None,
+        typer.Option(min=0, max=64, metavar="N", help="Choose at most N events to count, beside cycles."),
+    ] = None,
+    fixed_work: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Workloads that do the same work at every setting; '*' is all."),
+    ] = None,
     json_file: JsonOption = None,
 ) -> None:
     """Train and validate power models on a table of runs.
 
-    TABLE has the columns workload, threads, frequency_ghz, seconds and watts; optionally board and volts; and
-    event totals named TOT_CYC, TOT_INS, L2_DCM, L2_DCA, SR_INS, BR_INS or event_*.
+    TABLE has the columns workload, seconds and watts; optionally threads, frequency_ghz, utilisation, board,
+    volts and work; and event totals named TOT_CYC, TOT_INS, L2_DCM, L2_DCA, SR_INS, BR_INS or event_*.
     """
     from perfatlas.cli.power_fit import fit_table
 
-    text, result = fit_table(table, output, model, regressor or [], level, seed, json_file)
+    text, result = fit_table(
+        table, output, model, regressor or [], level, seed, json_file, max_events, fixed_work or []
+    )
     emit_json(result, json_file)
     say(text, json_file)
 
@@ -73,6 +85,20 @@ def calibrate(
     from perfatlas.cli.power_fit import calibrate_model
 
     text, result = calibrate_model(model, table, output, level, json_file)
+    emit_json(result, json_file)
+    say(text, json_file)
+
+
+@power.command()
+def score(
+    table: TableArgument,
+    model: Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help="The model to judge.")],
+    json_file: JsonOption = None,
+) -> None:
+    """Judge a stored model on other metered runs."""
+    from perfatlas.cli.power_fit import score_model
+
+    text, result = score_model(model, table, json_file)
     emit_json(result, json_file)
     say(text, json_file)
 

@@ -1,7 +1,7 @@
-"""The work of `perfatlas power fit` and `calibrate`. Each returns its text for people and its JSON result."""
+"""The work of `power fit`, `calibrate` and `score`. Each returns its text for people and its JSON result."""
 
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,30 +12,38 @@ from rich.progress import track
 from perfatlas.cli.output import check_outputs
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.files import to_json, write_text
-from perfatlas.power.analysis import summary
-from perfatlas.power.analysis.study import Results, error_summary, train, validate, worst_cases
+from perfatlas.power.analysis import advice, summary
+from perfatlas.power.analysis.energy import EnergyTables, energy_tables
+from perfatlas.power.analysis.study import (
+    WORST_CASES,
+    Results,
+    error_summary,
+    fitted_models,
+    train,
+    validate,
+    worst_cases,
+)
 from perfatlas.power.analysis.validation import MIN_ROWS
 from perfatlas.power.config import MAX_LEVEL, MIN_LEVEL
+from perfatlas.power.data.datasets import DATASETS, dataset_at
 from perfatlas.power.data.gather import read_own_table
-from perfatlas.power.data.samples import event_columns
+from perfatlas.power.data.samples import Samples, event_columns
 from perfatlas.power.data.source import Source, prepare
 from perfatlas.power.models import open_model
 from perfatlas.power.models.calibrate import MIN_RUNS_FOR_ERROR, calibrate
-from perfatlas.power.models.names import REGRESSORS, STORABLE
+from perfatlas.power.models.names import CHOOSING, NEEDED_INPUT, REGRESSORS, STORABLE, check_regressor
+from perfatlas.power.models.predict import score
+from perfatlas.power.onboard.model import CYCLES
 
 SYNTHETIC_NOTE = "The data is synthetic: these figures say nothing about any hardware."
-
-
-def _check_choice(option: str, name: str, valid: Collection[str]) -> None:
-    if name not in valid:
-        raise InputError(f"{option}: '{name}' is not known. {suggestion(name, valid)}")
 
 
 def _open_table(table: Path, output: Path | None, level: float, json_file: str | None) -> Source:
     if not MIN_LEVEL <= level <= MAX_LEVEL:
         raise InputError(f"--interval-level: {level:g} is not a share from {MIN_LEVEL} to {MAX_LEVEL}.")
     check_outputs([output, json_file], table=table)
-    return prepare(table.stem, str(table), read_own_table(table))
+    held_out = DATASETS[name].held_out if (name := dataset_at(table)) else "workloads"
+    return prepare(table.stem, str(table), read_own_table(table), held_out)
 
 
 def _progress(names: Sequence[str]) -> Iterable[str]:
@@ -56,7 +64,7 @@ def _plain(frame: pd.DataFrame) -> str:
     return "\n".join("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
-def _fit_text(source: Source, results: Results, level: float) -> list[str]:
+def _fit_text(source: Source, results: Results, energy: EnergyTables, level: float) -> list[str]:
     runs = source.runs
     lines = [
         f"{source.about}: runs {len(runs):,}, workloads {runs['workload'].nunique():,}, "
@@ -71,11 +79,24 @@ def _fit_text(source: Source, results: Results, level: float) -> list[str]:
     if len(results.transfer):
         lines.append("\nIts error elsewhere, by the number of runs given to `perfatlas power calibrate`")
         lines.append(_plain(summary.transfer_table(results.transfer)))
+    if len(choice := results.event_choice):
+        lines.append("\nIts error by the number of events beside the cycles, chosen in each fold")
+        lines += [_plain(summary.choice_table(choice)), summary.chosen_events(choice)]
+    if len(energy.advice):
+        lines += [
+            "\nThe best settings by the meter, against the fastest",
+            _plain(advice.advice_table(energy.advice)),
+        ]
+        lines += ["\nPicks without the meter", _plain(advice.picks_table(energy.picks))]
+        lines.append(advice.energy_verdict(energy.advice, energy.picks))
     verdict = summary.verdict(results.errors, source.held_out, level)
     return [*lines, "", *summary.cautions(results, level), verdict[0].upper() + verdict[1:]]
 
 
-def _fit_result(source: Source, results: Results, level: float) -> dict[str, Any]:
+def _fit_result(source: Source, results: Results, energy: EnergyTables, level: float) -> dict[str, Any]:
+    choice, used = results.event_choice, event_columns(source.runs)
+    if len(choice):
+        used = list(filter(None, choice.loc[choice["selected"], "chosen"].item().split(", ")))
     rows = summary.headline(results.errors).dropna(subset="coverage_percent")
     return {
         "errors": error_summary(results.errors),
@@ -87,6 +108,12 @@ def _fit_result(source: Source, results: Results, level: float) -> dict[str, Any
         "worst_cases": worst_cases(results.predictions).to_dict("records"),
         "collinearity": results.collinearity.to_dict("records"),
         "transfer": results.transfer.to_dict("records"),
+        "selected_events": [event for event in used if event != CYCLES],
+        "event_choice": results.event_choice.to_dict("records"),
+        **{
+            name: table.astype(object).where(table.notna(), None).to_dict("records")
+            for name, table in energy._asdict().items()
+        },
         "rows": len(source.runs),
         "events": event_columns(source.runs),
         "missing_events": source.missing_events,
@@ -103,22 +130,64 @@ def fit_table(
     level: float,
     seed: int,
     json_file: str | None,
+    max_events: int | None = None,
+    fixed_work: Sequence[str] = (),
 ) -> tuple[str, dict[str, Any]]:
-    _check_choice("--model", model, STORABLE)
+    if model not in STORABLE:
+        raise InputError(
+            f"--model: '{model}' is not a model that can be stored. {suggestion(model, STORABLE)}"
+        )
+    if max_events is not None and model.startswith("paper"):
+        raise InputError(
+            f"--max-events: the paper's events are fixed. Only {' and '.join(CHOOSING)} choose theirs."
+        )
     for name in regressors:
-        _check_choice("--regressor", name, (*REGRESSORS, "all"))
+        check_regressor(name, "all")
     source = _open_table(table, output, level, json_file)
     if len(source.runs) < MIN_ROWS:
         notes = " ".join(source.notes) if len(source.left_out) else ""
         problem = f"too few usable runs ({len(source.runs)}) to validate a model, which needs {MIN_ROWS}."
         raise InputError(f"{table}: {problem} {notes}".strip())
+    if model not in fitted_models(Samples.of(source.runs)):
+        raise InputError(f"{table}: the model {model} needs the column {NEEDED_INPUT[model]}.")
     chosen = [name for name in REGRESSORS if name in regressors or "all" in regressors]
-    results = validate(source, chosen, level, seed, _progress)
-    lines = _fit_text(source, results, level)
+    chosen += [name for name in dict.fromkeys(regressors) if name not in (*REGRESSORS, "all")]
+    results = validate(source, chosen, level, seed, _progress, max_events)
+    energy = energy_tables(source.runs, fixed_work, results.predictions)
+    lines = _fit_text(source, results, energy, level)
     if output is not None:
-        write_text(output, to_json(train(source, model, level, seed, results)))
+        write_text(output, to_json(train(source, model, level, seed, results, max_events)))
         lines.append(f"Wrote the {model} model to {output}.")
-    return "\n".join(lines), _fit_result(source, results, level)
+    return "\n".join(lines), _fit_result(source, results, energy, level)
+
+
+def _changes(record: dict[str, Any]) -> list[str]:
+    before, after, rejected = (record[key] for key in ("error_before", "leave_one_out", "rejected_error"))
+    lines = [f"The error on these {record['runs']} runs was {before:.1f}%."]
+    if rejected is not None:
+        lines.append(
+            f"The watts are unchanged: a correction would not lower that (held out, {rejected:.1f}%)."
+        )
+    elif not record["changed"]:
+        lines.append(
+            "The watts are unchanged: the model's known errors explain these runs. More workloads may tell."
+        )
+    else:
+        lines.append(
+            f"Calibrated watts = {record['gain']:.3f} × the model's {record['offset_watts']:+.3f} W."
+        )
+        unknown = f"With fewer than {MIN_RUNS_FOR_ERROR} runs, the new error is unknown."
+        lines.append(
+            unknown if after is None else f"It is now {after:.1f}%, on runs that are held out in turn."
+        )
+    old, new = (
+        f"±{width:.1f}%" if width else "none"
+        for width in (record["half_width_percent_before"], record["half_width_percent"])
+    )
+    return [
+        *lines,
+        f"The interval stays {old}." if old == new else f"The interval was {old}, and is now {new}.",
+    ]
 
 
 def calibrate_model(
@@ -128,16 +197,35 @@ def calibrate_model(
     stored, source = open_model(model), _open_table(table, output, level, json_file)
     document = calibrate(stored, source, level)
     record = document["calibration"]
-    after = f"With fewer than {MIN_RUNS_FOR_ERROR} runs, the new error is unknown and there is no interval."
-    if record["leave_one_out"] is not None:
-        after = f"It is now {record['leave_one_out']:.1f}%, with each run held out in turn."
     lines = [
         *([SYNTHETIC_NOTE] if document["synthetic"] else []),
         *(source.notes if len(source.left_out) else []),
-        f"Calibrated watts = {record['gain']:.3f} × the model's {record['offset_watts']:+.3f} W.",
-        f"The error on these runs was {record['error_before']:.1f}%. {after}",
+        *_changes(record),
     ]
     if output is not None:
         write_text(output, to_json(document))
         lines.append(f"Wrote the calibrated model to {output}.")
     return "\n".join(lines), record | {"synthetic": document["synthetic"]}
+
+
+def score_model(model: str, table: Path, json_file: str | None) -> tuple[str, dict[str, Any]]:
+    check_outputs([json_file], model=model, table=table)
+    result = score(open_model(model), read_own_table(table), str(table))
+    worst = pd.DataFrame(result["workloads"].items(), columns=["Workload", "Error (%)"]).head(WORST_CASES)
+    lines = [
+        *[SYNTHETIC_NOTE] * result["synthetic"],
+        *(f"Warning: {sentence}" for sentence in result["warnings"]),
+        *[f"{result['left_out']} runs are left out: not usable, or without an input."]
+        * bool(result["left_out"]),
+        _plain(worst.round(2)),
+        f"The model {result['model']} errs by {result['error']:.2f}% on these {result['rows']:,} runs (worst "
+        f"{result['worst_percent']:.0f}%, bias {result['bias_percent']:+.1f}%). Their own median errs by "
+        f"{result['constant_error_percent']:.1f}%.",
+    ]
+    if result["held_out_error_percent"] is not None:
+        lines.append(f"In training it erred by {result['held_out_error_percent']:.2f}% on held-out runs.")
+    if result["level"]:
+        lines.append(
+            f"Its {result['level']:.0%} intervals hold {result['coverage_percent']:.0f}% of these runs."
+        )
+    return "\n".join(lines), result

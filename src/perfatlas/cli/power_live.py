@@ -1,84 +1,125 @@
-"""`perfatlas power estimate` and `perfatlas power export`."""
+"""`perfatlas power estimate`, `measure` and `export`."""
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from perfatlas.cli.output import JsonOption, check_outputs, say
-from perfatlas.power.onboard.watch.options import OPTION_HELP, Options
+from perfatlas.power.onboard.watch.options import OPTION_HELP as HELP
+from perfatlas.power.onboard.watch.options import Options
 
 commands = typer.Typer()
+DEFAULT = Options()
+TAKES_COMMAND = {"allow_interspersed_args": False}
 
 ModelOption = Annotated[
-    str,
+    str | None,
     typer.Option(
         "--model",
         "-m",
         metavar="MODEL",
-        help="A file from `power fit -o`, paper-equation-1 or paper-table-1.",
+        help="A file from `power fit -o`, or a name such as pi-3b. The default is the board's.",
     ),
 ]
+ModelsOption = Annotated[str | None, typer.Option(metavar="FOLDER", help=HELP["models"])]
+CommandArgument = Annotated[list[str] | None, typer.Argument(metavar="-- CMD...", help="The program to run.")]
+SystemOption = Annotated[bool, typer.Option("--system", help=HELP["system"])]
+PidOption = Annotated[int | None, typer.Option(help=HELP["pid"])]
+SecondsOption = Annotated[float | None, typer.Option(help=HELP["seconds"])]
+IntervalOption = Annotated[float, typer.Option(help=HELP["interval"])]
+SeriesOption = Annotated[Path | None, typer.Option(metavar="FILE", help=HELP["series"])]
+PrometheusOption = Annotated[Path | None, typer.Option(metavar="FILE", help=HELP["prometheus"])]
+QuietOption = Annotated[bool, typer.Option("--quiet", help=HELP["quiet"])]
 
 
-@commands.command(context_settings={"allow_interspersed_args": False})
-def estimate(
-    model: ModelOption,
-    command: Annotated[
-        list[str] | None, typer.Argument(metavar="-- CMD...", help="The program to run.")
-    ] = None,
-    replay: Annotated[Path | None, typer.Option(metavar="LOG", help=OPTION_HELP["replay"])] = None,
-    seconds: Annotated[float | None, typer.Option(help=OPTION_HELP["seconds"])] = None,
-    interval: Annotated[float, typer.Option(help=OPTION_HELP["interval"])] = Options().interval,
-    series: Annotated[Path | None, typer.Option(metavar="FILE", help=OPTION_HELP["series"])] = None,
-    json_file: JsonOption = None,
-    quiet: Annotated[bool, typer.Option("--quiet", help=OPTION_HELP["quiet"])] = False,
-    board: Annotated[str | None, typer.Option(help=OPTION_HELP["board"])] = None,
-    frequency_ghz: Annotated[float | None, typer.Option(help=OPTION_HELP["frequency_ghz"])] = None,
-    threads: Annotated[int | None, typer.Option(help=OPTION_HELP["threads"])] = None,
-    volts: Annotated[float | None, typer.Option(help=OPTION_HELP["volts"])] = None,
-    event: Annotated[list[str] | None, typer.Option(help=OPTION_HELP["event"])] = None,
-    perf: Annotated[str, typer.Option(help=OPTION_HELP["perf"])] = Options().perf,
-) -> None:
-    """Estimate watts and joules, live or from perf's log."""
-    from perfatlas.power.campaign.bundle import board_errors
-    from perfatlas.power.models import open_model
-    from perfatlas.power.onboard.watch.estimate import estimate
-
-    options = Options(
-        command=command or (),
-        replay=replay,
-        seconds=seconds,
-        interval=interval,
-        series=series,
-        json=json_file,
-        quiet=quiet,
-        board=board,
-        frequency_ghz=frequency_ghz,
-        threads=threads,
-        volts=volts,
-        event=event or (),
-        perf=perf,
+def _options(arguments: dict[str, Any]) -> Options:
+    """From a command's parameters, which have the names of the options."""
+    return Options(
+        **{key: value for key, value in arguments.items() if key in Options._fields and value is not None}
     )
+
+
+@commands.command(context_settings=TAKES_COMMAND)
+def estimate(
+    command: CommandArgument = None,
+    model: ModelOption = None,
+    system: SystemOption = False,
+    pid: PidOption = None,
+    replay: Annotated[Path | None, typer.Option(metavar="LOG", help=HELP["replay"])] = None,
+    seconds: SecondsOption = None,
+    interval: IntervalOption = DEFAULT.interval,
+    series: SeriesOption = None,
+    prometheus: PrometheusOption = None,
+    json: JsonOption = None,
+    quiet: QuietOption = False,
+    models: ModelsOption = None,
+    board: Annotated[str | None, typer.Option(help=HELP["board"])] = None,
+    frequency_ghz: Annotated[float | None, typer.Option(help=HELP["frequency_ghz"])] = None,
+    threads: Annotated[int | None, typer.Option(help=HELP["threads"])] = None,
+    volts: Annotated[float | None, typer.Option(help=HELP["volts"])] = None,
+    utilisation: Annotated[float | None, typer.Option(help=HELP["utilisation"])] = None,
+    event: Annotated[list[str] | None, typer.Option(help=HELP["event"])] = None,
+    perf: Annotated[str, typer.Option(help=HELP["perf"])] = DEFAULT.perf,
+) -> None:
+    """Estimate watts and joules without a meter, live or from perf's log."""
+    options = _options(locals())
+    from perfatlas.power.campaign.bundle import board_errors
+    from perfatlas.power.models import offered_models
+    from perfatlas.power.onboard.watch.commands import estimate
+
     with board_errors():
-        raise typer.Exit(estimate(open_model(model), Path(model), options))
+        raise typer.Exit(estimate(offered_models(model, models), Path(model) if model else None, options))
+
+
+@commands.command(context_settings=TAKES_COMMAND)
+def measure(
+    command: CommandArgument = None,
+    system: SystemOption = False,
+    pid: PidOption = None,
+    seconds: SecondsOption = None,
+    interval: IntervalOption = DEFAULT.interval,
+    series: SeriesOption = None,
+    prometheus: PrometheusOption = None,
+    json: JsonOption = None,
+    quiet: QuietOption = False,
+    meter: Annotated[str | None, typer.Option(metavar="KIND", help=HELP["meter"])] = None,
+    meter_command: Annotated[str | None, typer.Option(metavar="LINE", help=HELP["meter_command"])] = None,
+    field: Annotated[str | None, typer.Option(help=HELP["field"])] = None,
+    device: Annotated[str | None, typer.Option(help=HELP["device"])] = None,
+    channel: Annotated[int | None, typer.Option(help=HELP["channel"])] = None,
+    shunt_ohms: Annotated[float | None, typer.Option(help=HELP["shunt_ohms"])] = None,
+    meter_interval: Annotated[float | None, typer.Option(help=HELP["meter_interval"])] = None,
+    scale: Annotated[float, typer.Option(help=HELP["scale"])] = DEFAULT.scale,
+    offset_watts: Annotated[float, typer.Option(help=HELP["offset_watts"])] = DEFAULT.offset_watts,
+    idle_watts: Annotated[float | None, typer.Option(help=HELP["idle_watts"])] = None,
+) -> None:
+    """Read this machine's meter: RAPL, a Pi 5's PMIC, an INA chip or a command."""
+    options = _options(locals())
+    from perfatlas.power.campaign.bundle import board_errors
+    from perfatlas.power.onboard.watch.commands import measure
+
+    with board_errors():
+        raise typer.Exit(measure(options))
 
 
 @commands.command()
 def export(
-    model: ModelOption,
+    model: ModelOption = None,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")] = Path(
         "estimate_power.py"
     ),
+    models: ModelsOption = None,
 ) -> None:
-    """Write the estimator and a model as one file for the board.
+    """Write estimate, measure and a model as one file for the board.
 
-    It needs only Python 3.9 and perf.
+    It needs only Python 3.9, and perf for a model of counters.
     """
     from perfatlas.power.models import open_model
     from perfatlas.power.models.export import export_estimator
 
     check_outputs([output], model=model)
-    export_estimator(open_model(model), output)
-    say(f"Wrote {output}. Copy it to the board, and run: python3 {shlex.quote(output.name)} -- PROGRAM")
+    export_estimator(open_model(model, models) if model else None, output)
+    hint = f"Wrote {output}. Copy it to the board, and run: python3 {shlex.quote(output.name)} -- PROGRAM"
+    say(hint, str(output))

@@ -1,15 +1,16 @@
-"""The power study's config. Without tables, data sets or boards, it runs on a synthetic table."""
+"""The power study's config. Without data, it shows shipped results and a synthetic demonstration."""
 
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from perfatlas.core.settings import ExistingPath, Settings, StudySettings, swept
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
 from perfatlas.power.data.datasets import DATASETS, DatasetName
-from perfatlas.power.models.names import RegressorName
+from perfatlas.power.models.names import check_regressor
 
 DEFAULT_LEVEL = 0.9
+MAX_EVENTS = 64
 MIN_LEVEL, MAX_LEVEL = 0.5, 0.99
 
 
@@ -17,7 +18,7 @@ class DatasetSettings(Settings):
     name: DatasetName
     """The data set. Its name alone may stand for the whole entry."""
     folder: ExistingPath | None = None
-    """Where its files are. Without it, `powmon` and `armpm` are downloaded at a pinned commit."""
+    """Where its files are. Without it, all but `rpi3b` are downloaded at a pinned commit."""
     server: str = Field("https://raw.githubusercontent.com", pattern=r"^https?://\S+$")
     """Where to download from: a server of OWNER/REPOSITORY/COMMIT/PATH. The checksum is always checked."""
 
@@ -47,12 +48,28 @@ class PowerConfig(StudySettings):
     """Boards to measure."""
     campaign: CampaignSettings = CampaignSettings()
     """What runs on the boards."""
-    regressor: Literal["linear", RegressorName] = swept("linear")
-    """Fits the predictors of the paper's model 2, beside least squares. Changing it touches no board."""
+    regressor: str = swept("linear")
+    """Fits the predictors of the paper's model 2, beside least squares: `svr`, `gaussian_process`,
+    `bayesian_ridge`, `kernel_ridge`, `gradient_boosting`, `ridge_cv`, or a scikit-learn estimator of your own
+    as `MODULE:NAME` or `FILE.py:NAME`. It is validated and never stored. Changing it touches no board."""
+    max_events: int | None = swept(None, ge=0, le=MAX_EVENTS)
+    """How many events the physical and recommended models may choose, beside cycles. The default is all."""
+    fixed_work: list[str] = Field(default=[])
+    """Workloads that do the same work at every setting, by name or pattern; `["*"]` is all. They get advice
+    on energy, as do runs that record their work."""
     interval_level: float = swept(DEFAULT_LEVEL, ge=MIN_LEVEL, le=MAX_LEVEL)
     """The share of runs that a prediction interval should hold."""
     synthetic_programs: int = Field(23, ge=1, le=10_000)
     """Programs in the synthetic table, each with six runs. It is used only if there is no other data."""
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.tables or self.datasets or self.boards)
+
+    @field_validator("regressor")
+    @classmethod
+    def _is_a_regressor(cls, name: str) -> str:
+        return check_regressor(name, "linear")
 
     @field_validator("boards", "datasets")
     @classmethod

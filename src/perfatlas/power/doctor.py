@@ -15,14 +15,13 @@ from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings, M
 from perfatlas.power.onboard.errors import Unavailable
 from perfatlas.power.onboard.sensors.counters import paranoid_fix
 from perfatlas.power.onboard.sensors.events import CORE_EVENTS, FULL_TIME_PERCENT
-from perfatlas.power.onboard.sensors.meters import open_meter, sampling
+from perfatlas.power.onboard.sensors.meters import DEFAULT_SHUNT, open_meter, sampling
 from perfatlas.power.onboard.sensors.system import OCCURRED_SHIFT, throttle_causes
 
 METER_SECONDS = 0.5
 MAX_LOAD = 0.5
 MIN_FREE_BYTES = 200 * 2**20
 MAX_CLOCK_SECONDS = 0.5
-DEFAULT_SHUNT = "shunt 0.01 ohm"
 LOCAL_CHECKS = ("counters", "meter")
 
 Facts = dict[str, Any]
@@ -109,6 +108,15 @@ def _counters(connection: Connection, facts: Facts) -> Iterator[Check]:
         yield Check("kernel mode", "problem", "perf counts user mode only.", paranoid_fix(False))
 
 
+def _ina(connection: Connection, facts: Facts) -> Iterator[Check]:
+    """The steps that make an INA chip a meter, on a Pi that needs one."""
+    kind, product = connection.board.meter.kind, facts["product"]
+    has_pmic = kind == "auto" and product.startswith(("Raspberry Pi 5", "Raspberry Pi Compute Module 5"))
+    if kind in ("auto", "hwmon") and product.startswith("Raspberry Pi") and not has_pmic:
+        for name, finding, fix in connection.call("probe_ina"):
+            yield Check(name, "problem" if fix else "ok", finding, fix)
+
+
 def _meter(connection: Connection, facts: Facts) -> Iterator[Check]:
     meter = connection.board.meter
     if meter.kind == "log":
@@ -168,6 +176,8 @@ def _clock(connection: Connection, facts: Facts) -> Iterator[Check]:
     board = connection.board
     connection.call("probe_clock", frequencies=board.frequencies_ghz)
     if board.frequencies_ghz or board.governor:
+        if board.sudo:
+            yield Check("sudo", "ok", "it may write the clock's settings without a password")
         yield Check("clock", "ok", "frequency and governor can be set as configured")
     elif facts["governor"] not in ("", "performance", "userspace"):
         detail = f"the governor is {facts['governor']}, so the frequency may change within a run."
@@ -206,6 +216,7 @@ BOARD_CHECKS: dict[str, Callable[[Connection, Facts], Iterator[Check]]] = {
     "connection": _connection,
     "compiler": _compiler,
     "counters": _counters,
+    "INA chip": _ina,
     "meter": _meter,
     "clock": _clock,
     "temperature": _heat,

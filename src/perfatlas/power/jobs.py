@@ -71,6 +71,7 @@ def _measure(
             launch = remote_launch(connection, facts["folder"], workload, threads)
         else:
             launch = local_launch(workload, threads)
+        launch["prints_work"] = "bundled:" in str(workload.sources)
         run = _run_with_meter(connection, launch, events, ghz, timing)
     except Failed as failure:
         return row | {"status": failure.status, "reason": str(failure)}
@@ -94,6 +95,8 @@ def _measure(
         "frequency_ghz": ghz or run["observed_ghz"] or counted_ghz or facts["nominal_ghz"] or math.nan,
         "seconds": run["end"] - run["start"],
         "starts": run["starts"],
+        "work": run["work"] or math.nan,
+        "utilisation": run["utilisation"],
         "started": run["start"] + run["to_host_clock"],
         "rest_seconds": run["start"] - run["rest"],
         "board_clock_ahead_seconds": run["board_clock_ahead"],

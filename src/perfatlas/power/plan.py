@@ -8,6 +8,7 @@ from perfatlas.core.plans import Job, Plan
 from perfatlas.power.campaign.schedule import campaign_jobs
 from perfatlas.power.config import DatasetSettings, PowerConfig
 from perfatlas.power.data.datasets import DATASETS, find_folder
+from perfatlas.power.models.names import REGRESSORS
 
 DOWNLOAD_RULE = "retrieve_dataset"
 DOWNLOAD_SECONDS = 300
@@ -42,6 +43,12 @@ def _check_tables(paths: list[Path]) -> None:
 def plan(config: PowerConfig) -> Plan:
     if config.tables:
         _check_tables(config.tables)
+    code = []
+    if config.regressor not in ("linear", *REGRESSORS):
+        from perfatlas.power.models.fitting.regressors import estimator_file, own_estimator  # slow to import
+
+        own_estimator(config.regressor)
+        code = list(filter(None, [estimator_file(config.regressor)]))
     campaign = campaign_jobs(config.boards, config.campaign)
     downloads = [_download(dataset) for dataset in config.datasets if dataset.folder is None]
     files = [
@@ -50,4 +57,4 @@ def plan(config: PowerConfig) -> Plan:
         if dataset.folder is not None
         for file in DATASETS[dataset.name].files
     ]
-    return Plan((*downloads, *campaign.jobs), (*config.tables, *files, *campaign.inputs))
+    return Plan((*downloads, *campaign.jobs), (*config.tables, *files, *code, *campaign.inputs))

@@ -9,4 +9,9 @@ TABLES = (
     "correlations",
     "collinearity",
     "transfer",
+    "event_choice",
+    "energy",
+    "advice",
+    "picks",
+    "public_errors",
 )

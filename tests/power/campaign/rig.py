@@ -5,7 +5,9 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -76,6 +78,29 @@ class Pi:
     def board(self, **settings):
         meter = {"kind": "hwmon", "shunt_ohms": 0.1, "interval_seconds": 0.01}
         return BoardSettings(**{"name": "pi", "folder": str(self.root / "home"), "meter": meter} | settings)
+
+
+@contextmanager
+def ticking_stat(pi, busy, idle):
+    """Keeps the made-up /proc/stat of four CPUs counting busy and idle ticks in this proportion."""
+    ended = threading.Event()
+
+    def tick(count):
+        pi.write({"proc/next": f"cpu  {busy * count} 0 0 {idle * count} 0 0 0 0 0 0" + "\ncpu0 0" * 4})
+        (pi.root / "proc/next").replace(pi.root / "proc/stat")
+
+    def go_on():
+        while not ended.wait(0.005):
+            tick(time.monotonic_ns())
+
+    tick(0)
+    thread = threading.Thread(target=go_on)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def campaign(*workloads, **settings):

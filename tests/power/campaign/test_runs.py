@@ -1,6 +1,7 @@
 """Runs on a local board, through the real agent, with made-up counters and meter."""
 
 import json
+import math
 import os
 import shutil
 import signal
@@ -43,6 +44,16 @@ def test_a_run_has_counts_power_and_the_boards_health(pi):
     assert pytest.approx((0.75, 0.2), rel=1e-4) == (run.TOT_INS / run.TOT_CYC, run.L2_DCM / run.L2_DCA)
     assert json.loads(run.event_specs)["BR_INS"] == "r12"
     assert pi.clock() == CLOCK
+
+
+@pytest.mark.parametrize(
+    ("line", "work"), [("2.5", 2.5), ("fft 64: verified, 7 run(s)", 7), ("many", math.nan)]
+)
+def test_the_work_that_each_start_reports_is_recorded(pi, line, work):
+    workload = {"name": "w", "command": ["sh", "-c", 'sleep 0.05; echo "$0" >> "$PERFATLAS_WORK"', line]}
+    (run,) = collect(pi.board(), campaign(workload)).itertuples()
+    assert run.work == pytest.approx(work * run.starts, nan_ok=True)
+    assert 0 <= run.utilisation <= 1
 
 
 def test_a_workload_gets_its_words_threads_input_and_locale_and_repeats_while_short(pi, monkeypatch):

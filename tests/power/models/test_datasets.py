@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from perfatlas.core.digests import checksum
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.power.config import DatasetSettings, PowerConfig
-from perfatlas.power.data.datasets import ARMPM_FILE, DATASETS, POWMON_FILE
+from perfatlas.power.data.datasets import ARMPM_FILE, DATASETS, KEPLER_FILE, POWMON_FILE
 from perfatlas.power.data.datasets.readers import (
     ARMPM_COLUMNS,
     POWMON_COLUMNS,
@@ -18,13 +18,16 @@ from perfatlas.power.data.datasets.readers import (
     read_powmon,
 )
 from perfatlas.power.data.datasets.retrieve import retrieve_dataset
-from perfatlas.power.data.gather import dataset_source, gather
+from perfatlas.power.data.gather import dataset_source, gather, read_own_table
 from perfatlas.power.plan import plan
+from perfatlas.power.shipped import shipped_table
 from tests.loopback import serving
 from tests.power.models.power_tables import held_out_error
 
 POWMON_ADDRESS = f"/mattw200/gemstone-applypower/{DATASETS['powmon'].commit}/sample-input-data/{POWMON_FILE}"
-POWMON = "\t".join(["", *POWMON_COLUMNS]) + "\n0\tspin\t4,5:4,5\t1400\t10\t1.5\t1.03\t1e9\t2\t3\t4\t5\t6\t7\n"
+POWMON = (
+    "\t".join(["", *POWMON_COLUMNS]) + "\n0\tspin\t4,5:4,5\t1400\t10\t1.5\t1.03\t50\t1e9\t2\t3\t4\t5\t6\t7\n"
+)
 
 
 def test_powmon_gives_mean_rates_of_four_cores(tmp_path):
@@ -46,6 +49,17 @@ def test_armpm_samples_add_up_to_runs(tmp_path):
     (tmp_path / ARMPM_FILE).write_text("\n".join("\t".join(map(str, row)) for row in [ARMPM_COLUMNS, *rows]))
     runs = read_armpm(tmp_path)[["seconds", "watts", "TOT_CYC", "threads", "frequency_ghz"]]
     assert runs.to_numpy().tolist() == [[1, 1.5, 200, 2, 1.8], [0.5, 4, 100, 2, 1.8]]
+
+
+def test_keplers_file_is_read_as_it_is_published(tmp_path):
+    rows = [
+        "timestamp,cache_miss,cpu_cycles,cpu_instructions,package_power",
+        "1000,1,2,3,40",
+        "1300,0,5,6,50",
+    ]
+    (tmp_path / KEPLER_FILE).write_text("\n".join(rows))
+    runs = read_own_table(tmp_path / KEPLER_FILE)[["workload", "seconds", "watts", "TOT_CYC"]]
+    assert runs.to_numpy().tolist() == [["000-005 min", 3, 40, 6], ["005-010 min", 3, 50, 15]]
 
 
 def test_the_pi_meter_is_aligned_to_the_counters(tmp_path):
@@ -106,13 +120,21 @@ def test_a_folder_without_the_files_stops_the_plan(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "rows", "baseline", "goal"),
-    [("powmon", 2160, 59, 2.8), ("armpm", 108, 17.7, 4.8), ("rpi3b", 1478, 3.1, 1.1)],
+    [
+        ("powmon", 2160, 59, 2.8),
+        ("armpm", 108, 17.7, 4.8),
+        ("rpi3b", 1478, 3.1, 1.1),
+        ("kepler", 2202, 68, 7.5),
+    ],
 )
 def test_the_real_data_sets_meet_their_goals(shared_data, name, rows, baseline, goal):
     config = PowerConfig(datasets=[DatasetSettings(name=name, folder=shared_data / "power")])
     runs = dataset_source(config.datasets[0]).runs
     assert len(runs) == pytest.approx(rows, abs=10)
     assert held_out_error("no_counters", runs) == pytest.approx(baseline, rel=0.05)
-    assert held_out_error("recommended", runs) < goal
+    shipped = shipped_table("errors").query("model == 'recommended' and scheme == 'leave_workload_out'")
+    error = shipped.set_index("source").loc[DATASETS[name].title, "error_percent"]
+    assert held_out_error("recommended", runs) == pytest.approx(error, rel=0.01)
+    assert error < goal
     if pinned := DATASETS[name].sha256:
         assert {file.name: checksum(file) for file in plan(config).inputs} == pinned

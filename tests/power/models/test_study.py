@@ -17,10 +17,11 @@ from perfatlas.power.config import PowerConfig
 from perfatlas.power.data.gather import gather
 from perfatlas.power.data.synthetic import synthetic_table
 from perfatlas.power.jobs import RUN_FORMAT
-from perfatlas.power.models import open_model, regressors
+from perfatlas.power.models import open_model
+from perfatlas.power.models.fitting import regressors
 from perfatlas.power.models.published import RATIO_EVENTS, TABLE_1
 from perfatlas.power.paper import reproduce
-from perfatlas.power.paper.claims import claims
+from perfatlas.power.paper.claims import claims, observe
 from perfatlas.power.paper.experiment import run_experiment
 from perfatlas.power.plan import plan
 from perfatlas.power.section import describe
@@ -53,16 +54,19 @@ def with_tables(folder, *tables):
     return PowerConfig(tables=paths)
 
 
-def test_the_default_is_labelled_synthetic_everywhere(tmp_path):
+def test_the_default_leads_with_shipped_results_and_labels_the_rest_synthetic(tmp_path):
     section = run(PowerConfig(synthetic_programs=3, regressor="svr"), tmp_path)
     shown = {block["name"]: block["synthetic"] for block in section.blocks if "name" in block}
-    assert {*(f"figure-{n}" for n in range(1, 6)), "table-1", "table-2", "errors", "calibration"} <= set(
+    assert {*(f"figure-{n}" for n in range(1, 6)), "table-1", "errors", "calibration", "energy-front"} <= set(
         shown
     )
-    assert all(shown.values()) and all(metric["synthetic"] for metric in section.metrics)
-    assert "synthetic" in section.answers[0]
-    assert {claim.verdict for claim in section.claims} == {"not testable"}
-    assert all(pd.read_parquet(path)["synthetic"].all() for path in tmp_path.glob("*.parquet"))
+    assert all(synthetic != ("public" in name) for name, synthetic in shown.items())
+    assert all(metric["synthetic"] for metric in section.metrics)
+    assert ["synthetic" in answer for answer in section.answers] == [False, True]
+    assert "same direction only" in (verdicts := {claim.verdict for claim in section.claims})
+    assert "reproduced" not in verdicts
+    for path in tmp_path.glob("*.parquet"):
+        assert (pd.read_parquet(path)["synthetic"] != path.stem.startswith("public")).all()
     assert open_model(tmp_path / "models/synthetic/recommended.json").synthetic
 
     errors = read_table(tmp_path, "errors").set_index(["model", "scheme"])["error_percent"]
@@ -87,6 +91,8 @@ AWKWARD = {
     "one run": (SMALL.head(1), "too few usable runs (1)"),
     "one workload": (SMALL.assign(workload="<b>$x$ 行列"), "runs of the same workload"),
     "no events": (SMALL.iloc[:, :6], "recommended model errs"),
+    "no threads or clock": (SMALL.drop(columns=["threads", "frequency_ghz"]), "recommended model errs"),
+    "watts alone": (SMALL[["workload", "seconds", "watts"]], "recommended model errs"),
     "nothing varies": (SMALL.iloc[[4] * 5], "errs by 0.0%"),
     "only idle runs": (SMALL.assign(threads=0), "recommended model errs"),
 }
@@ -160,7 +166,7 @@ def test_verdicts_follow_the_data():
     experiment = run_experiment(source_of(table), seed=0)
 
     def verdicts(runs):
-        return {claim.claim: claim.verdict for claim in claims([replace(experiment, runs=runs)])}
+        return {claim.claim: claim.verdict for claim in claims(list(observe(replace(experiment, runs=runs))))}
 
     alike = verdicts(experiment.runs)
     assert alike["Coefficients of model 2"] == alike["The faster board draws more"] == "reproduced"
@@ -170,3 +176,24 @@ def test_verdicts_follow_the_data():
         verdicts(experiment.runs.assign(watts=9 - experiment.runs["watts"]))["The faster board draws more"]
         == "differs"
     )
+
+
+def test_a_verdict_needs_two_boards_a_clear_change_and_the_papers_size():
+    experiment = run_experiment(source_of(lawful_table(workloads=6, ghz=(1.2, 1.4))), seed=0)
+    by_workload = experiment.runs["workload"].str[1].astype(int)
+
+    def verdicts(*model_2_errors):
+        tried = (
+            replace(experiment, errors=experiment.errors.assign(paper_model_1=55.0, paper=e))
+            for e in model_2_errors
+        )
+        return {
+            claim.claim: claim.verdict for claim in claims([each for one in tried for each in observe(one)])
+        }
+
+    threads = "Adding the threads lowers it further"
+    assert verdicts(42.0)["The faster board draws more"] == "not testable"
+    assert verdicts(42.0)[threads] == "same direction only"
+    assert verdicts(54.0 + 20 * (-1) ** by_workload)[threads] == "inconclusive"
+    assert verdicts(70.0)[threads] == "differs"
+    assert verdicts(42.0, 70.0)[threads] == "inconclusive"

@@ -13,8 +13,8 @@ from perfatlas.power.analysis.diagnostics import collinearity, correlations
 from perfatlas.power.analysis.validation import hold_out, relative_misses
 from perfatlas.power.data.samples import Samples, frequency_levels
 from perfatlas.power.data.synthetic import synthetic_table
-from perfatlas.power.models import regressors
-from perfatlas.power.models.catalogue import method
+from perfatlas.power.models.fitting import regressors
+from perfatlas.power.models.fitting.catalogue import method
 from perfatlas.power.models.published import RATIO_EVENTS
 from tests.power.models.power_tables import lawful_table
 
@@ -83,9 +83,12 @@ def test_leave_one_out_becomes_ten_fold_above_200_rows(rows, label):
 
 @pytest.mark.parametrize("model", ["paper", "physical", "recommended", "svr"])
 def test_a_workloads_watts_reach_neither_its_predictions_nor_its_intervals(model):
-    own = (TABLE["workload"] == "synthetic-02").to_numpy()
-    spoilt = Samples.of(TABLE.assign(watts=TABLE["watts"] * np.where(own, 3, 1)))
-    before, after = (hold_out(model, s, "leave_workload_out", 0, level=0.9) for s in (SAMPLES, spoilt))
+    table = synthetic_table(seed=3, programs=10)
+    own = (table["workload"] == "synthetic-02").to_numpy()
+    spoilt = Samples.of(table.assign(watts=table["watts"] * np.where(own, 3, 1)))
+    before, after = (
+        hold_out(model, s, "leave_workload_out", 0, level=0.9) for s in (Samples.of(table), spoilt)
+    )
     np.testing.assert_array_equal(before.predicted[own], after.predicted[own])
     assert not np.allclose(before.predicted[~own], after.predicted[~own])
     if model != "svr":
@@ -106,6 +109,10 @@ def test_intervals_hold_the_stated_share(level):
     assert np.mean(relative_misses(held.predicted, samples.watts) <= held.half_width) == pytest.approx(
         level, abs=0.06
     )
+
+
+def test_too_few_workloads_get_no_interval():
+    assert hold_out("physical", SAMPLES, "leave_workload_out", 0, level=0.9).half_width is None
 
 
 def test_variance_inflation_is_the_diagonal_of_the_inverse_correlation_matrix():

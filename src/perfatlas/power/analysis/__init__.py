@@ -8,12 +8,14 @@ import pandas as pd
 from perfatlas.core.files import slug, to_json, write_text
 from perfatlas.core.plans import Plan
 from perfatlas.core.tables import TableFormat
-from perfatlas.power.analysis.study import DETAILED, RUN_COLUMNS, Results, train, validate
+from perfatlas.power.analysis.energy import energy_tables
+from perfatlas.power.analysis.study import Results, train, validate
 from perfatlas.power.analysis.validation import MIN_ROWS
 from perfatlas.power.config import PowerConfig
 from perfatlas.power.data.gather import gather
 from perfatlas.power.data.samples import event_columns
-from perfatlas.power.data.source import Source
+from perfatlas.power.data.source import RUN_COLUMNS, Source
+from perfatlas.power.shipped import shipped_table
 from perfatlas.power.tables import TABLES
 
 RESULT_TABLES = [field.name for field in fields(Results)]
@@ -59,16 +61,22 @@ def analyse(config: PowerConfig, plan: Plan, folder: Path) -> None:
         runs = source.runs.assign(synthetic=source.synthetic)
         FORMATS["samples"].write(folder / f"samples-{slug(source.name)}.parquet", runs, about=source.about)
         if len(source.runs) >= MIN_ROWS:
-            results = validate(source, regressors, config.interval_level, config.seed)
+            level, seed, max_events = config.interval_level, config.seed, config.max_events
+            results = validate(source, regressors, level, seed, max_events=max_events)
             found |= {name: getattr(results, name) for name in RESULT_TABLES}
-            for name in DETAILED:
-                document = train(source, name, config.interval_level, config.seed, results)
+            for name in results.predictions["model"].unique():
+                document = train(source, name, level, seed, results, max_events)
                 write_text(folder / model_file(source.name, name), to_json(document))
+        found |= energy_tables(source.runs, config.fixed_work, found.get("predictions"))._asdict()
         for name, frame in found.items():
-            if len(frame):
-                tables[name].append(frame.assign(source=source.name, synthetic=source.synthetic))
+            tables[name].append(frame.assign(source=source.name, synthetic=source.synthetic))
+    tables["public_errors"].append(shipped_table("errors").assign(synthetic=False))
     for name, frames in tables.items():
-        frame = (
-            pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=["source", "synthetic"])
+        # An empty table still has its columns, so that a user's rule can read it.
+        frames = (
+            [frame for frame in frames if len(frame)]
+            or frames
+            or [pd.DataFrame(columns=["source", "synthetic"])]
         )
+        frame = pd.concat(frames, ignore_index=True)
         FORMATS[name].write(folder / f"{name}.parquet", frame, seed=config.seed, level=config.interval_level)

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from perfatlas.power.analysis import counters
 from perfatlas.power.analysis.diagnostics import collinearity, correlations
 from perfatlas.power.analysis.transfer import COLUMNS as TRANSFER_COLUMNS
 from perfatlas.power.analysis.transfer import transfer_errors
 from perfatlas.power.analysis.validation import (
+    MIN_INTERVAL_WORKLOADS,
     SCHEMES,
     HeldOut,
     half_width,
@@ -20,14 +22,15 @@ from perfatlas.power.analysis.validation import (
     relative_misses,
 )
 from perfatlas.power.data.samples import Samples
-from perfatlas.power.data.source import Source
-from perfatlas.power.models.catalogue import LINEAR_METHODS
-from perfatlas.power.models.folds import inner_groups
-from perfatlas.power.models.names import STORABLE
+from perfatlas.power.data.source import RUN_COLUMNS, Source
+from perfatlas.power.models.fitting.catalogue import method
+from perfatlas.power.models.names import NEEDED_INPUT, STORABLE
+from perfatlas.power.models.predict import predict_table
 from perfatlas.power.models.published import PUBLISHED
-from perfatlas.power.models.store import from_document, to_document
+from perfatlas.power.models.store import to_document
+from perfatlas.power.models.terms import LinearModel
+from perfatlas.power.onboard.model import PowerModel
 
-RUN_COLUMNS = ["workload", "board", "threads", "frequency_ghz", "watts"]
 # The models whose prediction for every run is kept.
 DETAILED = ("no_counters", "paper", "physical", "recommended")
 WORST_CASES = 5
@@ -40,10 +43,12 @@ class Results:
     errors: pd.DataFrame
     """A row for each model and each scheme that the table allows."""
     predictions: pd.DataFrame
-    """A row for each run and each model in `DETAILED`, under `scheme`."""
+    """A row for each run and each model in `DETAILED` or baseline, under `scheme`."""
     correlations: pd.DataFrame
     collinearity: pd.DataFrame
     transfer: pd.DataFrame
+    event_choice: pd.DataFrame
+    """Empty unless the number of events is limited."""
 
 
 def strictest_scheme(errors: pd.DataFrame) -> str:
@@ -74,7 +79,7 @@ def _summary(held: HeldOut, samples: Samples) -> dict[str, Any]:
 
 def _predictions(source: Source, name: str, scheme: str, held: HeldOut) -> pd.DataFrame:
     reach = np.nan if held.half_width is None else held.half_width * np.abs(held.predicted)
-    return source.runs[RUN_COLUMNS].assign(
+    return source.runs.reindex(columns=RUN_COLUMNS).assign(
         model=name,
         scheme=scheme,
         predicted_watts=held.predicted,
@@ -84,25 +89,40 @@ def _predictions(source: Source, name: str, scheme: str, held: HeldOut) -> pd.Da
     )
 
 
+def fitted_models(samples: Samples) -> list[str]:
+    """The storable models, less the baselines whose input the table lacks."""
+    return [name for name in STORABLE if name not in NEEDED_INPUT or NEEDED_INPUT[name] in samples.inputs]
+
+
 def validate(
-    source: Source, regressors: Sequence[str], level: float, seed: int, progress: Progress = iter
+    source: Source,
+    regressors: Sequence[str],
+    level: float,
+    seed: int,
+    progress: Progress = iter,
+    max_events: int | None = None,
 ) -> Results:
     """Validate the storable models and `regressors`. The source must have `MIN_ROWS` runs."""
     samples = Samples.of(source.runs)
     errors, predictions = [], {}
-    for name in progress([*STORABLE, *regressors]):
+    for name in progress([*fitted_models(samples), *regressors]):
         for scheme in SCHEMES:
-            with_intervals = name in DETAILED and scheme != "leave_one_out"
-            if held := hold_out(name, samples, scheme, seed, level if with_intervals else None):
+            with_intervals = name in (*DETAILED, *NEEDED_INPUT) and scheme != "leave_one_out"
+            if held := hold_out(name, samples, scheme, seed, level if with_intervals else None, max_events):
                 errors.append({"model": name, "scheme": scheme, **_summary(held, samples)})
-                if name in DETAILED and scheme != "leave_board_out":
+                if name in (*DETAILED, *NEEDED_INPUT) and scheme != "leave_board_out":
                     predictions[name] = _predictions(source, name, scheme, held)
     ours = predictions["recommended"]
     transfer = pd.DataFrame(columns=TRANSFER_COLUMNS)
-    if ours["scheme"].iloc[0] == "leave_workload_out":
-        transfer = transfer_errors(samples, ours["error_percent"].to_numpy(), seed)
-    for name, document in PUBLISHED.items() if not source.missing_events else ():
-        printed = HeldOut(from_document(document).predict(samples), "not fitted")
+    scheme, choice = ours["scheme"].iloc[0], pd.DataFrame(columns=counters.COLUMNS)
+    if scheme == "leave_workload_out":
+        transfer = transfer_errors(samples, ours["error_percent"].to_numpy(), seed, max_events)
+    if max_events is not None:
+        choice = counters.event_choice(source, max_events, scheme, seed)
+    for name, document in (
+        PUBLISHED.items() if not source.missing_events and "frequency_ghz" in samples.inputs else ()
+    ):
+        printed = HeldOut(predict_table(PowerModel(document), source.runs), "not fitted")
         errors.append({"model": name, "scheme": "as_printed", **_summary(printed, samples)})
     return Results(
         pd.DataFrame(errors),
@@ -110,6 +130,7 @@ def validate(
         correlations(samples),
         collinearity(samples),
         transfer,
+        choice,
     )
 
 
@@ -122,16 +143,21 @@ def error_summary(errors: pd.DataFrame) -> dict[str, dict[str, float | None]]:
     }
 
 
-def train(source: Source, name: str, level: float, seed: int, results: Results) -> dict[str, Any]:
+def train(
+    source: Source, name: str, level: float, seed: int, results: Results, max_events: int | None = None
+) -> dict[str, Any]:
     """The stored form of the model `name`, fitted to all of the source's runs.
 
     Its interval is the one whose coverage `results` measures, widened if the held-out errors there need it.
     """
-    samples, fitter = Samples.of(source.runs), LINEAR_METHODS[name]
-    model = fitter.fit(samples, seed)
-    reach = half_width(fitter, model, samples, level, seed)
-    if len(held := results.predictions.loc[results.predictions["model"] == name, "predicted_watts"]):
-        misses = relative_misses(held.to_numpy(), samples.watts)
-        reach = max(reach, likely_miss(misses, inner_groups(samples).max() + 1, level))
-    rows = results.errors.loc[results.errors["model"] == name, ["scheme", "method", "error_percent"]]
+    samples, fitter = Samples.of(source.runs), method(name, max_events)
+    model, reach = fitter.fit(samples, seed), None
+    assert isinstance(model, LinearModel)
+    if (workloads := source.runs["workload"].nunique()) >= MIN_INTERVAL_WORKLOADS:
+        reach = half_width(fitter, model, samples, level, seed)
+        if len(held := results.predictions.loc[results.predictions["model"] == name, "predicted_watts"]):
+            reach = max(reach, likely_miss(relative_misses(held.to_numpy(), samples.watts), workloads, level))
+    rows = results.errors.loc[
+        results.errors["model"] == name, ["scheme", "method", "error_percent", "worst_percent"]
+    ]
     return to_document(name, model, source, level, reach) | {"validation": rows.to_dict("records")}

@@ -1,11 +1,14 @@
 """The results of one source in the words and tables that the report and the terminal share."""
 
+from itertools import pairwise
+
 import pandas as pd
 
 from perfatlas.power.analysis.diagnostics import HIGH_INFLATION
 from perfatlas.power.analysis.study import Results, strictest_scheme, worst_cases
+from perfatlas.power.analysis.validation import MIN_INTERVAL_WORKLOADS
 from perfatlas.power.data.source import listed
-from perfatlas.power.models.folds import FOLDS
+from perfatlas.power.models.fitting.folds import FOLDS
 from perfatlas.power.models.names import TITLES
 
 SCHEME_TITLES = {
@@ -16,6 +19,7 @@ SCHEME_TITLES = {
 }
 # With fewer workloads than this, the errors are rough themselves.
 FEW_WORKLOADS = 8
+USUAL_COUNTERS = 6
 COVERAGE_SLACK_POINTS = 10
 
 
@@ -28,9 +32,11 @@ def verdict(errors: pd.DataFrame, held_out: str, level: float) -> str:
     rows = headline(errors)
     ours, mean = rows.loc["recommended"], rows["error_percent"]
     unseen = held_out if ours["scheme"] == "leave_workload_out" else "runs of the same workload"
+    cycles = f", one of cycles alone by {mean['cycles']:.1f}%" if "cycles" in mean else ""
     text = (
         f"the recommended model errs by {ours['error_percent']:.1f}% on {unseen} that it has not seen "
-        f"(worst run {ours['worst_percent']:.0f}%), the paper's model by {mean['paper']:.1f}% and one "
+        f"(worst run {ours['worst_percent']:.0f}%), the paper's model by "
+        f"{mean['paper']:.1f}%{cycles} and one "
         f"without counters by {mean['no_counters']:.1f}%."
     )
     if pd.notna(ours["coverage_percent"]):
@@ -68,7 +74,9 @@ def worst_table(predictions: pd.DataFrame) -> pd.DataFrame:
         "predicted_watts": "Predicted (W)",
         "error_percent": "Error (%)",
     }
-    worst = worst_cases(predictions)[list(titles)].round(3).round({"error_percent": 1})
+    worst = (
+        worst_cases(predictions)[list(titles)].round(3).round({"error_percent": 1}).dropna(axis=1, how="all")
+    )
     return worst.rename(columns=titles)
 
 
@@ -77,6 +85,21 @@ def transfer_table(transfer: pd.DataFrame) -> pd.DataFrame:
     table.columns = [f"{runs} run{'' if runs == 1 else 's'} (%)" for runs in table.columns]
     table["Trained there (%)"] = transfer.groupby(["kind", "target"])["trained_there_percent"].first()
     return table.round(2).droplevel("kind").rename_axis("Carried to").reset_index()
+
+
+def choice_table(choice: pd.DataFrame) -> pd.DataFrame:
+    """Each row's events are those above it, and those that it adds."""
+    sets = [[], *(chosen.split(", ") for chosen in choice["chosen"])]
+    added = [listed(event for event in now if event not in before) for before, now in pairwise(sets)]
+    return pd.DataFrame(
+        {"Adds": added, "Events": choice["events"], "Error (%)": choice["error_percent"].round(2)}
+    )
+
+
+def chosen_events(choice: pd.DataFrame) -> str:
+    row = choice[choice["selected"]].iloc[0]
+    events = row["chosen"] or "nothing"
+    return f"Beside the cycles, count {events}. A board's line for that is: {row['board_line']}"
 
 
 def cautions(results: Results, level: float) -> list[str]:
@@ -89,6 +112,18 @@ def cautions(results: Results, level: float) -> list[str]:
     elif workloads < FEW_WORKLOADS:
         found.append(
             f"With only {workloads} workloads, the errors and intervals are rough. Measure more programs."
+        )
+    if workloads < MIN_INTERVAL_WORKLOADS:
+        found.append(
+            f"There are no intervals: they need {MIN_INTERVAL_WORKLOADS} workloads, and there are "
+            f"{workloads}."
+        )
+    rates = results.collinearity.query("form == 'rates' and predictor not in ('TOT_CYC', 'utilisation')")
+    if len(rates) > USUAL_COUNTERS and results.event_choice.empty:
+        found.append(
+            f"The models use {len(rates)} events, and a core counts {USUAL_COUNTERS} at once beside "
+            "its cycles. "
+            "Let --max-events or power.max_events choose."
         )
     mean = headline(results.errors)["error_percent"]
     if mean["recommended"] >= mean["no_counters"]:

@@ -9,28 +9,16 @@ from threadpoolctl import threadpool_limits
 
 from perfatlas.power.analysis.validation import MIN_ROWS, percent_errors
 from perfatlas.power.data.samples import Codes, Floats, Samples, frequency_levels
-from perfatlas.power.models.catalogue import LINEAR_METHODS
-from perfatlas.power.models.folds import deal
+from perfatlas.power.models.correction import Prior, correction
+from perfatlas.power.models.fitting.catalogue import method
+from perfatlas.power.models.fitting.folds import deal
+from perfatlas.power.models.terms import LinearModel
 
 CALIBRATION_RUNS = (0, 1, 2, 3, 5, 10)
 DRAWS = 20
 WORKLOAD_FOLDS = 5
 MAX_TARGET_BOARDS = 6
-# The variance of a run's relative error over that of the offset and gain: 3% against 50%.
-CALIBRATION_RIDGE = (0.03 / 0.5) ** 2
 COLUMNS = ["kind", "target", "runs", "error_percent", "trained_there_percent"]
-
-
-def calibration(predicted: Floats, watts: Floats) -> tuple[float, float]:
-    """The offset in watts and the gain that map predictions onto measurements. One run is enough."""
-    if not len(watts):
-        return 0, 1
-    typical = watts.mean()
-    rows = np.column_stack([typical / watts, predicted / watts])
-    # The overall level is free. Only how it splits into offset and gain leans towards an even split.
-    lean = np.sqrt(CALIBRATION_RIDGE) * np.array([typical, -predicted.mean()]) / typical
-    offset, gain = np.linalg.lstsq(np.vstack([rows, lean]), np.append(1 - predicted / watts, 0))[0]
-    return offset * typical, 1 + gain
 
 
 def _spread_draw(predicted: Floats, count: int, random: np.random.Generator) -> Codes:
@@ -52,7 +40,9 @@ def _targets(samples: Samples) -> Iterator[tuple[str, str, NDArray[np.bool_]]]:
 
 
 @threadpool_limits.wrap(limits=1)
-def _errors_by_runs(samples: Samples, there: NDArray[np.bool_], seed: int) -> dict[int, float]:
+def _errors_by_runs(
+    samples: Samples, there: NDArray[np.bool_], seed: int, max_events: int | None
+) -> dict[int, float]:
     """The error on the target's runs of workloads that neither the model nor its calibration has seen."""
     folds, random = deal(samples.workloads, WORKLOAD_FOLDS, seed), np.random.default_rng(seed)
     errors: dict[int, list[Floats]] = {count: [] for count in CALIBRATION_RUNS}
@@ -61,18 +51,22 @@ def _errors_by_runs(samples: Samples, there: NDArray[np.bool_], seed: int) -> di
         pool, tested = samples.take(there & (folds != fold)), samples.take(there & (folds == fold))
         if len(training) < MIN_ROWS:
             return {}
-        model = LINEAR_METHODS["recommended"].fit(training, seed)
+        model = method("recommended", max_events).fit(training, seed)
+        assert isinstance(model, LinearModel) and model.held_out is not None
+        prior = Prior.of(model.held_out, training.watts)
         on_pool, on_tested = model.predict(pool), model.predict(tested)
         errors = {count: found for count, found in errors.items() if count <= len(pool)}
         for count, found in errors.items():
-            for _ in range(DRAWS):
+            for _ in range(DRAWS if count else 1):
                 drawn = _spread_draw(on_pool, count, random)
-                offset, gain = calibration(on_pool[drawn], pool.watts[drawn])
-                found.append(percent_errors(offset + gain * on_tested, tested.watts))
+                change = correction(on_pool[drawn], pool.watts[drawn], pool.workloads[drawn], prior)
+                found.append(percent_errors(change(on_tested), tested.watts))
     return {count: float(np.concatenate(found).mean()) for count, found in errors.items()}
 
 
-def transfer_errors(samples: Samples, trained_everywhere: Floats, seed: int) -> pd.DataFrame:
+def transfer_errors(
+    samples: Samples, trained_everywhere: Floats, seed: int, max_events: int | None
+) -> pd.DataFrame:
     """The recommended model's error on each target, by the number of calibration runs there.
 
     `trained_everywhere` holds each run's error when the model has trained on the target too.
@@ -80,6 +74,6 @@ def transfer_errors(samples: Samples, trained_everywhere: Floats, seed: int) -> 
     rows = [
         (kind, target, count, error, trained_everywhere[there].mean())
         for kind, target, there in _targets(samples)
-        for count, error in _errors_by_runs(samples, there, seed).items()
+        for count, error in _errors_by_runs(samples, there, seed, max_events).items()
     ]
     return pd.DataFrame(rows, columns=COLUMNS)

@@ -7,14 +7,16 @@ from scipy.special import ndtri, stdtrit
 from threadpoolctl import threadpool_limits
 
 from perfatlas.power.data.samples import Codes, Floats, Samples
-from perfatlas.power.models.catalogue import LINEAR_METHODS, Method, method
-from perfatlas.power.models.folds import FOLDS, deal, inner_groups
-from perfatlas.power.models.least_squares import LeastSquares
+from perfatlas.power.models.fitting.catalogue import LINEAR_METHODS, Method, method
+from perfatlas.power.models.fitting.folds import FOLDS, deal, inner_groups
+from perfatlas.power.models.fitting.least_squares import LeastSquares
 from perfatlas.power.models.terms import LinearModel
 
 SCHEMES = ("leave_one_out", "leave_workload_out", "leave_board_out")
 MIN_ROWS = 4
 MIN_TRAINING_ROWS = 2
+# A new workload errs more than each of n known ones with chance 1 / (n + 1), so fewer support no interval.
+MIN_INTERVAL_WORKLOADS = 10
 # Up to this many rows, workloads or boards are held out one at a time; more are dealt into ten folds.
 MAX_REFITS = 200
 # So many rows may be trained on over all of a scheme's refits. This keeps the time in step with the table.
@@ -77,13 +79,20 @@ def _refit(
 
 
 def hold_out(
-    name: str, samples: Samples, scheme: str, seed: int, level: float | None = None
+    name: str,
+    samples: Samples,
+    scheme: str,
+    seed: int,
+    level: float | None = None,
+    max_events: int | None = None,
 ) -> HeldOut | None:
     """Predict each row without its own row, workload or board; None if the table has too few of them.
 
-    With `level`, a model that can be stored gets intervals too.
+    With `level`, a model that can be stored gets intervals too, if there are enough workloads.
     """
-    fitter = method(name)
+    fitter = method(name, max_events)
+    if len(np.unique(samples.workloads)) < MIN_INTERVAL_WORKLOADS:
+        level = None
     by_row, by_workload, by_board = np.arange(len(samples)), samples.workloads, samples.boards
     groups = dict(zip(SCHEMES, (by_row, by_workload, by_board), strict=True))[scheme]
     sizes = np.unique(groups, return_counts=True)[1]

@@ -25,6 +25,7 @@ MIN_RUNS_FOR_STUCK = 3
 ORDER = ["board", "workload", "threads", "frequency_ghz", "repeat"]
 TEXTS = ["status", "reason", "flags", "throttling", "meter", "core", "product", "scope", "event_specs"]
 NUMBERS = ["seconds", "watts", "volts", "start_celsius", "celsius", "readings", "lag_seconds", "started"]
+NUMBERS += ["utilisation", "starts", "work"]
 
 
 def read_runs(boards: Sequence[BoardSettings], campaign: CampaignSettings, plan: Plan) -> pd.DataFrame:

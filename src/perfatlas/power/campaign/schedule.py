@@ -125,4 +125,5 @@ def _board_jobs(
                 seconds=SET_UP_SECONDS + rest + timing["time_limit_seconds"],
                 alone=board.host is None,
                 device=device,
+                rig=board.name,
             )

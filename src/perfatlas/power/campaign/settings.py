@@ -9,13 +9,10 @@ from pydantic import Field, field_validator, model_validator
 from perfatlas.core.errors import suggestion
 from perfatlas.core.settings import ExistingPath, Settings
 from perfatlas.power.onboard.sensors.events import PAPI_EVENTS
-from perfatlas.power.onboard.sensors.meters import METERS
+from perfatlas.power.onboard.sensors.meters import METERS, most_watts
 from perfatlas.workloads.workload import MAX_THREADS, Workload
 
 MAX_GHZ = 10
-MAX_WATTS = 2000
-# A little over what each one's official supply gives.
-PI_MAX_WATTS = {"Raspberry Pi 3": 15, "Raspberry Pi 4": 20, "Raspberry Pi 5": 30}
 Flag = Literal["throttled", "multiplexed", "user_only", "zero_event"]
 Threads = Annotated[int, Field(ge=1, le=MAX_THREADS)]
 # The keys of a meter that only some kinds have.
@@ -79,8 +76,7 @@ class MeterSettings(Settings):
     """A higher reading is implausible. The default is 15, 20 and 30 on a Pi 3, 4 and 5, else 2000."""
 
     def plausible_watts(self, product: str) -> tuple[float, float]:
-        usual = next((watts for name, watts in PI_MAX_WATTS.items() if product.startswith(name)), MAX_WATTS)
-        return self.min_watts, self.max_watts or usual
+        return self.min_watts, self.max_watts or most_watts(product)
 
     @field_validator("logs", mode="before")
     @classmethod

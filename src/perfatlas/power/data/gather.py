@@ -10,7 +10,7 @@ from perfatlas.core.plans import Plan
 from perfatlas.power.campaign.runs import read_run_folder, read_runs
 from perfatlas.power.config import DatasetSettings, PowerConfig
 from perfatlas.power.data import synthetic
-from perfatlas.power.data.datasets import DATASETS, find_folder
+from perfatlas.power.data.datasets import DATASETS, dataset_at, find_folder
 from perfatlas.power.data.datasets.readers import READERS
 from perfatlas.power.data.datasets.retrieve import ensure_dataset
 from perfatlas.power.data.samples import event_columns
@@ -25,9 +25,22 @@ def dataset_source(settings: DatasetSettings) -> Source:
     return prepare(dataset.title, dataset.about, READERS[name](folder), dataset.held_out)
 
 
-def read_own_table(path: Path, exclude: Collection[str] = ("throttled",)) -> pd.DataFrame:
-    """A power table, or a folder of stored board runs. Those with a flag in `exclude` are not usable."""
-    return read_run_folder(path, exclude) if path.is_dir() else read_power_table(path)
+def read_own_table(
+    path: Path, exclude: Collection[str] = ("throttled",), needs_watts: bool = True
+) -> pd.DataFrame:
+    """A power table, a public data set as it is published, or a folder of stored board runs.
+
+    Stored runs with a flag in `exclude` are not usable.
+    """
+    if name := dataset_at(path):
+        table = READERS[name](find_folder(name, path)).assign(usable=True)
+        table.attrs["notes"] = [
+            f"{path} is read as the {DATASETS[name].title} data set: {DATASETS[name].about}."
+        ]
+        return table
+    return (
+        read_run_folder(path, exclude) if path.is_dir() else read_power_table(path, needs_watts=needs_watts)
+    )
 
 
 def _own_sources(config: PowerConfig, plan: Plan) -> Iterator[Source]:
@@ -58,7 +71,7 @@ def _own_sources(config: PowerConfig, plan: Plan) -> Iterator[Source]:
 
 def gather(config: PowerConfig, plan: Plan) -> list[Source]:
     """The sources, under distinct names. Synthetic runs never take the place of data that failed to come."""
-    if not (config.tables or config.datasets or config.boards):
+    if not config.has_data:
         table = synthetic.synthetic_table(config.seed, config.synthetic_programs)
         return [prepare("synthetic", synthetic.ABOUT, table)]
     downloaded = {job.name for job in plan.completed(DOWNLOAD_RULE)}

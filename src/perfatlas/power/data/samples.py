@@ -1,7 +1,7 @@
 """A power table as the arrays that models are fitted on."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from perfatlas.power.models.published import PAPER_EVENTS
-from perfatlas.power.onboard.model import CONDITIONS, RATE_UNIT, SAME_FREQUENCY
+from perfatlas.power.onboard.model import CONDITIONS, CYCLES, RATE_UNIT, SAME_FREQUENCY
 
 EVENT_PREFIX = "event_"
 UNNAMED_BOARD = "unnamed"
@@ -26,6 +26,12 @@ def event_columns(table: Collection[str]) -> list[str]:
     return [name for name in PAPER_EVENTS if name in table] + others
 
 
+def nearest_levels(ghz: Floats) -> Floats:
+    """Each measured frequency's clock setting; NaN if they fall into no few settings."""
+    levels = np.array(frequency_levels(ghz))
+    return levels[np.abs(ghz[:, None] - levels).argmin(axis=1)] if len(levels) else ghz * np.nan
+
+
 def frequency_levels(ghz: Floats) -> list[float]:
     """The clock settings among measured frequencies; none if these don't fall into a few tight groups."""
     values = np.unique(ghz)
@@ -37,7 +43,7 @@ def frequency_levels(ghz: Floats) -> list[float]:
 @dataclass(frozen=True)
 class Samples:
     inputs: Mapping[str, Floats]
-    """Threads, frequency, volts if known, and each event's rate in billions a second."""
+    """Those of the conditions that are known, and each event's rate in billions a second."""
     watts: Floats
     workloads: Codes
     boards: Codes
@@ -59,13 +65,29 @@ class Samples:
         inputs = {name: values[rows] for name, values in self.inputs.items()}
         return Samples(inputs, self.watts[rows], self.workloads[rows], self.boards[rows], self.board_names)
 
+    def only(self, names: Collection[str]) -> "Samples":
+        return replace(self, inputs={name: values for name, values in self.inputs.items() if name in names})
+
+    def with_events(self, events: Collection[str]) -> "Samples":
+        """Without the other events, but for the cycles, which have a counter of their own."""
+        return self.only([*CONDITIONS, CYCLES, *events])
+
     @property
     def events(self) -> list[str]:
         return [name for name in self.inputs if name not in CONDITIONS]
 
     @property
     def ghz(self) -> Floats:
-        return self.inputs["frequency_ghz"]
+        """1 throughout if the clock is unknown."""
+        return self.inputs.get("frequency_ghz", np.ones(len(self)))
+
+    @property
+    def loads(self) -> dict[str, dict[str, float]]:
+        """The measures of activity, each as powers of inputs. Cycles and clock together imply utilisation."""
+        loads: dict[str, dict[str, float]] = {event: {event: 1} for event in self.events}
+        if "utilisation" in self.inputs and not {CYCLES, "frequency_ghz"} <= set(self.inputs):
+            return {"utilisation": {"utilisation": 1, "frequency_ghz": 1}, **loads}
+        return loads
 
     @property
     def present_boards(self) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from perfatlas.power.onboard.model import CYCLES
 # A column with gaps is kept, and the runs with gaps left out, if it fills this share of every board's runs.
 MIN_FILLED_SHARE = 0.8
 MAX_LISTED = 8
+RUN_COLUMNS = ["workload", "board", "threads", "frequency_ghz", "watts"]
 RUN_ORDER = ["workload", "board", "frequency_ghz", "threads", "watts", "seconds"]
 
 
@@ -64,9 +65,18 @@ def prepare(name: str, about: str, table: pd.DataFrame, held_out: str = "workloa
         elif (gaps := usable & table[column].isna()).any():
             reasons, usable = reasons.mask(gaps, f"no value of {column}"), usable & ~gaps
 
+    # One of these that some runs lack costs the column and never a run, such as one that 0.1.0 stored.
+    for column in [name for name in ("threads", "frequency_ghz", "utilisation") if name in table]:
+        if gap_count := table.loc[usable, column].isna().sum():
+            dropped.append(column)
+            if gap_count < usable.sum():
+                notes.append(f"{column} is not used: {gap_count} of {usable.sum()} runs lack it.")
+
     runs = table[usable].drop(columns=[*dropped, "usable"], errors="ignore")
     # Folds follow the order of the rows, and sorting a spreadsheet must not change a result.
-    runs = runs.sort_values(RUN_ORDER, kind="stable", ignore_index=True)
+    runs = runs.sort_values(
+        [column for column in RUN_ORDER if column in runs], kind="stable", ignore_index=True
+    )
     left_out = table[~usable].assign(reason=reasons[~usable])
     if len(left_out):
         causes = listed(f"{reason} ({count})" for reason, count in left_out["reason"].value_counts().items())
@@ -95,7 +105,8 @@ def _spelling_notes(runs: pd.DataFrame) -> list[str]:
 
 def _event_notes(runs: pd.DataFrame) -> list[str]:
     if not event_columns(runs):
-        return ["The table has no events, so every model sees threads and frequency only."]
+        seen = [name for name in ("utilisation", "threads", "frequency_ghz") if name in runs]
+        return [f"The table has no events, so the models see only {', '.join(seen) or 'the mean power'}."]
     if not (missing := [event for event in PAPER_EVENTS if event not in runs]):
         return []
     effect = "use the rest"

@@ -46,7 +46,9 @@ def _program_runs(name: str, random: np.random.Generator) -> list[dict[str, obje
             watts = (idle_watts + dynamic + HEATING * dynamic**2) * random.lognormal(0, METER_NOISE)
             conditions = {"workload": name, "board": board, "threads": threads, "frequency_ghz": ghz}
             totals = {event: float(round(count)) for event, count in counts.items()}
-            runs.append({**conditions, "seconds": round(seconds, 4), "watts": round(watts, 4), **totals})
+            runs.append(
+                {**conditions, "seconds": round(seconds, 4), "watts": round(watts, 4), "work": 1.0, **totals}
+            )
     return runs
 
 

@@ -1,4 +1,4 @@
-"""The estimator and a model as one Python file."""
+"""The estimator, the meters and a model as one Python file."""
 
 import json
 from pathlib import Path
@@ -7,23 +7,26 @@ from perfatlas import __version__
 from perfatlas.core.files import atomic_file
 from perfatlas.power.campaign.bundle import bundle
 from perfatlas.power.onboard.model import PowerModel
+from perfatlas.power.shipped import shipped_models
 
 HEADER = f'''#!/usr/bin/env python3
-"""Estimates a program's power from its counters. Needs Python 3.9 and perf; try --help.
+"""Estimates or measures power. Needs Python 3.9, and perf for a model of counters; try --help.
 
-Exported by perfatlas {__version__} (MIT licence). The model is at the end of this file.
+Exported by perfatlas {__version__} (MIT licence). The models are at the end of this file.
 """
 
 '''
 
 
-def export_estimator(model: PowerModel, path: Path) -> None:
-    lines = json.dumps(model.document, indent=1).splitlines()
-    literal = "".join(f"    {line!r}\n" for line in lines)
+def export_estimator(model: PowerModel | None, path: Path) -> None:
+    """Without `model`, the file holds the shipped ones and chooses by the board that it runs on."""
+    documents = [each.document for each in ([model] if model else shipped_models())]
+    literal = "".join(f"    {line!r}\n" for line in json.dumps(documents, indent=1).splitlines())
     ending = (
-        f'\n\nMODEL = (\n{literal})\n\nif __name__ == "__main__":\n    exported_main(parse_model(MODEL))\n'
+        f'\n\nMODELS = (\n{literal})\n\nif __name__ == "__main__":\n'
+        f"    exported_main([*map(PowerModel, json.loads(MODELS))], chooses={model is None})\n"
     )
     with atomic_file(path) as partial:
-        partial.write_text(HEADER + bundle("watch.estimate") + ending, encoding="utf-8")
+        partial.write_text(HEADER + bundle("watch.commands") + ending, encoding="utf-8")
         if partial.is_file():
             partial.chmod(partial.stat().st_mode | 0o111)

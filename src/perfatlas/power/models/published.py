@@ -31,11 +31,13 @@ def _document(name: str, coefficients: dict[str, float], boards: list[str]) -> d
         "format_version": MODEL_VERSION,
         "name": name,
         "synthetic": False,
+        "about": "Paniego et al. print this equation, which cannot see idle cores. It is not validated.",
         "terms": [{"coefficient": value, "powers": _powers(key)} for key, value in coefficients.items()],
         "interval": None,
         "trained": {
             "cores": dict.fromkeys(boards, "Cortex-A53"),
             "scope": "process",
+            "clock": "maximum",
             "ranges": {"threads": [1, 4], "frequency_ghz": [BOARD_GHZ[boards[0]], BOARD_GHZ[boards[-1]]]},
         },
     }

@@ -1,4 +1,4 @@
-"""Fitted models as the JSON documents that `board.model` evaluates, and back."""
+"""Fitted models as the JSON documents that `onboard.model` evaluates, and back."""
 
 import json
 from collections.abc import Mapping
@@ -48,13 +48,13 @@ def _event_specs(runs: pd.DataFrame, events: list[str]) -> dict[str, dict[str, s
     return specs
 
 
-def training_record(source: Source) -> dict[str, Any]:
+def training_record(runs: pd.DataFrame) -> dict[str, Any]:
     """What a live estimate needs to count as the table did, and to warn when it leaves the table's range."""
-    runs, samples = source.runs, Samples.of(source.runs)
+    samples = Samples.of(runs)
     scopes = set(_by_board(runs, "scope").values())
+    has_curve = runs.reindex(columns=["volts", "frequency_ghz"]).notna().all(axis=None)
     values = {**samples.inputs, "watts": samples.watts}
     return {
-        "source": source.name,
         "rows": len(runs),
         "workloads": runs["workload"].nunique(),
         "boards": [] if samples.board_names == (UNNAMED_BOARD,) else list(samples.board_names),
@@ -62,7 +62,7 @@ def training_record(source: Source) -> dict[str, Any]:
         "scope": scopes.pop() if len(scopes) == 1 else None,
         "event_specs": _event_specs(runs, samples.events),
         "ranges": {name: [column.min(), column.max()] for name, column in values.items()},
-        "volts": {board: _voltage_curve(part) for board, part in runs.groupby("board") if "volts" in runs},
+        "volts": {board: _voltage_curve(part) for board, part in runs.groupby("board") if has_curve},
     }
 
 
@@ -81,7 +81,7 @@ def to_document(
         "synthetic": source.synthetic,
         "interval": interval or None,
         "floor_watts": max(model.floor_watts, 0),
-        "trained": training_record(source),
+        "trained": {"source": source.name, **training_record(source.runs)},
         "terms": [
             _term_document(*pair) for pair in zip(model.terms, model.coefficients, strict=True) if pair[1]
         ],

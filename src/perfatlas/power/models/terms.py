@@ -1,4 +1,4 @@
-"""Models that are sums of terms, evaluated on many rows at once. `board.model` does the same for one row."""
+"""Models that are sums of terms, evaluated on many rows at once. `onboard.model` does so for one row."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -41,6 +41,19 @@ def product(*factors: Powers, board: str | None = None, at_ghz: float | None = N
 
 def ratio(event: str) -> Term:
     return product({event: 1, CYCLES: -1})
+
+
+def available(term: Term, samples: Samples) -> Term | None:
+    """`term` as the table allows it: an unknown clock is constant, and nothing stands in for threads."""
+    powers = tuple(power for power in term.powers if power[0] in samples.inputs)
+    lacking = {name for name, _ in term.powers} - set(samples.inputs)
+    if lacking - {"frequency_ghz"} or (lacking and not powers):
+        return None
+    return term._replace(powers=powers)
+
+
+def all_available(terms: Sequence[Term], samples: Samples) -> list[Term]:
+    return list(dict.fromkeys(kept for term in terms if (kept := available(term, samples)) is not None))
 
 
 def design(terms: Sequence[Term], samples: Samples, boards: Sequence[str] = ()) -> Floats:

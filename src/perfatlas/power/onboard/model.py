@@ -1,7 +1,7 @@
 """Evaluates a stored power model with the standard library alone.
 
 A model is a sum of terms. A term is a coefficient times powers of its inputs: `frequency_ghz`, `volts`,
-`threads`, and the rate of each event in billions a second.
+`threads`, `utilisation`, and the rate of each event in billions a second.
 """
 
 from __future__ import annotations
@@ -12,12 +12,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .sensors.events import CORE_EVENTS, PAPI_EVENTS, core_events
+
 MODEL_KIND = "power_model"
 MODEL_VERSION = 1
 MAX_MODEL_BYTES = 16 * 2**20
 MAX_EXPONENT = 8
 RATE_UNIT = 1e9
-CONDITIONS = ("threads", "frequency_ghz", "volts")
+CONDITIONS = ("threads", "frequency_ghz", "volts", "utilisation")
 CYCLES = "TOT_CYC"
 # Two frequencies this close, relatively, are one setting of the clock.
 SAME_FREQUENCY = 0.005
@@ -36,6 +38,9 @@ class PowerModel:
         self.document = document
         self.name = str(document["name"])
         self.synthetic = bool(document.get("synthetic"))
+        self.about = str(document.get("about") or "")
+        """Where a model that the user did not train comes from, and how far to trust it."""
+        self.error_percent = _held_out_error(document)
         self._terms = [_model_term(term) for term in document["terms"]]
         if not self._terms:
             raise ValueError("it has no terms")
@@ -54,11 +59,15 @@ class PowerModel:
         self.boards = [str(board) for board in trained.get("boards", [])]
         self.cores = {board: str(core) for board, core in trained.get("cores", {}).items()}
         self.scope = trained.get("scope")
+        self.cpus = [int(cpu) for cpu in trained.get("cpus", [])]
+        """The CPUs on the metered rail, if that is not all."""
+        self.takes_top_clock = trained.get("clock") == "maximum"
+        """Whether `frequency_ghz` stands for the kind of board, as in the paper, and not for its state."""
         self.event_specs = {
             board: {event: str(spec) for event, spec in specs.items()}
             for board, specs in trained.get("event_specs", {}).items()
         }
-        self._ranges = {name: _finite_pair(ends) for name, ends in trained.get("ranges", {}).items()}
+        self.ranges = {name: _finite_pair(ends) for name, ends in trained.get("ranges", {}).items()}
         self._volts = {
             board: sorted(map(_finite_pair, curve))
             for board, curve in trained.get("volts", {}).items()
@@ -66,20 +75,13 @@ class PowerModel:
         }
 
     def predict(
-        self,
-        counts: Mapping[str, float],
-        seconds: float,
-        *,
-        frequency_ghz: float | None = None,
-        threads: float | None = None,
-        volts: float | None = None,
-        board: str | None = None,
+        self, counts: Mapping[str, float], seconds: float, *, board: str | None = None, **given: float | None
     ) -> float:
-        """Mean watts over `seconds` in which `counts` events occurred.
+        """Mean watts over `seconds` in which `counts` events occurred. `given` holds `CONDITIONS`.
 
         A board that the model doesn't know is taken for the mean of those that it does.
         """
-        inputs = self._inputs(counts, seconds, frequency_ghz, threads, volts, board)
+        inputs = self._inputs(counts, seconds, board, given)
         watts = 0.0
         for value, powers, only_board, at_ghz in self._terms:
             if at_ghz is not None and abs(inputs["frequency_ghz"] - at_ghz) > SAME_FREQUENCY * at_ghz:
@@ -101,26 +103,23 @@ class PowerModel:
         return None if self._factors is None else (watts * self._factors[0], watts * self._factors[1])
 
     def outside(
-        self,
-        counts: Mapping[str, float],
-        seconds: float,
-        *,
-        frequency_ghz: float | None = None,
-        threads: float | None = None,
-        volts: float | None = None,
-        board: str | None = None,
+        self, counts: Mapping[str, float], seconds: float, *, board: str | None = None, **given: float | None
     ) -> dict[str, str]:
         """A sentence for each input that lies outside what the model was trained on, by the input's name."""
         found = {}
         if self.boards and board not in self.boards and (board is not None or len(self.boards) > 1):
             other = f"not on {board}" if board is not None else "and none of them was chosen"
             found["board"] = f"The model was trained on {', '.join(self.boards)}, {other}."
-        values = self._inputs(counts, seconds, frequency_ghz, threads, volts, board)
-        values["watts"] = self.predict(
-            counts, seconds, frequency_ghz=frequency_ghz, threads=threads, volts=volts, board=board
-        )
+        values = self._inputs(counts, seconds, board, given)
+        values["watts"] = self.predict(counts, seconds, board=board, **given)
+        ghz = given.get("frequency_ghz")
+        if ghz and values["frequency_ghz"] != ghz:
+            found["clock"] = (
+                f"This model takes the board's maximum clock, so {values['frequency_ghz']:g} GHz stands for "
+                f"{ghz:g}. It knows nothing of a board that runs slower."
+            )
         for name, value in values.items():
-            low, high = self._ranges.get(name, (value, value))
+            low, high = self.ranges.get(name, (value, value))
             margin = high * (SAME_FREQUENCY if name in ("threads", "frequency_ghz") else RANGE_MARGIN)
             if not low - margin <= value <= high + margin:
                 scale, unit = (RATE_UNIT, " a second") if name in self.events else (1, "")
@@ -129,6 +128,13 @@ class PowerModel:
                     f"the model was trained on {low * scale:.3g} to {high * scale:.3g}."
                 )
         return found
+
+    def trained_events(self, column: str, board: str | None = None) -> list[str]:
+        """perf's events that stood for a column in training; where that is not recorded, the cores' own."""
+        boards = [board] if board in self.event_specs else list(self.event_specs)
+        named = [self.event_specs[name][column] for name in boards if column in self.event_specs[name]]
+        cores = sorted(set(self.cores.values()) & set(CORE_EVENTS))
+        return named or [core_events(core)[column] for core in cores if column in PAPI_EVENTS]
 
     def usual_volts(self, frequency_ghz: float, board: str | None = None) -> float | None:
         """The volts that went with this frequency in training, if the table had any."""
@@ -139,31 +145,41 @@ class PowerModel:
         self,
         counts: Mapping[str, float],
         seconds: float,
-        frequency_ghz: float | None,
-        threads: float | None,
-        volts: float | None,
         board: str | None,
+        given: Mapping[str, float | None],
     ) -> dict[str, float]:
+        threads, frequency_ghz, volts, utilisation = map(given.get, CONDITIONS)
         missing = [event for event in self.events if not _is_count(counts.get(event))]
         if missing:
             raise ModelError(f"the model {self.name} needs counts of {', '.join(missing)}.")
         if not seconds > 0:
             raise ModelError(f"counts over {seconds} seconds give no rate.")
         inputs = {event: counts[event] / seconds / RATE_UNIT for event in self.events}
-        if frequency_ghz is None and "frequency_ghz" in self._ranges:
-            low, high = self._ranges["frequency_ghz"]
+        if frequency_ghz is None and "frequency_ghz" in self.ranges:
+            low, high = self.ranges["frequency_ghz"]
             frequency_ghz = high if high - low <= SAME_FREQUENCY * high else None
         if frequency_ghz and volts is None:
             volts = self.usual_volts(frequency_ghz, board)
         if frequency_ghz and threads is None and _is_count(counts.get(CYCLES)):
             busy = math.ceil(counts[CYCLES] / seconds / RATE_UNIT / frequency_ghz - SPARE_CORE)
-            threads = max(busy, self._ranges.get("threads", (0, 0))[0])
-        for name, value in (("frequency_ghz", frequency_ghz), ("threads", threads), ("volts", volts)):
+            threads = max(busy, self.ranges.get("threads", (0, 0))[0])
+        if frequency_ghz and self.takes_top_clock:
+            frequency_ghz = max(frequency_ghz, self.ranges.get("frequency_ghz", (0, 0))[0])
+        for name, value in zip(CONDITIONS, (threads, frequency_ghz, volts, utilisation)):
             if value is not None:
                 inputs[name] = value
             elif name in self.needs:
                 raise ModelError(f"the model {self.name} needs {name}, which is not known here.")
         return inputs
+
+
+def _held_out_error(document: Mapping[str, Any]) -> float | None:
+    """In percent, on workloads that were held out; after a calibration, on its own runs, held out."""
+    errors = [(document.get("calibration") or {}).get("leave_one_out")]
+    errors += [
+        r["error_percent"] for r in document.get("validation") or () if r["scheme"] == "leave_workload_out"
+    ]
+    return next((_finite(error) for error in errors if error is not None), None)
 
 
 def _is_count(value: float | None) -> bool:
@@ -222,7 +238,7 @@ def parse_model(text: str | bytes, source: str = "model") -> PowerModel:
         raise ModelError(f"{source}: the model is damaged: {error}.") from None
 
 
-def load_model(path: str | Path) -> PowerModel:
+def read_model(path: str | Path) -> PowerModel:
     try:
         with Path(path).open("rb") as file:
             data = file.read(MAX_MODEL_BYTES + 1)

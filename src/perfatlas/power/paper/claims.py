@@ -1,13 +1,18 @@
-"""Each figure and statement of the paper, beside ours."""
+"""Each figure and statement of the paper, beside ours.
+
+Whatever is compared is a mean over runs, and its interval comes from resampling whole workloads.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from perfatlas.core.reporting.findings import Claim, Verdict
-from perfatlas.power.data.samples import Samples
-from perfatlas.power.models.least_squares import model_0_terms
+from perfatlas.power.data.samples import Floats, Samples
+from perfatlas.power.models.fitting.least_squares import model_0_terms
 from perfatlas.power.models.names import REGRESSORS, TITLES
 from perfatlas.power.models.published import EQUATION_1, TABLE_1
 from perfatlas.power.models.terms import design
@@ -26,75 +31,154 @@ TABLE_2 = {
 TOLERANCE = 0.25
 MIN_RATIO_CORRELATION = 0.9
 MAX_REGRESSOR_GAIN_POINTS = 1
+# Resampling fewer workloads than this says nothing of their spread.
+MIN_WORKLOADS = 4
+AGREEING = ("reproduced", "same direction only")
 
-# Ours in words, and whether it agrees with the paper; None if the table can't say.
-Finding = tuple[str, bool] | None
+# Ours in words, and what it alone says of the claim; None if the table can't say.
+Outcome = tuple[str, Verdict] | None
+# A figure of all the runs, followed by that of each resample.
+Measure = Callable[[Experiment], Floats]
+
+
+class Observation(NamedTuple):
+    """What one data set says of one claim."""
+
+    claim: str
+    source: str
+    data: str
+    ours: str
+    verdict: Verdict
+    obstacle: str
+    """Why the verdict is "not testable"."""
 
 
 @dataclass(frozen=True)
-class Test:
+class Statement:
     source: str
     claim: str
     published: str
-    find: Callable[[Experiment], Finding]
+    find: Callable[[Experiment], Outcome]
     rule: str
+    needs_two_boards: bool = False
     needs_same_boards: bool = False
 
 
-def _figure(source: str, claim: str, published: float, measure: Callable[[Experiment], float]) -> Test:
-    def find(experiment: Experiment) -> Finding:
-        ours = measure(experiment)
-        return None if np.isnan(ours) else (f"{ours:.2f}%", abs(ours / published - 1) <= TOLERANCE)
+def _ends(values: Floats) -> tuple[float, float]:
+    low, high = np.nanquantile(values[1:], [0.025, 0.975])
+    return low, high
 
-    return Test(
-        source, claim, f"{published:g}%", find, f"within {TOLERANCE:.0%} of the published figure", True
+
+def _between(values: Floats, least: float, most: float) -> Verdict:
+    low, high = _ends(values)
+    return (
+        "reproduced"
+        if least < low and high <= most
+        else "differs"
+        if high < least or low > most
+        else "inconclusive"
     )
 
 
-def _mean_error(model: str) -> Callable[[Experiment], float]:
-    return lambda experiment: experiment.errors[model].mean()
+def _error(model: str, at_home: bool | None = None, power: int = 1) -> Measure:
+    def measure(experiment: Experiment) -> Floats:
+        errors = experiment.errors[model] ** power
+        return experiment.resampled(
+            errors if at_home is None else errors.where(experiment.at_home == at_home)
+        )
+
+    return measure
 
 
-def _home_error(experiment: Experiment) -> float:
-    return experiment.errors["paper_model_0"][experiment.at_home].mean()
+def _deviation(experiment: Experiment) -> Floats:
+    return np.sqrt(np.maximum(_error("paper", power=2)(experiment) - _error("paper")(experiment) ** 2, 0))
 
 
-def _carried_error(experiment: Experiment) -> float:
-    return experiment.errors["paper_model_0"][~experiment.at_home].mean()
+def _worst(experiment: Experiment) -> Floats:
+    worst = experiment.errors["paper"].groupby(experiment.runs["workload"]).max().to_numpy()
+    return np.where(experiment.draws > 0, worst, 0).max(axis=1)
 
 
-def _weights(source: str, claim: str, model: str, published: dict[str, float]) -> Test:
-    def find(experiment: Experiment) -> Finding:
+def _figure(source: str, claim: str, published: float, measure: Measure) -> Statement:
+    def find(experiment: Experiment) -> Outcome:
+        if np.isnan((ours := measure(experiment))[0]):
+            return None
+        return "{:.2f}% ({:.1f} to {:.1f})".format(ours[0], *_ends(ours)), _between(
+            ours / published - 1, -TOLERANCE, TOLERANCE
+        )
+
+    rule = f"our 95% interval lies within {TOLERANCE:.0%} of the published figure"
+    return Statement(source, claim, f"{published:g}%", find, rule, needs_same_boards=True)
+
+
+def _change(
+    source: str, claim: str, before: tuple[float, Measure], after: tuple[float, Measure], two_boards: bool
+) -> Statement:
+    def find(experiment: Experiment) -> Outcome:
+        first, second = before[1](experiment), after[1](experiment)
+        if np.isnan(first[0] + second[0]):
+            return None
+        verdict = _between((second - first) * np.sign(after[0] - before[0]), 0, np.inf)
+        is_close = all(
+            abs(ours[0] / theirs - 1) <= TOLERANCE
+            for ours, theirs in ((first, before[0]), (second, after[0]))
+        )
+        text = "{:.1f}% to {:.1f}% (a change of {:+.1f} to {:+.1f} points)".format(
+            first[0], second[0], *_ends(second - first)
+        )
+        return text, "same direction only" if verdict == "reproduced" and not is_close else verdict
+
+    rule = (
+        f"the change's 95% interval has the paper's sign, and both errors are within {TOLERANCE:.0%} of its"
+    )
+    return Statement(source, claim, f"{before[0]:g}% to {after[0]:g}%", find, rule, two_boards)
+
+
+def _weights(source: str, claim: str, model: str, published: dict[str, float]) -> Statement:
+    def find(experiment: Experiment) -> Outcome:
         ours = experiment.coefficients[model]
         close = sum(abs(ours.get(name, 0) / value - 1) <= TOLERANCE for name, value in published.items())
-        return f"{close} of {len(published)} within {TOLERANCE:.0%}", close > len(published) / 2
+        verdict: Verdict = (
+            "reproduced"
+            if close == len(published)
+            else "inconclusive"
+            if 2 * close > len(published)
+            else "differs"
+        )
+        return f"{close} of {len(published)} within {TOLERANCE:.0%}", verdict
 
-    rule = f"most coefficients are within {TOLERANCE:.0%} of the published ones"
+    rule = f"all coefficients are within {TOLERANCE:.0%} of the published ones"
     printed = ", ".join(f"{name} {value:g}" for name, value in published.items())
-    return Test(source, claim, printed, find, rule, True)
+    return Statement(source, claim, printed, find, rule, needs_same_boards=True)
 
 
-def _change(before: float, after: float, rises: bool) -> Finding:
-    return None if np.isnan(before + after) else (f"{before:.1f}% to {after:.1f}%", (after > before) == rises)
-
-
-def _power_by_threads(experiment: Experiment) -> Finding:
-    means = experiment.runs.groupby(["board", "threads"])["watts"].mean()
-    steps = means.groupby("board").diff().dropna()
-    return (
-        (f"it rises in {(steps > 0).sum()} of {len(steps)} steps", (steps > 0).all()) if len(steps) else None
-    )
-
-
-def _power_by_board(experiment: Experiment) -> Finding:
-    means = experiment.runs.groupby("board")["watts"].mean()[experiment.boards]
-    clocks = experiment.runs.groupby("board")["frequency_ghz"].mean().round(2)
-    if clocks.nunique() < 2:
+def _power_by_threads(experiment: Experiment) -> Outcome:
+    runs, steps = experiment.runs, []
+    for board in experiment.boards:
+        watts = runs["watts"].where(runs["board"] == board)
+        means = [
+            experiment.resampled(watts.where(runs["threads"] == n))
+            for n in np.unique(runs["threads"][watts.notna()])
+        ]
+        steps += list(np.diff(means, axis=0))
+    if not steps:
         return None
-    return f"{means.iloc[0]:.2f} W and {means.iloc[-1]:.2f} W on average", means.iloc[-1] > means.iloc[0]
+    verdicts = [_between(step, 0, np.inf) for step in steps]
+    text = f"it clearly rises in {verdicts.count('reproduced')} of {len(steps)} steps"
+    return text, min(verdicts, key=("differs", "inconclusive", "reproduced").index)
 
 
-def _counters_alike(experiment: Experiment) -> Finding:
+def _power_by_board(experiment: Experiment) -> Outcome:
+    runs = experiment.runs
+    if runs.groupby("board")["frequency_ghz"].mean().round(2).nunique() < 2:
+        return None
+    slow, fast = (
+        experiment.resampled(runs["watts"].where(runs["board"] == experiment.boards[i])) for i in (0, -1)
+    )
+    return f"{slow[0]:.2f} W and {fast[0]:.2f} W on average", _between(fast - slow, 0, np.inf)
+
+
+def _counters_alike(experiment: Experiment) -> Outcome:
     if len(experiment.boards) < 2 or experiment.source.held_out != "workloads":
         return None  # blocks of time don't pair one program's runs
     samples, runs = Samples.of(experiment.runs), experiment.runs
@@ -105,113 +189,116 @@ def _counters_alike(experiment: Experiment) -> Finding:
     if np.isnan(correlations).all():
         return None
     lowest = np.nanmin(correlations)
-    return f"correlation of {lowest:.2f} or more", lowest >= MIN_RATIO_CORRELATION
+    return (
+        f"correlation of {lowest:.2f} or more",
+        "reproduced" if lowest >= MIN_RATIO_CORRELATION else "differs",
+    )
 
 
-def _frequency_helps(experiment: Experiment) -> Finding:
-    return _change(_carried_error(experiment), experiment.errors["paper_model_1"].mean(), rises=False)
+def _regressors_add_little(experiment: Experiment) -> Outcome:
+    errors = np.array([_error(name)(experiment) for name in REGRESSORS])
+    gain, best = _error("paper")(experiment) - errors.min(axis=0), REGRESSORS[errors[:, 0].argmin()]
+    text = "the best ({}) gains {:.1f} points ({:.1f} to {:.1f})".format(TITLES[best], gain[0], *_ends(gain))
+    return text, _between(gain, -np.inf, MAX_REGRESSOR_GAIN_POINTS)
 
 
-def _threads_help(experiment: Experiment) -> Finding:
-    means = experiment.errors.mean()
-    varied = experiment.runs["threads"].nunique() > 1
-    return _change(means["paper_model_1"], means["paper"], rises=False) if varied else None
-
-
-def _regressors_add_little(experiment: Experiment) -> Finding:
-    means = experiment.errors.mean()
-    best = means[list(REGRESSORS)].idxmin()
-    gain = means["paper"] - means[best]
-    return f"the best ({TITLES[best]}) gains {gain:.1f} points", gain <= MAX_REGRESSOR_GAIN_POINTS
-
-
-TESTS = (
-    Test(
+HOME, CARRIED = (6.8, _error("paper_model_0", at_home=True)), (30, _error("paper_model_0", at_home=False))
+MODEL_1, MODEL_2 = (14, _error("paper_model_1")), (TABLE_2["paper"], _error("paper"))
+STATEMENTS = (
+    Statement(
         "Figure 1",
         "Power rises with the threads on both boards",
         "1, 2 and 4 threads",
         _power_by_threads,
-        "each board's mean power rises with each step in threads",
+        "the 95% interval of each step in threads lies above 0 W",
     ),
-    Test(
+    Statement(
         "Figure 1",
         "The faster board draws more",
         "2-3 W and 3-4 W",
         _power_by_board,
-        "the fastest board's mean power is above the slowest's",
+        "the 95% interval of the fastest board's power less the slowest's lies above 0 W",
+        needs_two_boards=True,
     ),
-    Test(
+    Statement(
         "Figure 2",
         "The counters can't tell the boards apart",
         "the same trend on both",
         _counters_alike,
         f"every ratio correlates by {MIN_RATIO_CORRELATION} or more between the boards",
+        needs_two_boards=True,
     ),
-    Test(
-        "Section 3.1",
-        "Model 0 gets worse when carried to the other board",
-        "6.8% to 30%",
-        lambda experiment: _change(_home_error(experiment), _carried_error(experiment), rises=True),
-        "the error on the other board is above that at home",
+    _change(
+        "Section 3.1", "Model 0 gets worse when carried to the other board", HOME, CARRIED, two_boards=True
     ),
-    Test(
-        "Section 3.2",
-        "Adding the frequency lowers the error",
-        "30% to 14%",
-        _frequency_helps,
-        "model 1's error is below that of the carried model 0",
-    ),
-    Test(
-        "Section 3.2",
-        "Adding the threads lowers it further",
-        "14% to 4.76%",
-        _threads_help,
-        "model 2's error is below model 1's",
-    ),
-    Test(
+    _change("Section 3.2", "Adding the frequency lowers the error", CARRIED, MODEL_1, two_boards=True),
+    _change("Section 3.2", "Adding the threads lowers it further", MODEL_1, MODEL_2, two_boards=False),
+    Statement(
         "Section 4.2",
         "Other regressors gain little over least squares",
         "0.6 points at most",
         _regressors_add_little,
-        f"none of the six gains more than {MAX_REGRESSOR_GAIN_POINTS} point",
+        f"the 95% interval of the best one's gain lies under {MAX_REGRESSOR_GAIN_POINTS} point",
     ),
     _weights("Equation 1", "Coefficients of model 0", "paper_model_0", EQUATION_1),
     _weights("Table 1", "Coefficients of model 2", "paper", TABLE_1),
-    _figure("Section 3.1", "Error of model 0 on its own board", 6.8, _home_error),
-    _figure("Section 3.1", "Error of model 0 on the other board", 30, _carried_error),
-    _figure("Section 3.2", "Error of model 1", 14, _mean_error("paper_model_1")),
-    _figure("Figure 4", "Error of model 2", TABLE_2["paper"], _mean_error("paper")),
-    _figure("Figure 4", "Deviation of model 2's error", 4.14, lambda e: e.errors["paper"].std(ddof=0)),
-    _figure("Figure 4", "Worst error of model 2", 18.46, lambda e: e.errors["paper"].max()),
-    *(
-        _figure("Table 2", f"Error with {TITLES[name]}", TABLE_2[name], _mean_error(name))
-        for name in REGRESSORS
-    ),
+    _figure("Section 3.1", "Error of model 0 on its own board", *HOME),
+    _figure("Section 3.1", "Error of model 0 on the other board", *CARRIED),
+    _figure("Section 3.2", "Error of model 1", *MODEL_1),
+    _figure("Figure 4", "Error of model 2", *MODEL_2),
+    _figure("Figure 4", "Deviation of model 2's error", 4.14, _deviation),
+    _figure("Figure 4", "Worst error of model 2", 18.46, _worst),
+    *(_figure("Table 2", f"Error with {TITLES[name]}", TABLE_2[name], _error(name)) for name in REGRESSORS),
 )
 
 
-def _judge(test: Test, found: Sequence[tuple[Experiment, str, bool]]) -> tuple[Verdict, str]:
-    real = [(experiment, agrees) for experiment, _, agrees in found if not experiment.source.synthetic]
+def _obstacle(statement: Statement, experiment: Experiment) -> str:
+    if experiment.source.synthetic:
+        return "Synthetic data proves nothing. It needs metered runs: see power.datasets."
+    if statement.needs_same_boards and not experiment.like_the_papers:
+        return "It needs all six events on a Pi 3B and a 3B+; the paper's own runs aren't public."
+    if statement.needs_two_boards and experiment.source.runs["board"].nunique() < 2:
+        return "It needs two boards. Ours is one board at two clocks, which differ in nothing else."
+    return ""
+
+
+def observe(experiment: Experiment) -> Iterator[Observation]:
+    for statement in STATEMENTS:
+        if outcome := statement.find(experiment):
+            ours, verdict = outcome
+            if obstacle := _obstacle(statement, experiment):
+                verdict = "not testable"
+            elif experiment.runs["workload"].nunique() < MIN_WORKLOADS:
+                verdict = "inconclusive"
+            elif verdict == "reproduced" and not experiment.like_the_papers:
+                verdict = "same direction only"
+            yield Observation(
+                statement.claim, experiment.source.name, experiment.label, ours, verdict, obstacle
+            )
+
+
+def _judge(statement: Statement, found: Sequence[Observation]) -> tuple[Verdict, str]:
     if not found:
-        return "not testable", "It needs runs with several thread counts on two boards or frequencies."
-    if not real:
-        return "not testable", "Synthetic data proves nothing. It needs metered runs: see power.datasets."
-    if test.needs_same_boards and not (real := [pair for pair in real if pair[0].like_the_papers]):
-        return (
-            "not testable",
-            "It needs all six events on a Pi 3B and a 3B+; the paper's own runs aren't public.",
-        )
-    if against := [experiment.source.name for experiment, agrees in real if not agrees]:
-        why = "The programs, meter and hardware aren't the paper's."
-        return "differs", f"The test is that {test.rule}. It fails on {', '.join(against)}. {why}"
-    return "reproduced", f"The test is that {test.rule}."
+        return "not testable", "It needs runs with several thread counts on two boards."
+    if not (tested := [each for each in found if not each.obstacle]):
+        return "not testable", found[0].obstacle
+    verdicts = (
+        pd.Series([each.source for each in tested]).groupby([each.verdict for each in tested]).agg(", ".join)
+    )
+    reason = f"It is reproduced if, on boards like the paper's, {statement.rule}."
+    if len(verdicts) > 1:
+        reason += " " + " ".join(f"On {sources}: {verdict}." for verdict, sources in verdicts.items())
+    agreeing = [verdict for verdict in AGREEING if verdict in verdicts]
+    if bool(agreeing) == ("differs" in verdicts):
+        return "inconclusive", reason
+    return next(each.verdict for each in tested if each.verdict == [*agreeing, "differs"][0]), reason
 
 
-def claims(experiments: Sequence[Experiment]) -> Iterator[Claim]:
-    for test in TESTS:
-        found = [(experiment, *finding) for experiment in experiments if (finding := test.find(experiment))]
-        ours = "; ".join(f"{text} ({experiment.source.name})" for experiment, text, _ in found)
-        data = "; ".join(experiment.label for experiment, _, _ in found)
+def claims(observations: Sequence[Observation]) -> Iterator[Claim]:
+    for statement in STATEMENTS:
+        found = [each for each in observations if each.claim == statement.claim]
+        ours = "; ".join(f"{each.ours} ({each.source})" for each in found) or "none"
+        data = "; ".join(each.data for each in found) or "none"
         yield Claim(
-            test.source, test.claim, test.published, ours or "none", *_judge(test, found), data or "none"
+            statement.source, statement.claim, statement.published, ours, *_judge(statement, found), data
         )

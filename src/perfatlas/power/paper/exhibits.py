@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 
 from perfatlas.core.reporting.figures import HoverPoints, label, new_figure
 from perfatlas.core.reporting.findings import Section
-from perfatlas.power.analysis.study import RUN_COLUMNS
+from perfatlas.power.data.datasets import DATASETS
 from perfatlas.power.data.samples import Samples
-from perfatlas.power.models.least_squares import ratio_events
+from perfatlas.power.data.source import RUN_COLUMNS
+from perfatlas.power.models.fitting.least_squares import ratio_events
 from perfatlas.power.models.names import TITLES
 from perfatlas.power.models.published import EQUATION_1, TABLE_1
 from perfatlas.power.models.terms import design, ratio
@@ -17,7 +18,10 @@ from perfatlas.power.onboard.model import CYCLES
 from perfatlas.power.paper.claims import TABLE_2
 from perfatlas.power.paper.experiment import Experiment
 from perfatlas.power.section import plots
+from perfatlas.power.shipped import shipped_table
 
+TABLE_1_CAPTION = "Table 1. The coefficients, in watts for each unit."
+TABLE_2_CAPTION = "Table 2. The mean error of the other regressors."
 MODELS = ["paper_model_0", "paper_model_1", "paper"]
 MAX_NAMED_THREAD_COUNTS = 12
 MAX_RATIO_PANELS = 5
@@ -137,20 +141,45 @@ def add_exhibits(experiment: Experiment, section: Section, suffix: str) -> None:
         section.figure(f"figure-2{suffix}", _counters(ratios, boards), ratios, caption)
     else:
         section.note("Figure 2 needs the cycles and one more event.")
-    section.table(
-        f"table-1{suffix}", _table_1(experiment), "Table 1. The coefficients, in watts for each unit."
-    )
+    section.table(f"table-1{suffix}", _table_1(experiment), TABLE_1_CAPTION)
     both = {"watts": ", measured", "predicted_watts": ", predicted"}
     by_run(3, both, "Power (W)", "Model 2's prediction of each run, held out, beside the measurement.")
     by_run(4, {"error_percent": ""}, "Absolute error (%)", "Model 2's leave-one-out error on each run.")
 
-    errors = experiment.errors[MODELS].groupby(runs["workload"]).mean()
+    _add_figure_5(_program_errors(experiment), boards[0], experiment.source.held_out, section, suffix)
+    section.table(f"table-2{suffix}", _table_2(experiment), TABLE_2_CAPTION)
+
+
+def _program_errors(experiment: Experiment) -> pd.DataFrame:
+    return experiment.errors[MODELS].groupby(experiment.runs["workload"]).mean().reset_index()
+
+
+def _add_figure_5(errors: pd.DataFrame, home: str, held_out: str, section: Section, suffix: str) -> None:
     caption = (
-        f"Figure 5. The error of models 0 to 2 by program. Model 0 is fitted on {boards[0]}, with its fewest "
+        f"Figure 5. The error of models 0 to 2 by program. Model 0 is fitted on {home}, with its fewest "
         "and most threads, and carried unchanged to all other runs."
     )
-    figure = plots.errors_by_workload(errors, errors.index, experiment.source.held_out)
-    section.figure(f"figure-5{suffix}", figure, errors.reset_index(), caption)
-    section.table(
-        f"table-2{suffix}", _table_2(experiment), "Table 2. The mean error of the other regressors."
+    figure = plots.errors_by_workload(errors.set_index("workload"), errors["workload"], held_out)
+    section.figure(f"figure-5{suffix}", figure, errors, caption)
+
+
+def shipped_exhibits(experiment: Experiment) -> dict[str, pd.DataFrame]:
+    """The exhibits that hold only what we computed. Figures 1 to 4 show the runs themselves."""
+    return {
+        "table-1": _table_1(experiment),
+        "figure-5": _program_errors(experiment),
+        "table-2": _table_2(experiment),
+    }
+
+
+def add_shipped_exhibits(section: Section) -> None:
+    section.note(
+        "The paper's data isn't public, and you have named none. The scorecard rests on results "
+        "that perfatlas "
+        f"ships for the public data sets. These exhibits are of Powmon: {DATASETS['powmon'].about}. "
+        "Its runs at "
+        "1.2 and 1.4 GHz stand in for the two boards. For Figures 1 to 4 on it, set power.datasets: [powmon]."
     )
+    section.table("table-1-public", shipped_table("table-1"), TABLE_1_CAPTION)
+    _add_figure_5(shipped_table("figure-5"), "the slower clock", "workloads", section, "-public")
+    section.table("table-2-public", shipped_table("table-2"), TABLE_2_CAPTION)

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from perfatlas.power.analysis.validation import MIN_ROWS, hold_out, percent_errors
-from perfatlas.power.data.samples import Floats, Samples, frequency_levels
+from perfatlas.power.data.samples import Floats, Samples, frequency_levels, nearest_levels
 from perfatlas.power.data.source import Source, listed
-from perfatlas.power.models.catalogue import LINEAR_METHODS
-from perfatlas.power.models.least_squares import LeastSquares, model_0_terms
+from perfatlas.power.models.fitting.catalogue import LINEAR_METHODS
+from perfatlas.power.models.fitting.least_squares import LeastSquares, model_0_terms
 from perfatlas.power.models.names import REGRESSORS
 from perfatlas.power.models.published import BOARD_GHZ
 
+RESAMPLES = 1000
 MODEL_0 = LeastSquares(model_0_terms)
 
 
@@ -31,6 +32,14 @@ class Experiment:
     """How each of those was validated."""
     coefficients: Mapping[str, Mapping[str, float]]
     """Of `paper_model_0` and `paper`, by the paper's names of the predictors."""
+    draws: Floats
+    """How often each workload counts: once in the first row, and in the others as a bootstrap drew it."""
+
+    def resampled(self, values: pd.Series) -> Floats:
+        """The mean of the runs' `values`, without NaN, under each row of `draws`."""
+        groups = values.groupby(self.runs["workload"])
+        counts = self.draws @ groups.count().to_numpy()
+        return self.draws @ groups.sum().to_numpy() / np.where(counts > 0, counts, np.nan)
 
     @property
     def at_home(self) -> pd.Series:
@@ -53,9 +62,7 @@ class Experiment:
 def _two_boards(runs: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Each board at its top frequency or, on one board, the two frequencies nearest to the paper's."""
     ghz = runs["frequency_ghz"].to_numpy()
-    levels = np.array(frequency_levels(ghz))
-    if len(levels):
-        ghz = levels[np.abs(ghz[:, None] - levels).argmin(axis=1)]
+    levels, ghz = np.array(frequency_levels(ghz)), nearest_levels(ghz)
     if runs["board"].nunique() > 1:
         top = pd.Series(ghz, runs.index).groupby(runs["board"]).transform("max")
         chosen = runs[ghz == top] if len(levels) else runs
@@ -85,7 +92,9 @@ def _coefficients(name: str, samples: Samples) -> dict[str, float]:
 
 def run_experiment(source: Source, seed: int) -> Experiment | None:
     """None if there are too few runs. Runs without threads are idle baselines, and the paper has none."""
-    busy = source.runs[source.runs["threads"] > 0] if len(source.runs) else source.runs
+    if not {"threads", "frequency_ghz"} <= set(source.runs):
+        return None
+    busy = source.runs[source.runs["threads"] > 0]
     if len(busy) < MIN_ROWS:
         return None
     runs, stand_in = _two_boards(busy)
@@ -99,6 +108,8 @@ def run_experiment(source: Source, seed: int) -> Experiment | None:
     carried, home_runs = _model_0(samples, boards[0])
     predicted = {"paper_model_0": carried} | {name: outcome.predicted for name, outcome in held.items()}
     lacking = f". It lacks {listed(source.missing_events)}" if source.missing_events else ""
+    workloads = runs["workload"].nunique()
+    draws = np.random.default_rng(seed).multinomial(workloads, np.full(workloads, 1 / workloads), RESAMPLES)
     return Experiment(
         source,
         runs.assign(predicted_watts=predicted["paper"]),
@@ -110,4 +121,5 @@ def run_experiment(source: Source, seed: int) -> Experiment | None:
             "paper_model_0": _coefficients("paper_model_0", home_runs),
             "paper": _coefficients("paper", samples),
         },
+        np.vstack([np.ones(workloads), draws]),
     )

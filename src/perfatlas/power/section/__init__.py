@@ -8,17 +8,23 @@ import pandas as pd
 from perfatlas.core.files import slug
 from perfatlas.core.reporting.findings import Section
 from perfatlas.power.analysis import RESULT_TABLES, model_file, read_table, summary
+from perfatlas.power.analysis.advice import NO_ADVICE, energy_verdict
+from perfatlas.power.analysis.energy import EnergyTables
 from perfatlas.power.analysis.study import DETAILED, Results
 from perfatlas.power.analysis.validation import MIN_ROWS
 from perfatlas.power.config import PowerConfig
 from perfatlas.power.section import plots
+from perfatlas.power.section.energy import describe_energy, relative_costs
+from perfatlas.power.section.public import describe_public
 
 FORM_TITLES = {"ratios": "The paper's", "rates": "Rates"}
 
 
 def describe(config: PowerConfig, tables: Path, section: Section) -> None:
     sources, flagged = read_table(tables, "sources"), read_table(tables, "flagged")
-    everything = {name: read_table(tables, name) for name in RESULT_TABLES}
+    everything = {name: read_table(tables, name) for name in (*RESULT_TABLES, *EnergyTables._fields)}
+    if not config.has_data:
+        describe_public(section)
     if sources.empty:
         section.answer("There is no power model, because no data set could be fetched.")
     for source in sources.itertuples(index=False):
@@ -37,17 +43,27 @@ def describe(config: PowerConfig, tables: Path, section: Section) -> None:
             )
         for note in source.notes.splitlines():
             section.note(note)
+        own = {name: _of(frame, source.source) for name, frame in everything.items()}
         if source.runs < MIN_ROWS:
             shortage = f"{source.source}: too few usable runs ({source.runs}). A model needs {MIN_ROWS}."
             section.answer(shortage)
             section.note(shortage)
         else:
-            results = Results(**{name: _of(frame, source.source) for name, frame in everything.items()})
+            results = Results(**{name: own[name] for name in RESULT_TABLES})
             _describe_errors(config, source, results, section, suffix)
+            _describe_choice(results, section, suffix)
             _describe_transfer(results, section, suffix)
             _describe_predictors(results, section, suffix)
             stored = tables / model_file(source.source, "recommended")
             section.text(f"The model for perfatlas power estimate is {stored}.")
+        if len(own["advice"]):
+            verdict = energy_verdict(own["advice"], own["picks"])
+            (section.answer if config.has_data else section.text)(
+                f"On {source.source}: {verdict}" if suffix else verdict
+            )
+            describe_energy(relative_costs(own["energy"]), own["advice"], own["picks"], section, suffix)
+        else:
+            section.text(NO_ADVICE)
         _describe_flags(_of(flagged, source.source), section, suffix)
 
 
@@ -68,6 +84,10 @@ def _describe_errors(
     fitted_by = "paper" if config.regressor == "linear" else config.regressor
     for method, model in (("baseline", "no_counters"), ("paper", fitted_by), ("recommended", "recommended")):
         section.metric(f"Held-out power error{where} (%)", method, rows.loc[model, "error_percent"])
+    if "cycles" in rows.index:
+        section.metric(
+            f"Held-out power error{where} (%)", "cycles alone", rows.loc["cycles", "error_percent"]
+        )
     if pd.notna(coverage := rows.loc["recommended", "coverage_percent"]):
         section.metric(f"Interval coverage{where} (%)", "recommended", coverage)
     for caution in summary.cautions(results, config.interval_level):
@@ -93,6 +113,15 @@ def _describe_errors(
     section.table(
         f"worst-runs{suffix}", summary.worst_table(predictions), "The recommended model's worst runs."
     )
+
+
+def _describe_choice(results: Results, section: Section, suffix: str) -> None:
+    if len(choice := results.event_choice):
+        caption = (
+            "The recommended model's held-out error by the number of events, which each fold chooses afresh."
+        )
+        section.figure(f"event-choice{suffix}", plots.error_by_events(choice), choice, caption)
+        section.text(summary.chosen_events(choice))
 
 
 def _describe_transfer(results: Results, section: Section, suffix: str) -> None:

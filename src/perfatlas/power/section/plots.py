@@ -9,10 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from perfatlas.core.reporting.figures import COLOURS, MARKERS, ROLE_COLOURS, HoverPoints, label, new_figure
+from perfatlas.power.analysis.advice import setting_names
 from perfatlas.power.models.names import TITLES
 
 MODEL_STYLES = {
     "no_counters": (ROLE_COLOURS["baseline"], "s"),
+    "utilisation": (COLOURS[3], "X"),
+    "cycles": (COLOURS[6], "*"),
     "paper_model_0": (COLOURS[5], "v"),
     "paper_model_1": (COLOURS[3], "P"),
     "paper": (ROLE_COLOURS["paper"], "^"),
@@ -27,8 +30,8 @@ MAX_PRINTED_CORRELATIONS = 10
 
 
 def run_names(runs: pd.DataFrame) -> list[str]:
-    columns = runs[["workload", "board", "threads", "frequency_ghz"]].itertuples(index=False)
-    return [f"{name} on {board}, threads: {threads:g}, {ghz:g} GHz" for name, board, threads, ghz in columns]
+    columns = zip(runs["workload"], runs["board"], setting_names(runs), strict=True)
+    return [f"{name} on {board}, {setting}".rstrip(", ") for name, board, setting in columns]
 
 
 def series_style(index: int) -> dict[str, Any]:
@@ -99,6 +102,17 @@ def correlation_map(correlations: pd.DataFrame) -> Figure:
         colour = "white" if abs(value) > 0.6 else "black"
         axes.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize=7, color=colour)
     figure.colorbar(image, label="Pearson's correlation")
+    return figure
+
+
+def error_by_events(choice: pd.DataFrame) -> Figure:
+    figure, axes = new_figure(height=2.8)
+    axes.plot(
+        choice["events"], choice["error_percent"], "o-", color=ROLE_COLOURS["recommended"], markersize=4
+    )
+    axes.axvline(choice.loc[choice["selected"], "events"].item(), color="black", linestyle=":", linewidth=1)
+    axes.set(xlabel="Events beside the cycles", ylabel="Mean absolute error (%)", xticks=choice["events"])
+    axes.set_ylim(bottom=0)
     return figure
 
 

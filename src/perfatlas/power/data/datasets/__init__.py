@@ -8,7 +8,7 @@ from typing import Literal
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import cache_folder
 
-DatasetName = Literal["powmon", "armpm", "rpi3b"]
+DatasetName = Literal["powmon", "armpm", "rpi3b", "kepler"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Dataset:
 
 POWMON_FILE = "asrtpm-A15-powmon-data.csv"
 ARMPM_FILE = "xu3_cset_perfcpu_PARSEC_eMMC_big.data"
+KEPLER_FILE = "preprocess_abs_default_rapl_CounterOnly.csv"
 PI_MEGAHERTZ = (600, 1200)
 PI_COUNTERS = "cpu_measure/perf2_{}.txt"
 PI_METER = "pwr_measure/cpu_perf2_{}.txt"
@@ -56,12 +57,24 @@ DATASETS = {
     "rpi3b": Dataset(
         "Pi 3B",
         "intervals of 0.2 s on a Raspberry Pi 3B with its power at the wall, published by Orienfish. Blocks "
-        "of time stand in for workloads, busy cores (from the cycles) for threads, L1 refills for L2_DCA and "
-        "L1 stores for SR_INS",
+        "of time stand in for workloads, busy cores (from the cycles) for threads and utilisation, L1 "
+        "refills for L2_DCA and L1 stores for SR_INS",
         "Orienfish/IoTSim_Model",
         "a7bd9d5",
         "RPi_CPU_model",
         tuple(name.format(mhz) for mhz in PI_MEGAHERTZ for name in (PI_COUNTERS, PI_METER)),
+        held_out="time blocks",
+    ),
+    "kepler": Dataset(
+        "Kepler",
+        "intervals of 3 s on an x86 server with its packages' power from RAPL, published by the Kepler "
+        "project (Apache-2.0). Blocks of 5 minutes stand in for workloads and cache misses for L2_DCM; it "
+        "has neither threads nor clock",
+        "sustainable-computing-io/kepler-model-db",
+        "3bb4d645243226603b052938f653f94f1ff50878",
+        "models/v0.6/nx12/preprocessed_data",
+        (KEPLER_FILE,),
+        {KEPLER_FILE: "cc07e0dd0925179321b70b34465177def3b5159ae6c973883119292207582da0"},
         held_out="time blocks",
     ),
 }
@@ -69,6 +82,14 @@ DATASETS = {
 
 def download_folder(name: str) -> Path:
     return cache_folder() / "datasets" / name / DATASETS[name].commit
+
+
+def dataset_at(path: Path) -> str | None:
+    """The data set that `path` is a file of, or whose files are directly in it."""
+    for name, dataset in DATASETS.items():
+        if path.name in dataset.files or all((path / file).is_file() for file in dataset.files):
+            return name
+    return None
 
 
 def find_folder(name: str, folder: Path) -> Path:

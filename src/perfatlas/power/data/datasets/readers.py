@@ -9,7 +9,14 @@ import pandas as pd
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.reading.sheets import column_key, read_sheet
-from perfatlas.power.data.datasets import ARMPM_FILE, PI_COUNTERS, PI_MEGAHERTZ, PI_METER, POWMON_FILE
+from perfatlas.power.data.datasets import (
+    ARMPM_FILE,
+    KEPLER_FILE,
+    PI_COUNTERS,
+    PI_MEGAHERTZ,
+    PI_METER,
+    POWMON_FILE,
+)
 from perfatlas.power.data.meter_log import MeterColumns, estimate_lag, load_meter_log, window_means
 from perfatlas.power.data.perf import read_perf
 from perfatlas.power.data.samples import EVENT_PREFIX, event_columns
@@ -24,6 +31,7 @@ POWMON_COLUMNS = {
     "Workload Duration": "seconds",
     "Power A15": "watts",
     "Voltage A15": "volts",
+    "A15 Average Utilisation": "utilisation",
     "Average A15 CycleCount": CYCLES,
     "Average A15 Event 0x1b": "TOT_INS",
     "Average A15 Event 0x50": "L2_DCA",
@@ -32,16 +40,17 @@ POWMON_COLUMNS = {
     "Average A15 Event 0x73": "event_r73",
     "Average A15 Event 0x14": "event_r14",
 }
-ARMPM_OTHER_EVENTS = (
-    "L1I_CACHE_REFILL",
-    "L1I_TLB_REFILL",
-    "L1D_CACHE_ACCESS",
-    "L1D_TLB_REFILL",
-    "EXCEPTION_TAKEN",
-    "EXCEPTION_RETURN",
-    "BRANCH_MISPRED",
-    "L1I_CACHE_ACCESS",
-)
+# With their codes in the Armv7 architecture.
+ARMPM_OTHER_EVENTS = {
+    "L1I_CACHE_REFILL": "r01",
+    "L1I_TLB_REFILL": "r02",
+    "L1D_CACHE_ACCESS": "r04",
+    "L1D_TLB_REFILL": "r05",
+    "EXCEPTION_TAKEN": "r09",
+    "EXCEPTION_RETURN": "r0a",
+    "BRANCH_MISPRED": "r10",
+    "L1I_CACHE_ACCESS": "r14",
+}
 ARMPM_COLUMNS = {
     "Benchmark": "workload",
     "#Timestamp": "nanoseconds",
@@ -65,12 +74,21 @@ PI_EVENTS = {
     "L1-dcache-stores": "SR_INS",
     "cache-misses": "L2_DCA",
 }
+KEPLER_COLUMNS = {
+    "timestamp": "time",
+    "package_power": "watts",
+    "cpu_cycles": CYCLES,
+    "cpu_instructions": "TOT_INS",
+    "cache_miss": "L2_DCM",
+}
+KEPLER_SECONDS, KEPLER_BLOCK_MINUTES = 3.0, 5
+PI_CORES = 4
 PI_BLOCK_SECONDS = 15
 # Both logs were started by hand.
 PI_MAX_LAG_SECONDS = 2
 
 
-def _xu3_columns(path: Path, names: Mapping[str, str]) -> pd.DataFrame:
+def _columns(path: Path, names: Mapping[str, str]) -> pd.DataFrame:
     sheet = read_sheet(path, names)
     if not len(sheet):
         raise InputError(f"{path}: there are no runs under the header.")
@@ -83,7 +101,7 @@ def _xu3_columns(path: Path, names: Mapping[str, str]) -> pd.DataFrame:
         possible = values >= 0 if column in event_columns(table) else values > 0
         if not possible.all():
             raise InputError(f"{sheet.place(int(possible.argmin()), header)}: missing or impossible.")
-    return table.assign(frequency_ghz=table.pop("mhz") / 1e3)
+    return table.assign(frequency_ghz=table.pop("mhz") / 1e3) if "mhz" in table else table
 
 
 def _measured_on(table: pd.DataFrame, board: str, core: str, events: Mapping[str, str]) -> pd.DataFrame:
@@ -92,19 +110,21 @@ def _measured_on(table: pd.DataFrame, board: str, core: str, events: Mapping[str
 
 
 def read_powmon(folder: Path) -> pd.DataFrame:
-    table = _xu3_columns(folder / POWMON_FILE, POWMON_COLUMNS)
+    table = _columns(folder / POWMON_FILE, POWMON_COLUMNS)
     for event in event_columns(table):  # given as a rate, and as the mean of the cores
         table[event] *= POWMON_CORES * table["seconds"]
+    table["utilisation"] = (table["utilisation"] / 100).clip(upper=1)
     table["threads"] = table.pop("masks").str.count(":") + 1
     return _measured_on(table, *XU3, {CYCLES: "r11", "TOT_INS": "r1b", "L2_DCA": "r50", "L2_DCM": "r19"})
 
 
 def read_armpm_samples(folder: Path) -> pd.DataFrame:
     """A row for each half-second sample."""
-    table = _xu3_columns(folder / ARMPM_FILE, ARMPM_COLUMNS)
+    table = _columns(folder / ARMPM_FILE, ARMPM_COLUMNS)
     steps = table.groupby(ARMPM_RUN)["nanoseconds"].diff() / 1e9
     table = table.drop(columns="nanoseconds").assign(seconds=steps.fillna(steps.median()))
     events = {CYCLES: "r11", "TOT_INS": "r08", "BR_INS": "r12", "L2_DCA": "r16", "SR_INS": "r13"}
+    events |= {ARMPM_COLUMNS[name]: code for name, code in ARMPM_OTHER_EVENTS.items()}
     return _measured_on(table, *XU3, events)
 
 
@@ -112,7 +132,7 @@ def read_armpm(folder: Path) -> pd.DataFrame:
     samples = read_armpm_samples(folder)
     runs = samples.groupby([*ARMPM_RUN, "board", "core", "scope", "event_specs"])
     totals, means = runs[["seconds", *event_columns(samples)]].sum(), runs[["watts", "volts"]].mean()
-    return totals.join(means).reset_index()
+    return totals.join(means).reset_index().assign(work=1.0)  # each program runs to its end
 
 
 def _pi_capture(folder: Path, mhz: int) -> pd.DataFrame:
@@ -132,6 +152,7 @@ def _pi_capture(folder: Path, mhz: int) -> pd.DataFrame:
     table = table.rename_axis(columns=None).assign(
         workload=[f"{start:03}-{start + PI_BLOCK_SECONDS:03} s" for start in blocks],
         threads=np.round(busy_cores),
+        utilisation=np.minimum(busy_cores / PI_CORES, 1),
         frequency_ghz=mhz / 1e3,
         seconds=ends - starts,
         watts=window_means(log, starts + lag, ends + lag),
@@ -144,8 +165,19 @@ def read_pi(folder: Path) -> pd.DataFrame:
     return _measured_on(table, "Raspberry Pi 3B", "Cortex-A53", {v: k for k, v in PI_EVENTS.items()})
 
 
+def read_kepler(folder: Path) -> pd.DataFrame:
+    table = _columns(folder / KEPLER_FILE, KEPLER_COLUMNS)
+    table[event_columns(table)] *= KEPLER_SECONDS  # given as rates
+    times = table.pop("time")
+    blocks = ((times - times.min()) // (60 * KEPLER_BLOCK_MINUTES)).astype(int) * KEPLER_BLOCK_MINUTES
+    names = [f"{start:03}-{start + KEPLER_BLOCK_MINUTES:03} min" for start in blocks]
+    events = {CYCLES: "cycles", "TOT_INS": "instructions", "L2_DCM": "cache-misses"}
+    return _measured_on(table.assign(workload=names, seconds=KEPLER_SECONDS), "Kepler's server", "", events)
+
+
 READERS: dict[str, Callable[[Path], pd.DataFrame]] = {
     "powmon": read_powmon,
     "armpm": read_armpm,
     "rpi3b": read_pi,
+    "kepler": read_kepler,
 }

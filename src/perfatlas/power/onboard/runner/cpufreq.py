@@ -17,7 +17,18 @@ from ..sensors.system import KHZ_PER_GHZ, file_text, system_paths, system_text
 CLOCK_KEYS = ("scaling_governor", "scaling_min_freq", "scaling_max_freq")
 STEP_TOLERANCE = 0.005
 SUDO_SECONDS = 20
-WRITE_FIX = "Set `sudo: true` for a user who may use sudo without a password, or log in as root."
+
+
+def _write_fix() -> str:
+    """Raspberry Pi OS asks for sudo's password, which a campaign cannot type. This allows the clock alone."""
+    policies = system_paths("sys/devices/system/cpu/cpufreq/policy*")
+    allowed = ", ".join(
+        f"/usr/bin/tee {policy / key}" for policy in policies for key in (*CLOCK_KEYS, "scaling_setspeed")
+    )
+    return (
+        "Set `sudo: true`, and on the board run `sudo visudo -f /etc/sudoers.d/perfatlas` to add the line "
+        f"`{os.environ.get('USER', 'USER')} ALL=(root) NOPASSWD: {allowed}`."
+    )
 
 
 def _boot_id() -> str:
@@ -36,7 +47,7 @@ def _write_setting(path: Path, value: str, sudo: bool) -> None:
     except (OSError, subprocess.SubprocessError) as error:
         cause = getattr(error, "strerror", "") or getattr(error, "stderr", "") or error
         refused = isinstance(error, (PermissionError, FileNotFoundError, subprocess.CalledProcessError))
-        raise Unavailable(f"cannot write {path}: {str(cause).strip()}.", WRITE_FIX, refused) from None
+        raise Unavailable(f"cannot write {path}: {str(cause).strip()}.", _write_fix(), refused) from None
 
 
 def _apply_settings(policy: Path, values: dict[str, str], sudo: bool) -> None:
@@ -99,7 +110,7 @@ def check_clock(frequencies: list[float], governor: str | None, sudo: bool) -> N
                         else os.access(path, os.W_OK)
                     )
                 if not allowed:
-                    raise Lacking(f"this user cannot write {path}.", WRITE_FIX)
+                    raise Lacking(f"this user cannot write {path}.", _write_fix())
 
 
 def set_clock(note: Path, ghz: float | None, governor: str | None, sudo: bool) -> None:

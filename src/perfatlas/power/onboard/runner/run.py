@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+import re
 import select
 import shutil
 import subprocess
@@ -15,19 +17,25 @@ from typing import Any
 from ..errors import Unavailable
 from ..sensors.counters import Perf
 from ..sensors.health import Health
+from ..sensors.load import Load
+from ..sensors.system import file_text
 
 FIRST_POLL_SECONDS = 0.2
 POLL_SECONDS = 1.0
 PERF_SECONDS = 120
 """For perf to start, and to write its counts."""
 SHOWN_BYTES = 600
+WORK_VARIABLE = "PERFATLAS_WORK"
+"""Names a file to which each start of a workload may append a line with the units of work that it did."""
+# The longer form is what the bundled programs print.
+WORK_LINE = re.compile(r"(?:\S+ \d+: verified, )?(\d+\.?\d*(?:[eE][-+]?\d+)?)(?: run\(s\))?")
 SIGNAL_STATUS = 128
 # The lines on stdout time the run without perf's start-up, and carry the status that perf would lose.
-REPEATING_SCRIPT = """enough=$1 input=$2 errors=$3 starts=0
-shift 3
+REPEATING_SCRIPT = """enough=$1 input=$2 output=$3 errors=$4 starts=0
+shift 4
 echo started
 while :; do
-    "$@" <"$input" >/dev/null 2>"$errors"
+    "$@" <"$input" >>"$output" 2>"$errors"
     status=$? starts=$((starts + 1))
     if [ $status -ne 0 ] || [ -e "$enough" ]; then break; fi
 done
@@ -73,8 +81,8 @@ def run_counted(
 ) -> dict[str, Any]:
     """Start the workload until `min_seconds` have passed. Times are on the monotonic clock."""
     with tempfile.TemporaryDirectory(prefix="perfatlas-") as name:
-        counts, enough, errors, complaints = (
-            Path(name, file) for file in ("counts", "enough", "err", "perf")
+        counts, enough, errors, complaints, work = (
+            Path(name, file) for file in ("counts", "enough", "err", "perf", "work")
         )
         if not min_seconds:
             enough.touch()
@@ -86,8 +94,14 @@ def run_counted(
                 events,
                 counts,
                 REPEATING_SCRIPT,
-                [str(enough), str(stdin), str(errors), *_command(launch)],
-                launch["environment"],
+                [
+                    str(enough),
+                    str(stdin),
+                    str(work) if launch.get("prints_work") else os.devnull,
+                    str(errors),
+                    *_command(launch),
+                ],
+                {**launch["environment"], WORK_VARIABLE: str(work)},
                 cwd=launch["folder"],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -97,9 +111,9 @@ def run_counted(
             )
         if _next_line(process, PERF_SECONDS) != ["started"]:
             raise Unavailable(f"perf did not start the workload: {last_words(complaints)}")
-        start = time.monotonic()
+        start, load = time.monotonic(), Load()
         last_line = _watch(process, enough, start + min_seconds, start + limit, health)
-        end = time.monotonic()
+        end, utilisation = time.monotonic(), load.step().utilisation
         if last_line is None:
             raise Failed("time_limit", f"it ran for more than {limit:g} s.")
         if not last_line:
@@ -112,7 +126,15 @@ def run_counted(
         totals = perf.totals(counts, events)
         if not totals.values:
             raise Unavailable(f"perf wrote no counts: {last_words(complaints)}")
-    return {"start": start, "end": end, "starts": int(last_line[2]), **totals._asdict()}
+        done = {"starts": int(last_line[2]), "work": _work_in(work), "utilisation": utilisation}
+    return {"start": start, "end": end, **done, **totals._asdict()}
+
+
+def _work_in(path: Path) -> float | None:
+    """The sum of the file's lines. One line that is no amount of work makes all of it unknown."""
+    amounts = [WORK_LINE.fullmatch(line.strip()) for line in file_text(path).splitlines()]
+    total = sum(float(amount[1]) for amount in amounts if amount)
+    return total if all(amounts) and 0 < total < math.inf else None
 
 
 def _next_line(process: subprocess.Popen[bytes], seconds: float) -> list[str] | None:

@@ -27,12 +27,13 @@ def paranoid_fix(system_wide: bool) -> str:
 
 
 class Perf:
-    def __init__(self, program: str, system_wide: bool) -> None:
+    def __init__(self, program: str, system_wide: bool, cpus: Sequence[int] = ()) -> None:
         found = shutil.which(os.path.expanduser(program))  # noqa: PTH111 (a Path would drop the ./ of ./perf)
         if not found:
             raise Lacking(f"there is no program '{program}'.", INSTALL_FIX)
         self.program = str(Path(found).absolute())
         self.system_wide = system_wide
+        self._where = ["-a", *(["-C", ",".join(map(str, cpus))] if cpus else [])] if system_wide else []
 
     def start(
         self,
@@ -46,7 +47,7 @@ class Perf:
     ) -> subprocess.Popen[bytes]:
         """Count `events` over a shell script, with `more` options. perf's status is not the script's."""
         command = [self.program, "stat", "-x,", "-o", str(output)]
-        command += ["-a", *more] if self.system_wide else more
+        command += [*self._where, *more]
         command += ["-e", ",".join(dict.fromkeys([*events.values(), TASK_CLOCK]))]
         command += ["--", "/bin/sh", "-c", RESTORE_LOCALE + script, "sh", environment.get("LC_ALL", "")]
         return subprocess.Popen([*command, *arguments], env={**environment, "LC_ALL": "C"}, **options)

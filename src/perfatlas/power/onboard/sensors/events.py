@@ -60,6 +60,27 @@ def core_events(core: str) -> dict[str, str]:
     return dict(zip(PAPI_EVENTS, CORE_EVENTS.get(core, GENERIC_EVENTS)))
 
 
+def counting_core(events: Iterable[str]) -> str | None:
+    """The core that a log's events give away: by its name, or by a whole set of codes that only it has."""
+    names = " ".join(events).lower().replace("_", "-")
+    keys = {event_key(event) for event in names.split()}
+    cores = [core for core in CORE_EVENTS if core.lower() in names]
+    cores = cores or [core for core, codes in CORE_EVENTS.items() if {*map(event_key, codes[-2:])} <= keys]
+    return cores[0] if len(cores) == 1 else None
+
+
+def guessed_event(column: str) -> str:
+    """perf's likely name for the column `event_NAME`."""
+    name = column.removeprefix("event_")
+    if name.startswith("0x"):
+        return f"r{name[2:]}"
+    # perf's own names have hyphens, and those of a core's manual underscores.
+    is_generic = re.match(
+        r"(cache|branch|cpu|bus|ref|stalled|page|context|minor|major|l1|llc|[di]tlb)_", name
+    )
+    return name.replace("_", "-") if is_generic and name not in ("branch_mispred", "bus_access") else name
+
+
 @lru_cache(maxsize=1024)
 def event_key(event: str) -> str:
     """An event without its spelling: r08, r8:u, inst_retired and cpu_core/instructions/ are one."""

@@ -14,13 +14,18 @@ from typing import Any
 
 from ..errors import Lacking, Unavailable
 from ..meter_text import pmic_watts, watts_in
-from .system import file_text, system_paths, vcgencmd
+from .ina import ina_steps
+from .system import file_text, product_name, system_paths, vcgencmd
 
 FIRST_READING_SECONDS = 15
 MAX_METER_LINE = 2**16
 MICRO = 1e-6
 CANNOT_START = (126, 127)
-NO_METER_FIX = "Attach an INA chip and load its driver, or set the meter's `kind` to `command` or `log`."
+OTHER_METERS = "Or name a command that prints watts: `kind: command` in a config, or --meter-command."
+MAX_WATTS = 2000
+# A little over what each one's official supply gives.
+PI_MAX_WATTS = {"Raspberry Pi 3": 15, "Raspberry Pi 4": 20, "Raspberry Pi 5": 30}
+DEFAULT_SHUNT = "shunt 0.01 ohm"
 
 Reading = tuple[float, float]
 """Seconds on the monotonic clock, and watts."""
@@ -28,6 +33,19 @@ Reading = tuple[float, float]
 
 class Absent(Lacking):
     """The board has no meter of this kind."""
+
+
+def _no_meter_fix() -> str:
+    steps = ina_steps() if product_name().startswith("Raspberry Pi") else []
+    first = next(
+        (f"{step.finding} {step.fix}" for step in steps if step.fix),
+        "Attach an INA chip and load its driver.",
+    )
+    return f"{first} {OTHER_METERS}"
+
+
+def most_watts(product: str) -> float:
+    return next((watts for name, watts in PI_MAX_WATTS.items() if product.startswith(name)), MAX_WATTS)
 
 
 def _sensor(path: Path, fix: str = "Check the meter's wiring and driver.") -> int:
@@ -44,9 +62,11 @@ class Meter:
     """The settings that only this kind has."""
     sought = ""
     """What `kind: auto` looks for; empty if the kind must be asked for."""
+    usual_interval = 1.0
+    """Seconds between readings at which watching costs well under 1% of a core."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.interval = settings["interval_seconds"]
+        self.interval = settings.get("interval_seconds") or self.usual_interval
         self.stopped = threading.Event()
 
     def watts(self) -> float:
@@ -67,6 +87,7 @@ class Meter:
 
 class Hwmon(Meter):
     keys, sought = ("device", "channel", "shunt_ohms"), "INA chip under hwmon"
+    usual_interval = 0.25
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         super().__init__(settings)
@@ -102,7 +123,7 @@ class Hwmon(Meter):
         if found:
             raise Lacking(f"there are several hwmon meters: {listed}.", "Choose one under `device`.")
         raise Absent(
-            f"there is no hwmon meter{f' {device}' if device else ''}; its chips: {listed}.", NO_METER_FIX
+            f"there is no hwmon meter{f' {device}' if device else ''}; its chips: {listed}.", _no_meter_fix()
         )
 
     def watts(self) -> float:
@@ -128,19 +149,21 @@ class Rapl(Meter):
             z for z in zones if (device in names[z] if device else names[z][0].startswith("package"))
         ]
         if not self._zones:
-            raise Absent(f"there is no RAPL zone{f' {device}' if device else ''}.", NO_METER_FIX)
+            raise Absent(f"there is no RAPL zone{f' {device}' if device else ''}.", _no_meter_fix())
         self._ranges = [_sensor(zone / "max_energy_range_uj", self.FIX) for zone in self._zones]
         self.description = f"RAPL {', '.join(names[zone][0] for zone in self._zones)}"
 
-    def _energies(self) -> tuple[float, list[int]]:
-        return time.monotonic(), [_sensor(zone / "energy_uj", self.FIX) for zone in self._zones]
+    def energies(self) -> list[int]:
+        return [_sensor(zone / "energy_uj", self.FIX) for zone in self._zones]
+
+    def joules_between(self, before: list[int], after: list[int]) -> float:
+        return MICRO * sum((new - old) % (wrap + 1) for old, new, wrap in zip(before, after, self._ranges))
 
     def readings(self) -> Iterator[Reading]:
-        then, before = self._energies()
+        then, before = time.monotonic(), self.energies()
         while not self.stopped.wait(self.interval):
-            now, after = self._energies()
-            used = sum((new - old) % (wrap + 1) for old, new, wrap in zip(before, after, self._ranges))
-            yield (then + now) / 2, used * MICRO / (now - then)
+            now, after = time.monotonic(), self.energies()
+            yield (then + now) / 2, self.joules_between(before, after) / (now - then)
             then, before = now, after
 
 
@@ -234,7 +257,9 @@ def open_meter(settings: Mapping[str, Any]) -> Meter:
     for kind in kinds:
         with suppress(Absent):
             return kind(settings)
-    raise Absent(f"there is no power meter: no {', no '.join(kind.sought for kind in kinds)}.", NO_METER_FIX)
+    raise Absent(
+        f"there is no power meter: no {', no '.join(kind.sought for kind in kinds)}.", _no_meter_fix()
+    )
 
 
 @contextmanager
@@ -251,6 +276,7 @@ def sampling(meter: Meter) -> Iterator[list[Reading]]:
                 answered.set()
         except (Unavailable, OSError) as error:
             failures.append(error)
+            meter.stopped.set()
         answered.set()
 
     thread = threading.Thread(target=sample, daemon=True)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 SYSROOT_VARIABLE = "PERFATLAS_SYSROOT"
 """A folder to read /sys and /proc from, such as a container's mount of the host's."""
-ARM_CORES = {"0xd03": "Cortex-A53", "0xd08": "Cortex-A72", "0xd0b": "Cortex-A76"}
+ARM_CORES = {"0xd03": "Cortex-A53", "0xd08": "Cortex-A72", "0xd0b": "Cortex-A76", "0xc0f": "Cortex-A15"}
 ARM_LIMITED = "0x41"
 THROTTLE_CAUSES = ("under-voltage", "frequency capped", "throttled", "soft temperature limit")
 """Bits 0 to 3 of `get_throttled`. Bits 16 to 19 say that each has occurred."""
@@ -50,8 +51,8 @@ def vcgencmd(*arguments: str) -> str:
     return ""
 
 
-def core_name() -> str:
-    """Such as "Cortex-A53"; "Cortex-A53+Cortex-A72" on a board with two kinds."""
+def core_name(cpus: Sequence[int] = ()) -> str:
+    """Such as "Cortex-A53"; "Cortex-A53+Cortex-A72" on a board with two kinds, unless `cpus` are of one."""
     text = system_text("proc/cpuinfo")
     makers = re.findall(r"^CPU implementer\s*: (\S+)", text, re.MULTILINE)
     parts = re.findall(r"^CPU part\s*: (\S+)", text, re.MULTILINE)
@@ -59,7 +60,8 @@ def core_name() -> str:
         ARM_CORES[part] if maker == ARM_LIMITED and part in ARM_CORES else f"Arm {maker}:{part}"
         for maker, part in zip(makers, parts)
     ] or re.findall(r"^(?:model name|uarch|cpu)\s*: (.+)", text, re.MULTILINE)
-    return "+".join(sorted(set(names))) or "unknown"
+    chosen = [name for cpu, name in enumerate(names) if cpu in cpus or not cpus]
+    return "+".join(sorted(set(chosen))) or "unknown"
 
 
 def product_name() -> str:
@@ -74,8 +76,11 @@ def celsius() -> float | None:
     )
 
 
-def clock_files() -> list[Path]:
-    return system_paths("sys/devices/system/cpu/cpufreq/policy*/scaling_cur_freq")
+def clock_files(cpus: Sequence[int] = (), top: bool = False) -> list[Path]:
+    """The files that hold the clocks of `cpus`, or of all; with `top`, their highest settings."""
+    policy, name = cpus[0] if cpus else "*", "cpuinfo_max_freq" if top else "scaling_cur_freq"
+    found = system_paths(f"sys/devices/system/cpu/cpufreq/policy{policy}/{name}")
+    return found or (system_paths("sys/devices/system/cpu/cpufreq/policy*/scaling_max_freq") if top else [])
 
 
 def clock_ghz(files: list[Path]) -> float | None:

@@ -1,123 +1,77 @@
-"""Runs a program, and estimates its power as it goes.
-
-The program is our own child, and perf attaches to it from another session. As perf's child it would lose its
-exit status and its locale, and Ctrl-C or Ctrl-Z would end the counting before the program.
-"""
+"""A model that follows the machine as it runs: through perf, or through /proc if it needs no counters."""
 
 from __future__ import annotations
 
 import os
-import shutil
-import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from ..errors import BadInput, Unavailable
-from ..model import CYCLES
+from ..model import CYCLES, PowerModel
 from ..perf_text import Count, PerfParser
 from ..sensors.counters import Perf
 from ..sensors.events import TASK_CLOCK, Totals, event_key
-from ..sensors.system import clock_files, clock_ghz
-from .estimator import Estimate, Estimator
+from ..sensors.load import Load
+from ..sensors.system import clock_files, clock_ghz, core_name
+from .estimator import Estimator
+from .options import Options
+from .tally import Show, ticking
 
-CANNOT_RUN_STATUS = 126
-KILLED_STATUS = 128
 # perf counts for as long as its own child lives, which is until we close its standard input.
 WAITING_SCRIPT = "echo ready; read -r line; exit 0"
 
 
-def prepare(estimator: Estimator, perf: Perf, command: Sequence[str]) -> None:
-    """Raise now, before the program runs, whatever would leave the run without an estimate."""
-    if not shutil.which(command[0]):
-        raise BadInput(f"{command[0]}: no such program, or it is not executable.")
-    columns = dict.fromkeys([*estimator.model.events, CYCLES])
-    try:
-        countable, trial = perf.probe({column: estimator.candidates(column)[0] for column in columns})
-    except Unavailable:
-        if estimator.model.events:
-            raise
-        countable, trial = {}, Totals({}, 100, user_only=False)  # a model without counters needs none
-    estimator.choose_events(list(countable.values()), "perf on this machine")
-    estimator.check_conditions(trial, not perf.system_wide, clock_ghz(clock_files()))
+class LiveEstimator(Estimator):
+    def __init__(self, model: PowerModel, options: Options, warn: Callable[[str], None]) -> None:
+        """Raises now, before a program runs, whatever would leave the run without an estimate."""
+        core = core_name(model.cpus)
+        super().__init__(model, options, None if core == "unknown" else core, warn)
+        self._clocks = clock_files(model.cpus, top=model.takes_top_clock)
+        self._perf, trial = None, Totals({}, 100, user_only=False)
+        if model.events or ("threads" in model.needs and not options.threads):
+            self._perf = Perf(options.perf, model.scope == "system" or options.system, model.cpus)
+            wanted = {column: self.candidates(column)[0] for column in [*model.events, CYCLES]}
+            try:
+                countable, trial = self._perf.probe(wanted)
+            except Unavailable:
+                if model.events:
+                    raise
+                countable = {}  # the task clock is enough to tell the threads
+            self.choose_events(list(countable.values()), "perf on this machine")
+        self._per_process = bool(self._perf and not self._perf.system_wide)
+        self.check_conditions(trial, self._per_process, clock_ghz(self._clocks))
 
+    def following(self, process: int | None, show: Show) -> AbstractContextManager[None]:
+        load = Load(process, self.model.cpus)
 
-def run_live(
-    estimator: Estimator,
-    perf: Perf,
-    command: Sequence[str],
-    interval_seconds: float,
-    stdout_to_stderr: bool,
-    show: Callable[[Estimate], None],
-) -> int:
-    """The program's exit status, as a shell gives it."""
-    child, gate = _fork_waiting(command, stdout_to_stderr)
-    with ExitStack() as stack:
-        stack.enter_context(_passing_signals(child))
-        try:
-            stack.enter_context(_counting(estimator, perf, child, interval_seconds, show))
-            os.write(gate, b"go")
-        finally:
-            os.close(gate)
-            status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    return status if status >= 0 else KILLED_STATUS - status
+        def advance(seconds: float, counts: Iterable[Count] = ()) -> None:
+            show(self.step(list(counts), seconds, self._per_process, clock_ghz(self._clocks), load.step()))
 
-
-def _fork_waiting(command: Sequence[str], stdout_to_stderr: bool) -> tuple[int, int]:
-    """A child that becomes `command` when the returned descriptor is written to, and ends if it is closed."""
-    waiting, gate = os.pipe()
-    child = os.fork()
-    if child:
-        os.close(waiting)
-        return child, gate
-    try:
-        os.close(gate)
-        # Python ignores these, and a program would inherit that.
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(number, signal.SIG_DFL)
-        if stdout_to_stderr:
-            os.dup2(2, 1)
-        if os.read(waiting, 1):
-            os.execvp(command[0], list(command))
-    except OSError as error:
-        os.write(2, os.fsencode(f"{command[0]}: {error.strerror}\n"))
-    finally:
-        os._exit(CANNOT_RUN_STATUS)
-
-
-@contextmanager
-def _passing_signals(child: int) -> Iterator[None]:
-    """Outlive the program, to give its summary. The terminal sends Ctrl-C to both of us anyway."""
-
-    def pass_on(number: int, _: object) -> None:
-        if number in (signal.SIGTERM, signal.SIGHUP):
-            with suppress(ProcessLookupError):
-                os.kill(child, number)
-
-    numbers = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
-    before = {number: signal.signal(number, pass_on) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        if self._perf:
+            return _counting(self, self._perf, process, advance)
+        return ticking(self.given.interval, advance, self.stop)
 
 
 @contextmanager
 def _counting(
-    estimator: Estimator, perf: Perf, child: int, interval_seconds: float, show: Callable[[Estimate], None]
+    estimator: Estimator, perf: Perf, watched: int | None, advance: Callable[[float, list[Count]], None]
 ) -> Iterator[None]:
     with tempfile.TemporaryDirectory(prefix="perfatlas-") as folder:
         fifo, complaints = Path(folder, "counts"), Path(folder, "complaints")
         os.mkfifo(fifo)
         # Held until perf has ended, so that the reader sees no end of file before perf opens the pipe.
         holder = os.open(fifo, os.O_RDWR)
-        reader = threading.Thread(target=_follow, args=(estimator, perf, fifo.open(errors="replace"), show))
+        reader = threading.Thread(target=_follow, args=(estimator, fifo.open(errors="replace"), advance))
         reader.start()
-        more = ["-I", str(round(interval_seconds * 1000)), *([] if perf.system_wide else ["-p", str(child)])]
+        more = [
+            "-I",
+            str(round(estimator.given.interval * 1000)),
+            *([] if perf.system_wide else ["-p", str(watched)]),
+        ]
         pipe = subprocess.PIPE
         try:
             with complaints.open("wb") as stderr, perf.start(
@@ -135,17 +89,18 @@ def _counting(
             reader.join()
 
 
-def _follow(estimator: Estimator, perf: Perf, lines: Iterable[str], show: Callable[[Estimate], None]) -> None:
-    clocks = clock_files()
+def _follow(
+    estimator: Estimator, lines: Iterable[str], advance: Callable[[float, list[Count]], None]
+) -> None:
     before = 0.0
     try:
         for counts in _finished_intervals(lines, len(set(estimator.events.values()))):
             end = counts[0].time or 0.0
             if end > before:
-                show(estimator.step(counts, end - before, not perf.system_wide, clock_ghz(clocks)))
+                advance(end - before, counts)
                 before = end
     except (BadInput, OSError) as error:
-        estimator.warn("stopped", f"The estimate stops here: {error}")
+        estimator.stop(error)
         for _ in lines:  # or perf would block on a full pipe
             pass
 

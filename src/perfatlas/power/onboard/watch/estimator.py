@@ -4,96 +4,77 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import BadInput
-from ..model import CYCLES, SPARE_CORE, ModelError, PowerModel
+from ..model import CONDITIONS, CYCLES, SPARE_CORE, ModelError, PowerModel
 from ..perf_text import Count
 from ..sensors.counters import paranoid_fix
-from ..sensors.events import CORE_EVENTS, PAPI_EVENTS, TASK_CLOCK, Totals, add_up, core_events, event_key
+from ..sensors.events import (
+    CORE_EVENTS,
+    PAPI_EVENTS,
+    TASK_CLOCK,
+    Totals,
+    add_up,
+    core_events,
+    counting_core,
+    event_key,
+    guessed_event,
+)
+from ..sensors.load import Busy
+from .options import Options
+from .tally import Row, Tally
 
 # A load outside the training range is reported once it has lasted this long, or this share of the whole run.
 OUTSIDE_SECONDS = 2.0
 OUTSIDE_SHARE = 0.1
-CONDITION_OPTIONS = {"frequency_ghz": "--frequency-ghz", "threads": "--threads", "volts": "--volts"}
 
 
-@dataclass(frozen=True)
-class Conditions:
-    """What the user says of the run. The rest is found out, or taken from the model."""
-
-    board: str | None = None
-    frequency_ghz: float | None = None
-    threads: int | None = None
-    volts: float | None = None
-    events: dict[str, str] = field(default_factory=dict)
-
-
-class Estimate(NamedTuple):
-    time_seconds: float
-    """At the interval's end."""
-    seconds: float
-    watts: float
-    low_watts: float | None
-    high_watts: float | None
-
-
-class Estimator:
+class Estimator(Tally):
     def __init__(
-        self, model: PowerModel, given: Conditions, core: str | None, warn: Callable[[str], None]
+        self, model: PowerModel, given: Options, core: str | None, warn: Callable[[str], None]
     ) -> None:
         """`core` is that of the machine which ran the program, if known."""
-        self.model, self.given, self.core = model, given, core
+        super().__init__(warn)
+        self.model, self.given, self.core, self.origin = model, given, core, f"model {model.name}"
+        self._named = {column: event for column, _, event in (text.partition("=") for text in given.event)}
+        if not all(self._named.values()):
+            raise BadInput("--event takes COLUMN=EVENT, such as BR_INS=r0c.")
         self.events: dict[str, str] = {}
         """perf's event for each column; see `choose_events`."""
-        self.seconds = self.joules = 0.0
-        self._warn = warn
-        self._warnings: dict[str, str] = {}
         self._outside: dict[str, tuple[float, str]] = {}
         self._totals: dict[str, float] = {}
         self._rates: dict[str, float] = {}
         self._inferred: dict[str, float | None] = {}
         self._board = given.board or self._likely_board()
-        trained = {model.cores[self._board]} if self._board in model.cores else set(model.cores.values())
-        if core and trained and core not in trained:
-            self.warn("core", f"The core is {core}; the model was trained on {', '.join(sorted(trained))}.")
+        self._check_core(core)
         if model.synthetic:
             self.warn(
                 "synthetic", "The model was trained on synthetic data: its watts describe no real board."
             )
-        for column in given.events:
+        for column in self._named:
             if column not in (*model.events, CYCLES):
                 raise BadInput(f"--event: the model has no {column}. Its events: {', '.join(model.events)}.")
 
-    def warn(self, key: str, sentence: str) -> None:
-        if key not in self._warnings:
-            self._warnings[key] = sentence
-            self._warn(sentence)
+    def _check_core(self, core: str | None) -> None:
+        cores = self.model.cores
+        trained = {cores[self._board]} if self._board in cores else set(cores.values())
+        if core and trained and core not in trained:
+            self.warn("core", f"The core is {core}; the model was trained on {', '.join(sorted(trained))}.")
 
     def _likely_board(self) -> str | None:
         boards = self.model.boards
         alike = [board for board in boards if self.core and self.model.cores.get(board) == self.core]
         return boards[0] if len(boards) == 1 else alike[0] if len(alike) == 1 else None
 
-    def _trained_events(self, column: str) -> list[str]:
-        specs = self.model.event_specs
-        boards = [self._board] if self._board in specs else list(specs)
-        return [specs[board][column] for board in boards if column in specs[board]]
-
     def candidates(self, column: str) -> list[str]:
         """The events that could stand for a column, the best first."""
-        if column in self.given.events:
-            return [self.given.events[column]]
-        trained = self._trained_events(column)
+        if column in self._named:
+            return [self._named[column]]
+        trained = self.model.trained_events(column, self._board)
         if column not in PAPI_EVENTS:
             name = column.removeprefix("event_")
-            return [
-                *trained,
-                f"r{name[2:]}" if name.startswith("0x") else name.replace("_", "-"),
-                name,
-                column,
-            ]
+            return [*trained, guessed_event(column), name.replace("_", "-"), name, column]
         generic = core_events("")[column]
         if self.core is None:
             return [*trained, *(core_events(core)[column] for core in CORE_EVENTS), column, generic]
@@ -104,6 +85,8 @@ class Estimator:
     def choose_events(self, available: Sequence[str], source: str) -> None:
         """Pick each column's event from those that can be, or were, counted."""
         keys = set(map(event_key, available))
+        if self.core is None:
+            self._check_core(counting_core(available))
         for column in dict.fromkeys([*self.model.events, CYCLES]):
             for event in self.candidates(column):
                 if event_key(event) in keys:
@@ -117,7 +100,7 @@ class Estimator:
                 f"Name a stand-in with --event {missing[0]}=EVENT, or fit a model without that column."
             )
         for column in self.model.events:
-            event, trained = self.events[column], self._trained_events(column)
+            event, trained = self.events[column], self.model.trained_events(column, self._board)
             if trained and event_key(event) not in map(event_key, [*trained, column]):
                 self.warn(
                     column, f"{column} is counted as {event}, and the model was trained on {trained[0]}."
@@ -126,8 +109,13 @@ class Estimator:
                 self.warn(column, f"{event} stands in for {column}, and may count another thing.")
 
     def step(
-        self, counts: list[Count], seconds: float, per_process: bool, clock: float | None = None
-    ) -> Estimate:
+        self,
+        counts: list[Count],
+        seconds: float,
+        per_process: bool,
+        clock: float | None = None,
+        busy: Busy | None = None,
+    ) -> Row:
         """The estimate for one interval. `clock` is the frequency in GHz, where it can be read."""
         totals = add_up(counts, {**self.events, TASK_CLOCK: TASK_CLOCK}, per_process)
         if totals.multiplexed:
@@ -144,14 +132,19 @@ class Estimator:
             if column in totals.values:
                 self._totals[column] = self._totals.get(column, 0) + values[column]
 
-        watts, inputs = self._predict(values, seconds, clock)
+        # A model that counts one process sees the machine as if nothing else ran.
+        utilisation = None if busy is None else busy.process if per_process else busy.utilisation
+        watts, inputs = self._predict(values, seconds, clock, utilisation)
         for key, sentence in self.model.outside(values, seconds, **inputs).items():
             self._outside[key] = (self._outside.get(key, (0.0, ""))[0] + seconds, sentence)
             if self._outside[key][0] >= OUTSIDE_SECONDS:
                 self.warn(f"range {key}", sentence)
-        self.seconds += seconds
-        self.joules += watts * seconds
-        return Estimate(self.seconds, seconds, watts, *(self.model.interval(watts) or (None, None)))
+        rest = {**inputs, "threads": 0, "utilisation": 0}
+        idle = min(self.model.predict(dict.fromkeys(values, 0), seconds, **rest), watts)
+        share = 1 if per_process else None if busy is None else busy.share
+        low, high = self.model.interval(watts) or (None, None)
+        own = None if share is None else (watts - idle) * share
+        return self.add(seconds, watts, low_watts=low, high_watts=high, idle_watts=idle, process_watts=own)
 
     def _infer_conditions(self, totals: Totals, seconds: float, per_process: bool) -> None:
         """What a process's time on the CPUs says of clock and threads, for when nothing else does."""
@@ -162,11 +155,12 @@ class Estimator:
             self._inferred["threads"] = max(math.ceil(busy_seconds / seconds - SPARE_CORE), 1)
 
     def _predict(
-        self, values: dict[str, float], seconds: float, clock: float | None
+        self, values: dict[str, float], seconds: float, clock: float | None, utilisation: float | None
     ) -> tuple[float, dict[str, Any]]:
         given = self.given
         inputs: dict[str, Any] = {"board": self._board, "threads": given.threads, "volts": given.volts}
         inputs["frequency_ghz"] = given.frequency_ghz or clock
+        inputs["utilisation"] = utilisation if given.utilisation is None else given.utilisation
         # The model's own defaults come first: its one frequency, and threads from the cycles.
         for name in ("frequency_ghz", "threads", ""):
             try:
@@ -177,7 +171,9 @@ class Estimator:
                 break
             except ModelError as error:
                 if not name:
-                    options = [option for key, option in CONDITION_OPTIONS.items() if key in str(error)]
+                    options = [
+                        f"--{key.replace('_', '-')}" for key in CONDITIONS if f"needs {key}" in str(error)
+                    ]
                     raise BadInput(f"{error} Give {' and '.join(options) or 'another log'}.") from None
                 inputs[name] = inputs[name] or self._inferred.get(name)
         if not math.isfinite(watts):
@@ -188,7 +184,7 @@ class Estimator:
         """Raise `BadInput` now if `step` would for want of a frequency, voltage or thread count."""
         self._infer_conditions(trial, 1.0, per_process)
         self._inferred.setdefault("threads", 1)
-        self._predict(dict.fromkeys(self.events, 1.0), 1.0, clock)
+        self._predict(dict.fromkeys(self.events, 1.0), 1.0, clock, 0)
 
     def summary(self) -> dict[str, Any]:
         for key, (seconds, sentence) in self._outside.items():
@@ -197,18 +193,18 @@ class Estimator:
         silent = [column for column in self.model.events if not self._totals.get(column)]
         if silent:
             self.warn("zero", f"{', '.join(silent)} counted nothing; this core may lack such an event.")
-        known = self.seconds > 0 and (len(silent) < len(self.model.events) or not silent)
-        watts = self.joules / self.seconds if known else None
-        bounds = self.model.interval(watts) if watts is not None else None
+        result = super().summary()
+        if silent and len(silent) == len(self.model.events):
+            result.update({key: None for key in result if key.endswith(("watts", "joules"))})
+        bounds = None if result["mean_watts"] is None else self.model.interval(result["mean_watts"])
         return {
-            "mean_watts": watts,
-            "joules": self.joules if known else None,
-            "seconds": self.seconds,
+            **result,
             "watts_interval": list(bounds) if bounds else None,
             "joules_interval": [bound * self.seconds for bound in bounds] if bounds else None,
             "level": self.model.level,
             "model": self.model.name,
             "synthetic": self.model.synthetic,
             "events": self.events,
-            "warnings": list(self._warnings.values()),
+            "about": self.model.about,
+            "held_out_error_percent": self.model.error_percent,
         }

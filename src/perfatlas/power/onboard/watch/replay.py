@@ -10,13 +10,14 @@ from pathlib import Path
 from ..errors import BadInput
 from ..perf_text import Count, PerfParser, perf_lines
 from ..sensors.events import event_key
-from .estimator import Estimate, Estimator
+from .estimator import Estimator
+from .tally import Row
 
 CUT_START = 2
 """A first interval this many times as long as the second shows that the log's start was cut off."""
 
 
-def replay(estimator: Estimator, path: Path, seconds: float | None) -> list[Estimate]:
+def replay(estimator: Estimator, path: Path, seconds: float | None) -> list[Row]:
     """`seconds` is the run's length, for a log without intervals that does not say it."""
     parser = PerfParser(str(path))
     try:

@@ -8,7 +8,7 @@ import numpy as np
 
 from perfatlas.power.data.samples import Codes, Floats, Samples, frequency_levels
 from perfatlas.power.models.published import RATIO_EVENTS
-from perfatlas.power.models.terms import FREQUENCY, THREADS, Powers, Term, product, ratio
+from perfatlas.power.models.terms import FREQUENCY, THREADS, Powers, Term, available, product, ratio
 from perfatlas.power.onboard.model import CYCLES
 
 # Beyond this many pairs of board and event, boards differ only in the weight of the first event.
@@ -56,16 +56,20 @@ def _static_terms(samples: Samples, gain: Powers) -> Iterator[tuple[Term, Family
 
 
 def _event_terms(samples: Samples, gain: Powers, event: str) -> Iterator[tuple[Term, Family]]:
-    rate, lead = {event: 1}, samples.events[0]
+    loads = samples.loads
+    rate, lead = loads[event], next(iter(loads))
     yield product(rate, gain), Family.PHYSICAL
     if len(frequency_levels(samples.ghz)) != 1:
         yield product(rate, gain, FREQUENCY, FREQUENCY), Family.CLOCK
         slower = product(rate) if "volts" in gain else product(rate, gain, {"frequency_ghz": -1})
         yield slower, Family.CLOCK
-    yield product({event: 0.5, "frequency_ghz": 0.5}, gain), Family.CURVED
-    yield product(rate, gain, {lead: 1}, {"frequency_ghz": -1}), Family.CURVED
-    yield product(rate, gain, gain, {lead: 1}), Family.CURVED
-    if lead == CYCLES and event in RATIO_EVENTS:
+    yield (
+        product({name: power / 2 for name, power in rate.items()}, {"frequency_ghz": 0.5}, gain),
+        Family.CURVED,
+    )
+    yield product(rate, gain, loads[lead], {"frequency_ghz": -1}), Family.CURVED
+    yield product(rate, gain, gain, loads[lead]), Family.CURVED
+    if CYCLES in loads and event in RATIO_EVENTS:
         yield ratio(event), Family.RATIOS
     boards = samples.present_boards
     if len(boards) > 1 and (event == lead or len(boards) * len(samples.events) <= MAX_BOARD_TERMS):
@@ -75,11 +79,13 @@ def _event_terms(samples: Samples, gain: Powers, event: str) -> Iterator[tuple[T
 
 def build_library(samples: Samples, gain: Powers) -> Library:
     """`gain` is what an event's energy is proportional to: V², or a power of the frequency."""
-    rates = {event: np.sqrt(np.mean(samples.inputs[event] ** 2)) for event in samples.events}
+    rates = {event: np.sqrt(np.mean(samples.inputs[event] ** 2)) for event in samples.loads}
+    commonest = max((rates[event] for event in samples.events), default=0)
     entries = [(term, family, 1.0) for term, family in _static_terms(samples, gain)]
     for event, rate in rates.items():
         if rate > 0:
-            commonness = rate / max(rates.values())
+            commonness = rate / commonest if event in samples.events else 1
             entries += [(term, family, commonness) for term, family in _event_terms(samples, gain, event)]
+    entries = [(kept, family, share) for term, family, share in entries if (kept := available(term, samples))]
     terms, families, shares = zip(*entries, strict=True)
     return Library(list(terms), np.array(families), np.array(shares))

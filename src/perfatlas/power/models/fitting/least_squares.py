@@ -1,4 +1,4 @@
-"""The models with a fixed list of terms: the baseline, the paper's models 0 to 2, and the physical model."""
+"""The models with a fixed list of terms: the baselines, the paper's models 0 to 2, and the physical model."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,17 @@ import numpy as np
 
 from perfatlas.power.data.samples import Floats, Samples, frequency_levels
 from perfatlas.power.models.published import RATIO_EVENTS
-from perfatlas.power.models.terms import FREQUENCY, THREADS, LinearModel, Powers, Term, design, product, ratio
+from perfatlas.power.models.terms import (
+    FREQUENCY,
+    THREADS,
+    LinearModel,
+    Powers,
+    Term,
+    all_available,
+    design,
+    product,
+    ratio,
+)
 from perfatlas.power.onboard.model import CYCLES
 
 # Directions of the scaled design that are this much weaker than the strongest are exact collinearity.
@@ -24,8 +34,8 @@ def ratio_events(samples: Samples) -> list[str]:
     return [event for event in RATIO_EVENTS if event in ours] or ours
 
 
-def baseline_terms(_: Samples) -> list[Term]:
-    return [product(THREADS), product(FREQUENCY)]
+def baseline_terms(samples: Samples) -> list[Term]:
+    return all_available([product(THREADS), product(FREQUENCY)], samples)
 
 
 def model_0_terms(samples: Samples) -> list[Term]:
@@ -33,7 +43,7 @@ def model_0_terms(samples: Samples) -> list[Term]:
 
 
 def model_1_terms(samples: Samples) -> list[Term]:
-    return [*model_0_terms(samples), product(FREQUENCY)]
+    return all_available([*model_0_terms(samples), product(FREQUENCY)], samples)
 
 
 def model_2_terms(samples: Samples) -> list[Term]:
@@ -50,11 +60,22 @@ def physical_terms(samples: Samples) -> list[Term]:
     else:
         gains = [{}, {"frequency_ghz": 2}] if settings > 1 else [{}]
         static = [product({"frequency_ghz": exponent}) for exponent in (1, 2, 3)]
-    terms = static[: settings - 1] + [product({e: 1}, gain) for e in samples.events for gain in gains]
+    loads = list(samples.loads.values())
+    terms = static[: settings - 1] + [product(load, gain) for load in loads for gain in gains]
     if len(boards := samples.present_boards) > 1:
-        activity: list[Powers] = [{}, *({event: 1, **gains[0]} for event in samples.events[:1])]
+        activity: list[Powers] = [{}, *({**load, **gains[0]} for load in loads[:1])]
         terms += [product(factor, board=board) for board in boards for factor in activity]
-    return terms
+    return all_available(terms, samples)
+
+
+def cycle_terms(samples: Samples) -> list[Term]:
+    return physical_terms(samples.only([CYCLES, "frequency_ghz", "volts"]))
+
+
+def utilisation_terms(samples: Samples) -> list[Term]:
+    """What a machine tells without perf. The square lets the first busy core cost more than the last."""
+    squared = all_available([product({"utilisation": 2, "frequency_ghz": 2})], samples)
+    return physical_terms(samples.only(["utilisation", "frequency_ghz", "volts"])) + squared
 
 
 @dataclass(frozen=True)

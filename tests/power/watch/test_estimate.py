@@ -15,9 +15,9 @@ from perfatlas.power.campaign.bundle import bundle
 from perfatlas.power.models import open_model
 from perfatlas.power.models.export import export_estimator
 from perfatlas.power.onboard.errors import BadInput
-from perfatlas.power.onboard.watch.estimate import estimate
+from perfatlas.power.onboard.watch.commands import estimate
 from perfatlas.power.onboard.watch.options import Options
-from tests.power.campaign.rig import cpuinfo, model_file, oldest_python
+from tests.power.campaign.rig import POLICY, cpuinfo, model_file, oldest_python
 
 LIVE_WATTS = 2 + 0.5 * 0.9 + 100 * 0.004
 # 1 s at 3.5 W, 1 s asleep at 2 W, and 0.5 s at 3 W.
@@ -46,7 +46,7 @@ def exported(model, tmp_path):
 def replayed(model, text, **options):
     log, result = model.with_name("perf.log"), model.with_name("result.json")
     log.write_text(text)
-    assert estimate(open_model(model), model, Options(replay=log, json=str(result), **options)) == 0
+    assert estimate([open_model(model)], model, Options(replay=log, json=str(result), **options)) == 0
     return json.loads(result.read_text())
 
 
@@ -139,10 +139,43 @@ def test_the_papers_equation_on_a_log(tmp_path):
         "".join(f"1.000000000,{n:.2f},,{e},1,100.00,,\n" for e, n in counts.items())
     )
     options = Options(replay=tmp_path / "log", json=str(tmp_path / "out"))
-    estimate(open_model("paper-table-1"), Path("paper-table-1"), options)
+    estimate([open_model("paper-table-1")], None, options)
     # The clock, 1.2 GHz, and two threads follow from the cycles and the task clock.
     watts = -2.656 + 18.437e-3 + 4.381e-2 + 0.0037 - 0.032 * 0.05 + 0.169 * 0.5 + 0.221 * 2 + 3.546 * 1.2
     assert json.loads((tmp_path / "out").read_text())["mean_watts"] == pytest.approx(watts)
+
+
+PAPER_COUNTS = {"r11": 6e8, "r08": 3e8, "r16": 6e6, "r17": 6e5, "r07": 6e7, "r12": 3e7, "task-clock": 1000}
+
+
+def on_the_papers_equation(tmp_path, counts):
+    (tmp_path / "log").write_text(
+        "".join(f"1.000000000,{n:.2f},,{e},1,100.00,,\n" for e, n in counts.items())
+    )
+    estimate(
+        [open_model("paper-table-1")], None, Options(replay=tmp_path / "log", json=str(tmp_path / "out"))
+    )
+    return json.loads((tmp_path / "out").read_text())
+
+
+def test_the_papers_equation_takes_the_maximum_clock(pi, tmp_path):
+    ratios = 18.437e-3 + 4.381e-2 + 0.0037 - 0.032 * 0.05 + 0.169 * 0.5
+    slow = on_the_papers_equation(tmp_path, PAPER_COUNTS)
+    assert slow["mean_watts"] == pytest.approx(-2.656 + ratios + 0.221 + 3.546 * 1.2)
+    assert "maximum clock, so 1.2 GHz stands for 0.6" in slow["warnings"][0]
+    pi.write({f"{POLICY}/scaling_cur_freq": 600_000, f"{POLICY}/cpuinfo_max_freq": 1_400_000})
+    pi.perf(rates=PAPER_COUNTS)
+    estimate([open_model("paper-table-1")], None, Options(command=["sleep", "0.1"], json="out"))
+    assert json.loads(Path("out").read_text())["mean_watts"] == pytest.approx(
+        slow["mean_watts"] + 0.7092, abs=1e-3
+    )
+
+
+def test_a_pi_4s_log_on_a_pi_3s_model_is_warned_of(tmp_path):
+    counts = {{"r07": "r67", "r12": "r76"}.get(event, event): n for event, n in PAPER_COUNTS.items()}
+    warnings = " ".join(on_the_papers_equation(tmp_path, counts)["warnings"])
+    assert "The core is Cortex-A72; the model was trained on Cortex-A53" in warnings
+    assert "SR_INS is counted as r67, and the model was trained on r07" in warnings
 
 
 def test_live_shows_watts_and_passes_on_streams_and_status(pi, model, perfatlas):
@@ -204,13 +237,14 @@ def test_the_export_command_writes_a_file_that_replays_alone(model, tmp_path, pe
     assert (result["joules"], result["model"]) == (7, '"""\\ 日本語')
 
 
-@pytest.mark.parametrize("module", ["runner.agent", "watch.estimate"])
+@pytest.mark.parametrize("module", ["runner.agent", "watch.commands"])
 def test_a_bundle_is_python_3_9_with_no_other_import_and_no_name_twice(module):
     tree = ast.parse(bundle(module), feature_version=(3, 9))
     imports = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
     imports += [name.name for node in ast.walk(tree) if isinstance(node, ast.Import) for name in node.names]
     assert {name.split(".")[0] for name in imports} <= sys.stdlib_module_names
     names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    names += [node.targets[0].id for node in tree.body if isinstance(node, ast.Assign)]
+    targets = [node.targets[0] for node in tree.body if isinstance(node, ast.Assign)]
+    names += [node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)]
     assert [name for name, count in Counter(names).items() if count > 1] == []
     subprocess.run([oldest_python(), "-IS", "-"], input=bundle(module), text=True, check=True)

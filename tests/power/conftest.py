@@ -9,5 +9,6 @@ def pi(tmp_path, monkeypatch):
     made_up = Pi(tmp_path / "the pi")
     for name, value in (made_up.environment | {"PERFATLAS_CACHE": str(tmp_path / "cache")}).items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("PERFATLAS_POWER_MODELS", str(made_up.root / "models"))  # so that nothing is fetched
     monkeypatch.chdir(tmp_path)
     return made_up

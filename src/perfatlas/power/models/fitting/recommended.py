@@ -10,8 +10,8 @@ from itertools import product as combinations
 import numpy as np
 
 from perfatlas.power.data.samples import Codes, Floats, Samples, frequency_levels
-from perfatlas.power.models.folds import FOLDS, deal, inner_groups
-from perfatlas.power.models.library import Library, build_library
+from perfatlas.power.models.fitting.folds import FOLDS, deal, inner_groups
+from perfatlas.power.models.fitting.library import Library, build_library
 from perfatlas.power.models.terms import LinearModel, Powers, Term, design, product
 
 # How far a shape lets the terms of each family go, as a share of the power. The order is `Family`'s.
@@ -69,7 +69,7 @@ CANDIDATES = (
 PILOT = Candidate("loose", 1e-2, 0.3)
 
 
-def _spans(values: Floats, expected: Floats) -> Floats:
+def term_spans(values: Floats, expected: Floats) -> Floats:
     """Each term's typical size relative to the power: dividing by it makes coefficients shares of power."""
     spans = np.sqrt(np.mean((values / expected[:, None]) ** 2, axis=0))
     return np.where(spans > 0, spans, np.inf)
@@ -81,7 +81,7 @@ def _pilot(values: Floats, prior: Floats, watts: Floats) -> tuple[Floats, Floats
     Weighting by expected rather than by measured power keeps the meter's noise out of the weights.
     """
     expected, trust = np.full(len(watts), np.median(watts)), np.ones(len(watts))
-    scaled = values / _spans(values, expected) * prior
+    scaled = values / term_spans(values, expected) * prior
     for _ in range(PILOT_ROUNDS):
         weights = trust / expected
         rows = scaled * weights[:, None]
@@ -92,7 +92,7 @@ def _pilot(values: Floats, prior: Floats, watts: Floats) -> tuple[Floats, Floats
     return expected, trust
 
 
-def _gain(samples: Samples) -> Powers:
+def event_gain(samples: Samples) -> Powers:
     """V² if volts follow the clock; else the power of the frequency under which rates explain most."""
     if len(frequency_levels(samples.ghz)) == 1:
         return {"volts": 2} if "volts" in samples.inputs else {}
@@ -108,7 +108,7 @@ def _gain(samples: Samples) -> Powers:
             product(gain),
             product(gain, {"frequency_ghz": 1}),
         ]
-        values = design(terms + [product({event: 1}, gain) for event in samples.events], samples, boards)
+        values = design(terms + [product(load, gain) for load in samples.loads.values()], samples, boards)
         expected, _ = _pilot(values, np.ones(values.shape[1]), samples.watts)
         return float(np.mean(np.abs(samples.watts / expected - 1)))
 
@@ -152,10 +152,14 @@ def _blend_shares(errors: Floats, groups: Codes) -> Floats:
 
 class Recommended:
     def fit(self, samples: Samples, seed: int = 0) -> LinearModel:
-        library, boards, watts = build_library(samples, _gain(samples)), samples.present_boards, samples.watts
+        library, boards, watts = (
+            build_library(samples, event_gain(samples)),
+            samples.present_boards,
+            samples.watts,
+        )
         values = design(library.terms, samples, boards)
         expected, trust = _pilot(values, PILOT.prior(library), watts)
-        spans = _spans(values, expected)
+        spans = term_spans(values, expected)
         values /= spans
 
         groups = inner_groups(samples)

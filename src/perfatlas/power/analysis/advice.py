@@ -1,0 +1,77 @@
+"""The advice on energy in the words and tables that the report and the terminal share."""
+
+import pandas as pd
+
+from perfatlas.power.models.names import TITLES
+
+NO_ADVICE = (
+    "There is no advice on energy: it needs a workload whose work is known at two or more settings. Give the "
+    "table a column `work`, or name the workloads that always do the same work under `fixed_work`."
+)
+OBJECTIVE_TITLES = {"energy": "Energy", "energy_delay": "Energy × delay"}
+PICKER_TITLES = TITLES | {"fastest": "Always the fastest", "best_of_others": "The other workloads' best"}
+MAX_NAMED = 3
+
+
+def setting_names(rows: pd.DataFrame) -> list[str]:
+    def name(threads: float, ghz: float) -> str:
+        parts = [f"{threads:g} thread{'s' * (threads != 1)}"] * pd.notna(threads) + [
+            f"{ghz:g} GHz"
+        ] * pd.notna(ghz)
+        return " at ".join(parts)
+
+    return [name(*setting) for setting in rows[["threads", "frequency_ghz"]].itertuples(index=False)]
+
+
+def energy_verdict(advice: pd.DataFrame, picks: pd.DataFrame) -> str:
+    best = advice[advice["objective"] == "energy"]
+    cases = "workloads" if best["board"].nunique() == 1 else "pairs of workload and board"
+    counts = pd.Series(setting_names(best)).value_counts()
+    winners = "; ".join(f"{setting} for {count}" for setting, count in counts.head(MAX_NAMED).items())
+    text = f"The least energy is spent with {winners} of {len(best)} {cases}."
+    if (slower := best[best["saving_percent"] > 0]).empty:
+        text += " That is also the fastest setting."
+    else:
+        text += (
+            f" For the {len(slower)} where that is not the fastest setting, it saves a median of "
+            f"{slower['saving_percent'].median():.0f}% and takes "
+            f"{slower['slowdown_percent'].median():.0f}% longer."
+        )
+    for ours in picks[(picks["objective"] == "energy") & (picks["picker"] == "recommended")].itertuples():
+        text += (
+            f" Without the meter, the recommended model picks the same setting for {ours.right} of "
+            f"{ours.cases}"
+        )
+        text += (
+            f"; its worst pick costs {ours.worst_loss_percent:.1f}% more." if ours.right < ours.cases else "."
+        )
+    return text
+
+
+def advice_table(advice: pd.DataFrame) -> pd.DataFrame:
+    best, balanced = (advice[advice["objective"] == objective] for objective in OBJECTIVE_TITLES)
+    table = {
+        "Workload": best["workload"],
+        **({"Board": best["board"]} if best["board"].nunique() > 1 else {}),
+        "Least energy": setting_names(best),
+        "Work (J)": [float(f"{joules:.3g}") for joules in best["joules_per_work"]],
+        "Saves (%)": best["saving_percent"].round(1),
+        "Slower (%)": best["slowdown_percent"].round(1),
+        "Lead (%)": best["margin_percent"].round(1),
+        "Beyond noise": best["is_clear"].map({True: "yes", False: "no"}).astype(object).fillna("one run"),
+        "Least energy×delay": setting_names(balanced),
+    }
+    return pd.DataFrame(table)
+
+
+def picks_table(picks: pd.DataFrame) -> pd.DataFrame:
+    table = {
+        "Picked by": picks["picker"].map(PICKER_TITLES),
+        "For least": picks["objective"].map(OBJECTIVE_TITLES),
+        "Right picks": [
+            f"{right} of {cases}" for right, cases in zip(picks["right"], picks["cases"], strict=True)
+        ],
+        "Mean loss (%)": picks["mean_loss_percent"].round(2),
+        "Worst loss (%)": picks["worst_loss_percent"].round(2),
+    }
+    return pd.DataFrame(table)

@@ -1,0 +1,53 @@
+"""Every way to fit a model, by name."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from perfatlas.power.data.samples import Floats, Samples
+from perfatlas.power.models.fitting import least_squares as forms
+from perfatlas.power.models.fitting.choice import choose_events
+from perfatlas.power.models.fitting.least_squares import LeastSquares
+from perfatlas.power.models.fitting.recommended import Recommended
+from perfatlas.power.models.names import CHOOSING
+from perfatlas.power.models.terms import LinearModel
+
+
+class Predictor(Protocol):
+    def predict(self, samples: Samples) -> Floats: ...
+
+
+class Method(Protocol):
+    def fit(self, samples: Samples, seed: int = 0) -> Predictor: ...
+
+
+LINEAR_METHODS: dict[str, LeastSquares | Recommended] = {
+    "no_counters": LeastSquares(forms.baseline_terms),
+    "utilisation": LeastSquares(forms.utilisation_terms, relative=True),
+    "cycles": LeastSquares(forms.cycle_terms, relative=True),
+    "paper_model_0": LeastSquares(forms.model_0_terms),
+    "paper_model_1": LeastSquares(forms.model_1_terms),
+    "paper": LeastSquares(forms.model_2_terms),
+    "physical": LeastSquares(forms.physical_terms, relative=True),
+    "recommended": Recommended(),
+}
+
+
+@dataclass(frozen=True)
+class Choosing:
+    """Fits `inner` to the events that it chooses from the training rows."""
+
+    inner: LeastSquares | Recommended
+    max_events: int
+
+    def fit(self, samples: Samples, seed: int = 0) -> LinearModel:
+        return self.inner.fit(samples.with_events(choose_events(samples, self.max_events)), seed)
+
+
+def method(name: str, max_events: int | None = None) -> Method:
+    if name in CHOOSING and max_events is not None:
+        return Choosing(LINEAR_METHODS[name], max_events)
+    if name in LINEAR_METHODS:
+        return LINEAR_METHODS[name]
+    from perfatlas.power.models.fitting.regressors import Regressor  # scikit-learn is slow to import
+
+    return Regressor(name)

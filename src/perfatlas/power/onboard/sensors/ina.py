@@ -1,0 +1,59 @@
+"""The steps by which a Raspberry Pi reads an INA chip: the bus, the kernel's driver, and the binding."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from .system import file_text, system_paths, system_text
+
+HEADER_BUS = "sys/bus/i2c/devices/i2c-1"
+DRIVER_CHIPS = {"ina2xx": "INA219 and INA226", "ina238": "INA238", "ina3221": "INA3221"}
+BIND = f"`echo ina219 0x40 | sudo tee /{HEADER_BUS}/new_device`"
+
+
+class Step(NamedTuple):
+    name: str
+    finding: str
+    fix: str = ""
+    """Empty if the step is done."""
+
+
+def ina_steps() -> list[Step]:
+    """Up to the first that is not done. A chip that answers needs no more, on whichever bus it is."""
+    if bound := [
+        name for name in map(file_text, system_paths("sys/class/hwmon/*/name")) if name[:3] == "ina"
+    ]:
+        return [Step("INA chip", f"I2C is on, and the driver reads {', '.join(bound)}.")]
+    if not system_paths(HEADER_BUS):
+        return [
+            Step(
+                "I2C", "For an INA chip, I2C is off.", "Run `sudo raspi-config nonint do_i2c 0`, and reboot."
+            )
+        ]
+    steps = [Step("I2C", "The header's bus is on.")]
+
+    lists = system_paths(f"lib/modules/{system_text('proc/sys/kernel/osrelease') or '*'}/modules.*")
+    text = " ".join(file_text(path) for path in lists if path.suffix in (".dep", ".builtin"))
+    if text:
+        chips = [chips for driver, chips in DRIVER_CHIPS.items() if f"/{driver}.ko" in text]
+        if not chips:
+            return [
+                *steps,
+                Step("INA driver", "This kernel has no INA driver.", "Install Raspberry Pi's own kernel."),
+            ]
+        steps.append(Step("INA driver", f"This kernel has drivers for {', '.join(chips)}."))
+
+    for path in system_paths("sys/bus/i2c/devices/*/name"):
+        if re.match(r"ina\d", chip := file_text(path)):
+            fix = (
+                "Check that the kernel has its driver, and its wiring and address with `sudo i2cdetect -y 1`."
+            )
+            return [
+                *steps,
+                Step("INA chip", f"An {chip} is declared at {path.parent.name}, but does not answer.", fix),
+            ]
+    return [
+        *steps,
+        Step("INA chip", "No INA chip is bound.", f"With your chip and address, run {BIND} after each boot."),
+    ]

@@ -1,0 +1,145 @@
+"""The `estimate` and `measure` commands, for `perfatlas power` and the exported file alike."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import BadInput, Unavailable
+from ..known.boards import board_models
+from ..model import PowerModel
+from .counting import LiveEstimator
+from .estimator import Estimator
+from .metering import Metering
+from .options import ESTIMATE_HELP, MEASURE_HELP, WATCH_HELP, Options
+from .output import check_files, conclude, showing, tell, tell_warning
+from .replay import replay
+from .subject import is_alive, watch
+
+INTERVAL_LIMITS = (0.01, 3600)
+MAX_GHZ = 10
+POSITIVE = (
+    "pid",
+    "seconds",
+    "frequency_ghz",
+    "threads",
+    "volts",
+    "channel",
+    "shunt_ohms",
+    "meter_interval",
+    "scale",
+)
+
+
+def _check_options(options: Options, inputs: list[Path], subjects: str) -> None:
+    if sum(map(bool, (options.command, options.system, options.pid is not None, options.replay))) != 1:
+        raise BadInput(f"give either a command after --, or one of {subjects}.")
+    for name in POSITIVE:
+        value = getattr(options, name)
+        if value is not None and not 0 < value < math.inf:
+            raise BadInput(f"--{name.replace('_', '-')} must be a positive number, not {value}.")
+    if (options.frequency_ghz or 0) > MAX_GHZ:
+        raise BadInput(f"--frequency-ghz: {options.frequency_ghz:g} is not in GHz; 1200 MHz is 1.2.")
+    if not 0 <= (options.utilisation or 0) <= 1:
+        raise BadInput(f"--utilisation: {options.utilisation:g} is not a share from 0 to 1.")
+    if not (0 <= (options.idle_watts or 0) < math.inf and math.isfinite(options.offset_watts)):
+        raise BadInput("--idle-watts and --offset-watts must be finite, and the first not negative.")
+    if not INTERVAL_LIMITS[0] <= options.interval <= INTERVAL_LIMITS[1]:
+        raise BadInput("--interval must be from {} to {} seconds.".format(*INTERVAL_LIMITS))
+    if options.command and not shutil.which(options.command[0]):
+        raise BadInput(f"{options.command[0]}: no such program, or it is not executable.")
+    if options.pid and not is_alive(options.pid):
+        raise BadInput(f"--pid: there is no process {options.pid}.")
+    check_files(options, [*inputs, *filter(None, [options.replay])])
+
+
+def first_estimator(
+    models: Iterable[PowerModel], options: Options, warn: Callable[[str], None]
+) -> LiveEstimator:
+    """With the first of `models` that this machine can feed. Its warnings are told once it is chosen."""
+    passed: list[tuple[PowerModel, Exception]] = []
+    for model in models:
+        try:
+            estimator = LiveEstimator(model, options, lambda _: None)
+        except (Unavailable, BadInput) as error:
+            passed.append((model, error))
+            continue
+        for better, cause in passed:
+            estimator.warn(better.name, f"The model {better.name} errs less, but {cause}")
+        estimator.warn_through(warn)
+        return estimator
+    raise passed[-1][1]
+
+
+def _introduce(model: PowerModel) -> None:
+    if model.about:
+        tell(f"Model {model.name}: {model.about}")
+
+
+def estimate(models: Iterable[PowerModel], model_file: Path | None, options: Options) -> int:
+    """Print and write the estimate. Returns the exit status: a command's own, or else 0."""
+    _check_options(options, [*filter(None, [model_file])], "--system, --pid and --replay")
+    if not options.replay:
+        live = first_estimator(models, options, tell_warning)
+        _introduce(live.model)
+        with showing(live, options) as show:
+            status = watch(live, options, show)
+        return conclude(live.summary(), options, status)
+    estimator = Estimator(next(iter(models)), options, None, tell_warning)
+    _introduce(estimator.model)
+    rows = replay(estimator, options.replay, options.seconds)
+    result = estimator.summary()
+    if result["mean_watts"] is None:
+        raise BadInput(f"{options.replay}: all counts of the model's events are zero.")
+    with showing(estimator, options) as show:
+        for row in rows:
+            show(row)
+    return conclude(result, options, 0)
+
+
+def measure(options: Options) -> int:
+    _check_options(options, [], "--system and --pid")
+    metering = Metering(options, tell_warning)
+    with showing(metering, options) as show:
+        status = watch(metering, options, show)
+    return conclude(metering.summary(), options, status)
+
+
+def _parsed_options(arguments: Sequence[str], helps: dict[str, str], description: str) -> Options:
+    parser = argparse.ArgumentParser(description=description)
+    kinds: dict[str, Any] = dict.fromkeys(
+        (*POSITIVE, "interval", "utilisation", "idle_watts", "offset_watts"), float
+    )
+    kinds.update(pid=int, threads=int, channel=int, replay=Path, series=Path, prometheus=Path)
+    actions = {"quiet": "store_true", "system": "store_true", "event": "append"}
+    for name, text in {**WATCH_HELP, **helps}.items():
+        how: dict[str, Any] = {"action": actions[name]} if name in actions else {"type": kinds.get(name, str)}
+        parser.add_argument(f"--{name.replace('_', '-')}", help=text, default=argparse.SUPPRESS, **how)
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="-- and the program to run")
+    values = vars(parser.parse_args(arguments))
+    values["command"] = values["command"][values["command"][:1] == ["--"] :]
+    return Options(**values)
+
+
+def exported_main(models: list[PowerModel], chooses: bool) -> None:
+    """With `chooses`, `models` are the shipped ones, and the board decides."""
+    first, rest = sys.argv[1:2], sys.argv[2:]
+    try:
+        if first == ["measure"]:
+            sys.exit(measure(_parsed_options(rest, MEASURE_HELP, "Read this machine's meter.")))
+        which = "this board's model" if chooses else f"the model {models[0].name}"
+        description = (
+            f"Estimate power with {which}. With `measure` as the first word, read the meter instead."
+        )
+        options = _parsed_options(rest if first == ["estimate"] else first + rest, ESTIMATE_HELP, description)
+        sys.exit(
+            estimate(board_models(models, options.models) if chooses else models, Path(sys.argv[0]), options)
+        )
+    except (BadInput, Unavailable, OSError) as error:
+        tell(f"perfatlas: {error}")
+        sys.exit(1 if isinstance(error, Unavailable) else 2)

@@ -1,0 +1,112 @@
+"""What a meter and a model have in common: rows of watts as time passes, their sums, and warnings."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple
+
+
+class Row(NamedTuple):
+    time_seconds: float
+    """At the interval's end."""
+    seconds: float
+    watts: float
+    low_watts: float | None = None
+    high_watts: float | None = None
+    idle_watts: float | None = None
+    process_watts: float | None = None
+    """The watched process's share of what is drawn above the idle watts."""
+
+
+Show = Callable[[Row], None]
+
+
+class Tally:
+    """It keeps sums and no rows, so that it can run for months."""
+
+    origin = ""
+    """Where the watts come from."""
+
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self.seconds = self.joules = 0.0
+        self._idle_joules: float | None = 0.0
+        self._process_joules: float | None = 0.0
+        self._warn = warn
+        self._warnings: dict[str, str] = {}
+
+    def following(self, process: int | None, show: Show) -> AbstractContextManager[None]:
+        """Shows a row for each interval while the block lasts. `process` is the one to give a share."""
+        raise NotImplementedError
+
+    def warn(self, key: str, sentence: str) -> None:
+        if key not in self._warnings:
+            self._warnings[key] = sentence
+            self._warn(sentence)
+
+    def warn_through(self, warn: Callable[[str], None]) -> None:
+        """Tell all warnings, those so far included, to `warn`."""
+        self._warn = warn
+        for sentence in self._warnings.values():
+            warn(sentence)
+
+    def stop(self, error: Exception) -> None:
+        self.warn("stopped", f"The watts stop here: {error}")
+
+    @property
+    def has_stopped(self) -> bool:
+        return "stopped" in self._warnings
+
+    def add(self, seconds: float, watts: float, **more: float | None) -> Row:
+        def added(joules: float | None, power: float | None) -> float | None:
+            return None if joules is None or power is None else joules + power * seconds
+
+        self.seconds += seconds
+        self.joules += watts * seconds
+        row = Row(self.seconds, seconds, watts, **more)
+        self._idle_joules = added(self._idle_joules, row.idle_watts)
+        self._process_joules = added(self._process_joules, row.process_watts)
+        return row
+
+    def summary(self) -> dict[str, Any]:
+        def mean(joules: float | None) -> float | None:
+            return joules / self.seconds if joules is not None and self.seconds else None
+
+        return {
+            "mean_watts": mean(self.joules),
+            "joules": self.joules if self.seconds else None,
+            "seconds": self.seconds,
+            "idle_watts": mean(self._idle_joules),
+            "process_watts": mean(self._process_joules),
+            "process_joules": self._process_joules if self.seconds else None,
+            "warnings": list(self._warnings.values()),
+        }
+
+
+@contextmanager
+def ticking(
+    interval: float, step: Callable[[float], None], stopped: Callable[[Exception], None]
+) -> Iterator[None]:
+    """Calls `step` with the seconds since its last call, at each interval and when the block ends."""
+    ended, start = threading.Event(), time.monotonic()
+
+    def tick() -> None:
+        before, is_last = start, False
+        try:
+            while not is_last:
+                is_last = ended.wait(interval - (time.monotonic() - start) % interval)
+                now = time.monotonic()
+                step(now - before)
+                before = now
+        except (ValueError, RuntimeError, OSError) as error:
+            stopped(error)
+
+    thread = threading.Thread(target=tick, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()

@@ -1,0 +1,25 @@
+"""Our models of the public data sets' boards, and our results on those sets. None of their data is here.
+
+`python -m perfatlas.power.shipped.build FOLDER` makes all of it again.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from perfatlas.power.onboard.model import PowerModel, read_model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHIPPED = Path(__file__).parent
+LIKE_FOR_LIKE = "Powmon, paper's inputs"
+
+
+def shipped_table(name: str) -> "pd.DataFrame":
+    import pandas as pd  # slow to import, and a live estimate needs none
+
+    return pd.read_csv(SHIPPED / "results" / f"{name}.csv")
+
+
+def shipped_models() -> list[PowerModel]:
+    return [read_model(path) for path in sorted((SHIPPED / "models").glob("*.json"))]

@@ -1,0 +1,67 @@
+"""Advice on energy, against a search through every setting."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from perfatlas.power.analysis.advice import energy_verdict
+from perfatlas.power.analysis.energy import energy_tables
+
+# Each setting's threads, GHz, seconds and watts. The third is beaten in both time and energy.
+SETTINGS = [(1, 0.6, 10, 1), (1, 1.2, 4, 3), (4, 0.6, 6, 4), (4, 1.2, 3, 6)]
+RUNS = pd.DataFrame(SETTINGS, columns=["threads", "frequency_ghz", "seconds", "watts"]).assign(
+    workload="a", board="b"
+)
+
+
+def predictions(runs, watts):
+    return runs.assign(model="recommended", scheme="leave_workload_out", predicted_watts=watts)
+
+
+def test_the_best_settings_the_front_and_the_cost_of_a_wrong_pick():
+    energy, advice, picks = energy_tables(RUNS, ["*"], predictions(RUNS, [2, 3, 4, 6]))
+    assert energy[["joules_per_work", "on_front"]].to_numpy().tolist() == [
+        [18, True],
+        [12, True],
+        [24, False],
+        [10, True],
+    ]
+    columns = ["objective", "threads", "frequency_ghz"]
+    assert advice[columns].to_numpy().tolist() == [["energy", 1, 0.6], ["energy_delay", 1, 1.2]]
+    losses = picks.query("objective == 'energy'").set_index("picker")["mean_loss_percent"]
+    assert losses.to_dict() == pytest.approx({"recommended": 20, "fastest": 80})
+    assert "saves a median of 44% and takes 233% longer" in energy_verdict(advice, picks)
+
+
+def test_a_run_of_fixed_time_is_judged_by_its_work_and_without_it_not_at_all():
+    timed = RUNS.assign(work=60 / RUNS["seconds"], seconds=60)
+    assert list(energy_tables(timed, [], None).energy["joules_per_work"]) == pytest.approx([18, 12, 24, 10])
+    assert all(table.empty for table in energy_tables(timed.drop(columns="work"), ["other"], None))
+    counted = timed.drop(columns="work").assign(TOT_INS=timed["work"])
+    assert energy_tables(counted, ["*"], None).advice.empty
+    restarted = timed.rename(columns={"work": "starts"})
+    assert list(energy_tables(restarted, ["a"], None).energy["joules_per_work"]) == pytest.approx(
+        [18, 12, 24, 10]
+    )
+
+
+def test_a_lead_within_the_noise_of_repeats_is_not_clear():
+    clear, noisy = (
+        pd.concat([RUNS, RUNS.assign(watts=RUNS["watts"] * k)], ignore_index=True) for k in (1.01, 1.5)
+    )
+    assert [energy_tables(runs, ["a"], None).advice["is_clear"][0] for runs in (clear, noisy)] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_front_is_what_nothing_beats(seed):
+    random = np.random.default_rng(seed)
+    runs = pd.DataFrame(
+        {"workload": np.repeat(["a", "b"], 12), "board": "b", "threads": np.tile(range(1, 13), 2)}
+    )
+    runs = runs.assign(seconds=random.uniform(1, 3, 24), watts=random.uniform(1, 3, 24), work=1)
+    for _, rows in energy_tables(runs, [], None).energy.groupby("workload"):
+        costs = rows[["seconds_per_work", "joules_per_work"]].to_numpy()
+        assert list(rows["on_front"]) == [not (costs < cost).all(axis=1).any() for cost in costs]

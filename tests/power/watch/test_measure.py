@@ -1,0 +1,176 @@
+"""`power measure`, `track`, and the subjects and outputs that `estimate` shares, with made-up meters."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from perfatlas.power import track
+from perfatlas.power.models import open_model
+from perfatlas.power.onboard.errors import BadInput, Unavailable
+from perfatlas.power.onboard.sensors.ina import ina_steps
+from perfatlas.power.onboard.sensors.load import Load
+from perfatlas.power.onboard.watch import metering
+from perfatlas.power.onboard.watch.commands import estimate, measure
+from perfatlas.power.onboard.watch.options import Options
+from tests.power.campaign.rig import CHIP, eventually, model_file, ticking_stat
+
+ZONE = "sys/class/powercap/intel-rapl:0"
+SPIN = "import time\nwhile time.process_time() < 0.3: pass"
+
+
+@pytest.fixture(autouse=True)
+def short_lead_in(monkeypatch):
+    monkeypatch.setattr(metering, "LEAD_IN_SECONDS", 0.1)
+
+
+def measured(**options):
+    status = measure(Options(json="out.json", quiet=True, **options))
+    return json.loads(Path("out.json").read_text()) | {"status": status}
+
+
+def test_rapl_gives_every_joule_of_a_short_command_across_a_wrap(pi):
+    shutil.rmtree(pi.root / "sys/class/hwmon")
+    pi.write({f"{ZONE}/name": "package-0", f"{ZONE}/energy_uj": 99_000_000})
+    pi.write({f"{ZONE}/max_energy_range_uj": 99_999_999})
+    result = measured(
+        command=["sh", "-c", 'echo 2000000 > "$0"; exit 3', f"{pi.root}/{ZONE}/energy_uj"], interval=60
+    )
+    assert (result["joules"], result["status"], result["meter"]) == (pytest.approx(3), 3, "RAPL package-0")
+
+
+def test_a_command_gets_what_is_drawn_above_idle(pi):
+    script = f'echo 52000000 > new; mv new "$0"; {sys.executable} -IS -c "$1"; sleep 0.1'
+    with ticking_stat(pi, busy=0, idle=1):
+        command = ["sh", "-c", script, f"{pi.root}/{CHIP}/power1_input", SPIN]
+        result = measured(command=command, shunt_ohms=0.1, meter_interval=0.01)
+    assert (result["idle_watts"], result["warnings"]) == (pytest.approx(3.2), [])
+    assert result["mean_watts"] == pytest.approx(5.2, rel=0.1)
+    assert result["process_watts"] == pytest.approx(result["mean_watts"] - 3.2)
+
+
+def test_a_doubtful_shunt_is_warned_of(pi):
+    warnings = measured(system=True, seconds=0.15)["warnings"]
+    assert "--shunt-ohms 0.1" in warnings[0]
+    assert "32 W" in warnings[1]
+
+
+def test_the_load_of_a_process_includes_its_living_descendants():
+    with subprocess.Popen(
+        ["sh", "-c", '"$0" -IS -c "$1"; read line', sys.executable, f"input()\n{SPIN}\nprint()\ninput()"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        bufsize=0,
+    ) as shell:
+        load, start = Load(shell.pid), time.monotonic()
+        shell.stdin.write(b"\n")
+        shell.stdout.readline()
+        busy = load.step()
+        assert busy.process * load.cpus * (time.monotonic() - start) == pytest.approx(0.3, abs=0.1)
+        assert busy.process <= busy.utilisation <= 1
+        shell.stdin.write(b"\n")
+
+
+@pytest.mark.parametrize(("scope", "share"), [("process", 0.85), ("system", 0)])
+def test_a_pid_is_watched_until_it_ends(pi, tmp_path, scope, share):
+    model = json.loads(model_file(tmp_path / "m.json").read_text())
+    model = model_file(tmp_path / "m.json", trained=model["trained"] | {"scope": scope})
+    with subprocess.Popen(["sleep", "0.5"]) as process:
+        options = Options(pid=process.pid, interval=0.1, json="out", series=Path("series.csv"))
+        assert estimate([open_model(model)], model, options) == 0
+    result, series = json.loads(Path("out").read_text()), pd.read_csv("series.csv")
+    assert (result["idle_watts"], result["process_watts"]) == pytest.approx((2, share), abs=0.05)
+    assert (series["watts"] * series["seconds"]).sum() == pytest.approx(result["joules"], abs=1e-3)
+
+
+def test_the_system_is_watched_until_stopped_with_a_text_file_for_prometheus(pi):
+    arguments = [
+        "--system",
+        "--meter-command",
+        'echo "2500 mW"',
+        "--interval",
+        "0.05",
+        "--prometheus",
+        "w.prom",
+    ]
+    command = [sys.executable, "-m", "perfatlas", "power", "measure", *arguments, "--json", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        text = eventually(lambda: Path("w.prom").exists() and Path("w.prom").read_text())
+        process.send_signal(signal.SIGINT)
+        assert json.load(process.stdout)["mean_watts"] == pytest.approx(2.5)
+    assert process.returncode == 0
+    assert 'perfatlas_power_watts{origin="command `echo \\"2500 mW\\"`"} 2.500000\n' in text
+    assert "# TYPE perfatlas_energy_joules_total counter\n" in text
+
+
+def test_a_meter_that_fails_ends_the_watch_and_keeps_what_it_read(pi):
+    result = measured(
+        command=["sh", "-c", 'sleep 0.3; rm "$0"; sleep 0.3', f"{pi.root}/{CHIP}/power1_input"],
+        shunt_ohms=0.1,
+        interval=0.05,
+    )
+    assert result["mean_watts"] == pytest.approx(3.2)
+    assert "no more readings" in " ".join(result["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({}, "either a command"),
+        ({"system": True, "pid": 1}, "either a command"),
+        ({"pid": 2**22 + 1}, "no process"),
+        ({"system": True, "meter": "ina"}, "none of hwmon"),
+        ({"system": True, "meter": "rapl", "shunt_ohms": 0.1}, "of kind rapl takes shunt_ohms"),
+        ({"system": True, "meter": "command"}, "--meter-command"),
+        ({"system": True, "prometheus": Path("no/folder")}, "cannot be written"),
+    ],
+)
+def test_bad_options_are_named(pi, options, words):
+    with pytest.raises(BadInput, match=words):
+        measured(**options)
+
+
+def test_without_a_meter_the_command_is_not_run_and_the_next_step_is_named(pi):
+    shutil.rmtree(pi.root / "sys/class/hwmon")
+    with pytest.raises(Unavailable, match=r"no power meter.*do_i2c"):
+        measured(command=["touch", "ran"])
+    assert not Path("ran").exists()
+
+
+def test_each_step_to_an_ina_chip_is_checked(pi):
+    shutil.rmtree(pi.root / "sys/class/hwmon")
+    for files, words in [
+        ({}, "do_i2c"),
+        (
+            {"sys/bus/i2c/devices/i2c-1/name": "bcm2835", "lib/modules/6.12/modules.dep": "a.ko:"},
+            "own kernel",
+        ),
+        ({"lib/modules/6.12/modules.dep": "kernel/drivers/hwmon/ina2xx.ko.xz:"}, "new_device"),
+        ({"sys/bus/i2c/devices/1-0040/name": "ina3221"}, "i2cdetect"),
+    ]:
+        pi.write(files)
+        assert words in ina_steps()[-1].fix
+    assert ina_steps()[1].finding == "This kernel has drivers for INA219 and INA226."
+    pi.write({f"{CHIP}/name": "ina219"})
+    assert not any(step.fix for step in ina_steps())
+
+
+def test_track_reads_the_meter_or_else_a_model(pi, tmp_path):
+    with track(shunt_ohms=0.1) as metered:
+        time.sleep(0.3)
+    assert (metered.mean_watts, metered.joules) == pytest.approx((3.2, 3.2 * metered.seconds))
+    assert metered.seconds >= 0.3
+    with pytest.raises(KeyError), track(model_file(tmp_path / "m.json")) as estimated:
+        time.sleep(0.2)
+        raise KeyError
+    assert estimated.mean_watts == pytest.approx(2.85, rel=1e-3)
+    shutil.rmtree(pi.root / "sys/class/hwmon")
+    pi.write({"proc/device-tree/model": "Other"})
+    with pytest.raises(ValueError, match=r"no power meter.*no model for this machine"), track():
+        pass
