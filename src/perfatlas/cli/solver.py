@@ -35,13 +35,14 @@ class Among(StrEnum):
 Matrix = Annotated[
     Path,
     typer.Argument(
-        metavar="MATRIX", help="A Matrix Market, Harwell-Boeing, .mat or .npz file, or an archive."
+        metavar="MATRIX",
+        help="Matrix Market, Harwell-Boeing, PETSc, .mat, .npz and more; - is standard input.",
     ),
 ]
-RhsOption = Annotated[Path | None, typer.Option(metavar="FILE", help="The right-hand side; A·1 without it.")]
+RhsOption = Annotated[Path | None, typer.Option(metavar="FILE", help="The right-hand sides; A·1 without it.")]
 SelectorOption = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="A selector.npz from your own run, in place of the shipped one."),
+    typer.Option(metavar="FILE", help="A selector.npz or ranker.npz from your own run."),
 ]
 
 
@@ -54,6 +55,7 @@ def _spinner(text: str) -> AbstractContextManager[object]:
 
 
 def _read_square(path: Path, allow_complex: bool = True) -> "csr_array":
+    from perfatlas.core.reading.streams import place_of
     from perfatlas.solver import read_matrix
     from perfatlas.solver.krylov.operands import checked_matrix
 
@@ -61,7 +63,7 @@ def _read_square(path: Path, allow_complex: bool = True) -> "csr_array":
     try:
         return checked_matrix(A, allow_complex=allow_complex)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{place_of(path)}: {error}") from None
 
 
 def _ranking_text(ranking: list["Choice"]) -> str:
@@ -156,7 +158,9 @@ def solve(
     rhs: RhsOption = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write x: .mtx, .npy, .npz, .mat, or else text."),
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write x: .mtx, .npy, .npz, .mat, or else text; also -."
+        ),
     ] = None,
     rtol: Annotated[float, typer.Option(min=0, help="The relative residual to reach.")] = 1e-8,
     max_error: Annotated[

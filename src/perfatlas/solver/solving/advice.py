@@ -60,8 +60,8 @@ def advise(
     Args:
         A: A square SciPy sparse matrix of any format, or a dense array.
         b: The right-hand side to probe with; A·1 by default.
-        selector: A selector.npz from the workflow. By default, the file that PERFATLAS_SELECTOR names,
-            or else the shipped one.
+        selector: A selector.npz from the workflow, or for all candidates a ranker.npz. By default, the file
+            that PERFATLAS_SELECTOR names, or else the shipped one.
         among: "paper" or "all".
 
     Example:
@@ -70,13 +70,13 @@ def advise(
     """
     if among not in ("paper", "all"):
         raise InputError(f"among is 'paper' or 'all', not {among!r}.")
-    model = load_selector(selector)
     if among == "all":
         system = System(A)
         if b is not None:
             checked_vector(b, system.rows, allow_complex=True)
         with np.errstate(all="ignore"):
-            return [_described(system, *each) for each in ranking(system)]
+            return [_described(system, *each) for each in ranking(system, selector)]
+    model = load_selector(selector)
     A = checked_matrix(A)
     if b is not None:
         b = checked_vector(b, A.shape[0])
@@ -99,6 +99,8 @@ def advise(
 def _described(system: System, candidate: Candidate, slowdown: float) -> Choice:
     if obstacle := candidate.obstacle(system):
         reason = obstacle
+    elif slowdown == math.inf and "definite" in candidate.needs and system.oscillatory:
+        reason = "the matrix looks indefinite, like a wave equation's"
     elif candidate.direct:
         entries = costs.pivoted_fill(system, candidate.name, system.fill)[0]
         reason = f"a factor has about {entries:,.0f} entries" + ", too many for memory" * (

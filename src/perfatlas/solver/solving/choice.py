@@ -3,15 +3,18 @@
 Candidates stand in lines, of which only the heads compete: factorisations, iterations with a simple
 preconditioner, multigrid, and the last resorts. A factorisation's cost is first guessed, and found by a
 symbolic analysis only once it could win. An iteration's is first guessed, and then read from its own trend.
+The ranker, which has learnt from timings, picks the simple preconditioner and tempers the iterations' guesses.
 """
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from perfatlas.solver.selection.ranker import MAX_SLOWDOWN, expected_slowdowns
 from perfatlas.solver.solving import costs
-from perfatlas.solver.solving.candidates import CANDIDATES, Candidate, is_installed
+from perfatlas.solver.solving.candidates import CANDIDATES, OURS, Candidate, is_installed
 from perfatlas.solver.solving.outcome import GaveUp
 from perfatlas.solver.solving.system import LIKE_DIFFUSION, System
 
@@ -31,7 +34,25 @@ LONG_ROW = 10
 LAST_RESORT_ITERATIONS = 3000
 LAST_RESORTS = ("cg+ic0", "gmres100+ilut", "gmres+ilutp", "gmres+none", "gmres+jacobi", "gmres+ssor")
 
-Preference = Callable[[System], list[str]]
+# The ranker is asked from this many entries on, where its answer costs little beside the solve.
+LEARNT_ENTRIES = 100_000
+# It chooses among these, and can make a line of iterations look up to so many times dearer.
+SIMPLE = ("cg+jacobi", "cg+ssor", "cg+ic0", "bicgstab+jacobi", "bicgstab+ilu0", "bicgstab+ilut")
+MAX_DOUBT = 3
+# About how much longer the paper's kernels take than our own.
+PAPER_SLOWDOWN = 1.5
+
+SelectorPath = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What models that were trained on timings say of a system."""
+
+    learnt: Callable[[dict[str, float]], dict[str, float]] = expected_slowdowns
+    """Gives each candidate's slowdown from the features."""
+    preferred: Callable[[System], list[str]] | None = None
+    """Gives the iterations with a simple preconditioner to use, in order, in place of ours."""
 
 
 def is_small(rows: int, entries: int) -> bool:
@@ -145,19 +166,22 @@ def _last_resorts(system: System, solves: int) -> list[Step]:
 class Agenda:
     """Yields the steps for one system. `solves` is how many right-hand sides to expect.
 
-    Set `indefinite` once a method has shown that. `preferred` names the iterations with a simple
-    preconditioner to use, in order, in place of ours. `analyse` may find the system's `fill` its own way.
+    `analyse` may find the system's `fill` its own way. Set `indefinite` once a method has shown that.
     """
 
     def __init__(
         self,
         system: System,
+        hints: Hints | None = None,
         solves: int = 1,
-        preferred: Preference | None = None,
         analyse: Callable[[], None] = lambda: None,
     ) -> None:
-        self.system, self.solves, self.preferred = system, solves, preferred
-        self._before_analysis = analyse
+        self.system, self.hints, self.solves, self._before_analysis = (
+            system,
+            hints or Hints(),
+            solves,
+            analyse,
+        )
         self._lines: list[list[Step]] = []
         self._direct: list[Step] = []
         self.indefinite = False
@@ -172,14 +196,36 @@ class Agenda:
             yield from factorisations(system, system.fill, self.solves)
         else:
             self._guess_direct()
-        preferred = _iterations(system, self.solves, *self.preferred(system)) if self.preferred else []
-        simple = preferred or _simple_iterations(system, self.solves)
-        self._lines += [simple, _multigrid(system, self.solves), _last_resorts(system, self.solves)]
+        self._lines += [*self._iteration_lines(), _last_resorts(system, self.solves)]
         while line := self._cheapest():
             if line is self._direct and not self._analysed:
                 self._analyse()
             else:
                 yield line.pop(0)
+
+    def _iteration_lines(self) -> list[list[Step]]:
+        system, hints = self.system, self.hints
+        simple, multigrid = _simple_iterations(system, self.solves), _multigrid(system, self.solves)
+        if hints.preferred:
+            return [_iterations(system, self.solves, *hints.preferred(system)), multigrid]
+        if system.entries < LEARNT_ENTRIES or not (simple or multigrid):
+            return [simple, multigrid]
+        learnt = hints.learnt(system.features)
+        known = {
+            each.name: learnt[each.name]
+            for each in _usable(system, *(name for name in OURS if name in learnt))
+        }
+        alike = [
+            name
+            for name in SIMPLE
+            if name in known and simple and CANDIDATES[name].method == simple[0].candidate.method
+        ]
+        if alike:
+            simple[0].candidate = CANDIDATES[min(alike, key=known.__getitem__)]
+        for step in (*simple[:1], *multigrid):
+            if step.candidate.name in known:
+                step.seconds *= min(math.sqrt(known[step.candidate.name] / min(known.values())), MAX_DOUBT)
+        return [simple, multigrid]
 
     def _guess_direct(self) -> None:
         system = self.system
@@ -235,13 +281,19 @@ def expected_seconds(system: System, candidate: Candidate) -> float:
     return costs.iteration_seconds(system, candidate, expected_iterations(system, candidate))
 
 
-def ranking(system: System) -> list[tuple[Candidate, float]]:
-    """Every candidate with its expected slowdown, the likely fastest first."""
-    seconds = [
-        (expected_seconds(system, each) if system.entries else 1) if each.applies(system) else math.inf
-        for each in CANDIDATES.values()
-    ]
-    slowdowns = (each / min(seconds) for each in seconds)
+def ranking(system: System, selector: SelectorPath = None) -> list[tuple[Candidate, float]]:
+    """Every candidate with its expected slowdown, the likely fastest first.
+
+    That is the geometric mean of what the cost model expects and what the ranker has learnt.
+    """
+    learnt = expected_slowdowns(system.features, selector)
+    scores = []
+    for each in CANDIDATES.values():
+        usable = bool(_usable(system, each.name))
+        seconds = (expected_seconds(system, each) if system.entries else 1) if usable else math.inf
+        slowdown = learnt.get(each.name.partition("/")[0], MAX_SLOWDOWN)
+        scores.append(math.sqrt(seconds * slowdown) * (1 if each.spmv == "auto" else PAPER_SLOWDOWN))
+    slowdowns = (each / min(scores) for each in scores)
     return sorted(zip(CANDIDATES.values(), slowdowns, strict=True), key=lambda pair: pair[1])
 
 
@@ -250,6 +302,7 @@ def order(system: System) -> list[str]:
     return [step.candidate.name for step in Agenda(system)]
 
 
-def first_choice(system: System) -> str:
-    """The candidate that `solve` tries first."""
-    return next(iter(Agenda(system))).candidate.name
+def first_choice(system: System, slowdowns: dict[str, float] | None = None) -> str:
+    """The candidate that `solve` tries first: with the shipped ranker, or with `slowdowns` as its opinion."""
+    agenda = Agenda(system) if slowdowns is None else Agenda(system, Hints(learnt=lambda _: slowdowns))
+    return next(iter(agenda)).candidate.name

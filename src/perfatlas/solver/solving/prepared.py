@@ -4,6 +4,7 @@ import math
 import os
 import threading
 import warnings
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -11,7 +12,10 @@ import numpy as np
 
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.solver.krylov.options import real, whole
+from perfatlas.solver.selection import ranker
+from perfatlas.solver.selection.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.solving.candidates import CANDIDATES, MATRIX_FREE, OURS, Candidate
+from perfatlas.solver.solving.choice import Hints
 from perfatlas.solver.solving.outcome import MAX_ERROR, AccuracyWarning, Answer, Goal, Solution
 from perfatlas.solver.solving.search import Findings, Search
 from perfatlas.solver.solving.sides import Sides
@@ -20,7 +24,6 @@ from perfatlas.solver.solving.system import System, as_system, scatter
 TIME_LIMIT = 60.0
 # `prepare` chooses as if for this many right-hand sides.
 MANY_SOLVES = 100
-SELECTOR_VARIABLE = "PERFATLAS_SELECTOR"
 REASONS = {
     "converged": "",
     "time_limit": "the tolerance was not met in time",
@@ -55,8 +58,8 @@ def solve(
         rtol: The relative residual to reach.
         threads: The most threads for our own iterations to use.
         time_limit: Seconds for everything; None for no limit.
-        selector: A selector.npz from the workflow, whose ranking of GMRES's preconditioners then orders the
-            iterations. By default, the file that PERFATLAS_SELECTOR names, if any.
+        selector: A ranker.npz from the workflow, in place of the shipped one; or a selector.npz, whose ranking
+            of GMRES's preconditioners then orders the iterations. By default, what PERFATLAS_SELECTOR names.
         x0: Where iterations start, in the shape of `b`.
         method: The only candidate to use, such as "cholmod" or "cg+ic0"; or "cg", "bicgstab" or "gmres", with
             `preconditioner` or none.
@@ -138,7 +141,7 @@ class Prepared:
         if preconditioner is not None:
             options["preconditioner"] = preconditioner
         fixed = None if method is None else _named(method, system.matrix_free or preconditioner is not None)
-        self._search = Search(system, fixed, _preference(selector), solves, options)
+        self._search = Search(system, fixed, _hints(selector), solves, options)
         self._lock = threading.Lock()
 
     @property
@@ -235,19 +238,20 @@ def _named(method: str, matrix_free: bool) -> Candidate:
     raise InputError(f"Unknown method {method!r}. {suggestion(str(method), [*OURS, *MATRIX_FREE])}")
 
 
-def _preference(selector: str | os.PathLike[str] | None) -> Any:
-    """The user's selector, which is read at once so that a bad file never goes unnoticed."""
-    if not (selector or os.environ.get(SELECTOR_VARIABLE)):
-        return None
+def _hints(selector: str | os.PathLike[str] | None) -> Hints:
+    """The user's model is read at once, so that a bad file never goes unnoticed."""
+    if not (named := selector or os.environ.get(SELECTOR_VARIABLE)):
+        return Hints()
+    if ranker.load_ranker(selector) is not ranker.load_ranker(ranker.SHIPPED) or ranker.SHIPPED.samefile(
+        os.path.expanduser(named)
+    ):
+        return Hints(partial(ranker.expected_slowdowns, selector=selector))
     from perfatlas.solver.selection.selector import load_selector
-
-    load_selector(selector)
     from perfatlas.solver.solving.advice import advise
 
     def ranked(system: System) -> list[str]:
-        choices = advise(system.realified.A, selector=selector)
-        return list(
-            dict.fromkeys(f"gmres+{each.preconditioner}" for each in choices if each.slowdown < math.inf)
-        )
+        usable = (each for each in advise(system.realified.A, selector=selector) if each.slowdown < math.inf)
+        return list(dict.fromkeys(f"gmres+{each.preconditioner}" for each in usable))
 
-    return ranked
+    load_selector(selector)
+    return Hints(preferred=ranked)

@@ -12,7 +12,7 @@ import numpy as np
 
 from perfatlas.solver.solving import costs
 from perfatlas.solver.solving.candidates import MATRIX_FREE, Candidate, is_installed
-from perfatlas.solver.solving.choice import Agenda, Preference, Step, is_tiny
+from perfatlas.solver.solving.choice import Agenda, Hints, Step, is_tiny
 from perfatlas.solver.solving.isolation import Isolated
 from perfatlas.solver.solving.methods.factorised import Factorised
 from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, Indefinite, OutOfTime, Solver
@@ -60,14 +60,14 @@ class Search:
         self,
         system: System,
         fixed: Candidate | None,
-        preferred: Preference | None,
+        hints: Hints,
         solves: int,
         options: dict[str, Any],
     ) -> None:
-        self.system, self.fixed, self.preferred, self.solves, self.options = (
+        self.system, self.fixed, self.hints, self.solves, self.options = (
             system,
             fixed,
-            preferred,
+            hints,
             solves,
             options,
         )
@@ -89,9 +89,7 @@ class Search:
             if all(answer.settles(goal) for answer in answers):
                 return Findings(answers)
         found = Findings([Answer(np.zeros_like(b), 1.0) for b in sides])
-        agenda = Agenda(
-            self.system, max(self.solves, len(sides)), self.preferred, partial(self._analyse, goal)
-        )
+        agenda = Agenda(self.system, self.hints, max(self.solves, len(sides)), partial(self._analyse, goal))
         winner, first, spent, retries = self.kept, self.kept, 0.0, 0
         for step in chain([first] if first else [], self._steps(agenda)):
             converged = all(answer.residual <= goal.rtol for answer in found.answers)
