@@ -3,7 +3,7 @@
 Candidates stand in lines, of which only the heads compete: factorisations, iterations with a simple
 preconditioner, multigrid, and the last resorts. A factorisation's cost is first guessed, and found by a
 symbolic analysis only once it could win. An iteration's is first guessed, and then read from its own trend.
-The ranker, which has learnt from timings, picks the simple preconditioner and tempers the iterations' guesses.
+The ranker, which has learnt from timings, picks the simple preconditioner and tempers those guesses.
 """
 
 import math

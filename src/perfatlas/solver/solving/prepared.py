@@ -5,6 +5,7 @@ import os
 import threading
 import warnings
 from functools import partial
+from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -58,8 +59,8 @@ def solve(
         rtol: The relative residual to reach.
         threads: The most threads for our own iterations to use.
         time_limit: Seconds for everything; None for no limit.
-        selector: A ranker.npz from the workflow, in place of the shipped one; or a selector.npz, whose ranking
-            of GMRES's preconditioners then orders the iterations. By default, what PERFATLAS_SELECTOR names.
+        selector: A ranker.npz from the workflow, in place of the shipped one; or a selector.npz, whose
+            ranking of GMRES's preconditioners orders the iterations. By default, PERFATLAS_SELECTOR's.
         x0: Where iterations start, in the shape of `b`.
         method: The only candidate to use, such as "cholmod" or "cg+ic0"; or "cg", "bicgstab" or "gmres", with
             `preconditioner` or none.
@@ -243,7 +244,7 @@ def _hints(selector: str | os.PathLike[str] | None) -> Hints:
     if not (named := selector or os.environ.get(SELECTOR_VARIABLE)):
         return Hints()
     if ranker.load_ranker(selector) is not ranker.load_ranker(ranker.SHIPPED) or ranker.SHIPPED.samefile(
-        os.path.expanduser(named)
+        Path(named).expanduser()
     ):
         return Hints(partial(ranker.expected_slowdowns, selector=selector))
     from perfatlas.solver.selection.selector import load_selector
