@@ -269,6 +269,9 @@ class Agenda:
 
     def postpone(self, step: Step, seconds: float) -> None:
         """Keep an iteration that was left, for when the others turn out no better."""
+        if step.candidate.method == "cg":  # what waits behind it is for a matrix that is not definite
+            for line in self._lines:
+                line[:] = [each for each in line if each.candidate.name != "gmres100+ilu0"]
         self._lines.append([Step(step.candidate, self.solves * max(seconds, 2 * self.rival_seconds()))])
 
 
