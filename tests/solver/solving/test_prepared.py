@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from perfatlas.solver.selection.ranker import train_ranker
 from scipy import sparse
 
 from perfatlas.solver import prepare, solve
@@ -75,6 +76,13 @@ def test_a_selector_and_a_restart_steer_the_iterations():
     chosen = [solve(A, np.ones(22**3), selector=SHIPPED, restart=restart) for restart in (1, 30)]
     assert all(each.accurate and each.method.startswith("gmres+") for each in chosen)
     assert chosen[0].iterations > chosen[1].iterations
+
+
+def test_a_ranker_of_ones_own_is_followed(tmp_path):
+    features = {"log_rows": np.arange(9.0)}
+    ranker = train_ranker(features, np.tile([5.0, 1.0], (9, 1)), ["cholmod", "gmres+dilu"], seed=0)
+    ranker.save(tmp_path / "ranker.npz")
+    assert solve(laplacian(9), np.ones(81), selector=tmp_path / "ranker.npz").method == "gmres+dilu"
 
 
 def test_prepare_factorises_once_for_each_set_of_values(monkeypatch):

@@ -53,6 +53,8 @@ class Hints:
     """Gives each candidate's slowdown from the features."""
     preferred: Callable[[System], list[str]] | None = None
     """Gives the iterations with a simple preconditioner to use, in order, in place of ours."""
+    trusted: bool = False
+    """Whether the candidate that `learnt` likes best comes first, whatever the cost model expects."""
 
 
 def is_small(rows: int, entries: int) -> bool:
@@ -189,6 +191,8 @@ class Agenda:
 
     def __iter__(self) -> Iterator[Step]:
         system = self.system
+        if self.hints.trusted and (learnt := self._learnt()):
+            yield Step(CANDIDATES[min(learnt, key=learnt.__getitem__)], 0)
         if is_tiny(system):
             yield from (Step(each, 0) for each in _tiny_factorisations(system))
             yield Step(CANDIDATES["regularised_lu"], 0)
@@ -203,6 +207,11 @@ class Agenda:
             else:
                 yield line.pop(0)
 
+    def _learnt(self) -> dict[str, float]:
+        """The ranker's slowdowns of the candidates that apply."""
+        learnt = self.hints.learnt(self.system.features)
+        return {each.name: learnt[each.name] for each in _usable(self.system, *OURS) if each.name in learnt}
+
     def _iteration_lines(self) -> list[list[Step]]:
         system, hints = self.system, self.hints
         simple, multigrid = _simple_iterations(system, self.solves), _multigrid(system, self.solves)
@@ -210,16 +219,8 @@ class Agenda:
             return [_iterations(system, self.solves, *hints.preferred(system)), multigrid]
         if system.entries < LEARNT_ENTRIES or not (simple or multigrid):
             return [simple, multigrid]
-        learnt = hints.learnt(system.features)
-        known = {
-            each.name: learnt[each.name]
-            for each in _usable(system, *(name for name in OURS if name in learnt))
-        }
-        alike = [
-            name
-            for name in SIMPLE
-            if name in known and simple and CANDIDATES[name].method == simple[0].candidate.method
-        ]
+        known, method = self._learnt(), simple and simple[0].candidate.method
+        alike = [name for name in SIMPLE if name in known and CANDIDATES[name].method == method]
         if alike:
             simple[0].candidate = CANDIDATES[min(alike, key=known.__getitem__)]
         for step in (*simple[:1], *multigrid):

@@ -59,7 +59,7 @@ def solve(
         rtol: The relative residual to reach.
         threads: The most threads for our own iterations to use.
         time_limit: Seconds for everything; None for no limit.
-        selector: A ranker.npz from the workflow, in place of the shipped one; or a selector.npz, whose
+        selector: A ranker.npz from the workflow, whose first choice comes first; or a selector.npz, whose
             ranking of GMRES's preconditioners orders the iterations. By default, PERFATLAS_SELECTOR's.
         x0: Where iterations start, in the shape of `b`.
         method: The only candidate to use, such as "cholmod" or "cg+ic0"; or "cg", "bicgstab" or "gmres", with
@@ -246,7 +246,7 @@ def _hints(selector: str | os.PathLike[str] | None) -> Hints:
     if ranker.load_ranker(selector) is not ranker.load_ranker(ranker.SHIPPED) or ranker.SHIPPED.samefile(
         Path(named).expanduser()
     ):
-        return Hints(partial(ranker.expected_slowdowns, selector=selector))
+        return Hints(partial(ranker.expected_slowdowns, selector=selector), trusted=True)
     from perfatlas.solver.selection.selector import load_selector
     from perfatlas.solver.solving.advice import advise
 
