@@ -2,10 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from perfatlas.solver.selection.ranker import train_ranker
 from scipy import sparse
 
 from perfatlas.solver import prepare, solve
+from perfatlas.solver.selection.ranker import train_ranker
 from perfatlas.solver.selection.selector import SHIPPED
 from perfatlas.solver.solving.methods import direct
 from tests.solver.solving.systems import convected, laplacian, random_solution, relative_error, shuffled

@@ -96,6 +96,10 @@ def advise(
     return sorted(choices, key=lambda choice: choice.slowdown)
 
 
+def _rounded(number: float, digits: int) -> str:
+    return f"{float(f'{number:.{digits}g}'):,.0f}"
+
+
 def _described(system: System, candidate: Candidate, slowdown: float) -> Choice:
     if obstacle := candidate.obstacle(system):
         reason = obstacle
@@ -103,11 +107,11 @@ def _described(system: System, candidate: Candidate, slowdown: float) -> Choice:
         reason = "the matrix looks indefinite, like a wave equation's"
     elif candidate.direct:
         entries = costs.pivoted_fill(system, candidate.name, system.fill)[0]
-        reason = f"a factor has about {entries:,.0f} entries" + ", too many for memory" * (
+        reason = f"a factor has about {_rounded(entries, 2)} entries" + ", too many for memory" * (
             slowdown == math.inf
         )
     else:
-        reason = f"perhaps {float(f'{expected_iterations(system, candidate):.1g}'):,.0f} iterations"
+        reason = f"perhaps {_rounded(expected_iterations(system, candidate), 1)} iterations"
     options = candidate.petsc and candidate.petsc + ("" if candidate.direct else " -ksp_rtol 1e-08")
     spmv = "" if candidate.direct else candidate.spmv
     return Choice(candidate.preconditioner, spmv, slowdown, reason, options, candidate.name)
