@@ -65,7 +65,7 @@ FEATURING = Method(
     "featuring",
     (
         "solver/krylov/native/checks/*",
-        "solver/solving/system.py",
+        *(f"solver/solving/{name}.py" for name in ("choice", "costs", "system")),
         *(f"solver/selection/{name}.py" for name in ("feature_sets", "images")),
     ),
 )

@@ -9,7 +9,7 @@ from perfatlas.solver.selection.judging.choosers import Chooser, choosers
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
 from perfatlas.solver.selection.judging.scores import LONG, SHORT, make_choices, score
 from perfatlas.solver.selection.protocol import Training
-from perfatlas.solver.selection.ranker import SHIPPED, load_ranker
+from perfatlas.solver.selection.ranker import RULES, SHIPPED, load_ranker
 from perfatlas.solver.solving.candidates import OURS
 from perfatlas.solver.solving.system import FEATURES
 from perfatlas.solver.sweep.candidates.schedule import Measured
@@ -64,15 +64,25 @@ def test_scores_keep_origins_and_size_classes_apart():
     assert ("real", SHORT) not in found
 
 
-def test_the_ranker_pays_nothing_on_a_small_matrix_and_solves_it_directly():
-    sizes = {"rows": [10, 10**6, 20, 30], "nonzeros": 100, "feature_seconds": 1.0}
-    outcomes = join_outcomes(
-        TIMINGS, pd.DataFrame({"matrix": list(RUNS)} | sizes | dict.fromkeys(FEATURES, 0.0))
+def ranker_choices(rows, rule_picks):
+    """On twelve families that look alike. The fastest is lu, but cg+ic0 on every fourth."""
+    names = [letter * 2 for letter in "abcdefghijkl"]
+    timings = tidy_frame(
+        tidy_row(matrix, Measured(name, "converged", "", seconds, forward_error=0), synthetic=False)
+        for place, matrix in enumerate(names)
+        for name, seconds in zip(CANDIDATES, (2, 1, 0.1 if place % 4 == 3 else 4), strict=True)
     )
-    choices = make_choices(outcomes, choosers(outcomes, pd.DataFrame(), Training(1, 1, 0), None), 3, 0)
-    ours = choices[choices["chooser"] == "ranker"]
-    assert ours["cost_seconds"].tolist() == [0, 1, 0]
-    assert ours["candidate"].tolist()[::2] == ["cholmod", "cholmod"]
+    costs = {"feature_seconds": 0.25, "ranking_seconds": 0.25, "rule_seconds": 0.125, "ordering_seconds": 2.0}
+    known = {"matrix": names, "rows": rows, "nonzeros": 100, "rule_pick": rule_picks * 3}
+    outcomes = join_outcomes(timings, pd.DataFrame(known | costs | dict.fromkeys(FEATURES, 0.0)))
+    choices = make_choices(outcomes, choosers(outcomes, pd.DataFrame(), Training(1, 1, 0), None), 2, 0)
+    return choices.query("chooser == 'ranker'")[["candidate", "cost_seconds"]].head(4).to_numpy().tolist()
+
+
+def test_the_ranker_keeps_rules_that_do_well_overrules_poor_ones_and_leaves_small_matrices_to_them():
+    assert ranker_choices(10**6, ["lu", "lu", "lu", "cg+ic0"]) == [["lu", 0.625]] * 3 + [["cg+ic0", 2.625]]
+    assert ranker_choices(10**6, ["cholmod"] * 4) == [["lu", 0.625]] * 4
+    assert ranker_choices(100, ["cholmod"] * 4) == [["cholmod", 0.125]] * 4
 
 
 def test_the_shipped_choices_and_ranker_rest_on_the_shipped_timings():
@@ -81,5 +91,5 @@ def test_the_shipped_choices_and_ranker_rest_on_the_shipped_timings():
     picked = pd.MultiIndex.from_frame(corpus.choices[["matrix", "candidate"]])
     assert outcomes.slowdown.stack().loc[picked].tolist() == corpus.choices["slowdown"].tolist()
     assert (corpus.choices["chooser"] == "ranker").sum() == len(outcomes) == ranker.about["matrices"]
-    assert set(ranker.about["candidates"]) == set(OURS)
+    assert set(ranker.about["candidates"]) == {*OURS, RULES}
     assert ranker.about["features"] == list(FEATURES)

@@ -17,7 +17,12 @@ MEASURE = "slowdown_with_cost"
 OUR_CHOOSERS = ("ranker", "probing", "your_features")
 PROFILE_LIMIT = 20
 LINE_COLOURS = {"ranker": COLOURS[0], "cnn": COLOURS[1], "single_best": COLOURS[7], "direct": COLOURS[6]}
-LINE_COLOURS |= {"probing": COLOURS[4], "your_features": COLOURS[2], "your_estimator": COLOURS[3]}
+LINE_COLOURS |= {
+    "probing": COLOURS[4],
+    "rules": COLOURS[4],
+    "your_features": COLOURS[2],
+    "your_estimator": COLOURS[3],
+}
 FIXED_STYLES = ("--", ":", "-.")
 
 
@@ -133,7 +138,7 @@ def what_choosing_saves(scores: pd.DataFrame, size_class: str = ALL) -> str | No
     rivals = "; ".join(
         f"{label_of(name)} {rows.loc[name, MEASURE]:.1f}× ({rows.loc[name, 'fails']:.0%})"
         for name in CHOOSERS
-        if name in rows.index and name != ours
+        if name in rows.index and name not in (ours, "rules")
     )
     fixed = rows.loc[[name for name in ("direct", *best_fixed(scores)) if name in rows.index], MEASURE].min()
     gain = 1 - mine[MEASURE] / fixed

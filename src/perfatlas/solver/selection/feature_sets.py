@@ -1,7 +1,7 @@
 """What a ranker may know of a matrix: the features that `solve` computes, or those of a user's function."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -15,6 +15,7 @@ from perfatlas.solver.krylov.operands import checked_matrix
 from perfatlas.solver.selection.descriptions import timed
 from perfatlas.solver.selection.images import block_image
 from perfatlas.solver.selection.ranker import SHIPPED, expected_slowdowns
+from perfatlas.solver.solving.choice import first_choice
 from perfatlas.solver.solving.system import System
 from perfatlas.solver.sweep.imported import FEATURES_KIND, OUR_FEATURES
 
@@ -29,14 +30,33 @@ def ranking_seconds(features: Mapping[str, float]) -> float:
     return timed(lambda: expected_slowdowns(features, SHIPPED))[1]
 
 
+def _choosing(A: csr_array) -> dict[str, Any]:
+    """The features and the pick of the rules, with what each step of choosing costs.
+
+    The survey is left out, since every candidate's time holds it. So does a factorisation's the ordering.
+    """
+
+    def seconds_of(step: Callable[[System], Any]) -> float:
+        pending = iter(systems)
+        return timed(lambda: step(next(pending)))[1]
+
+    systems, tried = [System(A), System(A)], System(A)
+    features, pick = tried.features, first_choice(tried)
+    seconds_of(lambda system: system.survey)
+    costs = {
+        "feature_seconds": seconds_of(lambda system: system.features),
+        "ordering_seconds": seconds_of(lambda system: system.fill) if "fill" in vars(tried) else 0.0,
+        "rule_seconds": seconds_of(first_choice),
+        "ranking_seconds": ranking_seconds(features),
+    }
+    return features | costs | {"rule_pick": pick}
+
+
 def _ours(A: csr_array, image_size: int) -> dict[str, Any]:
     """With the paper's second image, so that its CNN can be judged on the same matrices."""
-    unused = [System(A), System(A)]  # a timing of any candidate already holds the checks that this makes
-    features, seconds = timed(lambda: unused.pop().features)
     image, image_seconds = timed(lambda: block_image(A, image_size))
     pictured = {"image_size": image_size, "image_2": image.tobytes(), "image_2_seconds": image_seconds}
-    costs = {"feature_seconds": seconds, "ranking_seconds": ranking_seconds(features)}
-    return {"rows": A.shape[0], "nonzeros": A.nnz, **features, **costs, **pictured}
+    return {"rows": A.shape[0], "nonzeros": A.nnz, **_choosing(A), **pictured}
 
 
 def _yours(A: csr_array, name: str) -> dict[str, float]:

@@ -2,6 +2,9 @@
 
 Each leaf names one training matrix, so the forest finds a matrix's nearest relatives, and a prediction is the
 mean of their timings. A candidate that was not timed on a relative is left out of that mean.
+
+The rules of `solve` also pick a candidate. How well their picks did on the relatives is learnt in the same
+way, so the ranker overrules them only for a candidate that did better there.
 """
 
 import math
@@ -20,6 +23,8 @@ from perfatlas.solver.selection.model_files import RANKER_KIND, load_model, save
 
 SHIPPED = PACKAGE / "solver" / "shipped" / "ranker.npz"
 MAX_SLOWDOWN = 100.0
+RULES = "the pick of the rules"
+"""Among a ranker's candidates, and then the last."""
 
 Array = NDArray[np.float64]
 
@@ -39,6 +44,14 @@ class Ranker:
         known = ~np.isnan(logs)
         # One failure is added to the relatives, so that a candidate which ran on few of them is not trusted.
         return np.exp((logs.sum(axis=1, where=known) + math.log(MAX_SLOWDOWN)) / (known.sum(axis=1) + 1))
+
+    def ranks(self, features: Array, rule_picks: Sequence[str | None]) -> Array:
+        """`slowdowns` without RULES, whose figure goes to each matrix's pick where that is the better one."""
+        slowdowns, names = self.slowdowns(features), self.about["candidates"]
+        if names[-1] != RULES:
+            return slowdowns
+        picked = np.array([[name == pick for name in names[:-1]] for pick in rule_picks], bool)
+        return np.where(picked, np.minimum(slowdowns[:, :-1], slowdowns[:, -1:]), slowdowns[:, :-1])
 
     def save(self, path: Path, **about: Any) -> None:
         save_model(path, RANKER_KIND, self.about | about, vars(self.forest) | {"logs": self.logs})
@@ -69,6 +82,7 @@ def _parse(stored: Any, about: dict[str, Any]) -> Ranker:
         forest.is_sound(len(about["features"]))
         and np.array(about["medians"], float).shape == (len(about["features"]),)
         and logs.shape == (about["matrices"], len(about["candidates"]))
+        and logs.size
         and logs.dtype == np.float32
         and np.isin(forest.number[forest.feature == LEAF], np.arange(len(logs))).all()
     ):
@@ -82,9 +96,11 @@ def load_ranker(path: str | os.PathLike[str] | None = None) -> Ranker:
 
 
 def expected_slowdowns(
-    features: Mapping[str, float], selector: str | os.PathLike[str] | None = None
+    features: Mapping[str, float],
+    selector: str | os.PathLike[str] | None = None,
+    rule_pick: str | None = None,
 ) -> dict[str, float]:
     """For each candidate that the ranker knows, its time over the best, a failure counting MAX_SLOWDOWN."""
     ranker = load_ranker(selector)
     row = np.array([[features.get(name, math.nan) for name in ranker.about["features"]]])
-    return dict(zip(ranker.about["candidates"], ranker.slowdowns(row)[0].tolist(), strict=True))
+    return dict(zip(ranker.about["candidates"], ranker.ranks(row, [rule_pick])[0].tolist(), strict=False))

@@ -17,7 +17,7 @@ from perfatlas.solver.selection.cases import Cases, shipped_cases
 from perfatlas.solver.selection.feature_sets import YOUR_COST, YOURS
 from perfatlas.solver.selection.judging.outcomes import Outcomes
 from perfatlas.solver.selection.protocol import Training
-from perfatlas.solver.selection.ranker import MAX_SLOWDOWN, Ranker, train_ranker
+from perfatlas.solver.selection.ranker import MAX_SLOWDOWN, RULES, Ranker, train_ranker
 from perfatlas.solver.selection.selector import IMPLEMENTATIONS
 from perfatlas.solver.solving.candidates import CANDIDATES, PAPER
 from perfatlas.solver.solving.choice import is_small
@@ -25,13 +25,14 @@ from perfatlas.solver.solving.system import FEATURES
 
 Array = NDArray[np.float64]
 Ranking = tuple[Array, Any]
-"""Matrices × candidates, in which less is better, and the seconds that this cost for each matrix."""
+"""Matrices × candidates, in which less is better, and the seconds that this cost, which broadcast to that."""
 
 CHOOSERS = {
     "ranker": "our ranker",
     "your_features": "our ranker with your features",
     "your_estimator": "your estimator",
     "probing": "our selector with probes",
+    "rules": "solve's rules alone",
     "single_best": "the single best candidate",
     "direct": "always a direct solve",
     "cnn": "the paper's CNN",
@@ -80,28 +81,49 @@ def _direct(train: Outcomes, test: pd.DataFrame) -> Ranking:
     return np.tile(order, (len(test), 1)), 0.0
 
 
+def _rule_picks(known: pd.DataFrame, candidates: Sequence[str]) -> NDArray[np.bool_]:
+    return known["rule_pick"].to_numpy(str)[:, np.newaxis] == np.array(candidates)
+
+
+def _has_rules(train: Outcomes) -> bool:
+    """Whether the rules of `solve` picked among these candidates, at least mostly."""
+    return "rule_pick" in train.known and train.known["rule_pick"].isin(train.candidates).mean() > 0.5
+
+
+def _seconds(known: pd.DataFrame, *columns: str) -> Array:
+    """Their sum, as a column; NaN where one is not known."""
+    return known.reindex(columns=list(columns)).to_numpy(float).sum(axis=1, keepdims=True)
+
+
+def _rules(train: Outcomes, test: pd.DataFrame) -> Ranking:
+    ranks = np.where(_rule_picks(test, train.candidates), 0, 1 + _typical(train.slowdown_where_applicable))
+    iterates = np.array([not _is_direct(name) for name in train.candidates])
+    return ranks, _seconds(test, "rule_seconds") + iterates * _seconds(test, "ordering_seconds")
+
+
 def train_on_outcomes(train: Outcomes, columns: Sequence[str], seed: int) -> Ranker:
-    features = {name: train.known[name] for name in columns}
-    return train_ranker(features, train.slowdown_where_applicable.to_numpy(), train.candidates, seed)
+    slowdown = train.slowdown_where_applicable
+    if _has_rules(train):
+        slowdown[RULES] = slowdown.where(_rule_picks(train.known, train.candidates)).min(axis=1)
+    return train_ranker(
+        {name: train.known[name] for name in columns}, slowdown.to_numpy(), list(slowdown), seed
+    )
 
 
 def _cost(known: pd.DataFrame, columns: Sequence[str]) -> Array:
-    costs = {YOUR_COST if name.startswith(YOURS) else "feature_seconds" for name in columns}
-    return known.reindex(columns=sorted(costs)).sum(axis=1, skipna=False).to_numpy(float)
-
-
-def _small(known: pd.DataFrame) -> NDArray[np.bool_]:
-    return np.array(list(map(is_small, known["rows"], known["nonzeros"])), bool)
+    return _seconds(known, *{YOUR_COST if name.startswith(YOURS) else "feature_seconds" for name in columns})
 
 
 def _ranker(columns: Sequence[str], seed: int, train: Outcomes, test: pd.DataFrame) -> Ranking:
-    """Like `solve`, it does not look at a small matrix if a direct solve is on offer: looking costs more."""
-    ranks = train_on_outcomes(train, columns, seed).slowdowns(test[list(columns)].to_numpy(float))
-    cost = _cost(test, columns) + np.asarray(test.get("ranking_seconds", 0))
-    if any(map(_is_direct, train.candidates)) and (alike := _small(train.known)).any():
-        small = _small(test)
-        ranks[small], cost = _direct(train[alike], test[small])[0], np.where(small, 0, cost)
-    return ranks, cost
+    """As in `solve`, a small matrix is left to the rules, because looking at it costs more than it saves."""
+    picks = test["rule_pick"].tolist() if "rule_pick" in test else [None] * len(test)
+    ranks = train_on_outcomes(train, columns, seed).ranks(test[list(columns)].to_numpy(float), picks)
+    cost = _cost(test, columns) + np.nan_to_num(_seconds(test, "ranking_seconds"))
+    if not _has_rules(train):
+        return ranks, cost
+    small = np.array([[is_small(*size)] for size in zip(test["rows"], test["nonzeros"], strict=True)])
+    by_rules, rule_cost = _rules(train, test)
+    return np.where(small, by_rules, ranks), rule_cost + np.where(small, 0, cost)
 
 
 def _fit_and_rank(model: Any, rows: Array, logs: Array, unseen: Array) -> Array:
@@ -138,14 +160,16 @@ def _among_the_24(picks: pd.DataFrame, train: Outcomes, test: pd.DataFrame) -> R
     """From the comparison on the paper's 24. Where that has no pick, none of them converges."""
     mine = picks.set_index("matrix").reindex(test.index)
     names = ("gmres+" + mine["preconditioner"] + "/" + mine["spmv"]).fillna(PAPER[0])
-    return _only(names.tolist(), train), mine["cost_seconds"].mask(mine["spmv"].isna(), 0).to_numpy(float)
+    return _only(names.tolist(), train), np.where(mine[["spmv"]].isna(), 0, _seconds(mine, "cost_seconds"))
 
 
 def _shipped_cnn(shipped: Cases, training: Training, train: Outcomes, test: pd.DataFrame) -> Ranking:
     """It learns from the shipped timings of the 24, and its preconditioner runs with our faster kernel."""
     lessons = shipped[shipped.solvable & ~np.isin(shipped.families, test["family"])]
     picks = training.predictions(lessons, test, image=2)[-1]
-    return _only([f"gmres+{IMPLEMENTATIONS[pick][0]}" for pick in picks], train), test["image_2_seconds"]
+    return _only([f"gmres+{IMPLEMENTATIONS[pick][0]}" for pick in picks], train), _seconds(
+        test, "image_2_seconds"
+    )
 
 
 def choosers(
@@ -156,6 +180,8 @@ def choosers(
     yield Chooser("single_best", _single_best, checks=False)
     if any(map(_is_direct, outcomes.candidates)):
         yield Chooser("direct", _direct)
+    if _has_rules(outcomes):
+        yield Chooser("rules", _rules)
     if len(picks):
         for name, selector in (("cnn", "cnn_image_2"), ("probing", "recommended")):
             yield Chooser(name, partial(_among_the_24, picks[picks["selector"] == selector]), checks=False)

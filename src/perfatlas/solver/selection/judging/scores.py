@@ -23,7 +23,7 @@ RATIOS = ("slowdown", "slowdown_with_cost", "least_slowdown_with_cost")
 
 def _held_out(outcomes: Outcomes, chooser: Chooser, folds: int, seed: int) -> Ranking:
     fold_of = family_folds(outcomes.known["family"].to_numpy(str), folds, seed)
-    ranks, cost = np.zeros(outcomes.status.shape), np.zeros(len(outcomes))
+    ranks, cost = np.zeros((2, *outcomes.status.shape))
     for fold in np.unique(fold_of):
         test = fold_of == fold
         ranks[test], cost[test] = chooser.rank(outcomes[~test], outcomes.known[test])
@@ -40,7 +40,7 @@ def _rankings(
             yield chooser.name, (np.where(ruled_out & np.isfinite(ranks), np.finfo(float).max, ranks), cost)
     for name in outcomes.candidates:
         only = np.where(outcomes.status.columns == name, 0, np.inf)
-        yield f"{ALWAYS}{name}", (np.tile(only, (len(outcomes), 1)), np.zeros(len(outcomes)))
+        yield f"{ALWAYS}{name}", (np.tile(only, (len(outcomes), 1)), np.zeros(outcomes.status.shape))
 
 
 def make_choices(outcomes: Outcomes, choosers: Iterable[Chooser], folds: int, seed: int) -> pd.DataFrame:
@@ -58,13 +58,13 @@ def make_choices(outcomes: Outcomes, choosers: Iterable[Chooser], folds: int, se
     for name, (ranks, cost) in _rankings(outcomes, choosers, folds, seed):
         ranks = np.where(status == NOT_TIMED, np.inf, ranks)
         picked = np.arange(len(ranks)), ranks.argmin(axis=1)
-        charge = np.nan_to_num(cost) / matrices["best_seconds"]
+        charge = np.nan_to_num(cost[picked]) / matrices["best_seconds"]
         frame = matrices.assign(
             chooser=name,
             candidate=outcomes.status.columns[picked[1]],
             status=status[picked],
             fails=status[picked] != CONVERGED,
-            cost_seconds=cost,
+            cost_seconds=cost[picked],
             slowdown=slowdown[picked],
             slowdown_with_cost=slowdown[picked] + charge,
             least_slowdown_with_cost=least[picked] + charge,
