@@ -27,7 +27,7 @@ from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
 SLICES = 10
 SHARE = 0.05
 RANDOM_DRAWS = 5
-SAMPLE_SEEDS = 3
+SAMPLE_SEEDS = 2
 UNSEEN = parse_levels(["48K:12", "640K:10"])
 SMALL = np.flatnonzero([cache.size_bytes <= MIB for cache in CACHES])
 LARGE = np.arange(len(SMALL), len(CACHES))

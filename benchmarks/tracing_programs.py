@@ -15,7 +15,7 @@ from perfatlas.locality.tracers.receiver import Receiver
 from perfatlas.locality.tracers.supervisor import Program
 from perfatlas.locality.tracers.table import ensure_tracer
 
-TEXT_BYTES = {"short": 1_500_000, "long": 8_000_000}
+TEXT_BYTES = {"short": 1_000_000, "long": 4_000_000}
 # XSBench ends with 1 on any input but its standard ones.
 STATUSES = (0, 1)
 QUERIES = """

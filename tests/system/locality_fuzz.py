@@ -74,7 +74,7 @@ def fuzz_profile():
             engine.feed(keys, sizes)
             engine.feed_packed(keys[:3])
             engine.feed_packed(keys & (2**48 - 1 | 1 << 63 | 7 << 48))
-            engine.attribute(keys[:40], owners, None, np.zeros(36, np.uint64), 12)
+            engine.attribute(keys[:40], owners, None, np.zeros(39, np.uint64), 12)
             engine.mark()
             assert (
                 len(set(np.frombuffer(engine.keys(), np.uint64)))

@@ -63,7 +63,7 @@ class Engine:
         """After `close`, write the histogram."""
 
 def simulate_level(tags: _Buffer, ways: int, lines: _Buffer, missed: _Buffer, /) -> None:
-    """Touch `lines` in a cache whose state is `tags`, a 64-bit word for each way, at first all 0."""
+    """Touch `lines` in a cache whose state is `tags`, a 64-bit word for each way and set, at first 0."""
 
 def touched_lines(words: _Buffer, sizes: _Buffer | None, packed: bool, lines: _Buffer, /) -> int:
     """How many 64-byte lines the accesses touch. Writes as many of them as fit."""

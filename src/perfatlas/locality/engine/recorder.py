@@ -12,6 +12,7 @@ from perfatlas.locality.engine.gauges.chunk import Chunk
 from perfatlas.locality.engine.gauges.distances import engine_limits
 from perfatlas.locality.engine.gauges.hierarchy import Hierarchy
 from perfatlas.locality.engine.gauges.lane import Lane
+from perfatlas.locality.engine.gauges.sharing import SharingCounter
 from perfatlas.locality.engine.gauges.thread import ThreadGauges, ThreadResults
 from perfatlas.locality.engine.gauges.windows import estimates
 from perfatlas.locality.engine.phases import pick_slices
@@ -58,19 +59,7 @@ class _Threads:
     name: str
     running: dict[int, ThreadGauges] = field(default_factory=dict)
     ended: dict[int, ThreadResults] = field(default_factory=dict)
-    lines: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))
-    """What the ended threads touched, sorted. A line that several touched stands twice."""
-    sharing: Sharing = field(default_factory=lambda: Sharing(0, 0))
-
-    def end(self, thread: int, measures_sharing: bool, is_last: bool) -> None:
-        is_alone = is_last and not self.ended
-        self.ended[thread] = results = self.running.pop(thread).finish(measures_sharing and not is_alone)
-        if results.lines is None:
-            self.sharing = Sharing(results.profile.histograms[CACHE_LINE_SIZE].distinct, 0)
-            return
-        lines, threads = np.unique(np.concatenate([self.lines, results.lines]), return_counts=True)
-        self.sharing = Sharing(len(lines), int(np.sum(threads > 1)))
-        self.lines, results.lines = lines[:0] if is_last else np.repeat(lines, np.minimum(threads, 2)), None
+    sharing: SharingCounter = field(default_factory=SharingCounter)
 
 
 class Recorder(Receiver):
@@ -79,6 +68,8 @@ class Recorder(Receiver):
     def __init__(self, request: Request) -> None:
         self._request, self._names = request, ProcessNames()
         self._processes: dict[Process, _Threads] = {}
+        self._instructions: dict[Process, int] = {}
+        """Also of the processes that ended before their first window."""
         self._hierarchy = Hierarchy(request.levels)
         self._hierarchy_lane = Lane(self._hierarchy.take)
 
@@ -99,20 +90,28 @@ class Recorder(Receiver):
                 self._hierarchy_lane.put(chunk)
 
     def thread_ended(self, process: Process, thread: int) -> None:
-        if thread and process in self._processes:  # the first thread's end may be the whole process's
-            self._end(self._processes[process], thread, is_last=False)
+        # The first thread waits for its process: if it stays alone, its lines need not be listed.
+        if thread and (threads := self._processes.get(process)) and thread in threads.running:
+            self._end(threads, thread, is_alone=False)
 
     def process_ended(self, process: Process) -> None:
+        self._instructions[process] = process.instructions
         if threads := self._processes.get(process):
             for thread in list(threads.running):
-                self._end(threads, thread, is_last=len(threads.running) == 1)
+                self._end(threads, thread, is_alone=len(threads.running) + len(threads.ended) == 1)
+            threads.sharing.close()
 
-    def _end(self, threads: _Threads, thread: int, is_last: bool) -> None:
-        if thread in threads.running:
-            with engine_limits():
-                threads.end(thread, self._request.addresses, is_last)
-                self._hierarchy_lane.wait()
-            self._hierarchy.thread_ended((threads.number, thread))
+    def _end(self, threads: _Threads, thread: int, is_alone: bool) -> None:
+        lists_lines = self._request.addresses and not is_alone
+        with engine_limits():
+            threads.ended[thread] = ended = threads.running.pop(thread).finish(lists_lines)
+            self._hierarchy_lane.wait()
+        self._hierarchy.thread_ended((threads.number, thread))
+        if ended.lines is None:
+            threads.sharing.counts = Sharing(ended.profile.histogram(CACHE_LINE_SIZE).distinct, 0)
+        else:
+            threads.sharing.add(ended.lines)
+            ended.lines = None
 
     def finish(self) -> Profile:
         for process in self._processes:
@@ -132,7 +131,7 @@ class Recorder(Receiver):
         )
 
     def _sharing(self) -> dict[str, Any]:
-        each = [threads.sharing for threads in self._processes.values()]
+        each = [threads.sharing.counts for threads in self._processes.values()]
         total = Sharing(sum(one.lines for one in each), sum(one.shared_lines for one in each))
         return {"sharing": total} if self._request.addresses else {}
 
@@ -151,7 +150,7 @@ class Recorder(Receiver):
         if not self._request.sample:
             return {}
         traced = whole.instructions or 0
-        run = max(sum(process.instructions for process in self._processes), traced, 1)
+        run = max(sum(self._instructions.values()), traced, 1)
         windows = [
             [ended.windows for ended in threads.ended.values()] for threads in self._processes.values()
         ]

@@ -1,4 +1,4 @@
-"""SimPoint's two files, which gem5, Sniper and PinPoints read."""
+"""SimPoint's two files, from which simulators take the slices to run."""
 
 from collections.abc import Sequence
 from pathlib import Path

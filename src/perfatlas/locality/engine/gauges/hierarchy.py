@@ -15,7 +15,7 @@ PROCESS_SHIFT = 42
 
 
 def empty_tags(cache: Cache) -> NDArray[np.uint64]:
-    return np.zeros(cache.sets * cache.ways, np.uint64)
+    return np.zeros(cache.sets * (cache.ways + 1), np.uint64)
 
 
 class Hierarchy:

@@ -34,6 +34,9 @@ static inline bool cpu_has_avx2(void) { return false; }
 typedef uint64_t loose_u64 __attribute__((aligned(1), may_alias));
 typedef uint32_t loose_u32 __attribute__((aligned(1), may_alias));
 
+/* Of numbers below 2^63. UINT64_MAX gives 63. */
+static inline size_t bit_length(uint64_t number) { return (size_t)(63 - __builtin_clzll(2 * number + 1)); }
+
 static inline size_t min_size(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t max_size(size_t a, size_t b) { return a > b ? a : b; }
 

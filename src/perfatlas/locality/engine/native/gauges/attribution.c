@@ -13,10 +13,13 @@ static void find_misses(Level level, const Touched *touched, const uint64_t *dis
     uint8_t missed[BLOCK];
     size_t count = 0;
     level_simulate(level, touched->moves, touched->move_count, missed);
-    for (size_t m = 0; m < touched->move_count; m++) {
-        outcomes->misses[count] = touched->places[m];
-        outcomes->conflicts[count] = distances[m] < level.sets * level.ways;
+    UNROLLED for (size_t m = 0; m < touched->move_count; m++) {
+        outcomes->misses[count] = (uint16_t)m;
         count += missed[m];
+    }
+    for (size_t miss = 0; miss < count; miss++) {
+        outcomes->conflicts[miss] = distances[outcomes->misses[miss]] < level.sets * level.ways;
+        outcomes->misses[miss] = touched->places[outcomes->misses[miss]];
     }
     outcomes->miss_count = count;
 }
@@ -31,15 +34,12 @@ static Status measure(Lines *lines, Level level, const Touched *touched, Outcome
         (lines->caches.count && !caches_block(&lines->caches, touched->moves, touched->move_count)))
         return STATUS_NO_MEMORY;
     uint32_t *counts = reuse->tally.low.data;
+    size_t move_count = touched->move_count;
     memset(outcomes->columns, 0, outcomes->count = touched->count);
-    for (size_t m = 0; m < touched->move_count; m++) {
+    UNROLLED for (size_t m = 0; m < move_count; m++) {
         uint64_t distance = distances[m];
-        uint8_t column = COLUMN_FIRST;
-        if (LIKELY(distance != UINT64_MAX)) {
-            counts[distance]++;
-            column = (uint8_t)(63 - __builtin_clzll(2 * distance + 1));
-        }
-        outcomes->columns[touched->places[m]] = column;
+        if (LIKELY(distance != UINT64_MAX)) counts[distance]++;
+        outcomes->columns[touched->places[m]] = (uint8_t)min_size(bit_length(distance), COLUMN_FIRST);
     }
     outcomes->miss_count = 0;
     if (level.tags) find_misses(level, touched, distances, outcomes);
@@ -57,14 +57,15 @@ static Cursor gather(Accesses accesses, size_t count, unsigned bits, Cursor at, 
     size_t filled = 0, moves = 0;
     uint64_t previous = UINT64_MAX; /* no line of a packed record has this number */
     while (at.record < count && filled < BLOCK) {
-        uint64_t line = (address_at(accesses, at.record) >> bits) + at.lines_taken;
+        uint64_t address = address_at(accesses, at.record), line = (address >> bits) + at.lines_taken;
         touched->sources[filled] = (uint32_t)at.record;
         touched->moves[moves] = line;
         touched->places[moves] = (uint16_t)filled++;
         moves += line != previous;
         previous = line;
-        if (LIKELY(line == last_line_at(accesses, at.record, bits))) at = (Cursor){at.record + 1, 0};
-        else at.lines_taken++;
+        bool goes_on = bits && address + size_at(accesses, at.record) > (line + 1) << bits;
+        if (UNLIKELY(goes_on)) at.lines_taken++;
+        else at = (Cursor){at.record + 1, 0};
     }
     touched->count = filled;
     touched->move_count = moves;

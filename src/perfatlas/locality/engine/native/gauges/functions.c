@@ -7,7 +7,7 @@
 enum { CACHE_LINE_BITS = 6, LOOK_BACK = 16, STRIDE_CLASSES = 18, STRIDE_STEP = 251 };
 
 bool level_from(Level *level, const Py_buffer *tags, Py_ssize_t ways) {
-    size_t sets = ways > 0 ? words_in(tags) / (size_t)ways : 0;
+    size_t sets = ways > 0 ? words_in(tags) / ((size_t)ways + 1) : 0;
     *level = (Level){tags->buf, sets, (size_t)ways};
     return sets || refuse("a cache needs a set and a way");
 }
@@ -64,7 +64,7 @@ static size_t stride_class(Accesses accesses, size_t i) {
         uint64_t other = address_at(accesses, i - back);
         nearest = min_size(nearest, address > other ? address - other : other - address);
     }
-    return min_size((size_t)(63 - __builtin_clzll(2 * nearest + 1)), STRIDE_CLASSES - 1);
+    return min_size(bit_length(nearest), STRIDE_CLASSES - 1);
 }
 
 /* Strides are sampled at a prime step, which falls in with no loop's period but its own multiples. */

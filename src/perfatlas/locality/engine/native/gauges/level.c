@@ -12,11 +12,35 @@ KERNEL bool touch(loose_u64 *set, size_t ways, uint64_t tag) {
     return true;
 }
 
-void level_simulate(Level level, const loose_u64 *lines, size_t count, uint8_t *missed) {
-    bool is_power_of_two = !(level.sets & (level.sets - 1));
-    for (size_t i = 0; i < count; i++) {
+/* Most lines are the first of their set already. Finding those takes no branch, and leaves few to search. */
+KERNEL void simulate_block(Level level, const loose_u64 *lines, size_t count, uint8_t *missed, bool masks) {
+    loose_u64 *firsts = level.tags + level.sets * level.ways;
+    uint64_t before[BLOCK];
+    uint32_t sets[BLOCK];
+    uint16_t others[BLOCK];
+    size_t other_count = 0;
+    UNROLLED for (size_t i = 0; i < count; i++) {
         uint64_t line = lines[i];
-        size_t set = is_power_of_two ? line & (level.sets - 1) : line % level.sets;
-        missed[i] = touch(level.tags + set * level.ways, level.ways, line + 1);
+        size_t set = masks ? line & (level.sets - 1) : line % level.sets;
+        sets[i] = (uint32_t)set;
+        before[i] = firsts[set];
+        firsts[set] = line + 1;
+    }
+    UNROLLED for (size_t i = 0; i < count; i++) {
+        others[other_count] = (uint16_t)i;
+        other_count += before[i] != lines[i] + 1;
+    }
+    memset(missed, false, count);
+    for (size_t other = 0; other < other_count; other++) {
+        size_t i = others[other];
+        missed[i] = touch(level.tags + sets[i] * level.ways, level.ways, lines[i] + 1);
+    }
+}
+
+void level_simulate(Level level, const loose_u64 *lines, size_t count, uint8_t *missed) {
+    for (size_t start = 0; start < count; start += BLOCK) {
+        size_t length = min_size(count - start, BLOCK);
+        if (level.sets & (level.sets - 1)) simulate_block(level, lines + start, length, missed + start, false);
+        else simulate_block(level, lines + start, length, missed + start, true);
     }
 }

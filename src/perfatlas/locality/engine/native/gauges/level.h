@@ -5,7 +5,9 @@
 #include "../common.h"
 
 typedef struct {
-    loose_u64 *tags; /* [sets][ways], most recently used first. A tag is its line + 1, so 0 is an empty way */
+    /* [sets][ways], most recently used first, and then a copy of each set's first. A tag is its line + 1, so
+     * 0 is an empty way. */
+    loose_u64 *tags;
     size_t sets, ways;
 } Level;
 
