@@ -3,7 +3,8 @@
     python benchmarks/tracing_parts.py [--also COMMAND]... [--only NAME]...
 
 Each slice is simulated alone, in caches that are empty at the start of its warm-up. Beside ours stand ten
-evenly spaced slices and several draws of ten random ones, with the same length and warm-up. Errors are
+evenly spaced slices and several draws of ten random ones, with the same length and warm-up. Last come
+ours from the files that `--slices` writes, whose warm-ups are the lines last used. Errors are
 relative to the whole run's miss ratio. The unseen caches have shapes that play no part in picking slices.
 """
 
@@ -15,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tracing_programs import add_arguments, commands, traced
 
+from perfatlas.locality.engine.export.slices import SliceWriter
 from perfatlas.locality.engine.gauges.chunk import Chunk
 from perfatlas.locality.engine.gauges.distances import new_engine
 from perfatlas.locality.engine.gauges.hierarchy import Hierarchy
@@ -22,6 +24,7 @@ from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.recorder import Recorder, chunk_of
 from perfatlas.locality.engine.request import CACHES, MIB, Request, parse_levels
 from perfatlas.locality.engine.results import Slice
+from perfatlas.locality.formats import read_records
 from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
 
 SLICES = 10
@@ -74,6 +77,23 @@ class SliceSimulator(Receiver):
         return counts[1:] / counts[0]
 
 
+def written_miss_ratios(command: list[str], request: Request, whole: Profile) -> Floats:
+    counts = np.zeros(1 + len(CACHES) + len(UNSEEN))
+    with tempfile.TemporaryDirectory() as folder:
+        traced(command, SliceWriter(whole, Path(folder)), request.options())
+        for number, part in enumerate(whole.phases):
+            caches = Alone()
+            for name in [f"slice-{number}.warmup.din"] * (part.warmup_instructions > 0) + [
+                f"slice-{number}.din"
+            ]:
+                caches.warm = caches.counts()
+                with Path(folder, name).open("rb") as file:
+                    for addresses, *_ in read_records(file, name):
+                        caches.take(Chunk(addresses, packed=False))
+            counts += part.weight * (caches.counts() - caches.warm)
+    return counts[1:] / counts[0]
+
+
 def slice_errors(command: list[str], request: Request, whole: Profile) -> dict[str, Floats]:
     """By way of choosing, the worst error in each of GROUPS."""
     assert whole.timeline
@@ -92,6 +112,7 @@ def slice_errors(command: list[str], request: Request, whole: Profile) -> dict[s
     traced(command, simulator, request.options())
     exact = np.array([*whole.cache_misses, *(level.misses for level in whole.levels)]) / whole.accesses
     errors = {way: np.abs([simulator.miss_ratios(draw) / exact - 1 for draw in ways[way]]) for way in ways}
+    errors["written"] = np.abs([written_miss_ratios(command, request, whole) / exact - 1])
     return {
         way: np.median([found[:, group].max(axis=1) for group in GROUPS.values()], axis=1)
         for way, found in errors.items()

@@ -77,7 +77,7 @@ def fuzz_profile():
             engine.attribute(keys[:40], owners, None, np.zeros(39, np.uint64), 12)
             engine.mark()
             assert (
-                len(set(np.frombuffer(engine.keys(), np.uint64)))
+                len(set(np.frombuffer(engine.keys(), np.uint64)[::2]))
                 == np.frombuffer(engine.mark(), np.uint32)[0]
             )
     results = []

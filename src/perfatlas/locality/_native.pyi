@@ -42,7 +42,7 @@ class Engine:
         ways: int = 0,
         /,
     ) -> None:
-        """`feed_packed`, crediting each access to a 32-bit site and datum. `tags` is as in `simulate_level`."""
+        """`feed_packed`, with a 32-bit site and datum for each access. `simulate_level` explains `tags`."""
     def ledgers(self) -> tuple[bytes, bytes]:
         """The rows of the sites and of the data, as `gauges/ledger.h` describes them."""
     def counts(self) -> tuple[int, tuple[int, ...]]:
@@ -52,7 +52,7 @@ class Engine:
     def empty_caches(self) -> None:
         """The counts of misses stay."""
     def keys(self) -> bytes:
-        """The distinct lines so far, as 64-bit words."""
+        """Two 64-bit words for each distinct line so far: the line, and the time of its last use."""
     def mark(self) -> bytes:
         """Remember this moment. Gives the distinct lines since each mark, this one too, as 32-bit words."""
     def thin_marks(self) -> None:

@@ -78,11 +78,25 @@ def test_written_slices_give_the_runs_miss_ratios(phased, whole, tmp_path):
         )
         for sign, file in [(1, both)] + [(-1, warmup)] * warmup.exists():
             profile = profile_file(file)
-            counts += sign * part.weight * np.array([profile.accesses, *profile.cache_misses[:9]])
-    assert counts[1:] / counts[0] == pytest.approx(whole.cache_miss_ratios()[:9], rel=0.05)
+            counts += sign * part.weight * np.array([profile.accesses, *profile.cache_misses])
+    assert counts[1:10] / counts[0] == pytest.approx(whole.cache_miss_ratios()[:9], rel=0.05)
     writer.batch(only, batch(phased))
     with pytest.raises(ValueError, match="must repeat itself"):
         writer.check_same_run()
+
+
+def test_a_written_warmup_leaves_the_caches_as_the_run_did(tmp_path):
+    """The 1,000 lines are more than the accesses of a warm-up touch, but fewer than it has accesses."""
+    records = packed(np.random.default_rng(2).integers(0, 1000, 600_000) * 64)
+    profile = record(Request(addresses=False, phases=3), in_pieces(records))
+    writer, only, last = SliceWriter(profile, tmp_path), process(), len(profile.phases) - 1
+    for each in in_pieces(records):
+        writer.batch(only, each)
+    warmup, both = tmp_path / f"slice-{last}.warmup.din", tmp_path / "both.din"
+    both.write_bytes(warmup.read_bytes() + (tmp_path / f"slice-{last}.din").read_bytes())
+    misses = np.subtract(profile_file(both).cache_misses, profile_file(warmup).cache_misses)
+    place = profile.phases[last].start_instruction // profile.timeline.interval_instructions
+    assert misses.tolist() == profile.timeline.cache_misses[place].tolist() and misses[0] > misses[-1] == 0
 
 
 def test_simpoint_files(whole, tmp_path):

@@ -43,14 +43,15 @@ def pick_slices(intervals: Intervals, count: int, seed: int) -> tuple[tuple[Slic
     shares = np.bincount(labels, np.maximum(intervals.instructions, 1))
     starts = [[found[0] for found in members]]
     starts += [[generator.choice(found) for found in members] for _ in range(RANDOM_STARTS)]
-    of_counts, of_ratios = _predictions(intervals)
-    for predictions in (np.hstack([of_counts, of_ratios]), of_counts):
+    aims = _predictions(intervals)
+    for kept in range(len(aims), 0, -1):  # an aim that cannot be met must not spoil those before it
+        predictions = np.hstack(aims[:kept])
         fits = [
             _improved(np.array(start), members, predictions, shares / shares.sum())
             for start in starts[: 1 if len(members) > MANY_CLUSTERS else None]
         ]
         _, chosen, weights = min(fits, key=lambda fit: fit[0])
-        if np.abs(weights @ of_counts[chosen]).max() <= GOOD_ERROR:
+        if np.abs(weights @ np.hstack(aims[: max(kept - 1, 1)])[chosen]).max() <= GOOD_ERROR:
             break
     order, length = np.argsort(chosen), intervals.length
     slices = tuple(
@@ -104,20 +105,20 @@ def misses_alone(intervals: Intervals) -> Floats:
     return intervals.misses + np.maximum(new - intervals.misses, 0) * np.minimum(room / np.maximum(new, 1), 1)
 
 
-def _predictions(intervals: Intervals) -> tuple[Floats, Floats]:
-    """For each interval, its relative errors if it stood for the whole run.
+def _predictions(intervals: Intervals) -> list[Floats]:
+    """For each interval, its relative errors if it stood for the whole run, by aim.
 
-    The first are for those who weight the slices' counts, which is right. The second are for those who weight
-    the slices' miss ratios, which is common: they are served too, where that does the first no harm.
+    The aims are, in order: the run's counts, in warm caches; those counts after a plain warm-up; and the
+    weighted mean of the slices' miss ratios, which is commonly taken in place of the ratio of their counts.
     """
     misses, accesses = intervals.misses.astype(float), intervals.accesses.astype(float)
     instructions, alone = intervals.instructions.astype(float), misses_alone(intervals)[:, IS_WARMABLE]
-    of_counts = [
-        2 * (_relative(accesses[:, None], instructions, accesses[:, None]) - 1),
-        (_relative(misses, instructions, misses) - 1) * EMPHASIS,
+    rates = 2 * (_relative(accesses[:, None], instructions, accesses[:, None]) - 1)
+    return [
+        np.hstack([rates, (_relative(misses, instructions, misses) - 1) * EMPHASIS]),
         _relative(alone, instructions, misses[:, IS_WARMABLE]) - 1,
+        _relative(alone, accesses, misses[:, IS_WARMABLE]) - 1,
     ]
-    return np.hstack(of_counts), _relative(alone, accesses, misses[:, IS_WARMABLE]) - 1
 
 
 def _weighted(choices: Indices, predictions: Floats, shares: Floats) -> tuple[Floats, Floats]:

@@ -1,55 +1,69 @@
 """Slices as Dinero traces. Traces are not stored, so these come from a second run of the program."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from perfatlas.core.errors import InputError
+from perfatlas.locality.engine.gauges.distances import lines_by_last_use, new_engine
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.recorder import ProcessNames, chunk_of
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE
+from perfatlas.locality.engine.results import Slice
 from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
 
 ADDRESS_BITS = 48
 WRITE_BIT = 63
 # By what share the second run may be longer or shorter than the first.
 MAX_DRIFT = 0.01
+RECORDS_AT_ONCE = 1 << 16
 DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
-def slice_files(profile: Profile) -> Iterator[tuple[str, range]]:
-    """The name of each file, with the instructions that it covers."""
-    for number, part in enumerate(profile.phases):
-        start = part.start_instruction
-        if part.warmup_instructions:
-            yield f"slice-{number}.warmup.din", range(start - part.warmup_instructions, start)
-        yield f"slice-{number}.din", range(start, start + part.instructions)
-
-
 class SliceWriter(Receiver):
-    """Writes the slices of `profile` into `folder`, where none of their files may exist yet."""
+    """Writes the slices of `profile` into `folder`, where none of their files may exist yet.
+
+    A warm-up is written as the lines last used before its slice, each once. With no more records than the
+    warm-up has accesses, that fills far larger caches than the warm-up's own accesses would.
+    """
 
     def __init__(self, profile: Profile, folder: Path) -> None:
         assert profile.timeline
+        self._timeline, self._slices, self._folder = profile.timeline, profile.phases, folder
         self._whose, self._names = (profile.timeline.process, profile.timeline.thread), ProcessNames()
-        self._files = {folder / name: covered for name, covered in slice_files(profile)}
         threads = {(part.process, part.thread): part for part in profile.parts}
         self._instructions, self._expected = 0, threads[self._whose].instructions or 0
-        for path in self._files:
-            path.touch()
+        self._engine = new_engine(CACHE_LINE_SIZE)
 
     def batch(self, process: Process, batch: Batch) -> None:
         if (self._names[process], batch.thread) != self._whose:
             return
-        start, self._instructions = self._instructions, self._instructions + batch.instructions
-        for path, covered in self._files.items():
-            if covered.start < self._instructions and start < covered.stop:
-                chunk = chunk_of(batch)
-                part = slice(chunk.place_of(covered.start - start), chunk.place_of(covered.stop - start))
-                with path.open("ab") as file:
-                    file.write(dinero_text(chunk.words[part]))
+        done, self._instructions = self._instructions, self._instructions + batch.instructions
+        chunk, fed = chunk_of(batch), 0
+        for number, part in enumerate(self._slices):
+            start = part.start_instruction - done
+            if start < batch.instructions and start + part.instructions > 0:
+                first, last = chunk.place_of(start), chunk.place_of(start + part.instructions)
+                if start >= 0 and part.warmup_instructions:
+                    chunk.part(fed, first).feed(self._engine)
+                    fed = first
+                    self._append(f"slice-{number}.warmup.din", self._warmup(part))
+                self._append(f"slice-{number}.din", chunk.words[first:last])
+        if done <= self._slices[-1].start_instruction:
+            chunk.part(fed, len(chunk.words)).feed(self._engine)
+
+    def _warmup(self, part: Slice) -> NDArray[np.uint64]:
+        length, start = self._timeline.interval_instructions, part.start_instruction
+        accesses = self._timeline.accesses[
+            (start - part.warmup_instructions) // length : start // length
+        ].sum()
+        return lines_by_last_use(self._engine)[-max(accesses, 1) :] * np.uint64(CACHE_LINE_SIZE)
+
+    def _append(self, name: str, records: NDArray[np.uint64]) -> None:
+        with (self._folder / name).open("ab") as file:
+            for start in range(0, max(len(records), 1), RECORDS_AT_ONCE):
+                file.write(dinero_text(records[start : start + RECORDS_AT_ONCE]))
 
     def finish(self) -> Profile:
         return Profile({})

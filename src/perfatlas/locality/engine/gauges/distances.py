@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import NDArray
 
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.locality import _native
@@ -31,6 +32,12 @@ def drain(engine: _native.Engine) -> tuple[Histogram, tuple[int, ...]]:
     distances, counts = np.empty(used, np.int64), np.empty(used, np.int64)
     engine.drain(distances, counts)
     return Histogram(cold, distances, counts), cache_misses
+
+
+def lines_by_last_use(engine: _native.Engine) -> NDArray[np.uint64]:
+    """The distinct lines so far, the latest last. Touching them in this order rebuilds any LRU cache."""
+    lines, times = np.frombuffer(engine.keys(), np.uint64).reshape(-1, 2).T
+    return lines[np.argsort(times)]
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from perfatlas.locality import _native
 from perfatlas.locality.engine.gauges.attribution import Attribution, Ledger
 from perfatlas.locality.engine.gauges.chunk import Chunk
-from perfatlas.locality.engine.gauges.distances import drain, new_engine
+from perfatlas.locality.engine.gauges.distances import drain, lines_by_last_use, new_engine
 from perfatlas.locality.engine.gauges.intervals import IntervalCounter, Intervals
 from perfatlas.locality.engine.gauges.lane import BACKLOG, Lane
 from perfatlas.locality.engine.gauges.windows import WindowCounter, Windows
@@ -71,7 +71,7 @@ class ThreadGauges:
     def finish(self, list_lines: bool = False) -> ThreadResults:
         for lane in self._lanes:
             lane.close()
-        lines = np.frombuffer(self._engines[CACHE_LINE_SIZE].keys(), np.uint64) if list_lines else None
+        lines = lines_by_last_use(self._engines[CACHE_LINE_SIZE]) if list_lines else None
         ledgers = self._attribution.ledgers() if self._attribution else []
         windows = self._windows.finish() if self._windows else {}
         intervals = self._intervals.finish() if self._intervals else None

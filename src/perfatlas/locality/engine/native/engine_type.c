@@ -194,8 +194,8 @@ static PyObject *engine_empty_caches(Engine *engine, PyObject *Py_UNUSED(unused)
 static PyObject *engine_keys(Engine *engine, PyObject *Py_UNUSED(unused)) {
     if (!catch_up(engine)) return NULL;
     const Reuse *reuse = &engine->lines.reuse;
-    PyObject *keys = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(reuse->distinct * sizeof(uint64_t)));
-    if (keys) keytable_list(&reuse->last_access, (loose_u64 *)PyBytes_AsString(keys));
+    PyObject *keys = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(reuse->distinct * sizeof(uint64_t[2])));
+    if (keys) keytable_list(&reuse->last_access, (void *)PyBytes_AsString(keys));
     return keys;
 }
 

@@ -246,16 +246,22 @@ void keytable_visit(KeyTable *table, ValueVisitor *visit, const void *context) {
           sizeof(Stray) / sizeof(uint32_t), context);
 }
 
-void keytable_list(const KeyTable *table, loose_u64 *keys) {
+static void write_pair(loose_u64 pair[2], uint64_t key, uint32_t value) {
+    pair[0] = key;
+    pair[1] = value;
+}
+
+void keytable_list(const KeyTable *table, loose_u64 (*pairs)[2]) {
     const Span *spans = table->spans.data;
     const Stray *strays = table->strays.data;
     for (const Span *span = spans; span < spans + ((size_t)1 << table->span_bits); span++) {
         for (size_t offset = 0; span->tag && offset <= SPAN_MASK; offset++) {
             uint64_t key = span->tag - SPAN_MASK + offset;
             size_t page = span->page[key % LANES];
-            if (page && *page_value(table->pages.data, page, key)) *keys++ = key;
+            uint32_t value = page ? *page_value(table->pages.data, page, key) : 0;
+            if (value) write_pair(*pairs++, key, value);
         }
     }
     for (size_t i = 0; i < (size_t)1 << table->stray_bits; i++)
-        if (strays[i].key) *keys++ = strays[i].key;
+        if (strays[i].key) write_pair(*pairs++, strays[i].key, strays[i].value);
 }

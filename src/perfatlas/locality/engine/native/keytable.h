@@ -36,7 +36,7 @@ bool keytable_locate(KeyTable *table, const loose_u64 *keys, size_t count, size_
 typedef void ValueVisitor(uint32_t *first, size_t count, size_t stride, const void *context);
 void keytable_visit(KeyTable *table, ValueVisitor *visit, const void *context);
 
-/* Writes every key, in no order. */
-void keytable_list(const KeyTable *table, loose_u64 *keys);
+/* Writes every key and then its value, with the keys in no order. */
+void keytable_list(const KeyTable *table, loose_u64 (*pairs)[2]);
 
 #endif
