@@ -147,7 +147,7 @@ def test_each_way_of_measuring_has_its_table_and_its_place():
         800,
     )
     assert shown(section, "levels")[0]["Misses per 1,000 instructions"] == pytest.approx(55.556)
-    assert shown(section, "cache-bounds")[0]["1 MiB"] == "15–25"
+    assert shown(section, "cache-bounds")[0] == {"Cache": "4 KiB", "sampled": "15–25"}
     assert [row["Sampled (%)"] for row in shown(section, "runs")] == [None, None, 5, None]
     assert [row["Weight (%)"] for row in shown(section, "phases")] == [75, 25, 100]
     assert len(shown(section, "suite-slices")) == 2
