@@ -1,7 +1,7 @@
 """The jobs that measure the locality study's suite."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from perfatlas.core.digests import checksum, digest
@@ -10,7 +10,7 @@ from perfatlas.core.files import slug
 from perfatlas.core.plans import Job, Plan
 from perfatlas.core.versions import versioned
 from perfatlas.locality.config import MAX_RUNS, LocalityConfig, Recording
-from perfatlas.locality.engine.request import line_sizes_for
+from perfatlas.locality.engine.request import Cache, Request, line_sizes_for, parse_levels
 from perfatlas.locality.jobs import trace_job, tracer_job
 from perfatlas.locality.suite import entries
 from perfatlas.locality.suite.feature_sets import FEATURE_SETS, parse_features
@@ -43,6 +43,12 @@ def plan(config: LocalityConfig) -> Plan:
             config.own_table, config.own_columns
         )  # so that a bad table stops the run at its start
 
+    request = Request(
+        levels=parse_levels(config.hierarchy),
+        by=tuple(config.by),
+        phases=config.phases,
+        sample=config.sample or 0,
+    )
     builds = _build_jobs(workloads)
     jobs = [tracer_job(config.tracer, config.pin_root)] if workloads else []
     jobs += {job.output: job for job in builds.values()}.values()
@@ -54,16 +60,17 @@ def plan(config: LocalityConfig) -> Plan:
             line_size=config.line_size,
             max_seconds=workload.max_seconds or config.max_seconds,
             max_accesses=config.max_accesses,
+            request=request,
             needs=(builds[workload.name].output,) if workload.sources else (),
         )
         for workload in workloads
     ]
     if any(FEATURE_SETS[name].needs_new_counts for name in parse_features(config.features)):
         jobs = [replace(job, earlier=tuple(old for old in job.earlier if not old.outdated)) for job in jobs]
-    jobs += [trace_file_job(trace, config.line_size) for trace in traces]
+    jobs += [trace_file_job(trace, config.line_size, request.levels) for trace in traces]
     inputs = [entry for entry in config.workloads if isinstance(entry, Path)]
     inputs += [file for workload in workloads for file in workload_files(workload)]
-    inputs += [trace.path for trace in traces]
+    inputs += [file for trace in traces for file in entries.trace_parts(trace.path)]
     inputs += [profile.path for profile in profiles]
     inputs += [config.own_table] if config.own_table else []
     return Plan(tuple(jobs), tuple(dict.fromkeys(inputs)))
@@ -95,12 +102,17 @@ def _build_jobs(workloads: list[Workload]) -> dict[str, Job]:
     return {name: jobs[group] for name, group in group_of.items()}
 
 
-def trace_file_job(trace: Recording, line_size: int) -> Job:
-    line_sizes, size = line_sizes_for(line_size), trace.path.stat().st_size
+def trace_file_job(trace: Recording, line_size: int, levels: tuple[Cache, ...] = ()) -> Job:
+    line_sizes, files = line_sizes_for(line_size), entries.trace_parts(trace.path)
+    size = sum(file.stat().st_size for file in files)
+    content = checksum(trace.path) if trace.path.is_file() else digest([checksum(file) for file in files])
+    # What is at its default stays out of the path.
+    asked = {"options": entries.trace_options(trace), "levels": [asdict(level) for level in levels]}
+    asked = {name: value for name, value in asked.items() if value}
     settings = "line_sizes=" + "+".join(map(str, sorted(line_sizes)))
-    stem, content = f"{MEASUREMENTS}/traces/{settings}/{slug(trace.path.name)}", checksum(trace.path)
+    stem = f"{MEASUREMENTS}/traces/{settings}/{slug(trace.path.name)}"
     output, earlier = versioned(
-        lambda key: f"{stem}-{digest(content, line_sizes, key)}.parquet", [TRACE_READING]
+        lambda key: f"{stem}-{digest(content, line_sizes, key, *asked.values())}.parquet", [TRACE_READING]
     )
     least, most = TRACE_MEMORY_MB
     return Job(
@@ -109,7 +121,7 @@ def trace_file_job(trace: Recording, line_size: int) -> Job:
         output=output,
         earlier=earlier,
         function="perfatlas.locality.jobs:profile_trace",
-        arguments={"trace": str(trace.path), "line_size": line_size},
+        arguments={"trace": str(trace.path), "line_size": line_size, **asked},
         mem_mb=min(least + size // 2**20, most),
         seconds=60 + size / TRACE_BYTES_PER_SECOND,
     )

@@ -97,3 +97,50 @@ def test_what_is_wrong_stops_the_plan(settings, message):
 def test_bad_settings_are_refused(settings):
     with pytest.raises(ValidationError, match=next(iter(settings))):
         LocalityConfig(**settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"features": "curves+stride"}, "Did you mean 'strides'"),
+        ({"features": "own"}, "need `own_table`"),
+        ({"target_caches": "large"}, "not a range"),
+        ({"target_caches": "1-32M"}, "its unit"),
+        ({"target_caches": "hierarchy"}, "needs the levels"),
+        ({"hierarchy": ["48K"]}, "SIZE:WAYS"),
+    ],
+)
+def test_a_bad_key_names_its_cause(settings, message):
+    with pytest.raises(ValidationError, match=message):
+        LocalityConfig(**settings)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *({"function": "main"}, {"markers": True}, {"skip": 1000}, {"sample": 0.1}),
+        *({"hierarchy": "48K:12"}, {"by": "line"}, {"phases": 3}),
+    ],
+)
+def test_each_way_of_measuring_has_a_profile_of_its_own(change):
+    assert measured(workloads=COUNT, **change)["count"] != measured(workloads=COUNT)["count"]
+
+
+def test_a_workloads_own_region_wins():
+    own = COUNT | {"trace_function": "count"}
+    assert measured(workloads=own, function="main") == measured(workloads=own)
+
+
+def test_a_sweep_of_threads_adds_to_what_was_measured():
+    fixed = COUNT | {"name": "fixed", "threads": 3}
+    before, after = (measured(workloads=[COUNT, fixed], threads=counts) for counts in ([], [1, 2]))
+    assert after.keys() - before.keys() == {"count (2 threads)"}
+    assert before.items() <= after.items()
+
+
+def test_older_profiles_serve_unless_the_features_need_what_they_lack():
+    def outdated(features):
+        job = plan(LocalityConfig(workloads=COUNT, features=features)).jobs[-1]
+        return any(earlier.outdated for earlier in job.earlier)
+
+    assert [outdated("curves+spatial"), outdated("strides")] == [True, False]
