@@ -8,7 +8,8 @@ from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.engine.store import write_profile
 from perfatlas.locality.paper import reproduce
-from perfatlas.locality.paper.clusters import differing_rows
+from perfatlas.locality.paper.claims import verdict_over_seeds
+from perfatlas.locality.paper.clusters import differing_rows, renumbered
 from perfatlas.locality.paper.minife import PUBLISHED, reproduce_table
 from perfatlas.locality.paper.pathfinder import reproduce_reasoning, shipped_profiles
 from tests.locality.study.made_up import histogram, sweeps
@@ -58,6 +59,16 @@ def test_the_reasoning_on_pathfinder_follows_the_data(tmp_path, large, verdicts)
     section, shipped = Section(tmp_path), shipped_profiles()
     reproduce_reasoning({128: shipped[128], large: shipped[1024]}, "relabelled", section)
     assert "".join(claim.verdict[0] for claim in section.claims) == verdicts
+
+
+def test_a_bare_majority_of_seeds_settles_nothing():
+    # Wilson's 95% interval leaves a half at 15 of 20, and at 5.
+    verdicts = [verdict_over_seeds(holding, 20) for holding in (15, 14, 6, 5)]
+    assert verdicts == ["reproduced", "inconclusive", "inconclusive", "differs"]
+
+
+def test_matching_clusters_get_one_number():
+    assert renumbered(np.array([0, 0, 1, 2, 2]), like=np.array([1, 1, 0, 0, 0])).tolist() == [1, 1, 2, 0, 0]
 
 
 def test_clusterings_are_compared_whatever_their_numbering():

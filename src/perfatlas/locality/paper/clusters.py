@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
-from sklearn.metrics.cluster import contingency_matrix
 
 from perfatlas.core.reporting.findings import Claim, Section
 from perfatlas.locality.analysis.clusters import PAPER_CLUSTERINGS
 from perfatlas.locality.methods.clustering import PAPER_CLUSTERS, Indices, other_seeds, tsne_map
-from perfatlas.locality.paper.claims import Statement
+from perfatlas.locality.paper.claims import OVER_SEEDS, Statement, seeds_text, verdict_over_seeds
 from perfatlas.locality.section.drawing import draw_map
 from perfatlas.locality.suite.runs import Suite
 
@@ -66,28 +65,35 @@ def reproduce_clusters(suite: Suite, seed: int, repeats: int, origin: str, secti
             continue
         columns = [suite.names.index(name) for name in names]
         kmeans, mixture = (sum(map(holds, labels[method][:, columns])) for method in FIGURES)
-        ours = f"with {kmeans} of {len(seeds)} seeds by KMeans, and {mixture} by the mixture"
-        test = "It must hold with most seeds, by both methods."
-        section.claim(statement.judged(ours, 2 * min(kmeans, mixture) > len(seeds), test, FRAGILE, data))
+        ours = f"KMeans: {seeds_text(kmeans, len(seeds))}; the mixture: {seeds_text(mixture, len(seeds))}"
+        verdict = verdict_over_seeds(min(kmeans, mixture), len(seeds))
+        section.claim(statement.graded(ours, verdict, f"{OVER_SEEDS} Both methods must pass.", FRAGILE, data))
 
 
 def _draw_maps(suite: Suite, labels: Mapping[str, Indices], seed: int, section: Section) -> None:
     x, y = tsne_map(suite.distances("vectors"), seed).T
     for method, (number, title) in FIGURES.items():
-        points = pd.DataFrame({"name": suite.names, "cluster": labels[method][0] + 1, "map_x": x, "map_y": y})
+        clusters = renumbered(labels[method][0], like=labels["kmeans"][0]) + 1
+        points = pd.DataFrame({"name": suite.names, "cluster": clusters, "map_x": x, "map_y": y})
         figure, hover = draw_map(
             points, f"{PAPER_CLUSTERS} clusters by {title}", ["fib", *PATHFINDER, *MINIFE]
         )
         caption = f"Figure {number}. The runs' 100-entry vectors, mapped by t-SNE and clustered by {title}."
+        caption += " Clusters that match have one number and colour in Figures 4 and 5."
         section.figure(f"figure-{number}", figure, points, caption, [hover])
+
+
+def renumbered(labels: Indices, like: Indices) -> Indices:
+    """The same partition, numbered to agree with `like` in as many rows as can be."""
+    count = max(labels.max(), like.max()) + 1
+    overlap = np.zeros((count, count))
+    np.add.at(overlap, (labels, like), 1)
+    return linear_sum_assignment(overlap, maximize=True)[1][labels]
 
 
 def differing_rows(labels: Indices, others: Indices) -> Indices:
     """The rows that two clusterings place differently, once their clusters are paired as well as can be."""
-    partner = dict(
-        zip(*linear_sum_assignment(contingency_matrix(labels, others), maximize=True), strict=True)
-    )
-    return np.flatnonzero([partner.get(label) != other for label, other in zip(labels, others, strict=True)])
+    return np.flatnonzero(renumbered(others, like=labels) != labels)
 
 
 def _agreement(names: list[str], labels: Mapping[str, Indices], data: str) -> Claim:
@@ -99,8 +105,6 @@ def _agreement(names: list[str], labels: Mapping[str, Indices], data: str) -> Cl
     counts, indices = [len(runs) for runs in differing], [adjusted_rand_score(*pair) for pair in pairs]
     ours = (
         f"{min(counts)} to {max(counts)} runs differ (adjusted Rand index {min(indices):.2f} to "
-        f"{max(indices):.2f}); miniFE 16³ alone with {as_published} of {len(pairs)} seeds"
+        f"{max(indices):.2f}); miniFE 16³ alone with {seeds_text(as_published, len(pairs))}"
     )
-    return AGREEMENT.judged(
-        ours, 2 * as_published > len(pairs), "It must hold with most seeds.", FRAGILE, data
-    )
+    return AGREEMENT.graded(ours, verdict_over_seeds(as_published, len(pairs)), OVER_SEEDS, FRAGILE, data)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from perfatlas.core.reporting.findings import Claim, Section
+from perfatlas.core.reporting.findings import Claim, Section, Verdict
 from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.methods.features import PAPER_BINS
 from perfatlas.locality.paper.claims import Statement
@@ -81,4 +81,5 @@ def _growth(judged: Mapping[int, tuple[Histogram, str]], origin: str) -> Claim:
     holds = np.allclose(factors, PUBLISHED_GROWTH, rtol=GROWTH_TOLERANCE)
     test = f"The lower end of the second fullest bin must grow by each factor within {GROWTH_TOLERANCE:.0%}."
     ours = ", then ".join(f"{factor:.1f}×" for factor in factors)
-    return GROWTH.judged(ours, holds, test, WIDTH_CAUSE, judged[max(PUBLISHED)][1])
+    verdict: Verdict = "reproduced" if holds else "same direction only" if min(factors) > 1 else "differs"
+    return GROWTH.graded(ours, verdict, test, WIDTH_CAUSE, judged[max(PUBLISHED)][1])
