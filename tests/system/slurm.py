@@ -32,8 +32,9 @@ ReturnToService=2
 StateSaveLocation=/run/slurm-state
 SlurmdSpoolDir=/run/slurm-spool/%n
 SlurmdPidFile=/run/slurmd-%n.pid
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Features=pinned
+# While localhost is the only node that it has read, Slurm takes any name for that one.
 NodeName=second NodeAddr=127.0.0.1 Port=6819 CPUs=8 RealMemory=64000
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Features=pinned
 PartitionName=both Nodes=ALL
 PartitionName=main Nodes=localhost Default=YES
 PartitionName=studies Nodes=localhost
@@ -46,6 +47,8 @@ ip address add 127.0.0.2/8 dev lo  # with 127.0.0.1 alone, Slurm's resolver find
 mount -t overlay overlay -o lowerdir={folder}/unpacked/usr:/usr /usr
 mount -t tmpfs tmpfs /run
 mount --bind {folder}/etc /etc/slurm
+echo 127.0.0.1 localhost second > /run/hosts
+mount --bind /run/hosts /etc/hosts
 mkdir -p /run/munge /run/slurm-state /run/slurm-spool/localhost /run/slurm-spool/second /run/scratch
 mungekey --create --keyfile /run/munge/key
 munged --force --key-file /run/munge/key --log-file /run/munge/log --seed-file /run/munge/seed

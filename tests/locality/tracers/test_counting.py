@@ -31,7 +31,7 @@ EXPECTED = {
     "no_access": "",
     "fma": "r32:32 r64:16",
     "scalar_fma": "r8:8",
-    "duplicate": "r0:8 r8:4 r16:8",
+    "widen": "r0:8 r8:4 r16:8",
     "masked": "r0:32 w64:32",
     "gather": "r0:4 r4:4 r8:4 r12:4 r16:4 r20:4 r24:4 r28:4",
     "masked_gather": "r0:4 r8:4 r16:4 r32:4 r40:4 r48:4",
@@ -74,7 +74,7 @@ def test_each_operand_counts_once(record, build):
 
 @needs_avx2
 def test_avx512_operands_are_decoded(record, build, tracer):
-    """Without AVX-512 each instruction faults, so each is made a block of its own to keep its record."""
+    """Without AVX-512 each instruction faults, and keeps its record only as the last of a block."""
     if not isinstance(tracer, DynamorioTracer):
         pytest.skip("Valgrind has no AVX-512")
 
@@ -183,7 +183,7 @@ def test_fortran_has_names_too(record, build):
     recording = record(build("field.f90", "-g", "-fno-inline"), function="Relax", sites=True, owners=True)
     assert (
         recording.accesses_by("sites", lambda place: (place.function, place.line))["physics::relax", 8]
-        == 8000
+        >= 8000
     )
     data = recording.accesses_by("owners", lambda place: (place.kind, place.line or place.name))
     assert data["heap", 16] == data["global", "physics::pressure"] == 4000

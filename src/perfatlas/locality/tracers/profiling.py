@@ -12,6 +12,7 @@ from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.recorder import Recorder
 from perfatlas.locality.engine.request import Request
 from perfatlas.locality.tracers import nodes
+from perfatlas.locality.tracers.kits.dynamorio import DynamorioTracer, interpreted
 from perfatlas.locality.tracers.kits.pin import PinatraceTracer, PinTracer
 from perfatlas.locality.tracers.kits.toolchain import Tracer, plain_folder
 from perfatlas.locality.tracers.options import WHOLE_RUNS_ONLY, TraceOptions
@@ -43,6 +44,8 @@ def trace_program(
             raise InputError("accesses cannot be exported from ranks that may run on other nodes.")
         joined = nodes.trace_ranks(program, limits, partial(_trace_rank, tracer, receiver.request, options))
         return replace(joined, details={**joined.details, "command": command})
+    if isinstance(tracer, DynamorioTracer):
+        program = replace(program, argv=interpreted(program.argv, program.folder))
     with plain_folder() as session:
         if isinstance(tracer, PinatraceTracer):
             ending = receive_text(program, tracer, session, limits, receiver, progress)

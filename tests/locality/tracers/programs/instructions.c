@@ -24,7 +24,7 @@ KIND(x87, "fldt (%%rdi); fstpt 16(%%rdi)")
 KIND(no_access, "prefetcht0 (%%rdi); nopw (%%rdi); lea (%%rdi), %%rax; bt %%rax, %%rdi; bts %%eax, %%ecx")
 KIND(fma, "vfmadd231ps 32(%%rdi), %%ymm1, %%ymm0; vfnmadd213pd 64(%%rdi), %%xmm1, %%xmm0")
 KIND(scalar_fma, "vfmadd231sd 8(%%rdi), %%xmm1, %%xmm0")
-KIND(duplicate, "vmovddup (%%rdi), %%xmm0; vbroadcastss 8(%%rdi), %%ymm0; vpmovzxbd 16(%%rdi), %%ymm0")
+KIND(widen, "vcvtps2pd (%%rdi), %%xmm0; vbroadcastss 8(%%rdi), %%ymm0; vpmovzxbd 16(%%rdi), %%ymm0")
 KIND(masked, SOME_LANES "vmaskmovps (%%rdi), %%ymm1, %%ymm0; vmaskmovps %%ymm0, %%ymm1, 64(%%rdi)")
 KIND(gather, INDICES ALL_LANES "vgatherdps %%ymm1, (%%rdi, %%ymm2, 1), %%ymm0")
 KIND(masked_gather, INDICES SOME_LANES "vgatherdps %%ymm1, (%%rdi, %%ymm2, 2), %%ymm0")
@@ -34,7 +34,10 @@ KIND(compare, "add $1024, %%rdi; lea 1(%%rdi), %%rsi; mov $2, %%ecx; repe cmpsb"
 KIND(sum, "mov $100, %%ecx; 1: add (%%rdi), %%rax; dec %%ecx; jnz 1b")
 
 /* Where the processor lacks AVX-512, each of these 7-byte instructions is stepped over. */
-KIND(avx512, "vmovups 64(%%rdi), %%zmm0; vfmadd231ps 8(%%rdi)%{1to16%}, %%zmm1, %%zmm0; vmovups %%zmm0, 128(%%rdi)")
+#define LAST_IN_BLOCK "jmp 1f; 1: nop;"
+KIND(avx512, LAST_IN_BLOCK "vmovups 64(%%rdi), %%zmm0;"
+             LAST_IN_BLOCK "vfmadd231ps 8(%%rdi)%{1to16%}, %%zmm1, %%zmm0;"
+             LAST_IN_BLOCK "vmovups %%zmm0, 128(%%rdi)")
 static void step_over(int number, siginfo_t *info, void *context) {
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] += 7;
 }
@@ -57,7 +60,7 @@ int main(int count, char **arguments) {
         avx512();
         return 0;
     }
-    dead_load(), modify(), locked(), swap(), wide_swap(), x87(), no_access(), fma(), scalar_fma(), duplicate();
+    dead_load(), modify(), locked(), swap(), wide_swap(), x87(), no_access(), fma(), scalar_fma(), widen();
     masked(), gather(), masked_gather(), copy(), fill(), compare(), sum();
     return !survives_fault();
 }

@@ -3,6 +3,8 @@
 import os
 import platform
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from perfatlas.locality.tracers.kits.toolchain import (
 
 HOME_VARIABLE = "DYNAMORIO_HOME"
 CLIENT_SOURCES = ("locality/tracers/tools/dynamorio/*", SHARED_SOURCES)
+SHEBANG_BYTES = 256
 CLIENT = "libperfatlas.so"
 LAUNCHER = "bin64/drrun"
 CORE = "lib64/release/libdynamorio.so"
@@ -68,11 +71,19 @@ class DynamorioTracer:
         return f"DynamoRIO {found[1]}.{int(found[2])}" if found else "DynamoRIO"
 
     def wrap(self, session: Path) -> tuple[list[str], dict[str, str]]:
-        # DynamoRIO splits the client's path at a semicolon, and keeps settings for each run under HOME.
+        # DynamoRIO would split the cache's path at a semicolon, and keep each run's settings under HOME.
         link = session / CLIENT
         link.write_bytes(self.client.read_bytes())
         command = [str(self.home / LAUNCHER), "-quiet", "-c", str(link), str(session), "--"]
         return command, {"DYNAMORIO_CONFIGDIR": str(session)}
+
+
+def interpreted(argv: Sequence[str], folder: Path) -> list[str]:
+    """DynamoRIO's launcher starts no script, so this puts the interpreter first, as the kernel would."""
+    with suppress(OSError), (folder / argv[0]).open("rb") as file:
+        if (line := file.readline(SHEBANG_BYTES)).startswith(b"#!"):
+            return [*os.fsdecode(line[2:]).strip().split(maxsplit=1), *argv]
+    return list(argv)
 
 
 def ensure_dynamorio() -> DynamorioTracer:

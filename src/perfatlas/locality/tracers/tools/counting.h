@@ -40,7 +40,8 @@ typedef struct {
     Frame frame; /* of the records in the slot */
 } Buffer;
 
-/* A thread's outermost calls of the counted function and of an allocator, by their stack pointers on entry. */
+/* A thread's outermost calls of the counted function and of an allocator, by their stack pointers on entry.
+ */
 typedef struct {
     u64 function_stack, allocator_stack;
     u64 bytes, result_place;
@@ -101,7 +102,8 @@ static void update_gate(void) {
     run.is_in_region = (!settings.function || run.threads_inside) && (!settings.markers || run.is_marked) &&
                        run.instructions >= settings.skip;
     if (settings.share) update_window();
-    while (settings.max_intervals && run.clock >= settings.max_intervals * settings.interval) settings.interval *= 2;
+    while (settings.max_intervals && run.clock >= settings.max_intervals * settings.interval)
+        settings.interval *= 2;
     run.is_counting = run.is_in_region && run.is_in_window;
 }
 
@@ -112,13 +114,15 @@ static u64 instructions_until_change(void) {
     if (run.instructions < settings.skip) until = least(until, settings.skip - run.instructions);
     if (!run.is_in_region) return until;
     if (settings.interval) until = least(until, settings.interval - run.clock % settings.interval);
-    return settings.share ? least(until, (run.is_in_window ? run.window_end : run.window_start) - run.clock) : until;
+    return settings.share ? least(until, (run.is_in_window ? run.window_end : run.window_start) - run.clock)
+                          : until;
 }
 
 static void grant(Buffer *buffer) {
     u64 until = instructions_until_change();
     u64 room = buffer->slot->records + SLOT_RECORDS - SPARE_RECORDS - buffer->hot->cursor;
-    if (takes_turns() && buffer->frame.value < settings.turn) until = least(until, settings.turn - buffer->frame.value);
+    if (takes_turns() && buffer->frame.value < settings.turn)
+        until = least(until, settings.turn - buffer->frame.value);
     buffer->hot->budget = buffer->granted = least(until, room / RECORDS_PER_INSTRUCTION) - 1;
     buffer->hot->idle_budget = buffer->idle_granted = until - 1;
     buffer->hot->surcharge = 0;
@@ -192,7 +196,8 @@ static void flush(Buffer *buffer) {
 
 /* ---- Events ---- */
 
-/* After `open_stream`. A forked child stays inside the markers, and skips no more than its parent had left. */
+/* After `open_stream`. A forked child stays inside the markers, and skips no more than its parent had left.
+ */
 static void start_counting(void) {
     run.clock = run.windows_opened = run.window_end = run.period_end = 0;
     run.next_pulse = run.instructions + PULSE_INSTRUCTIONS;
@@ -243,7 +248,8 @@ static void enter_function(Buffer *buffer, Calls *calls, u64 stack) {
 }
 
 /* `callers` holds OWNER_WORDS words, of which the first is ours to set. */
-static void enter_allocator(Buffer *buffer, Calls *calls, u64 stack, u64 probes, const u64 arguments[3], u64 *callers) {
+static void enter_allocator(Buffer *buffer, Calls *calls, u64 stack, u64 probes, const u64 arguments[3],
+                            u64 *callers) {
     settle(buffer); /* earlier accesses belong to the memory's earlier owner */
     calls->allocator_stack = stack;
     calls->bytes = probes & PROBE_SIZE_FIRST    ? arguments[0]
@@ -261,7 +267,8 @@ static void leave_calls(Buffer *buffer, Calls *calls, u64 stack, int has_returne
     if (stack > calls->allocator_stack) {
         if (has_returned && calls->result_place) result = (int)result ? 0 : *(const u64 *)calls->result_place;
         /* Blocks end where the next may begin, which keeps the pages of the heap in coarse pieces. */
-        u64 bytes = result % HEAP_ALIGNMENT ? calls->bytes : (calls->bytes + HEAP_ALIGNMENT - 1) & -(u64)HEAP_ALIGNMENT;
+        u64 bytes = result % HEAP_ALIGNMENT ? calls->bytes
+                                            : (calls->bytes + HEAP_ALIGNMENT - 1) & -(u64)HEAP_ALIGNMENT;
         if (has_returned && result) own(result, bytes, calls->owner);
         calls->allocator_stack = NEVER;
     }

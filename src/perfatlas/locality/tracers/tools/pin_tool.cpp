@@ -152,7 +152,8 @@ VOID instrument(INS instruction, VOID *) {
     for (UINT32 operand = 0; operand < operands; operand++)
         if (INS_MemoryOperandIsRead(instruction, operand)) record_operand(instruction, operand, 0);
     for (UINT32 operand = 0; operand < operands; operand++)
-        if (INS_MemoryOperandIsWritten(instruction, operand)) record_operand(instruction, operand, WRITE_FLAG);
+        if (INS_MemoryOperandIsWritten(instruction, operand))
+            record_operand(instruction, operand, WRITE_FLAG);
 }
 
 /* ---- Start-up ---- */

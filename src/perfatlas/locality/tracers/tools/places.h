@@ -43,7 +43,8 @@ static void grow_table(Table *table) {
     table->index = allocate(sizeof(u32) * 2 * table->capacity);
     if (!old.capacity) return;
     for (u64 word = 0; word < (u64)old.count * old.width; word++) table->rows[word] = old.rows[word];
-    for (u32 number = 0; number < old.count; number++) *index_entry(table, row_of(table, number)) = number + 1;
+    for (u32 number = 0; number < old.count; number++)
+        *index_entry(table, row_of(table, number)) = number + 1;
     deallocate(old.rows, sizeof(u64) * old.width * old.capacity);
     deallocate(old.index, sizeof(u32) * 2 * old.capacity);
 }
@@ -130,7 +131,8 @@ static void own(u64 start, u64 bytes, u32 owner) {
 
 static u32 plain_owner(u64 kind, u64 code, u64 variable) {
     u64 row[OWNER_WORDS];
-    for (int word = 0; word < OWNER_WORDS; word++) row[word] = word == 0 ? kind : word == 1 ? code : word == 2 ? variable : 0;
+    for (int word = 0; word < OWNER_WORDS; word++)
+        row[word] = word == 0 ? kind : word == 1 ? code : word == 2 ? variable : 0;
     return number_of(&owners, row);
 }
 

@@ -17,8 +17,13 @@ static void unmap_shared(void *start, u64 bytes);
 enum {
     SLOTS = MOST_BUFFERS + SLOTS_IN_FLIGHT,
     HERE = -100, /* AT_FDCWD */
-    OPEN_READ = 0, OPEN_WRITE = 1, OPEN_BOTH = 2, OPEN_CREATE = 0100, OPEN_NONBLOCKING = 04000,
-    PRIVATE_FILE = 0600, PRIVATE_PIPE = 010600,
+    OPEN_READ = 0,
+    OPEN_WRITE = 1,
+    OPEN_BOTH = 2,
+    OPEN_CREATE = 0100,
+    OPEN_NONBLOCKING = 04000,
+    PRIVATE_FILE = 0600,
+    PRIVATE_PIPE = 010600,
     INTERRUPTED = -4,
     /* The reader takes about this long over a slot. */
     SHORTEST_WAIT_NANOSECONDS = 200000,
@@ -39,7 +44,10 @@ static struct {
     Shared *shared;
     u64 frames_sent;
     /* The slots that the reader has, oldest first, each with the frame that sent it. */
-    struct { u64 frame; u16 slot; } in_flight[SLOTS_IN_FLIGHT];
+    struct {
+        u64 frame;
+        u16 slot;
+    } in_flight[SLOTS_IN_FLIGHT];
     u64 slots_sent, slots_back;
     u16 spare[SLOTS];
     int spare_count, slots_used;
@@ -48,7 +56,10 @@ static struct {
 static long system_call(long number, long first, long second, long third, long fourth) {
 #ifdef __x86_64__
     register long r10 __asm__("r10") = fourth;
-    __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third), "r"(r10) : "rcx", "r11", "memory");
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(first), "S"(second), "d"(third), "r"(r10)
+                     : "rcx", "r11", "memory");
     return number;
 #else
     register long x8 __asm__("x8") = number, x0 __asm__("x0") = first, x1 __asm__("x1") = second;
@@ -103,7 +114,10 @@ static u64 frames_done(void) { return __atomic_load_n(&sender.shared->frames_don
 /* Returns once the reader is done with `frames` frames. If it dies first, `pipe` shows an error. */
 static void await_reader(u64 frames, int pipe) {
     for (long wait = SHORTEST_WAIT_NANOSECONDS; frames_done() < frames;) {
-        struct { int descriptor; short events, seen; } watched = {pipe, 0, 0};
+        struct {
+            int descriptor;
+            short events, seen;
+        } watched = {pipe, 0, 0};
         long timeout[2] = {0, wait};
         if (system_call(__NR_ppoll, (long)&watched, 1, (long)timeout, 0) > 0) stop_process();
         if (wait < LONGEST_WAIT_NANOSECONDS) wait += SHORTEST_WAIT_NANOSECONDS;
@@ -141,7 +155,9 @@ static Slot *take_slot(void) {
     return &sender.shared->slots[sender.slots_used++];
 }
 
-static inline void release_slot(Slot *slot) { sender.spare[sender.spare_count++] = slot - sender.shared->slots; }
+static inline void release_slot(Slot *slot) {
+    sender.spare[sender.spare_count++] = slot - sender.shared->slots;
+}
 
 /* Sends `slot` as `frame` describes it, and returns the slot to fill next. */
 static Slot *send_slot(Slot *slot, Frame *frame) {
@@ -159,7 +175,8 @@ static void create_stream_files(void) {
     if (system_call(__NR_ftruncate, file, sizeof(Shared), 0, 0) < 0) give_up();
     sender.shared = (Shared *)map_shared(file, sizeof(Shared));
     close_file(file);
-    if (!sender.shared || system_call(__NR_mknodat, HERE, (long)path_of(1, ""), PRIVATE_PIPE, 0) < 0) give_up();
+    if (!sender.shared || system_call(__NR_mknodat, HERE, (long)path_of(1, ""), PRIVATE_PIPE, 0) < 0)
+        give_up();
 }
 
 /* After a fork, the parent's pipe is closed last, so that the reader never sees all streams ended. */
@@ -176,7 +193,8 @@ static void open_stream(const char *folder, const char *program, long rank) {
     if (system_call(__NR_read, file, (long)&settings, sizeof settings, 0) != sizeof settings) give_up();
     close_file(file);
     create_stream_files();
-    int stand_in = open_or_give_up(path_of(1, ""), OPEN_BOTH); /* for the reader, or the next open would wait */
+    int stand_in =
+        open_or_give_up(path_of(1, ""), OPEN_BOTH); /* for the reader, or the next open would wait */
     sender.pipe = open_private(path_of(1, ""));
     if (sender.pipe < 0) give_up();
 

@@ -27,10 +27,10 @@ enum {
     FRAME_THREAD_END = 3, /* the thread makes no more accesses */
     FRAME_EXEC = 4,       /* the process calls exec; frames go on if that fails */
     FRAME_EXIT = 5,
-    FRAME_PULSE = 6,  /* the process runs, although nothing is counted */
-    FRAME_CODE = 7,   /* asks about the code at `value`; the reader writes Answers to the file ID.answer */
-    FRAME_SITES = 8,  /* the next sites follow, of SITE_WORDS each */
-    FRAME_OWNERS = 9  /* the next owners follow, of OWNER_WORDS each */
+    FRAME_PULSE = 6, /* the process runs, although nothing is counted */
+    FRAME_CODE = 7,  /* asks about the code at `value`; the reader writes Answers to the file ID.answer */
+    FRAME_SITES = 8, /* the next sites follow, of SITE_WORDS each */
+    FRAME_OWNERS = 9 /* the next owners follow, of OWNER_WORDS each */
 };
 
 enum {
@@ -81,11 +81,11 @@ enum { SITE_WORDS = 2, OWNER_CALLS = 8, OWNER_WORDS = 1 + OWNER_CALLS };
 enum { OWNER_OTHER, OWNER_STACK, OWNER_HEAP, OWNER_GLOBAL, OWNER_STATICS };
 
 enum {
-    ANSWER_CODE,           /* first: the range of code; the upper half of `kind` counts its probes */
-    ANSWER_GLOBAL,         /* a variable */
-    ANSWER_STATICS,        /* a file's data, named or not */
-    PROBE_FUNCTION = 4,    /* an entry of the function that is counted */
-    PROBE_SIZE_FIRST = 8,  /* of an allocator like malloc */
+    ANSWER_CODE,            /* first: the range of code; the upper half of `kind` counts its probes */
+    ANSWER_GLOBAL,          /* a variable */
+    ANSWER_STATICS,         /* a file's data, named or not */
+    PROBE_FUNCTION = 4,     /* an entry of the function that is counted */
+    PROBE_SIZE_FIRST = 8,   /* of an allocator like malloc */
     PROBE_SIZE_SECOND = 16, /* like realloc */
     PROBE_CALLOC = 32,
     PROBE_POSIX_MEMALIGN = 64

@@ -78,7 +78,8 @@ static void on_thread_start(void *context) {
     Thread *thread = allocate(sizeof *thread);
     drmgr_set_tls_field(context, thread_field, thread);
     run.threads_alive++;
-    start_buffer(&thread->buffer, (Hot *)((byte *)dr_get_dr_segment_base(hot_segment) + hot_offset), threads_created++);
+    start_buffer(&thread->buffer, (Hot *)((byte *)dr_get_dr_segment_base(hot_segment) + hot_offset),
+                 threads_created++);
     forget_calls(&thread->calls);
     watch(&thread->buffer, &thread->calls);
     leave();
@@ -113,10 +114,13 @@ static void in_forked_child(void *context) {
 static bool is_exec(int number) { return number == SYS_execve || number == SYS_execveat; }
 
 /* A thread that goes to sleep must not keep accesses that come before those of others. */
-static bool keeps_order(void) { return settings.turn || settings.share || settings.interval || settings.owners; }
+static bool keeps_order(void) {
+    return settings.turn || settings.share || settings.interval || settings.owners;
+}
 
 static bool is_watched_syscall(void *context, int number) {
-    return is_exec(number) || (number == SYS_close && settings.markers) || (number == SYS_futex && keeps_order()) ||
+    return is_exec(number) || (number == SYS_close && settings.markers) ||
+           (number == SYS_futex && keeps_order()) ||
            (number == SYS_munmap && (watches_calls() || settings.sites));
 }
 
@@ -150,9 +154,11 @@ static void find_stack(void *context, Thread *thread) {
     dr_mcontext_t registers;
     byte *start;
     size_t mapped;
-    thread->has_stack = dr_query_memory((byte *)read_registers(context, &registers)->xsp, &start, &mapped, NULL);
+    thread->has_stack =
+        dr_query_memory((byte *)read_registers(context, &registers)->xsp, &start, &mapped, NULL);
     struct rlimit limit = {0};
-    if (dr_get_thread_id(context) == sender.process) system_call(SYS_getrlimit, RLIMIT_STACK, (long)&limit, 0, 0);
+    if (dr_get_thread_id(context) == sender.process)
+        system_call(SYS_getrlimit, RLIMIT_STACK, (long)&limit, 0, 0);
     u64 bytes = limit.rlim_cur > mapped ? least(limit.rlim_cur, LARGEST_STACK_BYTES) : mapped;
     if (thread->has_stack) own_stack((u64)start + mapped - bytes, bytes);
 }
@@ -202,7 +208,8 @@ static void find_rank(void) {
     static char variables[1 << 20];
     int file = open_or_give_up("/proc/self/environ", OPEN_READ);
     long length = 0, more;
-    while ((more = system_call(SYS_read, file, (long)variables + length, sizeof variables - 1 - length, 0)) > 0)
+    while ((more = system_call(SYS_read, file, (long)variables + length, sizeof variables - 1 - length, 0)) >
+           0)
         length += more;
     close_file(file);
     for (const char *const *name = RANK_VARIABLES; *name && rank == NO_RANK; name++)

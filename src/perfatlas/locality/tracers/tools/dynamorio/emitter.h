@@ -18,16 +18,21 @@ typedef struct {
 } Block;
 
 #define EMIT(block, name, ...) \
-    instrlist_meta_preinsert((block)->list, (block)->where, INSTR_CREATE_##name((block)->context, __VA_ARGS__))
+    instrlist_meta_preinsert((block)->list, (block)->where, \
+                             INSTR_CREATE_##name((block)->context, __VA_ARGS__))
 #define HOT(block, field) dr_raw_tls_opnd((block)->context, hot_segment, hot_offset + offsetof(Hot, field))
 #define REGISTER opnd_create_reg
 #define MUST(call) DR_ASSERT((call) == DRREG_SUCCESS)
 
-static bool counts_a_part(void) { return settings.function || settings.markers || settings.skip || settings.share; }
+static bool counts_a_part(void) {
+    return settings.function || settings.markers || settings.skip || settings.share;
+}
 
-static dr_emit_flags_t expand_loops(void *context, void *tag, instrlist_t *list, bool for_trace, bool translating) {
+static dr_emit_flags_t expand_loops(void *context, void *tag, instrlist_t *list, bool for_trace,
+                                    bool translating) {
     bool is_expanded;
-    DR_ASSERT(drutil_expand_rep_string(context, list) && drx_expand_scatter_gather(context, list, &is_expanded));
+    DR_ASSERT(drutil_expand_rep_string(context, list) &&
+              drx_expand_scatter_gather(context, list, &is_expanded));
     return DR_EMIT_DEFAULT;
 }
 
@@ -42,7 +47,8 @@ static uintptr_t set_up_copies(void *copies, void *context, void *tag, instrlist
 static void survey_block(void *context, void *tag, instrlist_t *list, void *unused, void **result) {
     Block *block = *result = dr_thread_alloc(context, sizeof *block);
     *block = (Block){.context = context};
-    for (instr_t *instruction = instrlist_first(list); instruction; instruction = instr_get_next(instruction)) {
+    for (instr_t *instruction = instrlist_first(list); instruction;
+         instruction = instr_get_next(instruction)) {
         block->instructions += instr_is_app(instruction) && !instr_is_label(instruction);
         block->is_expanded |= drmgr_is_emulation_start(instruction);
     }
@@ -53,10 +59,13 @@ static void survey_block(void *context, void *tag, instrlist_t *list, void *unus
     leave();
 }
 
-static void forget_block(void *context, void *unused, void *block) { dr_thread_free(context, block, sizeof(Block)); }
+static void forget_block(void *context, void *unused, void *block) {
+    dr_thread_free(context, block, sizeof(Block));
+}
 
 /* Here, so that the function's first block is counted too. */
-static void before_choosing_copy(void *context, void *tag, instrlist_t *list, instr_t *where, void *unused, void *block) {
+static void before_choosing_copy(void *context, void *tag, instrlist_t *list, instr_t *where, void *unused,
+                                 void *block) {
     if (((Block *)block)->probes & PROBE_FUNCTION)
         dr_insert_clean_call(context, list, where, on_function_entry, false, 1, REGISTER(DR_REG_XSP));
 }
@@ -80,7 +89,8 @@ static void emit_leaving(Block *block, bool is_return) {
     EMIT(block, cmp, REGISTER(DR_REG_XSP), HOT(block, watched_stack));
     EMIT(block, jcc, is_return ? OP_jb : OP_jbe, opnd_create_instr(done));
     dr_insert_clean_call_ex(block->context, block->list, block->where, on_leaving,
-                            DR_CLEANCALL_READS_APP_CONTEXT | DR_CLEANCALL_MULTIPATH, 1, OPND_CREATE_INT32(is_return));
+                            DR_CLEANCALL_READS_APP_CONTEXT | DR_CLEANCALL_MULTIPATH, 1,
+                            OPND_CREATE_INT32(is_return));
     instrlist_meta_preinsert(block->list, block->where, done);
     MUST(drreg_unreserve_aflags(block->context, block->list, block->where));
 }
@@ -91,11 +101,13 @@ static reg_id_t reserve_register(Block *block, instr_t *instruction, reg_id_t ta
     int longest = 0;
     for (reg_id_t candidate = DR_REG_STOP_GPR; candidate > DR_REG_XAX; candidate--) {
         int unused = 0;
-        for (instr_t *next = instruction; unused < LOOKAHEAD_INSTRUCTIONS; next = instr_get_next(next), unused++) {
+        for (instr_t *next = instruction; unused < LOOKAHEAD_INSTRUCTIONS;
+             next = instr_get_next(next), unused++) {
             if (!next) unused = LOOKAHEAD_INSTRUCTIONS;
             if (!next || instr_uses_reg(next, candidate)) break;
         }
-        if (unused > longest && candidate != taken && candidate != DR_REG_XSP) best = candidate, longest = unused;
+        if (unused > longest && candidate != taken && candidate != DR_REG_XSP)
+            best = candidate, longest = unused;
         if (longest == LOOKAHEAD_INSTRUCTIONS) break;
     }
     void *is_allowed[DR_NUM_GPR_REGS];
@@ -111,7 +123,8 @@ static reg_id_t reserve_register(Block *block, instr_t *instruction, reg_id_t ta
 
 static void release_registers(Block *block) {
     if (block->base == DR_REG_NULL) return;
-    EMIT(block, lea, REGISTER(block->base), opnd_create_base_disp(block->base, DR_REG_NULL, 0, block->offset, OPSZ_lea));
+    EMIT(block, lea, REGISTER(block->base),
+         opnd_create_base_disp(block->base, DR_REG_NULL, 0, block->offset, OPSZ_lea));
     EMIT(block, mov_st, HOT(block, cursor), REGISTER(block->base));
     MUST(drreg_unreserve_register(block->context, block->list, block->where, block->base));
     MUST(drreg_unreserve_register(block->context, block->list, block->where, block->scratch));
@@ -130,13 +143,15 @@ static void hold_registers(Block *block, instr_t *instruction) {
 static reg_id_t emit_address(Block *block, opnd_t operand) {
     for (int index = 0; index < opnd_num_regs_used(operand); index++) {
         reg_id_t used = reg_to_pointer_sized(opnd_get_reg_used(operand, index));
-        if (reg_is_gpr(used) && !block->is_expanded) drreg_get_app_value(block->context, block->list, block->where, used, used);
+        if (reg_is_gpr(used) && !block->is_expanded)
+            drreg_get_app_value(block->context, block->list, block->where, used, used);
     }
     bool is_plain = opnd_is_near_base_disp(operand) && reg_is_pointer_sized(opnd_get_base(operand));
-    if (is_plain && opnd_get_index(operand) == DR_REG_NULL && !opnd_get_disp(operand)) return opnd_get_base(operand);
+    if (is_plain && opnd_get_index(operand) == DR_REG_NULL && !opnd_get_disp(operand))
+        return opnd_get_base(operand);
     bool has_used_base;
-    DR_ASSERT(drutil_insert_get_mem_addr_ex(block->context, block->list, block->where, operand, block->scratch,
-                                            block->base, &has_used_base));
+    DR_ASSERT(drutil_insert_get_mem_addr_ex(block->context, block->list, block->where, operand,
+                                            block->scratch, block->base, &has_used_base));
     if (has_used_base) EMIT(block, mov_ld, REGISTER(block->base), HOT(block, cursor));
     return block->scratch;
 }
@@ -148,7 +163,8 @@ static void emit_record(Block *block, instr_t *instruction, opnd_t operand, int 
     reg_id_t address = emit_address(block, operand);
     EMIT(block, mov_st, OPND_CREATE_MEM64(block->base, block->offset), REGISTER(address));
     /* The size overwrites the address's top 16 bits. */
-    EMIT(block, mov_st, OPND_CREATE_MEM16(block->base, block->offset + ADDRESS_BITS / 8), OPND_CREATE_INT16(top));
+    EMIT(block, mov_st, OPND_CREATE_MEM16(block->base, block->offset + ADDRESS_BITS / 8),
+         OPND_CREATE_INT16(top));
     if (settings.sites) {
         enter(block->context);
         opnd_t site = OPND_CREATE_INT32(site_at((u64)instr_get_app_pc(instruction)));
@@ -166,9 +182,9 @@ static void emit_records(Block *block, instr_t *instruction) {
         emit_record(block, instruction, instr_get_dst(instruction, index), WRITE_FLAG);
 }
 
-static dr_emit_flags_t instrument(void *context, void *tag, instrlist_t *list, instr_t *instruction, instr_t *where,
-                                  bool for_trace, bool translating, uintptr_t copy, void *unused, void *surveyed,
-                                  void *also_unused) {
+static dr_emit_flags_t instrument(void *context, void *tag, instrlist_t *list, instr_t *instruction,
+                                  instr_t *where, bool for_trace, bool translating, uintptr_t copy,
+                                  void *unused, void *surveyed, void *also_unused) {
     Block *block = surveyed;
     bool is_counting = copy == COUNTING_COPY, is_first, is_last;
     block->list = list;
@@ -176,11 +192,13 @@ static dr_emit_flags_t instrument(void *context, void *tag, instrlist_t *list, i
     drbbdup_is_first_instr(context, instruction, &is_first);
     drbbdup_is_last_instr(context, instruction, &is_last);
     if (is_first && block->probes & ~PROBE_FUNCTION)
-        dr_insert_clean_call(context, list, where, on_allocator_entry, false, 5, OPND_CREATE_INT32(block->probes),
-                             REGISTER(DR_REG_XSP), REGISTER(DR_REG_XDI), REGISTER(DR_REG_XSI), REGISTER(DR_REG_XDX));
+        dr_insert_clean_call(context, list, where, on_allocator_entry, false, 5,
+                             OPND_CREATE_INT32(block->probes), REGISTER(DR_REG_XSP), REGISTER(DR_REG_XDI),
+                             REGISTER(DR_REG_XSI), REGISTER(DR_REG_XDX));
     if (is_first) emit_budget_check(block, is_counting);
 
-    if (block->base != DR_REG_NULL && (instr_uses_reg(instruction, block->base) || instr_uses_reg(instruction, block->scratch)))
+    if (block->base != DR_REG_NULL &&
+        (instr_uses_reg(instruction, block->base) || instr_uses_reg(instruction, block->scratch)))
         release_registers(block);
     if (is_counting && instr_is_app(instruction)) emit_records(block, instruction);
     if (is_last || block->is_expanded) release_registers(block);

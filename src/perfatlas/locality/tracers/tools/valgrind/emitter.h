@@ -27,13 +27,16 @@ static IRExpr *loaded(IRSB *out, const void *field) {
     return computed(out, Ity_I64, IRExpr_Load(Iend_LE, Ity_I64, word((HWord)field)));
 }
 
-static IRExpr *guest_word(IRSB *out, Int offset) { return computed(out, Ity_I64, IRExpr_Get(offset, Ity_I64)); }
+static IRExpr *guest_word(IRSB *out, Int offset) {
+    return computed(out, Ity_I64, IRExpr_Get(offset, Ity_I64));
+}
 
 static void emit_store(IRSB *out, IRExpr *address, IRExpr *value) {
     addStmtToIRSB(out, IRStmt_Store(Iend_LE, address, value));
 }
 
-#define HELPER(function, arguments) unsafeIRDirty_0_N(0, #function, VG_(fnptr_to_fnentry)(function), arguments)
+#define HELPER(function, arguments) \
+    unsafeIRDirty_0_N(0, #function, VG_(fnptr_to_fnentry)(function), arguments)
 
 static void emit_call(IRSB *out, IRDirty *call, IRExpr *guard) {
     if (guard) call->guard = guard;
@@ -55,8 +58,9 @@ static void emit_budget_check(IRSB *out, Addr block_start, const VexGuestLayout 
 }
 
 static void emit_entry(IRSB *out, u64 probes, const VexGuestLayout *layout) {
-    IRExpr **arguments = mkIRExprVec_5(word(probes), guest_word(out, layout->offset_SP), guest_word(out, ARGUMENTS[0]),
-                                       guest_word(out, ARGUMENTS[1]), guest_word(out, ARGUMENTS[2]));
+    IRExpr **arguments =
+        mkIRExprVec_5(word(probes), guest_word(out, layout->offset_SP), guest_word(out, ARGUMENTS[0]),
+                      guest_word(out, ARGUMENTS[1]), guest_word(out, ARGUMENTS[2]));
     emit_call(out, HELPER(on_entry, arguments), NULL);
 }
 
@@ -64,8 +68,10 @@ static void emit_entry(IRSB *out, u64 probes, const VexGuestLayout *layout) {
 static void emit_leaving(IRSB *out, const VexGuestLayout *layout) {
     Bool is_return = out->jumpkind == Ijk_Ret;
     IRExpr *stack = sum(out, guest_word(out, layout->offset_SP), is_return ? UNPOPPED_BYTES : 0);
-    IRExpr *has_left = computed(out, Ity_I1, IRExpr_Binop(Iop_CmpLT64U, loaded(out, &hot.watched_stack), stack));
-    emit_call(out, HELPER(on_leaving, mkIRExprVec_3(stack, word(is_return), guest_word(out, RESULT))), has_left);
+    IRExpr *has_left =
+        computed(out, Ity_I1, IRExpr_Binop(Iop_CmpLT64U, loaded(out, &hot.watched_stack), stack));
+    emit_call(out, HELPER(on_leaving, mkIRExprVec_3(stack, word(is_return), guest_word(out, RESULT))),
+              has_left);
 }
 
 static void emit_record(Emitter *emitter, const Operand *operand, Addr instruction) {
@@ -74,7 +80,8 @@ static void emit_record(Emitter *emitter, const Operand *operand, Addr instructi
     IRExpr *base = emitter->base;
     UShort top = (operand->end - operand->start) | (operand->is_write ? WRITE_FLAG : 0);
     /* The size overwrites the address's top 16 bits, which saves a mask and an or. */
-    emit_store(out, sum(out, base, emitter->offset), sum(out, operand->address, operand->start - operand->offset));
+    emit_store(out, sum(out, base, emitter->offset),
+               sum(out, operand->address, operand->start - operand->offset));
     emit_store(out, sum(out, base, emitter->offset + ADDRESS_BITS / 8), IRExpr_Const(IRConst_U16(top)));
     if (settings.sites) {
         IRExpr *site = IRExpr_Const(IRConst_U32(site_at(instruction)));
@@ -92,7 +99,8 @@ static void emit_record(Emitter *emitter, const Operand *operand, Addr instructi
 
 static void emit_catching_up(Emitter *emitter) {
     IRSB *out = emitter->out;
-    if (emitter->has_new_records) emit_store(out, word((HWord)&hot.cursor), sum(out, emitter->base, emitter->offset));
+    if (emitter->has_new_records)
+        emit_store(out, word((HWord)&hot.cursor), sum(out, emitter->base, emitter->offset));
     emitter->has_new_records = False;
     UInt least_charge = (emitter->records + RECORDS_PER_INSTRUCTION - 1) / RECORDS_PER_INSTRUCTION;
     if (least_charge > emitter->instructions + emitter->surcharge) {
@@ -107,7 +115,8 @@ static void emit_catching_up(Emitter *emitter) {
 
 /* An exit that raises a signal, as an alignment check does, loses only the block that it is in. */
 static Bool is_ordinary_exit(const IRStmt *statement) {
-    return statement->tag == Ist_Exit && statement->Ist.Exit.jk != Ijk_SigSEGV && statement->Ist.Exit.jk != Ijk_SigBUS;
+    return statement->tag == Ist_Exit && statement->Ist.Exit.jk != Ijk_SigSEGV &&
+           statement->Ist.Exit.jk != Ijk_SigBUS;
 }
 
 static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *layout,
@@ -120,7 +129,8 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
     drop_needless_updates(in, layout, handles_faults);
     Int at = 0, next_operand = 0;
     /* What precedes the first instruction is Valgrind's own. */
-    while (at < in->stmts_used && in->stmts[at]->tag != Ist_IMark) addStmtToIRSB(emitter.out, in->stmts[at++]);
+    while (at < in->stmts_used && in->stmts[at]->tag != Ist_IMark)
+        addStmtToIRSB(emitter.out, in->stmts[at++]);
 
     emit_budget_check(emitter.out, closure->nraddr, layout);
     u64 probes = probes_at(closure->readdr);
@@ -139,7 +149,8 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
         addStmtToIRSB(emitter.out, statement);
     }
     emit_catching_up(&emitter);
-    if (watches_calls() && (in->jumpkind == Ijk_Ret || (in->jumpkind == Ijk_Boring && in->next->tag != Iex_Const)))
+    if (watches_calls() &&
+        (in->jumpkind == Ijk_Ret || (in->jumpkind == Ijk_Boring && in->next->tag != Iex_Const)))
         emit_leaving(emitter.out, layout);
     tl_assert(emitter.records <= SPARE_RECORDS);
     VG_(free)(operands.definitions);

@@ -8,9 +8,9 @@
 enum { MOST_OPERANDS = 64 };
 
 typedef struct {
-    Int statement; /* the first that touches it */
+    Int statement;           /* the first that touches it */
     IRExpr *address, *guard; /* of that statement; no guard if it always does */
-    IRTemp root;   /* that address is the root plus `offset` */
+    IRTemp root;             /* that address is the root plus `offset` */
     Long offset, start, end;
     Bool is_write;
 } Operand;
@@ -33,7 +33,8 @@ static Peculiarity peculiarity_of(const UChar *code) {
     while ((*code && VG_(strchr)(prefixes, *code)) || (*code & 0xf0) == REX) code++;
     if (code[0] == VEX3 && (code[1] & 0x1f) == MAP_0F38 && (code[3] & ~3) == VGATHER) return GATHER;
     if ((code[0] & ~1) == CMPS) return STRING_COMPARISON;
-    if (code[0] == ESCAPE && (code[1] & ~BT_VARIANTS) == BT && code[2] >= REGISTER_FORM) return REGISTER_BIT_TEST;
+    if (code[0] == ESCAPE && (code[1] & ~BT_VARIANTS) == BT && code[2] >= REGISTER_FORM)
+        return REGISTER_BIT_TEST;
 #endif
     return ORDINARY;
 }
@@ -62,7 +63,8 @@ static void find_root(const Operands *operands, Operand *operand) {
 }
 
 /* Pieces with one root and one direction are one operand, which counts once whatever its mask. */
-static void add_piece(Operands *operands, Int statement, IRExpr *address, Int size, Bool is_write, IRExpr *guard) {
+static void add_piece(Operands *operands, Int statement, IRExpr *address, Int size, Bool is_write,
+                      IRExpr *guard) {
     Operand piece = {.statement = statement, .address = address, .guard = guard, .is_write = is_write};
     if (operands->peculiarity == REGISTER_BIT_TEST) return; /* Valgrind does that on the stack */
     const IRExpr *choice = definition_of(operands, address);
@@ -74,7 +76,8 @@ static void add_piece(Operands *operands, Int statement, IRExpr *address, Int si
     for (Int index = 0; operands->peculiarity == ORDINARY && index < operands->count; index++) {
         Operand *whole = &operands->list[index];
         Long start = VG_MIN(whole->start, piece.start), end = VG_MAX(whole->end, piece.end);
-        if (whole->root != piece.root || whole->is_write != is_write || (ULong)(end - start) >= WRITE_FLAG) continue;
+        if (whole->root != piece.root || whole->is_write != is_write || (ULong)(end - start) >= WRITE_FLAG)
+            continue;
         whole->start = start;
         whole->end = end;
         whole->guard = NULL;
@@ -98,7 +101,8 @@ static void add_pieces(Operands *operands, Int at) {
         break;
     }
     case Ist_Store:
-        add_piece(operands, at, statement->Ist.Store.addr, size_of(operands, statement->Ist.Store.data), True, NULL);
+        add_piece(operands, at, statement->Ist.Store.addr, size_of(operands, statement->Ist.Store.data), True,
+                  NULL);
         break;
     case Ist_StoreG: {
         const IRStoreG *store = statement->Ist.StoreG.details;
@@ -143,7 +147,8 @@ static void find_operands(Operands *operands, Int mark) {
     const IRSB *block = operands->block;
     Bool is_decoded = block->stmts[mark]->Ist.IMark.len > 0;
     operands->count = 0;
-    operands->peculiarity = is_decoded ? peculiarity_of((const UChar *)block->stmts[mark]->Ist.IMark.addr) : ORDINARY;
+    operands->peculiarity =
+        is_decoded ? peculiarity_of((const UChar *)block->stmts[mark]->Ist.IMark.addr) : ORDINARY;
     for (Int at = mark + 1; at < block->stmts_used && block->stmts[at]->tag != Ist_IMark; at++)
         add_pieces(operands, at);
 }

@@ -43,7 +43,8 @@ static void drop_needless_updates(IRSB *block, const VexGuestLayout *layout, Boo
             note_access(layout, handles_faults);
         } else if (value && value->tag == Iex_Get) {
             mark_stale(value->Iex.Get.offset, sizeofIRType(value->Iex.Get.ty), False);
-        } else if (value ? value->tag == Iex_GetI : statement->tag != Ist_IMark && statement->tag != Ist_NoOp) {
+        } else if (value ? value->tag == Iex_GetI
+                         : statement->tag != Ist_IMark && statement->tag != Ist_NoOp) {
             stale.round++;
             if (statement->tag == Ist_Exit) mark_stale(layout->offset_IP, layout->sizeof_IP, True);
         }

@@ -44,7 +44,8 @@ enum { RESULT = REGISTER(X0), UNPOPPED_BYTES = 8 };
 
 /* In the core but not in its installed headers. */
 extern Int VG_(safe_fd)(Int descriptor);
-extern SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT bytes, UInt protection, Int descriptor, Off64T offset);
+extern SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT bytes, UInt protection, Int descriptor,
+                                                      Off64T offset);
 extern void VG_(discard_translations)(Addr start, ULong bytes, const HChar *caller);
 
 typedef struct {
@@ -69,7 +70,8 @@ static int open_private(const char *path) {
 static void close_private(int descriptor) { VG_(close)(descriptor); }
 
 static void *map_shared(int descriptor, u64 bytes) {
-    SysRes result = VG_(am_shared_mmap_file_float_valgrind)(bytes, VKI_PROT_READ | VKI_PROT_WRITE, descriptor, 0);
+    SysRes result =
+        VG_(am_shared_mmap_file_float_valgrind)(bytes, VKI_PROT_READ | VKI_PROT_WRITE, descriptor, 0);
     return sr_isError(result) ? NULL : (void *)sr_Res(result);
 }
 
