@@ -51,6 +51,7 @@ int main(int count, char **arguments) {
         sweep((void *)size);
         if (fork() == 0) {
             if (MODE("orphan")) usleep(300000);
+            syscall(436, 3, 0x7fffffff, 0); /* close_range, as Python calls it before an exec */
             for (int descriptor = 3; descriptor < 1024; descriptor++) close(descriptor);
             sweep((void *)(size + 100));
             _exit(0);
