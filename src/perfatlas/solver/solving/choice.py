@@ -3,7 +3,7 @@
 Candidates stand in lines, of which only the heads compete: factorisations, iterations with a simple
 preconditioner, multigrid, and the last resorts. A factorisation's cost is first guessed, and found by a
 symbolic analysis only once it could win. An iteration's is first guessed, and then read from its own trend.
-The ranker, which has learnt from timings, picks the simple preconditioner and tempers those guesses.
+The ranker, which has learnt from timings, can overrule that guess in favour of a factorisation.
 """
 
 import math
@@ -26,7 +26,7 @@ TINY_ENTRIES = 15_000
 # The guess of that cost is made for meshes; on other graphs it can be far too high.
 MESH_ORDERINGS, GRAPH_ORDERINGS = 12, 1.5
 # A running iteration is left only for a rival that looks this much quicker.
-LOYALTY = 1.3
+LOYALTY = 1.1
 # The iterations of the preconditioners for which the size of the matrix matters little.
 STRONG_ITERATIONS = {"amg": 14, "aggregation": 25, "ilutp": 30}
 # Beyond this many entries a row, incomplete Cholesky saves too few iterations over SSOR for its dearer steps.
@@ -34,11 +34,8 @@ LONG_ROW = 10
 LAST_RESORT_ITERATIONS = 3000
 LAST_RESORTS = ("cg+ic0", "gmres100+ilut", "gmres+ilutp", "gmres+none", "gmres+jacobi", "gmres+ssor")
 
-# The ranker is asked from this many entries on, where its answer costs little beside the solve.
-LEARNT_ENTRIES = 100_000
-# It chooses among these, and can make a line of iterations look up to so many times dearer.
-SIMPLE = ("cg+jacobi", "cg+ssor", "cg+ic0", "bicgstab+jacobi", "bicgstab+ilu0", "bicgstab+ilut")
-MAX_DOUBT = 3
+# The ranker can put first a factorisation that looks up to so many times dearer than an iteration.
+MAX_DOUBT = 12
 # About how much longer the paper's kernels take than our own.
 PAPER_SLOWDOWN = 1.5
 
@@ -49,8 +46,8 @@ SelectorPath = str | os.PathLike[str] | None
 class Hints:
     """What models that were trained on timings say of a system."""
 
-    learnt: Callable[[dict[str, float]], dict[str, float]] = expected_slowdowns
-    """Gives each candidate's slowdown from the features."""
+    learnt: Callable[..., dict[str, float]] | None = expected_slowdowns
+    """Gives each candidate's slowdown from the features, and from the `rule_pick` of the cost model."""
     preferred: Callable[[System], list[str]] | None = None
     """Gives the iterations with a simple preconditioner to use, in order, in place of ours."""
     trusted: bool = False
@@ -191,8 +188,8 @@ class Agenda:
 
     def __iter__(self) -> Iterator[Step]:
         system = self.system
-        if self.hints.trusted and (learnt := self._learnt()):
-            yield Step(CANDIDATES[min(learnt, key=learnt.__getitem__)], 0)
+        if self.hints.trusted and (favourite := self._favourite()):
+            yield Step(favourite, 0)
         if is_tiny(system):
             yield from (Step(each, 0) for each in _tiny_factorisations(system))
             yield Step(CANDIDATES["regularised_lu"], 0)
@@ -201,32 +198,51 @@ class Agenda:
         else:
             self._guess_direct()
         self._lines += [*self._iteration_lines(), _last_resorts(system, self.solves)]
+        self._heed_ranker()
         while line := self._cheapest():
             if line is self._direct and not self._analysed:
                 self._analyse()
             else:
                 yield line.pop(0)
 
-    def _learnt(self) -> dict[str, float]:
-        """The ranker's slowdowns of the candidates that apply."""
-        learnt = self.hints.learnt(self.system.features)
-        return {each.name: learnt[each.name] for each in _usable(self.system, *OURS) if each.name in learnt}
+    def _favourite(self, rule_pick: str | None = None) -> Candidate | None:
+        """The ranker's first choice among the candidates that apply."""
+        if not self.hints.learnt:
+            return None
+        learnt = self.hints.learnt(self.system.features, rule_pick=rule_pick)
+        known = [each for each in _usable(self.system, *OURS) if each.name in learnt]
+        return min(known, key=lambda each: learnt[each.name], default=None)
+
+    def _heed_ranker(self) -> None:
+        """Puts a factorisation before an iteration if matrices like this one have shown that to be quicker.
+
+        The guess of an iteration's cost is the weak part of the model, while that of a factorisation can be
+        checked, so the ranker is heeded only in this direction.
+        """
+        while (line := self._cheapest()) is self._direct and not self._analysed:
+            self._analyse()
+        if not line or line is self._direct or not self._direct or self.solves > 1 or self.hints.preferred:
+            return
+        most = MAX_DOUBT * line[0].seconds
+        if (
+            self._guessed <= most
+            and (favourite := self._favourite(line[0].candidate.name))
+            and favourite.direct
+        ):
+            if not self._analysed:
+                self._analyse()
+            if self._direct and self._direct[0].seconds <= most:
+                for each in filter(None, self._lines):
+                    each[0].seconds = max(each[0].seconds, self._direct[0].seconds)
 
     def _iteration_lines(self) -> list[list[Step]]:
-        system, hints = self.system, self.hints
-        simple, multigrid = _simple_iterations(system, self.solves), _multigrid(system, self.solves)
-        if hints.preferred:
-            return [_iterations(system, self.solves, *hints.preferred(system)), multigrid]
-        if system.entries < LEARNT_ENTRIES or not (simple or multigrid):
-            return [simple, multigrid]
-        known, method = self._learnt(), simple and simple[0].candidate.method
-        alike = [name for name in SIMPLE if name in known and CANDIDATES[name].method == method]
-        if alike:
-            simple[0].candidate = CANDIDATES[min(alike, key=known.__getitem__)]
-        for step in (*simple[:1], *multigrid):
-            if step.candidate.name in known:
-                step.seconds *= min(math.sqrt(known[step.candidate.name] / min(known.values())), MAX_DOUBT)
-        return [simple, multigrid]
+        system, preferred = self.system, self.hints.preferred
+        simple = (
+            _iterations(system, self.solves, *preferred(system))
+            if preferred
+            else _simple_iterations(system, self.solves)
+        )
+        return [simple, _multigrid(system, self.solves)]
 
     def _guess_direct(self) -> None:
         system = self.system
@@ -290,7 +306,7 @@ def ranking(system: System, selector: SelectorPath = None) -> list[tuple[Candida
 
     That is the geometric mean of what the cost model expects and what the ranker has learnt.
     """
-    learnt = expected_slowdowns(system.features, selector)
+    learnt = expected_slowdowns(system.features, selector, rule_pick=first_choice(system))
     scores = []
     for each in CANDIDATES.values():
         usable = bool(_usable(system, each.name))
@@ -307,6 +323,6 @@ def order(system: System) -> list[str]:
 
 
 def first_choice(system: System, slowdowns: dict[str, float] | None = None) -> str:
-    """The candidate that `solve` tries first: with the shipped ranker, or with `slowdowns` as its opinion."""
-    agenda = Agenda(system) if slowdowns is None else Agenda(system, Hints(learnt=lambda _: slowdowns))
-    return next(iter(agenda)).candidate.name
+    """The candidate that `solve` tries first if `slowdowns` are the ranker's; else by the rules alone."""
+    hints = Hints(learnt=(lambda *_, **__: slowdowns) if slowdowns else None)
+    return next(iter(Agenda(system, hints))).candidate.name
