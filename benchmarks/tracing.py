@@ -3,6 +3,7 @@
     python benchmarks/tracing.py [--tracer NAME]... [--mode NAME]... [--also COMMAND]... [--only NAME]...
 
 Each figure is that of the whole command, with its start-up. Memory is the peak of its largest process.
+On a busy machine, --cpu compares processor time instead, which gives no credit for using two cores.
 Cachegrind is the one of the `valgrind` on PATH: put there the installation that perfatlas uses. A sample
 is set beside its tracer with no tool at all, rather than beside Cachegrind.
 """
@@ -36,7 +37,7 @@ def without_tool(tracer: str) -> list[str]:
     return [str(Path(os.environ["DYNAMORIO_HOME"], "bin64", "drrun")), "--"]
 
 
-def cost(command: list[str], folder: str) -> tuple[float, float]:
+def cost(command: list[str], folder: str, cpu: bool) -> tuple[float, float]:
     """Seconds, and MB."""
     started, nowhere = time.perf_counter(), subprocess.DEVNULL
     run = subprocess.Popen(
@@ -46,13 +47,14 @@ def cost(command: list[str], folder: str) -> tuple[float, float]:
     run.returncode = os.waitstatus_to_exitcode(status)
     if run.returncode not in STATUSES:
         sys.exit(f"{' '.join(command)} ended with status {run.returncode}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1000
+    return usage.ru_utime + usage.ru_stime if cpu else time.perf_counter() - started, usage.ru_maxrss / 1000
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--tracer", action="append", choices=["valgrind", "dynamorio"])
     parser.add_argument("--mode", action="append", choices=list(MODES))
+    parser.add_argument("--cpu", action="store_true")
     add_arguments(parser)
     options = parser.parse_args()
     columns = [(tracer, mode) for tracer in options.tracer or ["valgrind"] for mode in options.mode or MODES]
@@ -72,12 +74,14 @@ def main() -> None:
     ]
     with tempfile.TemporaryDirectory() as folder:
         for name, command in commands(options, Path(folder)).items():
-            peer, _ = cost(CACHEGRIND + command, folder)
+            peer, _ = cost(CACHEGRIND + command, folder, options.cpu)
             print(f"| {name} | {peer:.1f} s |", end="")
             for tracer, mode in columns:
-                seconds, memory = cost([*trace, "--tracer", tracer, *MODES[mode], "--", *command], folder)
+                seconds, memory = cost(
+                    [*trace, "--tracer", tracer, *MODES[mode], "--", *command], folder, options.cpu
+                )
                 ratio = seconds / (
-                    cost(without_tool(tracer) + command, folder)[0] if mode == "sample" else peer
+                    cost(without_tool(tracer) + command, folder, options.cpu)[0] if mode == "sample" else peer
                 )
                 ratios[tracer, mode].append(ratio)
                 print(f" {seconds:.1f} s ({ratio:.2f}×), {memory:.0f} MB |", end="", flush=True)

@@ -29,7 +29,8 @@ TRIED_CENTRES = 8
 RANDOM_STARTS = 7
 # With more, the search is slow, and the first start fits well enough.
 MANY_CLUSTERS = 20
-GOOD_ERROR = 0.025
+# By the number of aims: the error in the others that is accepted for the sake of the last.
+GOOD_ERRORS = {3: 0.025, 2: 0.05, 1: np.inf}
 MAX_ROUNDS = 10
 
 
@@ -51,7 +52,7 @@ def pick_slices(intervals: Intervals, count: int, seed: int) -> tuple[tuple[Slic
             for start in starts[: 1 if len(members) > MANY_CLUSTERS else None]
         ]
         _, chosen, weights = min(fits, key=lambda fit: fit[0])
-        if np.abs(weights @ np.hstack(aims[: max(kept - 1, 1)])[chosen]).max() <= GOOD_ERROR:
+        if np.abs(weights @ np.hstack(aims[: max(kept - 1, 1)])[chosen]).max() <= GOOD_ERRORS[kept]:
             break
     order, length = np.argsort(chosen), intervals.length
     slices = tuple(
