@@ -45,7 +45,8 @@ KERNEL void find_adjacent(const uint32_t *times, size_t count, uint32_t now, Adj
             left = (int8_t)(left - 1);
             distance = (int8_t)(distance + (gaps[i - back] > left));
         }
-        distance = (int8_t)(distance - (MAX_ADJACENT_GAP - gaps[i])); /* the rounds that went too far all counted */
+        /* Each round that went back to the last use, or past it, has counted too. */
+        distance = (int8_t)(distance - (MAX_ADJACENT_GAP - gaps[i]));
         adjacent->distances[i] = gaps[i] == NO_GAP ? -1 : distance;
     }
     for (int i = 0; i < BLOCK; i++) {
@@ -62,7 +63,8 @@ KERNEL void find_adjacent(const uint32_t *times, size_t count, uint32_t now, Adj
 
 /* Of ROW_BYTES bytes, each at most 64. Pairs are added into 16 bits, and the product adds those up. */
 KERNEL uint32_t sum_of_bytes(const int8_t *bytes) {
-    const uint64_t low = 0x00FF00FF00FF00FFu, both = ((const loose_u64 *)bytes)[0] + ((const loose_u64 *)bytes)[1];
+    const uint64_t low = 0x00FF00FF00FF00FFu;
+    uint64_t both = ((const loose_u64 *)bytes)[0] + ((const loose_u64 *)bytes)[1];
     return (uint32_t)(((both & low) + (both >> 8 & low)) * 0x0001000100010001u >> 48);
 }
 
@@ -75,7 +77,8 @@ KERNEL void count_adjacent(const Adjacent *adjacent, uint32_t *counts) {
         Row columns[AT_ONCE] = {0};
         for (size_t row = 0; row < BLOCK / ROW_BYTES; row++)
             UNROLLED for (int d = 0; d < AT_ONCE; d++) columns[d] -= rows[row] == (int8_t)(first + d);
-        UNROLLED for (int d = 0; d < AT_ONCE; d++) counts[first + d] += sum_of_bytes((const int8_t *)&columns[d]);
+        UNROLLED for (int d = 0; d < AT_ONCE; d++)
+            counts[first + d] += sum_of_bytes((const int8_t *)&columns[d]);
     }
 }
 

@@ -38,7 +38,8 @@ static bool end(Engine *engine, Status status, State next) {
 static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     static char *names[] = {"line_bits", "free_pages", "avx2", "distances", NULL};
     int line_bits, free_pages, avx2, distances = true;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "iip|p", names, &line_bits, &free_pages, &avx2, &distances))
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "iip|p", names, &line_bits, &free_pages, &avx2,
+                                     &distances))
         return NULL;
     if (line_bits < 0 || line_bits > MAX_LINE_BITS || free_pages < 0 || free_pages > MAX_FREE_PAGES)
         return none_if(refuse("line_bits or free_pages is out of range"));
@@ -204,7 +205,8 @@ static PyObject *engine_mark(Engine *engine, PyObject *Py_UNUSED(unused)) {
     if (!catch_up(engine) || !end(engine, reuse_mark(reuse) ? STATUS_OK : STATUS_NO_MEMORY, OPEN)) return NULL;
     PyObject *counts = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(reuse->mark_count * sizeof(uint32_t)));
     loose_u32 *since = counts ? (loose_u32 *)PyBytes_AsString(counts) : NULL;
-    for (size_t mark = 0; since && mark < reuse->mark_count; mark++) since[mark] = reuse_since_mark(reuse, mark);
+    for (size_t mark = 0; since && mark < reuse->mark_count; mark++)
+        since[mark] = reuse_since_mark(reuse, mark);
     return counts;
 }
 

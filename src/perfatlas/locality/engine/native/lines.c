@@ -63,7 +63,8 @@ __attribute__((constructor)) static void make_permutations(void) {
 
 /* add_single for packed records, LANES at a time. Record i - 1 must have lain in `last_line` alone. */
 AVX2 static size_t add_vectors(Lines *lines, const loose_u64 *records, size_t i, size_t end) {
-    const __m256i bits = _mm256_set1_epi64x(lines->line_bits), size = _mm256_set1_epi64x(1ll << lines->line_bits);
+    const __m256i bits = _mm256_set1_epi64x(lines->line_bits);
+    const __m256i size = _mm256_set1_epi64x(1ll << lines->line_bits);
     const __m256i addresses = _mm256_set1_epi64x(PACKED_ADDRESS_MASK);
     const __m256i offsets = _mm256_set1_epi64x((1ll << lines->line_bits) - 1);
     const __m256i line_part = _mm256_andnot_si256(offsets, addresses);
@@ -75,8 +76,10 @@ AVX2 static size_t add_vectors(Lines *lines, const loose_u64 *records, size_t i,
         __m256i spans = _mm256_cmpgt_epi64(_mm256_add_epi64(_mm256_and_si256(these, offsets), bytes), size);
         if (UNLIKELY(_mm256_movemask_pd((__m256d)spans))) break;
         __m256i starts = _mm256_and_si256(these, line_part);
-        size_t repeats = (unsigned)_mm256_movemask_pd((__m256d)_mm256_cmpeq_epi64(starts, _mm256_and_si256(before, line_part)));
-        __m256i kept = _mm256_permutevar8x32_epi32(_mm256_srlv_epi64(starts, bits), *(__m256i *)dropping[repeats]);
+        __m256i same = _mm256_cmpeq_epi64(starts, _mm256_and_si256(before, line_part));
+        size_t repeats = (unsigned)_mm256_movemask_pd((__m256d)same);
+        __m256i numbers = _mm256_srlv_epi64(starts, bits);
+        __m256i kept = _mm256_permutevar8x32_epi32(numbers, *(__m256i *)dropping[repeats]);
         _mm256_storeu_si256((__m256i *)(lines->waiting + waiting), kept);
         waiting += (size_t)__builtin_popcountll(repeats ^ ALL_LANES);
     }

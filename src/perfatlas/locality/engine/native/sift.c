@@ -30,7 +30,8 @@ AVX2 static Sifted sift_vectors(const uint32_t *times, size_t count, uint32_t no
     for (size_t i = 0; i < count; i += LANES) {
         __m128i last = _mm_loadu_si128((const __m128i *)(times + i)), place = _mm_sub_epi32(last, start);
         size_t in_block = (unsigned)_mm_movemask_ps((__m128)_mm_cmpeq_epi32(_mm_max_epu32(last, start), last));
-        size_t is_near = in_block & (unsigned)_mm_movemask_ps((__m128)_mm_cmpgt_epi32(_mm_sub_epi32(index, place), skipped));
+        __m128i is_long = _mm_cmpgt_epi32(_mm_sub_epi32(index, place), skipped);
+        size_t is_near = in_block & (unsigned)_mm_movemask_ps((__m128)is_long);
         store_lanes(near + sifted.near, _mm_add_epi32(_mm_slli_epi32(index, NEAR_INDEX_SHIFT), place), is_near);
         store_lanes(far + sifted.far, last, in_block ^ ALL_LANES);
         sifted.near += (size_t)__builtin_popcountll(is_near);

@@ -81,7 +81,8 @@ Status attribute(Lines *lines, Ledger ledgers[LEDGERS], Level level, const loose
         at = gather((Accesses){records, NULL, true}, count, lines->line_bits, at, &touched);
         status = measure(lines, level, &touched, &outcomes);
         for (size_t ledger = 0; ledger < LEDGERS && !status; ledger++)
-            if (owners[ledger]) status = ledger_add(&ledgers[ledger], &outcomes, owners[ledger], touched.sources);
+            if (owners[ledger])
+                status = ledger_add(&ledgers[ledger], &outcomes, owners[ledger], touched.sources);
     }
     return status;
 }

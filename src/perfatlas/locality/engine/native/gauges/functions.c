@@ -48,7 +48,8 @@ static PyObject *touched_lines(PyObject *Py_UNUSED(module), PyObject *args) {
     bool done = !sizes.buf || holds(&sizes, words_in(&words), sizeof(uint32_t));
     if (done) {
         PyThreadState *thread = PyEval_SaveThread();
-        total = write_lines((Accesses){words.buf, sizes.buf, packed}, words_in(&words), lines.buf, words_in(&lines));
+        Accesses accesses = {words.buf, sizes.buf, packed};
+        total = write_lines(accesses, words_in(&words), lines.buf, words_in(&lines));
         PyEval_RestoreThread(thread);
     }
     PyBuffer_Release(&words);
@@ -78,7 +79,8 @@ static PyObject *count_patterns(PyObject *Py_UNUSED(module), PyObject *args) {
         Accesses accesses = {records.buf, NULL, true};
         size_t count = words_in(&records);
         for (size_t i = 0; i < count; i++) writes += accesses.words[i] >> PACKED_WRITE_BIT;
-        for (size_t i = LOOK_BACK; i < count; i += STRIDE_STEP) ((loose_u64 *)strides.buf)[stride_class(accesses, i)]++;
+        for (size_t i = LOOK_BACK; i < count; i += STRIDE_STEP)
+            ((loose_u64 *)strides.buf)[stride_class(accesses, i)]++;
         PyEval_RestoreThread(thread);
     }
     PyBuffer_Release(&records);
