@@ -128,6 +128,15 @@ def test_only_a_stride_that_conflicts_gets_a_note():
     assert not walks[1].conflicts()
 
 
+def test_sites_and_the_standard_caches_agree_on_one_cache():
+    rows = np.arange(60_000) // 2
+    records = packed(
+        np.where(np.arange(60_000) % 2, rows % 256 * 2048 + rows // 256 * 8, 2**30 + rows % 256 * 8)
+    )
+    profile = record(Request(by=("line",)), [batch(records, sites=np.arange(60_000) % 2)])
+    assert sum(site.cache_misses for site in profile.sites["line"]) == profile.cache_misses[3] > 30_000
+
+
 def test_nodes_join_into_the_profile_of_one_run(accesses, tmp_path):
     addresses, sizes, sites, owners = accesses
     request = Request(levels=parse_levels(["2K:2"]), by=("line", "data"), phases=3)

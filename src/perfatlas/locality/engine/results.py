@@ -60,7 +60,7 @@ class Conflict:
     def note(self) -> str:
         cache = Cache(self.size_bytes, self.ways)
         return (
-            f"A {cache} cache misses {self.miss_ratio:.1%} where the curve predicts {self.predicted:.1%}: "
+            f"The {cache} cache misses {self.miss_ratio:.1%} where the curve predicts {self.predicted:.1%}: "
             f"addresses a multiple of {in_units(self.size_bytes // self.ways)} apart compete for one set."
         )
 

@@ -98,7 +98,9 @@ def _sites(notes: dict[str, list[Any]]) -> tuple[Site, ...]:
 
 
 def _timeline(notes: dict[str, Any]) -> Timeline:
-    arrays = {name: np.array(notes[name], np.int64) for name in ("accesses", "cache_misses", "labels")}
+    arrays: dict[str, Any] = {
+        name: np.array(notes[name], np.int64) for name in ("accesses", "cache_misses", "labels")
+    }
     return Timeline(**notes | arrays)
 
 

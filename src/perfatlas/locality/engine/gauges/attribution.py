@@ -52,9 +52,10 @@ def named_sites(
     # A cache of 2^n lines holds the distances of up to n bits.
     at_least = np.cumsum(sums[:, FIRST::-1], axis=1)[:, ::-1]
     sizes = [line_size << doubling for doubling in range(DOUBLINGS + 1)]
-    for place, counts, cache_counts in zip(places, at_least.tolist(), sums[:, MISSES:].tolist(), strict=True):
+    in_cache = sums[:, [MISSES, CONFLICTS]].tolist()
+    for place, counts, (missed, conflicts) in zip(places, at_least.tolist(), in_cache, strict=True):
         misses = dict(zip(sizes, counts[1:], strict=False))
-        yield Site(place.name, place.file, place.line, counts[0], misses, *cache_counts, object=place.library)
+        yield Site(place.name, place.file, place.line, counts[0], misses, missed, conflicts, place.library)
 
 
 def site_fields(request: Request, code: list[Site], data: list[Site]) -> dict[str, object]:
