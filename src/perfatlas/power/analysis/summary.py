@@ -89,7 +89,7 @@ def transfer_table(transfer: pd.DataFrame) -> pd.DataFrame:
 
 def choice_table(choice: pd.DataFrame) -> pd.DataFrame:
     """Each row's events are those above it, and those that it adds."""
-    sets = [[], *(chosen.split(", ") for chosen in choice["chosen"])]
+    sets: list[list[str]] = [[], *(chosen.split(", ") for chosen in choice["chosen"])]
     steps = [[event for event in now if event not in before] for before, now in pairwise(sets)]
     added = [step[0] if len(step) == 1 else f"{len(step)} more" for step in steps]
     return pd.DataFrame(
