@@ -56,11 +56,12 @@ rule compare_variants:
 
 
 rule score_papers:
-    """Set every published claim beside ours."""
+    """Set every published claim beside ours, and put the papers' figures on one page."""
     input:
         expand("results/{study}/paper", study=PROJECT.papers),
     output:
         scorecard="results/report/scorecard.csv",
+        page="results/report/paper.html",
     log:
         "results/logs/scorecard.log",
     localrule: True

@@ -1,4 +1,4 @@
-"""Writes the scorecard."""
+"""Writes the scorecard, and the page of the papers' figures."""
 
 import sys
 from pathlib import Path
@@ -6,6 +6,6 @@ from pathlib import Path
 from perfatlas.report.page import write_scorecard
 from perfatlas.workflow.steps import step
 
-scorecard, log = sys.argv[1:]
+scorecard, page, log = sys.argv[1:]
 with step(log) as project:
-    write_scorecard(project=project, scorecard=Path(scorecard))
+    write_scorecard(project=project, scorecard=Path(scorecard), page=Path(page))

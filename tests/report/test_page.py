@@ -40,7 +40,9 @@ def page_file(tmp_path_factory):
     section.save()
     loaded = load_section(folder) | {"folder": str(folder)}
     study = Chapter("locality", {MARKUP: loaded, "other": loaded}, loaded, loaded, [])
-    (folder / "index.html").write_text(render([study], RECORD, MARKUP), encoding="utf-8")
+    (folder / "index.html").write_text(
+        render("page.html", [study], record=RECORD, config=MARKUP), encoding="utf-8"
+    )
     return folder / "index.html"
 
 

@@ -265,3 +265,17 @@ def test_a_study_in_which_all_failed_fails_the_run_after_the_others(tmp_path):
     assert "Every measurement of the locality study failed" in output
     assert "locality: 1 failed, such as killed" in output and "power: " in output
     assert "Every measurement" in Project(tmp_path, config).run(succeeds=False)
+
+
+def test_a_run_prints_a_line_a_stage_and_keeps_snakemakes_own_in_its_log(finished):
+    project, output = finished
+    assert "Tracing: 3 of 3, 1 failed" in output and len(output.splitlines()) < 30
+    assert "Finished jobid" not in output
+    assert "Finished jobid" in min(project.folder.glob(".snakemake/log/*")).read_text()
+
+
+def test_one_study_can_have_the_report_to_itself(project):
+    assert {rule for rule in project.pending("--only", "power", "--forceall") if "analyse" in rule} == {
+        "analyse_power"
+    }
+    assert "Did you mean 'power'?" in project.run("--only", "powr", succeeds=False)

@@ -34,6 +34,15 @@ def run(
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Measure again what an older method measured.")
     ] = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--only", metavar="STUDY", help="Leave the other studies out of the run and the report."
+        ),
+    ] = None,
+    chatter: Annotated[
+        bool, typer.Option("--snakemake-output", help="Show Snakemake's own lines in place of the progress.")
+    ] = False,
 ) -> None:
     """Run the workflow in the current folder.
 
@@ -42,4 +51,8 @@ def run(
     """
     from perfatlas.workflow.launch import run_workflow
 
-    raise typer.Exit(run_workflow(context.args, retry_failed, refresh))
+    raise typer.Exit(
+        run_workflow(
+            context.args, retry_failed=retry_failed, refresh=refresh, only=only or (), chatter=chatter
+        )
+    )

@@ -2,7 +2,7 @@
 
 import base64
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -98,28 +98,29 @@ def environment() -> jinja2.Environment:
     return templates
 
 
-def render(studies: Iterable[Chapter], record: dict[str, Any], config: str) -> str:
-    return (
-        environment()
-        .get_template("page.html")
-        .render(
-            studies=list(studies),
-            about=STUDIES,
-            verdicts=get_args(Verdict),
-            record=record,
-            config=config,
-            key_packages=KEY_PACKAGES,
-            max_variants=MAX_SHOWN_VARIANTS,
-        )
+def render(template: str, studies: Sequence[Chapter], **values: Any) -> str:
+    scored = [study for study in studies if study.paper]
+    page = environment().get_template(template)
+    return page.render(
+        studies=studies,
+        scored=scored,
+        about=STUDIES,
+        verdicts=get_args(Verdict),
+        key_packages=KEY_PACKAGES,
+        max_variants=MAX_SHOWN_VARIANTS,
+        **values,
     )
 
 
-def write_scorecard(project: Project, scorecard: Path) -> None:
-    papers = {study: load_section(layout.PAPER.format(study=study)) for study in project.papers}
+def write_scorecard(project: Project, scorecard: Path, page: Path) -> None:
+    papers = {study: _section(layout.PAPER.format(study=study)) for study in project.papers}
     claims = [{"study": study, **claim} for study, paper in papers.items() for claim in paper["claims"]]
     write_csv(scorecard, pd.DataFrame(claims, columns=CLAIM_COLUMNS))
+    write_text(
+        page, render("paper.html", [Chapter(key, {}, None, paper, []) for key, paper in papers.items()])
+    )
 
 
 def write_report(project: Project, page: Path) -> None:
     studies = [_chapter(project, key) for key in project.analyses]
-    write_text(page, render(studies, provenance(project), config_text(project)))
+    write_text(page, render("page.html", studies, record=provenance(project), config=config_text(project)))

@@ -19,13 +19,14 @@ MAX_CAUSES = 3
 RESUMING = "Measurements are kept, and the same command goes on from here."
 
 
-def error_lines(explained: bool) -> list[str]:
-    """`explained` says that a cause has been named already."""
+def error_lines(explained: bool, snakemakes: list[str]) -> list[str]:
+    """`explained` says that a cause has been named already. `snakemakes` are errors that were not shown."""
     causes = noted_errors()
     folders = [folder for folder in (Path("results"), cache_folder()) if folder.exists()]
     full = [folder for folder in folders if shutil.disk_usage(folder).free < NEARLY_FULL_BYTES]
     if not causes and full:
         causes = [FULL_DISK_LINE.format(f" ({full[0]})")]
+    causes = causes or snakemakes[:MAX_CAUSES]
     if not causes and not explained:
         causes = [f"The run did not finish. The logs of its jobs are under {layout.LOGS}/."]
     return [*(f"perfatlas: {cause}" for cause in causes), RESUMING]
@@ -125,11 +126,10 @@ def finding_lines(project: Project, outputs: Collection[str]) -> list[str]:
     """`outputs` are those that the run was asked for, directly or not, and that stand."""
     lines = [line for study in project.analyses for line in _study_lines(project, study, outputs)]
     lines += _outdated_lines(project, outputs)
-    papers = [path for study in project.papers if (path := layout.PAPER.format(study=study)) in outputs]
     if layout.REPORT in outputs:
         return [*lines, f"Report: {Path(layout.REPORT).absolute()}"]
-    if papers:
-        return [*lines, f"The papers' figures and tables: {', '.join(papers)}"]
+    if layout.PAPER_PAGE in outputs:
+        return [*lines, f"The papers' figures and scorecard: {Path(layout.PAPER_PAGE).absolute()}"]
     if any(path in outputs for study in project.analyses for path in project.sections(study)):
         return [*lines, "Tables and figures are under results/. The target `report` puts them on one page."]
     return lines or _preparation_lines(project, outputs)

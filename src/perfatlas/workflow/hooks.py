@@ -4,6 +4,7 @@
 run with nothing to do calls none. So `execute` is wrapped, on the workflow object that includes our rules.
 """
 
+import logging
 import os
 import re
 import signal
@@ -54,6 +55,13 @@ def attach(
         return run(*arguments, **options)
 
     _wrap(workflow, "execute", execute)
+
+
+def filter_terminal(workflow: Any, choice: logging.Filter) -> None:
+    """Let `choice` decide which of Snakemake's lines reach the terminal. Its log file keeps them all."""
+    for handler in workflow.logger_manager.logger.handlers:
+        if handler.name == "DefaultStreamHandler":
+            handler.filters.insert(0, choice)
 
 
 stopped_by: list[int] = []

@@ -20,6 +20,7 @@ from perfatlas.workflow.config.files import RawConfig, read_config
 from perfatlas.workflow.config.settings import WorkflowSettings
 from perfatlas.workflow.config.whole import validate
 from perfatlas.workflow.job import ATTEMPTS
+from perfatlas.workflow.progress import Display
 from perfatlas.workflow.project import Project, load_snapshot, plan_project, save_snapshot
 from perfatlas.workflow.provenance import record_run
 from perfatlas.workflow.studies import STUDIES
@@ -28,6 +29,7 @@ from perfatlas.workflow.studies import STUDIES
 CONFIG_FILES_VARIABLE = "PERFATLAS_CONFIG_FILES"
 RETRY_VARIABLE = "PERFATLAS_RETRY_FAILED"
 REFRESH_VARIABLE = "PERFATLAS_REFRESH"
+PROGRESS_VARIABLE = "PERFATLAS_PROGRESS"
 BAD_INPUT_STATUS = 2
 FAILED_STATUS = 1
 TYPO_LIKENESS = 0.85
@@ -73,6 +75,10 @@ class Invocation:
         self.damaged: list[str] = []
         self._retry_failed = bool(os.environ.pop(RETRY_VARIABLE, ""))
         self._refresh = bool(os.environ.pop(REFRESH_VARIABLE, ""))
+        self._display: Display | None = None
+        if os.environ.pop(PROGRESS_VARIABLE, ""):
+            self._display = Display()
+            hooks.filter_terminal(workflow, self._display)
         self._held = ExitStack()
         self._locked = self._started = False
         with _one_message():
@@ -157,12 +163,24 @@ class Invocation:
             save_snapshot(self.project)
             record_run(self.project)
         self._started = True
+        if self._display:
+            dag = self.workflow.dag
+            self._display.start(
+                (job for level in dag.toposorted() for job in level if dag.needrun(job)), self._has_failed
+            )
+
+    def _has_failed(self, job: Any) -> bool:
+        return any(
+            stored.failure_of(output) for output in map(str, job.output) if output in self.project.jobs
+        )
 
     def _conclude(self) -> None:
         """At exit, so that these lines come after all of Snakemake's."""
         workflow = self.workflow
         if workflow.execution_settings is None or workflow.dag is None:
             return
+        if self._display:
+            self._display.stop()
         outputs = {str(output) for job in workflow.dag.jobs for output in job.output}
         lines, problems = closing.damage_lines(self.damaged), []
         if hooks.stopped_by:
@@ -173,7 +191,11 @@ class Invocation:
             unmade = {str(output) for job in workflow.dag.needrun_jobs() for output in job.output}
             lines += closing.finding_lines(self.project, {o for o in outputs - unmade if Path(o).exists()})
             problems = closing.lost_study_lines(self.project, outputs)
-            problems += closing.error_lines(bool(problems)) if any(workflow.dag.needrun_jobs()) else []
+            problems += (
+                closing.error_lines(bool(problems), self._display.errors if self._display else [])
+                if any(workflow.dag.needrun_jobs())
+                else []
+            )
         if lines:
             print("", *lines, sep="\n", flush=True)
         if problems:

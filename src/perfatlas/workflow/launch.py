@@ -1,17 +1,27 @@
 """Starts Snakemake on the packaged workflow."""
 
 import gc
+import io
 import json
 import os
+import re
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stderr
 from pathlib import Path
+from typing import Any
 
 from perfatlas import SNAKEFILE
+from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.files import STANDARD_STREAM
 from perfatlas.core.folders import workflow_folder
 from perfatlas.workflow import layout
-from perfatlas.workflow.invocation import CONFIG_FILES_VARIABLE, REFRESH_VARIABLE, RETRY_VARIABLE
+from perfatlas.workflow.invocation import (
+    CONFIG_FILES_VARIABLE,
+    PROGRESS_VARIABLE,
+    REFRESH_VARIABLE,
+    RETRY_VARIABLE,
+)
 from perfatlas.workflow.job import GARBAGE_THRESHOLD
 from perfatlas.workflow.studies import STUDIES
 
@@ -62,10 +72,32 @@ def _avoid_read_only_home() -> None:
             os.environ[variable] = str((layout.STATE / variable.lower()).absolute())
 
 
-def run_workflow(arguments: Sequence[str], retry_failed: bool = False, refresh: bool = False) -> int:
-    """Run in the current folder, on all cores unless told otherwise, and return the exit status."""
+def _parse(arguments: list[str]) -> tuple[Any, Any]:
+    """Snakemake's parser and what it found, without its remark on the profile that we ship."""
+    from snakemake.cli import parse_args
+
+    printed = io.StringIO()
+    try:
+        with redirect_stderr(printed):
+            return parse_args(arguments)
+    finally:
+        sys.stderr.write(re.sub(r"Using .*profile.*\n", "", printed.getvalue()))
+
+
+def run_workflow(
+    arguments: Sequence[str],
+    *,
+    retry_failed: bool = False,
+    refresh: bool = False,
+    only: Sequence[str] = (),
+    chatter: bool = False,
+) -> int:
+    """Run in the current folder, on all cores unless told otherwise, and return the exit status.
+
+    `only` names the studies to run, if not all. With `chatter`, Snakemake prints as it would by itself.
+    """
     gc.set_threshold(GARBAGE_THRESHOLD)
-    from snakemake.cli import args_to_api, parse_args
+    from snakemake.cli import args_to_api
     from snakemake.settings.enums import Quietness
 
     files, rest = _split(arguments)
@@ -76,7 +108,24 @@ def run_workflow(arguments: Sequence[str], retry_failed: bool = False, refresh: 
     os.environ[REFRESH_VARIABLE] = "1" if refresh else ""
     _avoid_read_only_home()
     sys.argv = ["perfatlas run", *arguments]
-    parser, parsed = parse_args([*rest, "--snakefile", SNAKEFILE])
+    parser, parsed = _parse([*rest, "--snakefile", SNAKEFILE])
+    for name in only:
+        if name not in STUDIES:
+            raise InputError(f"--only: there is no study '{name}'. {suggestion(name, STUDIES)}")
+    if only:
+        parsed.config = [
+            *(parsed.config or []),
+            *(f"{name}={{enabled: false}}" for name in STUDIES if name not in only),
+        ]
+    inspects = (
+        parsed.dryrun
+        or parsed.verbose
+        or parsed.printshellcmds
+        or parsed.quiet is not None
+        or parsed.lint
+        or parsed.report
+    )
+    os.environ[PROGRESS_VARIABLE] = "" if chatter or inspects else "1"
     if parsed.cores is None and parsed.jobs is None and parsed.executor in (None, "local", "dryrun"):
         parsed.cores = len(os.sched_getaffinity(0))
     if not any(argument.startswith("--max-jobs-per") for argument in rest):

@@ -11,7 +11,7 @@ FIGURES = "results/{study}/analysis/{variant}/figures"
 SWEEP = "results/{study}/sweep"
 PAPER = "results/{study}/paper"
 REPORT = "results/report/index.html"
-SCORECARD = "results/report/scorecard.csv"
+PAPER_PAGE = "results/report/paper.html"
 RUNS = Path("results/runs")
 LOGS = Path("results/logs")
 # Bookkeeping that can be deleted at any time between runs.
