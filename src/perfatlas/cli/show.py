@@ -52,7 +52,7 @@ def show(
     if not usable:
         raise InputError(obstacles[0])
     parts = [_description(run, line_size) for run in usable] if len(usable) <= MAX_DESCRIBED else []
-    parts += [_comparison(usable)] if len(usable) > 1 else []
+    parts += [_comparison(usable, line_size)] if len(usable) > 1 else []
     say("\n\n".join([*parts, *obstacles]), json_file)
     if output:
         _draw(runs, line_size, output)
@@ -71,7 +71,7 @@ def _description(run: "Run", line_size: int) -> str:
     return f"{title}\n{describe_profile(run.profile, line_size)}"
 
 
-def _comparison(runs: list["Run"]) -> str:
+def _comparison(runs: list["Run"], line_size: int) -> str:
     import pandas as pd
 
     from perfatlas.locality.engine.request import CACHE_LINE_SIZE, CACHES, in_units
@@ -80,7 +80,7 @@ def _comparison(runs: list["Run"]) -> str:
 
     suite = Suite(runs)
     columns = {
-        "accesses": [f"{run.profile.accesses:,}" for run in runs],
+        "accesses": [f"{run.profile.histogram(line_size).accesses:,}" for run in runs],
         "footprint": [in_units(run.profile.histogram().distinct * CACHE_LINE_SIZE) for run in runs],
     }
     for cache, ratios in zip(CACHES, suite.simulated.T, strict=True):

@@ -49,6 +49,13 @@ def test_a_run_whose_curve_hides_conflicts_gets_its_share():
     assert dict(zip(found.rows, found.weights, strict=True))[2] == pytest.approx(0.25, abs=0.01)
 
 
+def test_repeated_runs_need_one_representative_each():
+    suite = suite_of(
+        [sweeps(lines, near) for lines, near in ((90, 1), (900, 50), (9000, 3), (90_000, 9))] * 2
+    )
+    assert chosen(suite, 4).mean(suite.simulated) == pytest.approx(suite.simulated.mean(axis=0), rel=1e-4)
+
+
 def test_aiming_at_large_caches_helps_there():
     aimed = Suite(shipped_runs(), target_caches="4M-32M")
     target = target_of(aimed)

@@ -15,6 +15,8 @@ from perfatlas.locality.methods.clustering import Floats, Indices, kmeans
 
 # The relative size of what each run does that the table cannot tell. It keeps weight off extreme runs.
 UNEXPLAINED = 0.1
+# Runs whose columns differ by less than this, relatively, are one run twice and share that part too.
+ALIKE = 0.003
 # Exchanges end in local optima. Large suites get fewer starts, since each costs more.
 STARTS = 48
 LEAST_STARTS = 8
@@ -37,7 +39,8 @@ def covariance(values: Floats, shares: Floats) -> Floats:
     scales = shares @ np.abs(values)
     relative = values[:, scales > 0] / scales[scales > 0]
     explained = relative @ relative.T / relative.shape[1] if relative.size else np.ones((len(values),) * 2)
-    return explained * (1 + UNEXPLAINED**2 * np.eye(len(values)))
+    squared_gaps = np.add.outer(explained.diagonal(), explained.diagonal()) - 2 * explained
+    return explained * (1 + UNEXPLAINED**2 * np.exp(-squared_gaps / ALIKE**2))
 
 
 def _best_weights(kernel: Floats, shares: Floats, subsets: Indices) -> tuple[Floats, Floats]:

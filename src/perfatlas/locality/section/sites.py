@@ -37,7 +37,11 @@ def describe_sites(tables: Tables, section: Section, first: Sequence[str] = ()) 
 
 
 def _place(kind: str, name: str, file: str, line: int) -> str:
-    return f"{PurePath(file).name}:{line} ({name})" if kind == "line" and line else name
+    return (
+        f"{PurePath(file).name}:{line} ({name.partition('(')[0] or name})"
+        if kind == "line" and line
+        else name
+    )
 
 
 def _list_sites(sites: pd.DataFrame, each_run: int, plural: str, section: Section) -> None:

@@ -42,7 +42,11 @@ def describe_thread_counts(tables: Tables, section: Section) -> None:
         paths = [list(rows["name"]) for _, rows in workloads]
         figure, hover = draw_map(points, "From fewer threads to more", [path[0] for path in paths], paths)
         section.figure(
-            "map-threads", figure, points, "Our map, with an arrow for each step in threads.", [hover]
+            "map-threads",
+            figure,
+            points,
+            "Our map, with an arrow for each step in threads. Its length means little.",
+            [hover],
         )
 
 
