@@ -46,9 +46,10 @@ def fuzz_text():
     text += b"\n"
     padded = np.frombuffer(text + choose.choice(TOKENS)[:1] * native.TEXT_PADDING, np.uint8).copy()
     room = len(text) // native.MIN_BYTES_PER_ACCESS
-    for syntax in range(native.SYNTAX_MEMTRACE + 1):
-        output = np.empty(room, np.uint64), np.empty(room, np.uint32)
-        length, lines, accesses, *_ = native.parse_text(syntax, padded, len(text), *output)
+    fields = choose.choice([b"x", b"ox*", b"-oxs", b"dk*", b"tdw", b"k"]), choose.choice(b" ,"), b"", 0
+    for syntax in range(native.SYNTAX_COLUMNS + 1):
+        output = np.empty(room, np.uint64), np.empty(room, np.uint32), np.empty(room, np.uint64)
+        length, lines, accesses, *_ = native.parse_text(syntax, fields, padded, len(text), *output)
         assert lines == text[:length].count(b"\n") and accesses <= room
 
 
@@ -106,7 +107,7 @@ def fuzz_misuse():
         return choose.choice([-1, 0, 4, 6, 16, 17, 64, 2**31 - 1])
 
     with suppress(ValueError):
-        native.parse_text(number(), buffer(), number(), buffer(), buffer())
+        native.parse_text(number(), (b"x", 32, b"", 0), buffer(), number(), buffer(), buffer(), buffer())
     with suppress(ValueError):
         native.Engine(number(), number(), False)
     engine = native.Engine(6, 0, False)
