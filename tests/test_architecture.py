@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from perfatlas.core.folders import PACKAGE
+from perfatlas.core.folders import PACKAGE, workflow_folder
 
 STUDIES = {"locality", "solver", "power"}
 MAY_IMPORT = {
@@ -22,24 +22,46 @@ MAY_IMPORT = {
     "cli": {"core", "report", "workloads", "workflow", *STUDIES},
 }
 RESULT_FIELDS = "x, converged, iterations, residual, status, reason='', setup_seconds=0.0, solve_seconds=0.0"
+SHORT_RECURRENCE = (
+    "(A, b, *, preconditioner='none', rtol=1e-08, max_iterations=30000, threads=1, x0=None, time_limit=None)"
+)
+SOLVE_OPTIONS = "restart=30, rtol=1e-08, threads=1, time_limit=60.0, selector=None"
+METHOD_OPTIONS = "method=None, preconditioner=None, max_error=0.0001"
+NEVER_CALLED = "a class that users receive, and do not make"
 # Names and parameters may be added here, but never changed or removed.
 PUBLIC = {
     "locality": {
         "reuse_distances": "(keys)",
         "reuse_histogram": "(keys)",
         "Histogram": "(cold, distances, counts, exact=True)",
+        "Profiler": "(line_size=64, only=False, *, levels=())",
+        "pick_representatives": "(table, count, *, weights=None, seed=0)",
+        "read_profile": "(path)",
+        "region": "()",
     },
     "solver": {
         "read_matrix": "(path)",
         "gmres": "(A, b, *, preconditioner='none', spmv='auto', restart=30, rtol=1e-08, max_restarts=1000, "
         "threads=1, x0=None, time_limit=None)",
-        "advise": "(A, b=None, *, selector=None)",
-        "solve": "(A, b, *, restart=30, rtol=1e-08, threads=1, time_limit=60.0, selector=None)",
-        "GmresResult": f"({RESULT_FIELDS})",
-        "Solution": f"({RESULT_FIELDS}, method='', attempts=())",
-        "Choice": "(preconditioner, spmv, slowdown, reason, petsc_options)",
+        "cg": SHORT_RECURRENCE,
+        "bicgstab": SHORT_RECURRENCE,
+        "advise": "(A, b=None, *, selector=None, among='paper')",
+        "solve": f"(A, b, *, {SOLVE_OPTIONS}, x0=None, {METHOD_OPTIONS})",
+        "prepare": f"(A, *, {SOLVE_OPTIONS}, {METHOD_OPTIONS})",
+        "GmresResult": f"({RESULT_FIELDS}, *, history=<factory>)",
+        "Solution": f"({RESULT_FIELDS}, method='', attempts=(), error=inf, accurate=False, "
+        "*, history=<factory>)",
+        "Choice": "(preconditioner, spmv, slowdown, reason, petsc_options, method='')",
+        "Prepared": NEVER_CALLED,
+        "AccuracyWarning": NEVER_CALLED,
     },
-    "power": {"read_perf": "(path)"},
+    "power": {
+        "read_perf": "(path)",
+        "read_meter_log": "(path, *, time_column=None, watts_column=None, time_unit=None, watts_unit=None, "
+        "timezone=None)",
+        "load_model": "(path)",
+        "track": "(model=None, *, shunt_ohms=None)",
+    },
 }
 
 
@@ -78,7 +100,11 @@ def bare_signature(function):
 def test_public_names(study):
     module = importlib.import_module(f"perfatlas.{study}")
     public = {name: getattr(module, name) for name in module.__all__}
-    assert {name: bare_signature(value) for name, value in public.items()} == PUBLIC[study]
+    assert public.keys() == PUBLIC[study].keys()
+    called = {name: signature for name, signature in PUBLIC[study].items() if signature != NEVER_CALLED}
+    assert {name: bare_signature(public[name]) for name in called} == called
+    manual = (workflow_folder() / "docs" / "api.md").read_text()
+    assert [name for name in public if f"`{name}" not in manual] == []
 
 
 def test_help_imports_nothing_heavy():

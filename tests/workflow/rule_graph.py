@@ -11,7 +11,9 @@ PAGE = workflow_folder() / "docs" / "architecture.md"
 
 
 def page_with_graph(folder):
-    dot = every_kind(folder).run("--rulegraph", "dot", "--", "results/report/index.html")
+    project = every_kind(folder)
+    project.config["solver"] |= {"datasets": ["lighthouse"], "candidates": ["paper", "-ksp_type cg"]}
+    dot = project.run("--rulegraph", "dot", "--", "results/report/index.html")
     names = dict(re.findall(r'(\d+)\[label = "(\w+)"', dot))
     edges = sorted(
         f"  {names[made]} --> {names[user]}\n" for made, user in re.findall(r"(\d+) -> (\d+)", dot)
