@@ -1,0 +1,75 @@
+"""What the solver study stores since release 0.2.0: three candidates on six generated matrices.
+
+The last of these is a diffusion problem on a grid of 6 × 6 × 6.
+"""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from perfatlas.solver import solve
+from perfatlas.solver.analysis import FORMATS
+from perfatlas.solver.analysis.gathering import gather_timings
+from perfatlas.solver.config import SolverConfig
+from perfatlas.solver.plan import plan
+from perfatlas.solver.selection.feature_sets import FEATURE_ROWS
+from perfatlas.solver.selection.ranker import expected_slowdowns
+from perfatlas.solver.sweep.candidates.table import CANDIDATE_TIMINGS, measured_in
+from perfatlas.solver.sweep.timings import load_timings
+
+V1, V2 = Path(__file__).with_name("v1"), Path(__file__).with_name("v2")
+STUDY = V2 / "solver_study"
+MATRIX = "generated/reservoir1"
+LAST_ROWS = {
+    "candidates": {"matrix": MATRIX, "candidate": "bicgstab+jacobi", "iterations": 47, "accurate": True},
+    "features": {"matrix": MATRIX, "rows": 216, "log_entries": math.log10(1296), "rule_pick": "ldl"},
+    "choices": {"chooser": "always bicgstab+jacobi", "matrix": MATRIX, "fails": False, "slowdown": 1},
+    "scores": {"chooser": "always bicgstab+jacobi", "matrices": 6, "slowdown": 1.411305, "fails": 0},
+}
+
+
+@pytest.mark.parametrize("name", LAST_ROWS)
+def test_a_table(name):
+    row = FORMATS[name].read(STUDY / f"{name}.parquet")[0].to_dict("records")[-1]
+    assert {column: row[column] for column in LAST_ROWS[name]} == pytest.approx(LAST_ROWS[name])
+
+
+def test_every_table_has_a_fixture():
+    assert set(FORMATS) <= {file.stem for folder in (V1, V2) for file in folder.glob("solver_study/*")}
+
+
+def test_the_timings_of_one_matrix():
+    path = V2 / "candidate_timings.parquet"
+    assert [(each.candidate, each.status, each.iterations) for each in measured_in(path, MATRIX)] == [
+        ("lu", "converged", 0),
+        ("cg+jacobi", "converged", 64),
+        ("bicgstab+jacobi", "converged", 47),
+    ]
+    _, metadata = CANDIDATE_TIMINGS.read(path)
+    assert metadata["methods"] == {"candidate_timing": 1, "matrix_generating": 1}
+    assert (list(metadata["matrices"]), metadata["protocol"]["rtol"]) == ([MATRIX], 1e-8)
+
+
+def test_those_timings_join_another_study():
+    config = SolverConfig(measurements=[V2 / "candidate_timings.parquet"], candidates=["lu", "cg+jacobi"])
+    timings = gather_timings(config, plan(config), [], load_timings(config, plan(config))).frame
+    assert timings[["matrix", "candidate", "accurate"]].to_numpy().tolist() == [
+        [MATRIX, "lu", True],
+        [MATRIX, "cg+jacobi", True],
+    ]
+
+
+def test_the_features_of_one_matrix():
+    frame, metadata = FEATURE_ROWS.read(V2 / "matrix_features.parquet")
+    (row,) = frame.itertuples()
+    assert (row.matrix, row.rows, row.nonzeros, row.symmetric, row.definite) == (MATRIX, 216, 1296, 1, 1)
+    assert (metadata["feature_set"], metadata["image_size"], len(row.image_2)) == ("ours", 8, 8 * 8 * 3)
+
+
+def test_a_ranker():
+    features = FEATURE_ROWS.read(V2 / "matrix_features.parquet")[0].iloc[0].to_dict()
+    expected = {"lu": 1.197313, "cg+jacobi": 1.300284, "bicgstab+jacobi": 1.046651}
+    assert expected_slowdowns(features, STUDY / "ranker.npz") == pytest.approx(expected)
+    assert solve(np.diag([2.0, 4.0]), [2, 2], selector=STUDY / "ranker.npz").x == pytest.approx([1, 0.5])
