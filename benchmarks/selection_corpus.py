@@ -90,10 +90,8 @@ def judge(seeds: int) -> None:
     scores = [score(held_out(outcomes, seed), seed) for seed in range(seeds)]
     for origin, rows in scores[0].groupby("origin"):
         print(f"\n{origin}:\n{score_table(rows).to_string(index=False)}")
-    ours = (
-        pd.concat(scores).query("chooser == 'ranker'").groupby(["origin", "size_class"])[[MEASURE, "fails"]]
-    )
-    print(f"\nOur ranker over {seeds} seeds:\n{ours.agg(['min', 'max']).round(3).to_string()}")
+    ours = pd.concat(scores).query("chooser == 'solve'").groupby(["origin", "size_class"])[[MEASURE, "fails"]]
+    print(f"\nsolve's first pick over {seeds} seeds:\n{ours.agg(['min', 'max']).round(3).to_string()}")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@
 - <<: *common
   problems: {rows: [1000000], kinds: [stencil2d, stencil3d]}
 - <<: *common
-  problems: {rows: [400000], kinds: [convection2d, heat3d, neighbours]}
+  problems: {rows: [400000], kinds: [convection2d, heat3d]}
 - <<: *common
   problems: null
   matrices: [matrices]  # your copies of real matrices, as GROUP/NAME.mtx

@@ -64,7 +64,7 @@ def test_scores_keep_origins_and_size_classes_apart():
     assert ("real", SHORT) not in found
 
 
-def ranker_choices(rows, rule_picks):
+def first_picks(rows, rule_picks):
     """On twelve families that look alike. The fastest is lu, but cg+ic0 on every fourth."""
     names = [letter * 2 for letter in "abcdefghijkl"]
     timings = tidy_frame(
@@ -73,16 +73,16 @@ def ranker_choices(rows, rule_picks):
         for name, seconds in zip(CANDIDATES, (2, 1, 0.1 if place % 4 == 3 else 4), strict=True)
     )
     costs = {"feature_seconds": 0.25, "ranking_seconds": 0.25, "rule_seconds": 0.125, "ordering_seconds": 2.0}
-    known = {"matrix": names, "rows": rows, "nonzeros": 100, "rule_pick": rule_picks * 3}
+    known = {"matrix": names, "rows": rows, "nonzeros": 100, "rule_pick": rule_picks * 3, "direct_pick": "lu"}
     outcomes = join_outcomes(timings, pd.DataFrame(known | costs | dict.fromkeys(FEATURES, 0.0)))
     choices = make_choices(outcomes, choosers(outcomes, pd.DataFrame(), Training(1, 1, 0), None), 2, 0)
-    return choices.query("chooser == 'ranker'")[["candidate", "cost_seconds"]].head(4).to_numpy().tolist()
+    return choices.query("chooser == 'solve'")[["candidate", "cost_seconds"]].head(4).to_numpy().tolist()
 
 
-def test_the_ranker_keeps_rules_that_do_well_overrules_poor_ones_and_leaves_small_matrices_to_them():
-    assert ranker_choices(10**6, ["lu", "lu", "lu", "cg+ic0"]) == [["lu", 0.625]] * 3 + [["cg+ic0", 2.625]]
-    assert ranker_choices(10**6, ["cholmod"] * 4) == [["lu", 0.625]] * 4
-    assert ranker_choices(100, ["cholmod"] * 4) == [["cholmod", 0.125]] * 4
+def test_solve_keeps_rules_that_do_well_and_leaves_a_poor_iteration_for_a_factorisation():
+    assert first_picks(10**6, ["lu", "lu", "lu", "cg+ic0"]) == [["lu", 0.375]] * 3 + [["cg+ic0", 2.625]]
+    assert first_picks(10**6, ["cg+ic0"] * 4) == [["lu", 0.625]] * 4
+    assert first_picks(100, ["lu"] * 4) == [["lu", 0.125]] * 4
 
 
 def test_the_shipped_choices_and_ranker_rest_on_the_shipped_timings():

@@ -46,7 +46,8 @@ def _show_corpus(section: Section) -> None:
     real = scores[scores["origin"] == "real"]
     long = real.loc[real["size_class"] == LONG, "matrices"].max()
     section.answer(
-        f"Shipped timings of {long} real matrices that take {LONG}: {what_choosing_saves(real, LONG)}"
+        f"These results are shipped, from {long} real matrices that take {LONG}. "
+        f"{what_choosing_saves(real, LONG)}"
     )
     section.heading("Shipped results: what it pays to choose")
     section.text(

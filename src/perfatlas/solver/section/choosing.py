@@ -14,12 +14,12 @@ from perfatlas.solver.selection.judging.scores import ALL, ALWAYS, LONG, LONG_SE
 from perfatlas.solver.selection.ranker import MAX_SLOWDOWN
 
 MEASURE = "slowdown_with_cost"
-OUR_CHOOSERS = ("ranker", "probing", "your_features")
+OUR_CHOOSERS = ("solve", "ranker", "probing", "your_features")
 PROFILE_LIMIT = 20
-LINE_COLOURS = {"ranker": COLOURS[0], "cnn": COLOURS[1], "single_best": COLOURS[7], "direct": COLOURS[6]}
+LINE_COLOURS = {"solve": COLOURS[0], "probing": COLOURS[0], "ranker": COLOURS[4], "cnn": COLOURS[1]}
 LINE_COLOURS |= {
-    "probing": COLOURS[4],
-    "rules": COLOURS[4],
+    "single_best": COLOURS[7],
+    "direct": COLOURS[6],
     "your_features": COLOURS[2],
     "your_estimator": COLOURS[3],
 }
@@ -80,7 +80,7 @@ def _profile(choices: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
 
 def show_profile(section: Section, choices: pd.DataFrame, scores: pd.DataFrame, name: str) -> None:
     profile, styles = (
-        _profile(choices, _shown(scores)),
+        _profile(choices, [each for each in _shown(scores) if each != "rules"]),
         dict(zip(best_fixed(scores), FIXED_STYLES, strict=False)),
     )
     by_size = profile.groupby("best time", sort=False)
@@ -121,6 +121,11 @@ def show_scores(section: Section, scores: pd.DataFrame, name: str) -> None:
         "stopped run as if it had finished then. Rows that name one candidate are the best such with "
         f"hindsight. Intervals hold {CONFIDENCE:.0%} of a bootstrap over families."
         + (
+            " The rules of solve were tuned on the shipped corpus."
+            if "rules" in set(scores["chooser"])
+            else ""
+        )
+        + (
             " Where the cost of choosing is blank, nobody recorded it, and it is not charged."
             if unknown
             else ""
@@ -135,20 +140,18 @@ def what_choosing_saves(scores: pd.DataFrame, size_class: str = ALL) -> str | No
         return None
     mine = rows.loc[ours]
     cost = "without its own cost" if np.isnan(mine["cost_seconds"]) else "its own cost included"
-    rivals = "; ".join(
-        f"{label_of(name)} {rows.loc[name, MEASURE]:.1f}× ({rows.loc[name, 'fails']:.0%})"
-        for name in CHOOSERS
-        if name in rows.index and name not in (ours, "rules")
+    fixed = rows.loc[[name for name in ("direct", *best_fixed(scores)) if name in rows.index], MEASURE]
+    rivals = (
+        name for name in (fixed.idxmin(), "your_features", "your_estimator", "cnn") if name in rows.index
     )
-    fixed = rows.loc[[name for name in ("direct", *best_fixed(scores)) if name in rows.index], MEASURE].min()
-    gain = 1 - mine[MEASURE] / fixed
-    verdict = (
-        f"choosing saves {gain:.0%} of the best fixed choice's time"
-        if gain >= 0.05
-        else "choosing does not pay"
+    figures = "; ".join(
+        f"{label_of(name)} takes {rows.loc[name, MEASURE]:.1f}× and fails on {rows.loc[name, 'fails']:.0%}"
+        for name in rivals
     )
+    gain = 1 - mine[MEASURE] / fixed.min()
+    verdict = f"saves {gain:.0%} against the best fixed choice" if gain >= 0.05 else "does not pay here"
     return (
         f"For a family that it has not seen, {label_of(ours)} takes {mine[MEASURE]:.2f}× the fastest time, "
-        f"{cost}, and {mine['fails']:.0%} of its first picks fail ({rivals}). With a failure counting "
-        f"{MAX_SLOWDOWN:g}×, {verdict}."
+        f"{cost}, and fails on {mine['fails']:.0%}; {figures}. With a failure counting {MAX_SLOWDOWN:g}×, "
+        f"choosing {verdict}."
     )

@@ -33,6 +33,7 @@ def ranking_seconds(features: Mapping[str, float]) -> float:
 def _choosing(A: csr_array) -> dict[str, Any]:
     """The features and the pick of the rules, with what each step of choosing costs.
 
+    `direct_pick` is what `solve` tries first if the ranker favours a factorisation.
     The survey is left out, since every candidate's time holds it. So does a factorisation's the ordering.
     """
 
@@ -49,7 +50,7 @@ def _choosing(A: csr_array) -> dict[str, Any]:
         "rule_seconds": seconds_of(first_choice),
         "ranking_seconds": ranking_seconds(features),
     }
-    return features | costs | {"rule_pick": pick}
+    return features | costs | {"rule_pick": pick, "direct_pick": first_choice(tried, {"lu": 1.0})}
 
 
 def _ours(A: csr_array, image_size: int) -> dict[str, Any]:

@@ -4,7 +4,7 @@ Each leaf names one training matrix, so the forest finds a matrix's nearest rela
 mean of their timings. A candidate that was not timed on a relative is left out of that mean.
 
 The rules of `solve` also pick a candidate. How well their picks did on the relatives is learnt in the same
-way, so the ranker overrules them only for a candidate that did better there.
+way, so the ranker favours another candidate only if that did better there.
 """
 
 import math

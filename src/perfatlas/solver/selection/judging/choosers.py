@@ -28,11 +28,12 @@ Ranking = tuple[Array, Any]
 """Matrices × candidates, in which less is better, and the seconds that this cost, which broadcast to that."""
 
 CHOOSERS = {
+    "solve": "solve's first pick",
+    "rules": "solve's rules alone",
     "ranker": "our ranker",
     "your_features": "our ranker with your features",
     "your_estimator": "your estimator",
     "probing": "our selector with probes",
-    "rules": "solve's rules alone",
     "single_best": "the single best candidate",
     "direct": "always a direct solve",
     "cnn": "the paper's CNN",
@@ -81,8 +82,8 @@ def _direct(train: Outcomes, test: pd.DataFrame) -> Ranking:
     return np.tile(order, (len(test), 1)), 0.0
 
 
-def _rule_picks(known: pd.DataFrame, candidates: Sequence[str]) -> NDArray[np.bool_]:
-    return known["rule_pick"].to_numpy(str)[:, np.newaxis] == np.array(candidates)
+def _is_pick(picks: Any, candidates: Sequence[str]) -> NDArray[np.bool_]:
+    return np.asarray(picks, str)[:, np.newaxis] == np.array(candidates)
 
 
 def _has_rules(train: Outcomes) -> bool:
@@ -95,16 +96,20 @@ def _seconds(known: pd.DataFrame, *columns: str) -> Array:
     return known.reindex(columns=list(columns)).to_numpy(float).sum(axis=1, keepdims=True)
 
 
-def _rules(train: Outcomes, test: pd.DataFrame) -> Ranking:
-    ranks = np.where(_rule_picks(test, train.candidates), 0, 1 + _typical(train.slowdown_where_applicable))
+def _rules(train: Outcomes, test: pd.DataFrame, picks: Any = None) -> Ranking:
+    """They look at no features of a small matrix, and a factorisation can use their ordering."""
+    picked = _is_pick(test["rule_pick"] if picks is None else picks, train.candidates)
+    small = np.array([[is_small(*size)] for size in zip(test["rows"], test["nonzeros"], strict=True)])
     iterates = np.array([not _is_direct(name) for name in train.candidates])
-    return ranks, _seconds(test, "rule_seconds") + iterates * _seconds(test, "ordering_seconds")
+    cost = _seconds(test, "rule_seconds") + ~small * _seconds(test, "feature_seconds")
+    ranks = np.where(picked, 0, 1 + _typical(train.slowdown_where_applicable))
+    return ranks, cost + iterates * _seconds(test, "ordering_seconds")
 
 
 def train_on_outcomes(train: Outcomes, columns: Sequence[str], seed: int) -> Ranker:
     slowdown = train.slowdown_where_applicable
     if _has_rules(train):
-        slowdown[RULES] = slowdown.where(_rule_picks(train.known, train.candidates)).min(axis=1)
+        slowdown[RULES] = slowdown.where(_is_pick(train.known["rule_pick"], train.candidates)).min(axis=1)
     return train_ranker(
         {name: train.known[name] for name in columns}, slowdown.to_numpy(), list(slowdown), seed
     )
@@ -115,15 +120,22 @@ def _cost(known: pd.DataFrame, columns: Sequence[str]) -> Array:
 
 
 def _ranker(columns: Sequence[str], seed: int, train: Outcomes, test: pd.DataFrame) -> Ranking:
-    """As in `solve`, a small matrix is left to the rules, because looking at it costs more than it saves."""
-    picks = test["rule_pick"].tolist() if "rule_pick" in test else [None] * len(test)
-    ranks = train_on_outcomes(train, columns, seed).ranks(test[list(columns)].to_numpy(float), picks)
-    cost = _cost(test, columns) + np.nan_to_num(_seconds(test, "ranking_seconds"))
-    if not _has_rules(train):
-        return ranks, cost
-    small = np.array([[is_small(*size)] for size in zip(test["rows"], test["nonzeros"], strict=True)])
-    by_rules, rule_cost = _rules(train, test)
-    return np.where(small, by_rules, ranks), rule_cost + np.where(small, 0, cost)
+    ranks = train_on_outcomes(train, columns, seed).ranks(
+        test[list(columns)].to_numpy(float), [None] * len(test)
+    )
+    return ranks, _cost(test, columns) + np.nan_to_num(_seconds(test, "ranking_seconds"))
+
+
+def _solve(seed: int, train: Outcomes, test: pd.DataFrame) -> Ranking:
+    """Where the rules pick an iteration, `solve` asks the ranker whether a factorisation would be better."""
+    picks = test["rule_pick"].tolist()
+    ranks = train_on_outcomes(train, FEATURES, seed).ranks(test[list(FEATURES)].to_numpy(float), picks)
+    ranks[np.array([[name in out for name in train.candidates] for out in test["ruled_out"]])] = np.inf
+    favours_direct = [_is_direct(train.candidates[place]) for place in ranks.argmin(axis=1)]
+    ranks, cost = _rules(train, test, np.where(favours_direct, test["direct_pick"], picks))
+    return ranks, cost + np.array([[not _is_direct(pick)] for pick in picks]) * _seconds(
+        test, "ranking_seconds"
+    )
 
 
 def _fit_and_rank(model: Any, rows: Array, logs: Array, unseen: Array) -> Array:
@@ -153,7 +165,7 @@ def _estimator(name: str, columns: Sequence[str], seed: int, train: Outcomes, te
 
 
 def _only(picked: Sequence[str], train: Outcomes) -> Array:
-    return np.where(np.array(picked)[:, np.newaxis] == np.array(train.candidates), 0, np.inf)
+    return np.where(_is_pick(picked, train.candidates), 0, np.inf)
 
 
 def _among_the_24(picks: pd.DataFrame, train: Outcomes, test: pd.DataFrame) -> Ranking:
@@ -181,6 +193,7 @@ def choosers(
     if any(map(_is_direct, outcomes.candidates)):
         yield Chooser("direct", _direct)
     if _has_rules(outcomes):
+        yield Chooser("solve", partial(_solve, seed))
         yield Chooser("rules", _rules)
     if len(picks):
         for name, selector in (("cnn", "cnn_image_2"), ("probing", "recommended")):

@@ -18,7 +18,7 @@ class Outcomes:
     """Each frame has a row for each matrix, in the order of their names."""
 
     known: pd.DataFrame
-    """What is known without solving: `family`, `synthetic`, the features and their costs."""
+    """What is known without solving: `family`, `synthetic`, what is `ruled_out`, features and costs."""
     status: pd.DataFrame
     """A column for each candidate. An answer that converged but is not accurate is INACCURATE."""
     seconds: pd.DataFrame
@@ -68,4 +68,5 @@ def join_outcomes(timings: pd.DataFrame, features: pd.DataFrame) -> Outcomes:
     described = features.set_index("matrix").reindex(names)
     sizes = facts[["rows", "nonzeros"]].fillna(described.filter(["rows", "nonzeros"]))
     known = facts.assign(**sizes).join(described.drop(columns=list(facts), errors="ignore"))
+    known["ruled_out"] = [set(row.index[row == NOT_APPLICABLE]) for _, row in statuses.iterrows()]
     return Outcomes(known, statuses.fillna(NOT_TIMED).astype(object), seconds)

@@ -59,8 +59,6 @@ def _answer(system: Any, restart: str, rtol: str, seconds: float, options: str) 
         return None, math.nan, math.nan, f"PETSc: {str(error).splitlines()[-1].removeprefix('[0] ')}"
     reasons = {number: name for name, number in vars(PETSc.KSP.ConvergedReason).items() if name.isupper()}
     remark = f"PETSc: {reasons.get(ksp.reason, ksp.reason)}" if ksp.reason < 0 else ""
-    if unused := [word for word in options.split() if word[1:] in database and not database.used(word)]:
-        print(f"PETSc did not use {' '.join(unused)} of: {options}", file=sys.stderr)
     return x.array.tolist(), spent, ksp.its, remark
 
 
