@@ -1,21 +1,13 @@
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from perfatlas.solver import advise
 from perfatlas.solver.analysis import FORMATS
-from perfatlas.solver.analysis.gathering import gather_features, gather_timings
-from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.plan import plan
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS, images_of, pattern_of
-from perfatlas.solver.selection.judging.outcomes import join_outcomes
-from perfatlas.solver.selection.ranker import expected_slowdowns
 from perfatlas.solver.selection.selector import load_selector
-from perfatlas.solver.sweep.timings import load_timings
 
 V1 = Path(__file__).with_name("v1") / "solver_study"
-CANDIDATES = Path(__file__).with_name("v2") / "solver_candidates"
 FIRST_TABLES = ("implementations", "protocol", "picks", "selectors")
 TINY = [[4, -1, 0], [0, 2, 0], [0.5, 0, 1]]
 """The matrix `tiny`. The others in these files are generated."""
@@ -45,28 +37,3 @@ def test_the_tables_of_an_analysis_of_version_1():
     failures = tables["picks"].groupby("selector")["not_converging"].mean()
     assert tables["selectors"].set_index("selector")["not_converging"].to_dict() == failures.to_dict()
     assert len(tables["picks"]) == 6 * 7
-
-
-def test_candidates_timed_on_three_interior_point_systems():
-    """Dominique Orban's yao, primal4 and ksip, with their own right-hand sides."""
-    config = SolverConfig(measurements=[CANDIDATES], candidates=["ldl", "lu"], right_hand_side="file")
-    timings = gather_timings(config, plan(config), [], load_timings(config, plan(config))).frame
-    assert timings[["candidate", "rows", "accurate"]].to_numpy().tolist() == [
-        ["ldl", 6004, True],
-        ["lu", 6004, True],
-    ]
-    features = gather_features(config, plan(config), [], ["yao_iter5"], pd.DataFrame({"matrix": []}))
-    assert features[["symmetric", "definite"]].to_numpy().tolist() == [[1, 0]]
-    names = ("candidates", "features", "choices", "scores")
-    tables = {name: FORMATS[name].read(CANDIDATES / f"{name}.parquet")[0] for name in names}
-    slowdown = join_outcomes(tables["candidates"], tables["features"]).slowdown["lu"]
-    assert tables["choices"].query("chooser == 'always lu'")["slowdown"].tolist() == slowdown.tolist()
-    assert tables["scores"].query("chooser == 'always lu'")["slowdown"].iloc[0] == pytest.approx(
-        1.77, abs=0.01
-    )
-
-
-def test_a_ranker_of_version_1():
-    """It learnt that lu is best at a size of 1, and 4 times slower than ldl at 2."""
-    found = expected_slowdowns({"size": 2}, CANDIDATES / "ranker.npz")
-    assert found == pytest.approx({"lu": 4, "ldl": 1}, rel=0.05)

@@ -43,7 +43,7 @@ def test_a_study_judges_every_selector_repeats_itself_and_leaves_a_usable_select
     judged = picks.groupby("selector")["matrix"].agg(sorted).to_dict()
     selectors = ["single_best", "cnn_image_1", "cnn_image_2", "features_only", "recommended"]
     assert judged == dict.fromkeys(selectors, sorted(SOLVABLE))  # not "shipped": it knows these families
-    ours = FORMATS["choices"].read(tmp_path / "tables/choices.parquet")[0].query("chooser == 'ranker'")
+    ours = FORMATS["choices"].read(tmp_path / "tables/choices.parquet")[0].query("chooser == 'probing'")
     assert f"{np.exp(np.log(ours['slowdown_with_cost']).mean()):.2f}×" in section.answers[1]
     analyse(config, Plan(), tmp_path / "again")
     for path in (tmp_path / "tables").iterdir():

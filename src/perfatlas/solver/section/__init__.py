@@ -46,7 +46,7 @@ def _show_corpus(section: Section) -> None:
     real = scores[scores["origin"] == "real"]
     long = real.loc[real["size_class"] == LONG, "matrices"].max()
     section.answer(
-        f"These results are shipped, from {long} real matrices that take {LONG}. "
+        f"In shipped timings of {long} real matrices that take {LONG}, on which its rules were tuned, "
         f"{what_choosing_saves(real, LONG)}"
     )
     section.heading("Shipped results: what it pays to choose")

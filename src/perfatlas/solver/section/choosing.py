@@ -14,7 +14,7 @@ from perfatlas.solver.selection.judging.scores import ALL, ALWAYS, LONG, LONG_SE
 from perfatlas.solver.selection.ranker import MAX_SLOWDOWN
 
 MEASURE = "slowdown_with_cost"
-OUR_CHOOSERS = ("solve", "ranker", "probing", "your_features")
+OUR_CHOOSERS = ("solve", "probing", "ranker", "your_features")
 PROFILE_LIMIT = 20
 LINE_COLOURS = {"solve": COLOURS[0], "probing": COLOURS[0], "ranker": COLOURS[4], "cnn": COLOURS[1]}
 LINE_COLOURS |= {
@@ -100,15 +100,15 @@ def show_profile(section: Section, choices: pd.DataFrame, scores: pd.DataFrame, 
         axes.xaxis.set_minor_formatter(NullFormatter())
     panels[0, 0].set_ylabel("matrices solved accurately")
     panels[0, 0].yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(
-        lines.values(), [label(label_of(each), 36) for each in lines], loc="outside lower center", ncols=3
-    )
+    labels = [label(label_of(each), 48) for each in lines]
+    columns = 3 if max(map(len, labels)) <= 28 else 2
+    figure.legend(lines.values(), labels, loc="outside lower center", ncols=columns)
     section.figure(
         name,
         figure,
         profile,
         "Performance profile: the share of the matrices that each first pick solves within a multiple of the "
-        "fastest time, the cost of choosing included. Higher is better.",
+        "fastest time, the cost of choosing included where it is known. Higher is better.",
     )
 
 
@@ -149,9 +149,10 @@ def what_choosing_saves(scores: pd.DataFrame, size_class: str = ALL) -> str | No
         for name in rivals
     )
     gain = 1 - mine[MEASURE] / fixed.min()
+    unseen = "" if ours == "solve" else "For a family that it has not seen, "  # the rules are not held out
     verdict = f"saves {gain:.0%} against the best fixed choice" if gain >= 0.05 else "does not pay here"
     return (
-        f"For a family that it has not seen, {label_of(ours)} takes {mine[MEASURE]:.2f}× the fastest time, "
+        f"{unseen}{label_of(ours)} takes {mine[MEASURE]:.2f}× the fastest time, "
         f"{cost}, and fails on {mine['fails']:.0%}; {figures}. With a failure counting {MAX_SLOWDOWN:g}×, "
         f"choosing {verdict}."
     )
