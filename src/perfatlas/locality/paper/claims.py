@@ -20,7 +20,7 @@ def verdict_over_seeds(holding: int, seeds: int) -> Verdict:
 
 
 @dataclass(frozen=True)
-class Statement:
+class PublishedClaim:
     source: str
     claim: str
     published: str

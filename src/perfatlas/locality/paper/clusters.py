@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from perfatlas.core.reporting.findings import Claim, Section
 from perfatlas.locality.analysis.clusters import PAPER_CLUSTERINGS
 from perfatlas.locality.methods.clustering import PAPER_CLUSTERS, Indices, other_seeds, tsne_map
-from perfatlas.locality.paper.claims import OVER_SEEDS, Statement, seeds_text, verdict_over_seeds
+from perfatlas.locality.paper.claims import OVER_SEEDS, PublishedClaim, seeds_text, verdict_over_seeds
 from perfatlas.locality.section.drawing import draw_map
 from perfatlas.locality.suite.runs import Suite
 
@@ -35,14 +35,14 @@ GROUPINGS: list[tuple[str, list[str], Callable[[Indices], bool]]] = [
     ("miniTri's five inputs share a cluster", MINITRI, _together),
     ("miniFE 32³ leaves the smaller miniFE runs", MINIFE, _last_apart),
 ]
-AGREEMENT = Statement(
+AGREEMENT = PublishedClaim(
     "Figures 4 and 5", "KMeans and the mixture differ in miniFE 16³ alone", "1 run of 30 differs"
 )
 
 
 def reproduce_clusters(suite: Suite, seed: int, repeats: int, origin: str, section: Section) -> None:
     data = f"{len(suite)} runs, in {origin}"
-    statements = [Statement("Section 5.1", claim, "yes") for claim, _, _ in GROUPINGS]
+    statements = [PublishedClaim("Section 5.1", claim, "yes") for claim, _, _ in GROUPINGS]
     if len(suite) <= PAPER_CLUSTERS:
         for statement in (AGREEMENT, *statements):
             section.claim(

@@ -9,7 +9,7 @@ from perfatlas.core.reporting.findings import Claim, Section
 from perfatlas.locality.analysis.profiles import DRAWN_BINS, binned
 from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.methods.features import PAPER_BINS
-from perfatlas.locality.paper.claims import Statement
+from perfatlas.locality.paper.claims import PublishedClaim
 from perfatlas.locality.section.drawing import draw_histogram
 
 RUNS = {
@@ -43,18 +43,18 @@ def reproduce_histogram(
     section.claim(_judge(number, statement, histograms[name], f"{name}, in {origin}"))
 
 
-def _statement(number: int) -> Statement:
+def _statement(number: int) -> PublishedClaim:
     source, name = f"Figure {number}", RUNS[number]
     if number in SECOND_PEAKS:
-        return Statement(source, f"{name} has a second peak", f"near {SECOND_PEAKS[number]:,}")
+        return PublishedClaim(source, f"{name} has a second peak", f"near {SECOND_PEAKS[number]:,}")
     if number in (6, 7):
-        return Statement(source, f"{name}'s reuse distances crowd near 0", "no figure given")
-    return Statement(
+        return PublishedClaim(source, f"{name}'s reuse distances crowd near 0", "no figure given")
+    return PublishedClaim(
         source, "An example of a histogram" if number == 2 else f"{name}'s histogram", "a picture"
     )
 
 
-def _judge(number: int, statement: Statement, histogram: Histogram, data: str) -> Claim:
+def _judge(number: int, statement: PublishedClaim, histogram: Histogram, data: str) -> Claim:
     counts, edges = histogram.binned(DRAWN_BINS), histogram.bin_edges(DRAWN_BINS)
     near_zero = counts[0] / max(counts.sum(), 1)
     share = f"{near_zero:.1%} in the first of {DRAWN_BINS} bins"

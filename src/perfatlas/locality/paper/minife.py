@@ -9,7 +9,7 @@ import pandas as pd
 from perfatlas.core.reporting.findings import Claim, Section, Verdict
 from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.methods.features import PAPER_BINS
-from perfatlas.locality.paper.claims import Statement
+from perfatlas.locality.paper.claims import PublishedClaim
 from perfatlas.locality.shipped import EXTRA_PREFIX
 
 Span = tuple[float, float]
@@ -24,7 +24,7 @@ BUILDS = {"MPI build on one rank": EXTRA_PREFIX, "serial build": "miniFE_"}
 WIDTH_TOLERANCE = 0.1
 GROWTH_TOLERANCE = 0.15
 WIDTH_CAUSE = "The width follows the largest distance, which the libraries' start-up sets in a small run."
-GROWTH = Statement("Table 3", "miniFE's second peak moves out with its size", "about 9×, then 8×")
+GROWTH = PublishedClaim("Table 3", "miniFE's second peak moves out with its size", "about 9×, then 8×")
 
 
 def fullest_bins(histogram: Histogram, width: float | None = None) -> tuple[Span, Span]:
@@ -56,8 +56,8 @@ def reproduce_table(histograms: Mapping[str, Histogram], origin: str, section: S
     section.table("table-3", pd.DataFrame(rows, columns=columns), caption)
 
     for size, (first, second) in PUBLISHED.items():
-        fullest = Statement("Table 3", f"miniFE {size}³: the fullest bin", _text(first))
-        peak = Statement("Table 3", f"miniFE {size}³: the second fullest bin", _text(second))
+        fullest = PublishedClaim("Table 3", f"miniFE {size}³: the fullest bin", _text(first))
+        peak = PublishedClaim("Table 3", f"miniFE {size}³: the second fullest bin", _text(second))
         if size not in judged:
             for statement in (fullest, peak):
                 section.claim(statement.lacking([f"miniFE {size}³"], origin))

@@ -10,7 +10,7 @@ from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.results import Site
 from perfatlas.locality.engine.store import read_profile
-from perfatlas.locality.paper.claims import Statement
+from perfatlas.locality.paper.claims import PublishedClaim
 from perfatlas.locality.shipped import FOLDER
 
 SHIPPED = FOLDER / "pathfinder"
@@ -26,12 +26,12 @@ FIRST_SHARE = 0.9
 POWER_TOLERANCE = 0.25
 OTHER_PROGRAM = "The bundled pathfinder is our own program, and crosses its grid twice."
 
-FIRST = Statement("Section 5.1", "pathfinder fills its grid with first accesses", "infinite distance")
+FIRST = PublishedClaim("Section 5.1", "pathfinder fills its grid with first accesses", "infinite distance")
 POWERS = (
-    Statement("Section 5.1", "pathfinder reuses its rows at a distance of order N", "O(N)"),
-    Statement("Section 5.1", "pathfinder reuses its grid at a distance of order N²", "O(N²)"),
+    PublishedClaim("Section 5.1", "pathfinder reuses its rows at a distance of order N", "O(N)"),
+    PublishedClaim("Section 5.1", "pathfinder reuses its grid at a distance of order N²", "O(N²)"),
 )
-MORE = Statement("Section 5.1", "pathfinder's reuses of order N outnumber those of order N²", "more")
+MORE = PublishedClaim("Section 5.1", "pathfinder's reuses of order N outnumber those of order N²", "more")
 
 
 def shipped_profiles() -> dict[float, Profile]:

@@ -7,7 +7,7 @@ from scipy.special import ndtri, stdtrit
 from threadpoolctl import threadpool_limits
 
 from perfatlas.power.data.samples import Codes, Floats, Samples
-from perfatlas.power.models.fitting.catalogue import LINEAR_METHODS, Method, method
+from perfatlas.power.models.fitting.catalogue import LINEAR_METHODS, Fitter, method
 from perfatlas.power.models.fitting.folds import FOLDS, deal, inner_groups
 from perfatlas.power.models.fitting.least_squares import LeastSquares
 from perfatlas.power.models.terms import LinearModel
@@ -55,7 +55,7 @@ def likely_miss(misses: Floats, groups: int, level: float) -> float:
     return float(np.quantile(misses, level) * widening)
 
 
-def half_width(fitter: Method, model: LinearModel, samples: Samples, level: float, seed: int) -> float:
+def half_width(fitter: Fitter, model: LinearModel, samples: Samples, level: float, seed: int) -> float:
     """The relative half-width of the intervals of `model`, which `fitter` made from `samples`."""
     groups = inner_groups(samples)
     predicted = model.held_out
@@ -65,7 +65,7 @@ def half_width(fitter: Method, model: LinearModel, samples: Samples, level: floa
 
 
 def _refit(
-    fitter: Method, samples: Samples, folds: Codes, seed: int, level: float | None = None
+    fitter: Fitter, samples: Samples, folds: Codes, seed: int, level: float | None = None
 ) -> tuple[Floats, Floats]:
     predicted, widths = np.empty(len(samples)), np.full(len(samples), np.nan)
     for fold in range(folds.max() + 1):

@@ -16,7 +16,7 @@ class Predictor(Protocol):
     def predict(self, samples: Samples) -> Floats: ...
 
 
-class Method(Protocol):
+class Fitter(Protocol):
     def fit(self, samples: Samples, seed: int = 0) -> Predictor: ...
 
 
@@ -43,7 +43,7 @@ class Choosing:
         return self.inner.fit(samples.with_events(choose_events(samples, self.max_events)), seed)
 
 
-def method(name: str, max_events: int | None = None) -> Method:
+def method(name: str, max_events: int | None = None) -> Fitter:
     if name in CHOOSING and max_events is not None:
         return Choosing(LINEAR_METHODS[name], max_events)
     if name in LINEAR_METHODS:

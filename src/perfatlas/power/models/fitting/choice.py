@@ -4,12 +4,12 @@ import numpy as np
 
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.models.fitting.library import build_library
-from perfatlas.power.models.fitting.recommended import Candidate, event_gain, term_spans
+from perfatlas.power.models.fitting.recommended import Recipe, event_gain, term_spans
 from perfatlas.power.models.terms import design
 from perfatlas.power.onboard.model import CYCLES
 
 # Shrinking hard keeps out the rare events, which with few workloads fit only by telling these apart.
-JUDGE = Candidate("physical", ridge=0.1, rarity=0.6)
+JUDGE = Recipe("physical", ridge=0.1, rarity=0.6)
 
 
 def choose_events(samples: Samples, count: int) -> list[str]:

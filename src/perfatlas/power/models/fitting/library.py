@@ -1,4 +1,4 @@
-"""The terms that the recommended model may use, each in a family that a candidate trusts more or less."""
+"""The terms that the recommended model may use, each in a family that a recipe trusts more or less."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

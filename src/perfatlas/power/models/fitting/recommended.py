@@ -31,9 +31,9 @@ PILOT_ROUNDS = 5
 LEAST_EXPECTED_SHARE = 0.5
 # Residuals beyond this many times the median count linearly, not squared (Huber's loss).
 HUBER_THRESHOLD = 1.5
-# When candidates are compared, a reading counts less only beyond this many times that threshold.
+# When recipes are compared, a reading counts less only beyond this many times that threshold.
 WILD_READING = 8
-# The higher, the more the blend favours the best candidate. It is scaled by the root of the workload count.
+# The higher, the more the blend favours the best recipe. It is scaled by the root of the workload count.
 SHARPNESS = 3
 MIN_BLEND_SHARE = 0.01
 FLOOR_SHARE = 0.5
@@ -41,7 +41,7 @@ TINY = 1e-12
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Recipe:
     shape: str
     ridge: float
     rarity: float
@@ -54,19 +54,19 @@ class Candidate:
 
 
 SHRINKAGES = ((1e-3, 0), (1e-2, 0), (1e-2, 0.3), (1e-1, 0.3), (1e-3, 0.6), (1e-2, 0.6), (1e-1, 0.6))
-CANDIDATES = (
+RECIPES = (
     *(
-        Candidate(shape, ridge, rarity, kinship)
+        Recipe(shape, ridge, rarity, kinship)
         for shape, (ridge, rarity), kinship in combinations(("physical", "curved"), SHRINKAGES, (0, 0.5))
     ),
-    Candidate("physical", 1e-7, 0),
-    Candidate("curved", 1e-5, 0),
-    Candidate("paper", 1e-5, 0),
-    Candidate("paper", 1, 0.6),
-    Candidate("loose", 1e-3, 0),
-    Candidate("loose", 1e-2, 0.3),
+    Recipe("physical", 1e-7, 0),
+    Recipe("curved", 1e-5, 0),
+    Recipe("paper", 1e-5, 0),
+    Recipe("paper", 1, 0.6),
+    Recipe("loose", 1e-3, 0),
+    Recipe("loose", 1e-2, 0.3),
 )
-PILOT = Candidate("loose", 1e-2, 0.3)
+PILOT = Recipe("loose", 1e-2, 0.3)
 
 
 def term_spans(values: Floats, expected: Floats) -> Floats:
@@ -143,7 +143,7 @@ def _solve(grams: Floats, prior: Floats, ridge: float) -> Floats:
 
 
 def _blend_shares(errors: Floats, groups: Codes) -> Floats:
-    """Each candidate's share, from a column of held-out errors for each."""
+    """Each recipe's share, from a column of held-out errors for each."""
     means = errors.mean(axis=0) + TINY
     shares = np.exp(-SHARPNESS * np.sqrt(groups.max() + 1) * (means / means.min() - 1))
     shares[shares < MIN_BLEND_SHARE] = 0
@@ -167,11 +167,11 @@ class Recommended:
         rows = np.column_stack([values, watts]) * (trust / expected)[:, None]
         grams = {
             kinship: _gram_matrices(_whitened(rows, trust, groups, kinship), folds)
-            for kinship in {candidate.kinship for candidate in CANDIDATES}
+            for kinship in {recipe.kinship for recipe in RECIPES}
         }
-        solved = np.array([_solve(grams[c.kinship], c.prior(library), c.ridge) for c in CANDIDATES])
+        solved = np.array([_solve(grams[r.kinship], r.prior(library), r.ridge) for r in RECIPES])
         floor = FLOOR_SHARE * watts.min()
-        held_out = np.empty((len(samples), len(CANDIDATES)))
+        held_out = np.empty((len(samples), len(RECIPES)))
         for fold in range(folds.max() + 1):
             held_out[folds == fold] = np.maximum(values[folds == fold] @ solved[:, fold].T, floor)
         errors = (

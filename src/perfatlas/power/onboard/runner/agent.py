@@ -27,7 +27,7 @@ from ..errors import Unavailable
 from ..sensors.counters import Perf
 from ..sensors.events import core_events
 from ..sensors.health import Health, cool_down
-from ..sensors.ina import Step, ina_steps
+from ..sensors.ina import InaStep, ina_steps
 from ..sensors.meters import open_meter, sampling
 from ..sensors.system import celsius, core_name, nominal_ghz, product_name, system_text, throttle_bits
 from .cpufreq import check_clock, clock_settings, restore_clock, set_clock
@@ -91,7 +91,7 @@ class Agent:
     def probe_clock(self, frequencies: list[float]) -> None:
         check_clock(frequencies, self._board["governor"], self._board["sudo"])
 
-    def probe_ina(self) -> list[Step]:
+    def probe_ina(self) -> list[InaStep]:
         return ina_steps()
 
     def probe_compiler(self) -> None:

@@ -12,26 +12,26 @@ DRIVER_CHIPS = {"ina2xx": "INA219 and INA226", "ina238": "INA238", "ina3221": "I
 BIND = f"`echo ina219 0x40 | sudo tee /{HEADER_BUS}/new_device`"
 
 
-class Step(NamedTuple):
+class InaStep(NamedTuple):
     name: str
     finding: str
     fix: str = ""
     """Empty if the step is done."""
 
 
-def ina_steps() -> list[Step]:
+def ina_steps() -> list[InaStep]:
     """Up to the first that is not done. A chip that answers needs no more, on whichever bus it is."""
     if bound := [
         name for name in map(file_text, system_paths("sys/class/hwmon/*/name")) if name[:3] == "ina"
     ]:
-        return [Step("INA chip", f"I2C is on, and the driver reads {', '.join(bound)}.")]
+        return [InaStep("INA chip", f"I2C is on, and the driver reads {', '.join(bound)}.")]
     if not system_paths(HEADER_BUS):
         return [
-            Step(
+            InaStep(
                 "I2C", "For an INA chip, I2C is off.", "Run `sudo raspi-config nonint do_i2c 0`, and reboot."
             )
         ]
-    steps = [Step("I2C", "The header's bus is on.")]
+    steps = [InaStep("I2C", "The header's bus is on.")]
 
     lists = system_paths(f"lib/modules/{system_text('proc/sys/kernel/osrelease') or '*'}/modules.*")
     text = " ".join(file_text(path) for path in lists if path.suffix in (".dep", ".builtin"))
@@ -40,9 +40,9 @@ def ina_steps() -> list[Step]:
         if not chips:
             return [
                 *steps,
-                Step("INA driver", "This kernel has no INA driver.", "Install Raspberry Pi's own kernel."),
+                InaStep("INA driver", "This kernel has no INA driver.", "Install Raspberry Pi's own kernel."),
             ]
-        steps.append(Step("INA driver", f"This kernel has drivers for {', '.join(chips)}."))
+        steps.append(InaStep("INA driver", f"This kernel has drivers for {', '.join(chips)}."))
 
     for path in system_paths("sys/bus/i2c/devices/*/name"):
         if re.match(r"ina\d", chip := file_text(path)):
@@ -51,9 +51,13 @@ def ina_steps() -> list[Step]:
             )
             return [
                 *steps,
-                Step("INA chip", f"An {chip} is declared at {path.parent.name}, but does not answer.", fix),
+                InaStep(
+                    "INA chip", f"An {chip} is declared at {path.parent.name}, but does not answer.", fix
+                ),
             ]
     return [
         *steps,
-        Step("INA chip", "No INA chip is bound.", f"With your chip and address, run {BIND} after each boot."),
+        InaStep(
+            "INA chip", "No INA chip is bound.", f"With your chip and address, run {BIND} after each boot."
+        ),
     ]
