@@ -54,14 +54,14 @@ def _spinner(text: str) -> AbstractContextManager[object]:
     return Console(stderr=True).status(text)
 
 
-def _read_square(path: Path, allow_complex: bool = True) -> "csr_array":
+def _read_square(path: Path) -> "csr_array":
     from perfatlas.core.reading.streams import place_of
     from perfatlas.solver import read_matrix
     from perfatlas.solver.krylov.operands import checked_matrix
 
     A = read_matrix(path)
     try:
-        return checked_matrix(A, allow_complex=allow_complex)
+        return checked_matrix(A, allow_complex=True)
     except InputError as error:
         raise InputError(f"{place_of(path)}: {error}") from None
 
@@ -123,7 +123,9 @@ def advise(
     from perfatlas.solver.matrices.formats import read_rhs
 
     check_outputs([json], matrix=matrix, rhs=rhs, selector=selector)
-    A = _read_square(matrix, allow_complex=among is Among.ALL)
+    A = _read_square(matrix)
+    if A.dtype.kind == "c" and among is Among.PAPER:
+        raise InputError(f"{matrix}: The matrix is complex, and the paper's 24 are real. Give --among all.")
     b = read_rhs(rhs, A.shape[0]).reshape(A.shape[0], -1)[:, 0] if rhs else None
     ranking = solver.advise(A, b, selector=selector, among=among.value)
     zeros = int((A.diagonal() == 0).sum())
@@ -139,7 +141,7 @@ def _solution_text(solution: "Solution", seconds: float, method: str | None) -> 
     iterations = f"{solution.iterations:,} iterations, " if "+" in solution.method else ""
     figures = f"residual {solution.residual:.2g}, {error}{iterations}{seconds:.3g} s"
     if solution.converged:
-        verdict = f"Solved by {solution.method}: {figures}."
+        verdict = "Solved." if solution.method == "none" else f"Solved by {solution.method}: {figures}."
         if not solution.accurate:
             verdict += f"\nWarning: {doubt(solution.error)}"
     elif method:
@@ -148,7 +150,10 @@ def _solution_text(solution: "Solution", seconds: float, method: str | None) -> 
         remedy = (
             "Raise --time-limit" if solution.status == "time_limit" else "Check the system, or loosen --rtol"
         )
-        verdict = f"Not solved: {solution.reason}. The nearest was {solution.method}: {figures}. {remedy}."
+        nearest = f"The nearest was {solution.method}: {figures}"
+        if solution.residual >= 1:
+            nearest = "Nothing came nearer than x = 0"
+        verdict = f"Not solved: {solution.reason}. {nearest}. {remedy}."
     return "\n".join([*(f"  {attempt}" for attempt in solution.attempts), verdict])
 
 

@@ -138,3 +138,38 @@ def test_all_candidates_are_ranked_and_those_that_cannot_run_come_last():
     assert advise(hermitian(5), among="all")[0].slowdown == 1
     with pytest.raises(ValueError, match="among"):
         advise([[1]], among="some")
+
+
+@pytest.mark.parametrize(
+    ("shift", "own_type"), [(0, "float32"), (0.1j, "complex64"), (0.1j, "float64"), (0.1j, "float32")]
+)
+def test_a_preconditioner_may_be_of_a_narrower_type_than_the_system(shift, own_type):
+    K = laplacian(12)
+    A, x = K + shift * sparse.eye_array(144), 1e-60 * random_solution(K)
+    solution = solve(A, A @ x, preconditioner=spilu(sparse.csc_array(K, dtype=own_type)), method="gmres")
+    assert solution.accurate and solution.iterations < 25
+    assert relative_error(solution.x, x) < 1e-6
+
+
+def test_a_wrong_preconditioner_of_a_complex_system_is_named():
+    A = laplacian(3) * 1j
+    for own, words in [(3, "Unknown"), (np.eye(2), r"\(2, 2\)"), (lambda v: v[1:], "8 numbers for 9 rows")]:
+        with pytest.raises(ValueError, match=words):
+            solve(A, np.ones(9), preconditioner=own)
+    with pytest.raises(TypeError, match="positional"):
+        solve(A, np.ones(9), preconditioner=lambda: None)
+    with pytest.raises(ValueError, match="operator lacks"):
+        advise(aslinearoperator(A), among="all")
+
+
+@pytest.mark.parametrize("own_type", ["float64", "float32"])
+def test_an_operator_may_reuse_its_array_and_be_of_single_precision(own_type):
+    A, kept = laplacian(6), np.empty(36, own_type)
+
+    def product(vector):
+        kept[:] = A @ vector
+        return kept
+
+    operator, x = LinearOperator(A.shape, product, dtype=own_type), np.arange(36.0)
+    assert solve(operator, A @ x, method="cg", rtol=1e-5, max_error=1e-3).accurate
+    assert solve(operator, A @ x, x0=x * (1 + 1e-8), rtol=1e-9).converged == (own_type == "float64")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from perfatlas.solver import prepare, solve
+from perfatlas.solver import AccuracyWarning, prepare, solve
 from perfatlas.solver.selection.ranker import train_ranker
 from perfatlas.solver.selection.selector import SHIPPED
 from perfatlas.solver.solving.methods import direct
@@ -128,3 +128,25 @@ def test_threads_each_get_their_own_answer():
         for call in (prepared.solve, lambda b: solve(A, b)):
             solutions = pool.map(call, [A @ np.full(900, scale) for scale in (1.0, 2.0, 3.0, 4.0)])
             assert [solution.x.mean() for solution in solutions] == pytest.approx([1, 2, 3, 4])
+
+
+def test_a_start_that_is_far_off_is_undone():
+    A = laplacian(8)
+    x = random_solution(A)
+    solution = solve(A, A @ x, x0=1e12 * np.sin(np.arange(64)), method="cg+ic0")
+    assert solution.accurate and relative_error(solution.x, x) < 1e-6
+
+
+def test_zero_is_not_the_one_solution_of_a_singular_system():
+    assert solve(laplacian(3), np.zeros(9)).accurate
+    with pytest.warns(AccuracyWarning, match="singular"):
+        solution = solve(laplacian(3, floating=True), np.zeros(9))
+    assert solution.converged and not solution.accurate
+
+
+def test_of_two_answers_without_a_bound_the_smaller_residual_is_kept():
+    A = laplacian(17, 3)
+    rng = np.random.default_rng(0)
+    A, x = A @ sparse.diags_array(10 ** rng.uniform(-8.2, 8.2, 17**3)), rng.standard_normal(17**3)
+    with pytest.warns(AccuracyWarning):
+        assert relative_error(solve(A, A @ x).x, x) < 1

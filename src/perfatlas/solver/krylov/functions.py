@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from perfatlas.core.errors import InputError
 
 Callback = Callable[[bytearray], np.ndarray]
+Function = Callable[[np.ndarray], Any]
 
 
 def is_operator(matrix: Any) -> bool:
@@ -24,6 +25,10 @@ def product_callback(operator: Any) -> Callback:
 
 
 def preconditioner_callback(given: Any, rows: int) -> Callback:
+    return _callback(preconditioner_function(given, rows), rows, "preconditioner")
+
+
+def preconditioner_function(given: Any, rows: int) -> Function:
     """`given` applies M⁻¹: a function, an operator, a matrix, a factorisation or a PyAMG hierarchy."""
     if hasattr(given, "aspreconditioner"):
         given = given.aspreconditioner()
@@ -39,10 +44,41 @@ def preconditioner_callback(given: Any, rows: int) -> Callback:
             f"Unknown preconditioner {given!r}. Give a name, or something that applies M⁻¹: "
             "a function, a LinearOperator, a matrix, a factorisation with `solve`, or a PyAMG hierarchy."
         )
-    return _callback(function, rows, "preconditioner")
+    return _in_its_own_type(function)
 
 
-def _callback(function: Callable[[np.ndarray], Any], rows: int, name: str) -> Callback:
+def _in_its_own_type(function: Function) -> Function:
+    """SuperLU and PyAMG raise TypeError for a vector of a wider type than that of their matrix."""
+
+    def single(vector: np.ndarray) -> np.ndarray:
+        size = np.float64(np.abs(vector).max() or 1)  # a small residual would underflow
+        narrow = (vector / size).astype(np.complex64 if vector.dtype.kind == "c" else np.float32)
+        return size * np.asarray(function(narrow))
+
+    def by_parts(real: Function) -> Function:
+        return lambda vector: np.array(real(vector.real.copy())) + 1j * real(vector.imag.copy())
+
+    chosen: list[Function] = []
+
+    def apply(vector: np.ndarray) -> Any:
+        if chosen:
+            return chosen[0](vector)
+        ways = [function, single] + [by_parts(function), by_parts(single)] * (vector.dtype.kind == "c")
+        refusals = []
+        for way in ways:
+            try:
+                answer = way(vector)
+            except TypeError as refusal:
+                refusals.append(refusal)
+            else:
+                chosen.append(way)
+                return answer
+        raise refusals[0]
+
+    return apply
+
+
+def _callback(function: Function, rows: int, name: str) -> Callback:
     def call(vector: bytearray) -> np.ndarray:
         answer = np.asarray(function(np.frombuffer(vector)))
         if answer.size != rows or answer.dtype.kind not in "iuf":

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from perfatlas.core.errors import InputError
 from perfatlas.solver import _native
+from perfatlas.solver.krylov.functions import is_operator
 
 MAX_ENTRIES = 2**31 - 2
 """Rows and stored entries; the kernels use 32-bit indices."""
@@ -54,6 +55,8 @@ def checked_matrix(matrix: Any, allow_complex: bool = False) -> sp.csr_array:
     """
     if type(matrix) is sp.csr_array and is_native_csr(matrix) and _is_flawless(matrix):
         return matrix
+    if is_operator(matrix):
+        raise InputError("This needs the matrix's entries, which an operator lacks. `solve` takes operators.")
     if not sp.issparse(matrix):
         matrix = _array(matrix, "The matrix")
     _check_shape(matrix.shape)

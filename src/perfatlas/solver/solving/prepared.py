@@ -188,7 +188,9 @@ class Prepared:
         return solution
 
     def _solution(self, x: np.ndarray, found: Findings, goal: Goal, began: float) -> Solution:
-        answers = found.answers or [Answer(x, 0.0, 0.0)]
+        answers = found.answers
+        if not answers:  # b is zero, and so is x, but a singular matrix has other solutions too
+            answers = [Answer(x, 0.0, math.inf if x.size and self._search.system.singular else 0.0)]
         worst = max(answers, key=lambda answer: answer.residual)
         converged, error = worst.residual <= goal.rtol, max(answer.error for answer in answers)
         status = "converged" if converged else "time_limit" if found.out_of_time else "stagnated"

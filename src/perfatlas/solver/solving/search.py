@@ -49,8 +49,9 @@ class Findings:
     """No candidate got past its set-up."""
 
 
-def _badness(answer: Answer, goal: Goal) -> tuple[float, float]:
-    return max(answer.residual, goal.rtol), answer.error
+def _badness(answer: Answer, goal: Goal) -> tuple[float, float, float]:
+    """An error of 1 or more says nothing of x, so between such answers the residual decides."""
+    return max(answer.residual, goal.rtol), min(answer.error, 1), answer.residual
 
 
 class Search:

@@ -76,6 +76,8 @@ class System:
     """A square matrix, real or complex. Raises ValueError if it is not that, or not finite."""
 
     matrix_free = False
+    precision = EPSILON
+    """The relative rounding error of a product with it."""
 
     def __init__(self, A: Any) -> None:
         self.A = checked_matrix(A, allow_complex=True)
@@ -347,15 +349,16 @@ class OperatorSystem(System):
         self.A, self.rows, self.entries = A, A.shape[0], 10 * A.shape[0]
         self.complex = np.dtype(A.dtype).kind == "c"
         first, second = scatter(2 * self.rows).reshape(2, -1) - 1
-        image, other = (
-            np.ascontiguousarray(A @ each, np.result_type(A.dtype, float)) for each in (first, second)
-        )
+        products = [np.array(A @ each) for each in (first, second)]  # copies, since it may reuse its array
+        if products[0].dtype in (np.float32, np.complex64):
+            self.precision = float(np.finfo(np.float32).eps)
+        image, other = (np.ascontiguousarray(each, np.result_type(A.dtype, float)) for each in products)
         if not (np.isfinite(image).all() and np.isfinite(other).all()):
             raise InputError("The operator is not finite: its product with a random vector is not.")
         self.weights = np.full(self.rows, norm(image) / (norm(first) or 1) or 1)
         self.pinned = np.empty(0, np.intp)
         mismatch = abs(np.vdot(second, image) - np.vdot(other, first))
-        self.symmetric = self.definite = bool(mismatch <= EPSILON**0.5 * norm(image))
+        self.symmetric = self.definite = bool(mismatch <= self.precision**0.5 * norm(image))
 
     @cached_property
     def realified(self) -> System:
@@ -367,9 +370,11 @@ class OperatorSystem(System):
                 np.float64
             )
 
-        return OperatorSystem(LinearOperator((2 * self.rows,) * 2, product, dtype=np.float64))
+        real = OperatorSystem(LinearOperator((2 * self.rows,) * 2, product, dtype=np.float64))
+        real.precision = self.precision
+        return real
 
     def residual(self, b: np.ndarray, x: np.ndarray, rtol: float) -> float:
         """Never less than rounding in the product may hide."""
-        residual = max(norm(b - self.A @ x), EPSILON * self.weights[0] * norm(x)) / norm(b)
+        residual = max(norm(b - self.A @ x), self.precision * self.weights[0] * norm(x)) / norm(b)
         return float(residual) if residual < math.inf else math.inf

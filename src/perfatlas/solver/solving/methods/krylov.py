@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from perfatlas.core.errors import InputError
+from perfatlas.solver.krylov.functions import preconditioner_function
 from perfatlas.solver.krylov.iterative import KrylovSolver
 from perfatlas.solver.solving.candidates import Candidate
 from perfatlas.solver.solving.costs import step_seconds
@@ -54,13 +56,17 @@ def iterations_left(history: np.ndarray, rtol: float) -> float:
     return max(math.log(now) - math.log(max(rtol, math.ulp(0))), 0) / rate
 
 
-def _on_parts(preconditioner: Any) -> Callable[[np.ndarray], np.ndarray]:
-    """A complex preconditioner, for vectors whose real and imaginary parts alternate."""
-    apply = getattr(preconditioner, "solve", preconditioner if callable(preconditioner) else None)
-    function = apply or preconditioner.dot
-    return lambda parts: np.ascontiguousarray(function(np.array(parts).view(complex)), complex).view(
-        np.float64
-    )
+def _on_parts(preconditioner: Any, rows: int) -> Callable[[np.ndarray], np.ndarray]:
+    """The preconditioner of a complex matrix, for vectors whose real and imaginary parts alternate."""
+    function = preconditioner_function(preconditioner, rows)
+
+    def apply(parts: np.ndarray) -> np.ndarray:
+        answer = np.ascontiguousarray(function(np.array(parts, float).view(complex)), complex).ravel()
+        if answer.size != rows:
+            raise InputError(f"The preconditioner gave {answer.size:,} numbers for {rows:,} rows.")
+        return answer.view(np.float64)
+
+    return apply
 
 
 class Iterated:
@@ -70,7 +76,7 @@ class Iterated:
         self, system: System, candidate: Candidate, preconditioner: Any, restart: int, threads: int
     ) -> None:
         if system.complex and not isinstance(preconditioner, str):
-            preconditioner = _on_parts(preconditioner)
+            preconditioner = _on_parts(preconditioner, system.rows)
         self.system = system = system.realified
         self.step_seconds = step_seconds(system, candidate)
         self.safety = DEFINITE_SAFETY if candidate.method == "cg" and not system.uneven else SAFETY
@@ -117,10 +123,12 @@ class Iterated:
             left = self._left(b, answer.x) if moved or system.pinned.size else b
             if answer.residual > goal.rtol or not moved:
                 reduction = goal.rtol / answer.residual * (OVERSHOOT if moved else 1)
+                if answer.residual > 1:  # rounding keeps one pass from undoing a start that is far off
+                    reduction = max(reduction, LEAST_REDUCTION)
             else:
                 if self.amplification is None:
                     self.amplification = self._shown_by(b, answer.x, left) or self._probe(answer, goal)
-                rounding = self.amplification * EPSILON
+                rounding = self.amplification * system.precision
                 answer.error = rounding + self.amplification * norm(left / system.weights) / norm(answer.x)
                 answer.final = self.singular
                 if answer.error <= goal.max_error or rounding > goal.max_error:
