@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from rich.console import Console
 from rich.progress import track
@@ -32,18 +33,37 @@ from perfatlas.power.data.source import Source, prepare
 from perfatlas.power.models import open_model
 from perfatlas.power.models.calibrate import MIN_RUNS_FOR_ERROR, calibrate
 from perfatlas.power.models.names import CHOOSING, NEEDED_INPUT, REGRESSORS, STORABLE, check_regressor
-from perfatlas.power.models.predict import score
-from perfatlas.power.onboard.model import CYCLES
+from perfatlas.power.models.predict import predict_table, score
+from perfatlas.power.onboard.model import CYCLES, PowerModel
 
 SYNTHETIC_NOTE = "The data is synthetic: these figures say nothing about any hardware."
 
 
-def _open_table(table: Path, output: Path | None, level: float, json_file: str | None) -> Source:
+def _runs(count: int) -> str:
+    return f"{count:,} run{'s' * (count != 1)}"
+
+
+def _open_table(
+    table: Path, output: Path | None, level: float, json_file: str | None, model: PowerModel | None = None
+) -> Source:
+    """With `model`, the runs that it can predict."""
     if not MIN_LEVEL <= level <= MAX_LEVEL:
         raise InputError(f"--interval-level: {level:g} is not a share from {MIN_LEVEL} to {MAX_LEVEL}.")
     check_outputs([output, json_file], table=table)
     held_out = DATASETS[name].held_out if (name := dataset_at(table)) else "workloads"
-    return prepare(table.stem, str(table), read_own_table(table), held_out)
+    runs = read_own_table(table)
+    if model is None:
+        return prepare(table.stem, str(table), runs, held_out)
+    # A gap in one of the model's inputs costs the run and not the column; one in another event costs nothing.
+    lacking = runs["usable"].copy()
+    lacking[runs["usable"]] = np.isnan(predict_table(model, runs[runs["usable"]], str(table)))
+    reasons = runs.get("reason", pd.Series("", runs.index)).mask(lacking, "an input of the model is missing")
+    unused = [event for event in event_columns(runs) if event not in (*model.events, CYCLES)]
+    runs = runs.drop(columns=unused).assign(usable=runs["usable"] & ~lacking, reason=reasons)
+    source = prepare(table.stem, str(table), runs, held_out)
+    if silent := [event for event in model.events if event not in source.runs]:
+        raise InputError(f"{table}: the model needs counts of {', '.join(silent)}, which is 0 in every run.")
+    return source
 
 
 def _progress(names: Sequence[str]) -> Iterable[str]:
@@ -163,7 +183,7 @@ def fit_table(
 
 def _changes(record: dict[str, Any]) -> list[str]:
     before, after, rejected = (record[key] for key in ("error_before", "leave_one_out", "rejected_error"))
-    lines = [f"The error on these {record['runs']} runs was {before:.1f}%."]
+    lines = [f"The error on {_runs(record['runs'])} was {before:.1f}%."]
     if rejected is not None:
         lines.append(
             f"The watts are unchanged: a correction would not lower that (held out, {rejected:.1f}%)."
@@ -194,12 +214,13 @@ def calibrate_model(
     model: str, table: Path, output: Path | None, level: float, json_file: str | None
 ) -> tuple[str, dict[str, Any]]:
     check_outputs([json_file], model=model)
-    stored, source = open_model(model), _open_table(table, output, level, json_file)
+    stored = open_model(model)
+    source = _open_table(table, output, level, json_file, stored)
     document = calibrate(stored, source, level)
     record = document["calibration"]
     lines = [
         *([SYNTHETIC_NOTE] if document["synthetic"] else []),
-        *(source.notes if len(source.left_out) else []),
+        *(note for note in source.notes if "left out" in note),
         *_changes(record),
     ]
     if output is not None:
@@ -215,10 +236,10 @@ def score_model(model: str, table: Path, json_file: str | None) -> tuple[str, di
     lines = [
         *[SYNTHETIC_NOTE] * result["synthetic"],
         *(f"Warning: {sentence}" for sentence in result["warnings"]),
-        *[f"{result['left_out']} runs are left out: not usable, or without an input."]
+        *[f"Left out, as not usable or without an input: {_runs(result['left_out'])}."]
         * bool(result["left_out"]),
         _plain(worst.round(2)),
-        f"The model {result['model']} errs by {result['error']:.2f}% on these {result['rows']:,} runs (worst "
+        f"The model {result['model']} errs by {result['error']:.2f}% on {_runs(result['rows'])} (worst "
         f"{result['worst_percent']:.0f}%, bias {result['bias_percent']:+.1f}%). Their own median errs by "
         f"{result['constant_error_percent']:.1f}%.",
     ]

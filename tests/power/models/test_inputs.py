@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 import yaml
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
@@ -11,7 +12,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from perfatlas.cli.power_fit import fit_table, score_model
+from perfatlas.cli.power_fit import calibrate_model, fit_table, score_model
 from perfatlas.power import load_model
 from perfatlas.power.analysis.validation import hold_out
 from perfatlas.power.campaign.settings import BoardSettings
@@ -19,6 +20,7 @@ from perfatlas.power.config import PowerConfig
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.models.fitting.choice import choose_events
 from perfatlas.power.plan import plan
+from tests.power.campaign.rig import model_file
 from tests.power.models.power_tables import lawful_table
 
 TABLE = lawful_table(workloads=6, ghz=(1.2,))
@@ -106,3 +108,37 @@ def test_an_estimator_of_ones_own_is_validated_as_scikit_learn_does(tmp_path, mo
 def test_what_is_no_regressor_stops_the_plan(name):
     with pytest.raises(ValueError, match=name):
         plan(PowerConfig(regressor=name))
+
+
+def test_a_table_to_predict_may_be_spelt_as_a_file_may(tmp_path):
+    terms = [{"coefficient": 2, "powers": {"TOT_INS": 1, "frequency_ghz": 1}}]
+    model = load_model(model_file(tmp_path / "m.json", terms=terms))
+    for table in (
+        {"TOT_INS": [6e9], "seconds": [2], "frequency_khz": [500_000]},
+        pd.DataFrame({"TOT_INS": 6e9, "seconds": pd.to_timedelta([2000], unit="ms"), "Freq (MHz)": 500}),
+        pyarrow.table({"TOT_INS": [6e9], "duration_ms": [2000], "frequency_ghz": [0.5], "freq_mhz": [9]}),
+    ):
+        assert model.predict(table) == pytest.approx([3])
+    with pytest.raises(ValueError, match="each run's seconds"):
+        model.predict({"TOT_INS": [6e9]})
+    (tmp_path / "loads.csv").write_text("utilisation\n0\n0.25\n")
+    terms = [{"coefficient": 4, "powers": {"utilisation": 1}}]
+    model = load_model(model_file(tmp_path / "m.json", terms=terms))
+    for table in (tmp_path / "loads.csv", {"Utilization (%)": [0, 25]}):
+        assert model.predict(table) == pytest.approx([0, 1])
+
+
+def test_only_a_gap_in_the_models_own_inputs_costs_calibration_a_run(tmp_path):
+    terms = [{"coefficient": 2}, {"coefficient": 3, "powers": {"utilisation": 1}}]
+    model, path = str(model_file(tmp_path / "m.json", terms=terms)), tmp_path / "runs.csv"
+    table = pd.DataFrame({"workload": list("abcdef"), "seconds": 1, "watts": 3.5, "utilisation": 0.5})
+    table.assign(utilisation=[None] + [0.5] * 5, TOT_INS=[1] * 5 + [None]).to_csv(path)
+    text, record = calibrate_model(model, path, None, 0.9, None)
+    assert (record["runs"], record["error_before"]) == (5, 0)
+    assert "1 of 6 runs are left out" in text
+
+    model = str(model_file(tmp_path / "m.json"))
+    table.assign(TOT_INS=1e9, L2_DCM=0).to_csv(path)
+    with pytest.raises(ValueError, match="L2_DCM, which is 0 in every run"):
+        calibrate_model(model, path, None, 0.9, None)
+    assert "L2_DCM is 0 in every run" in score_model(model, path, None)[0]

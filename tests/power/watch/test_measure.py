@@ -17,7 +17,7 @@ from perfatlas.power.onboard.errors import BadInput, Unavailable
 from perfatlas.power.onboard.sensors.ina import ina_steps
 from perfatlas.power.onboard.sensors.load import Load
 from perfatlas.power.onboard.watch import metering
-from perfatlas.power.onboard.watch.commands import estimate, measure
+from perfatlas.power.onboard.watch.commands import estimate, exported_main, measure
 from perfatlas.power.onboard.watch.options import Options
 from tests.power.campaign.rig import CHIP, eventually, model_file, ticking_stat
 
@@ -174,3 +174,38 @@ def test_track_reads_the_meter_or_else_a_model(pi, tmp_path):
     pi.write({"proc/device-tree/model": "Other"})
     with pytest.raises(ValueError, match=r"no power meter.*no model for this machine"), track():
         pass
+
+
+def test_track_says_when_it_cannot_use_the_meter_that_is_there(pi):
+    pi.write({"proc/device-tree/model": "Raspberry Pi 3 Model B Rev 1.2"})
+    pi.write({"sys/class/hwmon/hwmon2/name": "ina226"})
+    with pytest.warns(UserWarning) as said, track() as estimated:
+        pass
+    assert estimated.origin.startswith("model")
+    assert any("not measured, since there are several" in str(each.message) for each in said)
+    with pytest.raises(ValueError, match="positive"), track(shunt_ohms=-0.1):
+        pass
+
+
+def test_what_would_be_lost_or_ignored_is_said_before_the_command_runs(pi, capsys):
+    Path("file").touch()
+    with pytest.raises(BadInput, match="cannot be written"):
+        measure(Options(command=["touch", "ran"], json="file/out.json"))
+    assert not Path("ran").exists()
+    measured(command=["true"], seconds=5)
+    assert "--seconds does not stop a command" in capsys.readouterr().err
+
+
+def test_a_known_board_gets_watts_without_a_readable_clock(pi):
+    pi.write({"proc/device-tree/model": "Raspberry Pi 3 Model B Rev 1.2"})
+    shutil.rmtree(pi.root / "sys/devices/system/cpu/cpufreq")
+    estimate([open_model("pi-3b-utilisation")], None, Options(system=True, seconds=0.05, json="out.json"))
+    result = json.loads(Path("out.json").read_text())
+    assert result["mean_watts"] > 3 and "taken for 1.2 GHz" in result["warnings"][0]
+
+
+def test_the_exported_file_does_not_pass_over_a_named_model(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["watts.py", "--model", "other.json", "--", "true"])
+    with pytest.raises(SystemExit, match="2"):
+        exported_main([open_model("pi-3b-utilisation")], chooses=False)
+    assert "takes no --model" in capsys.readouterr().err

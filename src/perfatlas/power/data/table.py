@@ -92,11 +92,11 @@ Columns = dict[str, tuple[str, float]]
 def read_power_table(path: Path, needs_watts: bool = True) -> pd.DataFrame:
     """The table, checked. It always has `workload`, `board` and `usable`; an uncounted event is NaN.
 
-    Runs to predict need no watts and no names. `attrs["ignored"]` lists the headers that mean nothing here.
+    Runs to predict need only a model's inputs. `attrs["ignored"]` lists the headers that mean nothing here.
     """
     sheet = read_sheet(path, (), (*OPTIONAL, *SPELLINGS), ALIASES, max_rows=MAX_ROWS)
     found = _quantity_columns(sheet)
-    required = ("workload", "seconds", "watts") if needs_watts else ("seconds",)
+    required = ("workload", "seconds", "watts") if needs_watts else ()
     sheet.require(*(name for name in required if name not in found))
     events, sheet = event_columns(sheet.columns), _without_units(sheet, found)
     measured = [found[name][0] for name in ("seconds", "watts") if name in found]

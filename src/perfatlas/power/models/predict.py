@@ -13,35 +13,47 @@ from perfatlas.core.reading.sheets import column_key
 from perfatlas.power.data.gather import read_own_table
 from perfatlas.power.data.samples import UNNAMED_BOARD, Floats
 from perfatlas.power.data.source import listed
+from perfatlas.power.data.table import MAX_GHZ, QUANTITIES
 from perfatlas.power.models import open_model
 from perfatlas.power.models.store import training_record
 from perfatlas.power.onboard.model import CONDITIONS, ModelError, PowerModel
 from perfatlas.power.onboard.sensors.events import event_key
 
 # Other headers of a frame's columns, and how many of their unit make ours.
-OTHER_UNITS = {"frequency_mhz": ("frequency_ghz", 1e3), "utilisation_percent": ("utilisation", 100)}
-LIMITS = {"frequency_ghz": 10, "utilisation": 1}
+OTHER_UNITS = {
+    header: (name, unit)
+    for name in ("seconds", "max_frequency_ghz", *CONDITIONS)
+    for header, unit in QUANTITIES[name].spellings().items()
+}
+LIMITS = {"frequency_ghz": MAX_GHZ, "max_frequency_ghz": MAX_GHZ, "utilisation": 1}
 
 
 def _inputs(model: PowerModel, table: pd.DataFrame, place: str) -> pd.DataFrame:
     """The columns that the model reads, as numbers."""
-    wanted = {column_key(name): name for name in ("seconds", "TOT_CYC", *CONDITIONS, *model.events)}
+    own = ("seconds", "max_frequency_ghz", "TOT_CYC", *CONDITIONS, *model.events)
+    wanted = {column_key(name): (name, 1.0) for name in own}
+    keys = [column_key(str(header)).removeprefix("papi_") for header in table]
     found = {}
-    for header, cells in table.items():
-        key = column_key(str(header)).removeprefix("papi_").replace("utiliz", "utilis")
-        name, unit = OTHER_UNITS.get(key, (wanted.get(key, ""), 1))
-        if name:
-            found[name] = values = pd.to_numeric(cells, errors="coerce").astype(float) / unit
-            wrong = cells.notna() & ~values.between(0, LIMITS.get(name, np.inf))
-            if wrong.any():
-                row = int(wrong.argmax())
-                raise InputError(f"{place}, row {row + 1}: {header} cannot be {str(cells.iloc[row])[:40]!r}.")
-    if model.takes_top_clock and "max_frequency_ghz" in table:
-        found["frequency_ghz"] = table["max_frequency_ghz"]
-    if missing := [name for name in (*model.events, *["seconds"] * bool(model.events)) if name not in found]:
+    for key, (header, cells) in zip(keys, table.items(), strict=True):
+        name, unit = wanted.get(key) or OTHER_UNITS.get(key, ("", 1))
+        if not name or (key not in wanted and column_key(name) in keys):  # its own name goes first
+            continue
+        if cells.dtype.kind == "m":
+            cells, unit = cells.dt.total_seconds(), 1
+        if name == "utilisation" and "%" in str(header):
+            unit = 100
+        found[name] = values = pd.to_numeric(cells, errors="coerce").astype(float) / unit
+        if (wrong := cells.notna() & ~values.between(0, LIMITS.get(name, np.inf))).any():
+            row = int(wrong.argmax())
+            raise InputError(f"{place}, row {row + 1}: {header} cannot be {str(cells.iloc[row])[:40]!r}.")
+    if (top := found.pop("max_frequency_ghz", None)) is not None and model.takes_top_clock:
+        found["frequency_ghz"] = top.where(top.notna(), found.get("frequency_ghz", np.nan))
+    if missing := [name for name in model.events if name not in found]:
         raise InputError(
             f"{place}: the model needs counts of {', '.join(missing)}, and there is no such column."
         )
+    if model.events and "seconds" not in found:
+        raise InputError(f"{place}: the model needs each run's seconds, and there is no such column.")
     boards = table["board"].mask(table["board"] == UNNAMED_BOARD) if "board" in table else None
     return pd.DataFrame(found, table.index).assign(board=boards)
 
@@ -82,6 +94,8 @@ def _differences(model: PowerModel, runs: pd.DataFrame, place: str) -> list[str]
             f"The core is {listed(sorted(others))}; the model's is {listed(set(model.cores.values()))}."
         )
     for column in model.events:
+        if column in runs and not runs[column].any():
+            found.append(f"{column} is 0 in every run; this core may lack such an event.")
         trained = model.trained_events(column)
         for spec in {specs[column] for specs in record["event_specs"].values() if column in specs}:
             if trained and event_key(spec) not in map(event_key, trained):
@@ -133,8 +147,9 @@ class TableModel:
 
         A row that lacks one of the model's inputs gets NaN. If all do, that is a ValueError.
         """
-        if isinstance(table, pd.DataFrame):
-            return predict_table(self._model, table)
+        if not isinstance(table, str | os.PathLike):
+            frame = table.to_pandas() if hasattr(table, "to_pandas") else pd.DataFrame(table)
+            return predict_table(self._model, frame)
         return predict_table(self._model, read_own_table(Path(table), needs_watts=False), os.fspath(table))
 
 

@@ -1,5 +1,6 @@
 """Watts and joules of a block of Python."""
 
+import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from perfatlas.power.campaign.bundle import board_errors
 from perfatlas.power.models import offered_models
 from perfatlas.power.onboard.errors import BadInput, Unavailable
+from perfatlas.power.onboard.sensors.meters import Absent
 from perfatlas.power.onboard.watch.commands import first_estimator
 from perfatlas.power.onboard.watch.metering import Metering
 from perfatlas.power.onboard.watch.options import Options
@@ -35,10 +37,15 @@ def _tally(model: str | os.PathLike[str] | None, options: Options) -> Tally:
     try:
         return Metering(options, quiet)
     except Unavailable as no_meter:
-        try:
-            return first_estimator(offered_models(None), options, quiet)
-        except BadInput as no_model:
-            raise BadInput(f"{no_meter.problem} And {no_model}") from None
+        is_expected = options.shunt_ohms or not isinstance(no_meter, Absent)
+        cause = str(no_meter) if is_expected else no_meter.problem
+    try:
+        estimator = first_estimator(offered_models(None), options, quiet)
+    except BadInput as no_model:
+        raise BadInput(f"{cause} And {no_model}") from None
+    if is_expected:
+        estimator.warn("meter", f"The watts are estimated and not measured, since {cause}")
+    return estimator
 
 
 @contextmanager
@@ -52,6 +59,8 @@ def track(
     machine with neither meter nor model.
     """
     with board_errors():
+        if shunt_ohms is not None and not 0 < shunt_ohms < math.inf:
+            raise BadInput(f"shunt_ohms must be a positive number, not {shunt_ohms}.")
         # The share of the process is not reported, so the idle draw need not be found.
         tally = _tally(model, Options(shunt_ohms=shunt_ohms, idle_watts=0))
         tracked = Tracked(tally.origin)

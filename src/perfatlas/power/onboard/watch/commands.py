@@ -56,6 +56,8 @@ def _check_options(options: Options, inputs: list[Path], subjects: str) -> None:
     if options.pid and not is_alive(options.pid):
         raise BadInput(f"--pid: there is no process {options.pid}.")
     check_files(options, [*inputs, *filter(None, [options.replay])])
+    if options.command and options.seconds:
+        tell_warning("--seconds does not stop a command. Put `timeout SECONDS` before it, after the --.")
 
 
 def first_estimator(
@@ -121,7 +123,10 @@ def _parsed_options(arguments: Sequence[str], helps: dict[str, str], description
         how: dict[str, Any] = {"action": actions[name]} if name in actions else {"type": kinds.get(name, str)}
         parser.add_argument(f"--{name.replace('_', '-')}", help=text, default=argparse.SUPPRESS, **how)
     parser.add_argument("command", nargs=argparse.REMAINDER, help="-- and the program to run")
+    parser.add_argument("--model", help=argparse.SUPPRESS)  # or it would pass for a short --models
     values = vars(parser.parse_args(arguments))
+    if values.pop("model"):
+        raise BadInput("this file takes no --model. `perfatlas power export --model` writes one for it.")
     values["command"] = values["command"][values["command"][:1] == ["--"] :]
     return Options(**values)
 

@@ -43,6 +43,11 @@ class LiveEstimator(Estimator):
                 countable = {}  # the task clock is enough to tell the threads
             self.choose_events(list(countable.values()), "perf on this machine")
         self._per_process = bool(self._perf and not self._perf.system_wide)
+        low, top = model.ranges.get("frequency_ghz", (0, 0))
+        is_known = options.frequency_ghz or clock_ghz(self._clocks)
+        if "product" in model.document and low < top and not is_known:  # a shipped model, as in a container
+            self.given = options._replace(frequency_ghz=top)
+            self.warn("clock", f"The clock cannot be read, so it is taken for {top:g} GHz.")
         self.check_conditions(trial, self._per_process, clock_ghz(self._clocks))
 
     def following(self, process: int | None, show: Show) -> AbstractContextManager[None]:

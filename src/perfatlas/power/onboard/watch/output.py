@@ -43,7 +43,7 @@ def check_files(options: Options, inputs: list[Path]) -> None:
         if path.resolve() in taken and not path.is_char_device():
             raise BadInput(f"{path}: writing it would overwrite another of this command's files.")
         needed = path if path.exists() and path != options.prometheus else path.parent
-        if path.is_dir() or not os.access(needed, os.W_OK):
+        if path.is_dir() or not path.parent.is_dir() or not os.access(needed, os.W_OK):
             raise BadInput(f"{path}: cannot be written. Name a file in a folder that exists.")
         taken.append(path.resolve())
     if options.prometheus and options.prometheus.exists() and not options.prometheus.is_file():
@@ -69,6 +69,14 @@ def _write_metrics(path: Path, tally: Tally, row: Row, pid: int | None) -> None:
     partial.replace(path)
 
 
+def _write_row(row: Row, file: TextIO) -> None:
+    try:
+        print(*("" if value is None else round(value, 6) for value in row), sep=",", file=file, flush=True)
+    except BrokenPipeError:  # as under `| head`; Python would flush again as it exits, and complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), file.fileno())
+        raise
+
+
 @contextmanager
 def showing(tally: Tally, options: Options) -> Iterator[Show]:
     """Each row is written at once, so that a plot can follow the file. None is touched before the first."""
@@ -89,12 +97,7 @@ def showing(tally: Tally, options: Options) -> Iterator[Show]:
                         else stack.enter_context(options.series.open("w"))
                     )
                     print(*Row._fields, sep=",", file=series[0])
-                print(
-                    *("" if value is None else round(value, 6) for value in row),
-                    sep=",",
-                    file=series[0],
-                    flush=True,
-                )
+                _write_row(row, series[0])
             if options.prometheus:
                 _write_metrics(options.prometheus, tally, row, options.pid)
             if not (options.quiet or options.replay):
