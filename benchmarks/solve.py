@@ -31,12 +31,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import solve_peers
-from perfatlas.solver.matrices.problems import KINDS, build
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import splu, spsolve
 
 from perfatlas.core.fetching.environments import ensure_environment
 from perfatlas.solver import prepare, read_matrix, solve
+from perfatlas.solver.matrices.problems import KINDS, build
 from perfatlas.solver.solving.system import System
 
 SEED = 1  # the shipped timings have seed 0

@@ -26,8 +26,8 @@ from perfatlas.core.folders import workflow_folder
 from perfatlas.solver.config import DEFAULT_GENERATED
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
-from perfatlas.workflow.job import ATTEMPTS, request
 from perfatlas.workflow.project import plan_project
+from perfatlas.workflow.running.job import ATTEMPTS, request
 from perfatlas.workflow.stored import failure_of
 
 PERFATLAS = (sys.executable, "-m", "perfatlas")

@@ -2,7 +2,7 @@
 
 import sys
 
-from perfatlas.workflow.steps import analyse, step
+from perfatlas.workflow.running.steps import analyse, step
 
 study, variant, log = sys.argv[1:]
 with step(log) as project:

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from perfatlas.report.variants import compare
-from perfatlas.workflow.steps import step
+from perfatlas.workflow.running.steps import step
 
 study, figures, log = sys.argv[1:]
 with step(log) as project:

@@ -2,6 +2,6 @@
 
 import sys
 
-from perfatlas.workflow.job import main
+from perfatlas.workflow.running.job import main
 
 sys.exit(main(argument=sys.argv[1]))

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from perfatlas.workflow.steps import describe, step
+from perfatlas.workflow.running.steps import describe, step
 
 study, variant, figures, log = sys.argv[1:]
 with step(log) as project:

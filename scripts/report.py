@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from perfatlas.report.page import write_report
-from perfatlas.workflow.steps import step
+from perfatlas.workflow.running.steps import step
 
 page, log = sys.argv[1:]
 with step(log) as project:

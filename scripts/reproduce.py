@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from perfatlas.workflow.steps import reproduce, step
+from perfatlas.workflow.running.steps import reproduce, step
 
 study, figures, log = sys.argv[1:]
 with step(log) as project:

@@ -3,7 +3,7 @@ import pytest
 from tests.workflow.projects import all_studies
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def finished(tmp_path_factory):
     """A project on which the whole workflow has run, and what that run printed."""
     project = all_studies(tmp_path_factory.mktemp("finished"))

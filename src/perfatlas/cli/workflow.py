@@ -49,7 +49,7 @@ def run(
     Other arguments go to Snakemake: a target (locality, solver, power, report, paper, prepare; default: all),
     -n for a dry run with its cost, --configfile FILE, --cores N, --profile slurm.
     """
-    from perfatlas.workflow.launch import run_workflow
+    from perfatlas.workflow.terminal.launch import run_workflow
 
     raise typer.Exit(
         run_workflow(

@@ -14,8 +14,8 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.folders import workflow_folder
 from perfatlas.core.plans import Job
 from perfatlas.workflow.invocation import Invocation
-from perfatlas.workflow.job import request
 from perfatlas.workflow.project import Analysis, Project
+from perfatlas.workflow.running.job import request
 
 # Start-up, imports and a slow shared file system.
 SPARE_MINUTES = 5

@@ -14,16 +14,17 @@ from typing import Any, NoReturn
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.files import PARTIAL_SUFFIX
 from perfatlas.core.locks import locked
-from perfatlas.workflow import closing, hooks, layout, stored
-from perfatlas.workflow.causes import ERRORS, reason_for
+from perfatlas.workflow import hooks, layout, stored
 from perfatlas.workflow.config.files import RawConfig, read_config
 from perfatlas.workflow.config.settings import WorkflowSettings
 from perfatlas.workflow.config.whole import validate
-from perfatlas.workflow.job import ATTEMPTS
-from perfatlas.workflow.progress import Display
 from perfatlas.workflow.project import Project, load_snapshot, plan_project, save_snapshot
 from perfatlas.workflow.provenance import record_run
+from perfatlas.workflow.running.causes import ERRORS, reason_for
+from perfatlas.workflow.running.job import ATTEMPTS
 from perfatlas.workflow.studies import STUDIES
+from perfatlas.workflow.terminal import closing
+from perfatlas.workflow.terminal.progress import Display
 
 # Set by `perfatlas run`, which keeps config files from Snakemake's own, less forgiving, reader.
 CONFIG_FILES_VARIABLE = "PERFATLAS_CONFIG_FILES"

@@ -109,7 +109,7 @@ def _analysis(variant: Variant, plan: Plan, checksums: dict[str, str]) -> Analys
     for path in plan.inputs:
         if str(path) not in checksums:
             checksums[str(path)] = checksum(path)
-    code = code_digest(f"{variant.study}/**/*", "core/**/*.py", "workflow/steps.py")
+    code = code_digest(f"{variant.study}/**/*", "core/**/*.py", "workflow/running/steps.py")
     fingerprint = digest(
         variant.settings.model_dump(mode="json"),
         [[job.name, job.output, dict(job.arguments)] for job in plan.jobs],

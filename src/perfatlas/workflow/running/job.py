@@ -20,7 +20,7 @@ from perfatlas.core.errors import InputError, LastingFault
 from perfatlas.core.files import atomic_file, jsonable
 from perfatlas.core.plans import FAULT_KIND, Job
 from perfatlas.workflow import layout
-from perfatlas.workflow.causes import disk_is_full, note_error, reason_for
+from perfatlas.workflow.running.causes import disk_is_full, note_error, reason_for
 from perfatlas.workflow.stored import failure_of
 
 KILLED = "killed before it finished: out of memory or run time, cancelled, or crashed"

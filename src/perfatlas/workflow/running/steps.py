@@ -9,9 +9,9 @@ from perfatlas.core.files import atomic_folder
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.plans import FAULT_KIND
 from perfatlas.workflow import layout
-from perfatlas.workflow.causes import note_error, reason_for
-from perfatlas.workflow.job import end_with_snakemake
 from perfatlas.workflow.project import Analysis, Project, load_snapshot
+from perfatlas.workflow.running.causes import note_error, reason_for
+from perfatlas.workflow.running.job import end_with_snakemake
 from perfatlas.workflow.studies import part
 
 

@@ -22,7 +22,7 @@ from perfatlas.workflow.invocation import (
     REFRESH_VARIABLE,
     RETRY_VARIABLE,
 )
-from perfatlas.workflow.job import GARBAGE_THRESHOLD
+from perfatlas.workflow.running.job import GARBAGE_THRESHOLD
 from perfatlas.workflow.studies import STUDIES
 
 CONFIG_FLAGS = ("--configfile", "--configfiles")

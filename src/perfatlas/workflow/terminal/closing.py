@@ -8,8 +8,8 @@ from pathlib import Path
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.plans import Job
 from perfatlas.workflow import layout
-from perfatlas.workflow.causes import FULL_DISK_LINE, noted_errors
 from perfatlas.workflow.project import Project, load_section
+from perfatlas.workflow.running.causes import FULL_DISK_LINE, noted_errors
 from perfatlas.workflow.stored import DAMAGED_SUFFIX, failure_of
 
 NEARLY_FULL_BYTES = 2**20

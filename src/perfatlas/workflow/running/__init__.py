@@ -1,0 +1,1 @@
+"""What runs inside Snakemake's jobs: measurements, and the steps that follow them."""

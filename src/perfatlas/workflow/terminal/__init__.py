@@ -1,0 +1,1 @@
+"""`perfatlas run`: its arguments, its progress and its last lines."""
