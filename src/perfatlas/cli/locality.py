@@ -59,11 +59,12 @@ def reuse(
     """
     from perfatlas.core.reading.streams import place_of
     from perfatlas.locality.engine.profiler import Profiler
+    from perfatlas.locality.engine.request import check_line_size
     from perfatlas.locality.formats import ReadOptions, profile_file
 
     check_outputs([output, json_file], trace=file)
     name, options = place_of(Path(file)), ReadOptions(trace_format, columns, address_base, per_thread)
-    make_profiler = partial(Profiler, line_size, levels=levels or ())
+    make_profiler = partial(Profiler, check_line_size(line_size), levels=levels or ())
     with counting_accesses() as progress:
         profile = profile_file(Path(file), line_size, options, progress, make_profiler=make_profiler)
     say(f"{name}: {profile.details['format']}\n{describe_profile(profile, line_size)}", json_file)

@@ -200,7 +200,7 @@ def test_misuse_of_a_profiler_is_refused():
     with pytest.raises(ValueError, match="multiple of"):
         profiler.feed_packed(b"12345")
     assert profiler.finish().accesses == 0
-    with pytest.raises(RuntimeError):
+    with pytest.raises(ValueError, match="has finished"):
         profiler.feed([1])
 
 

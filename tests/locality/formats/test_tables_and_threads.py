@@ -2,6 +2,7 @@
 
 import io
 import struct
+import warnings
 from contextlib import suppress
 
 import numpy as np
@@ -161,8 +162,7 @@ def test_a_drmemtrace_folder_is_one_workload(tmp_path):
     assert [len(entries.trace_parts(trace.path)) for trace in traces] == [3, 1]
 
 
-@pytest.mark.filterwarnings("ignore")
 @given(st.sampled_from(list(FORMS.values())), st.integers(0, 200), st.text('0x,;"\t\n #R-', max_size=4))
 def test_any_damage_is_read_or_refused(data, start, noise):
-    with suppress(InputError):
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):
         assert len(addresses(data[:start] + noise.encode() + data[start + 2 :])) <= 2 * len(KEYS) + 4

@@ -53,6 +53,10 @@ def with_solution(matrix: csr_array, kind: RightHandSide = "ones", seed: int = 0
     return Exercise(A, b, x)
 
 
+def _first(sides: Vector) -> Vector:
+    return sides if sides.ndim == 1 else sides[:, 0].copy()
+
+
 def _given(source: MatrixSource) -> tuple[csr_array, Vector]:
     if source.origin == "problem":
         return problems.build(**source.details)
@@ -60,10 +64,13 @@ def _given(source: MatrixSource) -> tuple[csr_array, Vector]:
         raise InputError("the small generated matrices have no right-hand side. Use solver.problems.")
     matrix = source.load()
     if beside := source.details.get("right_hand_side"):
-        return matrix, read_rhs(unchanged(beside), matrix.shape[0])
+        return matrix, _first(read_rhs(unchanged(beside), matrix.shape[0]))
     holder = source.entry().archive if source.origin == "collection" else Path(source.details["path"])
     try:
-        return matrix, read_rhs(holder, matrix.shape[0])
+        sides = read_rhs(holder, matrix.shape[0])
+        if sides.shape == matrix.shape:
+            raise InputError("it holds only the matrix")
+        return matrix, _first(sides)
     except InputError as error:
         raise InputError(
             f"no right-hand side lies beside the matrix as NAME_b or NAME.rhs, nor in its own file ({error})"
