@@ -13,8 +13,8 @@ from perfatlas.solver.analysis import training_of
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.section.exhibits import selector_table
 from perfatlas.solver.selection.cases import shipped_cases
-from perfatlas.solver.selection.comparison import CONTENDERS, compare_selectors
-from perfatlas.solver.selection.evaluation import summarise
+from perfatlas.solver.selection.judging.comparison import CONTENDERS, compare_selectors
+from perfatlas.solver.selection.judging.evaluation import summarise
 
 
 def main() -> None:

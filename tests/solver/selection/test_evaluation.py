@@ -8,9 +8,15 @@ from hypothesis import strategies as st
 
 from perfatlas.solver.paper.claims import PUBLISHED, protocol_claims
 from perfatlas.solver.selection.cases import Cases, join_cases
-from perfatlas.solver.selection.comparison import train_on
-from perfatlas.solver.selection.evaluation import family_folds, held_out_picks, judge, single_best, summarise
 from perfatlas.solver.selection.features import FEATURES
+from perfatlas.solver.selection.judging.comparison import train_on
+from perfatlas.solver.selection.judging.evaluation import (
+    family_folds,
+    held_out_picks,
+    judge,
+    single_best,
+    summarise,
+)
 from perfatlas.solver.selection.protocol import table_row
 
 NONE_ROWS, NONE_BALANCED, JACOBI_ROWS, SSOR_ROWS = 0, 1, 4, 8

@@ -6,7 +6,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from perfatlas.solver.selection import forest
 from perfatlas.solver.selection.cases import shipped_cases
-from perfatlas.solver.selection.comparison import train_on
+from perfatlas.solver.selection.judging.comparison import train_on
 from perfatlas.solver.selection.selector import SHIPPED, load_selector
 
 

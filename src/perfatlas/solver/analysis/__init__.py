@@ -13,11 +13,11 @@ from perfatlas.solver.analysis.gathering import gather_features, gather_timings
 from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.matrices.sources import generated_matrices, list_sources
 from perfatlas.solver.selection.cases import Cases, join_cases
-from perfatlas.solver.selection.comparison import compare_selectors, judged, train_on
 from perfatlas.solver.selection.descriptions import COSTS, DESCRIPTIONS, describe, description_frame
-from perfatlas.solver.selection.evaluation import summarise
 from perfatlas.solver.selection.features import FEATURES as DESCRIPTION_FEATURES
 from perfatlas.solver.selection.judging.choosers import choosers, our_columns, train_on_outcomes, your_columns
+from perfatlas.solver.selection.judging.comparison import compare_selectors, judged, train_on
+from perfatlas.solver.selection.judging.evaluation import summarise
 from perfatlas.solver.selection.judging.outcomes import Outcomes, join_outcomes
 from perfatlas.solver.selection.judging.scores import make_choices, score
 from perfatlas.solver.selection.protocol import Training, run_protocol

@@ -28,13 +28,13 @@ KERNELS_TIE = "On few threads the kernels differ little, so that part of the lab
 OTHER_MATRICES = "Our matrices, time limit and machine are not the paper's, and it gives no layer sizes."
 
 
-class Estimate(NamedTuple):
+class MeanOverSplits(NamedTuple):
     mean: float
     low: float
     high: float
 
 
-def estimate(by_split: pd.Series, tested: int) -> Estimate:
+def estimate(by_split: pd.Series, tested: int) -> MeanOverSplits:
     """The mean of a share over random splits of one set, with a 95% interval.
 
     The splits overlap, so their variance is corrected as by Nadeau and Bengio (2003). Splits that happen to
@@ -43,10 +43,10 @@ def estimate(by_split: pd.Series, tested: int) -> Estimate:
     splits, mean = len(by_split), float(by_split.mean())
     error = math.sqrt(by_split.var() * (1 / splits + TEST_SHARE / (1 - TEST_SHARE)))
     margin = max(t.ppf(0.975, splits - 1) * error, 1 / tested)
-    return Estimate(mean, mean - margin, mean + margin)
+    return MeanOverSplits(mean, mean - margin, mean + margin)
 
 
-def share_verdict(ours: Estimate, published: float) -> Verdict:
+def share_verdict(ours: MeanOverSplits, published: float) -> Verdict:
     if not ours.low <= published <= ours.high:
         return "differs"
     return (
@@ -56,7 +56,7 @@ def share_verdict(ours: Estimate, published: float) -> Verdict:
     )
 
 
-def gain_verdict(ours: Estimate, published: float) -> Verdict:
+def gain_verdict(ours: MeanOverSplits, published: float) -> Verdict:
     """For a gain that the paper found to be positive."""
     if ours.low > 0:
         return "reproduced" if ours.high >= published else "same direction only"

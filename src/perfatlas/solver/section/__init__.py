@@ -24,8 +24,8 @@ from perfatlas.solver.section.fastest import (
     show_winners,
     what_to_use,
 )
-from perfatlas.solver.selection.evaluation import MIN_FAMILIES
 from perfatlas.solver.selection.judging.choosers import CHOOSERS
+from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
 from perfatlas.solver.selection.judging.scores import ALL, LONG, make_choices, score
 from perfatlas.solver.selection.model_files import SELECTOR_VARIABLE

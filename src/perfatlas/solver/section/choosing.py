@@ -8,8 +8,8 @@ from perfatlas.core.reporting.figures import COLOURS, label, new_figure
 from perfatlas.core.reporting.findings import Section
 from perfatlas.solver.section.exhibits import with_interval
 from perfatlas.solver.section.fastest import SLOWDOWN
-from perfatlas.solver.selection.evaluation import CONFIDENCE
 from perfatlas.solver.selection.judging.choosers import CHOOSERS
+from perfatlas.solver.selection.judging.evaluation import CONFIDENCE
 from perfatlas.solver.selection.judging.scores import ALL, ALWAYS, LONG, LONG_SECONDS, SHORT
 from perfatlas.solver.selection.ranker import MAX_SLOWDOWN
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from perfatlas.solver.selection.evaluation import MIN_FAMILIES, family_folds, family_means
 from perfatlas.solver.selection.judging.choosers import Chooser, Ranking
+from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES, family_folds, family_means
 from perfatlas.solver.selection.judging.outcomes import Outcomes
 from perfatlas.solver.sweep.candidates.schedule import CONVERGED, NOT_APPLICABLE, NOT_TIMED
 

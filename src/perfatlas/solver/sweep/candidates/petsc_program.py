@@ -2,7 +2,7 @@
 
     python petsc_program.py FOLDER RESTART RTOL SECONDS OPTIONS
 
-FOLDER holds system.npz, and gets `reply`: the fields of `runners.Answer`, pickled.
+FOLDER holds system.npz, and gets `reply`: the fields of `runners.Reply`, pickled.
 """
 
 import math

@@ -41,7 +41,7 @@ WARM_UP = with_solution(
 )
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     x: Any
     seconds: float
     iterations: float = math.nan
@@ -55,24 +55,24 @@ def _warm_up(name: str) -> None:
     solve(WARM_UP.A, WARM_UP.b, method=name)
 
 
-def _ours(name: str, exercise: Exercise, protocol: Protocol, seconds: float) -> Answer:
+def _ours(name: str, exercise: Exercise, protocol: Protocol, seconds: float) -> Reply:
     options: dict[str, Any] = {key: getattr(protocol, key) for key in ("restart", "rtol", "threads")}
     with warnings.catch_warnings(action="ignore"):
         _warm_up(name)
         began = perf_counter()
         result = solve(exercise.A, exercise.b, method=name, time_limit=seconds, **options)
         spent = perf_counter() - began
-    return Answer(result.x, spent, result.iterations, result.reason, result.status == "time_limit")
+    return Reply(result.x, spent, result.iterations, result.reason, result.status == "time_limit")
 
 
-def _reply(file: Path, status: int, seconds: float) -> Answer:
+def _reply(file: Path, status: int, seconds: float) -> Reply:
     """What a process that ended with `status` left in `file`."""
     if status == -signal.SIGALRM:
-        return Answer(None, seconds, out_of_time=True)
+        return Reply(None, seconds, out_of_time=True)
     if status or not file.exists():
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return Answer(None, math.nan, remark=f"crashed: {cause}")
-    return Answer(*pickle.loads(file.read_bytes()))
+        return Reply(None, math.nan, remark=f"crashed: {cause}")
+    return Reply(*pickle.loads(file.read_bytes()))
 
 
 def _call(function: Callable[..., Any], exercise: Exercise) -> tuple[Any, float]:
@@ -82,19 +82,19 @@ def _call(function: Callable[..., Any], exercise: Exercise) -> tuple[Any, float]
     return x[0] if isinstance(x, tuple) else getattr(x, "x", x), perf_counter() - began
 
 
-def _in_child(function: Callable[..., Any], exercise: Exercise, seconds: float, limit: float) -> Answer:
+def _in_child(function: Callable[..., Any], exercise: Exercise, seconds: float, limit: float) -> Reply:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.setitimer(signal.ITIMER_REAL, limit + GRACE_SECONDS)
     with suppress(Exception):  # the first call pays for imports and compiling, so it gets a tiny system
         _call(function, WARM_UP)
     try:
         x, spent = warm_time(partial(_call, function, exercise), seconds)
-        return Answer(np.asarray(x, float).ravel(), spent)
+        return Reply(np.asarray(x, float).ravel(), spent)
     except Exception as error:
-        return Answer(None, math.nan, remark=f"{type(error).__name__}: {error}")
+        return Reply(None, math.nan, remark=f"{type(error).__name__}: {error}")
 
 
-def _users(name: str, exercise: Exercise, protocol: Protocol, seconds: float) -> Answer:
+def _users(name: str, exercise: Exercise, protocol: Protocol, seconds: float) -> Reply:
     function = plugins.load(name, "candidates")
     with suppress(ValueError, TypeError):  # a compiled function may have no signature
         if "rtol" in inspect.signature(function).parameters:
@@ -111,7 +111,7 @@ def _users(name: str, exercise: Exercise, protocol: Protocol, seconds: float) ->
         return _reply(reply, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), seconds)
 
 
-def _petsc(name: str, exercise: Exercise, protocol: Protocol, seconds: float) -> Answer:
+def _petsc(name: str, exercise: Exercise, protocol: Protocol, seconds: float) -> Reply:
     python = ensure_environment("petsc") / "bin" / "python"
     A, settings = exercise.A, [str(value) for value in (protocol.restart, protocol.rtol, seconds)]
     with tempfile.TemporaryDirectory() as folder:
@@ -127,7 +127,7 @@ def run_candidate(exercise: Exercise, protocol: Protocol, name: str, seconds: fl
     try:
         answer = runner(name, exercise, protocol, seconds)
     except InputError as error:
-        answer = Answer(None, math.nan, remark=str(error))
+        answer = Reply(None, math.nan, remark=str(error))
     residual, error_of_x, remark = math.nan, math.nan, answer.remark
     if answer.x is not None:
         x = np.asarray(answer.x, float)
