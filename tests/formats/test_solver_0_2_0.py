@@ -65,6 +65,7 @@ def test_the_features_of_one_matrix():
     frame, metadata = FEATURE_ROWS.read(V2 / "matrix_features.parquet")
     (row,) = frame.itertuples()
     assert (row.matrix, row.rows, row.nonzeros, row.symmetric, row.definite) == (MATRIX, 216, 1296, 1, 1)
+    assert (row.rule_pick, row.direct_pick) == ("ldl", "ldl")
     assert (metadata["feature_set"], metadata["image_size"], len(row.image_2)) == ("ours", 8, 8 * 8 * 3)
 
 
