@@ -43,7 +43,10 @@ TIMING = Method(
 )
 DESCRIBING = Method(
     "describing",
-    (*KRYLOV, *(f"solver/selection/{name}.py" for name in ("descriptions", "features", "images", "probes"))),
+    (
+        *KRYLOV,
+        *(f"solver/selection/{name}.py" for name in ("descriptions", "features", "network/images", "probes")),
+    ),
     changes=(FALSE_VERDICTS,),
     first_key="59e4df01c952",
 )
@@ -66,7 +69,7 @@ FEATURING = Method(
     (
         "solver/krylov/native/checks/*",
         *(f"solver/solving/{name}.py" for name in ("choice", "costs", "system")),
-        *(f"solver/selection/{name}.py" for name in ("feature_sets", "images")),
+        *(f"solver/selection/{name}.py" for name in ("feature_sets", "network/images")),
     ),
 )
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from perfatlas.solver.selection.cnn import train_and_predict
+from perfatlas.solver.selection.network.cnn import train_and_predict
 
 
 def striped(count, seed):

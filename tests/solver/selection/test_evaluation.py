@@ -17,7 +17,7 @@ from perfatlas.solver.selection.judging.evaluation import (
     single_best,
     summarise,
 )
-from perfatlas.solver.selection.protocol import table_row
+from perfatlas.solver.selection.network.protocol import table_row
 
 NONE_ROWS, NONE_BALANCED, JACOBI_ROWS, SSOR_ROWS = 0, 1, 4, 8
 

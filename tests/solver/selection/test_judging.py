@@ -8,7 +8,7 @@ from perfatlas.solver.analysis.corpus import shipped_corpus
 from perfatlas.solver.selection.judging.choosers import Chooser, choosers
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
 from perfatlas.solver.selection.judging.scores import LONG, SHORT, make_choices, score
-from perfatlas.solver.selection.protocol import Training
+from perfatlas.solver.selection.network.protocol import Training
 from perfatlas.solver.selection.ranker import RULES, SHIPPED, load_ranker
 from perfatlas.solver.solving.candidates import OURS
 from perfatlas.solver.solving.system import FEATURES

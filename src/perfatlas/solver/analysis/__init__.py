@@ -20,7 +20,7 @@ from perfatlas.solver.selection.judging.comparison import compare_selectors, jud
 from perfatlas.solver.selection.judging.evaluation import summarise
 from perfatlas.solver.selection.judging.outcomes import Outcomes, join_outcomes
 from perfatlas.solver.selection.judging.scores import make_choices, score
-from perfatlas.solver.selection.protocol import Training, run_protocol
+from perfatlas.solver.selection.network.protocol import Training, run_protocol
 from perfatlas.solver.selection.selector import SHIPPED, load_selector
 from perfatlas.solver.solving.candidates import OURS
 from perfatlas.solver.solving.system import FEATURES

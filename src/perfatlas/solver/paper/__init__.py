@@ -14,7 +14,7 @@ from perfatlas.solver.paper.claims import PUBLISHED, image_claim, protocol_claim
 from perfatlas.solver.section.exhibits import PROTOCOL_SHARES, protocol_column
 from perfatlas.solver.selection.cases import Cases, shipped_cases
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS, SHIPPED, images_of, pattern_of
-from perfatlas.solver.selection.protocol import IMAGES, MIN_MATRICES, run_protocol
+from perfatlas.solver.selection.network.protocol import IMAGES, MIN_MATRICES, run_protocol
 from perfatlas.solver.sweep.timings import load_timings, shipped_timings
 
 PICTURED = "Rommes/xingo_afonso_itaipu"

@@ -10,8 +10,8 @@ from scipy.stats import t
 
 from perfatlas.core.reporting.findings import Claim, Verdict
 from perfatlas.solver.section.exhibits import PROTOCOL_SECONDS, PROTOCOL_SHARES
-from perfatlas.solver.selection.images import Image
-from perfatlas.solver.selection.protocol import MIN_MATRICES, TEST_SHARE
+from perfatlas.solver.selection.network.images import Image
+from perfatlas.solver.selection.network.protocol import MIN_MATRICES, TEST_SHARE
 
 PUBLISHED = pd.DataFrame(
     [

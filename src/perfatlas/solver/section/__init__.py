@@ -29,7 +29,7 @@ from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
 from perfatlas.solver.selection.judging.scores import ALL, LONG, make_choices, score
 from perfatlas.solver.selection.model_files import SELECTOR_VARIABLE
-from perfatlas.solver.selection.protocol import MIN_MATRICES
+from perfatlas.solver.selection.network.protocol import MIN_MATRICES
 from perfatlas.solver.sweep.candidates.schedule import CONVERGED, MAX_FORWARD_ERROR
 from perfatlas.solver.sweep.protocol import STOPPED
 

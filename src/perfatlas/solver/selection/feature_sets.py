@@ -13,7 +13,7 @@ from perfatlas.core.tables import TableFormat
 from perfatlas.solver import plugins
 from perfatlas.solver.krylov.operands import checked_matrix
 from perfatlas.solver.selection.descriptions import timed
-from perfatlas.solver.selection.images import block_image
+from perfatlas.solver.selection.network.images import block_image
 from perfatlas.solver.selection.ranker import SHIPPED, expected_slowdowns
 from perfatlas.solver.solving.choice import first_choice
 from perfatlas.solver.solving.system import System

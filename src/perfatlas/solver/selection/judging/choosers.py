@@ -16,7 +16,7 @@ from perfatlas.solver.selection import features as description_features
 from perfatlas.solver.selection.cases import Cases, shipped_cases
 from perfatlas.solver.selection.feature_sets import YOUR_COST, YOURS
 from perfatlas.solver.selection.judging.outcomes import Outcomes
-from perfatlas.solver.selection.protocol import Training
+from perfatlas.solver.selection.network.protocol import Training
 from perfatlas.solver.selection.ranker import MAX_SLOWDOWN, RULES, Ranker, train_ranker
 from perfatlas.solver.selection.selector import IMPLEMENTATIONS
 from perfatlas.solver.solving.candidates import CANDIDATES, PAPER

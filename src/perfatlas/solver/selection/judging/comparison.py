@@ -9,7 +9,7 @@ import pandas as pd
 
 from perfatlas.solver.selection.cases import Cases, Indices
 from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES, held_out_picks, judge, single_best
-from perfatlas.solver.selection.protocol import Training
+from perfatlas.solver.selection.network.protocol import Training
 from perfatlas.solver.selection.selector import Selector, train_selector
 
 

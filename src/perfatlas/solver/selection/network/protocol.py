@@ -24,7 +24,7 @@ class Training:
 
     def predictions(self, train: Cases, test: pd.DataFrame, image: int, each_step: bool = False) -> Indices:
         """The CNN's picks for the images in `test`, a row for each step or for the last alone."""
-        from perfatlas.solver.selection.cnn import train_and_predict  # imports TensorFlow
+        from perfatlas.solver.selection.network.cnn import train_and_predict  # imports TensorFlow
 
         return train_and_predict(
             images_of(train.descriptions, image),
