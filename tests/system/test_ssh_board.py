@@ -183,7 +183,9 @@ def test_no_job_drives_a_board_while_gmres_is_timed(server):
     settings = QUICK | {"workloads": [{"name": "nap", "command": "sleep 1"}], "repeats": 3}
     board = server.board().model_dump(mode="json", exclude_defaults=True)
     config = only("power", boards=[board], campaign=settings) | {"solver": {"generated": 3, "repeats": 1}}
-    printed = Project(server.folder, config).run("--until", "time_matrix", "collect_power")
+    printed = Project(server.folder, config).run(
+        "--snakemake-output", "--until", "time_matrix", "collect_power"
+    )
     events = re.findall(r"^(Job|Finished jobid:) (\d+)", printed, re.MULTILINE)
-    assert (printed.count("Timing GMRES"), printed.count("Measuring the power")) == (3, 3)
+    assert (printed.count("Timing solvers"), printed.count("Measuring the power")) == (3, 3)
     assert [word for word, _ in events] == ["Job", "Finished jobid:"] * 6
