@@ -38,7 +38,7 @@ WHEELS = (
 )
 # The tests that call the C directly, and start no other program.
 TESTS = {
-    "locality": ["tests/locality/test_engine.py"],
+    "locality": ["tests/locality/engine"],
     "solver": ["tests/solver/krylov"],
 }
 
@@ -56,7 +56,8 @@ def system():
             version = (folder / "usr/bin/python3").resolve().name.removeprefix("python")
             platform = ["--python-platform", "aarch64-manylinux_2_28", "--python-version", version]
             call(UV, "pip", "install", "-q", *platform, "--target", folder / "wheels", "-c", lock, *WHEELS)
-            compileall.compile_dir(folder, quiet=2)  # much faster here than in the emulator
+            for library in (folder / "wheels", folder / f"usr/lib/python{version}"):
+                compileall.compile_dir(library, quiet=2)  # much faster here than in the emulator
     return root
 
 

@@ -1,7 +1,6 @@
 """Operators and preconditioners that the caller supplies."""
 
 import numpy as np
-import pyamg
 import pytest
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
@@ -10,6 +9,8 @@ from perfatlas.solver import gmres
 from perfatlas.solver.krylov import multigrid
 from perfatlas.solver.krylov.iterative import KrylovSolver, bicgstab, cg
 from tests.solver import textbook
+
+pyamg = pytest.importorskip("pyamg", reason="PyAMG has wheels for x86-64 only")
 
 A = textbook.stencil(30)
 B = np.random.default_rng(0).standard_normal(900)
