@@ -95,7 +95,10 @@ def test_any_system_gets_an_honest_answer(spmv, rows, seed, preconditioner):
     result = gmres(A, b, preconditioner=preconditioner, spmv=spmv, max_restarts=5)
     assert np.isfinite(result.x).all()
     assert result.residual <= 1
-    assert result.residual == pytest.approx(textbook.true_residual(A, b, result.x), rel=1e-6, abs=1e-12)
+    exact = textbook.exact_residual(A, b, result.x)
+    rounding = rows * np.finfo(float).eps * np.linalg.norm(abs(A) @ abs(result.x)) / np.linalg.norm(b)
+    assert result.residual == pytest.approx(exact, rel=1e-6, abs=1e-12 + rounding)
+    assert exact <= 1.1 * result.residual + 1e-8
     assert result.converged == (result.residual <= 1e-8) == (result.status == "converged")
 
 
