@@ -63,7 +63,7 @@ def estimate(
     event: Annotated[list[str] | None, typer.Option(help=HELP["event"])] = None,
     perf: Annotated[str, typer.Option(help=HELP["perf"])] = DEFAULT.perf,
 ) -> None:
-    """Estimate watts and joules without a meter, live or from perf's log."""
+    """Estimate watts and joules without a meter, live or from a log."""
     options = _options(locals())
     from perfatlas.power.campaign.bundle import board_errors
     from perfatlas.power.models import offered_models
@@ -95,7 +95,7 @@ def measure(
     offset_watts: Annotated[float, typer.Option(help=HELP["offset_watts"])] = DEFAULT.offset_watts,
     idle_watts: Annotated[float | None, typer.Option(help=HELP["idle_watts"])] = None,
 ) -> None:
-    """Read this machine's meter: RAPL, a Pi 5's PMIC, an INA chip or a command."""
+    """Read this machine's meter: RAPL, a PMIC, an INA chip or a command."""
     options = _options(locals())
     from perfatlas.power.campaign.bundle import board_errors
     from perfatlas.power.onboard.watch.commands import measure
