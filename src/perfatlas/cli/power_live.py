@@ -95,7 +95,7 @@ def measure(
     offset_watts: Annotated[float, typer.Option(help=HELP["offset_watts"])] = DEFAULT.offset_watts,
     idle_watts: Annotated[float | None, typer.Option(help=HELP["idle_watts"])] = None,
 ) -> None:
-    """Read this machine's meter: RAPL, a PMIC, an INA chip or a command."""
+    """Read this machine's meter, such as RAPL or an INA chip."""
     options = _options(locals())
     from perfatlas.power.campaign.bundle import board_errors
     from perfatlas.power.onboard.watch.commands import measure
