@@ -1,4 +1,4 @@
-"""A project that release 0.1.0 itself made, and a user's own workflow on real input."""
+"""Projects that the earlier releases themselves made, and a user's own workflow on real input."""
 
 import shutil
 import subprocess
@@ -17,16 +17,16 @@ from tests.workflow.projects import OWN_RULE, all_studies, importer, snakemake
 
 pytestmark = pytest.mark.system
 
-RELEASE = "add3c91"
+RELEASES = {"0.1.0": "add3c91", "0.2.0": "384dc4d"}
 
 
-def install_release(folder):
-    """The command of release 0.1.0, in an environment that borrows this one's other packages."""
+def install_release(commit, folder):
+    """The command of a release, in an environment that borrows this one's other packages."""
     source, environment = folder / "source", folder / "environment"
     source.mkdir(parents=True)
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=workflow_folder(), capture_output=True)
+    archive = subprocess.run(["git", "archive", commit], cwd=workflow_folder(), capture_output=True)
     if archive.returncode:
-        pytest.skip(f"needs the commit {RELEASE} in the git history")
+        pytest.skip(f"needs the commit {commit} in the git history")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=source, check=True)
     call(UV, "venv", "--quiet", "--python", sys.executable, environment, cwd=folder)
     call(UV, "pip", "install", "--quiet", "--no-deps", "--python", environment, source, cwd=folder)
@@ -35,7 +35,8 @@ def install_release(folder):
     return environment / "bin" / "perfatlas"
 
 
-def test_a_project_of_the_first_release_needs_no_new_measurement(tmp_path):
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_project_of_an_earlier_release_needs_no_new_measurement(tmp_path, release):
     pi = Pi(tmp_path / "pi")
     (tmp_path / "project").mkdir()
     project = all_studies(tmp_path / "project", environment=pi.environment)
@@ -43,7 +44,12 @@ def test_a_project_of_the_first_release_needs_no_new_measurement(tmp_path):
     naps = [NAP | {"name": f"nap {number}"} for number in range(4)]
     project.config["power"] = {"boards": [board], "campaign": QUICK | {"workloads": naps}}
     project.config["solver"]["generated"] = 2
-    today, project.launcher = project.launcher, (install_release(tmp_path / "release"),)
+    if release != "0.1.0":
+        (project.folder / "helper.py").write_text("from scipy.sparse.linalg import spsolve\n")
+        (project.folder / "mine.py").write_text("from helper import spsolve as solve\n")
+        project.config["solver"]["candidates"] = ["paper", "lu", "mine:solve"]
+        project.config["locality"]["workloads"].append({"name": "wrapped", "command": "sh -c './program'"})
+    today, project.launcher = project.launcher, (install_release(RELEASES[release], tmp_path / "release"),)
     project.run()
     before = project.measurements()
     assert {path.split("/")[3] for path in before} >= {

@@ -21,3 +21,17 @@ def every_kind(folder):
         },
     }
     return Project(folder, config)
+
+
+def newer_kinds(folder):
+    """`every_kind`, with the ways of measuring that release 0.2.0 added."""
+    project = every_kind(folder)
+    (folder / "mine.py").write_text("def solve(A, b):\n    return b\n\n\ndef size(A):\n    return {}\n")
+    project.config["locality"] |= {"hierarchy": ["48K:12"], "by": ["line"], "function": "main"}
+    project.config["solver"] = {
+        "matrices": ["small.mtx"],
+        "problems": {"kinds": ["stokes2d"], "rows": [100]},
+        "candidates": ["lu", "mine:solve"],
+        "features": ["mine:size"],
+    }
+    return project

@@ -1,3 +1,4 @@
+# ruff: noqa: E501
 """An upgrade measures nothing by itself, and no change to deciding code goes by unjudged."""
 
 from pathlib import Path
@@ -12,10 +13,10 @@ from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
 from perfatlas.workflow.project import plan_project
 from perfatlas.workflow.seal import all_methods
-from tests.workflow.every_kind import every_kind
+from tests.workflow.every_kind import every_kind, newer_kinds
 
-# What release 0.1.0 plans for `every_kind`, under results/. These lines never change.
-RELEASED = [
+# What each release plans for a project, under results/. These lines never change.
+FIRST_RELEASE = [
     "locality/measurements/profiles/valgrind_line_sizes=1+64/fft-a779a5c636c8.parquet",
     "locality/measurements/traces/line_sizes=1+64/small.din-babf72a3e557.parquet",
     "solver/measurements/timings/restart=30+rtol=1e-08+threads=1/generated/reservoir1-09ad8c0b5049.parquet",
@@ -26,15 +27,43 @@ RELEASED = [
     "power/measurements/runs/pi/threads=2+repeat=1/fft_65536-27b65ea11e5a.parquet",
     "power/measurements/runs/pi/threads=0+repeat=1/idle-adcf742bc54d.parquet",
 ]
+SECOND_RELEASE = [
+    "locality/measurements/profiles/valgrind_line_sizes=1+64/fft-c5e833e2f731.parquet",
+    "locality/measurements/traces/line_sizes=1+64/small.din-2204be2b777e.parquet",
+    "solver/measurements/timings/restart=30+rtol=1e-08+threads=1/generated/reservoir1-194e6daf64d1.parquet",
+    "solver/measurements/timings/restart=30+rtol=1e-08+threads=1/HB/tank-553f594433c1.parquet",
+    "solver/measurements/descriptions/image_size=32/HB/tank-a98d1d44b1e8.parquet",
+    "solver/measurements/timings/restart=30+rtol=1e-08+threads=1/small-a9946e13fc9a.parquet",
+    "solver/measurements/descriptions/image_size=32/small-6b6e2862b58b.parquet",
+    "power/measurements/runs/pi/threads=2+repeat=1/fft_65536-27b65ea11e5a.parquet",
+    "power/measurements/runs/pi/threads=0+repeat=1/idle-adcf742bc54d.parquet",
+]
+SECOND_RELEASE_NEWER_KINDS = [
+    "locality/measurements/profiles/valgrind_line_sizes=1+64_levels=49152x12_by=line/fft-60cf0c76bdfa.parquet",
+    "locality/measurements/traces/line_sizes=1+64/small.din-06a48826562d.parquet",
+    "solver/measurements/timings/candidates/restart=30+rtol=1e-08+threads=1/problems/stokes2d-100-f8d6ba0eb729/7fa46b089747.parquet",
+    "solver/measurements/descriptions/features=ours/problems/stokes2d-100-1d0586fd1d32.parquet",
+    "solver/measurements/descriptions/features=mine_size_851b0490/problems/stokes2d-100-26c8dc22f3d4.parquet",
+    "solver/measurements/timings/candidates/restart=30+rtol=1e-08+threads=1/small-ba5f70d150db/7fa46b089747.parquet",
+    "solver/measurements/descriptions/features=ours/small-e779d354c424.parquet",
+    "solver/measurements/descriptions/features=mine_size_851b0490/small-54cff6b72432.parquet",
+    "power/measurements/runs/pi/threads=2+repeat=1/fft_65536-27b65ea11e5a.parquet",
+    "power/measurements/runs/pi/threads=0+repeat=1/idle-adcf742bc54d.parquet",
+]
 
 
-def test_every_measurement_of_the_first_release_stays_in_use(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("project", "released"),
+    [(every_kind, FIRST_RELEASE), (every_kind, SECOND_RELEASE), (newer_kinds, SECOND_RELEASE_NEWER_KINDS)],
+    ids=["0.1.0", "0.2.0", "0.2.0's newer kinds"],
+)
+def test_every_measurement_of_a_release_stays_in_use(tmp_path, monkeypatch, project, released):
     monkeypatch.chdir(tmp_path)
-    config = validate(read_config(overrides=every_kind(tmp_path).config))
-    for path in RELEASED:
+    config = validate(read_config(overrides=project(tmp_path).config))
+    for path in released:
         TableFormat("any").write(Path("results", path), pd.DataFrame())
     planned = [job.output for job in plan_project(config).jobs.values() if not job.prepares]
-    assert sorted(planned) == sorted(f"results/{path}" for path in RELEASED)
+    assert sorted(planned) == sorted(f"results/{path}" for path in released)
 
 
 def test_someone_has_said_whether_values_changed():
