@@ -13,7 +13,7 @@ function(add_native study part module)
   # The extension holds a digest of its sources, by which the workflow notices that it is stale.
   file(GLOB_RECURSE everything ${folder}/*)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${everything})
-  execute_process(COMMAND ${Python_EXECUTABLE} -I ${PROJECT_SOURCE_DIR}/src/perfatlas/core/meaning.py ${folder}
+  execute_process(COMMAND ${Python_EXECUTABLE} -I ${PROJECT_SOURCE_DIR}/src/perfatlas/core/caching/meaning.py ${folder}
     OUTPUT_VARIABLE digest OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   set(stamp ${PROJECT_BINARY_DIR}/${target}_stamp.c)
   file(WRITE ${stamp} "__attribute__((visibility(\"default\"))) const char perfatlas_sources[] = \"${digest}\";\n")

@@ -12,21 +12,21 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from perfatlas.core.plans import Plan
-from perfatlas.locality.analysis.clusters import cluster_tables, our_clusters
-from perfatlas.locality.analysis.features import feature_tables
-from perfatlas.locality.analysis.representatives import (
+from perfatlas.core.caching.plans import Plan
+from perfatlas.locality.methods import subsets
+from perfatlas.locality.shipped import EXTRA_PREFIX
+from perfatlas.locality.study.analysis.clusters import cluster_tables, our_clusters
+from perfatlas.locality.study.analysis.features import feature_tables
+from perfatlas.locality.study.analysis.representatives import (
     ERRORS,
     inputs_of,
     kernel_of,
     representative_tables,
     target_of,
 )
-from perfatlas.locality.analysis.sizes import size_tables
-from perfatlas.locality.config import ALL_CACHES, LocalityConfig
-from perfatlas.locality.methods import subsets
-from perfatlas.locality.shipped import EXTRA_PREFIX
-from perfatlas.locality.suite.runs import Suite, load_runs, shipped_runs
+from perfatlas.locality.study.analysis.sizes import size_tables
+from perfatlas.locality.study.config import ALL_CACHES, LocalityConfig
+from perfatlas.locality.study.suite.runs import Suite, load_runs, shipped_runs
 
 SUBSUITES = 50
 SUBSUITE_SHARE = 2 / 3

@@ -19,10 +19,6 @@ from time import perf_counter
 import numpy as np
 import pandas as pd
 
-from perfatlas.power.analysis.counters import event_choice
-from perfatlas.power.analysis.study import fitted_models
-from perfatlas.power.analysis.validation import hold_out, percent_errors, relative_misses
-from perfatlas.power.config import DatasetSettings
 from perfatlas.power.data.datasets import DATASETS
 from perfatlas.power.data.gather import dataset_source
 from perfatlas.power.data.samples import Samples
@@ -31,6 +27,10 @@ from perfatlas.power.data.synthetic import METER_NOISE, synthetic_table
 from perfatlas.power.models.calibrate import checked_correction
 from perfatlas.power.models.correction import Prior
 from perfatlas.power.shipped.build import COUNTERS, like_for_like
+from perfatlas.power.study.analysis.counters import event_choice
+from perfatlas.power.study.analysis.study import fitted_models
+from perfatlas.power.study.analysis.validation import hold_out, percent_errors, relative_misses
+from perfatlas.power.study.config import DatasetSettings
 
 LEVEL = 0.9
 PROGRAMS = 60

@@ -9,12 +9,12 @@ import argparse
 
 import pandas as pd
 
-from perfatlas.solver.analysis import training_of
-from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.section.exhibits import selector_table
 from perfatlas.solver.selection.cases import shipped_cases
 from perfatlas.solver.selection.judging.comparison import CONTENDERS, compare_selectors
 from perfatlas.solver.selection.judging.evaluation import summarise
+from perfatlas.solver.study.analysis import training_of
+from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.section.exhibits import selector_table
 
 
 def main() -> None:

@@ -19,16 +19,16 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from perfatlas.core.plans import Job
-from perfatlas.solver.analysis import corpus, save_ranker, training_of
-from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.plan import plan
-from perfatlas.solver.section.choosing import MEASURE, score_table
+from perfatlas.core.caching.plans import Job
 from perfatlas.solver.selection import ranker
 from perfatlas.solver.selection.feature_sets import ranking_seconds
 from perfatlas.solver.selection.judging.choosers import CHOOSERS, choosers
 from perfatlas.solver.selection.judging.outcomes import Outcomes, join_outcomes
 from perfatlas.solver.selection.judging.scores import make_choices, score
+from perfatlas.solver.study.analysis import corpus, save_ranker, training_of
+from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.plan import plan
+from perfatlas.solver.study.section.choosing import MEASURE, score_table
 
 
 def jobs_of(file: Path) -> list[Job]:

@@ -13,10 +13,10 @@ from pathlib import Path
 import yaml
 
 from perfatlas.core.metadata import read_metadata
-from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.jobs import time_matrix
-from perfatlas.solver.plan import plan
-from perfatlas.solver.sweep.timings import TIMINGS, load_timings
+from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.jobs import time_matrix
+from perfatlas.solver.study.plan import plan
+from perfatlas.solver.timing.timings import TIMINGS, load_timings
 
 
 def sweep(config: SolverConfig, table: Path) -> None:

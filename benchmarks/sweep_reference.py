@@ -12,8 +12,8 @@ from pathlib import Path
 import pandas as pd
 
 from perfatlas.core.tables import read_parquet
-from perfatlas.solver.sweep.schedule import SCREENING_KERNEL
-from perfatlas.solver.sweep.timings import SHIPPED
+from perfatlas.solver.timing.schedule import SCREENING_KERNEL
+from perfatlas.solver.timing.timings import SHIPPED
 
 SHORT_ITERATIONS = 300
 TOLERANCE = 0.05

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfatlas.solver.sweep.timings import SHIPPED, TIMINGS
+from perfatlas.solver.timing.timings import SHIPPED, TIMINGS
 
 LIMITS = ("restart", "rtol", "threads", "max_restarts", "time_limit", "repeats", "repeat_seconds")
 

@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tracing_programs import add_arguments, commands, traced
 
+from perfatlas.locality.engine.collectors.chunk import Chunk
+from perfatlas.locality.engine.collectors.distances import new_engine
+from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
 from perfatlas.locality.engine.export.slices import SliceWriter
-from perfatlas.locality.engine.gauges.chunk import Chunk
-from perfatlas.locality.engine.gauges.distances import new_engine
-from perfatlas.locality.engine.gauges.hierarchy import Hierarchy
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.recorder import Recorder, chunk_of
 from perfatlas.locality.engine.request import CACHES, MIB, Request, parse_levels

@@ -23,7 +23,7 @@ from pathlib import Path
 import yaml
 
 from perfatlas.core.folders import workflow_folder
-from perfatlas.solver.config import DEFAULT_GENERATED
+from perfatlas.solver.study.config import DEFAULT_GENERATED
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
 from perfatlas.workflow.project import plan_project

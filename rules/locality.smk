@@ -1,6 +1,6 @@
 # Locality: trace -> reuse distances -> feature table -> clusters.
 
-from perfatlas.locality.tables import TABLES as LOCALITY_TABLES
+from perfatlas.locality.study.tables import TABLES as LOCALITY_TABLES
 
 TRACERS = planned_jobs("build_tracer")
 BUILDS = planned_jobs("build_workload")

@@ -1,6 +1,6 @@
 # Power: counters and a meter on boards -> table -> regression.
 
-from perfatlas.power.tables import TABLES as POWER_TABLES
+from perfatlas.power.study.tables import TABLES as POWER_TABLES
 
 DATASETS = planned_jobs("retrieve_dataset")
 BOARD_RUNS = planned_jobs("collect_power")

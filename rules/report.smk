@@ -1,6 +1,6 @@
 # Above the studies: each study's variants side by side, the scorecard, and the one-page report.
 
-from perfatlas.core.digests import code_digest, digest
+from perfatlas.core.caching.digests import code_digest, digest
 
 REPORT_CODE = code_digest("report/**/*", "core/**/*.py")
 

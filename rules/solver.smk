@@ -1,6 +1,6 @@
 # Solver: matrices -> timings -> images and features -> selector.
 
-from perfatlas.solver.tables import TABLES as SOLVER_TABLES
+from perfatlas.solver.study.tables import TABLES as SOLVER_TABLES
 
 MATRICES = planned_jobs("retrieve_matrix")
 PUBLIC_TIMINGS = planned_jobs("retrieve_timings")

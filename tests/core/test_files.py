@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfatlas.core import digests
+from perfatlas.core.caching import digests
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import atomic_file, atomic_folder, slug, to_json
 from perfatlas.core.tables import TableFormat, write_csv

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from perfatlas.core.digests import checksum
+from perfatlas.core.caching.digests import checksum
 from perfatlas.core.tables import TableFormat
-from perfatlas.locality.analysis import read_table
-from perfatlas.locality.tables import TABLES
+from perfatlas.locality.study.analysis import read_table
+from perfatlas.locality.study.tables import TABLES
 from perfatlas.workflow.stored import failure_of
 from perfatlas.workloads.workload import Workload
 from perfatlas.workloads.wrapped import changed_programs

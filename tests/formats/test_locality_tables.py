@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from perfatlas.core.tables import TableFormat
-from perfatlas.locality.analysis import read_table
+from perfatlas.locality.study.analysis import read_table
 
 V1 = Path(__file__).with_name("v1")
 LAST_ROWS = {

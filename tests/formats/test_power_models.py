@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from perfatlas.power.analysis import FORMATS
 from perfatlas.power.data.datasets.retrieve import RECEIPT
 from perfatlas.power.data.table import read_power_table
 from perfatlas.power.models import open_model
+from perfatlas.power.study.analysis import FORMATS
 
 V1 = Path(__file__).with_name("v1") / "power_study"
 LAST_ROWS = {

@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
 
-from perfatlas.power.analysis import analyse
-from perfatlas.power.config import PowerConfig
-from perfatlas.power.plan import plan
-from perfatlas.power.tables import TABLES
+from perfatlas.power.study.analysis import analyse
+from perfatlas.power.study.config import PowerConfig
+from perfatlas.power.study.plan import plan
+from perfatlas.power.study.tables import TABLES
 
 
 @pytest.mark.parametrize("runs", [0, 1], ids=["synthetic", "too few to fit"])

@@ -4,10 +4,10 @@ import pkgutil
 from pathlib import Path
 
 from perfatlas.core.reporting.findings import Section
-from perfatlas.solver.analysis import analyse
-from perfatlas.solver.plan import plan
-from perfatlas.solver.section import describe
-from perfatlas.solver.tables import TABLES
+from perfatlas.solver.study.analysis import analyse
+from perfatlas.solver.study.plan import plan
+from perfatlas.solver.study.section import describe
+from perfatlas.solver.study.tables import TABLES
 
 
 def run_jobs(config):

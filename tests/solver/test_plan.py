@@ -9,15 +9,15 @@ import scipy.io
 
 from perfatlas.core import host
 from perfatlas.core.errors import InputError
-from perfatlas.solver import jobs
-from perfatlas.solver.config import SolverConfig
-from perfatlas.solver.matrices.exercises import with_solution
 from perfatlas.solver.matrices.generators import FAMILIES, generate
 from perfatlas.solver.matrices.names import family
-from perfatlas.solver.plan import plan
-from perfatlas.solver.sweep.attempts import Bench
-from perfatlas.solver.sweep.protocol import Protocol
-from perfatlas.solver.sweep.timings import load_timings, shipped_timings
+from perfatlas.solver.matrices.test_systems import with_solution
+from perfatlas.solver.study import jobs
+from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.plan import plan
+from perfatlas.solver.timing.attempts import Bench
+from perfatlas.solver.timing.protocol import Protocol
+from perfatlas.solver.timing.timings import load_timings, shipped_timings
 from tests.loopback import serving
 from tests.solver.test_suitesparse import INDEX, TANK, archive
 

@@ -2,15 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perfatlas.core.plans import Plan
+from perfatlas.core.caching.plans import Plan
 from perfatlas.core.reporting.findings import Section
 from perfatlas.solver import advise
-from perfatlas.solver.analysis import FORMATS, analyse
-from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.paper import reproduce
 from perfatlas.solver.selection import descriptions
 from perfatlas.solver.selection.cases import shipped_cases
-from perfatlas.solver.sweep import timings
+from perfatlas.solver.study.analysis import FORMATS, analyse
+from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.timing import timings
 from tests.solver.studies import notes, study
 
 SOLVABLE = [

@@ -7,8 +7,8 @@ import scipy.io
 from scipy import sparse
 
 from perfatlas.core.errors import Fault, InputError
-from perfatlas.solver.config import CollectionConfig
 from perfatlas.solver.matrices import suitesparse
+from perfatlas.solver.study.config import CollectionConfig
 from tests.loopback import serving
 
 ROWS = [

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from perfatlas.core.digests import checksum, digest
+from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.files import atomic_folder
 from perfatlas.core.folders import PACKAGE, cache_folder, workflow_folder
 from tests.system.arm_packages import download

@@ -8,12 +8,12 @@ from contextlib import nullcontext
 
 import pytest
 
-from perfatlas.power import doctor
-from perfatlas.power import jobs as run
 from perfatlas.power.campaign.connection import BOOTSTRAP, Connection
 from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.power.models import open_model
 from perfatlas.power.models.export import export_estimator
+from perfatlas.power.study import doctor
+from perfatlas.power.study import jobs as run
 from tests.power.campaign.rig import campaign, collect, model_file
 from tests.system.emulated_board import boot
 

@@ -18,10 +18,10 @@ import pytest
 
 from perfatlas.core.errors import Fault
 from perfatlas.core.tables import read_parquet
-from perfatlas.power import jobs as run
 from perfatlas.power.campaign.connection import connect
-from perfatlas.power.doctor import check_board
 from perfatlas.power.onboard.sensors.events import PAPI_EVENTS
+from perfatlas.power.study import jobs as run
+from perfatlas.power.study.doctor import check_board
 from tests.power.campaign.rig import (
     CLOCK,
     QUICK,

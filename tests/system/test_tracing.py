@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from perfatlas.locality.doctor import check_tracer
 from perfatlas.locality.engine.store import read_profile
+from perfatlas.locality.study.doctor import check_tracer
 
 pytestmark = pytest.mark.system
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from perfatlas.core.caching.plans import Job, Plan
 from perfatlas.core.errors import Fault, InputError, LastingFault
 from perfatlas.core.metadata import read_metadata
-from perfatlas.core.plans import Job, Plan
 from perfatlas.core.tables import TableFormat
 from perfatlas.workflow.running import job as runner
 from perfatlas.workflow.stored import failure_of

@@ -1,14 +1,14 @@
-# ruff: noqa: E501
 """An upgrade measures nothing by itself, and no change to deciding code goes by unjudged."""
 
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from perfatlas.core.meaning import meaning_digest
+from perfatlas.core.caching.meaning import meaning_digest
+from perfatlas.core.caching.versions import read_seals
 from perfatlas.core.tables import TableFormat
-from perfatlas.core.versions import read_seals
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
 from perfatlas.workflow.project import plan_project
@@ -59,6 +59,7 @@ SECOND_RELEASE_NEWER_KINDS = [
 )
 def test_every_measurement_of_a_release_stays_in_use(tmp_path, monkeypatch, project, released):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
     config = validate(read_config(overrides=project(tmp_path).config))
     for path in released:
         TableFormat("any").write(Path("results", path), pd.DataFrame())

@@ -10,7 +10,7 @@ from perfatlas.cli.profiles import LineSizeOption, describe_profile
 from perfatlas.core.errors import InputError
 
 if TYPE_CHECKING:
-    from perfatlas.locality.suite.runs import Run
+    from perfatlas.locality.study.suite.runs import Run
 
 PICTURES = (".png", ".pdf")
 PAGES = (".html", ".htm")
@@ -39,7 +39,7 @@ def show(
 
     A page holds the curves and caches, and the phases and worst lines if the profiles have them.
     """
-    from perfatlas.locality.suite.stored import stored_files, stored_runs
+    from perfatlas.locality.study.suite.stored import stored_files, stored_runs
 
     if output and output.suffix.lower() not in PICTURES + PAGES:
         raise InputError(f"{output}: the name must end in .png, .pdf or .html.")
@@ -76,7 +76,7 @@ def _comparison(runs: list["Run"], line_size: int) -> str:
 
     from perfatlas.locality.engine.request import CACHE_LINE_SIZE, CACHES, in_units
     from perfatlas.locality.methods.features import curve_distances
-    from perfatlas.locality.suite.runs import Suite
+    from perfatlas.locality.study.suite.runs import Suite
 
     suite = Suite(runs)
     columns = {
@@ -98,7 +98,7 @@ def _comparison(runs: list["Run"], line_size: int) -> str:
 
 
 def _draw(runs: list["Run"], line_size: int, output: Path) -> None:
-    from perfatlas.locality.section import alone
+    from perfatlas.locality.study.section import alone
 
     if output.suffix.lower() in PICTURES:
         alone.write_picture(runs, line_size, output)

@@ -44,7 +44,7 @@ class Engine:
     ) -> None:
         """`feed_packed`, with a 32-bit site and datum for each access. `simulate_level` explains `tags`."""
     def ledgers(self) -> tuple[bytes, bytes]:
-        """The rows of the sites and of the data, as `gauges/ledger.h` describes them."""
+        """The rows of the sites and of the data, as `collectors/ledger.h` describes them."""
     def counts(self) -> tuple[int, tuple[int, ...]]:
         """The lines touched so far, and each cache's misses."""
     def filled(self) -> tuple[int, ...]:

@@ -1,11 +1,11 @@
 """The locality study's methods of measuring, and the code that decides the values of each."""
 
-from perfatlas.core.versions import Method
+from perfatlas.core.caching.versions import Method
 
 ENGINE = (
     "locality/engine/*.py",
     "!locality/engine/store.py",
-    "locality/engine/gauges/*.py",
+    "locality/engine/collectors/*.py",
     "locality/engine/native/**/*",
     "!locality/engine/native/text*",
 )

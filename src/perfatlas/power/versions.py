@@ -1,6 +1,6 @@
 """The power study's method of measuring, and the code that decides its values."""
 
-from perfatlas.core.versions import Method
+from perfatlas.core.caching.versions import Method
 
 DECIDING = ("sensors/*", "runner/cpufreq", "runner/run", "meter_text", "perf_text")
 BOARD_RUN = Method(

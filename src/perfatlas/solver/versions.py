@@ -1,6 +1,6 @@
 """The solver study's methods of measuring, and the code that decides the values of each."""
 
-from perfatlas.core.versions import Method
+from perfatlas.core.caching.versions import Method
 
 # What GMRES runs through, on a matrix with entries and a preconditioner of the paper's.
 KRYLOV = (
@@ -34,9 +34,9 @@ TIMING = Method(
     (
         *KRYLOV,
         *(f"!solver/krylov/native/{name}" for name in FAST_PATH),
-        "solver/matrices/exercises.py",
-        "solver/sweep/*.py",
-        *(f"!solver/sweep/{name}.py" for name in ("imported", "timings")),
+        "solver/matrices/test_systems.py",
+        "solver/timing/*.py",
+        *(f"!solver/timing/{name}.py" for name in ("imported", "timings")),
     ),
     changes=(FALSE_VERDICTS,),
     first_key="87d76196fff0",
@@ -59,9 +59,12 @@ CANDIDATE_TIMING = Method(
         "solver/krylov/native/**/*",
         "solver/solving/**/*.py",
         "!solver/solving/advice.py",
-        "solver/matrices/exercises.py",
-        "solver/sweep/stopping.py",
-        *(f"solver/sweep/candidates/{name}.py" for name in ("petsc_program", "runners", "schedule", "sweep")),
+        "solver/matrices/test_systems.py",
+        "solver/timing/stopping.py",
+        *(
+            f"solver/timing/candidates/{name}.py"
+            for name in ("petsc_program", "runners", "schedule", "sweep")
+        ),
     ),
 )
 FEATURING = Method(

@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from perfatlas.core.digests import digest
+from perfatlas.core.caching.digests import digest
+from perfatlas.core.caching.plans import Job
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import workflow_folder
-from perfatlas.core.plans import Job
 from perfatlas.workflow.invocation import Invocation
 from perfatlas.workflow.project import Analysis, Project
 from perfatlas.workflow.running.job import request

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from perfatlas.core.digests import checksum, code_digest, digest, remembering_checksums
+from perfatlas.core.caching.digests import checksum, code_digest, digest, remembering_checksums
+from perfatlas.core.caching.plans import Job, Plan
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import atomic_file
 from perfatlas.core.folders import ENCODING_VARIABLE, SECTION_FILE
-from perfatlas.core.plans import Job, Plan
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.variants import Variant
 from perfatlas.workflow.config.whole import Config

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from perfatlas.core.digests import code_digest
+from perfatlas.core.caching.digests import code_digest
 from perfatlas.core.files import to_json, write_text
 from perfatlas.core.host import cpu_model
 from perfatlas.workflow import layout

@@ -6,14 +6,15 @@ values are the same as before.
 
 import sys
 from collections.abc import Collection
+from importlib import import_module
 
+from perfatlas.core.caching.versions import SEALS, Method, read_seals
 from perfatlas.core.files import to_json, write_text
-from perfatlas.core.versions import SEALS, Method, read_seals
-from perfatlas.workflow.studies import STUDIES, part
+from perfatlas.workflow.studies import STUDIES
 
 
 def all_methods() -> list[Method]:
-    return [method for study in STUDIES for method in part(study, "versions", "METHODS")]
+    return [method for study in STUDIES for method in import_module(f"perfatlas.{study}.versions").METHODS]
 
 
 def undecided(same_values: Collection[str] = ()) -> list[str]:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from perfatlas.core.caching.meaning import meaning_digest
+from perfatlas.core.caching.plans import FAULT_KIND, Job
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import write_text
 from perfatlas.core.folders import PACKAGE, cache_folder
-from perfatlas.core.meaning import meaning_digest
-from perfatlas.core.plans import FAULT_KIND, Job
 from perfatlas.workflow import layout
 from perfatlas.workflow.studies import STUDIES
 

@@ -43,8 +43,8 @@ STUDIES = {
 
 
 def part(study: str, module: str, name: str) -> Any:
-    """`perfatlas.STUDY.MODULE.NAME`, imported only now: most steps need one part of one study."""
-    return getattr(import_module(f"perfatlas.{study}.{module}"), name)
+    """`perfatlas.STUDY.study.MODULE.NAME`, imported only now: most steps need one part of one study."""
+    return getattr(import_module(f"perfatlas.{study}.study.{module}"), name)
 
 
 def settings_model(study: str) -> "type[StudySettings]":

@@ -6,9 +6,9 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from perfatlas.core.disk import check_disk
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.locks import making
-from perfatlas.workloads.disk import check_disk
 from perfatlas.workloads.environment import base_environment, last_lines, shell
 from perfatlas.workloads.identity import build_digest
 from perfatlas.workloads.workload import Workload, WorkloadError

@@ -6,7 +6,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from perfatlas.workloads.disk import check_disk
+from perfatlas.core.disk import check_disk
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 SETUP_SECONDS = 300

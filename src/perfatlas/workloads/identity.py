@@ -6,7 +6,7 @@ import shutil
 from itertools import pairwise
 from pathlib import Path
 
-from perfatlas.core.digests import checksum, digest
+from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.workloads.environment import base_environment
 from perfatlas.workloads.paths import RESULTS, exists, from_home
 from perfatlas.workloads.workload import PROGRAMS, Workload, WorkloadError, split_words

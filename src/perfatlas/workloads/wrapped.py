@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from perfatlas.core.digests import checksum
+from perfatlas.core.caching.digests import checksum
 from perfatlas.core.files import write_text
 from perfatlas.core.folders import cache_folder
 from perfatlas.workloads.identity import workload_files

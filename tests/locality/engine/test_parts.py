@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from perfatlas.locality.engine.collectors.chunk import Chunk
+from perfatlas.locality.engine.collectors.distances import new_engine
+from perfatlas.locality.engine.collectors.intervals import IntervalCounter
 from perfatlas.locality.engine.export.simpoints import write_simpoints
 from perfatlas.locality.engine.export.slices import SliceWriter, dinero_text
-from perfatlas.locality.engine.gauges.chunk import Chunk
-from perfatlas.locality.engine.gauges.distances import new_engine
-from perfatlas.locality.engine.gauges.intervals import IntervalCounter
 from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.engine.request import Request
 from perfatlas.locality.formats import profile_file

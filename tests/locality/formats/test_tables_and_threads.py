@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from perfatlas.core.errors import InputError
 from perfatlas.locality import reuse_histogram
-from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.formats import ReadOptions, profile_file, read_records
-from perfatlas.locality.suite import entries
+from perfatlas.locality.study.config import LocalityConfig
+from perfatlas.locality.study.suite import entries
 
 pytestmark = pytest.mark.filterwarnings("error")
 KEYS = (0x7FA000 + 8 * np.random.default_rng(0).integers(0, 30, 60)).tolist()

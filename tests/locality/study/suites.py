@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from perfatlas.core.reporting.findings import Section
-from perfatlas.locality import tables
-from perfatlas.locality.analysis import analyse
-from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.engine.store import write_profile
-from perfatlas.locality.plan import plan
-from perfatlas.locality.section import describe
+from perfatlas.locality.study import tables
+from perfatlas.locality.study.analysis import analyse
+from perfatlas.locality.study.config import LocalityConfig
+from perfatlas.locality.study.plan import plan
+from perfatlas.locality.study.section import describe
 
 TABLES = Path("tables")
 

@@ -8,13 +8,13 @@ import pytest
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.tables import TableFormat
-from perfatlas.locality.analysis import analyse, read_table
-from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.engine.profile import CACHES, Profile
 from perfatlas.locality.engine.results import Estimate, LevelCounts
 from perfatlas.locality.engine.store import write_profile
-from perfatlas.locality.plan import plan
-from perfatlas.locality.suite.runs import load_runs
+from perfatlas.locality.study.analysis import analyse, read_table
+from perfatlas.locality.study.config import LocalityConfig
+from perfatlas.locality.study.plan import plan
+from perfatlas.locality.study.suite.runs import load_runs
 from tests.locality.study.made_up import attributed, histogram, phased, sweeps
 from tests.locality.study.suites import TABLES, configured, described, notes, shown
 

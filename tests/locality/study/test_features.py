@@ -3,13 +3,13 @@ from pathlib import Path
 import pytest
 
 from perfatlas.core.errors import InputError
-from perfatlas.locality.analysis.clusters import cluster_tables, our_clusters
-from perfatlas.locality.analysis.features import feature_tables
-from perfatlas.locality.analysis.thread_counts import thread_count_tables
 from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.engine.results import Sharing
-from perfatlas.locality.suite.own_columns import read_own_columns
-from perfatlas.locality.suite.runs import Run, Suite
+from perfatlas.locality.study.analysis.clusters import cluster_tables, our_clusters
+from perfatlas.locality.study.analysis.features import feature_tables
+from perfatlas.locality.study.analysis.thread_counts import thread_count_tables
+from perfatlas.locality.study.suite.own_columns import read_own_columns
+from perfatlas.locality.study.suite.runs import Run, Suite
 from tests.locality.study.made_up import sweeps
 
 pytestmark = pytest.mark.usefixtures("project")

@@ -3,15 +3,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perfatlas.core.plans import Plan
+from perfatlas.core.caching.plans import Plan
 from perfatlas.core.reporting.findings import Section
-from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.engine.store import write_profile
 from perfatlas.locality.paper import reproduce
 from perfatlas.locality.paper.claims import verdict_over_seeds
 from perfatlas.locality.paper.clusters import differing_rows, renumbered
 from perfatlas.locality.paper.minife import PUBLISHED, reproduce_table
 from perfatlas.locality.paper.pathfinder import reproduce_reasoning, shipped_profiles
+from perfatlas.locality.study.config import LocalityConfig
 from tests.locality.study.made_up import histogram, sweeps
 
 

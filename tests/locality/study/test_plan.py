@@ -5,8 +5,8 @@ import pytest
 from pydantic import ValidationError
 
 from perfatlas.core.errors import InputError
-from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.plan import plan
+from perfatlas.locality.study.config import LocalityConfig
+from perfatlas.locality.study.plan import plan
 
 COUNT = {"name": "count", "command": "wc data.txt"}
 

@@ -5,11 +5,16 @@ import pandas as pd
 import pytest
 
 from perfatlas.locality import pick_representatives
-from perfatlas.locality.analysis.phases import suite_slice_tables
-from perfatlas.locality.analysis.representatives import SIZES, kernel_of, representative_tables, target_of
 from perfatlas.locality.engine.results import LevelCounts
 from perfatlas.locality.methods import subsets
-from perfatlas.locality.suite.runs import Run, Suite, shipped_runs
+from perfatlas.locality.study.analysis.phases import suite_slice_tables
+from perfatlas.locality.study.analysis.representatives import (
+    SIZES,
+    kernel_of,
+    representative_tables,
+    target_of,
+)
+from perfatlas.locality.study.suite.runs import Run, Suite, shipped_runs
 from tests.locality.study.made_up import phased, sweeps
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perfatlas.locality.tracers.kits.toolchain import SOURCES
+from perfatlas.locality.tracers.builders.toolchain import SOURCES
 from perfatlas.locality.tracers.options import TraceOptions
 from perfatlas.locality.tracers.profiling import trace_program
 from perfatlas.locality.tracers.receiver import Receiver

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perfatlas.locality.tracers.kits.dynamorio import DynamorioTracer
+from perfatlas.locality.tracers.builders.dynamorio import DynamorioTracer
 from perfatlas.locality.tracers.options import Sampling
 from perfatlas.locality.tracers.streams.symbols import is_called
 

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from perfatlas.core.errors import InputError
-from perfatlas.locality.config import LocalityConfig
-from perfatlas.locality.doctor import check_tracer, checks
+from perfatlas.locality.study.config import LocalityConfig
+from perfatlas.locality.study.doctor import check_tracer, checks
 from perfatlas.locality.tracers.profiling import ensure_tracer
 
 needs_cpp = pytest.mark.skipif(
@@ -111,8 +111,8 @@ def test_doctor_without_pin(monkeypatch):
 @needs_cpp
 @pytest.mark.skipif(not os.environ.get("PIN_ROOT"), reason="needs Pin's headers in PIN_ROOT")
 def test_our_pintool_compiles_against_real_headers(tmp_path):
-    from perfatlas.locality.tracers.kits.pin import MAKEFILE
-    from perfatlas.locality.tracers.kits.toolchain import SOURCES
+    from perfatlas.locality.tracers.builders.pin import MAKEFILE
+    from perfatlas.locality.tracers.builders.toolchain import SOURCES
 
     work = shutil.copytree(SOURCES, tmp_path / "tool")
     (work / "makefile").write_text(MAKEFILE)

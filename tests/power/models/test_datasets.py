@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from perfatlas.core.digests import checksum
+from perfatlas.core.caching.digests import checksum
 from perfatlas.core.errors import Fault, InputError
-from perfatlas.power.config import DatasetSettings, PowerConfig
 from perfatlas.power.data.datasets import ARMPM_FILE, DATASETS, KEPLER_FILE, POWMON_FILE
 from perfatlas.power.data.datasets.readers import (
     ARMPM_COLUMNS,
@@ -19,8 +18,9 @@ from perfatlas.power.data.datasets.readers import (
 )
 from perfatlas.power.data.datasets.retrieve import retrieve_dataset
 from perfatlas.power.data.gather import dataset_source, gather, read_own_table
-from perfatlas.power.plan import plan
 from perfatlas.power.shipped import shipped_table
+from perfatlas.power.study.config import DatasetSettings, PowerConfig
+from perfatlas.power.study.plan import plan
 from tests.loopback import serving
 from tests.power.models.power_tables import held_out_error
 

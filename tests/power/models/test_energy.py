@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perfatlas.power.analysis.advice import energy_verdict
-from perfatlas.power.analysis.energy import energy_tables
+from perfatlas.power.study.analysis.advice import energy_verdict
+from perfatlas.power.study.analysis.energy import energy_tables
 
 # Each setting's threads, GHz, seconds and watts. The third is beaten in both time and energy.
 SETTINGS = [(1, 0.6, 10, 1), (1, 1.2, 4, 3), (4, 0.6, 6, 4), (4, 1.2, 3, 6)]

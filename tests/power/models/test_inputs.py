@@ -14,12 +14,12 @@ from sklearn.preprocessing import StandardScaler
 
 from perfatlas.cli.power_fit import calibrate_model, fit_table, score_model
 from perfatlas.power import load_model
-from perfatlas.power.analysis.validation import hold_out
 from perfatlas.power.campaign.settings import BoardSettings
-from perfatlas.power.config import PowerConfig
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.models.fitting.choice import choose_events
-from perfatlas.power.plan import plan
+from perfatlas.power.study.analysis.validation import hold_out
+from perfatlas.power.study.config import PowerConfig
+from perfatlas.power.study.plan import plan
 from tests.power.campaign.rig import model_file
 from tests.power.models.power_tables import lawful_table
 

@@ -8,23 +8,23 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
 
+from perfatlas.core.caching.plans import Job, Plan
 from perfatlas.core.errors import InputError
-from perfatlas.core.plans import Job, Plan
 from perfatlas.core.reporting import findings
 from perfatlas.core.reporting.findings import Section
-from perfatlas.power.analysis import analyse, read_table
-from perfatlas.power.config import PowerConfig
 from perfatlas.power.data.gather import gather
 from perfatlas.power.data.synthetic import synthetic_table
-from perfatlas.power.jobs import RUN_FORMAT
 from perfatlas.power.models import open_model
 from perfatlas.power.models.fitting import regressors
 from perfatlas.power.models.published import RATIO_EVENTS, TABLE_1
 from perfatlas.power.paper import reproduce
 from perfatlas.power.paper.claims import claims, observe
 from perfatlas.power.paper.experiment import run_experiment
-from perfatlas.power.plan import plan
-from perfatlas.power.section import describe
+from perfatlas.power.study.analysis import analyse, read_table
+from perfatlas.power.study.config import PowerConfig
+from perfatlas.power.study.jobs import RUN_FORMAT
+from perfatlas.power.study.plan import plan
+from perfatlas.power.study.section import describe
 from tests.power.models.power_tables import lawful_table, source_of
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perfatlas.solver.analysis.corpus import shipped_corpus
 from perfatlas.solver.selection.judging.choosers import Chooser, choosers
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
 from perfatlas.solver.selection.judging.scores import LONG, SHORT, make_choices, score
@@ -12,8 +11,9 @@ from perfatlas.solver.selection.network.protocol import Training
 from perfatlas.solver.selection.ranker import RULES, SHIPPED, load_ranker
 from perfatlas.solver.solving.candidates import OURS
 from perfatlas.solver.solving.system import FEATURES
-from perfatlas.solver.sweep.candidates.schedule import Measured
-from perfatlas.solver.sweep.candidates.table import tidy_frame, tidy_row
+from perfatlas.solver.study.analysis.corpus import shipped_corpus
+from perfatlas.solver.timing.candidates.schedule import Measured
+from perfatlas.solver.timing.candidates.table import tidy_frame, tidy_row
 
 CANDIDATES = ("cholmod", "lu", "cg+ic0")
 RUNS = {

@@ -8,7 +8,7 @@ from typing import Any
 import requests
 import tenacity
 
-from perfatlas.core.digests import checksum
+from perfatlas.core.caching.digests import checksum
 from perfatlas.core.errors import Fault
 from perfatlas.core.files import atomic_file
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from perfatlas.core.digests import digest
+from perfatlas.core.caching.digests import digest
 from perfatlas.core.errors import Fault
 from perfatlas.core.files import write_text
 from perfatlas.core.folders import cache_folder, workflow_folder

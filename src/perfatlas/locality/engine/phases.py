@@ -9,7 +9,7 @@ run's misses both with warm caches and when each is simulated alone after its wa
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas.locality.engine.gauges.intervals import Intervals
+from perfatlas.locality.engine.collectors.intervals import Intervals
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, CACHES, MIB
 from perfatlas.locality.engine.results import Slice
 

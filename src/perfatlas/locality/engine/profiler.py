@@ -10,10 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from perfatlas.core.errors import InputError
 from perfatlas.locality import _native
-from perfatlas.locality.engine.gauges.chunk import Chunk
-from perfatlas.locality.engine.gauges.distances import FREE_PAGES_FOR_KEYS, drain, engine_limits, new_engine
-from perfatlas.locality.engine.gauges.hierarchy import Hierarchy
-from perfatlas.locality.engine.gauges.thread import ThreadGauges
+from perfatlas.locality.engine.collectors.chunk import Chunk
+from perfatlas.locality.engine.collectors.distances import (
+    FREE_PAGES_FOR_KEYS,
+    drain,
+    engine_limits,
+    new_engine,
+)
+from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
+from perfatlas.locality.engine.collectors.thread import ThreadCollectors
 from perfatlas.locality.engine.histogram import Counts, Histogram
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Cache, Request, parse_levels
@@ -73,7 +78,7 @@ class Profiler:
         self.accesses = 0
         request = Request(line_size, addresses=not only, caches=not only, levels=parse_levels(levels))
         with engine_limits():
-            self._gauges: ThreadGauges | None = ThreadGauges(
+            self._collectors: ThreadCollectors | None = ThreadCollectors(
                 request, (line_size,) if only else request.line_sizes
             )
             self._hierarchy = Hierarchy(request.levels) if request.levels else None
@@ -93,25 +98,25 @@ class Profiler:
 
     def finish(self, **fields: Any) -> Profile:
         """The profile, with any other `fields` of it. No accesses may follow."""
-        gauges, self._gauges = self._open_gauges(), None
+        collectors, self._collectors = self._open_collectors(), None
         with engine_limits():
-            profile = gauges.finish().profile
+            profile = collectors.finish().profile
         return replace(profile, levels=self._hierarchy.counts() if self._hierarchy else (), **fields)
 
-    def _open_gauges(self) -> ThreadGauges:
-        if self._gauges is None:
+    def _open_collectors(self) -> ThreadCollectors:
+        if self._collectors is None:
             raise InputError("this profiler has finished. Make a new one.")
-        return self._gauges
+        return self._collectors
 
     def _take(self, chunks: Iterable[Chunk]) -> None:
-        gauges = self._open_gauges()
+        collectors = self._open_collectors()
         with engine_limits():
             for chunk in chunks:
-                gauges.take(chunk)
+                collectors.take(chunk)
                 if self._hierarchy:
                     self._hierarchy.take(chunk)
                 self.accesses += len(chunk.words)
-            gauges.wait()  # the caller may now reuse its arrays
+            collectors.wait()  # the caller may now reuse its arrays
 
 
 def _slices(array: NDArray[Any]) -> Iterator[slice]:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas.locality.engine.gauges.attribution import named_sites, site_fields
-from perfatlas.locality.engine.gauges.chunk import Chunk
-from perfatlas.locality.engine.gauges.distances import engine_limits
-from perfatlas.locality.engine.gauges.hierarchy import Hierarchy
-from perfatlas.locality.engine.gauges.lane import Lane
-from perfatlas.locality.engine.gauges.sharing import SharingCounter
-from perfatlas.locality.engine.gauges.thread import ThreadGauges, ThreadResults
-from perfatlas.locality.engine.gauges.windows import estimates
+from perfatlas.locality.engine.collectors.attribution import named_sites, site_fields
+from perfatlas.locality.engine.collectors.chunk import Chunk
+from perfatlas.locality.engine.collectors.distances import engine_limits
+from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
+from perfatlas.locality.engine.collectors.sharing import SharingCounter
+from perfatlas.locality.engine.collectors.thread import ThreadCollectors, ThreadResults
+from perfatlas.locality.engine.collectors.windows import estimates
+from perfatlas.locality.engine.collectors.worker import Worker
 from perfatlas.locality.engine.phases import pick_slices
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Request
@@ -57,7 +57,7 @@ class _Threads:
 
     number: int
     name: str
-    running: dict[int, ThreadGauges] = field(default_factory=dict)
+    running: dict[int, ThreadCollectors] = field(default_factory=dict)
     ended: dict[int, ThreadResults] = field(default_factory=dict)
     sharing: SharingCounter = field(default_factory=SharingCounter)
 
@@ -71,7 +71,7 @@ class Recorder(Receiver):
         self._instructions: dict[Process, int] = {}
         """Also of the processes that ended before their first window."""
         self._hierarchy = Hierarchy(request.levels)
-        self._hierarchy_lane = Lane(self._hierarchy.take)
+        self._hierarchy_worker = Worker(self._hierarchy.take)
 
     @property
     def request(self) -> Request:
@@ -83,11 +83,11 @@ class Recorder(Receiver):
         threads = self._processes[process]
         with engine_limits():
             if batch.thread not in threads.running:
-                threads.running[batch.thread] = ThreadGauges(self._request, self._request.line_sizes)
+                threads.running[batch.thread] = ThreadCollectors(self._request, self._request.line_sizes)
             chunk = chunk_of(batch, threads.number)
             threads.running[batch.thread].take(chunk)
             if self._request.levels:
-                self._hierarchy_lane.put(chunk)
+                self._hierarchy_worker.put(chunk)
 
     def thread_ended(self, process: Process, thread: int) -> None:
         # The first thread waits for its process: if it stays alone, its lines need not be listed.
@@ -105,7 +105,7 @@ class Recorder(Receiver):
         lists_lines = self._request.addresses and not is_alone
         with engine_limits():
             threads.ended[thread] = ended = threads.running.pop(thread).finish(lists_lines)
-            self._hierarchy_lane.wait()
+            self._hierarchy_worker.wait()
         self._hierarchy.thread_ended((threads.number, thread))
         if ended.lines is None:
             threads.sharing.counts = Sharing(ended.profile.histogram(CACHE_LINE_SIZE).distinct, 0)
@@ -116,7 +116,7 @@ class Recorder(Receiver):
     def finish(self) -> Profile:
         for process in self._processes:
             self.process_ended(process)
-        self._hierarchy_lane.close()
+        self._hierarchy_worker.close()
         ranked = sorted(self._processes, key=lambda process: -1 if process.rank is None else process.rank)
         results = []
         for threads in map(self._processes.__getitem__, ranked):
@@ -124,7 +124,7 @@ class Recorder(Receiver):
                 ended.profile = replace(ended.profile, process=threads.name, thread=thread)
                 results.append(ended)
         if not results:
-            return ThreadGauges(self._request, self._request.line_sizes).finish().profile
+            return ThreadCollectors(self._request, self._request.line_sizes).finish().profile
         whole = Profile.combine([ended.profile for ended in results], levels=self._hierarchy.counts())
         return replace(
             whole, **self._sharing(), **self._sites(), **self._sample(whole), **self._phases(results)

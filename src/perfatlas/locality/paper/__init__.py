@@ -2,16 +2,16 @@
 
 from threadpoolctl import threadpool_limits
 
-from perfatlas.core.plans import Plan
+from perfatlas.core.caching.plans import Plan
 from perfatlas.core.reporting.findings import Section
-from perfatlas.locality.config import LocalityConfig
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.paper.clusters import reproduce_clusters
 from perfatlas.locality.paper.histograms import reproduce_histogram
 from perfatlas.locality.paper.minife import reproduce_table
 from perfatlas.locality.paper.pathfinder import reproduce_reasoning, shipped_profiles
 from perfatlas.locality.shipped import EXTRA_PREFIX, atlas_files
-from perfatlas.locality.suite.runs import Suite, load_runs, shipped_runs
+from perfatlas.locality.study.config import LocalityConfig
+from perfatlas.locality.study.suite.runs import Suite, load_runs, shipped_runs
 
 STAND_INS = (
     "The paper traced gcc 4.8.5 builds with Pin 3.7, and gives neither traces nor vectors. It names 27 of "

@@ -8,11 +8,11 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
 
 from perfatlas.core.reporting.findings import Claim, Section
-from perfatlas.locality.analysis.clusters import PAPER_CLUSTERINGS
 from perfatlas.locality.methods.clustering import PAPER_CLUSTERS, Indices, other_seeds, tsne_map
 from perfatlas.locality.paper.claims import OVER_SEEDS, PublishedClaim, seeds_text, verdict_over_seeds
-from perfatlas.locality.section.drawing import draw_map
-from perfatlas.locality.suite.runs import Suite
+from perfatlas.locality.study.analysis.clusters import PAPER_CLUSTERINGS
+from perfatlas.locality.study.section.drawing import draw_map
+from perfatlas.locality.study.suite.runs import Suite
 
 MINIFE = ["miniFE_8_8_8", "miniFE_16_16_16", "miniFE_32_32_32"]
 MINITRI = [f"miniTri_{matrix}" for matrix in ("can_24", "dw2048", "fidapm05", "jgl009", "saylr3")]

@@ -6,11 +6,11 @@ import numpy as np
 
 from perfatlas.core.reporting.figures import new_figure
 from perfatlas.core.reporting.findings import Claim, Section
-from perfatlas.locality.analysis.profiles import DRAWN_BINS, binned
 from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.methods.features import PAPER_BINS
 from perfatlas.locality.paper.claims import PublishedClaim
-from perfatlas.locality.section.drawing import draw_histogram
+from perfatlas.locality.study.analysis.profiles import DRAWN_BINS, binned
+from perfatlas.locality.study.section.drawing import draw_histogram
 
 RUNS = {
     2: "cg_S",

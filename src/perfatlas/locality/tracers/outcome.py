@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from perfatlas.core.disk import check_disk
 from perfatlas.core.errors import Fault
 from perfatlas.locality.tracers.supervisor import Ending, Stop
-from perfatlas.workloads.disk import check_disk
 from perfatlas.workloads.environment import last_lines
 
 # At the time limit, a program that has been silent this long, or for half the limit, counts as hung.

@@ -12,9 +12,9 @@ from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.recorder import Recorder
 from perfatlas.locality.engine.request import Request
 from perfatlas.locality.tracers import nodes
-from perfatlas.locality.tracers.kits.dynamorio import DynamorioTracer, interpreted
-from perfatlas.locality.tracers.kits.pin import PinatraceTracer, PinTracer
-from perfatlas.locality.tracers.kits.toolchain import Tracer, plain_folder
+from perfatlas.locality.tracers.builders.dynamorio import DynamorioTracer, interpreted
+from perfatlas.locality.tracers.builders.pin import PinatraceTracer, PinTracer
+from perfatlas.locality.tracers.builders.toolchain import Tracer, plain_folder
 from perfatlas.locality.tracers.options import WHOLE_RUNS_ONLY, TraceOptions
 from perfatlas.locality.tracers.outcome import judge
 from perfatlas.locality.tracers.receiver import Receiver

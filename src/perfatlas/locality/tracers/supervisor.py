@@ -15,8 +15,8 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import IO, Literal, Self
 
+from perfatlas.core.guard import RUN_VARIABLE, Guard, end_run
 from perfatlas.locality.tracers.conditions import traced_environment
-from perfatlas.locality.tracers.guard import RUN_VARIABLE, Guard, end_run
 
 POLL_SECONDS = 0.1
 # How long processes that outlive the command may stay silent before they count as left behind.

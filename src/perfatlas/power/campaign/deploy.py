@@ -9,7 +9,7 @@ import posixpath
 from pathlib import Path
 from typing import Any
 
-from perfatlas.core.digests import checksum, digest
+from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.power.campaign.connection import CALL_SECONDS, Connection
 from perfatlas.power.onboard.runner.workspace import BUILD_SECONDS
 from perfatlas.workloads.identity import build_digest, named_files, parameter_digest, setup_files

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
-from perfatlas.core.digests import digest
+from perfatlas.core.caching.digests import digest
+from perfatlas.core.caching.plans import Earlier, Job, Plan
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.files import slug
-from perfatlas.core.plans import Earlier, Job, Plan
 from perfatlas.power.campaign.deploy import data_files, remote_digest
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
 from perfatlas.power.onboard.sensors.meters import METERS
@@ -117,7 +117,7 @@ def _board_jobs(
                 name=f"{workload.name} on {board.name} ({', '.join(setting)})",
                 output=f"{folder}/{files[0][0]}",
                 earlier=tuple(Earlier(f"{folder}/{file}", outdated) for file, outdated in files[1:]),
-                function="perfatlas.power.jobs:collect_run",
+                function="perfatlas.power.study.jobs:collect_run",
                 arguments=shared
                 | {"threads": threads, "ghz": ghz, "repeat": repeat, "exclude": campaign.exclude},
                 threads=0 if board.host else 1,

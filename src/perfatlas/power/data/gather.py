@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfatlas.core.plans import Plan
+from perfatlas.core.caching.plans import Plan
 from perfatlas.power.campaign.runs import read_run_folder, read_runs
-from perfatlas.power.config import DatasetSettings, PowerConfig
 from perfatlas.power.data import synthetic
 from perfatlas.power.data.datasets import DATASETS, dataset_at, find_folder
 from perfatlas.power.data.datasets.readers import READERS
@@ -16,7 +15,8 @@ from perfatlas.power.data.datasets.retrieve import ensure_dataset
 from perfatlas.power.data.samples import event_columns
 from perfatlas.power.data.source import Source, listed, prepare
 from perfatlas.power.data.table import read_power_table
-from perfatlas.power.plan import DOWNLOAD_RULE
+from perfatlas.power.study.config import DatasetSettings, PowerConfig
+from perfatlas.power.study.plan import DOWNLOAD_RULE
 
 
 def dataset_source(settings: DatasetSettings) -> Source:

@@ -1,14 +1,14 @@
 """The figures, tables and claims of Paniego et al.: on the user's data, or else from our shipped results."""
 
+from perfatlas.core.caching.plans import Plan
 from perfatlas.core.files import slug
-from perfatlas.core.plans import Plan
 from perfatlas.core.reporting.findings import Section
-from perfatlas.power.config import PowerConfig
 from perfatlas.power.data.gather import gather
 from perfatlas.power.paper.claims import Observation, claims, observe
 from perfatlas.power.paper.exhibits import add_exhibits, add_shipped_exhibits
 from perfatlas.power.paper.experiment import run_experiment
 from perfatlas.power.shipped import shipped_table
+from perfatlas.power.study.config import PowerConfig
 
 
 def reproduce(config: PowerConfig, plan: Plan, section: Section) -> None:

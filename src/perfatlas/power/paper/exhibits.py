@@ -17,8 +17,8 @@ from perfatlas.power.models.terms import design, ratio
 from perfatlas.power.onboard.model import CYCLES
 from perfatlas.power.paper.claims import TABLE_2
 from perfatlas.power.paper.experiment import Experiment
-from perfatlas.power.section import plots
 from perfatlas.power.shipped import shipped_table
+from perfatlas.power.study.section import plots
 
 TABLE_1_CAPTION = "Table 1. The coefficients, in watts for each unit."
 TABLE_2_CAPTION = "Table 2. The mean error of the other regressors."

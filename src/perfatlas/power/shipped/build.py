@@ -8,9 +8,6 @@ from typing import NamedTuple
 import pandas as pd
 
 from perfatlas.core.files import to_json, write_text
-from perfatlas.power.analysis.energy import energy_tables
-from perfatlas.power.analysis.study import train, validate
-from perfatlas.power.config import DEFAULT_LEVEL, DatasetSettings
 from perfatlas.power.data.datasets import DATASETS
 from perfatlas.power.data.gather import dataset_source
 from perfatlas.power.data.samples import EVENT_PREFIX
@@ -19,8 +16,11 @@ from perfatlas.power.models.published import BOARD_GHZ
 from perfatlas.power.paper.claims import observe
 from perfatlas.power.paper.exhibits import shipped_exhibits
 from perfatlas.power.paper.experiment import run_experiment
-from perfatlas.power.section.energy import relative_costs
 from perfatlas.power.shipped import LIKE_FOR_LIKE, SHIPPED
+from perfatlas.power.study.analysis.energy import energy_tables
+from perfatlas.power.study.analysis.study import train, validate
+from perfatlas.power.study.config import DEFAULT_LEVEL, DatasetSettings
+from perfatlas.power.study.section.energy import relative_costs
 
 SEED = 0
 COUNTERS = 6

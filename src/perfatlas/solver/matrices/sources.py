@@ -9,12 +9,12 @@ from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, Literal
 
-from perfatlas.core.digests import checksum, digest
+from perfatlas.core.caching.digests import checksum, digest
+from perfatlas.core.caching.versions import Method
 from perfatlas.core.errors import Fault, InputError
-from perfatlas.core.versions import Method
-from perfatlas.solver.config import CollectionConfig, SolverConfig
 from perfatlas.solver.matrices import problems, suitesparse
 from perfatlas.solver.matrices.names import is_right_hand_side, matches, matrix_stem
+from perfatlas.solver.study.config import CollectionConfig, SolverConfig
 from perfatlas.solver.versions import BUILDING, GENERATING, READING
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from perfatlas.core.digests import checksum, digest
+from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.errors import Fault, InputError, suggestion
 from perfatlas.core.files import slug, write_text
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.reading.text import read_text
-from perfatlas.solver.config import CollectionConfig
 from perfatlas.solver.matrices.names import matches
+from perfatlas.solver.study.config import CollectionConfig
 
 if TYPE_CHECKING:
     from scipy import sparse

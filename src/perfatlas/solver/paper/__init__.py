@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from perfatlas.core.plans import Plan
+from perfatlas.core.caching.plans import Plan
 from perfatlas.core.reporting.figures import new_figure
 from perfatlas.core.reporting.findings import Section
-from perfatlas.solver.analysis import load_cases, training_of
-from perfatlas.solver.config import SolverConfig
 from perfatlas.solver.paper.claims import PUBLISHED, image_claim, protocol_claims
-from perfatlas.solver.section.exhibits import PROTOCOL_SHARES, protocol_column
 from perfatlas.solver.selection.cases import Cases, shipped_cases
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS, SHIPPED, images_of, pattern_of
 from perfatlas.solver.selection.network.protocol import IMAGES, MIN_MATRICES, run_protocol
-from perfatlas.solver.sweep.timings import load_timings, shipped_timings
+from perfatlas.solver.study.analysis import load_cases, training_of
+from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.section.exhibits import PROTOCOL_SHARES, protocol_column
+from perfatlas.solver.timing.timings import load_timings, shipped_timings
 
 PICTURED = "Rommes/xingo_afonso_itaipu"
 STAND_IN = "Rommes/xingo3012"

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.stats import t
 
 from perfatlas.core.reporting.findings import Claim, Verdict
-from perfatlas.solver.section.exhibits import PROTOCOL_SECONDS, PROTOCOL_SHARES
 from perfatlas.solver.selection.network.images import Image
 from perfatlas.solver.selection.network.protocol import MIN_MATRICES, TEST_SHARE
+from perfatlas.solver.study.section.exhibits import PROTOCOL_SECONDS, PROTOCOL_SHARES
 
 PUBLISHED = pd.DataFrame(
     [

@@ -10,8 +10,8 @@ from perfatlas.solver.matrices.names import family
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS, SHIPPED
 from perfatlas.solver.selection.ranker import MAX_SLOWDOWN
 from perfatlas.solver.selection.selector import GRID, IMPLEMENTATIONS
-from perfatlas.solver.sweep.candidates.schedule import MAX_FORWARD_ERROR
-from perfatlas.solver.sweep.timings import shipped_timings
+from perfatlas.solver.timing.candidates.schedule import MAX_FORWARD_ERROR
+from perfatlas.solver.timing.timings import shipped_timings
 
 Indices = NDArray[np.int64]
 

@@ -17,7 +17,7 @@ from perfatlas.solver.selection.network.images import block_image
 from perfatlas.solver.selection.ranker import SHIPPED, expected_slowdowns
 from perfatlas.solver.solving.choice import first_choice
 from perfatlas.solver.solving.system import System
-from perfatlas.solver.sweep.imported import FEATURES_KIND, OUR_FEATURES
+from perfatlas.solver.timing.imported import FEATURES_KIND, OUR_FEATURES
 
 FEATURE_ROWS = TableFormat(FEATURES_KIND)
 YOURS = "your_"

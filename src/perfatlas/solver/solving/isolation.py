@@ -49,8 +49,8 @@ class Isolated:
         """Whether the process has ended since its last answer, or serves one that this was forked from."""
         return os.getpid() != self._owner or not self._end.alive or self._line.poll()
 
-    def solve(self, sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
-        return self._ask((sides, starts, goal), (1 + GRACE) * goal.seconds_left())
+    def solve(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
+        return self._ask((right_hand_sides, starts, goal), (1 + GRACE) * goal.seconds_left())
 
     def _ask(self, request: Any, seconds: float) -> Any:
         try:
@@ -108,8 +108,8 @@ def _serve(line: Connection, set_up: Callable[[], Any], goal: Goal, hand_over: b
         solver = within_time(goal, set_up)
         line.send(solver if hand_over else None)
         while True:
-            sides, starts, goal = line.recv()
-            line.send(within_time(goal, solver.solve, sides, starts, goal))
+            right_hand_sides, starts, goal = line.recv()
+            line.send(within_time(goal, solver.solve, right_hand_sides, starts, goal))
     except GaveUp as failure:
         line.send(failure)
     except Exception as error:

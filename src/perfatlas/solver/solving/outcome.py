@@ -85,5 +85,5 @@ class Answer:
 class Solver(Protocol):
     """A candidate that is set up for one matrix."""
 
-    def solve(self, sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
-        """An answer for each row of `sides`, none of which is zero."""
+    def solve(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
+        """An answer for each row of `right_hand_sides`, none of which is zero."""

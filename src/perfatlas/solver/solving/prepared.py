@@ -18,8 +18,8 @@ from perfatlas.solver.selection.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.solving.candidates import CANDIDATES, MATRIX_FREE, OURS, Candidate
 from perfatlas.solver.solving.choice import Hints
 from perfatlas.solver.solving.outcome import MAX_ERROR, AccuracyWarning, Answer, Goal, Solution
+from perfatlas.solver.solving.right_hand_sides import RightHandSides
 from perfatlas.solver.solving.search import Findings, Search
-from perfatlas.solver.solving.sides import Sides
 from perfatlas.solver.solving.system import System, as_system, scatter
 
 TIME_LIMIT = 60.0
@@ -179,9 +179,13 @@ class Prepared:
     def _solve(self, b: Any, x0: Any, began: float) -> Solution:
         goal = Goal(*self._tolerances, began + self._seconds)
         with self._lock, np.errstate(all="ignore"):
-            sides = Sides(self._search.system, b, x0)
-            found = self._search.run(sides.rows, sides.starts, goal) if len(sides.rows) else Findings([])
-            x = sides.solution([answer.x for answer in found.answers])
+            right_hand_sides = RightHandSides(self._search.system, b, x0)
+            found = (
+                self._search.run(right_hand_sides.rows, right_hand_sides.starts, goal)
+                if len(right_hand_sides.rows)
+                else Findings([])
+            )
+            x = right_hand_sides.solution([answer.x for answer in found.answers])
         solution = self._solution(x, found, goal, began)
         if solution.converged and not solution.accurate:
             warnings.warn(doubt(solution.error), AccuracyWarning, stacklevel=3)

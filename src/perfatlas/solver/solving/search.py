@@ -84,13 +84,15 @@ class Search:
         """Go on with new values, and try the kept candidate first."""
         self.system, self._solver, self._exhausted = system, None, False
 
-    def run(self, sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> Findings:
+    def run(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> Findings:
         if isinstance(self._solver, Factorised) and goal.seconds_left():  # the path of a prepared matrix
-            answers = self._solver.solve(sides, starts, goal)
+            answers = self._solver.solve(right_hand_sides, starts, goal)
             if all(answer.settles(goal) for answer in answers):
                 return Findings(answers)
-        found = Findings([Answer(np.zeros_like(b), 1.0) for b in sides])
-        agenda = Agenda(self.system, self.hints, max(self.solves, len(sides)), partial(self._analyse, goal))
+        found = Findings([Answer(np.zeros_like(b), 1.0) for b in right_hand_sides])
+        agenda = Agenda(
+            self.system, self.hints, max(self.solves, len(right_hand_sides)), partial(self._analyse, goal)
+        )
         winner, first, spent, retries = self.kept, self.kept, 0.0, 0
         for step in chain([first] if first else [], self._steps(agenda)):
             converged = all(answer.residual <= goal.rtol for answer in found.answers)
@@ -104,7 +106,7 @@ class Search:
             if found.out_of_time and not goal.seconds_left():
                 break
             spent += step.seconds if step.seconds < math.inf else 0
-            if self._try(step, agenda, sides, starts, goal, found):
+            if self._try(step, agenda, right_hand_sides, starts, goal, found):
                 winner, found.method = step, self._name(step)
             if all(answer.settles(goal) for answer in found.answers):
                 return found
@@ -147,17 +149,20 @@ class Search:
         self,
         step: Step,
         agenda: Agenda,
-        sides: np.ndarray,
+        right_hand_sides: np.ndarray,
         starts: np.ndarray | None,
         goal: Goal,
         found: Findings,
     ) -> bool:
         """Gives whether the step improved on `found`, which it updates."""
         unsettled = [at for at, answer in enumerate(found.answers) if not answer.settles(goal)]
-        if len(unsettled) < len(sides):
-            sides, starts = sides[unsettled], None if starts is None else starts[unsettled]
+        if len(unsettled) < len(right_hand_sides):
+            right_hand_sides, starts = (
+                right_hand_sides[unsettled],
+                None if starts is None else starts[unsettled],
+            )
         try:
-            answers = self._answers(step, agenda, sides, starts, goal, found)
+            answers = self._answers(step, agenda, right_hand_sides, starts, goal, found)
         except (GaveUp, MemoryError) as failure:
             self._solver = None
             found.out_of_time |= isinstance(failure, OutOfTime)
@@ -183,7 +188,7 @@ class Search:
         self,
         step: Step,
         agenda: Agenda,
-        sides: np.ndarray,
+        right_hand_sides: np.ndarray,
         starts: np.ndarray | None,
         goal: Goal,
         found: Findings,
@@ -204,7 +209,7 @@ class Search:
             goal = replace(
                 goal, worth=partial(float.__ge__, agenda.firm_rival_seconds()) if apart else agenda.worth
             )
-        return self._solver.solve(sides, starts, goal)
+        return self._solver.solve(right_hand_sides, starts, goal)
 
     def _set_up(self, step: Step, goal: Goal) -> Solver:
         candidate, system = step.candidate, self.system

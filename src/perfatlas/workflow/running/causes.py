@@ -5,7 +5,7 @@ import sys
 import traceback
 from contextlib import suppress
 
-from perfatlas.core.digests import digest
+from perfatlas.core.caching.digests import digest
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.files import write_text
 from perfatlas.workflow import layout

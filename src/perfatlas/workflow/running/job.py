@@ -15,10 +15,10 @@ import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from perfatlas.core.digests import digest
+from perfatlas.core.caching.digests import digest
+from perfatlas.core.caching.plans import FAULT_KIND, Job
 from perfatlas.core.errors import InputError, LastingFault
 from perfatlas.core.files import atomic_file, jsonable
-from perfatlas.core.plans import FAULT_KIND, Job
 from perfatlas.workflow import layout
 from perfatlas.workflow.running.causes import disk_is_full, note_error, reason_for
 from perfatlas.workflow.stored import failure_of

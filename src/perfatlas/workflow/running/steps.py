@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
+from perfatlas.core.caching.plans import FAULT_KIND
 from perfatlas.core.files import atomic_folder
 from perfatlas.core.metadata import read_metadata
-from perfatlas.core.plans import FAULT_KIND
 from perfatlas.workflow import layout
 from perfatlas.workflow.project import Analysis, Project, load_snapshot
 from perfatlas.workflow.running.causes import note_error, reason_for
@@ -60,5 +61,7 @@ def reproduce(analysis: Analysis, figures: Path) -> None:
 
     with atomic_folder(figures) as folder:
         section = Section(folder)
-        part(analysis.variant.study, "paper", "reproduce")(analysis.variant.settings, analysis.plan, section)
+        import_module(f"perfatlas.{analysis.variant.study}.paper").reproduce(
+            analysis.variant.settings, analysis.plan, section
+        )
         section.save()

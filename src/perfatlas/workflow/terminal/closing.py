@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+from perfatlas.core.caching.plans import Job
 from perfatlas.core.folders import cache_folder
-from perfatlas.core.plans import Job
 from perfatlas.workflow import layout
 from perfatlas.workflow.project import Project, load_section
 from perfatlas.workflow.running.causes import FULL_DISK_LINE, noted_errors

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfatlas.core.errors import InputError
-from perfatlas.locality.engine.gauges.distances import lines_by_last_use, new_engine
+from perfatlas.locality.engine.collectors.distances import lines_by_last_use, new_engine
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.recorder import ProcessNames, chunk_of
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE

@@ -1,7 +1,7 @@
 /* The Python type Engine: one line size, with its simulated caches. All long work runs without the GIL. */
 #include "module.h"
 
-#include "gauges/attribution.h"
+#include "collectors/attribution.h"
 
 enum { MAX_LINE_BITS = 32, MAX_FREE_PAGES = 1 << 20 };
 

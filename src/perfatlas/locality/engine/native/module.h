@@ -5,10 +5,10 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "gauges/level.h"
+#include "collectors/level.h"
 
 int add_engine(PyObject *module);
-int add_gauges(PyObject *module);
+int add_collectors(PyObject *module);
 int add_text_parser(PyObject *module);
 
 static inline bool refuse(const char *message) {

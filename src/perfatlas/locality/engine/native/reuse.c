@@ -9,7 +9,7 @@
 #include "reuse.h"
 
 #include "adjacent.h"
-#include "sift.h"
+#include "split_near_far.h"
 
 /* A timeline of up to CACHED_LEVELS levels stays in the processor's cache, and needs no prefetching. */
 enum { PREFETCH_AHEAD = 12, CACHED_LEVELS = 4, MIN_MEAN_RUN = 6 };
@@ -18,7 +18,7 @@ static const Adjacent NONE_ADJACENT;
 
 typedef struct {
     uint32_t times[BLOCK];                /* of each access: its key's last time */
-    uint32_t near[BLOCK];                 /* as sift gives them */
+    uint32_t near[BLOCK];                 /* as split_near_far gives them */
     uint32_t far[BLOCK + PREFETCH_AHEAD]; /* last times; later distances */
     uint32_t distance[BLOCK];             /* working space */
     size_t near_count, far_count;
@@ -32,9 +32,9 @@ KERNEL void split_block(uint32_t *const *last, size_t count, uint32_t now, uint3
         split->times[i] = *value;
         *value = now + (uint32_t)i;
     }
-    Sifted sifted = sift(split->times, count, now, skipped_gap, split->near, split->far, avx2);
-    split->near_count = sifted.near;
-    split->far_count = sifted.far;
+    NearFar counts = split_near_far(split->times, count, now, skipped_gap, split->near, split->far, avx2);
+    split->near_count = counts.near;
+    split->far_count = counts.far;
 }
 
 /* For each word, the bits that are set in the words after it. */

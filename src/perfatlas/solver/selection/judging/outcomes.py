@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from perfatlas.solver.selection.ranker import MAX_SLOWDOWN
-from perfatlas.solver.sweep.candidates.schedule import CONVERGED, NOT_APPLICABLE, NOT_TIMED
-from perfatlas.solver.sweep.protocol import STOPPED
+from perfatlas.solver.timing.candidates.schedule import CONVERGED, NOT_APPLICABLE, NOT_TIMED
+from perfatlas.solver.timing.protocol import STOPPED
 
 INACCURATE = "inaccurate"
 

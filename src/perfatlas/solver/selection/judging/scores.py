@@ -8,7 +8,7 @@ import pandas as pd
 from perfatlas.solver.selection.judging.choosers import Chooser, Ranking
 from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES, family_folds, family_means
 from perfatlas.solver.selection.judging.outcomes import Outcomes
-from perfatlas.solver.sweep.candidates.schedule import CONVERGED, NOT_APPLICABLE, NOT_TIMED
+from perfatlas.solver.timing.candidates.schedule import CONVERGED, NOT_APPLICABLE, NOT_TIMED
 
 ALWAYS = "always "
 """With a candidate's name, the chooser that takes no other."""

@@ -96,7 +96,9 @@ def symmetric_lu(system: System, candidate: Candidate, **_: Any) -> Factorised:
     rows = system.A[order]
     permuted = sparse.csc_array((rows.data, place[rows.indices], rows.indptr), shape=rows.shape)
     inverse = _by_columns(_superlu(permuted, permc_spec="NATURAL", **options), "T")
-    return Factorised(system, lambda sides: inverse(sides.take(order, axis=1)).take(place, axis=1))
+    return Factorised(
+        system, lambda right_hand_sides: inverse(right_hand_sides.take(order, axis=1)).take(place, axis=1)
+    )
 
 
 def _equilibrated(system: System) -> tuple[sparse.csc_array, np.ndarray, np.ndarray]:
@@ -152,6 +154,6 @@ class _Regularised:
     iterated: Iterated
     inverse: Callable[[np.ndarray], np.ndarray]
 
-    def solve(self, sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
-        starts = np.array([self.inverse(b) for b in sides])
-        return self.iterated.solve(sides, starts if np.isfinite(starts).all() else None, goal)
+    def solve(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
+        starts = np.array([self.inverse(b) for b in right_hand_sides])
+        return self.iterated.solve(right_hand_sides, starts if np.isfinite(starts).all() else None, goal)

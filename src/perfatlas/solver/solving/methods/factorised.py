@@ -35,15 +35,15 @@ class Factorised:
         self.system, self.inverse = system, inverse
         self.amplification: float | None = None
 
-    def solve(self, sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
+    def solve(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
         system = self.system
         if self.amplification is None:
             probe = system.weights * scatter(system.rows)
-            solved = self.inverse(np.concatenate([sides, probe[None]]))
+            solved = self.inverse(np.concatenate([right_hand_sides, probe[None]]))
             self.amplification = self._amplification(probe, solved[-1])
         else:
-            solved = self.inverse(sides)
-        return [self._refined(b, x, goal) for b, x in zip(sides, solved, strict=False)]
+            solved = self.inverse(right_hand_sides)
+        return [self._refined(b, x, goal) for b, x in zip(right_hand_sides, solved, strict=False)]
 
     def _amplification(self, probe: np.ndarray, y: np.ndarray) -> float:
         """How much A⁻¹ enlarges a residual that is measured in units of each row's weight."""

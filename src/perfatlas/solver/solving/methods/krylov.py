@@ -97,9 +97,9 @@ class Iterated:
             max_setup_work=LEAST_SETUP_WORK + SETUP_WORK_PER_ENTRY * system.entries,
         )
 
-    def solve(self, sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
+    def solve(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
         answers: list[Answer] = []
-        for at, b in enumerate(sides.view(np.float64)):
+        for at, b in enumerate(right_hand_sides.view(np.float64)):
             answer = Answer(np.zeros_like(b) if starts is None else starts[at].view(np.float64).copy(), 1.0)
             answers.append(answer)
             if answers[0].cost_left is not None or answers[0].indefinite:
@@ -111,7 +111,7 @@ class Iterated:
                 answer.remark = str(failure)
                 answer.residual = self.system.residual(b, answer.x, goal.rtol)
         for answer in answers:
-            answer.x = answer.x.view(sides.dtype)
+            answer.x = answer.x.view(right_hand_sides.dtype)
         return answers
 
     def _improve(self, b: np.ndarray, answer: Answer, goal: Goal) -> None:

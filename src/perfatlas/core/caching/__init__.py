@@ -1,0 +1,1 @@
+"""What decides whether something stored can still be used."""

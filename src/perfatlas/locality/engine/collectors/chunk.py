@@ -1,0 +1,46 @@
+"""The accesses that a collector takes at a time."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perfatlas.locality import _native
+
+
+@dataclass(frozen=True)
+class Chunk:
+    words: NDArray[Any]
+    """Records as `native/accesses.h` packs them or, unless `packed`, 64-bit addresses."""
+    packed: bool = True
+    sizes: NDArray[np.uint32] | None = None
+    sites: NDArray[np.uint32] | None = None
+    owners: NDArray[np.uint32] | None = None
+    instructions: int = 0
+    window: int = 0
+    source: tuple[int, int] = (0, 0)
+    """The numbers of the process and of its thread."""
+
+    def part(self, start: int, stop: int) -> "Chunk":
+        arrays = {name: held[start:stop] for name, held in vars(self).items() if isinstance(held, np.ndarray)}
+        return replace(self, **arrays)  # type: ignore[arg-type]
+
+    def place_of(self, instruction: int) -> int:
+        """How many accesses precede the chunk's `instruction`, if they are spread evenly."""
+        if instruction >= self.instructions:
+            return len(self.words)
+        return len(self.words) * max(instruction, 0) // max(self.instructions, 1)
+
+    def feed(self, engine: _native.Engine) -> None:
+        if self.packed:
+            engine.feed_packed(self.words)
+        else:
+            engine.feed(self.words, self.sizes)
+
+    def lines(self) -> NDArray[np.uint64]:
+        """The 64-byte lines that are touched."""
+        lines = np.empty(2 * len(self.words), np.uint64)
+        while (count := _native.touched_lines(self.words, self.sizes, self.packed, lines)) > len(lines):
+            lines = np.empty(count, np.uint64)
+        return lines[:count]

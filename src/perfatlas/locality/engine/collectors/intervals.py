@@ -1,0 +1,80 @@
+"""Cuts a thread's run into intervals of equally many instructions, whatever its length turns out to be."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perfatlas.locality import _native
+from perfatlas.locality.engine.collectors.chunk import Chunk
+from perfatlas.locality.engine.request import FIRST_INTERVAL, MAX_INTERVALS
+
+# A slice and its warm-up take at most one part in this many of the run, so ten take 5%.
+PARTS_PER_SLICE = 200
+
+
+@dataclass(frozen=True)
+class Intervals:
+    length: int
+    instructions: NDArray[np.int64]
+    accesses: NDArray[np.int64]
+    misses: NDArray[np.int64]
+    """A column for each of CACHES."""
+    warmup: int
+    """How many intervals before a slice warm the caches."""
+    warmed_lines: NDArray[np.int64]
+    """The distinct lines in each interval's warm-up."""
+    new_lines: NDArray[np.int64]
+    """The distinct lines in each interval that are not in its warm-up."""
+
+
+class IntervalCounter:
+    """Passes chunks on to `feed`, and reads `engine` at the end of each interval.
+
+    When there are MAX_INTERVALS, every two become one.
+    """
+
+    def __init__(self, engine: _native.Engine, feed: Callable[[Chunk], None]) -> None:
+        self._engine, self._feed = engine, feed
+        self._length, self._instructions = FIRST_INTERVAL, 0
+        self._totals: list[tuple[int, ...]] = []
+        self._lines_since: list[NDArray[np.uint32]] = []
+        """At each boundary, the distinct lines since each boundary up to it."""
+        self._end_interval(0)
+
+    def take(self, chunk: Chunk) -> None:
+        start, done = self._instructions, 0
+        self._instructions += chunk.instructions
+        while (boundary := len(self._totals) * self._length) <= self._instructions:
+            place = chunk.place_of(boundary - start)
+            self._feed(chunk.part(done, place))
+            self._end_interval(boundary)
+            done = place
+        self._feed(chunk.part(done, len(chunk.words)) if done else chunk)
+
+    def _end_interval(self, instructions: int) -> None:
+        accesses, misses = self._engine.counts()
+        self._totals.append((instructions, accesses, *misses))
+        self._lines_since.append(np.frombuffer(self._engine.mark(), np.uint32))
+        if len(self._totals) > MAX_INTERVALS:
+            self._length *= 2
+            self._totals = self._totals[::2]
+            self._lines_since = [lines[::2].copy() for lines in self._lines_since[::2]]
+            self._engine.thin_marks()
+
+    def finish(self) -> Intervals:
+        if self._instructions > self._totals[-1][0] or len(self._totals) == 1:
+            self._end_interval(self._instructions)
+        counts = np.diff(self._totals, axis=0)
+        warmup = max(self._instructions // self._length // PARTS_PER_SLICE - 1, 0)
+        warmed, both = np.array(
+            [
+                [self._lines_since[end][max(start - warmup, 0)] for end in (start, start + 1)]
+                for start in range(len(counts))
+            ],
+            np.int64,
+        ).T
+        return Intervals(
+            self._length, counts[:, 0], counts[:, 1], counts[:, 2:], warmup, warmed, both - warmed
+        )

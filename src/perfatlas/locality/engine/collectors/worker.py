@@ -1,0 +1,39 @@
+"""Lets collectors work on other cores, while the caller fetches the next accesses."""
+
+import os
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from perfatlas.locality.engine.collectors.chunk import Chunk
+
+# Fewer accesses than this are not worth waking another thread for.
+MIN_SHARED_ACCESSES = 1 << 13
+BACKLOG = 4
+
+
+class Worker:
+    """Hands chunks to `take` in order. The caller waits while `backlog` chunks are undone."""
+
+    def __init__(self, take: Callable[[Chunk], None], backlog: int = BACKLOG) -> None:
+        self._take, self._backlog = take, backlog
+        self._has_cores = len(os.sched_getaffinity(0)) > 1
+        self._worker = ThreadPoolExecutor(1)  # which starts its thread only when that is needed
+        self._undone: deque[Future[None]] = deque()
+
+    def put(self, chunk: Chunk) -> None:
+        """The chunk must stay as it is until `wait` has returned. A failure of `take` shows then, or here."""
+        while self._undone and (len(self._undone) >= self._backlog or self._undone[0].done()):
+            self._undone.popleft().result()
+        if self._undone or (self._has_cores and len(chunk.words) >= MIN_SHARED_ACCESSES):
+            self._undone.append(self._worker.submit(self._take, chunk))
+        else:
+            self._take(chunk)
+
+    def wait(self) -> None:
+        while self._undone:
+            self._undone.popleft().result()
+
+    def close(self) -> None:
+        self._worker.shutdown()
+        self.wait()

@@ -1,1 +1,0 @@
-"""A gauge takes a thread's accesses in order, and measures one thing about them."""

@@ -1,0 +1,95 @@
+"""Tables of each run's intervals and slices, and of the slices that stand for the whole suite."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from perfatlas.core.files import slug
+from perfatlas.locality.engine.export.simpoints import write_simpoints
+from perfatlas.locality.engine.profile import CACHES
+from perfatlas.locality.engine.results import Slice, Timeline
+from perfatlas.locality.methods import subsets
+from perfatlas.locality.study.analysis.representatives import (
+    ERRORS,
+    RANDOM_SUBSETS,
+    standard_target,
+    target_of,
+)
+from perfatlas.locality.study.config import MAX_RUNS
+from perfatlas.locality.study.suite.runs import Run, Suite
+
+INTERVAL_COLUMNS = ["name", "interval", "start_instruction", "accesses", "phase"]
+RATIO_COLUMNS = [f"miss_ratio_{cache.size_bytes}" for cache in CACHES]
+SLICE_COLUMNS = [
+    "name",
+    "phase",
+    "interval",
+    "start_instruction",
+    "instructions",
+    "warmup_instructions",
+    "weight",
+]
+
+
+def _timelines(runs: list[Run]) -> list[tuple[Run, Timeline]]:
+    return [(run, run.profile.timeline) for run in runs if run.profile.timeline and run.profile.phases]
+
+
+def phase_tables(runs: list[Run]) -> dict[str, pd.DataFrame]:
+    intervals, slices = [], []
+    for run, timeline in _timelines(runs):
+        length = timeline.interval_instructions
+        columns = zip(timeline.accesses, timeline.labels, timeline.miss_ratios(), strict=True)
+        intervals += [
+            (run.name, number, number * length, accesses, phase, *ratios)
+            for number, (accesses, phase, ratios) in enumerate(columns)
+        ]
+        for phase, each in enumerate(run.profile.phases):
+            place = (each.start_instruction // length, each.start_instruction, each.instructions)
+            slices.append((run.name, phase, *place, each.warmup_instructions, each.weight))
+    return {
+        "intervals": pd.DataFrame(intervals, columns=INTERVAL_COLUMNS + RATIO_COLUMNS),
+        "phases": pd.DataFrame(slices, columns=SLICE_COLUMNS),
+    }
+
+
+def suite_slice_tables(suite: Suite, budget: int, seed: int) -> dict[str, pd.DataFrame]:
+    """Picks among the runs' own slices. Their miss ratios, so weighted, stand for the suite's mean."""
+    runs = [run for run, timeline in _timelines(suite.runs) if timeline.accesses.any()]
+    tables = phase_tables(runs)
+    intervals, pool, errors = tables["intervals"], tables["phases"], []
+    if runs:
+        run_shares = pd.Series(Suite(runs).shares, [run.name for run in runs])
+        intervals["share"] = _shares(intervals["accesses"], intervals["name"], run_shares)
+        pool = pool.merge(intervals[["name", "interval", "accesses", *RATIO_COLUMNS]]).query("accesses > 0")
+        pool["share"] = _shares(pool["weight"] * pool["accesses"], pool["name"], run_shares)
+        pool = pool.nlargest(MAX_RUNS, "share")
+        target = standard_target(target_of(suite).spans, pool[RATIO_COLUMNS].to_numpy())
+        # With no curve for each interval, the caches beside the held-out ones speak for those.
+        beside = np.convolve(target.held_out, [1, 1, 1], "same").astype(bool) & ~target.held_out
+        shares = (pool["share"] / pool["share"].sum()).to_numpy()
+        chosen = subsets.choose(subsets.covariance(target.ratios[:, beside], shares), shares, budget, seed)
+        every = intervals[RATIO_COLUMNS].to_numpy()
+        drawn = np.random.default_rng(seed).choice(len(every), (RANDOM_SUBSETS, budget), p=intervals["share"])
+        estimates = {"recommended": chosen.mean(target.ratios)[None], "baseline": every[drawn].mean(axis=1)}
+        truth = intervals["share"].to_numpy() @ every
+        errors = [(method, *target.errors(each, truth)) for method, each in estimates.items()]
+        pool = pool.iloc[chosen.rows].assign(weight=chosen.weights)
+    return {
+        "suite_slices": pool[SLICE_COLUMNS],
+        "suite_slice_errors": pd.DataFrame(errors, columns=["method", *ERRORS]),
+    }
+
+
+def _shares(accesses: pd.Series, names: pd.Series, run_shares: pd.Series) -> pd.Series:
+    """How much each stretch's miss ratio counts in the suite's mean."""
+    return accesses / accesses.groupby(names).transform("sum") * names.map(run_shares)
+
+
+def write_slices(runs: list[Run], suite_slices: pd.DataFrame, folder: Path) -> None:
+    """SimPoint's files: each run's own slices, and its part of the suite's."""
+    for kind, slices in (("runs", phase_tables(runs)["phases"]), ("suite", suite_slices)):
+        for name, rows in slices.groupby("name"):
+            columns = rows[["start_instruction", "instructions", "weight"]].itertuples(index=False)
+            write_simpoints(folder / kind / slug(str(name)), [Slice(*row) for row in columns])

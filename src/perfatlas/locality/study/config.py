@@ -1,0 +1,208 @@
+"""The locality study's settings."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.settings import ExistingPath, Settings, StudySettings, swept
+from perfatlas.locality.engine.request import (
+    HOST,
+    MAX_PHASES,
+    SiteKind,
+    check_line_size,
+    parse_levels,
+    parse_size,
+)
+from perfatlas.locality.study.suite.feature_sets import DEFAULT, parse_features
+from perfatlas.locality.tracers import TracerName
+from perfatlas.workloads.workload import MAX_THREADS, Workload
+
+MAX_BINS = 10_000
+MAX_CLUSTERS = 200
+MAX_BUDGET = 50
+MAX_RUNS = 5000  # the analysis holds the distance between every two
+ALL_CACHES = "4K-32M"
+HIERARCHY = "hierarchy"
+
+
+def parse_target(text: str) -> tuple[float, float] | None:
+    """The least and greatest size of "1M-32M" or of "256K"; nothing for the word "hierarchy"."""
+    if text.strip().lower() == HIERARCHY:
+        return None
+    try:
+        sizes = [parse_size(end.strip()) for end in re.split(r"[-–]|\.\.|to", text, maxsplit=1)]
+    except InputError:
+        raise InputError(f"'{text}' is not a range such as 1M-32M, a size, or {HIERARCHY}.") from None
+    if min(sizes) < 1024:
+        raise InputError(f"'{text}' names a cache of less than 1 KiB. Give each size its unit, as in 1M-32M.")
+    return min(sizes), max(sizes)
+
+
+class Recording(Settings):
+    path: ExistingPath
+    """A file, or a folder of them."""
+    name: str = ""
+    """What tables and figures call the run. The default comes from the file."""
+    program: str = ""
+    """Runs that share this name are one program on several inputs."""
+    size: float | None = Field(default=None, gt=0)
+    """The problem size of this run of `program`."""
+    weight: float = Field(default=1, gt=0)
+    """How much this run counts in the suite's mean."""
+
+
+class TraceRecording(Recording):
+    format: str = ""
+    """The trace's format, if its content does not settle it: a name that `perfatlas reuse --format` takes."""
+    columns: str = ""
+    """For a table, its columns by header or number, as in `address=3,op=2,size=4,thread=1`."""
+    address_base: int | None = None
+    """For a table, 10 if addresses are decimal and 16 if they are hexadecimal."""
+    per_thread: bool = False
+    """Whether to keep apart the threads that the file names."""
+
+
+class Prediction(Settings):
+    program: str
+    """A `program` that the suite has at two sizes or more."""
+    size: float = Field(gt=0)
+    """The size to predict it at."""
+
+
+def _form(entry: Any) -> str:
+    return "inline" if isinstance(entry, dict | Settings) else "path"
+
+
+WorkloadEntry = Annotated[
+    Annotated[ExistingPath, Tag("path")] | Annotated[Workload, Tag("inline")], Discriminator(_form)
+]
+RecordingEntry = Annotated[
+    Annotated[ExistingPath, Tag("path")] | Annotated[Recording, Tag("inline")], Discriminator(_form)
+]
+TraceEntry = Annotated[
+    Annotated[ExistingPath, Tag("path")] | Annotated[TraceRecording, Tag("inline")], Discriminator(_form)
+]
+
+
+class LocalityConfig(StudySettings):
+    workloads: list[WorkloadEntry] = Field(default_factory=list)
+    """Programs to trace: paths of workload tables, or workloads written in place."""
+    traces: list[TraceEntry] = Field(default_factory=list)
+    """Trace files, or folders of them, in any format that `perfatlas reuse` reads."""
+    profiles: list[RecordingEntry] = Field(default_factory=list)
+    """Profiles made elsewhere: files, or folders such as a copy of `results/locality/measurements`."""
+    atlas: bool = False
+    """Whether the suite includes the shipped profiles of the paper's 30 runs."""
+    paper_binaries: ExistingPath | None = None
+    """A folder with your builds of the paper's programs. Their runs are then traced, and join the suite."""
+    bundled: bool | None = None
+    """Whether the suite includes the bundled programs. By default it does if it has nothing else."""
+    paper_data: Literal["shipped", "measured"] = "shipped"
+    """What the paper's figures are drawn from: the atlas, or the suite's runs that bear the paper's names."""
+
+    tracer: TracerName = swept("valgrind")
+    """Our Valgrind tool, our DynamoRIO client (built against `$DYNAMORIO_HOME`), our pintool, or the Pin
+    kit's own `pinatrace.so`."""
+    pin_root: ExistingPath | None = None
+    """The Pin kit. The default is `$PIN_ROOT`."""
+    max_seconds: float = Field(4 * 3600, gt=0)
+    """A traced run is stopped after this long, and its profile marked as cut. A workload may set its own."""
+    max_accesses: int | None = swept(None, ge=1, lt=2**63)
+    """A traced run is stopped after this many accesses, and its profile marked as cut."""
+    threads: list[Annotated[int, Field(ge=1, le=MAX_THREADS)]] = Field(default_factory=list)
+    """Thread counts, such as [1, 2, 4]. Each workload that names no threads of its own is traced at each,
+    and the report shows how its curve and its cluster move."""
+    function: str = swept("")
+    """Count only while this function or its callees run. A workload's `trace_function` wins."""
+    markers: bool = False
+    """Count only between the program's markers. A workload may ask for that with `trace_markers`."""
+    skip: int = swept(0, ge=0, lt=2**63)
+    """Leave out this many instructions at the start. A workload's `trace_skip` wins."""
+    sample: float | None = swept(None, gt=0, le=1)
+    """Trace only this share of each run, in windows, and estimate its miss ratios. A workload's
+    `trace_sample` wins."""
+    hierarchy: list[str] = Field(default_factory=list)
+    """Caches to simulate too, L1 first, such as ["48K:12", "2M:16:shared"]; or [host], this machine's."""
+    by: list[SiteKind] = Field(default_factory=list)
+    """What to tell each workload's accesses and misses by: any of `line`, `function` and `data`."""
+    phases: int = swept(0, ge=0, le=MAX_PHASES)
+    """Cut each workload's run into intervals, and pick at most this many slices that stand for it."""
+
+    line_size: int = swept(1)
+    """The bytes per line at which reuse is counted, a power of two. 1 is the paper's raw addresses;
+    miss-ratio curves then use 64. Only sizes other than 1 and 64 trace again."""
+    bins: int = swept(99, ge=1, le=MAX_BINS)
+    """The equal-width bins in the paper's vector, which has one more entry for first accesses."""
+    clusters: int | None = swept(None, ge=1, le=MAX_CLUSTERS)
+    """The number of clusters. By default ours is chosen from the data, and the paper's methods use 5."""
+    representatives: int = swept(5, ge=1, le=MAX_BUDGET)
+    """How many runs you can afford to simulate."""
+    target_caches: str = swept(ALL_CACHES)
+    """The caches that the representatives are to hold on: a range such as `1M-32M`, one size, or
+    `hierarchy`."""
+    slices: int = swept(10, ge=1, le=MAX_BUDGET)
+    """How many slices of the whole suite you can afford to simulate. It needs `phases`."""
+    features: str = swept(DEFAULT)
+    """What our clusters and representatives go by: `curves`, `spatial`, `strides`, `writes`, `intensity`,
+    `sharing`, `own` or the paper's `vectors`; or several, as in `curves+strides`."""
+    own_table: ExistingPath | None = None
+    """A table with a `name` column and your own numbers for each run: the feature set `own`."""
+    own_columns: list[str] = Field(default_factory=list)
+    """The columns of `own_table` to use. The default is all that hold numbers."""
+    stability_repeats: int = swept(20, ge=1, le=1000)
+    """How many other seeds, and how many resamples of the suite, each clustering is tried with."""
+    predict: list[Prediction] = Field(default_factory=list)
+    """Sizes to predict programs at. By default each is predicted one step beyond its largest size."""
+
+    @field_validator(
+        "workloads",
+        "traces",
+        "profiles",
+        "predict",
+        "threads",
+        "hierarchy",
+        "by",
+        "own_columns",
+        mode="before",
+    )
+    @classmethod
+    def _one_entry_is_a_list(cls, value: Any) -> Any:
+        return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+    @field_validator("line_size")
+    @classmethod
+    def _is_a_line_size(cls, value: int) -> int:
+        check_line_size(value)
+        return value
+
+    @field_validator("hierarchy")
+    @classmethod
+    def _is_a_hierarchy(cls, value: list[str]) -> list[str]:
+        parse_levels(level for level in value if level.lower() != HOST)
+        return value
+
+    @field_validator("target_caches")
+    @classmethod
+    def _is_a_target(cls, value: str) -> str:
+        parse_target(value)
+        return value
+
+    @field_validator("features")
+    @classmethod
+    def _names_feature_sets(cls, value: str) -> str:
+        return "+".join(parse_features(value))
+
+    @model_validator(mode="after")
+    def _keys_have_what_they_need(self) -> "LocalityConfig":
+        if not parse_target(self.target_caches) and not self.hierarchy:
+            raise ValueError("`target_caches: hierarchy` needs the levels under `hierarchy`")
+        if not self.own_table and (self.own_columns or "own" in parse_features(self.features)):
+            raise ValueError("your own columns need `own_table`, the file that holds them")
+        return self
+
+    @property
+    def uses_bundled(self) -> bool:
+        others = self.workloads or self.traces or self.profiles or self.atlas or self.paper_binaries
+        return not others if self.bundled is None else self.bundled

@@ -1,0 +1,143 @@
+"""Which runs to simulate, and how wrong their weighted mean will be."""
+
+import pandas as pd
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from perfatlas.core.reporting.figures import MARKERS, ROLE_COLOURS, new_figure
+from perfatlas.core.reporting.findings import Section
+from perfatlas.locality.engine.profile import CACHES
+from perfatlas.locality.engine.request import in_units
+from perfatlas.locality.study.analysis.representatives import PAPER_SEEDS, RANDOM_SUBSETS
+from perfatlas.locality.study.config import LocalityConfig, parse_target
+from perfatlas.locality.study.section.drawing import MAX_LISTED, Tables, cache_axis, ratio_axis
+
+METHODS = {"recommended": "ours", "paper": "paper's clusters", "baseline": "random subset"}
+SHOWN_ERRORS = {
+    "mean_cache_error": "Mean error (%)",
+    "worst_cache_error": "On the worst cache (%)",
+    "error": "Summed error (%)",
+    "error_low": "Its 10th percentile (%)",
+    "error_high": "Its 90th percentile (%)",
+}
+PLOTTED_ERRORS = {"mean_cache_error": "Mean of the held-out caches", "worst_cache_error": "Worst cache"}
+
+
+def describe_representatives(config: LocalityConfig, tables: Tables, runs: int, section: Section) -> None:
+    section.heading("Which runs to simulate")
+    if runs > config.representatives:
+        _describe_choice(config, tables, runs, section)
+    else:
+        text = (
+            f"The suite has only {runs} usable run{'s' * (runs > 1)}, within the budget of "
+            f"{config.representatives}, so there is nothing to leave out."
+        )
+        section.answer(text)
+        section.note(text)
+    if runs > 1:
+        _plot_errors(tables, section)
+
+
+def chosen_names(config: LocalityConfig, tables: Tables) -> list[str]:
+    """Our representatives, at the config's budget or the largest that the suite allows."""
+    ours = tables["representatives"].query("method == 'recommended'")
+    return list(ours.loc[ours["budget"] == min(config.representatives, ours["budget"].max()), "name"])
+
+
+def _describe_choice(config: LocalityConfig, tables: Tables, runs: int, section: Section) -> None:
+    budget, caches = config.representatives, tables["subset_estimates"].query("method == 'suite'")
+    errors = tables["subset_errors"].query(f"budget == {budget}").set_index("method")
+    chosen = tables["representatives"].query(f"budget == {budget}")
+    ours = chosen[chosen["method"] == "recommended"]
+    mean, worst = errors["mean_cache_error"], errors["worst_cache_error"]
+    listed = ", ".join(
+        f"{name} ({weight:.0%})" for name, weight in zip(ours["name"], ours["weight"], strict=True)
+    )
+    section.answer(
+        f"Simulate {len(ours)} of the {runs} runs: {listed}. So weighted, they give the suite's mean miss "
+        f"ratio on {_targeted(caches)} within {mean['recommended']:.1%} on average, and on the worst "
+        f"({in_units(errors.loc['recommended', 'worst_cache_bytes'])}) within {worst['recommended']:.1%}. "
+        f"Our reading of the paper's clusters errs by {mean['paper']:.1%} and {worst['paper']:.1%}, and a "
+        f"random subset by {mean['baseline']:.1%} and {worst['baseline']:.1%}."
+    )
+    for method in METHODS:
+        section.metric("Error of the representatives (%)", method, 100 * errors.loc[method, "error"])
+        section.metric("Their mean error on a cache (%)", method, 100 * mean[method])
+        section.metric("Their error on the worst cache (%)", method, 100 * worst[method])
+    held_out = ", ".join(caches.loc[caches["held_out"], "cache_bytes"].map(in_units))
+    section.text(
+        f"These caches are held out, and play no part in the choice: {held_out}. A cache's error is "
+        "relative to the suite's mean miss ratio on it. The mean error is that of the held-out caches, and "
+        "the worst is the largest on any cache of the target. The summed error weighs the held-out caches "
+        "by their miss ratios, so it speaks mostly for the small ones."
+    )
+    if not parse_target(config.target_caches) and not caches["level"].any():
+        section.note(
+            "Not every run's profile has your hierarchy, so standard caches stand in for its levels."
+        )
+    shown = {
+        "Method": chosen["method"].map(METHODS),
+        "Run": chosen["name"],
+        "Weight (%)": 100 * chosen["weight"],
+    }
+    section.table(
+        "representatives",
+        pd.DataFrame(shown).round(2),
+        "Multiply each run's result by its weight, and add up. The paper picks no representatives. In our "
+        "reading, its clusters give the run nearest each KMeans centre, weighted by the cluster's size.",
+    )
+    compared = (100 * errors[list(SHOWN_ERRORS)]).round(1).rename(columns=SHOWN_ERRORS, index=METHODS)
+    section.table(
+        "representative-errors",
+        compared.rename_axis("Method").reset_index(),
+        f"Error with {budget} runs. The paper's clusters are averaged over {PAPER_SEEDS} seeds, and random "
+        f"subsets over {RANDOM_SUBSETS} draws.",
+    )
+    _plot_estimates(tables, section)
+
+
+def _targeted(caches: pd.DataFrame) -> str:
+    if caches["level"].any():
+        return "the levels of your hierarchy"
+    sizes = caches.loc[caches["targeted"], "cache_bytes"].map(in_units)
+    if len(sizes) <= MAX_LISTED:
+        return f"private caches of {', '.join(sizes)}"
+    return f"private caches from {sizes.iloc[0]} to {sizes.iloc[-1]}"
+
+
+def _plot_estimates(tables: Tables, section: Section) -> None:
+    estimates = tables["subset_estimates"].query("level == 0")
+    figure, axes = new_figure(height=3.2)
+    for marker, (method, rows) in zip(MARKERS, estimates.groupby("method", sort=False), strict=False):
+        style = {"color": "black", "label": "whole suite", "linewidth": 2.5}
+        if method != "suite":
+            style = {
+                "color": ROLE_COLOURS[method],
+                "label": METHODS[method],
+                "marker": marker,
+                "markersize": 4,
+            }
+        axes.plot(rows["cache_bytes"], rows["miss_ratio"], **style)
+    cache_axis(axes, [cache.size_bytes for cache in CACHES[::2]])
+    axes.set(xlabel="Size of the simulated private cache", ylabel="Mean miss ratio")
+    ratio_axis(axes, estimates["miss_ratio"])
+    axes.legend()
+    caption = "The suite's mean miss ratio on each simulated cache, and what the representatives make of it."
+    section.figure("representative-estimates", figure, estimates, caption)
+
+
+def _plot_errors(tables: Tables, section: Section) -> None:
+    errors = tables["subset_errors"]
+    figure, panels = new_figure(1, len(PLOTTED_ERRORS), height=3.2, sharey=True)
+    for axes, (column, title) in zip(panels, PLOTTED_ERRORS.items(), strict=True):
+        for marker, (method, text) in zip(MARKERS, METHODS.items(), strict=False):
+            rows = errors[errors["method"] == method]
+            axes.plot(rows["budget"], rows[column], marker=marker, color=ROLE_COLOURS[method], label=text)
+        axes.set(xlabel="Runs simulated", title=title)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    panels[0].set(ylabel="Error of the suite's mean miss ratio", ylim=(0, None))
+    panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+    panels[0].legend()
+    caption = (
+        "Error against the budget. Those of the paper's clusters and of random subsets are means over tries."
+    )
+    section.figure("error-by-budget", figure, errors, caption)

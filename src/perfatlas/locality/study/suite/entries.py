@@ -1,0 +1,102 @@
+"""What a config puts in the suite: workloads to trace, trace files, and profiles made elsewhere."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from perfatlas.core.errors import InputError
+from perfatlas.locality.formats.folders import is_one_run, thread_files
+from perfatlas.locality.formats.source import ReadOptions
+from perfatlas.locality.formats.table import candidates
+from perfatlas.locality.study.config import LocalityConfig, Recording
+from perfatlas.workloads.table import bundled_table, read_workloads, warn_of_shell_syntax
+from perfatlas.workloads.workload import Workload
+
+# Files that sit beside traces in a folder, and are none.
+NOTE_SUFFIXES = frozenset({".md", ".tsv", ".json", ".yaml", ".yml", ".pdf", ".py", ".sh"})
+
+
+def workloads(config: LocalityConfig) -> list[Workload]:
+    found = read_workloads(bundled_table()) if config.uses_bundled else []
+    for entry in config.workloads:
+        found += [entry] if isinstance(entry, Workload) else read_workloads(entry)
+    if config.paper_binaries:
+        found += read_workloads(bundled_table("paper-workloads"), root=config.paper_binaries)
+    by_name: dict[str, Workload] = {}
+    for workload in found:
+        if by_name.setdefault(workload.name, workload) != workload:
+            raise InputError(f"locality.workloads: two workloads are called '{workload.name}'. Rename one.")
+    warn_of_shell_syntax(by_name.values())
+    return list(by_name.values())
+
+
+def trace_files(config: LocalityConfig) -> list[Recording]:
+    """Each trace file, named. Pin calls them all pinatrace.out, so equal names get their folders' too."""
+    traces = _files(config.traces, "traces", "*")
+    names = distinct_names([trace.path for trace in traces])
+    return [
+        trace.model_copy(update={"name": trace.name or name})
+        for trace, name in zip(traces, names, strict=True)
+    ]
+
+
+def trace_parts(path: Path) -> list[Path]:
+    """The files that a trace is read from: itself, or the threads of a drmemtrace folder."""
+    return thread_files(path) if path.is_dir() else [path]
+
+
+def trace_options(trace: Recording) -> dict[str, Any]:
+    """The `ReadOptions` that an entry sets. Defaults are left out, so that they change no digest."""
+    given = {
+        field.name: value for field in fields(ReadOptions) if (value := getattr(trace, field.name, None))
+    }
+    try:
+        candidates(ReadOptions(**given))
+    except InputError as error:
+        raise InputError(f"locality.traces, {trace.path}: {error}") from None
+    return given
+
+
+def profile_files(config: LocalityConfig) -> list[Recording]:
+    return _files(config.profiles, "profiles", "*.parquet")
+
+
+def distinct_names(paths: Sequence[Path]) -> list[str]:
+    """For each path, its shortest ending that no other path has."""
+    names = [path.name for path in paths]
+    for length in range(2, max((len(path.parts) for path in paths), default=0) + 1):
+        uses = Counter(names)
+        longer = (str(Path(*path.parts[-length:])) for path in paths)
+        names = [name if uses[name] == 1 else other for name, other in zip(names, longer, strict=True)]
+    return names
+
+
+def _files(entries: Sequence[Path | Recording], key: str, pattern: str) -> list[Recording]:
+    by_file: dict[Path, Recording] = {}
+    for entry in (Recording(path=entry) if isinstance(entry, Path) else entry for entry in entries):
+        if entry.path.is_file() or (key == "traces" and entry.path.is_dir() and is_one_run(entry.path)):
+            by_file[entry.path.resolve()] = entry
+            continue
+        if not entry.path.is_dir():
+            raise InputError(f"locality.{key}: {entry.path} is a pipe or a device. Save it to a file first.")
+        if entry.name:
+            raise InputError(f"locality.{key}: {entry.path} is a folder, so it cannot have one `name`.")
+        files = [file for file in sorted(entry.path.rglob(pattern)) if _holds_data(file, entry.path)]
+        if key == "traces":
+            runs = [
+                folder for folder in sorted(entry.path.rglob("*")) if folder.is_dir() and is_one_run(folder)
+            ]
+            files = sorted({next((run for run in runs if run in file.parents), file) for file in files})
+        if not files:
+            raise InputError(f"locality.{key}: the folder {entry.path} holds no {key}.")
+        for file in files:
+            by_file.setdefault(file.resolve(), entry.model_copy(update={"path": file}))
+    return list(by_file.values())
+
+
+def _holds_data(file: Path, folder: Path) -> bool:
+    hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+    note = file.suffix.lower() in NOTE_SUFFIXES or file.stem.upper() in ("README", "LICENSE")
+    return file.is_file() and not hidden and not note

@@ -1,0 +1,109 @@
+"""The one table of feature sets: what runs can be compared by."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from perfatlas.core.errors import InputError, suggestion
+from perfatlas.locality.methods.features import CURVE_LINE_SIZE, Floats, curve_distances, pairwise
+
+if TYPE_CHECKING:
+    from perfatlas.locality.study.suite.runs import Run, Suite
+
+Values = Mapping[str, float]
+
+DEFAULT = "curves"
+# Where each class starts in `Profile.strides`, which counts by the bit length of the stride.
+STRIDE_CLASSES = {
+    "same_address": 0,
+    "below_16_bytes": 1,
+    "below_64_bytes": 5,
+    "below_4_kib": 7,
+    "farther": 13,
+}
+SPATIAL_ENTRIES = (8, 512, 32768)
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    meaning: str
+    values: Callable[["Suite"], list[Values]]
+    """For each run, its features by name: none if its profile lacks the counts."""
+    distances: Callable[[Floats], Floats] = lambda values: pairwise(values, values, 1)
+    needs_new_counts: bool = False
+    """Whether the profiles of release 0.1.0 lack it."""
+
+
+def _each(values: Callable[["Run"], Values]) -> Callable[["Suite"], list[Values]]:
+    return lambda suite: [values(run) for run in suite.runs]
+
+
+def _numbered(rows: Floats) -> list[Values]:
+    return [{str(place): value for place, value in enumerate(row)} for row in rows.tolist()]
+
+
+def _writes(run: "Run") -> Values:
+    writes = run.profile.writes
+    return {} if writes is None else {"written_share": writes / run.profile.accesses}
+
+
+def _strides(run: "Run") -> Values:
+    if not (total := sum(run.profile.strides)):
+        return {}
+    shares = np.add.reduceat(run.profile.strides, list(STRIDE_CLASSES.values())) / total
+    return dict(zip(STRIDE_CLASSES, shares, strict=True))
+
+
+def _spatial(run: "Run") -> Values:
+    """The share of misses that a cache saves by holding whole lines in place of as many addresses."""
+    if 1 not in run.profile.histograms:
+        return {}
+    addresses, lines = (run.profile.histograms[size] for size in (1, CURVE_LINE_SIZE))
+    saved = (1 - lines.miss_ratios(SPATIAL_ENTRIES) / addresses.miss_ratios(SPATIAL_ENTRIES)).clip(0)
+    return {f"saved_with_{entries}": share for entries, share in zip(SPATIAL_ENTRIES, saved, strict=True)}
+
+
+def _intensity(run: "Run") -> Values:
+    per_thousand = run.profile.mpki(run.profile.accesses)
+    return {} if per_thousand is None else {"accesses_per_instruction": per_thousand / 1000}
+
+
+def _sharing(run: "Run") -> Values:
+    if (sharing := run.profile.sharing) is not None:
+        return {"shared_line_share": sharing.shared_lines / max(sharing.lines, 1)}
+    return {} if len(run.profile.parts) > 1 else {"shared_line_share": 0.0}
+
+
+def _standardised(values: Floats) -> Floats:
+    """Users' columns come in any unit, so each counts by its spread."""
+    spreads = values.std(axis=0)
+    scaled = values / np.where(spreads > 0, spreads, 1)
+    return pairwise(scaled, scaled, 2)
+
+
+FEATURE_SETS = {
+    "vectors": FeatureSet(
+        "the paper's histogram", lambda suite: _numbered(suite.vectors), lambda rows: pairwise(rows, rows, 2)
+    ),
+    "curves": FeatureSet(
+        "miss-ratio curves", lambda suite: _numbered(suite.curves), lambda rows: curve_distances(rows, rows)
+    ),
+    "spatial": FeatureSet("spatial locality", _each(_spatial)),
+    "strides": FeatureSet("strides", _each(_strides), needs_new_counts=True),
+    "writes": FeatureSet("reads and writes", _each(_writes), needs_new_counts=True),
+    "intensity": FeatureSet("accesses per instruction", _each(_intensity), needs_new_counts=True),
+    "sharing": FeatureSet("sharing between threads", _each(_sharing), needs_new_counts=True),
+    "own": FeatureSet("your own columns", _each(lambda run: run.own), _standardised),
+}
+
+
+def parse_features(text: str) -> list[str]:
+    """The sets that "curves+strides" names."""
+    names = list(dict.fromkeys(name.strip().lower() for name in text.split("+")))
+    for name in names:
+        if name not in FEATURE_SETS:
+            hint = suggestion(name, FEATURE_SETS)
+            raise InputError(f"no feature set is called '{name}'. {hint} Join several with +.")
+    return names

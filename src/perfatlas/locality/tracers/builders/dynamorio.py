@@ -1,0 +1,92 @@
+"""Building our client against the DynamoRIO that the user brings, and running a program under it."""
+
+import os
+import platform
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from perfatlas.core.caching.digests import checksum, code_digest, digest
+from perfatlas.core.errors import InputError
+from perfatlas.locality.tracers.builders.toolchain import (
+    SHARED_SOURCES,
+    SOURCES,
+    c_compiler,
+    cached_build,
+    run_step,
+)
+
+HOME_VARIABLE = "DYNAMORIO_HOME"
+CLIENT_SOURCES = ("locality/tracers/tools/dynamorio/*", SHARED_SOURCES)
+SHEBANG_BYTES = 256
+CLIENT = "libperfatlas.so"
+LAUNCHER = "bin64/drrun"
+CORE = "lib64/release/libdynamorio.so"
+EXTENSIONS = tuple(
+    f"ext/lib64/release/lib{name}.so" for name in ("drbbdup", "drx", "drutil", "drreg", "drmgr")
+)
+# Without the C library a client starts sooner, and does not depend on how DynamoRIO loads a second copy.
+FLAGS = ("-O2", "-std=gnu11", "-shared", "-fPIC", "-nostdlib", "-fno-builtin", "-fno-stack-protector")
+LINK_FLAGS = ("-Wl,--no-undefined", "-Wl,--hash-style=both")
+
+
+def find_home() -> Path:
+    if not (named := os.environ.get(HOME_VARIABLE)):
+        raise InputError(
+            f"the tracer `dynamorio` needs DynamoRIO. Set {HOME_VARIABLE} to the folder that you unpacked "
+            "its release in, or built it in."
+        )
+    if platform.machine() != "x86_64":
+        raise InputError("the tracer `dynamorio` runs on x86-64 only. Use the tracer `valgrind`.")
+    home = Path(named).expanduser().absolute()
+    for file in (LAUNCHER, CORE, "include/dr_api.h", *EXTENSIONS):
+        if not (home / file).is_file():
+            raise InputError(
+                f"{HOME_VARIABLE}: {home} is no release or build of DynamoRIO, since it lacks {file}."
+            )
+    return home
+
+
+def _build(home: Path, folder: Path) -> None:
+    headers = [f"-I{path}" for path in (SOURCES, home / "include", home / "ext/include")]
+    libraries = [home / file for file in (*EXTENSIONS, CORE)]
+    command = [*c_compiler(), *FLAGS, "-DLINUX", "-DX86_64", *headers, *LINK_FLAGS]
+    run_step(
+        [*command, SOURCES / "dynamorio/client.c", *libraries, "-o", folder / CLIENT],
+        f"compiling the client against the DynamoRIO in {home}",
+    )
+
+
+@dataclass(frozen=True)
+class DynamorioTracer:
+    home: Path
+    client: Path
+
+    @property
+    def description(self) -> str:
+        header = (self.home / "include/dr_api.h").read_text(errors="replace")
+        found = re.search(r"_USES_DR_VERSION_ = (\d+)(\d\d);", header)
+        return f"DynamoRIO {found[1]}.{int(found[2])}" if found else "DynamoRIO"
+
+    def wrap(self, session: Path) -> tuple[list[str], dict[str, str]]:
+        # DynamoRIO would split the cache's path at a semicolon, and keep each run's settings under HOME.
+        link = session / CLIENT
+        link.write_bytes(self.client.read_bytes())
+        command = [str(self.home / LAUNCHER), "-quiet", "-c", str(link), str(session), "--"]
+        return command, {"DYNAMORIO_CONFIGDIR": str(session)}
+
+
+def interpreted(argv: Sequence[str], folder: Path) -> list[str]:
+    """DynamoRIO's launcher starts no script, so this puts the interpreter first, as the kernel would."""
+    with suppress(OSError), (folder / argv[0]).open("rb") as file:
+        if (line := file.readline(SHEBANG_BYTES)).startswith(b"#!"):
+            return [*os.fsdecode(line[2:]).strip().split(maxsplit=1), *argv]
+    return list(argv)
+
+
+def ensure_dynamorio() -> DynamorioTracer:
+    home = find_home()
+    name = f"dynamorio-{digest(code_digest(*CLIENT_SOURCES), checksum(home / CORE), home)}"
+    return DynamorioTracer(home, cached_build(name, lambda folder: _build(home, folder)) / CLIENT)

@@ -1,0 +1,85 @@
+"""What building and starting the tools have in common."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from perfatlas.core.disk import check_disk
+from perfatlas.core.errors import Fault
+from perfatlas.core.files import atomic_folder
+from perfatlas.core.folders import cache_folder, scratch_folder
+from perfatlas.core.locks import making
+from perfatlas.workloads.environment import last_lines
+
+SOURCES = Path(__file__).parents[1] / "tools"
+SHARED_SOURCES = "locality/tracers/tools/*.h"
+BUILD_SECONDS = 900
+TEMPORARY_PREFIX = "perfatlas-trace-"
+PLAIN_PATH = re.compile(r"[A-Za-z0-9_./+-]{1,200}")
+
+
+class Tracer(Protocol):
+    """A tracer that is built."""
+
+    @property
+    def description(self) -> str: ...
+
+    def wrap(self, session: Path) -> tuple[list[str], dict[str, str]]:
+        """The words to put before a command, and the variables to set, so that it reports to `session`."""
+
+
+@contextmanager
+def plain_folder() -> Iterator[Path]:
+    """A private temporary folder. Its path has no space, colon or other mark that make or ld.so acts on."""
+    parent = scratch_folder()
+    with tempfile.TemporaryDirectory(
+        prefix=TEMPORARY_PREFIX,
+        dir=parent if PLAIN_PATH.fullmatch(str(parent)) else "/tmp",
+        ignore_cleanup_errors=True,
+    ) as folder:
+        yield Path(folder)
+
+
+def c_compiler() -> list[str]:
+    named = shlex.split(os.environ.get("CC", ""))
+    for compiler in ([named] if named else []) + [["cc"], ["gcc"], ["clang"]]:
+        if shutil.which(compiler[0]):
+            return compiler
+    raise Fault(
+        "there is no C compiler here. Install gcc, or run the `prepare` target on a host that has it."
+    )
+
+
+def run_step(command: Sequence[str | Path], doing: str) -> None:
+    """Run one step of a build. If it fails, raise a `Fault` with the end of what it printed."""
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=BUILD_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Fault(f"{doing} failed: {error}") from None
+    if done.returncode:
+        check_disk(done.stdout, cache_folder(), scratch_folder())
+        raise Fault(f"{doing} failed with status {done.returncode}: {last_lines(done.stdout)}")
+
+
+def cached_build(name: str, build: Callable[[Path], None]) -> Path:
+    """The cache's folder for the tool `name`, which `build` fills if the cache lacks it."""
+    folder = cache_folder() / "tracers" / name
+    if not folder.is_dir():
+        with making(folder):
+            if not folder.is_dir():
+                with atomic_folder(folder) as partial:
+                    build(partial)
+    return folder

@@ -1,0 +1,240 @@
+"""Building our Valgrind tool, and the command line that runs a program under it.
+
+A build is a folder with the tool and copies of Valgrind's launcher and preload library. It needs nothing
+else, so it also runs on compute nodes that have no Valgrind installed.
+"""
+
+import os
+import platform
+import re
+import resource
+import shutil
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from perfatlas.core.caching.digests import code_digest, digest
+from perfatlas.core.disk import check_disk
+from perfatlas.core.errors import Fault
+from perfatlas.locality.tracers.builders.toolchain import (
+    SHARED_SOURCES,
+    SOURCES,
+    c_compiler,
+    cached_build,
+    plain_folder,
+    run_step,
+)
+from perfatlas.locality.tracers.conditions import VALGRIND_OPTIONS
+
+CHOICE_VARIABLE = "PERFATLAS_VALGRIND"
+FROM_ENVIRONMENT = "conda-forge"
+TOOL = "perfatlas"
+TOOL_SOURCES = ("locality/tracers/tools/valgrind/*", SHARED_SOURCES)
+# Before this version, Valgrind emulates x86-64's fused multiply-add in software.
+FAST_FMA_VERSION = (3, 23)
+LAUNCHER = "valgrind"
+ORIGIN_FILE = "origin.txt"
+LOG_PREFIX = "log."
+PLATFORMS = {"x86_64": "amd64-linux", "aarch64": "arm64-linux"}
+MAX_THREADS = 1024
+# Valgrind's own ceiling for the main stack is 16 MiB, whatever `ulimit -s` says.
+DEFAULT_STACK_BYTES = 16 << 20
+MAX_STACK_BYTES = 1 << 30
+# A tool has no C library and no start-up code, and is loaded at a fixed address.
+COMPILE_FLAGS = (
+    "-O2",
+    "-std=gnu11",
+    "-fno-builtin",
+    "-fno-stack-protector",
+    "-fno-strict-aliasing",
+    "-fno-pie",
+)
+LINK_FLAGS = ("-static", "-no-pie", "-nodefaultlibs", "-nostartfiles", "-u", "_start", "-Wl,--build-id=none")
+
+
+@dataclass(frozen=True)
+class Installation:
+    """The files of one Valgrind that a tool is built from."""
+
+    version: str
+    platform: str
+    load_address: str
+    headers: Path
+    libraries: list[Path]
+    launcher: Path
+    preload: Path
+
+
+def _first(prefix: Path, *patterns: str) -> Path:
+    for pattern in patterns:
+        if found := sorted(prefix.glob(pattern)):
+            return found[0]
+    raise Fault(f"it has no {Path(patterns[0]).name}, which comes with Valgrind's development files")
+
+
+def find_installation(prefix: Path) -> Installation:
+    """The Valgrind below `prefix`. Its files are searched for, since valgrind.pc may name old paths."""
+    name = PLATFORMS[platform.machine()]
+    text = _first(prefix, "lib*/pkgconfig/valgrind.pc", "lib/*/pkgconfig/valgrind.pc").read_text(
+        errors="replace"
+    )
+    values = dict(re.findall(r"^(\w+)[=:]\s*(.*?)\s*$", text, re.MULTILINE))
+    if "valt_load_address" not in values:
+        raise Fault("its valgrind.pc gives no valt_load_address")
+
+    def library_file(file: str) -> Path:
+        return _first(prefix, f"lib*/valgrind/{file}", f"lib/*/valgrind/{file}")
+
+    core = library_file(f"libcoregrind-{name}.a")
+    return Installation(
+        version=values.get("Version", "of unknown version"),
+        platform=name,
+        load_address=values["valt_load_address"],
+        headers=_first(prefix, "include/valgrind/pub_tool_basics.h").parent,
+        libraries=[core, library_file(f"libvex-{name}.a"), *core.parent.glob(f"libgcc-sup-{name}.a")],
+        # Debian's `valgrind` is a script, which changes how C++ programs allocate and which libraries load.
+        launcher=_first(prefix, "bin/valgrind.bin", "bin/valgrind"),
+        preload=library_file(f"vgpreload_core-{name}.so"),
+    )
+
+
+def _build_against(valgrind: Installation, folder: Path) -> None:
+    architecture = valgrind.platform.partition("-")[0]
+    macros = [
+        f"VGA_{architecture}",
+        "VGO_linux",
+        f"VGP_{architecture}_linux",
+        f"VGPV_{architecture}_linux_vanilla",
+    ]
+    core, vex, *support = valgrind.libraries
+    command: list[str | Path] = [
+        *c_compiler(),
+        *COMPILE_FLAGS,
+        *(f"-D{macro}=1" for macro in macros),
+        f"-I{valgrind.headers}",
+        f"-I{SOURCES}",
+        SOURCES / "valgrind/tool.c",
+        *LINK_FLAGS,
+        f"-Wl,-Ttext-segment={valgrind.load_address}",
+        core,
+        vex,
+        "-lgcc",
+        *support,
+        "-o",
+        folder / f"{TOOL}-{valgrind.platform}",
+    ]
+    run_step(command, "compiling the tool")
+    shutil.copyfile(valgrind.preload, folder / valgrind.preload.name)
+    shutil.copyfile(valgrind.launcher, folder / LAUNCHER)
+    (folder / LAUNCHER).chmod(0o755)
+    (folder / ORIGIN_FILE).write_text(f"Valgrind {valgrind.version}")
+    _check_that_it_runs(folder)
+
+
+def _check_that_it_runs(folder: Path) -> None:
+    """A Valgrind that is older than the machine's C library builds well and then fails at start-up."""
+    from perfatlas.locality.tracers.options import TraceOptions
+    from perfatlas.locality.tracers.outcome import judge
+    from perfatlas.locality.tracers.receiver import Receiver
+    from perfatlas.locality.tracers.streams.reading import receive_streams
+    from perfatlas.locality.tracers.supervisor import Limits, Program
+
+    with plain_folder() as session:
+        program = Program([shutil.which("true") or "/bin/true"], dict(os.environ), session)
+        command, variables = ValgrindTracer(folder).wrap(session)
+        ending = receive_streams(
+            program.under(command, variables), session, Limits(600), Receiver(), TraceOptions()
+        )
+        verdict = judge(ending, session)
+    if verdict.status != "complete":
+        raise Fault(f"a trial run failed: {verdict.reason}")
+
+
+def _prefix(choice: str) -> Path:
+    if choice == FROM_ENVIRONMENT:
+        from perfatlas.core.fetching.environments import ensure_environment
+
+        return ensure_environment("valgrind")
+    return Path(choice).expanduser()
+
+
+def _build(choices: list[str], folder: Path) -> None:
+    c_compiler()  # without one, nothing is worth downloading
+    reasons = []
+    for choice in choices:
+        try:
+            return _build_against(find_installation(_prefix(choice)), folder)
+        except Fault as error:
+            check_disk(str(error).encode(), folder)
+            reasons.append(f"the Valgrind from {choice}: {error}")
+    raise Fault("could not build the tracer with " + "; nor with ".join(reasons))
+
+
+@dataclass(frozen=True)
+class ValgrindTracer:
+    folder: Path
+
+    @property
+    def description(self) -> str:
+        return (self.folder / ORIGIN_FILE).read_text()
+
+    def wrap(self, session: Path) -> tuple[list[str], dict[str, str]]:
+        # Valgrind puts this path in LD_PRELOAD, where a space or colon of the cache's path would split it.
+        link = session / "valgrind"
+        link.symlink_to(self.folder)
+        command = [
+            str(link / LAUNCHER),
+            f"--tool={TOOL}",
+            "--command-line-only=yes",
+            "--quiet",
+            "--vgdb=no",
+            # On Arm, our stores between a load-exclusive and its store could make that fail for ever.
+            "--sim-hints=fallback-llsc",
+            "--trace-children=yes",
+            "--sigill-diagnostics=yes",
+            f"--max-threads={MAX_THREADS}",
+            f"--log-file={session / LOG_PREFIX}%p",
+            *_stack_options(),
+            *VALGRIND_OPTIONS,
+            f"--stream-folder={session}",
+        ]
+        return command, {"VALGRIND_LIB": str(link)}
+
+
+def _stack_options() -> list[str]:
+    limit = resource.getrlimit(resource.RLIMIT_STACK)[0]
+    size = MAX_STACK_BYTES if limit == resource.RLIM_INFINITY else min(limit, MAX_STACK_BYTES)
+    return [f"--main-stacksize={size}"] if size > DEFAULT_STACK_BYTES else []
+
+
+def _is_slow_at_fma(version: str) -> bool:
+    numbers = tuple(map(int, re.findall(r"\d+", version)))
+    return platform.machine() == "x86_64" and numbers < FAST_FMA_VERSION
+
+
+def _best_first() -> list[str]:
+    if installed := shutil.which("valgrind"):
+        prefix = Path(installed).resolve().parents[1]
+        with suppress(Fault):
+            is_slow = _is_slow_at_fma(find_installation(prefix).version)
+            return [FROM_ENVIRONMENT, str(prefix)] if is_slow else [str(prefix), FROM_ENVIRONMENT]
+    return [FROM_ENVIRONMENT]
+
+
+def ensure_valgrind() -> ValgrindTracer:
+    """The tracer, built now if the cache lacks it: on the machine's Valgrind, or on that of `envs/`."""
+    if platform.system() != "Linux" or platform.machine() not in PLATFORMS:
+        raise Fault(
+            "tracing needs Linux on x86-64 or AArch64. `perfatlas reuse` reads traces made elsewhere."
+        )
+    chosen = os.environ.get(CHOICE_VARIABLE, "")
+    name = f"valgrind-{platform.machine()}-{digest(code_digest(*TOOL_SOURCES), chosen)}"
+    tracer = ValgrindTracer(cached_build(name, lambda to: _build([chosen] if chosen else _best_first(), to)))
+    if not chosen and _is_slow_at_fma(tracer.description):
+        warnings.warn(
+            f"no newer Valgrind could be downloaded, and {tracer.description} runs fused multiply-adds, as "
+            f"in BLAS, some 40 times slower. With a network, set {CHOICE_VARIABLE}={FROM_ENVIRONMENT}.",
+            stacklevel=1,
+        )
+    return tracer

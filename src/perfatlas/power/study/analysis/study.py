@@ -1,0 +1,163 @@
+"""Fits and validates every model on one source."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfatlas.power.data.samples import Samples
+from perfatlas.power.data.source import RUN_COLUMNS, Source
+from perfatlas.power.models.fitting.catalogue import method
+from perfatlas.power.models.names import NEEDED_INPUT, STORABLE
+from perfatlas.power.models.predict import predict_table
+from perfatlas.power.models.published import PUBLISHED
+from perfatlas.power.models.store import to_document
+from perfatlas.power.models.terms import LinearModel
+from perfatlas.power.onboard.model import PowerModel
+from perfatlas.power.study.analysis import counters
+from perfatlas.power.study.analysis.diagnostics import collinearity, correlations
+from perfatlas.power.study.analysis.transfer import COLUMNS as TRANSFER_COLUMNS
+from perfatlas.power.study.analysis.transfer import transfer_errors
+from perfatlas.power.study.analysis.validation import (
+    MIN_INTERVAL_WORKLOADS,
+    SCHEMES,
+    HeldOut,
+    half_width,
+    hold_out,
+    likely_miss,
+    percent_errors,
+    relative_misses,
+)
+
+# The models whose prediction for every run is kept.
+DETAILED = ("no_counters", "paper", "physical", "recommended")
+WORST_CASES = 5
+
+Progress = Callable[[Sequence[str]], Iterable[str]]
+
+
+@dataclass(frozen=True)
+class Results:
+    errors: pd.DataFrame
+    """A row for each model and each scheme that the table allows."""
+    predictions: pd.DataFrame
+    """A row for each run and each model in `DETAILED` or baseline, under `scheme`."""
+    correlations: pd.DataFrame
+    collinearity: pd.DataFrame
+    transfer: pd.DataFrame
+    event_choice: pd.DataFrame
+    """Empty unless the number of events is limited."""
+
+
+def strictest_scheme(errors: pd.DataFrame) -> str:
+    """The scheme that the headline figures use: whole workloads held out, if there are several."""
+    return "leave_workload_out" if (errors["scheme"] == "leave_workload_out").any() else "leave_one_out"
+
+
+def worst_cases(predictions: pd.DataFrame, count: int = WORST_CASES) -> pd.DataFrame:
+    ours = predictions[predictions["model"] == "recommended"]
+    return ours.sort_values("error_percent", ascending=False, kind="stable").head(count)
+
+
+def _summary(held: HeldOut, samples: Samples) -> dict[str, Any]:
+    errors = percent_errors(held.predicted, samples.watts)
+    coverage = width = np.nan
+    if held.half_width is not None:
+        coverage = 100 * np.mean(relative_misses(held.predicted, samples.watts) <= held.half_width)
+        width = 100 * np.mean(held.half_width)
+    return {
+        "method": held.method,
+        "error_percent": errors.mean(),
+        "deviation_percent": errors.std(),
+        "worst_percent": errors.max(),
+        "coverage_percent": coverage,
+        "half_width_percent": width,
+    }
+
+
+def _predictions(source: Source, name: str, scheme: str, held: HeldOut) -> pd.DataFrame:
+    reach = np.nan if held.half_width is None else held.half_width * np.abs(held.predicted)
+    return source.runs.reindex(columns=RUN_COLUMNS).assign(
+        model=name,
+        scheme=scheme,
+        predicted_watts=held.predicted,
+        low_watts=np.maximum(held.predicted - reach, 0),
+        high_watts=held.predicted + reach,
+        error_percent=percent_errors(held.predicted, source.runs["watts"].to_numpy()),
+    )
+
+
+def fitted_models(samples: Samples) -> list[str]:
+    """The storable models, less the baselines whose input the table lacks."""
+    return [name for name in STORABLE if name not in NEEDED_INPUT or NEEDED_INPUT[name] in samples.inputs]
+
+
+def validate(
+    source: Source,
+    regressors: Sequence[str],
+    level: float,
+    seed: int,
+    progress: Progress = iter,
+    max_events: int | None = None,
+) -> Results:
+    """Validate the storable models and `regressors`. The source must have `MIN_ROWS` runs."""
+    samples = Samples.of(source.runs)
+    errors, predictions = [], {}
+    for name in progress([*fitted_models(samples), *regressors]):
+        for scheme in SCHEMES:
+            with_intervals = name in (*DETAILED, *NEEDED_INPUT) and scheme != "leave_one_out"
+            if held := hold_out(name, samples, scheme, seed, level if with_intervals else None, max_events):
+                errors.append({"model": name, "scheme": scheme, **_summary(held, samples)})
+                if name in (*DETAILED, *NEEDED_INPUT) and scheme != "leave_board_out":
+                    predictions[name] = _predictions(source, name, scheme, held)
+    ours = predictions["recommended"]
+    transfer = pd.DataFrame(columns=TRANSFER_COLUMNS)
+    scheme, choice = ours["scheme"].iloc[0], pd.DataFrame(columns=counters.COLUMNS)
+    if scheme == "leave_workload_out":
+        transfer = transfer_errors(samples, ours["error_percent"].to_numpy(), seed, max_events)
+    if max_events is not None:
+        choice = counters.event_choice(source, max_events, scheme, seed)
+    for name, document in (
+        PUBLISHED.items() if not source.missing_events and "frequency_ghz" in samples.inputs else ()
+    ):
+        printed = HeldOut(predict_table(PowerModel(document), source.runs), "not fitted")
+        errors.append({"model": name, "scheme": "as_printed", **_summary(printed, samples)})
+    return Results(
+        pd.DataFrame(errors),
+        pd.concat(predictions.values(), ignore_index=True),
+        correlations(samples),
+        collinearity(samples),
+        transfer,
+        choice,
+    )
+
+
+def error_summary(errors: pd.DataFrame) -> dict[str, dict[str, float | None]]:
+    """Each fitted model's mean absolute percentage error under each scheme; None if it wasn't computed."""
+    fitted = errors[errors["scheme"].isin(SCHEMES)]
+    return {
+        model: dict.fromkeys(SCHEMES) | dict(zip(rows["scheme"], rows["error_percent"], strict=True))
+        for model, rows in fitted.groupby("model", sort=False)
+    }
+
+
+def train(
+    source: Source, name: str, level: float, seed: int, results: Results, max_events: int | None = None
+) -> dict[str, Any]:
+    """The stored form of the model `name`, fitted to all of the source's runs.
+
+    Its interval is the one whose coverage `results` measures, widened if the held-out errors there need it.
+    """
+    samples, fitter = Samples.of(source.runs), method(name, max_events)
+    model, reach = fitter.fit(samples, seed), None
+    assert isinstance(model, LinearModel)
+    if (workloads := source.runs["workload"].nunique()) >= MIN_INTERVAL_WORKLOADS:
+        reach = half_width(fitter, model, samples, level, seed)
+        if len(held := results.predictions.loc[results.predictions["model"] == name, "predicted_watts"]):
+            reach = max(reach, likely_miss(relative_misses(held.to_numpy(), samples.watts), workloads, level))
+    rows = results.errors.loc[
+        results.errors["model"] == name, ["scheme", "method", "error_percent", "worst_percent"]
+    ]
+    return to_document(name, model, source, level, reach) | {"validation": rows.to_dict("records")}

@@ -1,0 +1,173 @@
+"""The power study's part of the report."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from perfatlas.core.files import slug
+from perfatlas.core.reporting.findings import Section
+from perfatlas.power.study.analysis import RESULT_TABLES, model_file, read_table, summary
+from perfatlas.power.study.analysis.advice import NO_ADVICE, energy_verdict
+from perfatlas.power.study.analysis.energy import EnergyTables
+from perfatlas.power.study.analysis.study import DETAILED, Results
+from perfatlas.power.study.analysis.validation import MIN_ROWS
+from perfatlas.power.study.config import PowerConfig
+from perfatlas.power.study.section import plots
+from perfatlas.power.study.section.energy import describe_energy, relative_costs
+from perfatlas.power.study.section.public import describe_public
+
+FORM_TITLES = {"ratios": "The paper's", "rates": "Rates"}
+
+
+def describe(config: PowerConfig, tables: Path, section: Section) -> None:
+    sources, flagged = read_table(tables, "sources"), read_table(tables, "flagged")
+    everything = {name: read_table(tables, name) for name in (*RESULT_TABLES, *EnergyTables._fields)}
+    if not config.has_data:
+        describe_public(section)
+    if sources.empty:
+        section.answer("There is no power model, because no data set could be fetched.")
+    for source in sources.itertuples(index=False):
+        section.synthetic = bool(source.synthetic)
+        suffix = f"-{slug(source.source)}" if len(sources) > 1 else ""
+        if suffix:
+            section.heading(source.source)
+        section.text(
+            f"Data: {source.about}. Runs: {source.runs:,}; {source.held_out}: {source.workloads:,}; "
+            f"boards: {source.boards}; events: {source.events or 'none'}."
+        )
+        if source.synthetic:
+            section.note(
+                "The data is synthetic, so these figures only show that the method runs. For real ones, set "
+                "power.tables, power.datasets or power.boards."
+            )
+        for note in source.notes.splitlines():
+            section.note(note)
+        own = {name: _of(frame, source.source) for name, frame in everything.items()}
+        if source.runs < MIN_ROWS:
+            shortage = f"{source.source}: too few usable runs ({source.runs}). A model needs {MIN_ROWS}."
+            section.answer(shortage)
+            section.note(shortage)
+        else:
+            results = Results(**{name: own[name] for name in RESULT_TABLES})
+            _describe_errors(config, source, results, section, suffix)
+            _describe_choice(results, section, suffix)
+            _describe_transfer(results, section, suffix)
+            _describe_predictors(results, section, suffix)
+            stored = tables / model_file(source.source, "recommended")
+            section.text(f"The model for perfatlas power estimate is {stored}.")
+        if len(own["advice"]):
+            verdict = energy_verdict(own["advice"], own["picks"])
+            (section.answer if config.has_data else section.text)(
+                f"On {source.source}: {verdict}" if suffix else verdict
+            )
+            describe_energy(relative_costs(own["energy"]), own["advice"], own["picks"], section, suffix)
+        else:
+            section.text(NO_ADVICE)
+        _describe_flags(_of(flagged, source.source), section, suffix)
+
+
+def _of(frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    return frame[frame["source"] == source].drop(columns=["source", "synthetic"])
+
+
+def _describe_errors(
+    config: PowerConfig, source: Any, results: Results, section: Section, suffix: str
+) -> None:
+    opening = (
+        "On synthetic data, which says nothing of real boards,"
+        if source.synthetic
+        else f"On {source.source},"
+    )
+    section.answer(f"{opening} {summary.verdict(results.errors, source.held_out, config.interval_level)}")
+    rows, where = summary.headline(results.errors), f", {source.source}" if suffix else ""
+    fitted_by = "paper" if config.regressor == "linear" else config.regressor
+    for method, model in (("baseline", "no_counters"), ("paper", fitted_by), ("recommended", "recommended")):
+        section.metric(f"Held-out power error{where} (%)", method, rows.loc[model, "error_percent"])
+    if "cycles" in rows.index:
+        section.metric(
+            f"Held-out power error{where} (%)", "cycles alone", rows.loc["cycles", "error_percent"]
+        )
+    if pd.notna(coverage := rows.loc["recommended", "coverage_percent"]):
+        section.metric(f"Interval coverage{where} (%)", "recommended", coverage)
+    for caution in summary.cautions(results, config.interval_level):
+        section.note(caution)
+
+    section.table(
+        f"errors{suffix}",
+        summary.error_table(results.errors),
+        "Mean absolute percentage error on held-out runs. Holding out one run flatters a model, since its "
+        f"workload's other runs stay in. The last columns, like the figures below, hold out whole "
+        f"{source.held_out} if there are several; coverage is the share of those runs inside their "
+        f"{100 * config.interval_level:g}% interval.",
+    )
+    predictions = results.predictions
+    figure, hover = plots.predicted_against_measured(predictions)
+    caption = "Held-out predictions against the meter, with each model's mean error."
+    section.figure(f"predictions{suffix}", figure, predictions, caption, hover)
+    by_workload = predictions.pivot_table("error_percent", "workload", "model")[list(DETAILED)]
+    order = by_workload.sort_values("recommended", ascending=False).index
+    figure = plots.errors_by_workload(by_workload, order, source.held_out)
+    caption = f"Held-out error of the {source.held_out}, starting with the recommended model's worst."
+    section.figure(f"workload-errors{suffix}", figure, by_workload.reset_index(), caption)
+    section.table(
+        f"worst-runs{suffix}", summary.worst_table(predictions), "The recommended model's worst runs."
+    )
+
+
+def _describe_choice(results: Results, section: Section, suffix: str) -> None:
+    if len(choice := results.event_choice):
+        caption = (
+            "The recommended model's held-out error by the number of events, which each fold chooses afresh."
+        )
+        section.figure(f"event-choice{suffix}", plots.error_by_events(choice), choice, caption)
+        section.text(summary.chosen_events(choice))
+
+
+def _describe_transfer(results: Results, section: Section, suffix: str) -> None:
+    if results.transfer.empty:
+        section.text(
+            "Carrying a model elsewhere can be tested with several workloads on two boards or frequencies."
+        )
+        return
+    section.figure(
+        f"calibration{suffix}",
+        plots.transfer_curves(results.transfer),
+        results.transfer,
+        "The recommended model, trained without a board or frequency and carried there by perfatlas power "
+        "calibrate, on workloads that neither step has seen. Dotted: a model that has trained there too.",
+    )
+    section.table(
+        f"calibration-runs{suffix}", summary.transfer_table(results.transfer), "The same, in numbers."
+    )
+
+
+def _describe_predictors(results: Results, section: Section, suffix: str) -> None:
+    if results.collinearity.empty:
+        return
+    pairs = results.correlations
+    with_power = pairs[pairs["second"] == "watts"].rename(columns={"first": "predictor"})
+    joined = results.collinearity.merge(with_power, on=["form", "predictor"])
+    table = pd.DataFrame(
+        {
+            "Form": joined["form"].map(FORM_TITLES),
+            "Predictor": joined["predictor"],
+            "Correlation with power": joined["correlation"].round(2),
+            "Variance inflation": joined["variance_inflation"].round(1),
+        }
+    )
+    caption = (
+        "How each predictor goes with the power. Variance inflation is empty where the others determine it."
+    )
+    section.table(f"predictors{suffix}", table, caption)
+    ratios = pairs[pairs["form"] == "ratios"]
+    if ratios["first"].nunique() > 1:
+        caption = "Correlations among the paper's predictors and the power."
+        section.figure(f"correlations{suffix}", plots.correlation_map(ratios), pairs, caption)
+
+
+def _describe_flags(flagged: pd.DataFrame, section: Section, suffix: str) -> None:
+    if len(flagged):
+        table = flagged.assign(fitted=flagged["fitted"].map({True: "yes", False: "no"}))
+        table = table.rename(columns=str.capitalize).rename(columns={"Frequency_ghz": "GHz"})
+        section.table(f"flagged-runs{suffix}", table, "Runs that were flagged, or left out of the fit.")

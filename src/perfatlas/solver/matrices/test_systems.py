@@ -1,0 +1,92 @@
+"""What a timing solves: a matrix with a right-hand side, and the solution to check answers against."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from perfatlas.core.errors import InputError
+from perfatlas.solver.krylov.operands import checked_matrix, checked_vector
+from perfatlas.solver.matrices import problems
+from perfatlas.solver.matrices.formats import read_rhs
+from perfatlas.solver.matrices.sources import MatrixSource, unchanged
+from perfatlas.solver.study.config import RightHandSide
+
+Vector = NDArray[np.float64]
+
+REFERENCE_RTOL = 1e-12
+REFERENCE_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class TestSystem:
+    A: csr_array
+    b: Vector
+    x: Vector | None
+    """None where b was given, and no solution could be shown to be accurate."""
+
+    @property
+    def size(self) -> dict[str, int]:
+        return {"rows": self.A.shape[0], "nonzeros": self.A.count_nonzero()}
+
+    def error_of(self, x: Vector) -> float:
+        """‖x − x*‖ / ‖x*‖, or NaN if the solution is not known."""
+        if self.x is None:
+            return math.nan
+        with np.errstate(all="ignore"):
+            scale = np.abs(self.x).max()
+            return float(np.linalg.norm((x - self.x) / scale) / np.linalg.norm(self.x / scale))
+
+
+def with_solution(matrix: csr_array, kind: RightHandSide = "ones", seed: int = 0) -> TestSystem:
+    """The test system whose solution is all ones, or else drawn from the standard normal distribution."""
+    A = checked_matrix(matrix)
+    x = np.ones(A.shape[0]) if kind == "ones" else np.random.default_rng(seed).normal(size=A.shape[0])
+    b = checked_vector(A @ x, len(x))
+    if not b.any():
+        cause = "every row sums to zero, so b = A·1" if kind == "ones" else "the matrix is zero, so b"
+        raise InputError(f"{cause} is zero and there is nothing to solve.")
+    return TestSystem(A, b, x)
+
+
+def _first(right_hand_sides: Vector) -> Vector:
+    return right_hand_sides if right_hand_sides.ndim == 1 else right_hand_sides[:, 0].copy()
+
+
+def _given(source: MatrixSource) -> tuple[csr_array, Vector]:
+    if source.origin == "problem":
+        return problems.build(**source.details)
+    if source.origin == "generated":
+        raise InputError("the small generated matrices have no right-hand side. Use solver.problems.")
+    matrix = source.load()
+    if beside := source.details.get("right_hand_side"):
+        return matrix, _first(read_rhs(unchanged(beside), matrix.shape[0]))
+    holder = source.entry().archive if source.origin == "collection" else Path(source.details["path"])
+    try:
+        right_hand_sides = read_rhs(holder, matrix.shape[0])
+        if right_hand_sides.shape == matrix.shape:
+            raise InputError("it holds only the matrix")
+        return matrix, _first(right_hand_sides)
+    except InputError as error:
+        raise InputError(
+            f"no right-hand side lies beside the matrix as NAME_b or NAME.rhs, nor in its own file ({error})"
+        ) from None
+
+
+def load_test_system(source: MatrixSource, kind: RightHandSide, seed: int) -> TestSystem:
+    """A matrix that cannot be timed with this kind of right-hand side raises `InputError`."""
+    if kind != "file":
+        return with_solution(source.load(), kind, seed)
+    from perfatlas.solver import solve
+
+    matrix, load = _given(source)
+    A = checked_matrix(matrix)
+    if not (b := checked_vector(load, A.shape[0])).any():
+        raise InputError("its right-hand side is zero, so there is nothing to solve.")
+    with warnings.catch_warnings(action="ignore"):
+        reference = solve(A, b, rtol=REFERENCE_RTOL, time_limit=REFERENCE_SECONDS)
+    return TestSystem(A, b, reference.x if reference.accurate else None)

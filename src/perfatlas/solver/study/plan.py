@@ -1,0 +1,229 @@
+"""The solver study's jobs: for each matrix a download, timings, and what selectors may know of it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from perfatlas.core.caching.digests import checksum, digest
+from perfatlas.core.caching.plans import Job, Plan
+from perfatlas.core.caching.versions import versioned
+from perfatlas.core.errors import InputError
+from perfatlas.core.files import slug
+from perfatlas.solver import plugins
+from perfatlas.solver.matrices.sources import MatrixSource, list_sources
+from perfatlas.solver.solving.candidates import CANDIDATES, PAPER
+from perfatlas.solver.study.config import SolverConfig, is_cpu_model
+from perfatlas.solver.timing import imported
+from perfatlas.solver.timing.candidates.chosen import Chosen, chosen_candidates, is_petsc
+from perfatlas.solver.timing.foreign import lighthouse
+from perfatlas.solver.timing.imported import OUR_FEATURES, Stored, metadata_of
+from perfatlas.solver.timing.protocol import Protocol
+from perfatlas.solver.versions import CANDIDATE_TIMING, DESCRIBING, FEATURING, TIMING
+
+MEASUREMENTS = "results/solver/measurements"
+JOBS = "perfatlas.solver.study.jobs"
+
+BASE_MB = 600
+BYTES_PER_ENTRY = 150  # the file's text and its parsed table, at the peak of reading
+SPARE_VECTORS = 40  # beside the Krylov basis: work vectors, and ILUT's factors
+FACTOR_BYTES_PER_ENTRY = 1000  # a direct solver's, which may need far more; a job's memory grows on retry
+BASE_SECONDS = 10
+ENTRIES_READ_PER_SECOND = 200_000
+ENTRIES_DOWNLOADED_PER_SECOND = 20_000
+
+
+PETSC = Job(
+    "install_petsc",
+    "PETSc",
+    f"{MEASUREMENTS}/environments/petsc.parquet",
+    f"{JOBS}:install_petsc",
+    prepares=True,
+    seconds=1800,
+)
+
+
+def _output(folder: str, source: MatrixSource, *deciding: object) -> str:
+    *group, name = source.name.rsplit("/", 1)
+    identity = digest(source.name, source.fingerprint, *deciding)
+    return "/".join([MEASUREMENTS, folder, *map(slug, group), f"{slug(name)}-{identity}.parquet"])
+
+
+def _mem_mb(source: MatrixSource, restart: int = 0) -> int:
+    vectors = 8 * source.rows * (restart + SPARE_VECTORS)
+    return BASE_MB + (BYTES_PER_ENTRY * source.entries + vectors) // 10**6
+
+
+def _reading_seconds(source: MatrixSource) -> float:
+    return BASE_SECONDS + source.entries / ENTRIES_READ_PER_SECOND
+
+
+def _download(source: MatrixSource) -> Job:
+    return Job(
+        "retrieve_matrix",
+        source.name,
+        _output("downloads", source),
+        f"{JOBS}:retrieve_matrix",
+        {"source": vars(source)},
+        prepares=True,
+        mem_mb=_mem_mb(source),
+        seconds=_reading_seconds(source) + source.entries / ENTRIES_DOWNLOADED_PER_SECOND,
+    )
+
+
+def _lighthouse(config: SolverConfig) -> Job:
+    output = f"{MEASUREMENTS}/datasets/lighthouse-{digest(lighthouse.SHA256)}.parquet"
+    arguments = {"server": config.server}
+    return Job("retrieve_timings", "Lighthouse", output, f"{JOBS}:retrieve_timings", arguments, prepares=True)
+
+
+def _timing_output(
+    source: MatrixSource, config: SolverConfig, codes: Mapping[str, str], entries: str, timing: str
+) -> str:
+    """The path of the paper's 24 or, given `codes`, of those candidates.
+
+    The tables of a matrix's sets of candidates share a folder, where each job finds what the others timed.
+    Pinning the CPU keeps what was timed on that model, and times the rest again beside it.
+    """
+    settings, pin = Protocol.of(config).settings, config.cpu_model
+    folder = "restart={restart}+rtol={rtol:g}+threads={threads}".format_map(settings)
+    folder += f"+right_hand_side={config.right_hand_side}" if "right_hand_side" in settings else ""
+    beside = [source.details["right_hand_side"]["sha256"]] if "right_hand_side" in source.details else []
+
+    def path(*more: str) -> str:
+        deciding = (entries, settings, timing, *beside, *more)
+        if not codes:
+            return _output(f"timings/{folder}", source, *deciding)
+        shared = _output(f"timings/candidates/{folder}", source, *deciding).removesuffix(".parquet")
+        return f"{shared}/{digest(codes)}.parquet"
+
+    if pin is None:
+        return path()
+    timed_on = metadata_of(Path(path())).get("cpu_model", "") if Path(path()).is_file() else ""
+    return path() if is_cpu_model(timed_on, pin) else path(pin.lower())
+
+
+def _timing(source: MatrixSource, config: SolverConfig, codes: Mapping[str, str]) -> Job:
+    repeating = min(config.repeat_seconds, config.repeats * config.time_limit)
+    output, earlier = versioned(
+        partial(_timing_output, source, config, codes), (source.method, CANDIDATE_TIMING if codes else TIMING)
+    )
+    return Job(
+        "time_matrix",
+        source.name,
+        output,
+        f"{JOBS}:time_matrix",
+        {"source": vars(source), "protocol": Protocol.of(config).settings, "cpu_model": config.cpu_model},
+        threads=config.threads,
+        mem_mb=_mem_mb(source, config.restart),
+        seconds=_reading_seconds(source) + len(codes or PAPER) * (config.time_limit + repeating),
+        alone=True,
+        earlier=earlier,
+    )
+
+
+def _candidate_timing(
+    source: MatrixSource, config: SolverConfig, codes: Mapping[str, str], partly: Stored | None
+) -> Job:
+    job, petsc = _timing(source, config, codes), PETSC.output if any(map(is_petsc, codes)) else None
+    foreign = sum(name not in CANDIDATES for name in codes)
+    return replace(
+        job,
+        function=f"{JOBS}:time_candidates",
+        arguments={**job.arguments, "codes": codes, "imported": partly and str(partly.path), "petsc": petsc},
+        needs=(petsc,) if petsc else (),
+        mem_mb=job.mem_mb + FACTOR_BYTES_PER_ENTRY * source.entries // 10**6,
+        seconds=job.seconds + foreign * (1 + config.repeats) * _reading_seconds(source),
+    )
+
+
+def _description(source: MatrixSource, image_size: int) -> Job:
+    output, earlier = versioned(
+        lambda *keys: _output(f"descriptions/image_size={image_size}", source, image_size, keys),
+        (source.method, DESCRIBING),
+    )
+    return Job(
+        "describe_matrix",
+        source.name,
+        output,
+        f"{JOBS}:describe_matrix",
+        {"source": vars(source), "image_size": image_size},
+        mem_mb=_mem_mb(source),
+        seconds=4 * _reading_seconds(source),
+        earlier=earlier,
+    )
+
+
+def _features(source: MatrixSource, image_size: int, feature_set: str) -> Job:
+    ours = feature_set == OUR_FEATURES
+    deciding = image_size if ours else checksum(plugins.file_of(feature_set, "features"))
+    output, earlier = versioned(
+        lambda *keys: _output(
+            f"descriptions/features={slug(feature_set)}", source, feature_set, deciding, keys
+        ),
+        (source.method, FEATURING) if ours else (source.method,),
+    )
+    job = _description(source, image_size)
+    arguments = {**job.arguments, "feature_set": feature_set}
+    return replace(
+        job, output=output, earlier=earlier, function=f"{JOBS}:measure_features", arguments=arguments
+    )
+
+
+def feature_sets(config: SolverConfig, chosen: Chosen) -> list[str]:
+    """The paper's 24 alone need none of ours, since their descriptions hold features."""
+    beyond_the_paper = chosen.others or config.timings or config.datasets
+    return [*([OUR_FEATURES] if beyond_the_paper else []), *dict.fromkeys(config.features)]
+
+
+def _measurements(
+    config: SolverConfig, sources: Sequence[MatrixSource]
+) -> Iterator[tuple[MatrixSource, Job]]:
+    """What `config` needs of each matrix, and has not had from elsewhere."""
+    chosen = chosen_candidates(config)
+    paper = imported.imported_timings(config, sources) if chosen.paper else {}
+    others = imported.imported_timings(config, sources, chosen.others)
+    if not (config.timings or config.datasets):
+        if not (chosen.paper or chosen.others):
+            raise InputError("solver.candidates is empty, and there are no solver.timings to study.")
+        if not (sources or paper or others):
+            none = (
+                "solver: no matrices. Set matrices, collection, problems or generated, or `enabled: false`."
+            )
+            raise InputError(imported.why_none_is_usable(config) if config.measurements else none)
+    described = imported.imported_descriptions(config, sources, paper)
+    featured = {
+        name: imported.imported_descriptions(config, sources, paper | others, name)
+        for name in feature_sets(config, chosen)
+    }
+    for source in sources:
+        if chosen.paper and source.name not in paper:
+            yield source, _timing(source, config, {})
+        # The analysis describes the small generated matrices itself, in less time than a job takes to start.
+        if chosen.paper and source.origin != "generated" and source.name not in described:
+            yield source, _description(source, config.image_size)
+        partly = others.get(source.name)
+        if partly.lacking(chosen.others) if partly else chosen.others:
+            yield source, _candidate_timing(source, config, chosen.others, partly)
+        for name, known in featured.items():
+            if source.name not in known:
+                yield source, _features(source, config.image_size, name)
+
+
+def plan(config: SolverConfig) -> Plan:
+    sources = list_sources(config)
+    imported.check_measurements(config)
+    jobs = {job.output: job for job in ([_lighthouse(config)] if config.datasets else [])}
+    for source, job in _measurements(config, sources):
+        downloads = [_download(source)] if source.origin == "collection" else []
+        jobs |= {each.output: each for each in (*downloads, *([PETSC] if job.needs else []))}
+        jobs[job.output] = replace(job, needs=(*job.needs, *(each.output for each in downloads)))
+    files = [source.details for source in sources if source.origin == "file"]
+    files += [details["right_hand_side"] for details in files if "right_hand_side" in details]
+    inputs = [*(Path(file["path"]) for file in files), *config.measurements, *config.timings]
+    inputs += [
+        *config.feature_tables,
+        *([plugins.file_of(config.estimator, "estimator")] if config.estimator else []),
+    ]
+    inputs += [config.collection.index] if config.collection and config.collection.index else []
+    return Plan(tuple(jobs.values()), tuple(inputs))

@@ -1,0 +1,187 @@
+"""The solver study's part of the report."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from perfatlas.core.reporting.findings import Section
+from perfatlas.solver.selection.judging.choosers import CHOOSERS
+from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES
+from perfatlas.solver.selection.judging.outcomes import join_outcomes
+from perfatlas.solver.selection.judging.scores import ALL, LONG, make_choices, score
+from perfatlas.solver.selection.model_files import SELECTOR_VARIABLE
+from perfatlas.solver.selection.network.protocol import MIN_MATRICES
+from perfatlas.solver.study.analysis import FORMATS, RANKER_FILE, SELECTOR_FILE
+from perfatlas.solver.study.analysis.corpus import CREDIT, shipped_corpus
+from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.section.choosing import (
+    MEASURE,
+    label_of,
+    show_profile,
+    show_scores,
+    what_choosing_saves,
+)
+from perfatlas.solver.study.section.exhibits import LABELS, protocol_column, selector_table
+from perfatlas.solver.study.section.fastest import (
+    SLOWDOWN,
+    candidate_table,
+    geometric_mean,
+    matrix_table,
+    show_winners,
+    what_to_use,
+)
+from perfatlas.solver.timing.candidates.schedule import CONVERGED, MAX_FORWARD_ERROR
+from perfatlas.solver.timing.protocol import STOPPED
+
+Tables = dict[str, pd.DataFrame]
+ORIGINS = {"real": False, "generated": True}
+RIGHT_HAND_SIDES = {"ones": "b = A·1", "random": "b = A·(a random vector)", "file": "each matrix's own b"}
+
+
+def _show_corpus(section: Section) -> None:
+    corpus = shipped_corpus()
+    outcomes = join_outcomes(corpus.timings, corpus.features)
+    choices = pd.concat([corpus.choices, make_choices(outcomes, (), folds=2, seed=0)])
+    scores, counts = score(choices, seed=0), corpus.timings.groupby("synthetic")["matrix"].nunique()
+    real = scores[scores["origin"] == "real"]
+    long = real.loc[real["size_class"] == LONG, "matrices"].max()
+    section.answer(
+        f"In shipped timings of {long} real matrices that take {LONG}, on which its rules were tuned, "
+        f"{what_choosing_saves(real, LONG)}"
+    )
+    section.heading("Shipped results: what it pays to choose")
+    section.text(
+        f"The config names no matrices, so these results come with perfatlas. The {len(outcomes.candidates)} "
+        f"methods of perfatlas solve were timed on {counts[False]} real matrices and {counts[True]} "
+        f"generated problems, on one core of an {corpus.timings['cpu_model'].iloc[0]}. {CREDIT}."
+    )
+    show_scores(section, real, "shipped-scores")
+    show_profile(section, choices[~choices["synthetic"]], real, "shipped-profile")
+    show_winners(section, outcomes[~outcomes.known["synthetic"].to_numpy()], "shipped-winners")
+    section.synthetic = True
+    show_scores(section, scores[scores["origin"] == "generated"], "shipped-generated-scores")
+    section.heading("A demonstration on synthetic matrices")
+    section.text(
+        "The rest was measured by this run. To study your own matrices, list them under solver.matrices."
+    )
+
+
+def _show_origin(section: Section, tables: Tables, origin: str, leads: bool) -> None:
+    """The real matrices, or the generated ones. Only those that lead give the answers."""
+    section.synthetic = ORIGINS[origin]
+    timings, choices = (
+        tables[name][tables[name]["synthetic"] == ORIGINS[origin]] for name in ("candidates", "choices")
+    )
+    outcomes, timed = join_outcomes(timings, tables["features"]), timings["matrix"].nunique()
+    say, prefix = (section.answer, "") if leads else (section.text, f"{origin}-")
+    noun = "synthetic matrices" if ORIGINS[origin] else "matrices"
+    section.heading("What is fastest" if leads else f"What is fastest on the {noun}")
+    if not outcomes:
+        say(
+            f"No candidate solves any of the {timed} {noun} accurately. Try perfatlas solve, or "
+            "`candidates: [ours]`."
+        )
+        return
+    say(what_to_use(outcomes, timed, noun))
+    section.table(
+        f"{prefix}candidates", candidate_table(outcomes), f"Counts of matrices. Slowdown is {SLOWDOWN}."
+    )
+    show_winners(section, outcomes, f"{prefix}winners")
+    scores = tables["scores"][tables["scores"]["origin"] == origin]
+    section.heading("Choosing without timing" if leads else f"Choosing for the {noun}")
+    if saving := what_choosing_saves(scores):
+        say(f"On synthetic data: {saving}" if section.synthetic and not leads else saving)
+    else:
+        section.note(
+            f"Too little data to judge a selector: that takes features of {MIN_FAMILIES} solvable families."
+        )
+    show_scores(section, scores, f"{prefix}scores")
+    show_profile(section, choices, scores, f"{prefix}profile")
+
+
+def _show_matrices(section: Section, tables: Tables, config: SolverConfig, cpu_model: str) -> None:
+    timings = tables["candidates"]
+    converged, timed = timings[timings["status"] == CONVERGED], timings["matrix"].nunique()
+    section.heading("Each matrix")
+    made = (
+        f" Ours were timed on {cpu_model}, with {RIGHT_HAND_SIDES[config.right_hand_side]}."
+        if cpu_model
+        else ""
+    )
+    section.table("matrices", matrix_table(timings), f"The fastest accurate candidate for each matrix.{made}")
+    if inexact := converged["matrix"].nunique() - timings.loc[timings["accurate"], "matrix"].nunique():
+        section.note(
+            f"On {inexact} of {timed} matrices a candidate meets the tolerance, yet no x is known to be "
+            f"within {MAX_FORWARD_ERROR:.0%} of the true one. These are ill-conditioned or singular, and "
+            "are left out above."
+        )
+    if cpu_model and config.stopping == "early" and (timings["status"] == STOPPED).any():
+        section.text(
+            "Runs that could not win were stopped early. Set solver.stopping to screened to let them finish."
+        )
+    section.metric("solvable matrices (%)", "oracle", 100 * converged["matrix"].nunique() / timed)
+    if len(converged):
+        best = geometric_mean(converged.groupby("matrix")["seconds"].min())
+        section.metric("best time, geometric mean (ms)", "oracle", 1000 * best)
+    for row in tables["scores"].to_dict("records"):
+        if row["chooser"] in CHOOSERS and row["origin"] == row["size_class"] == ALL:
+            section.metric("slowdown with own cost (×)", label_of(row["chooser"]), row[MEASURE])
+
+
+def _show_the_24(section: Section, summary: pd.DataFrame, protocol: pd.DataFrame) -> None:
+    section.heading("The paper's 24, judged by the residual as in the paper")
+    if len(summary):
+        section.table(
+            "selectors",
+            selector_table(summary),
+            f"{summary['matrices'].iloc[0]} matrices on which one of the 24 converges, with families held "
+            "out. A near-tie counts as right. Slowdown is against the fastest of the 24.",
+        )
+    for row in summary.to_dict("records"):
+        section.metric("slowdown on held-out families (×)", LABELS[row["selector"]], row["slowdown"])
+        section.metric("picks that do not converge (%)", LABELS[row["selector"]], 100 * row["not_converging"])
+    if protocol.empty:
+        section.note(
+            f"Too little data for the paper's 4:1 split: that takes {MIN_MATRICES} solvable matrices."
+        )
+        return
+    columns = {f"image {row['image']:.0f}": protocol_column(row) for _, row in protocol.iterrows()}
+    section.table(
+        "protocol",
+        pd.DataFrame(columns).reset_index(),
+        "The paper's Tables 1 and 2 on these matrices. Its split is random, so near-identical matrices "
+        "fall on both sides, and it keeps the training step that tests best. Both flatter the CNN.",
+    )
+
+
+def describe(config: SolverConfig, tables: Path, section: Section) -> None:
+    stored = {name: table.read(tables / f"{name}.parquet") for name, table in FORMATS.items()}
+    frames, about = {name: frame for name, (frame, _) in stored.items()}, stored["candidates"][1]
+    if not config.has_own_data():
+        _show_corpus(section)
+    synthetic = frames["candidates"].groupby("matrix")["synthetic"].first()
+    section.synthetic = mostly_synthetic = bool(synthetic.mean() > 0.5)
+    for note in about["notes"]:
+        section.note(note)
+    if synthetic.empty:
+        section.answer("No matrix could be timed; the list of failures says why.")
+        return
+    for place, origin in enumerate(name for name, flag in ORIGINS.items() if flag in set(synthetic)):
+        _show_origin(section, frames, origin, leads=not place)
+    section.synthetic = mostly_synthetic
+    if synthetic.nunique() > 1:
+        section.note(
+            f"What follows rests on all {len(synthetic)} matrices, of which {synthetic.sum()} are synthetic."
+        )
+    _show_matrices(section, frames, config, about["cpu_model"])
+    for file, what in (
+        (RANKER_FILE, "A ranker of solve's methods"),
+        (SELECTOR_FILE, "A selector among the 24"),
+    ):
+        if (tables / file).exists():
+            section.text(
+                f"{what}, trained on all these timings, is in {tables / file}. To use it in place of the "
+                f"shipped one, give it to advise or solve as --selector, or set {SELECTOR_VARIABLE}."
+            )
+    if len(frames["implementations"]):
+        _show_the_24(section, frames["selectors"], frames["protocol"])

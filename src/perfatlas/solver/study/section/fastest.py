@@ -1,0 +1,124 @@
+"""Which candidate is fastest, and which one to use throughout."""
+
+import numpy as np
+import pandas as pd
+
+from perfatlas.core.reporting.figures import COLOURS, MARKERS, HoverPoints, label, new_figure
+from perfatlas.core.reporting.findings import Section
+from perfatlas.solver.selection.judging.outcomes import INACCURATE, Outcomes
+from perfatlas.solver.selection.ranker import MAX_SLOWDOWN
+from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, NOT_APPLICABLE, NOT_TIMED
+from perfatlas.solver.timing.protocol import STOPPED
+
+ALWAYS = "slowdown if always used (×)"
+SLOWDOWN = (
+    "time over that of the fastest accurate candidate, as a geometric mean; "
+    f"a run that fails, is stopped or is not accurate counts {MAX_SLOWDOWN:g}×"
+)
+COUNTS = {
+    "accurate": CONVERGED,
+    "not accurate": INACCURATE,
+    "stopped": STOPPED,
+    "failed": FAILED,
+    "does not apply": NOT_APPLICABLE,
+    "not timed": NOT_TIMED,
+}
+# What people use who have not chosen, the first that was timed.
+DEFAULTS = {
+    "lu": "SciPy's default (lu)",
+    **dict.fromkeys(
+        ("gmres+ilu0", "gmres+ilu0/rows", "gmres+ilu(0)"), "PETSc's default method (GMRES with ILU(0))"
+    ),
+}
+
+
+def geometric_mean(values: pd.Series) -> float:
+    return float(np.exp(np.log(values).mean()))
+
+
+def winners_of(outcomes: Outcomes) -> pd.Series:
+    return outcomes.slowdown.idxmin(axis=1)
+
+
+def candidate_table(outcomes: Outcomes) -> pd.DataFrame:
+    """A row for each candidate: the best first, and those that were not timed on every matrix last."""
+    table = pd.DataFrame({ALWAYS: outcomes.slowdown.apply(geometric_mean).round(2)})
+    table["fastest"] = winners_of(outcomes).value_counts().reindex(table.index, fill_value=0)
+    for heading, status in COUNTS.items():
+        if (counts := (outcomes.status == status).sum()).any() or status == CONVERGED:
+            table[heading] = counts
+    order = np.lexsort((table[ALWAYS], (outcomes.status == NOT_TIMED).mean() > 0.1))
+    return table.iloc[order].rename_axis("candidate").reset_index()
+
+
+def _saving(outcomes: Outcomes, best: str) -> str:
+    """Against a default, on the matrices on which both were timed. A stopped run counts the time it had."""
+    default = next((name for name in DEFAULTS if name in outcomes.candidates), None)
+    if default is None or default.partition("/")[0] == best.partition("/")[0]:
+        return ""
+    both = outcomes.status[[best, default]].isin([CONVERGED, STOPPED]).all(axis=1) & (
+        outcomes.status[best] == CONVERGED
+    )
+    if not both.any():
+        return ""
+    ratio = geometric_mean((outcomes.seconds[default] / outcomes.seconds[best])[both])
+    bound = "at least " if (outcomes.status[default][both] == STOPPED).any() else ""
+    lost = int((~outcomes.status[default].isin([CONVERGED, STOPPED, NOT_TIMED])).sum())
+    failing = f", and gives no accurate answer on {lost}" if lost else ""
+    return f" {DEFAULTS[default]} takes {bound}{ratio:.1f}× as long where both run{failing}."
+
+
+def what_to_use(outcomes: Outcomes, timed: int, noun: str) -> str:
+    best = candidate_table(outcomes).iloc[0]
+    name, solved = best["candidate"], len(outcomes)
+    if timed == 1:
+        matrix, seconds = next(outcomes.best_seconds.items())
+        return f"Use {name} for {matrix}: it takes {seconds:.2g} s.{_saving(outcomes, name)}"
+    return (
+        f"Some candidate solves {solved} of {timed} {noun} accurately. The best single one is {name}: it "
+        f"solves {best['accurate']}, is the fastest on {best['fastest']}, and takes {best[ALWAYS]:.1f}× the "
+        f"fastest time (geometric mean, a failure counting {MAX_SLOWDOWN:g}×).{_saving(outcomes, name)}"
+    )
+
+
+def matrix_table(timings: pd.DataFrame) -> pd.DataFrame:
+    """The fastest accurate candidate of each matrix or, without one, the fastest that converges."""
+    sizes = timings.groupby("matrix")[["synthetic", "rows", "nonzeros"]].first()
+    converged = timings[(timings["status"] == CONVERGED) & (timings["repeats"] > 0)]
+    ordered = converged.sort_values(["accurate", "seconds"], ascending=[False, True], kind="stable")
+    best = ordered.drop_duplicates("matrix").set_index("matrix").reindex(sizes.index)
+    table = {
+        "rows": sizes["rows"].astype("Int64"),
+        "non-zeros": sizes["nonzeros"].astype("Int64"),
+        "use": best["candidate"].mask(best["accurate"].eq(False), best["candidate"] + " (not accurate)"),
+        "time (ms)": (1000 * best["seconds"]).round(3),
+        "iterations": best["iterations"].astype("Int64"),
+        "forward error": best["forward_error"],
+    }
+    frame = pd.DataFrame(table, index=sizes.index).fillna({"use": "none converges"}).dropna(axis=1, how="all")
+    return (frame.join(sizes["synthetic"]) if sizes["synthetic"].nunique() > 1 else frame).reset_index()
+
+
+def show_winners(section: Section, outcomes: Outcomes, name: str) -> None:
+    winners = outcomes.known[["nonzeros"]].assign(
+        seconds=outcomes.best_seconds, candidate=winners_of(outcomes)
+    )
+    if (winners := winners.dropna().reset_index()).empty:
+        return
+    methods = winners["candidate"].str.replace(r"^(gmres\+\w+)/\w+$", r"\1", regex=True)
+    named = list(methods.value_counts().index[: len(COLOURS) - 1])
+    figure, axes = new_figure()
+    groups = [*((each, methods == each) for each in named), ("others", ~methods.isin(named))]
+    for (method, won), colour, marker in zip(groups, COLOURS, MARKERS, strict=False):
+        if won.any():
+            points = winners["nonzeros"][won], winners["seconds"][won]
+            axes.scatter(*points, 22, colour, marker=marker, label=label(method), linewidths=0)
+    axes.set(xscale="log", yscale="log", xlabel="non-zeros", ylabel="fastest time to solution (s)")
+    figure.legend(loc="outside right upper")
+    section.figure(
+        name,
+        figure,
+        winners,
+        "Each matrix, marked by the method that solves it fastest, set-up included.",
+        [HoverPoints(axes, winners["nonzeros"], winners["seconds"], winners["matrix"].tolist())],
+    )

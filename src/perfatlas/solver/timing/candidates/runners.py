@@ -1,0 +1,146 @@
+"""One timed run of a candidate. Whatever it claims, its answer is checked here.
+
+The methods of `solve` look after their own limits and crashes. Others run in a process of their own, which
+sets an alarm clock on itself, so that it ends even in C code and even if this process is killed.
+"""
+
+import inspect
+import math
+import os
+import pickle
+import signal
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.fetching.environments import ensure_environment
+from perfatlas.solver import plugins, solve
+from perfatlas.solver.krylov.checks import proven_residual
+from perfatlas.solver.matrices.test_systems import TestSystem, with_solution
+from perfatlas.solver.solving.candidates import CANDIDATES
+from perfatlas.solver.timing.candidates.chosen import is_petsc
+from perfatlas.solver.timing.candidates.petsc_program import GRACE_SECONDS, warm_time
+from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, Measured
+from perfatlas.solver.timing.protocol import STOPPED, Protocol
+
+PETSC_PROGRAM = Path(__file__).with_name("petsc_program.py")
+# Most solvers stop on an estimate of the residual, which rounding moves a little from the true one.
+RESIDUAL_SLACK = 2
+WARM_UP = with_solution(
+    sparse.csr_array(sparse.diags_array([-1.0, 4, -1], offsets=[-1, 0, 1], shape=(50, 50)))
+)
+
+
+class Reply(NamedTuple):
+    x: Any
+    seconds: float
+    iterations: float = math.nan
+    remark: str = ""
+    """Why it failed, if it did."""
+    out_of_time: bool = False
+
+
+@cache
+def _warm_up(name: str) -> None:
+    solve(WARM_UP.A, WARM_UP.b, method=name)
+
+
+def _ours(name: str, test_system: TestSystem, protocol: Protocol, seconds: float) -> Reply:
+    options: dict[str, Any] = {key: getattr(protocol, key) for key in ("restart", "rtol", "threads")}
+    with warnings.catch_warnings(action="ignore"):
+        _warm_up(name)
+        began = perf_counter()
+        result = solve(test_system.A, test_system.b, method=name, time_limit=seconds, **options)
+        spent = perf_counter() - began
+    return Reply(result.x, spent, result.iterations, result.reason, result.status == "time_limit")
+
+
+def _reply(file: Path, status: int, seconds: float) -> Reply:
+    """What a process that ended with `status` left in `file`."""
+    if status == -signal.SIGALRM:
+        return Reply(None, seconds, out_of_time=True)
+    if status or not file.exists():
+        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        return Reply(None, math.nan, remark=f"crashed: {cause}")
+    return Reply(*pickle.loads(file.read_bytes()))
+
+
+def _call(function: Callable[..., Any], test_system: TestSystem) -> tuple[Any, float]:
+    A, b = test_system.A.copy(), test_system.b.copy()  # the function may change them
+    began = perf_counter()
+    x = function(A, b)
+    return x[0] if isinstance(x, tuple) else getattr(x, "x", x), perf_counter() - began
+
+
+def _in_child(function: Callable[..., Any], test_system: TestSystem, seconds: float, limit: float) -> Reply:
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_REAL, limit + GRACE_SECONDS)
+    with suppress(Exception):  # the first call pays for imports and compiling, so it gets a tiny system
+        _call(function, WARM_UP)
+    try:
+        x, spent = warm_time(partial(_call, function, test_system), seconds)
+        return Reply(np.asarray(x, float).ravel(), spent)
+    except Exception as error:
+        return Reply(None, math.nan, remark=f"{type(error).__name__}: {error}")
+
+
+def _users(name: str, test_system: TestSystem, protocol: Protocol, seconds: float) -> Reply:
+    function = plugins.load(name, "candidates")
+    with suppress(ValueError, TypeError):  # a compiled function may have no signature
+        if "rtol" in inspect.signature(function).parameters:
+            function = partial(function, rtol=protocol.rtol)
+    with tempfile.TemporaryDirectory() as folder:
+        reply = Path(folder, "reply")
+        if not (child := os.fork()):
+            try:
+                reply.write_bytes(
+                    pickle.dumps(tuple(_in_child(function, test_system, seconds, protocol.time_limit)))
+                )
+            finally:
+                os._exit(0)
+        return _reply(reply, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), seconds)
+
+
+def _petsc(name: str, test_system: TestSystem, protocol: Protocol, seconds: float) -> Reply:
+    python = ensure_environment("petsc") / "bin" / "python"
+    A, settings = test_system.A, [str(value) for value in (protocol.restart, protocol.rtol, seconds)]
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "system.npz"), indptr=A.indptr, indices=A.indices, data=A.data, b=test_system.b)
+        threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(protocol.threads))
+        command = [str(python), "-I", str(PETSC_PROGRAM), folder, *settings, name]
+        ended = subprocess.run(command, env=os.environ | threads, stdin=subprocess.DEVNULL, check=False)
+        return _reply(Path(folder, "reply"), ended.returncode, seconds)
+
+
+def run_candidate(test_system: TestSystem, protocol: Protocol, name: str, seconds: float) -> Measured:
+    runner = _ours if name in CANDIDATES else _petsc if is_petsc(name) else _users
+    try:
+        answer = runner(name, test_system, protocol, seconds)
+    except InputError as error:
+        answer = Reply(None, math.nan, remark=str(error))
+    residual, error_of_x, remark = math.nan, math.nan, answer.remark
+    if answer.x is not None:
+        x = np.asarray(answer.x, float)
+        if x.shape == test_system.b.shape and np.isfinite(x).all():
+            residual = proven_residual(test_system.A, test_system.b, x, protocol.rtol)
+            error_of_x = test_system.error_of(x)
+            remark = remark or f"its answer leaves a residual of {residual:.2g}"
+        else:
+            remark = remark or f"its answer is not {len(test_system.b)} finite numbers"
+    if residual <= RESIDUAL_SLACK * protocol.rtol:
+        status, remark = CONVERGED, ""
+    elif answer.out_of_time:  # a factorisation that cannot finish in time does not even start
+        status, remark, answer = STOPPED, "too slow", answer._replace(seconds=max(answer.seconds, seconds))
+    else:
+        status = FAILED
+    return Measured(name, status, remark, answer.seconds, answer.iterations, residual, error_of_x)

@@ -1,0 +1,61 @@
+"""The Lighthouse project's PETSc timings of 959 SuiteSparse matrices, and its features of them (MIT)."""
+
+import math
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from perfatlas.core.folders import cache_folder
+from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, Measured
+from perfatlas.solver.timing.protocol import STOPPED
+
+COMMIT = "f57add60a57e840f49987ecbf10286477a611e84"
+FOLDER = f"LighthouseHPC/lighthouse/{COMMIT}/sandbox/petsc/data_javed/raw_data"
+TIMINGS, FEATURES = "sequential_data.zip", "matrix_features.zip"
+SHA256 = {
+    TIMINGS: "c998ba1a739b428f1e13c8b9985e27c20c78ae2ba8a524741a94b41d2c9e6adc",
+    FEATURES: "f645fc2bb9e1d0dfbc79a83a1cee4b727e511a0c14a757387a20dd403e7e497f",
+}
+CREDIT = "the Lighthouse project's PETSc timings (github.com/LighthouseHPC/lighthouse, MIT)"
+
+
+def fetch(server: str, name: str) -> Path:
+    """The archive in the cache, downloaded if it is not there."""
+    from perfatlas.core.fetching.download import download  # slow to import
+
+    path = cache_folder() / "lighthouse" / name
+    download(f"{server.rstrip('/')}/{FOLDER}/{name}", path, sha256=SHA256[name])
+    return path
+
+
+def _members(path: Path, suffix: str) -> Iterator[tuple[str, list[str]]]:
+    """Each matrix's lines. Only a file's name tells the matrix: the addresses in them repeat."""
+    with zipfile.ZipFile(path) as archive:
+        for member in sorted(archive.namelist()):
+            if member.endswith(suffix):
+                name = PurePosixPath(member).name.removesuffix(suffix)
+                yield name, archive.read(member).decode().splitlines()
+
+
+def _measured(line: str) -> Measured:
+    """From `KSP | PC | PETSc's reason | seconds | residual | iterations`. Reason 0 is a run cut short."""
+    method, preconditioner, reason, seconds, *_ = (cell.strip() for cell in line.split("|"))
+    name = f"{method}+{preconditioner}"
+    if reason == "Failed":
+        return Measured(name, FAILED, "set-up failed")
+    status = CONVERGED if int(reason) > 0 else FAILED if int(reason) else STOPPED
+    return Measured(name, status, f"PETSc's reason {reason}" if status == FAILED else "", float(seconds))
+
+
+def read_timings(path: Path) -> Iterator[tuple[str, Measured]]:
+    for matrix, lines in _members(path, ".txt"):
+        yield from ((matrix, _measured(line)) for line in lines if not line.startswith("%"))
+
+
+def read_features(path: Path) -> Iterator[dict[str, Any]]:
+    for matrix, lines in _members(path, "_props.txt"):
+        values = {name: float(value) for name, _, value in (line.partition(":") for line in lines)}
+        yield {"matrix": matrix} | {
+            name: each if math.isfinite(each) else math.nan for name, each in values.items()
+        }

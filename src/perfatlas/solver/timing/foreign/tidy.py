@@ -1,0 +1,97 @@
+"""Users' tables of timings and of features."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+import pandas as pd
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.reading.sheets import Sheet, column_key, read_sheet
+from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, NOT_APPLICABLE, NOT_TIMED, Measured
+from perfatlas.solver.timing.protocol import STOPPED
+
+MAX_CANDIDATES = 2000
+MATRIX_ALIASES = dict.fromkeys(("matrix_name", "problem", "instance"), "matrix")
+ALIASES = MATRIX_ALIASES | dict.fromkeys(("solver", "method", "algorithm"), "candidate")
+ALIASES |= dict.fromkeys(("time_s", "time_seconds", "runtime_s", "seconds_s"), "seconds")
+ALIASES |= {"error": "forward_error"}
+# In the order in which one candidate's repeated rows outrank each other, where as many say each.
+WORDS = {
+    FAILED: (
+        *("failed", "fail", "failure", "diverged", "not_converged", "breakdown", "error", "crash", "crashed"),
+        *("memout", "out_of_memory", "setup_failed", "stagnated", "false", "no"),
+    ),
+    STOPPED: ("stopped", "timeout", "time_out", "timed_out", "time_limit", "restart_limit", "censored"),
+    CONVERGED: ("converged", "ok", "success", "solved", "true", "yes"),
+    NOT_APPLICABLE: ("not_applicable",),
+    NOT_TIMED: ("not_timed", "not_run", "skipped"),
+}
+STATUSES = {word: status for status, words in WORDS.items() for word in words}
+STATUSES |= {"diverged_its": STOPPED, "diverged_max_it": STOPPED}
+PETSC_STATUSES = {"converged": CONVERGED, "diverged": FAILED}
+
+
+def _status(sheet: Sheet, row: int) -> str:
+    """Numbers are refused: 0 is success as an exit status, failure as a truth value, and neither in PETSc."""
+    text = sheet.texts("status")[row]
+    word = column_key(text).removeprefix("ksp_")
+    if status := STATUSES.get(word) or PETSC_STATUSES.get(word.partition("_")[0]):
+        return status
+    raise InputError(
+        f"{sheet.place(row, 'status')}: '{text[:60]}' is no status. Write one of {', '.join(WORDS)}."
+    )
+
+
+def _name(sheet: Sheet, row: int, column: str) -> str:
+    if not (name := sheet.texts(column)[row]):
+        raise InputError(f"{sheet.place(row, column)}: the {column} has no name.")
+    return name
+
+
+def _summary(runs: list[Measured]) -> Measured:
+    """Repeated runs have the status that most of them have, and the median of those runs' times."""
+    statuses = [run.status for run in runs if run.status != NOT_TIMED]
+    status = max(WORDS, key=statuses.count) if statuses else NOT_TIMED
+    agreeing = [run for run in runs if run.status == status]
+    seconds = median([run.seconds for run in agreeing if not math.isnan(run.seconds)] or [math.nan])
+    error = max(
+        (run.forward_error for run in agreeing if not math.isnan(run.forward_error)), default=math.nan
+    )
+    return Measured(runs[0].candidate, status, seconds=seconds, forward_error=error, repeats=len(agreeing))
+
+
+def read_timings(path: Path) -> Iterator[tuple[str, Measured]]:
+    sheet = read_sheet(path, ("matrix", "candidate", "seconds", "status"), ("forward_error",), ALIASES)
+    seconds, errors = sheet.numbers("seconds"), sheet.numbers("forward_error")
+    runs = defaultdict(list)
+    for row in range(len(sheet)):
+        matrix, candidate, status = (
+            _name(sheet, row, "matrix"),
+            _name(sheet, row, "candidate"),
+            _status(sheet, row),
+        )
+        if status == CONVERGED and not seconds[row] > 0:
+            raise InputError(f"{sheet.place(row, 'seconds')}: a run that converged needs a time above zero.")
+        runs[matrix, candidate].append(
+            Measured(candidate, status, "", seconds[row], forward_error=errors[row])
+        )
+    if not runs:
+        raise InputError(f"{path}: the table has no rows.")
+    if len({candidate for _, candidate in runs}) > MAX_CANDIDATES:
+        raise InputError(f"{path}: more than the limit of {MAX_CANDIDATES:,} candidates.")
+    return ((matrix, _summary(repeated)) for (matrix, _), repeated in runs.items())
+
+
+def read_features(path: Path) -> pd.DataFrame:
+    """A row for each matrix. The column `feature_seconds`, if there is one, is what the features cost."""
+    sheet = read_sheet(path, ("matrix",), ("feature_seconds",), MATRIX_ALIASES)
+    names = pd.Index([_name(sheet, row, "matrix") for row in range(len(sheet))], name="matrix")
+    if names.has_duplicates:
+        row = int(names.duplicated().argmax())
+        raise InputError(f"{sheet.place(row)}: {names[row]} has a row already. Keep one.")
+    if not (columns := [column for column in sheet.columns if column != "matrix"]):
+        raise InputError(f"{path}: no column of features beside 'matrix'.")
+    return pd.DataFrame({column: sheet.numbers(column) for column in columns}, names).reset_index()

@@ -1,0 +1,264 @@
+"""Measurements made elsewhere, and which of them a config uses. No file's name has a say in that."""
+
+import math
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+from perfatlas.core.errors import InputError
+from perfatlas.solver.matrices.sources import MatrixSource, is_excluded
+from perfatlas.solver.study.config import SolverConfig, Stopping, is_cpu_model
+from perfatlas.solver.timing.protocol import Protocol
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TIMINGS_KIND, DESCRIPTIONS_KIND = "solver-timings", "solver-descriptions"
+CANDIDATES_KIND, FEATURES_KIND = "solver-candidate-timings", "solver-matrix-features"
+OUR_FEATURES = "ours"
+# These say which solves were timed. The other settings say only how patiently.
+MATCHED_SETTINGS = ("restart", "rtol", "threads", "right_hand_side")
+PATIENCE = ("time_limit", "max_restarts", "repeats", "repeat_seconds")
+
+
+@lru_cache(maxsize=100_000)
+def _metadata(path: Path, _stamp: tuple[int, ...]) -> dict[str, Any]:
+    from perfatlas.core.metadata import read_metadata  # Arrow is slow to import, and most plans need none
+
+    return read_metadata(path)
+
+
+def metadata_of(path: Path) -> dict[str, Any]:
+    """A table's metadata, read once for all of a config's variants."""
+    status = path.stat()
+    return _metadata(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One matrix's rows in a stored table."""
+
+    matrix: str
+    path: Path
+    fingerprint: str
+    """Of the matrix's input. Empty in a description that does not record it."""
+    place: int
+    """Of the entry of `solver.measurements` that holds it."""
+
+    @property
+    def about(self) -> dict[str, Any]:
+        return metadata_of(self.path)
+
+    @property
+    def age(self) -> int:
+        """Less for a newer method. A table that names no versions was made by the first of each."""
+        return sum(1 - version for version in self.about.get("methods", {}).values())
+
+    def lacking(self, codes: Mapping[str, str]) -> list[str]:
+        """Those of these candidates, each with a digest of its code, that it does not hold."""
+        return [name for name, code in codes.items() if self.about.get("candidates", {}).get(name) != code]
+
+    def rows(self) -> "pd.DataFrame":
+        from perfatlas.core.tables import read_parquet
+
+        frame = read_parquet(self.path)
+        return frame[frame["matrix"] == self.matrix]
+
+
+def _tables(given: Path) -> Iterator[Path]:
+    if not given.is_dir():
+        yield given
+    for folder, subfolders, names in os.walk(given):
+        subfolders.sort()
+        tables = (name for name in names if name.endswith(".parquet") and not name.startswith("."))
+        yield from (Path(folder, name) for name in sorted(tables))
+
+
+def _fingerprints(path: Path) -> Mapping[str, str]:
+    about = metadata_of(path)
+    if "matrices" in about:
+        return about["matrices"]
+    if "matrix" in about:
+        return {about["matrix"]: ""}
+    from perfatlas.core.tables import read_parquet
+
+    return dict.fromkeys(read_parquet(path)["matrix"], "")
+
+
+def _stored(config: SolverConfig, kind: str) -> list[Stored]:
+    return [
+        Stored(matrix, path, fingerprint, place)
+        for place, given in enumerate(config.measurements)
+        for path in _tables(given)
+        if metadata_of(path).get("kind") == kind
+        for matrix, fingerprint in _fingerprints(path).items()
+    ]
+
+
+def _by_matrix(stored: Iterable[Stored]) -> dict[str, list[Stored]]:
+    grouped = defaultdict(list)
+    for each in stored:
+        grouped[each.matrix].append(each)
+    return grouped
+
+
+def _least(rivals: list[Stored], *keys: Callable[[Stored], Any]) -> list[Stored]:
+    """Those that come first by each key in turn. A key is computed only while there is a choice."""
+    for key in keys:
+        if len(rivals) > 1:
+            values = [key(each) for each in rivals]
+            rivals = [each for each, value in zip(rivals, values, strict=True) if value == min(values)]
+    return rivals
+
+
+def _same_input(first: str, second: str) -> bool:
+    """A file and a download of one name count as the same, since their digests cannot be compared."""
+    return first == second or first.partition(":")[0] != second.partition(":")[0]
+
+
+def _two_matrices(first: Stored, second: Stored) -> InputError:
+    return InputError(
+        f"solver.measurements: {first.path} and {second.path} are of different matrices, both named "
+        f"{first.matrix}. Remove one, or list the matrix that you mean under solver.matrices."
+    )
+
+
+def _settings(protocol: Mapping[str, Any]) -> str:
+    settings = Protocol(**protocol)
+    return ", ".join(f"{key} {getattr(settings, key)}" for key in MATCHED_SETTINGS)
+
+
+def _impatience(timing: Stored) -> list[float]:
+    protocol = timing.about["protocol"]
+    return [-get_args(Stopping).index(protocol["stopping"]), *(-protocol[key] for key in PATIENCE)]
+
+
+def _seconds(timing: Stored) -> list[float]:
+    """The best time, and then the others. A busy machine only ever adds to them."""
+    rows = timing.rows()
+    return [
+        *sorted(rows["seconds"][rows["status"] == "converged"]),
+        math.inf,
+        *sorted(rows["seconds"].dropna()),
+    ]
+
+
+def _preferred(
+    rivals: list[Stored], wanted: Mapping[str, Any], codes: Mapping[str, str], cpu_models: Sequence[str]
+) -> Stored:
+    """Of one matrix's timings, by the rule in docs/solver-data.md."""
+    rivals = _least(rivals, lambda each: cpu_models.index(each.about["cpu_model"]), lambda each: each.place)
+    if other := next(
+        (each for each in rivals if not _same_input(each.fingerprint, rivals[0].fingerprint)), None
+    ):
+        raise _two_matrices(rivals[0], other)
+    return _least(
+        rivals,
+        lambda each: each.age,
+        lambda each: len(each.lacking(codes)),
+        lambda each: "failed" in each.about,
+        lambda each: each.about["protocol"] != wanted,
+        _impatience,
+        _seconds,
+    )[0]
+
+
+def _usable(config: SolverConfig, kind: str) -> list[Stored]:
+    wanted = _settings(Protocol.of(config).settings)
+    return [
+        each
+        for each in _stored(config, kind)
+        if _settings(each.about["protocol"]) == wanted
+        and is_cpu_model(each.about["cpu_model"], config.cpu_model)
+    ]
+
+
+def why_none_is_usable(config: SolverConfig) -> str:
+    """For a config that has no matrices of its own, and can use none of its `measurements`."""
+    stored = [*_stored(config, TIMINGS_KIND), *_stored(config, CANDIDATES_KIND)]
+    found = {
+        f"{_settings(each.about['protocol'])} on {each.about['cpu_model']}, of "
+        + ("other candidates" if "candidates" in each.about else "the paper's 24")
+        for each in stored
+    }
+    return (
+        f"solver.measurements: none was made with {_settings(Protocol.of(config).settings)} on "
+        f"{config.cpu_model or 'any CPU'}, of what solver.candidates names, and there are no matrices to "
+        f"time. They have: {'; '.join(sorted(found)[:10])}."
+    )
+
+
+def check_measurements(config: SolverConfig) -> None:
+    if config.measurements and not (_stored(config, TIMINGS_KIND) or _stored(config, CANDIDATES_KIND)):
+        raise InputError("solver.measurements: no timings there. Give a copy of results/solver/measurements.")
+
+
+def imported_timings(
+    config: SolverConfig, sources: Sequence[MatrixSource], codes: Mapping[str, str] | None = None
+) -> dict[str, Stored]:
+    """For each matrix that was timed elsewhere as `config` asks, where its timings are.
+
+    They are those of the paper's 24 or, given `codes`, those of any of these candidates.
+    """
+    wanted = Protocol.of(config).settings
+    if codes is None:
+        usable = _usable(config, TIMINGS_KIND)
+    else:
+        usable = [each for each in _usable(config, CANDIDATES_KIND) if len(each.lacking(codes)) < len(codes)]
+    inputs = {source.name: source.fingerprint for source in sources}
+    usable = [
+        each
+        for each in usable
+        if _same_input(each.fingerprint, inputs.get(each.matrix, "")) and not is_excluded(each.matrix, config)
+    ]
+    counts = Counter(model for model, _ in {(each.about["cpu_model"], each.matrix) for each in usable})
+    cpu_models = sorted(counts, key=lambda model: (-counts[model], model))
+    return {
+        matrix: _preferred(rivals, wanted, codes or {}, cpu_models)
+        for matrix, rivals in _by_matrix(usable).items()
+    }
+
+
+def _values(description: Stored) -> str:
+    """All but the costs, which differ from run to run."""
+    return repr(description.rows().filter(regex="(?<!_seconds)$").to_numpy().tolist())
+
+
+def _cost(description: Stored) -> float:
+    return float(description.rows().filter(like="_seconds").to_numpy().sum())
+
+
+def imported_descriptions(
+    config: SolverConfig, sources: Sequence[MatrixSource], timed: Mapping[str, Stored], feature_set: str = ""
+) -> dict[str, Stored]:
+    """For each of the `timed` matrices, its description with images of the size that `config` asks for.
+
+    Given a `feature_set`, those features are looked for in place of the description.
+    Where descriptions of one name disagree, a matrix among `sources` has none, and so is described here.
+    """
+    usable = (
+        each
+        for each in _stored(config, FEATURES_KIND if feature_set else DESCRIPTIONS_KIND)
+        if each.matrix in timed
+        and each.about.get("feature_set", "") == feature_set
+        and each.about.get("image_size", config.image_size) == config.image_size
+        and _same_input(each.fingerprint, timed[each.matrix].fingerprint)
+    )
+    at_hand, chosen = {source.name for source in sources}, {}
+    for matrix, rivals in _by_matrix(usable).items():
+        first, *others = _least(
+            rivals,
+            lambda each: each.place != timed[each.matrix].place,
+            lambda each: each.place,
+            lambda each: each.age,
+            lambda each: not each.fingerprint,
+        )
+        if not (other := next((each for each in others if _values(each) != _values(first)), None)):
+            chosen[matrix] = _least([first, *others], _cost)[0]
+        elif matrix not in at_hand:
+            raise _two_matrices(first, other)
+    return chosen

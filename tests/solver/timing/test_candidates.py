@@ -1,0 +1,185 @@
+"""Timing candidates other than the paper's 24."""
+
+import math
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+from scipy import sparse
+
+from perfatlas.core.errors import Fault, InputError
+from perfatlas.core.fetching import environments
+from perfatlas.solver.matrices.sources import list_sources
+from perfatlas.solver.matrices.test_systems import load_test_system
+from perfatlas.solver.study.analysis.gathering import gather_timings
+from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.plan import plan
+from perfatlas.solver.timing import stopping
+from perfatlas.solver.timing.candidates import sweep
+from perfatlas.solver.timing.candidates.schedule import Measured, remaining
+from perfatlas.solver.timing.protocol import Protocol
+from perfatlas.solver.timing.timings import load_timings
+from tests.solver.studies import run_jobs
+
+BANDED = sparse.diags_array([-1.0, 3.0, -1.5], offsets=[-1, 0, 1], shape=(60, 60)).tocsr()
+MINE = """
+import os
+import numpy as np
+
+def dense(A, b): return np.linalg.solve(A.toarray(), b)
+def vandal(A, b): A.data[:] = 0; b[:] = 0; return b
+def short(A, b): return b[:3]
+def crash(A, b): os.kill(os.getpid(), 9)
+def fuss(A, b): raise KeyError("no")
+def spin(A, b):
+    while len(b) == 60: pass
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(stopping, "LEAST_DEADLINE_SECONDS", 0.5)  # the machine may be busy
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
+    Path("mine.py").write_text(MINE)
+    scipy.io.mmwrite("m.mtx", BANDED)
+
+
+@pytest.fixture
+def ran(monkeypatch):
+    names, original = [], sweep.run_candidate
+    monkeypatch.setattr(sweep, "run_candidate", lambda *args: names.append(args[2]) or original(*args))
+    return names
+
+
+def timed(*candidates, **settings):
+    config = SolverConfig(**{"matrices": ["m.mtx"], "candidates": candidates, "repeats": 1} | settings)
+    planned = run_jobs(config)
+    timings = gather_timings(config, planned, list_sources(config), load_timings(config, planned))
+    return timings.frame.set_index("candidate")
+
+
+def test_whatever_a_users_function_does_is_an_outcome():
+    names = [f"mine:{name}" for name in ("vandal", "dense", "short", "crash", "fuss", "spin", "absent")]
+    frame = timed(*names, "scipy.sparse.linalg:bicgstab", "cg+jacobi", "lu", time_limit=1)
+    assert frame.status.tolist() == [
+        *("failed", "converged", "failed", "failed", "failed", "stopped", "failed"),
+        *("converged", "not_applicable", "converged"),
+    ]
+    reasons = ["residual of 1", "", "not 60 finite", "crashed", "KeyError", "too slow", "cannot load"]
+    assert all(part in reason for part, reason in zip(reasons, frame.reason, strict=False))
+    assert frame.accurate.equals(frame.status == "converged")
+
+
+def test_adding_or_editing_a_candidate_times_that_one_only(ran):
+    first = timed("lu", "mine:dense", stopping="screened")
+    ran.clear()
+    second = timed("gmres+ilu0", "lu", "mine:dense", stopping="screened")
+    assert set(ran) == {"gmres+ilu0"}
+    assert second.loc[first.index].equals(first)
+    ran.clear()
+    Path("mine.py").write_text(f"{MINE}\nCHANGED = 1")
+    timed("lu", "mine:dense", stopping="screened")
+    assert set(ran) == {"mine:dense"}
+
+
+def test_candidates_timed_elsewhere_are_not_timed_again(ran):
+    theirs = timed("lu", "gmres+ilu0", stopping="screened")
+    shutil.move("results/solver/measurements", "theirs")
+    assert not plan(SolverConfig(matrices=["m.mtx"], candidates=["lu"], measurements=["theirs"])).jobs
+    assert timed("lu", matrices=[], measurements=["theirs"]).equals(theirs.loc[["lu"]])
+    ran.clear()
+    assert len(timed("lu", "gmres+none", measurements=["theirs"])) == 2
+    assert set(ran) == {"gmres+none"}
+    with pytest.raises(InputError, match="of other candidates"):
+        timed("paper", matrices=[], measurements=["theirs"])
+
+
+def test_the_papers_24_keep_their_path_beside_other_candidates():
+    (paper, _), (both, *_) = (
+        plan(SolverConfig(matrices=["m.mtx"], candidates=each)).jobs for each in (None, ["all"])
+    )
+    assert paper.output == both.output
+    assert len(timed("paper", "lu", "gmres+ilu0/rows")) == 25
+
+
+def test_what_could_not_be_timed_is_not_a_failure(monkeypatch):
+    def offline(name):
+        raise Fault("no network")
+
+    monkeypatch.setattr(environments, "ensure_environment", offline)
+    monkeypatch.setattr(sweep, "LARGE_ROWS", 50)
+    frame = timed("-ksp_type  cg", "lu", "gmres+ilu0")
+    assert frame.status.to_dict() == {
+        "-ksp_type cg": "not_timed",
+        "lu": "not_timed",
+        "gmres+ilu0": "converged",
+    }
+
+
+def schedule(seconds, earlier=(), errors={}):  # noqa: B006
+    def run(name, allowed):
+        status = "converged" if seconds[name] <= allowed else "stopped"
+        return Measured(name, status, seconds=min(seconds[name], allowed), forward_error=errors.get(name, 0))
+
+    protocol = replace(Protocol.of(SolverConfig()), time_limit=1000)
+    return list(remaining(run, dict.fromkeys(seconds, ""), protocol, earlier))
+
+
+def test_a_run_stops_at_ten_times_the_best_accurate_one_and_resumes_when_that_leaves():
+    first = schedule({"fast": 1, "fair": 9, "slow": 50})
+    assert [(each.status, each.seconds) for each in first] == [
+        ("converged", 1),
+        ("converged", 9),
+        ("stopped", 10),
+    ]
+    assert not schedule({"slow": 50, "fair": 9, "fast": 1}, first)
+    assert [(each.candidate, each.seconds) for each in schedule({"slow": 50, "fair": 9}, first)] == [
+        ("slow", 50)
+    ]
+    assert schedule({"wrong": 1, "slow": 50}, errors={"wrong": 0.5})[1].status == "converged"
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("cholmd", "Did you mean 'cholmod'"),
+        ("mine.py:dense", "without .py"),
+        ("my file:f", "module:function"),
+    ],
+)
+def test_a_wrong_candidate_is_refused_before_anything_runs(entry, cause):
+    with pytest.raises(InputError, match=cause):
+        plan(SolverConfig(candidates=[entry]))
+
+
+def loaded(kind, **settings):
+    config = SolverConfig(**{"matrices": ["."], "right_hand_side": kind} | settings)
+    (source,) = list_sources(config)
+    return load_test_system(source, kind, config.generator_seed)
+
+
+@pytest.mark.parametrize("name", ["m_b.mtx", "m.rhs", "m_rhs.txt", "m.rhs.mtx"])
+def test_the_right_hand_side_beside_a_matrix_is_solved_for_and_decides_the_path(name):
+    def output(kind):
+        return plan(SolverConfig(matrices=["."], right_hand_side=kind)).jobs[0].output
+
+    with pytest.raises(InputError, match="no right-hand side lies beside"):
+        loaded("file")
+    before = output("file"), output("ones")
+    np.savetxt(name, np.arange(60) + 0.5)
+    assert loaded("file").error_of(np.linalg.solve(BANDED.toarray(), np.arange(60) + 0.5)) < 1e-12
+    assert (output("file") == before[0], output("ones") == before[1]) == (False, True)
+
+
+def test_a_random_solution_follows_the_seed_and_is_what_errors_are_measured_against():
+    first, again, other = (loaded("random", generator_seed=seed) for seed in (0, 0, 1))
+    assert first.b.tolist() == again.b.tolist() != other.b.tolist()
+    assert math.isclose(first.error_of(1.5 * first.x), 0.5)
+    frame = timed("paper", right_hand_side="random")
+    assert frame.accurate.all()
+    assert not frame.iterations.equals(timed("paper").iterations)

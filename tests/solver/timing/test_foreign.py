@@ -1,0 +1,121 @@
+"""Timings and features that others made."""
+
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+
+from perfatlas.core.caching.plans import Plan
+from perfatlas.core.errors import InputError
+from perfatlas.solver.study.analysis import analyse
+from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.timing.foreign import lighthouse, tidy
+from tests.loopback import serving
+from tests.solver.studies import notes, run_jobs, study
+
+HEADER = "matrix,candidate,seconds,status\n"
+NAMES = [f"{letter}{letter}{kind}" for letter in "abcdef" for kind in (0, 1)]
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    """Timings in which `even` wins on each matrix whose name ends in 0, and `odd` on the others."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PERFATLAS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
+    rows = (
+        f"{name}.mtx,even,{1 + 3 * int(name[2])},ok\n{name}.mtx,odd,{4 - 3 * int(name[2])},ok\n"
+        for name in NAMES
+    )
+    Path("t.csv").write_text(HEADER + "".join(rows))
+
+
+def scores():
+    frame = pd.read_parquet("tables/scores.parquet").query("origin == 'real' and size_class == 'all'")
+    return frame.set_index("chooser")
+
+
+def test_a_table_of_timings_with_one_of_features_trains_a_ranker_and_the_users_estimator():
+    rows = "".join(f"{name}.mtx;{name[2]},5;0,25\n" for name in NAMES)
+    Path("f.csv").write_text(f"Matrix;Kind;feature seconds\n{rows}")
+    estimator = "sklearn.tree:DecisionTreeClassifier"
+    section = study(SolverConfig(timings=["t.csv"], feature_tables=["f.csv"], estimator=estimator), Path())
+    expected = {"single_best": 2, "ranker": 1.25, "your_estimator": 1.25, "always even": 2, "always odd": 2}
+    assert scores()["slowdown_with_cost"].to_dict() == pytest.approx(expected)
+    assert "choosing saves 38%" in section.answers[1]
+    assert not list(Path("tables").glob("*.npz"))
+
+
+def test_with_the_matrices_our_features_and_the_users_function_are_measured():
+    Path("in/G").mkdir(parents=True)
+    for name in NAMES:
+        scipy.io.mmwrite(f"in/G/{name}.mtx", np.array([[4.0, 1], [int(name[2]), 3]]))
+    Path("mine.py").write_text("def corner(A): return {'corner': A[1, 0]}")
+    own = {"features": ["mine:corner"], "estimator": "sklearn.linear_model:Ridge"}
+    config = SolverConfig(timings=["t.csv"], matrices=["in"], folds=2, **own)
+    planned = run_jobs(config)
+    analyse(config, planned, Path("tables"))
+    assert {job.rule for job in planned.jobs} == {"describe_matrix"}
+    features = pd.read_parquet("tables/features.parquet").set_index("matrix")
+    assert features.loc["G/aa1", ["your_mine:corner.corner", "symmetric"]].tolist() == [1, 1]
+    assert scores().loc[["ranker", "your_features", "your_estimator"], "slowdown"].tolist() == [1, 1, 1]
+
+
+def test_timings_without_features_are_still_reported():
+    section = study(SolverConfig(timings=["t.csv"]), Path())
+    assert "12 timed matrices have no features" in notes(section)
+    assert "solves 12 of 12 matrices" in section.answers[0]
+
+
+def test_repeated_rows_are_summed_up_and_statuses_are_read_as_tools_write_them():
+    rows = "a,x,1,OK\na,x,9,KSP_CONVERGED_RTOL\na,x,2,True\na,x,,timeout\na,y,,DIVERGED_ITS\na,z,,Not timed\n"
+    Path("t.csv").write_text(f"{HEADER}{rows}a,w,1,DIVERGED_NANORINF\na,w,1,ok\n")
+    read = [each for _, each in tidy.read_timings(Path("t.csv"))]
+    assert [each.status for each in read] == ["converged", "stopped", "not_timed", "failed"]
+    assert (read[0].seconds, read[0].repeats) == (2, 3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("a,x,1,0", "line 2, column 'status': '0' is no status"),
+        ("a,x,0,ok", "line 2, column 'seconds'.*above zero"),
+        (",x,1,ok", "has no name"),
+        ("", "no rows"),
+    ],
+)
+def test_a_doubtful_table_is_refused(rows, cause):
+    Path("t.csv").write_text(HEADER + rows)
+    with pytest.raises(InputError, match=cause):
+        analyse(SolverConfig(timings=["t.csv"]), Plan(), Path("tables"))
+
+
+def test_lighthouses_format():
+    with zipfile.ZipFile("t.zip", "w") as archive:
+        lines = [
+            "% address",
+            "cg | sor | 3 | 2e-01 | 0 | 9",
+            "cg | none | 0 | 2 | 1 | 9",
+            "bcgs | sor | -4 | 1 | 9 | 9",
+        ]
+        archive.writestr("data/m.txt", "\n".join([*lines, "cg | ilu(0) | Failed | - | - | -"]))
+    read = {each.candidate: each.status for _, each in lighthouse.read_timings(Path("t.zip"))}
+    assert read == {"cg+sor": "converged", "cg+none": "stopped", "bcgs+sor": "failed", "cg+ilu(0)": "failed"}
+
+
+@pytest.mark.system
+def test_lighthouse_is_downloaded_and_our_ranker_beats_plain_trees_on_it(shared_data, monkeypatch):
+    with serving(monkeypatch) as site:
+        for name in lighthouse.SHA256:
+            site.files[f"/{lighthouse.FOLDER}/{name}"] = (
+                shared_data / "solver-timings/lighthouse" / name
+            ).read_bytes()
+        section = study(SolverConfig(datasets=["lighthouse"], server=site.url), Path())
+        assert len(site.requests) == 2
+    assert "868 of 959" in section.answers[0]
+    assert scores().loc["single_best", "slowdown"] == pytest.approx(6.9, abs=0.5)
+    assert scores().loc["ranker", "slowdown"] < 3.6
