@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from perfatlas.core.caching.reads import Reads
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.recorder import Recorder
@@ -34,8 +35,12 @@ def trace_program(
     options: TraceOptions | None = None,
     limits: Limits | None = None,
     progress: Callable[[int], None] | None = None,
+    reads: Reads | None = None,
 ) -> Profile:
-    """Run `program` under `tracer`. If it fails, so does the profile. `progress` is told the count."""
+    """Run `program` under `tracer`. If it fails, so does the profile. `progress` is told the count.
+
+    If the tracer's kind `sees_reads`, all that the processes used is added to `reads`, however the run ends.
+    """
     receiver, options, limits = receiver or Recorder(Request()), options or TraceOptions(), limits or Limits()
     _check(program, tracer, options)
     command = shlex.join([*program.launcher, Path(program.argv[0]).name, *program.argv[1:]])

@@ -28,6 +28,8 @@ class TracerKind:
     tells_threads_apart: bool = True
     takes_options: bool = True
     """Whether it can do what `TraceOptions` ask."""
+    sees_reads: bool = True
+    """Whether it reports the files and variables that a program uses."""
 
 
 TRACERS = {
@@ -49,6 +51,7 @@ TRACERS = {
         pin.pin_identity,
         pin.ROOT_VARIABLE,
         takes_options=False,
+        sees_reads=False,
     ),
     "pinatrace": TracerKind(
         versions.PINATRACE,
@@ -58,6 +61,7 @@ TRACERS = {
         pin.ROOT_VARIABLE,
         tells_threads_apart=False,
         takes_options=False,
+        sees_reads=False,
     ),
 }
 
