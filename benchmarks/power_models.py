@@ -19,18 +19,18 @@ from time import perf_counter
 import numpy as np
 import pandas as pd
 
+from perfatlas.power.build_shipped import COUNTERS, like_for_like
 from perfatlas.power.data.datasets import DATASETS
-from perfatlas.power.data.gather import dataset_source
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.data.source import Source
 from perfatlas.power.data.synthetic import METER_NOISE, synthetic_table
 from perfatlas.power.models.calibrate import checked_correction
 from perfatlas.power.models.correction import Prior
-from perfatlas.power.shipped.build import COUNTERS, like_for_like
+from perfatlas.power.models.fitting.validation import hold_out, percent_errors, relative_misses
 from perfatlas.power.study.analysis.counters import event_choice
 from perfatlas.power.study.analysis.study import fitted_models
-from perfatlas.power.study.analysis.validation import hold_out, percent_errors, relative_misses
 from perfatlas.power.study.config import DatasetSettings
+from perfatlas.power.study.gather import dataset_source
 
 LEVEL = 0.9
 PROGRAMS = 60

@@ -24,8 +24,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfatlas.locality import reuse_histogram
+from perfatlas.locality.engine.receiver import Batch, Process, Receiver
 from perfatlas.locality.tracers.profiling import ensure_tracer, trace_program
-from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
 from perfatlas.locality.tracers.supervisor import Limits, Program
 
 HERE = Path(__file__).parent

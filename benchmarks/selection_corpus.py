@@ -20,7 +20,7 @@ import pandas as pd
 import yaml
 
 from perfatlas.core.caching.plans import Job
-from perfatlas.solver.selection import ranker
+from perfatlas.solver.models import candidate_selector as ranker
 from perfatlas.solver.selection.feature_sets import ranking_seconds
 from perfatlas.solver.selection.judging.choosers import CHOOSERS, choosers
 from perfatlas.solver.selection.judging.outcomes import Outcomes, join_outcomes

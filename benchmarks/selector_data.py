@@ -10,11 +10,12 @@ import argparse
 from pathlib import Path
 
 from perfatlas.core.host import cpu_model
-from perfatlas.solver.matrices.sources import list_sources
-from perfatlas.solver.selection import descriptions, selector
+from perfatlas.solver.models import gmres_selector as selector
+from perfatlas.solver.selection import descriptions
 from perfatlas.solver.selection.cases import shipped_cases
 from perfatlas.solver.selection.judging.comparison import train_on
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.listing import list_sources
 from perfatlas.solver.timing.timings import shipped_timings
 
 CREDIT = "Matrices of the SuiteSparse Matrix Collection (Davis and Hu 2011), CC-BY 4.0"

@@ -14,9 +14,10 @@ import yaml
 
 from perfatlas.core.metadata import read_metadata
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.jobs import time_matrix
 from perfatlas.solver.study.plan import plan
-from perfatlas.solver.timing.timings import TIMINGS, load_timings
+from perfatlas.solver.timing.timings import TIMINGS
 
 
 def sweep(config: SolverConfig, table: Path) -> None:

@@ -14,14 +14,15 @@ from pathlib import Path
 import pandas as pd
 from sweep_stopping import compare
 
-from perfatlas.solver.matrices.sources import MatrixSource, list_sources
-from perfatlas.solver.matrices.test_systems import with_solution
+from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.listing import list_sources
 from perfatlas.solver.timing.attempts import Bench
 from perfatlas.solver.timing.protocol import STOPPED, Protocol, Trial
 from perfatlas.solver.timing.schedule import remaining_runs
 from perfatlas.solver.timing.stopping import TOO_SLOW, Progress, reason_to_stop
 from perfatlas.solver.timing.summary import summarise
+from perfatlas.solver.timing.test_systems import with_solution
 from perfatlas.solver.timing.timings import SHIPPED, TIMINGS
 
 UNHURRIED_SECONDS = 3600

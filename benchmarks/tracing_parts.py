@@ -21,11 +21,11 @@ from perfatlas.locality.engine.collectors.distances import new_engine
 from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
 from perfatlas.locality.engine.export.slices import SliceWriter
 from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.receiver import Batch, Process, Receiver
 from perfatlas.locality.engine.recorder import Recorder, chunk_of
 from perfatlas.locality.engine.request import CACHES, MIB, Request, parse_levels
 from perfatlas.locality.engine.results import Slice
 from perfatlas.locality.formats import read_records
-from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
 
 SLICES = 10
 SHARE = 0.05

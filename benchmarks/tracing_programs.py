@@ -9,9 +9,9 @@ import sysconfig
 from pathlib import Path
 
 from perfatlas.locality.engine.profile import Profile
-from perfatlas.locality.tracers.options import TraceOptions
+from perfatlas.locality.engine.receiver import Receiver
+from perfatlas.locality.engine.trace_options import TraceOptions
 from perfatlas.locality.tracers.profiling import trace_program
-from perfatlas.locality.tracers.receiver import Receiver
 from perfatlas.locality.tracers.supervisor import Program
 from perfatlas.locality.tracers.table import ensure_tracer
 

@@ -5,6 +5,9 @@ import importlib
 import inspect
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
+from importlib.util import resolve_name
 
 import pytest
 
@@ -21,6 +24,13 @@ MAY_IMPORT = {
     "report": {"core", "workflow"},
     "cli": {"core", "report", "workloads", "workflow", *STUDIES},
 }
+# The parts of each study, lowest first. A part imports only from the groups before its own.
+STUDY_LAYERS = {
+    "locality": ["engine", "formats methods", "tracers", "shipped", "study", "paper"],
+    "solver": ["matrices krylov", "models", "solving", "timing", "selection", "study", "paper"],
+    "power": ["onboard", "data shipped", "campaign", "models", "study", "paper"],
+}
+MAY_HOLD_RINGS = {"perfatlas.workflow"}
 RESULT_FIELDS = "x, converged, iterations, residual, status, reason='', setup_seconds=0.0, solve_seconds=0.0"
 SHORT_RECURRENCE = (
     "(A, b, *, preconditioner='none', rtol=1e-08, max_iterations=30000, threads=1, x0=None, time_limit=None)"
@@ -80,6 +90,82 @@ def test_a_layer_imports_only_those_below_it(layer):
         names = [name.split(".") for name in imports_of(path)]
         assert {name[1] for name in names if name[0] == "perfatlas"} <= allowed, path
         assert layer == "workflow" or "snakemake" not in {name[0] for name in names}, path
+
+
+def import_graph(package):
+    """Map each module to those of the package that it imports, in functions and for type checking too."""
+    paths = {
+        ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in [*package.rglob("*.py"), *package.rglob("*.pyi")]
+    }
+    graph = {}
+    for module, path in paths.items():
+        folder = ".".join(path.parent.relative_to(package.parent).parts)
+        imported = set()
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                base = resolve_name("." * node.level + (node.module or ""), folder)
+                names = [f"{base}.{alias.name}" for alias in node.names]
+                imported |= {name if name in paths else base for name in names}
+        graph[module] = (imported & paths.keys()) - {module}
+    return graph
+
+
+def sibling_graph(graph):
+    """Replace each import by one between the two entries of the innermost folder that holds both ends."""
+    siblings = defaultdict(set)
+    for module, imported in graph.items():
+        for other in imported:
+            ours, theirs = module.split("."), other.split(".")
+            for depth in range(1, min(len(ours), len(theirs)) + 1):
+                if ours[:depth] != theirs[:depth]:
+                    siblings[".".join(ours[:depth])].add(".".join(theirs[:depth]))
+                    break
+    return siblings
+
+
+def find_ring(graph):
+    checked = {name: graph[name] for name in graph if name.rpartition(".")[0] not in MAY_HOLD_RINGS}
+    try:
+        TopologicalSorter(checked).prepare()
+    except CycleError as error:
+        return error.args[1]
+    return []
+
+
+def test_imports_form_no_ring():
+    graph = import_graph(PACKAGE)
+    assert find_ring(graph) == []
+    assert find_ring(sibling_graph(graph)) == []
+
+
+def test_a_ring_between_folders_is_found_though_their_modules_form_none(tmp_path):
+    sources = {
+        "low/a.py": "def f():\n    from ..high import b\n",
+        "low/c.py": "",
+        "high/b.py": "",
+        "high/d.py": "import toy.low.c\n",
+    }
+    for name, text in sources.items():
+        (tmp_path / "toy" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "toy" / name).write_text(text)
+    graph = import_graph(tmp_path / "toy")
+    assert find_ring(graph) == []
+    assert set(find_ring(sibling_graph(graph))) == {"toy.low", "toy.high"}
+
+
+@pytest.mark.parametrize("study", sorted(STUDIES))
+def test_a_part_of_a_study_imports_only_those_below_it(study):
+    heights = {
+        f"perfatlas.{study}.{part}": height
+        for height, group in enumerate(STUDY_LAYERS[study])
+        for part in group.split()
+    }
+    graph = sibling_graph(import_graph(PACKAGE))
+    for part, height in heights.items():
+        assert [other for other in graph[part] if heights.get(other, -1) >= height] == [], part
 
 
 def test_the_board_needs_only_the_standard_library():

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from perfatlas.power.study.jobs import RUN_FORMAT
+from perfatlas.power.campaign.runs import RUN_FORMAT
 
 
 def test_a_run_of_version_1():

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from perfatlas.power.campaign.runs import RUN_FORMAT
 from perfatlas.power.models import open_model
 from perfatlas.power.study.analysis import FORMATS, read_table
-from perfatlas.power.study.jobs import RUN_FORMAT
 
 V1, V2 = Path(__file__).with_name("v1"), Path(__file__).with_name("v2")
 STUDY = V2 / "power_study"

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from perfatlas.solver import advise
+from perfatlas.solver.models.gmres_selector import load_selector
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS, images_of, pattern_of
-from perfatlas.solver.selection.selector import load_selector
 from perfatlas.solver.study.analysis import FORMATS
 
 V1 = Path(__file__).with_name("v1") / "solver_study"

@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 
 from perfatlas.solver import solve
+from perfatlas.solver.models.candidate_selector import expected_slowdowns
 from perfatlas.solver.selection.feature_sets import FEATURE_ROWS
-from perfatlas.solver.selection.ranker import expected_slowdowns
 from perfatlas.solver.study.analysis import FORMATS
 from perfatlas.solver.study.analysis.gathering import gather_timings
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.timing.candidates.table import CANDIDATE_TIMINGS, measured_in
-from perfatlas.solver.timing.timings import load_timings
 
 V1, V2 = Path(__file__).with_name("v1"), Path(__file__).with_name("v2")
 STUDY = V2 / "solver_study"

@@ -1,9 +1,9 @@
 from pathlib import Path
 
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.jobs import RECEIPT
 from perfatlas.solver.study.plan import plan
-from perfatlas.solver.timing.timings import load_timings
 
 V1 = Path(__file__).with_name("v1")
 

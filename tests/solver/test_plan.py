@@ -11,13 +11,13 @@ from perfatlas.core import host
 from perfatlas.core.errors import InputError
 from perfatlas.solver.matrices.generators import FAMILIES, generate
 from perfatlas.solver.matrices.names import family
-from perfatlas.solver.matrices.test_systems import with_solution
 from perfatlas.solver.study import jobs
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.timing.attempts import Bench
-from perfatlas.solver.timing.protocol import Protocol
-from perfatlas.solver.timing.timings import load_timings, shipped_timings
+from perfatlas.solver.timing.test_systems import with_solution
+from perfatlas.solver.timing.timings import shipped_timings
 from tests.loopback import serving
 from tests.solver.test_suitesparse import INDEX, TANK, archive
 
@@ -160,7 +160,7 @@ def test_generated_matrices_follow_the_seed_and_can_be_solved(name):
     A, again, other = (generate(name, 1, seed, 200) for seed in (0, 0, 1))
     assert A.data.tolist() == again.data.tolist() != other.data.tolist()
     assert np.linalg.cond(A.toarray()) < 1e12
-    bench = Bench(with_solution(A), Protocol.of(SolverConfig(time_limit=600)))
+    bench = Bench(with_solution(A), SolverConfig(time_limit=600).protocol())
     assert any(bench.attempt(each, "rows", None).converged for each in ("ilut", "ilu0", "none"))
 
 

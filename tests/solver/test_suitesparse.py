@@ -8,7 +8,7 @@ from scipy import sparse
 
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.solver.matrices import suitesparse
-from perfatlas.solver.study.config import CollectionConfig
+from perfatlas.solver.matrices.suitesparse import CollectionConfig
 from tests.loopback import serving
 
 ROWS = [

@@ -14,14 +14,15 @@ from perfatlas.cli.output import check_outputs
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.files import to_json, write_text
 from perfatlas.power.data.datasets import DATASETS, dataset_at
-from perfatlas.power.data.gather import read_own_table
 from perfatlas.power.data.samples import Samples, event_columns
 from perfatlas.power.data.source import Source, prepare
 from perfatlas.power.models import open_model
 from perfatlas.power.models.calibrate import MIN_RUNS_FOR_ERROR, calibrate
+from perfatlas.power.models.fitting.validation import MIN_ROWS
 from perfatlas.power.models.names import CHOOSING, NEEDED_INPUT, REGRESSORS, STORABLE, check_regressor
 from perfatlas.power.models.predict import predict_table, score
 from perfatlas.power.onboard.model import CYCLES, PowerModel
+from perfatlas.power.own_tables import read_own_table
 from perfatlas.power.study.analysis import advice, summary
 from perfatlas.power.study.analysis.energy import EnergyTables, energy_tables
 from perfatlas.power.study.analysis.study import (
@@ -33,7 +34,6 @@ from perfatlas.power.study.analysis.study import (
     validate,
     worst_cases,
 )
-from perfatlas.power.study.analysis.validation import MIN_ROWS
 from perfatlas.power.study.config import MAX_LEVEL, MIN_LEVEL
 
 SYNTHETIC_NOTE = "The data is synthetic: these figures say nothing about any hardware."

@@ -65,7 +65,7 @@ def estimate(
 ) -> None:
     """Estimate watts and joules without a meter, live or from a log."""
     options = _options(locals())
-    from perfatlas.power.campaign.bundle import board_errors
+    from perfatlas.power.bundle import board_errors
     from perfatlas.power.models import offered_models
     from perfatlas.power.onboard.watch.commands import estimate
 
@@ -97,7 +97,7 @@ def measure(
 ) -> None:
     """Read this machine's meter, such as RAPL or an INA chip."""
     options = _options(locals())
-    from perfatlas.power.campaign.bundle import board_errors
+    from perfatlas.power.bundle import board_errors
     from perfatlas.power.onboard.watch.commands import measure
 
     with board_errors():

@@ -10,7 +10,7 @@ from perfatlas.cli.profiles import LineSizeOption, describe_profile
 from perfatlas.core.errors import InputError
 
 if TYPE_CHECKING:
-    from perfatlas.locality.study.suite.runs import Run
+    from perfatlas.locality.methods.run import Run
 
 PICTURES = (".png", ".pdf")
 PAGES = (".html", ".htm")

@@ -19,7 +19,7 @@ from perfatlas.core.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     from perfatlas.locality.engine.profile import Profile
-    from perfatlas.locality.tracers.receiver import Receiver
+    from perfatlas.locality.engine.receiver import Receiver
 
 # Options after the program's name are the program's.
 CONTEXT = {"allow_interspersed_args": False}

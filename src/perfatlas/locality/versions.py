@@ -24,7 +24,6 @@ COUNTING = (
     *SENDER,
     "locality/tracers/tools/counting.h",
     "locality/tracers/tools/places.h",
-    "locality/tracers/options.py",
     "locality/tracers/streams/places.py",
     "locality/tracers/streams/symbols.py",
 )

@@ -34,9 +34,8 @@ TIMING = Method(
     (
         *KRYLOV,
         *(f"!solver/krylov/native/{name}" for name in FAST_PATH),
-        "solver/matrices/test_systems.py",
         "solver/timing/*.py",
-        *(f"!solver/timing/{name}.py" for name in ("imported", "timings")),
+        *(f"!solver/timing/{name}.py" for name in ("kinds", "timings")),
     ),
     changes=(FALSE_VERDICTS,),
     first_key="87d76196fff0",
@@ -45,7 +44,8 @@ DESCRIBING = Method(
     "describing",
     (
         *KRYLOV,
-        *(f"solver/selection/{name}.py" for name in ("descriptions", "features", "network/images", "probes")),
+        *(f"solver/selection/{name}.py" for name in ("descriptions", "images")),
+        *(f"solver/models/{name}.py" for name in ("features", "probes")),
     ),
     changes=(FALSE_VERDICTS,),
     first_key="59e4df01c952",
@@ -59,7 +59,7 @@ CANDIDATE_TIMING = Method(
         "solver/krylov/native/**/*",
         "solver/solving/**/*.py",
         "!solver/solving/advice.py",
-        "solver/matrices/test_systems.py",
+        "solver/timing/test_systems.py",
         "solver/timing/stopping.py",
         *(
             f"solver/timing/candidates/{name}.py"
@@ -72,7 +72,7 @@ FEATURING = Method(
     (
         "solver/krylov/native/checks/*",
         *(f"solver/solving/{name}.py" for name in ("choice", "costs", "system")),
-        *(f"solver/selection/{name}.py" for name in ("feature_sets", "network/images")),
+        *(f"solver/selection/{name}.py" for name in ("feature_sets", "images")),
     ),
 )
 

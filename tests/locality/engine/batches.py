@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from perfatlas.locality.engine.receiver import Batch, Place, Process
 from perfatlas.locality.engine.recorder import Recorder
-from perfatlas.locality.tracers.receiver import Batch, Place, Process
 
 
 class NumberedPlaces:

@@ -5,11 +5,12 @@ import pytest
 from perfatlas.core.errors import InputError
 from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.engine.results import Sharing
+from perfatlas.locality.methods.run import Run
 from perfatlas.locality.study.analysis.clusters import cluster_tables, our_clusters
 from perfatlas.locality.study.analysis.features import feature_tables
 from perfatlas.locality.study.analysis.thread_counts import thread_count_tables
 from perfatlas.locality.study.suite.own_columns import read_own_columns
-from perfatlas.locality.study.suite.runs import Run, Suite
+from perfatlas.locality.study.suite.runs import Suite
 from tests.locality.study.made_up import sweeps
 
 pytestmark = pytest.mark.usefixtures("project")

@@ -7,6 +7,7 @@ import pytest
 from perfatlas.locality import pick_representatives
 from perfatlas.locality.engine.results import LevelCounts
 from perfatlas.locality.methods import subsets
+from perfatlas.locality.methods.run import Run
 from perfatlas.locality.study.analysis.phases import suite_slice_tables
 from perfatlas.locality.study.analysis.representatives import (
     SIZES,
@@ -14,7 +15,7 @@ from perfatlas.locality.study.analysis.representatives import (
     representative_tables,
     target_of,
 )
-from perfatlas.locality.study.suite.runs import Run, Suite, shipped_runs
+from perfatlas.locality.study.suite.runs import Suite, shipped_runs
 from tests.locality.study.made_up import phased, sweeps
 
 

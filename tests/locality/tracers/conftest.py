@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from perfatlas.locality.engine.receiver import Receiver
+from perfatlas.locality.engine.trace_options import TraceOptions
 from perfatlas.locality.tracers.builders.toolchain import SOURCES
-from perfatlas.locality.tracers.options import TraceOptions
 from perfatlas.locality.tracers.profiling import trace_program
-from perfatlas.locality.tracers.receiver import Receiver
 from perfatlas.locality.tracers.supervisor import Limits, Program
 from perfatlas.locality.tracers.table import ensure_tracer
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from perfatlas.locality.engine.trace_options import Sampling
 from perfatlas.locality.tracers.builders.dynamorio import DynamorioTracer
-from perfatlas.locality.tracers.options import Sampling
 from perfatlas.locality.tracers.streams.symbols import is_called
 
 PARTS = Path(__file__).with_name("programs") / "parts.cpp"

@@ -7,11 +7,10 @@ import pandas as pd
 import pytest
 
 from perfatlas.power.campaign.connection import agent_command
-from perfatlas.power.campaign.runs import read_runs
+from perfatlas.power.campaign.runs import RUN_FORMAT, read_runs
 from perfatlas.power.campaign.schedule import campaign_jobs
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
 from perfatlas.power.study import doctor
-from perfatlas.power.study.jobs import RUN_FORMAT
 from tests.power.campaign.rig import CLOCK, NAP, campaign
 
 BOARD = {"name": "pi", "host": "pi@board.invalid", "frequencies_ghz": [0.6, 1.2]}

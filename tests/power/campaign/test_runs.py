@@ -17,8 +17,8 @@ from perfatlas.core.metadata import read_metadata
 from perfatlas.power.campaign import connection as sessions
 from perfatlas.power.campaign.deploy import local_launch, remote_launch
 from perfatlas.power.campaign.schedule import campaign_jobs
-from perfatlas.power.data.gather import read_own_table
 from perfatlas.power.onboard.errors import Unavailable
+from perfatlas.power.own_tables import read_own_table
 from perfatlas.workloads.workload import Workload
 from tests.power.campaign.rig import (
     CLOCK,

@@ -5,7 +5,7 @@ import pandas as pd
 
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.data.source import prepare
-from perfatlas.power.study.analysis.validation import hold_out, percent_errors
+from perfatlas.power.models.fitting.validation import hold_out, percent_errors
 
 
 def lawful_table(workloads=8, ghz=(0.6, 1.2, 1.8), boards=1, volts=True, noise=0.01, seed=0):

@@ -17,9 +17,10 @@ from perfatlas.power.data.datasets.readers import (
     read_powmon,
 )
 from perfatlas.power.data.datasets.retrieve import retrieve_dataset
-from perfatlas.power.data.gather import dataset_source, gather, read_own_table
+from perfatlas.power.own_tables import read_own_table
 from perfatlas.power.shipped import shipped_table
 from perfatlas.power.study.config import DatasetSettings, PowerConfig
+from perfatlas.power.study.gather import dataset_source, gather
 from perfatlas.power.study.plan import plan
 from tests.loopback import serving
 from tests.power.models.power_tables import held_out_error

@@ -17,7 +17,7 @@ from perfatlas.power import load_model
 from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.models.fitting.choice import choose_events
-from perfatlas.power.study.analysis.validation import hold_out
+from perfatlas.power.models.fitting.validation import hold_out
 from perfatlas.power.study.config import PowerConfig
 from perfatlas.power.study.plan import plan
 from tests.power.campaign.rig import model_file

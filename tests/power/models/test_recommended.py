@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
+from perfatlas.power.data.paper_events import RATIO_EVENTS
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.data.synthetic import synthetic_table
 from perfatlas.power.models.correction import Correction, Prior, correction
-from perfatlas.power.models.published import RATIO_EVENTS, TABLE_1
+from perfatlas.power.models.fitting.validation import hold_out, percent_errors
+from perfatlas.power.models.published import TABLE_1
 from perfatlas.power.study.analysis.transfer import transfer_errors
-from perfatlas.power.study.analysis.validation import hold_out, percent_errors
 from tests.power.models.power_tables import held_out_error, lawful_table
 
 # Readings with 1% of noise are off by 0.8% on average, which no model can beat.

@@ -12,17 +12,18 @@ from perfatlas.core.caching.plans import Job, Plan
 from perfatlas.core.errors import InputError
 from perfatlas.core.reporting import findings
 from perfatlas.core.reporting.findings import Section
-from perfatlas.power.data.gather import gather
+from perfatlas.power.campaign.runs import RUN_FORMAT
+from perfatlas.power.data.paper_events import RATIO_EVENTS
 from perfatlas.power.data.synthetic import synthetic_table
 from perfatlas.power.models import open_model
 from perfatlas.power.models.fitting import regressors
-from perfatlas.power.models.published import RATIO_EVENTS, TABLE_1
+from perfatlas.power.models.published import TABLE_1
 from perfatlas.power.paper import reproduce
 from perfatlas.power.paper.claims import claims, observe
 from perfatlas.power.paper.experiment import run_experiment
 from perfatlas.power.study.analysis import analyse, read_table
 from perfatlas.power.study.config import PowerConfig
-from perfatlas.power.study.jobs import RUN_FORMAT
+from perfatlas.power.study.gather import gather
 from perfatlas.power.study.plan import plan
 from perfatlas.power.study.section import describe
 from tests.power.models.power_tables import lawful_table, source_of

@@ -9,13 +9,13 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from perfatlas.power.data.paper_events import RATIO_EVENTS
 from perfatlas.power.data.samples import Samples, frequency_levels
 from perfatlas.power.data.synthetic import synthetic_table
 from perfatlas.power.models.fitting import regressors
 from perfatlas.power.models.fitting.catalogue import method
-from perfatlas.power.models.published import RATIO_EVENTS
+from perfatlas.power.models.fitting.validation import hold_out, relative_misses
 from perfatlas.power.study.analysis.diagnostics import collinearity, correlations
-from perfatlas.power.study.analysis.validation import hold_out, relative_misses
 from tests.power.models.power_tables import lawful_table
 
 TABLE = synthetic_table(seed=3, programs=7)

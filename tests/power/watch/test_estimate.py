@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from perfatlas.power.campaign.bundle import bundle
+from perfatlas.power.bundle import bundle
 from perfatlas.power.models import open_model
 from perfatlas.power.models.export import export_estimator
 from perfatlas.power.onboard.errors import BadInput

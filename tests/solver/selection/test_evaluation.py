@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perfatlas.solver.models.features import FEATURES
 from perfatlas.solver.paper.claims import PUBLISHED, protocol_claims
 from perfatlas.solver.selection.cases import Cases, join_cases
-from perfatlas.solver.selection.features import FEATURES
 from perfatlas.solver.selection.judging.comparison import train_on
 from perfatlas.solver.selection.judging.evaluation import (
     family_folds,

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from perfatlas.solver.selection.features import matrix_features
-from perfatlas.solver.selection.probes import default_right_hand_side, probe, probe_values
+from perfatlas.solver.models.features import matrix_features
+from perfatlas.solver.models.probes import default_right_hand_side, probe, probe_values
 
 
 def tridiagonal(below, on, above, rows=100):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage, sparse
 
 from perfatlas.solver.selection.descriptions import describe, description_frame, images_of, pattern_of
-from perfatlas.solver.selection.network.images import block_image, resized_image
+from perfatlas.solver.selection.images import block_image, resized_image
 
 
 def random_matrix(rows, seed, density=0.05):

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from perfatlas.solver.models.candidate_selector import RULES, SHIPPED, load_ranker
 from perfatlas.solver.selection.judging.choosers import Chooser, choosers
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
 from perfatlas.solver.selection.judging.scores import LONG, SHORT, make_choices, score
 from perfatlas.solver.selection.network.protocol import Training
-from perfatlas.solver.selection.ranker import RULES, SHIPPED, load_ranker
 from perfatlas.solver.solving.candidates import OURS
 from perfatlas.solver.solving.system import FEATURES
 from perfatlas.solver.study.analysis.corpus import shipped_corpus

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from perfatlas.solver.selection import selector
-from perfatlas.solver.selection.ranker import expected_slowdowns, load_ranker, train_ranker
+from perfatlas.solver.models import gmres_selector as selector
+from perfatlas.solver.models.candidate_selector import expected_slowdowns, load_ranker, train_ranker
 
 SIZES = np.geomspace(1e-30, 1e30, 41)
 # The first candidate is best on the smaller half. The third was timed on one matrix alone.

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
-from perfatlas.solver.selection import forest
+from perfatlas.solver.models import forest
+from perfatlas.solver.models.gmres_selector import SHIPPED, load_selector
 from perfatlas.solver.selection.cases import shipped_cases
 from perfatlas.solver.selection.judging.comparison import train_on
-from perfatlas.solver.selection.selector import SHIPPED, load_selector
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 
 from perfatlas.solver import AccuracyWarning, prepare, solve
-from perfatlas.solver.selection.ranker import train_ranker
-from perfatlas.solver.selection.selector import SHIPPED
+from perfatlas.solver.models.candidate_selector import train_ranker
+from perfatlas.solver.models.gmres_selector import SHIPPED
 from perfatlas.solver.solving.methods import direct
 from tests.solver.solving.systems import convected, laplacian, random_solution, relative_error, shuffled
 

@@ -13,16 +13,15 @@ from scipy import sparse
 
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.fetching import environments
-from perfatlas.solver.matrices.sources import list_sources
-from perfatlas.solver.matrices.test_systems import load_test_system
 from perfatlas.solver.study.analysis.gathering import gather_timings
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.listing import list_sources
+from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.timing import stopping
 from perfatlas.solver.timing.candidates import sweep
 from perfatlas.solver.timing.candidates.schedule import Measured, remaining
-from perfatlas.solver.timing.protocol import Protocol
-from perfatlas.solver.timing.timings import load_timings
+from perfatlas.solver.timing.test_systems import load_test_system
 from tests.solver.studies import run_jobs
 
 BANDED = sparse.diags_array([-1.0, 3.0, -1.5], offsets=[-1, 0, 1], shape=(60, 60)).tocsr()
@@ -126,7 +125,7 @@ def schedule(seconds, earlier=(), errors={}):  # noqa: B006
         status = "converged" if seconds[name] <= allowed else "stopped"
         return Measured(name, status, seconds=min(seconds[name], allowed), forward_error=errors.get(name, 0))
 
-    protocol = replace(Protocol.of(SolverConfig()), time_limit=1000)
+    protocol = replace(SolverConfig().protocol(), time_limit=1000)
     return list(remaining(run, dict.fromkeys(seconds, ""), protocol, earlier))
 
 

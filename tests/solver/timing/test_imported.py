@@ -11,8 +11,9 @@ from perfatlas.solver.selection.descriptions import DESCRIPTIONS
 from perfatlas.solver.study import jobs
 from perfatlas.solver.study.analysis import load_cases
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
-from perfatlas.solver.timing.timings import TIMINGS, load_timings
+from perfatlas.solver.timing.timings import TIMINGS
 
 
 @pytest.fixture(params=["ab", "ba"])

@@ -13,18 +13,17 @@ from scipy.sparse.linalg import gmres
 
 from perfatlas.core import host
 from perfatlas.core.errors import Fault
-from perfatlas.solver.matrices.test_systems import with_solution
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.jobs import describe_matrix, time_matrix
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.timing.attempts import Bench
 from perfatlas.solver.timing.binding import cores
-from perfatlas.solver.timing.protocol import Protocol
+from perfatlas.solver.timing.test_systems import with_solution
 from perfatlas.solver.timing.timings import TIMINGS
 
 BANDED = sparse.diags_array([-1.0, 3.0, -1.5], offsets=[-1, 0, 1], shape=(200, 200)).tocsr()
-PROTOCOL = Protocol.of(SolverConfig())
+PROTOCOL = SolverConfig().protocol()
 
 
 @pytest.fixture

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from perfatlas.solver.krylov.names import PRECONDITIONERS
 from perfatlas.solver.study.config import SolverConfig
-from perfatlas.solver.timing.protocol import Protocol, Trial
+from perfatlas.solver.timing.protocol import Trial
 from perfatlas.solver.timing.schedule import remaining_runs
 from perfatlas.solver.timing.stopping import Progress, reason_to_stop
 from perfatlas.solver.timing.summary import summarise
 
-PROTOCOL = Protocol.of(SolverConfig(time_limit=10, repeats=3, repeat_seconds=100))
+PROTOCOL = SolverConfig(time_limit=10, repeats=3, repeat_seconds=100).protocol()
 KERNEL_COSTS = {"rows": 1.0, "balanced": 1.05, "branchless_scan": 1.3, "segmented_scan": 2.0}
 SECONDS = {"ilu0": 0.12, "ilut": 0.1, "dilu": 0.6, "ssor": 3, "jacobi": 50, "none": 50}
 

@@ -17,9 +17,9 @@ from perfatlas.locality.engine.collectors.windows import estimates
 from perfatlas.locality.engine.collectors.worker import Worker
 from perfatlas.locality.engine.phases import pick_slices
 from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.receiver import Batch, Process, Receiver
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Request
 from perfatlas.locality.engine.results import Sharing, Site, Timeline
-from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
 
 
 class ProcessNames(dict[Process, str]):

@@ -6,12 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 from perfatlas.core.errors import InputError, suggestion
-
-if TYPE_CHECKING:
-    from perfatlas.locality.tracers.options import TraceOptions
+from perfatlas.locality.engine.trace_options import Sampling, TraceOptions
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -116,10 +114,8 @@ class Request:
         sizes = line_sizes_for(self.line_size)
         return sizes if self.addresses or self.line_size == 1 else sizes[1:]
 
-    def options(self) -> "TraceOptions":
+    def options(self) -> TraceOptions:
         """What the tracer must send."""
-        from perfatlas.locality.tracers.options import Sampling, TraceOptions
-
         return TraceOptions(
             sampling=Sampling(self.sample, FIRST_WINDOW, WINDOW_GROWTH, self.seed) if self.sample else None,
             interval=FIRST_INTERVAL if self.phases else 0,

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from perfatlas.core.errors import InputError
 from perfatlas.locality.methods import subsets
 from perfatlas.locality.methods.features import Floats
-from perfatlas.locality.study.config import MAX_BUDGET, MAX_RUNS
+from perfatlas.locality.methods.limits import MAX_BUDGET, MAX_RUNS
 
 
 def pick_representatives(

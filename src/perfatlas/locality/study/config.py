@@ -15,14 +15,13 @@ from perfatlas.locality.engine.request import (
     parse_levels,
     parse_size,
 )
-from perfatlas.locality.study.suite.feature_sets import DEFAULT, parse_features
+from perfatlas.locality.methods.feature_sets import DEFAULT, parse_features
+from perfatlas.locality.methods.limits import MAX_BUDGET
 from perfatlas.locality.tracers import TracerName
 from perfatlas.workloads.workload import MAX_THREADS, Workload
 
 MAX_BINS = 10_000
 MAX_CLUSTERS = 200
-MAX_BUDGET = 50
-MAX_RUNS = 5000  # the analysis holds the distance between every two
 ALL_CACHES = "4K-32M"
 HIERARCHY = "hierarchy"
 

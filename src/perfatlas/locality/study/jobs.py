@@ -17,9 +17,9 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.files import slug
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Cache, Request, line_sizes_for
+from perfatlas.locality.engine.trace_options import WHOLE_RUNS_ONLY, TraceOptions
 from perfatlas.locality.study.suite.finished import finished_earlier
 from perfatlas.locality.tracers.builders import pin
-from perfatlas.locality.tracers.options import WHOLE_RUNS_ONLY, TraceOptions
 from perfatlas.locality.tracers.table import TRACERS, TracerName, ensure_tracer
 from perfatlas.locality.versions import PROFILING
 from perfatlas.workloads.identity import workload_digest, workload_files

@@ -10,10 +10,11 @@ from perfatlas.core.caching.versions import versioned
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import slug
 from perfatlas.locality.engine.request import Cache, Request, line_sizes_for, parse_levels
-from perfatlas.locality.study.config import MAX_RUNS, LocalityConfig, Recording
+from perfatlas.locality.methods.feature_sets import FEATURE_SETS, parse_features
+from perfatlas.locality.methods.limits import MAX_RUNS
+from perfatlas.locality.study.config import LocalityConfig, Recording
 from perfatlas.locality.study.jobs import trace_job, tracer_job
 from perfatlas.locality.study.suite import entries
-from perfatlas.locality.study.suite.feature_sets import FEATURE_SETS, parse_features
 from perfatlas.locality.study.suite.own_columns import read_own_columns
 from perfatlas.locality.study.suite.traced import traced_workloads
 from perfatlas.locality.versions import TRACE_READING

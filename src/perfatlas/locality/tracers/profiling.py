@@ -10,18 +10,18 @@ from pathlib import Path
 from perfatlas.core.caching.reads import Reads
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.receiver import Receiver
 from perfatlas.locality.engine.recorder import Recorder
 from perfatlas.locality.engine.request import Request
+from perfatlas.locality.engine.trace_options import WHOLE_RUNS_ONLY, TraceOptions
 from perfatlas.locality.tracers import nodes
 from perfatlas.locality.tracers.builders.dynamorio import DynamorioTracer, interpreted
 from perfatlas.locality.tracers.builders.pin import PinatraceTracer, PinTracer
 from perfatlas.locality.tracers.builders.toolchain import Tracer, plain_folder
-from perfatlas.locality.tracers.options import WHOLE_RUNS_ONLY, TraceOptions
 from perfatlas.locality.tracers.outcome import judge
-from perfatlas.locality.tracers.receiver import Receiver
+from perfatlas.locality.tracers.pinatrace import receive_text
 from perfatlas.locality.tracers.streams import symbols
 from perfatlas.locality.tracers.streams.reading import receive_streams
-from perfatlas.locality.tracers.streams.text import receive_text
 from perfatlas.locality.tracers.supervisor import Limits, Program
 from perfatlas.locality.tracers.table import ensure_tracer
 

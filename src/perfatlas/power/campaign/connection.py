@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from perfatlas.power.campaign.bundle import bundle
+from perfatlas.power.bundle import bundle
 from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.power.onboard.errors import Unavailable
 from perfatlas.power.onboard.runner.agent import REPLY_MARK

@@ -12,12 +12,14 @@ from perfatlas.core.caching.plans import Plan
 from perfatlas.core.errors import InputError
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.reading.sheets import column_key
+from perfatlas.core.tables import TableFormat
 from perfatlas.power.campaign.flags import objection, run_flags
 from perfatlas.power.campaign.schedule import RULE
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings, MeterSettings
 from perfatlas.power.campaign.watts import Power, run_powers
 from perfatlas.power.data.samples import EVENT_PREFIX
-from perfatlas.power.study.jobs import RUN_FORMAT
+
+RUN_FORMAT = TableFormat("power_run")
 
 BELOW_IDLE_SHARE = 0.8
 """A busy board that draws less than this share of its idle power was misread."""

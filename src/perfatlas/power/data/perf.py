@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from perfatlas.core.reading.streams import place_of
-from perfatlas.power.campaign.bundle import board_errors
+from perfatlas.power.bundle import board_errors
 from perfatlas.power.onboard.perf_text import Count, PerfParser, perf_lines
 
 ALWAYS_GIVEN = ["event", "value", "unit", "running_percent"]

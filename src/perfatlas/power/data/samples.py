@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from perfatlas.power.models.published import PAPER_EVENTS
+from perfatlas.power.data.paper_events import PAPER_EVENTS
 from perfatlas.power.onboard.model import CONDITIONS, CYCLES, RATE_UNIT, SAME_FREQUENCY
 
 EVENT_PREFIX = "event_"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from perfatlas.power.data.paper_events import PAPER_EVENTS
 from perfatlas.power.data.samples import event_columns
-from perfatlas.power.models.published import PAPER_EVENTS
 from perfatlas.power.onboard.model import CYCLES
 
 # A column with gaps is kept, and the runs with gaps left out, if it fills this share of every board's runs.

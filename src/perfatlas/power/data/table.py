@@ -10,8 +10,8 @@ import pandas as pd
 from perfatlas.core.errors import InputError
 from perfatlas.core.reading.sheets import ANY_NUMBER, Sheet, column_key, read_sheet
 from perfatlas.core.reading.summaries import rows_before_summaries
+from perfatlas.power.data.paper_events import PAPER_EVENTS
 from perfatlas.power.data.samples import UNNAMED_BOARD, Floats, event_columns
-from perfatlas.power.models.published import PAPER_EVENTS
 
 MAX_ROWS = 200_000
 MAX_EVENTS = 64

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from perfatlas.core.errors import InputError, suggestion
-from perfatlas.power.campaign.bundle import board_errors
+from perfatlas.power.bundle import board_errors
 from perfatlas.power.models.published import PUBLISHED
 from perfatlas.power.onboard.known.boards import board_models
 from perfatlas.power.onboard.known.joular import JOULAR_MODELS, joular_model

@@ -11,16 +11,16 @@ from perfatlas.power.data.samples import Codes, Floats
 from perfatlas.power.data.source import Source, listed
 from perfatlas.power.models.correction import SCATTER_PER_ERROR, Correction, Prior, correction
 from perfatlas.power.models.fitting.folds import deal
-from perfatlas.power.models.predict import predict_table
-from perfatlas.power.models.store import from_document, to_document
-from perfatlas.power.models.terms import LinearModel, Term
-from perfatlas.power.onboard.model import SAME_FREQUENCY, PowerModel
-from perfatlas.power.study.analysis.validation import (
+from perfatlas.power.models.fitting.validation import (
     MIN_INTERVAL_WORKLOADS,
     likely_miss,
     percent_errors,
     relative_misses,
 )
+from perfatlas.power.models.predict import predict_table
+from perfatlas.power.models.store import from_document, to_document
+from perfatlas.power.models.terms import LinearModel, Term
+from perfatlas.power.onboard.model import SAME_FREQUENCY, PowerModel
 
 # With fewer runs, none can be held out of a fit of offset and gain.
 MIN_RUNS_FOR_ERROR = 3

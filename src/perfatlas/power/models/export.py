@@ -5,7 +5,7 @@ from pathlib import Path
 
 from perfatlas import __version__
 from perfatlas.core.files import atomic_file
-from perfatlas.power.campaign.bundle import bundle
+from perfatlas.power.bundle import bundle
 from perfatlas.power.onboard.model import PowerModel
 from perfatlas.power.shipped import shipped_models
 

@@ -10,7 +10,6 @@ import pandas as pd
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.reading.sheets import column_key
-from perfatlas.power.data.gather import read_own_table
 from perfatlas.power.data.samples import UNNAMED_BOARD, Floats
 from perfatlas.power.data.source import listed
 from perfatlas.power.data.table import MAX_GHZ, QUANTITIES
@@ -18,6 +17,7 @@ from perfatlas.power.models import open_model
 from perfatlas.power.models.store import training_record
 from perfatlas.power.onboard.model import CONDITIONS, ModelError, PowerModel
 from perfatlas.power.onboard.sensors.events import event_key
+from perfatlas.power.own_tables import read_own_table
 
 # Other headers of a frame's columns, and how many of their unit make ours.
 OTHER_UNITS = {

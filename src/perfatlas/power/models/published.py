@@ -2,11 +2,9 @@
 
 from typing import Any
 
+from perfatlas.power.data.paper_events import RATIO_EVENTS
 from perfatlas.power.onboard.model import CYCLES, MODEL_KIND, MODEL_VERSION
 
-# In the order of the paper's coefficients. Each is divided by the cycles.
-RATIO_EVENTS = ("L2_DCM", "L2_DCA", "SR_INS", "BR_INS", "TOT_INS")
-PAPER_EVENTS = (CYCLES, *RATIO_EVENTS)
 BOARD_GHZ = {"Raspberry Pi 3B": 1.2, "Raspberry Pi 3B+": 1.4}
 
 EQUATION_1 = dict(zip(("intercept", *RATIO_EVENTS), (1.595, 14.696, 2.308, 0.108, 0.093, 0.058), strict=True))

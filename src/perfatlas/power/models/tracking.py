@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from perfatlas.power.campaign.bundle import board_errors
+from perfatlas.power.bundle import board_errors
 from perfatlas.power.models import offered_models
 from perfatlas.power.onboard.errors import BadInput, Unavailable
 from perfatlas.power.onboard.sensors.meters import Absent

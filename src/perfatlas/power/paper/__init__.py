@@ -3,12 +3,12 @@
 from perfatlas.core.caching.plans import Plan
 from perfatlas.core.files import slug
 from perfatlas.core.reporting.findings import Section
-from perfatlas.power.data.gather import gather
 from perfatlas.power.paper.claims import Observation, claims, observe
 from perfatlas.power.paper.exhibits import add_exhibits, add_shipped_exhibits
 from perfatlas.power.paper.experiment import run_experiment
 from perfatlas.power.shipped import shipped_table
 from perfatlas.power.study.config import PowerConfig
+from perfatlas.power.study.gather import gather
 
 
 def reproduce(config: PowerConfig, plan: Plan, section: Section) -> None:

@@ -10,9 +10,9 @@ from perfatlas.power.data.samples import Floats, Samples, frequency_levels, near
 from perfatlas.power.data.source import Source, listed
 from perfatlas.power.models.fitting.catalogue import LINEAR_METHODS
 from perfatlas.power.models.fitting.least_squares import LeastSquares, model_0_terms
+from perfatlas.power.models.fitting.validation import MIN_ROWS, hold_out, percent_errors
 from perfatlas.power.models.names import REGRESSORS
 from perfatlas.power.models.published import BOARD_GHZ
-from perfatlas.power.study.analysis.validation import MIN_ROWS, hold_out, percent_errors
 
 RESAMPLES = 1000
 MODEL_0 = LeastSquares(model_0_terms)

@@ -1,6 +1,6 @@
 """Our models of the public data sets' boards, and our results on those sets. None of their data is here.
 
-`python -m perfatlas.power.shipped.build FOLDER` makes all of it again.
+`python -m perfatlas.power.build_shipped FOLDER` makes all of it again.
 """
 
 from pathlib import Path

@@ -10,19 +10,17 @@ from typing import Any
 
 import pandas as pd
 
-from perfatlas.core.tables import TableFormat
-from perfatlas.power.campaign.bundle import board_errors
+from perfatlas.power.bundle import board_errors
 from perfatlas.power.campaign.connection import CALL_SECONDS, Connection, connect
 from perfatlas.power.campaign.deploy import local_launch, remote_launch
 from perfatlas.power.campaign.flags import objection, run_flags
+from perfatlas.power.campaign.runs import RUN_FORMAT
 from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.power.campaign.watts import run_powers
 from perfatlas.power.onboard.runner.run import Failed
 from perfatlas.power.onboard.sensors.events import TASK_CLOCK
 from perfatlas.power.onboard.sensors.meters import open_meter, sampling
 from perfatlas.workloads.workload import Workload, WorkloadError
-
-RUN_FORMAT = TableFormat("power_run")
 
 
 def collect_run(

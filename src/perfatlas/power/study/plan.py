@@ -29,7 +29,7 @@ def _download(dataset: DatasetSettings) -> Job:
 
 def _check_tables(paths: list[Path]) -> None:
     """Read each table now, so that a bad one stops the run before hours are spent on boards."""
-    from perfatlas.power.data.gather import read_own_table  # pandas is slow to import
+    from perfatlas.power.own_tables import read_own_table  # pandas is slow to import
 
     resolved = [path.resolve() for path in paths]
     for path in paths:

@@ -1,28 +1,18 @@
-"""The matrices that a config asks for: generated ones, the user's files, and the collection's."""
+"""Describe where one matrix comes from, and load it."""
 
-import os
-import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cache
-from itertools import product
-from pathlib import Path, PurePosixPath
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from perfatlas.core.caching.digests import checksum, digest
+from perfatlas.core.caching.digests import checksum
 from perfatlas.core.caching.versions import Method
-from perfatlas.core.errors import Fault, InputError
+from perfatlas.core.errors import Fault
 from perfatlas.solver.matrices import problems, suitesparse
-from perfatlas.solver.matrices.names import is_right_hand_side, matches, matrix_stem
-from perfatlas.solver.study.config import CollectionConfig, SolverConfig
 from perfatlas.solver.versions import BUILDING, GENERATING, READING
 
 if TYPE_CHECKING:
     from scipy import sparse
-
-MAX_MATRICES = 50_000
-# Guesses for a job's memory, which grows on retry if they are too low.
-ENTRIES_PER_BYTE, ENTRIES_PER_PACKED_BYTE, ENTRIES_PER_ROW = 0.1, 0.5, 10
 
 
 @dataclass(frozen=True)
@@ -79,119 +69,3 @@ def unchanged(file: Mapping[str, Any]) -> Path:
     if not path.is_file() or checksum(path) != file["sha256"]:
         raise Fault(f"{path} has changed or gone since this run was planned. Run again.")
     return path
-
-
-def _generated(config: SolverConfig) -> Iterator[MatrixSource]:
-    if not (count := config.generated_count()):
-        return
-    from perfatlas.solver.matrices.generators import FAMILIES
-
-    families, rows = list(FAMILIES), config.generated_rows
-    for position in range(count):
-        family, number = families[position % len(families)], position // len(families) + 1
-        details = {"family": family, "number": number, "seed": config.generator_seed, "rows": rows}
-        name = f"generated/{family}{number}"
-        yield MatrixSource(name, "generated", details, digest(details), 3 * rows, 100 * rows)
-
-
-def _problems(config: SolverConfig) -> Iterator[MatrixSource]:
-    if not config.problems:
-        return
-    for rows, kind in product(config.problems.rows, config.problems.kinds or problems.KINDS):
-        details = {"kind": kind, "rows": rows, "seed": config.generator_seed}
-        yield MatrixSource(f"problems/{kind}-{rows}", "problem", details, digest(details), rows, 50 * rows)
-
-
-def _files_below(folder: Path) -> Iterator[Path]:
-    """Matrix files, without the right-hand sides and other companions of an unpacked collection archive."""
-    visited = {os.path.realpath("results")}  # it holds selectors, which are .npz files too
-    for parent, subfolders, names in os.walk(folder, followlinks=True):
-        visited.add(os.path.realpath(parent))
-        fresh = (name for name in subfolders if Path(parent, name).resolve().as_posix() not in visited)
-        subfolders[:] = sorted(name for name in fresh if not name.startswith((".", "__MACOSX")))
-        stems = {name: stem for name in sorted(names) if (stem := matrix_stem(name))}
-        present, own = set(stems.values()), Path(parent).name
-        for name, stem in stems.items():
-            companion = re.fullmatch(r"(.*)(_x|[._]b|[._]rhs)", stem)
-            archived = own in present and stem.startswith(f"{own}_")
-            if not archived and not (companion and companion[1] in present):
-                yield Path(parent, name)
-
-
-def _named_files(given: Path) -> list[tuple[str, Path]]:
-    if not given.is_dir():
-        return [(matrix_stem(given.name) or given.name, given)]
-    named = []
-    for path in _files_below(given):
-        group, stem = PurePosixPath(path.relative_to(given)).parent, str(matrix_stem(path.name))
-        named.append((str(group if group.name == stem else group / stem), path))
-        if len(named) > MAX_MATRICES:
-            raise InputError(f"solver.matrices: {given} holds more than the limit of {MAX_MATRICES:,} files.")
-    if not named:
-        raise InputError(
-            f"solver.matrices: {given} holds no file named like a matrix (.mtx, .rb, .rua, .mat, .npz, "
-            ".tar.gz, ...). List a file with another name by its own path."
-        )
-    return named
-
-
-def _file(name: str, path: Path) -> MatrixSource:
-    if not path.is_file() or not os.access(path, os.R_OK):
-        raise InputError(f"solver.matrices: {path} is not a file that can be read.")
-    sha256 = checksum(path)
-    plain = path.suffix.lower() in (".mtx", ".mm")
-    entries = round(path.stat().st_size * (ENTRIES_PER_BYTE if plain else ENTRIES_PER_PACKED_BYTE))
-    shown = os.fsencode(name).decode(errors="backslashreplace")  # tables hold valid UTF-8 only
-    details = {"path": str(path), "sha256": sha256}
-    return MatrixSource(shown, "file", details, digest(sha256), entries // ENTRIES_PER_ROW, entries)
-
-
-def _with_right_hand_side(source: MatrixSource, listing: Callable[[Path], list[str]]) -> MatrixSource:
-    """With the file beside the matrix that is named like its right-hand side, if there is one."""
-    path = Path(source.details["path"])
-    stem = matrix_stem(path.name) or path.stem
-    found = [path.with_name(name) for name in listing(path.parent) if is_right_hand_side(name, stem)]
-    if len(found) > 1:
-        raise InputError(f"solver.matrices: {found[0]} and {found[1]} both look like b for {path}. Keep one.")
-    if not found:
-        return source
-    beside = {"path": str(found[0]), "sha256": checksum(found[0])}
-    return replace(source, details={**source.details, "right_hand_side": beside})
-
-
-def _files(config: SolverConfig) -> Iterator[MatrixSource]:
-    """A file whose name is taken by another matrix goes by its path instead."""
-    seen: dict[str, str] = {}
-    listing = cache(lambda folder: sorted(path.name for path in folder.iterdir() if path.is_file()))
-    for given in config.matrices:
-        for name, path in _named_files(given):
-            if not is_excluded(name, config):
-                source = _file(name, path)
-                clash = seen.setdefault(name, source.content) != source.content
-                source = _file(str(path), path) if clash else source
-                yield _with_right_hand_side(source, listing) if config.right_hand_side == "file" else source
-
-
-def _collection(config: CollectionConfig) -> Iterator[MatrixSource]:
-    for entry in suitesparse.choose(suitesparse.load_index(config), config):
-        identity = digest(entry.matrix, entry.rows, entry.nonzeros)
-        details = {"entry": vars(entry), "mirror": config.mirror}
-        yield MatrixSource(entry.matrix, "collection", details, identity, entry.rows, entry.nonzeros)
-
-
-def is_excluded(matrix: str, config: SolverConfig) -> bool:
-    return any(matches(matrix, pattern) for pattern in config.exclude)
-
-
-def list_sources(config: SolverConfig) -> list[MatrixSource]:
-    """Each matrix once. A file of the user's takes the place of the collection's matrix of its name."""
-    downloads = _collection(config.collection) if config.collection else ()
-    every = (*_generated(config), *_problems(config), *downloads, *_files(config))
-    by_name = {source.name: source for source in every}
-    return [source for name, source in by_name.items() if not is_excluded(name, config)]
-
-
-def generated_matrices(config: SolverConfig) -> Iterator[tuple[str, "sparse.csr_array"]]:
-    for source in _generated(config):
-        if not is_excluded(source.name, config):
-            yield source.name, source.load()

@@ -6,16 +6,18 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 from urllib.parse import quote
+
+from pydantic import Field, field_validator, model_validator
 
 from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.errors import Fault, InputError, suggestion
 from perfatlas.core.files import slug, write_text
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.reading.text import read_text
+from perfatlas.core.settings import ExistingPath, Settings
 from perfatlas.solver.matrices.names import matches
-from perfatlas.solver.study.config import CollectionConfig
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -27,6 +29,42 @@ KIND_COLUMN = 11
 OFFLINE_ADVICE = (
     "Without access to the collection, set solver.collection.mirror, or list files under solver.matrices."
 )
+
+
+class CollectionConfig(Settings):
+    """Which square matrices with real values to take from the SuiteSparse collection."""
+
+    mirror: str = "https://sparse.tamu.edu"
+    """The address above `files/ssstats.csv` and `MM/GROUP/NAME.tar.gz`. Changing it measures nothing."""
+    index: ExistingPath | None = None
+    """A copy of `ssstats.csv`. Without one, the index is fetched into the cache once."""
+    names: list[str] = Field(default=[])
+    """Only these, as `Group/name`, `name` or patterns such as `HB/bcsstk*`. Empty means all."""
+    kinds: list[str] = Field(default=[])
+    """Only problem kinds that contain one of these texts, such as `circuit`. Empty means all."""
+    min_rows: int = Field(200, ge=1)
+    """The fewest rows. A matrix named in full under `names` is exempt from the limits on size."""
+    max_rows: int = Field(300_000, ge=1)
+    """The most rows."""
+    max_nonzeros: int | None = Field(None, ge=1)
+    """The most non-zeros."""
+    max_density: float = Field(0.56, gt=0, le=1)
+    """The largest share of non-zeros."""
+    limit: int | None = Field(None, ge=1)
+    """Take only this many, as a fixed random sample. Raising it keeps those already taken."""
+
+    @field_validator("mirror")
+    @classmethod
+    def _web_address(cls, mirror: str) -> str:
+        if not mirror.lower().startswith(("http://", "https://")):
+            raise ValueError("must start with http:// or https://; list a local folder under solver.matrices")
+        return mirror.rstrip("/")
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min_rows > self.max_rows:
+            raise ValueError(f"min_rows ({self.min_rows}) is above max_rows ({self.max_rows})")
+        return self
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ from perfatlas.solver.selection.descriptions import DESCRIPTIONS, SHIPPED, image
 from perfatlas.solver.selection.network.protocol import IMAGES, MIN_MATRICES, run_protocol
 from perfatlas.solver.study.analysis import load_cases, training_of
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.section.exhibits import PROTOCOL_SHARES, protocol_column
-from perfatlas.solver.timing.timings import load_timings, shipped_timings
+from perfatlas.solver.timing.timings import shipped_timings
 
 PICTURED = "Rommes/xingo_afonso_itaipu"
 STAND_IN = "Rommes/xingo3012"

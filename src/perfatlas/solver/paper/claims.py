@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.stats import t
 
 from perfatlas.core.reporting.findings import Claim, Verdict
-from perfatlas.solver.selection.network.images import Image
+from perfatlas.solver.selection.images import Image
 from perfatlas.solver.selection.network.protocol import MIN_MATRICES, TEST_SHARE
 from perfatlas.solver.study.section.exhibits import PROTOCOL_SECONDS, PROTOCOL_SHARES
 

@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from perfatlas.solver.matrices.names import family
+from perfatlas.solver.models.candidate_selector import MAX_SLOWDOWN
+from perfatlas.solver.models.gmres_selector import GRID, IMPLEMENTATIONS
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS, SHIPPED
-from perfatlas.solver.selection.ranker import MAX_SLOWDOWN
-from perfatlas.solver.selection.selector import GRID, IMPLEMENTATIONS
 from perfatlas.solver.timing.candidates.schedule import MAX_FORWARD_ERROR
 from perfatlas.solver.timing.timings import shipped_timings
 

@@ -12,9 +12,9 @@ from scipy.sparse import csr_array
 from perfatlas.core.folders import PACKAGE
 from perfatlas.core.tables import TableFormat
 from perfatlas.solver.krylov.operands import checked_matrix
-from perfatlas.solver.selection.features import FEATURES, matrix_features
-from perfatlas.solver.selection.network.images import Image, block_image, nonzero_blocks, resized_image
-from perfatlas.solver.selection.probes import PROBE_COLUMNS, default_right_hand_side, probe_values
+from perfatlas.solver.models.features import FEATURES, matrix_features
+from perfatlas.solver.models.probes import PROBE_COLUMNS, default_right_hand_side, probe_values
+from perfatlas.solver.selection.images import Image, block_image, nonzero_blocks, resized_image
 
 DESCRIPTIONS = TableFormat("solver-descriptions")
 SHIPPED = PACKAGE / "solver" / "shipped" / "descriptions.parquet"

@@ -12,12 +12,12 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.tables import TableFormat
 from perfatlas.solver import plugins
 from perfatlas.solver.krylov.operands import checked_matrix
+from perfatlas.solver.models.candidate_selector import SHIPPED, expected_slowdowns
 from perfatlas.solver.selection.descriptions import timed
-from perfatlas.solver.selection.network.images import block_image
-from perfatlas.solver.selection.ranker import SHIPPED, expected_slowdowns
+from perfatlas.solver.selection.images import block_image
 from perfatlas.solver.solving.choice import first_choice
 from perfatlas.solver.solving.system import System
-from perfatlas.solver.timing.imported import FEATURES_KIND, OUR_FEATURES
+from perfatlas.solver.timing.kinds import FEATURES_KIND, OUR_FEATURES
 
 FEATURE_ROWS = TableFormat(FEATURES_KIND)
 YOURS = "your_"

@@ -10,9 +10,9 @@ import numpy as np
 from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov.names import PRECONDITIONERS
 from perfatlas.solver.krylov.operands import checked_matrix, checked_vector
-from perfatlas.solver.selection.features import matrix_features
-from perfatlas.solver.selection.probes import default_right_hand_side, probe
-from perfatlas.solver.selection.selector import IMPLEMENTATIONS, load_selector
+from perfatlas.solver.models.features import matrix_features
+from perfatlas.solver.models.gmres_selector import IMPLEMENTATIONS, load_selector
+from perfatlas.solver.models.probes import default_right_hand_side, probe
 from perfatlas.solver.solving import costs
 from perfatlas.solver.solving.candidates import Candidate
 from perfatlas.solver.solving.choice import expected_iterations, ranking

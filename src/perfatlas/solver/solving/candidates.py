@@ -3,19 +3,18 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
+from perfatlas.solver.solving.libraries.installed import is_installed
 
 if TYPE_CHECKING:
     from perfatlas.solver.solving.outcome import Solver
-    from perfatlas.solver.solving.system import System
+    from perfatlas.solver.solving.system import Need, System
 
-Need = Literal["diagonal", "symmetric", "definite", "real"]
 
 # Why a matrix that lacks the property, which is an attribute of System, rules a candidate out.
-NEEDS: dict[Need, str] = {
+NEEDS: dict["Need", str] = {
     "diagonal": "the diagonal holds a zero",
     "symmetric": "the matrix is not symmetric",
     "definite": "the matrix is not symmetric and definite",
@@ -29,7 +28,7 @@ class Candidate:
     """For an iteration, METHOD+PRECONDITIONER; the paper's 24 add /KERNEL."""
     builder: str
     """The `module.function` of methods/ that sets it up, given a System, the candidate and its options."""
-    needs: tuple[Need, ...] = ()
+    needs: tuple["Need", ...] = ()
     library: str | None = None
     """The package that does the work, if it is not ours."""
     petsc: str | None = None
@@ -73,11 +72,6 @@ class Candidate:
 
     def set_up(self, system: "System", **options: Any) -> "Solver":
         return self.load()(system, self, **options)
-
-
-@cache
-def is_installed(package: str) -> bool:
-    return find_spec(package) is not None
 
 
 @cache

@@ -12,9 +12,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from perfatlas.solver.selection.ranker import MAX_SLOWDOWN, expected_slowdowns
+from perfatlas.solver.models.candidate_selector import MAX_SLOWDOWN, expected_slowdowns
 from perfatlas.solver.solving import costs
-from perfatlas.solver.solving.candidates import CANDIDATES, OURS, Candidate, is_installed
+from perfatlas.solver.solving.candidates import CANDIDATES, OURS, Candidate
+from perfatlas.solver.solving.libraries.installed import is_installed
 from perfatlas.solver.solving.outcome import GaveUp
 from perfatlas.solver.solving.system import LIKE_DIFFUSION, System
 

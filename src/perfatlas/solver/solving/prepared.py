@@ -13,8 +13,8 @@ import numpy as np
 
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.solver.krylov.options import real, whole
-from perfatlas.solver.selection import ranker
-from perfatlas.solver.selection.model_files import SELECTOR_VARIABLE
+from perfatlas.solver.models import candidate_selector as ranker
+from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.solving.candidates import CANDIDATES, MATRIX_FREE, OURS, Candidate
 from perfatlas.solver.solving.choice import Hints
 from perfatlas.solver.solving.outcome import MAX_ERROR, AccuracyWarning, Answer, Goal, Solution
@@ -253,7 +253,7 @@ def _hints(selector: str | os.PathLike[str] | None) -> Hints:
         Path(named).expanduser()
     ):
         return Hints(partial(ranker.expected_slowdowns, selector=selector), trusted=True)
-    from perfatlas.solver.selection.selector import load_selector
+    from perfatlas.solver.models.gmres_selector import load_selector
     from perfatlas.solver.solving.advice import advise
 
     def ranked(system: System) -> list[str]:

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from perfatlas.solver.solving import costs
-from perfatlas.solver.solving.candidates import MATRIX_FREE, Candidate, is_installed
+from perfatlas.solver.solving.candidates import MATRIX_FREE, Candidate
 from perfatlas.solver.solving.choice import Agenda, Hints, Step, is_tiny
-from perfatlas.solver.solving.isolation import Isolated
+from perfatlas.solver.solving.libraries.installed import is_installed
+from perfatlas.solver.solving.libraries.isolation import Isolated
 from perfatlas.solver.solving.methods.factorised import Factorised
 from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, Indefinite, OutOfTime, Solver
 from perfatlas.solver.solving.system import System

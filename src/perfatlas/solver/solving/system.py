@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -12,8 +12,10 @@ from scipy.sparse.linalg import LinearOperator
 from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov import checks
 from perfatlas.solver.krylov.operands import checked_matrix
-from perfatlas.solver.solving.candidates import Need, is_installed
-from perfatlas.solver.solving.methods.suitesparse import minimum_degree
+from perfatlas.solver.solving.libraries.installed import is_installed
+from perfatlas.solver.solving.libraries.suitesparse import minimum_degree
+
+Need = Literal["diagonal", "symmetric", "definite", "real"]
 
 EPSILON = float(np.finfo(float).eps)
 # Assembly in floating point leaves mirrored entries this far apart, as a share of their rows' weight.

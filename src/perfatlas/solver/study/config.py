@@ -1,53 +1,17 @@
 """The solver study's settings."""
 
-from typing import Annotated, Literal, Self
+from dataclasses import fields
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from perfatlas.core.errors import suggestion
 from perfatlas.core.settings import ExistingPath, Settings, StudySettings, swept
 from perfatlas.solver.matrices.problems import KINDS
+from perfatlas.solver.matrices.suitesparse import CollectionConfig
+from perfatlas.solver.timing.protocol import Protocol, RightHandSide, Stopping
 
 DEFAULT_GENERATED = 20
-
-Stopping = Literal["early", "screened", "exhaustive"]
-RightHandSide = Literal["ones", "random", "file"]
-
-
-class CollectionConfig(Settings):
-    """Which square matrices with real values to take from the SuiteSparse collection."""
-
-    mirror: str = "https://sparse.tamu.edu"
-    """The address above `files/ssstats.csv` and `MM/GROUP/NAME.tar.gz`. Changing it measures nothing."""
-    index: ExistingPath | None = None
-    """A copy of `ssstats.csv`. Without one, the index is fetched into the cache once."""
-    names: list[str] = Field(default=[])
-    """Only these, as `Group/name`, `name` or patterns such as `HB/bcsstk*`. Empty means all."""
-    kinds: list[str] = Field(default=[])
-    """Only problem kinds that contain one of these texts, such as `circuit`. Empty means all."""
-    min_rows: int = Field(200, ge=1)
-    """The fewest rows. A matrix named in full under `names` is exempt from the limits on size."""
-    max_rows: int = Field(300_000, ge=1)
-    """The most rows."""
-    max_nonzeros: int | None = Field(None, ge=1)
-    """The most non-zeros."""
-    max_density: float = Field(0.56, gt=0, le=1)
-    """The largest share of non-zeros."""
-    limit: int | None = Field(None, ge=1)
-    """Take only this many, as a fixed random sample. Raising it keeps those already taken."""
-
-    @field_validator("mirror")
-    @classmethod
-    def _web_address(cls, mirror: str) -> str:
-        if not mirror.lower().startswith(("http://", "https://")):
-            raise ValueError("must start with http:// or https://; list a local folder under solver.matrices")
-        return mirror.rstrip("/")
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.min_rows > self.max_rows:
-            raise ValueError(f"min_rows ({self.min_rows}) is above max_rows ({self.max_rows})")
-        return self
 
 
 class ProblemsConfig(Settings):
@@ -137,6 +101,13 @@ class SolverConfig(StudySettings):
     """A scikit-learn estimator to judge beside our selector, as `module:class` or `module:function`."""
     paper_data: Literal["shipped", "measured"] = "shipped"
     """What the paper's tables rest on: the shipped timings of real matrices, or the ones configured here."""
+
+    def protocol(self) -> Protocol:
+        """Gather the settings that decide a timing."""
+        values = {field.name: getattr(self, field.name) for field in fields(Protocol)}
+        if self.right_hand_side != "random":
+            values["generator_seed"] = 0
+        return Protocol(**values)
 
     def has_own_data(self) -> bool:
         return any(

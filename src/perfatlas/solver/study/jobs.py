@@ -16,12 +16,12 @@ from perfatlas.solver.matrices import suitesparse
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.study.config import is_cpu_model
 from perfatlas.solver.timing.binding import bound_threads
-from perfatlas.solver.timing.candidates.chosen import is_petsc
+from perfatlas.solver.timing.candidates.names import is_petsc
 from perfatlas.solver.timing.candidates.schedule import NOT_TIMED, Measured
 from perfatlas.solver.timing.candidates.table import measured_in, write_candidate_timings
 from perfatlas.solver.timing.foreign import lighthouse
-from perfatlas.solver.timing.imported import OUR_FEATURES
 from perfatlas.solver.timing.journal import Journal
+from perfatlas.solver.timing.kinds import OUR_FEATURES
 from perfatlas.solver.timing.protocol import Protocol, Trial
 from perfatlas.solver.timing.schedule import remaining_runs
 from perfatlas.solver.timing.summary import summarise
@@ -80,8 +80,8 @@ def time_matrix(
     journal = Journal(output, cpu, Trial)
     with bound_threads(settings.threads) as cpus:
         # These load OpenMP, which must see the binding.
-        from perfatlas.solver.matrices.test_systems import load_test_system
         from perfatlas.solver.timing.attempts import Bench
+        from perfatlas.solver.timing.test_systems import load_test_system
 
         try:
             bench = Bench(
@@ -131,8 +131,8 @@ def time_candidates(
     present = {name: code for name, code in codes.items() if not (no_petsc and is_petsc(name))}
     with bound_threads(settings.threads):
         # These load OpenMP, which must see the binding.
-        from perfatlas.solver.matrices.test_systems import load_test_system
         from perfatlas.solver.timing.candidates.sweep import sweep_candidates
+        from perfatlas.solver.timing.test_systems import load_test_system
 
         try:
             test_system = load_test_system(matrix, settings.right_hand_side, settings.generator_seed)

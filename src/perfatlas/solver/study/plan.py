@@ -11,14 +11,16 @@ from perfatlas.core.caching.versions import versioned
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import slug
 from perfatlas.solver import plugins
-from perfatlas.solver.matrices.sources import MatrixSource, list_sources
+from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.solving.candidates import CANDIDATES, PAPER
 from perfatlas.solver.study.config import SolverConfig, is_cpu_model
-from perfatlas.solver.timing import imported
-from perfatlas.solver.timing.candidates.chosen import Chosen, chosen_candidates, is_petsc
+from perfatlas.solver.study.inputs import imported
+from perfatlas.solver.study.inputs.chosen import Chosen, chosen_candidates
+from perfatlas.solver.study.inputs.imported import Stored, metadata_of
+from perfatlas.solver.study.inputs.listing import list_sources
+from perfatlas.solver.timing.candidates.names import is_petsc
 from perfatlas.solver.timing.foreign import lighthouse
-from perfatlas.solver.timing.imported import OUR_FEATURES, Stored, metadata_of
-from perfatlas.solver.timing.protocol import Protocol
+from perfatlas.solver.timing.kinds import OUR_FEATURES
 from perfatlas.solver.versions import CANDIDATE_TIMING, DESCRIBING, FEATURING, TIMING
 
 MEASUREMENTS = "results/solver/measurements"
@@ -85,7 +87,7 @@ def _timing_output(
     The tables of a matrix's sets of candidates share a folder, where each job finds what the others timed.
     Pinning the CPU keeps what was timed on that model, and times the rest again beside it.
     """
-    settings, pin = Protocol.of(config).settings, config.cpu_model
+    settings, pin = config.protocol().settings, config.cpu_model
     folder = "restart={restart}+rtol={rtol:g}+threads={threads}".format_map(settings)
     folder += f"+right_hand_side={config.right_hand_side}" if "right_hand_side" in settings else ""
     beside = [source.details["right_hand_side"]["sha256"]] if "right_hand_side" in source.details else []
@@ -113,7 +115,7 @@ def _timing(source: MatrixSource, config: SolverConfig, codes: Mapping[str, str]
         source.name,
         output,
         f"{JOBS}:time_matrix",
-        {"source": vars(source), "protocol": Protocol.of(config).settings, "cpu_model": config.cpu_model},
+        {"source": vars(source), "protocol": config.protocol().settings, "cpu_model": config.cpu_model},
         threads=config.threads,
         mem_mb=_mem_mb(source, config.restart),
         seconds=_reading_seconds(source) + len(codes or PAPER) * (config.time_limit + repeating),

@@ -1,9 +1,9 @@
 """One timed solve of one of the paper's 24."""
 
 from perfatlas.solver.krylov import gmres as krylov
-from perfatlas.solver.matrices.test_systems import TestSystem
 from perfatlas.solver.timing.protocol import STOPPED, Protocol, Trial
 from perfatlas.solver.timing.stopping import TOO_SLOW, Progress, reason_to_stop
+from perfatlas.solver.timing.test_systems import TestSystem
 
 
 class Bench:

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import MISSING, dataclass, fields
-from typing import Any, Self
+from typing import Any, Literal
 
-from perfatlas.solver.study.config import RightHandSide, SolverConfig, Stopping
+Stopping = Literal["early", "screened", "exhaustive"]
+RightHandSide = Literal["ones", "random", "file"]
 
 STOPPED = "stopped"
 
@@ -24,12 +25,6 @@ class Protocol:
     right_hand_side: RightHandSide = "ones"
     generator_seed: int = 0
     """0 unless the solution is random."""
-
-    @classmethod
-    def of(cls, config: SolverConfig) -> Self:
-        values = {field.name: getattr(config, field.name) for field in fields(cls)}
-        values["generator_seed"] *= config.right_hand_side == "random"
-        return cls(**values)
 
     @property
     def settings(self) -> dict[str, Any]:

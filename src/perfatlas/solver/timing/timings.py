@@ -1,20 +1,17 @@
 """The table of timings, with a row for each matrix and implementation."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from perfatlas.core.caching.plans import Plan
 from perfatlas.core.folders import PACKAGE
 from perfatlas.core.tables import TableFormat
 from perfatlas.solver.matrices.names import family
-from perfatlas.solver.matrices.sources import MatrixSource, list_sources
-from perfatlas.solver.study.config import SolverConfig
-from perfatlas.solver.timing.candidates.chosen import chosen_candidates
-from perfatlas.solver.timing.imported import TIMINGS_KIND, Stored, imported_timings
+from perfatlas.solver.matrices.sources import MatrixSource
+from perfatlas.solver.timing.kinds import TIMINGS_KIND
 from perfatlas.solver.timing.protocol import Protocol
 from perfatlas.solver.versions import TIMING
 
@@ -62,7 +59,7 @@ class Timings:
     """What was left out or mixed, for the reader of the report."""
 
 
-def _frame(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+def timing_frame(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(list(rows), columns=list(COLUMNS)).astype(COLUMNS)
 
 
@@ -79,7 +76,7 @@ def write_timings(
     shared |= asdict(protocol) | {"cpu_model": cpu_model}
     TIMINGS.write(
         output,
-        _frame([{**shared, **row} for row in rows]),
+        timing_frame([{**shared, **row} for row in rows]),
         **source.stamp(TIMING),
         synthetic=source.synthetic,
         protocol=protocol.settings,
@@ -107,32 +104,6 @@ def of_one_cpu(frame: pd.DataFrame) -> Timings:
     if len(frame.filter(["max_restarts", "time_limit", "stopping"]).drop_duplicates()) > 1:
         notes.append("Some timings made elsewhere had other limits; each row of the timings states its own.")
     return Timings(frame, kept, tuple(notes))
-
-
-def made_by(plan: Plan, function: str) -> list[Path]:
-    """The tables that a function of `jobs` left, without the faults."""
-    rules = {job.rule for job in plan.jobs if job.function.endswith(f":{function}")}
-    done = (job for rule in rules for job in plan.completed(rule))
-    return [Path(job.output) for job in done if job.function.endswith(f":{function}")]
-
-
-def read_stored(table: TableFormat, stored: Iterable[Stored]) -> Iterator[pd.DataFrame]:
-    """The rows of each of `stored`. A table is read once, however many matrices it holds."""
-    by_path: dict[Path, list[str]] = {}
-    for each in stored:
-        by_path.setdefault(each.path, []).append(each.matrix)
-    for path, matrices in by_path.items():
-        frame, _ = table.read(path)
-        yield frame[frame["matrix"].isin(matrices)]
-
-
-def load_timings(config: SolverConfig, plan: Plan) -> Timings:
-    """The timings of the paper's 24 for `config`, made here or elsewhere, on one CPU model."""
-    frames = [TIMINGS.read(path)[0] for path in made_by(plan, "time_matrix")]
-    wanted = config.measurements and chosen_candidates(config).paper
-    imported = imported_timings(config, list_sources(config)) if wanted else {}
-    frames += read_stored(TIMINGS, imported.values())
-    return of_one_cpu(pd.concat([frame for frame in frames if len(frame)] or [_frame([])]))
 
 
 def shipped_timings() -> Timings:

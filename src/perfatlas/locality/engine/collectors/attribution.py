@@ -13,7 +13,7 @@ from perfatlas.locality.engine.request import Request
 from perfatlas.locality.engine.results import Site, merged_sites
 
 if TYPE_CHECKING:
-    from perfatlas.locality.tracers.receiver import Place
+    from perfatlas.locality.engine.receiver import Place
 
 # The last columns of a ledger's row. The others count reuses by the bit length of their distance.
 FIRST, MISSES, CONFLICTS, OWNER = range(_native.LEDGER_COLUMNS - 4, _native.LEDGER_COLUMNS)

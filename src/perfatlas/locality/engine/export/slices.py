@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from perfatlas.core.errors import InputError
 from perfatlas.locality.engine.collectors.distances import lines_by_last_use, new_engine
 from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.receiver import Batch, Process, Receiver
 from perfatlas.locality.engine.recorder import ProcessNames, chunk_of
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE
 from perfatlas.locality.engine.results import Slice
-from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
 
 ADDRESS_BITS = 48
 WRITE_BIT = 63

@@ -10,7 +10,7 @@ import pandas as pd
 
 from perfatlas.locality.methods import clustering
 from perfatlas.locality.methods.clustering import PAPER_CLUSTERS, Indices
-from perfatlas.locality.study.suite.feature_sets import FEATURE_SETS
+from perfatlas.locality.methods.feature_sets import FEATURE_SETS
 from perfatlas.locality.study.suite.runs import Suite
 
 CLUSTER_COLUMNS = ["method", "name", "cluster", "seed_stability", "resampling_stability", "map_x", "map_y"]

@@ -5,8 +5,8 @@ import pandas as pd
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from perfatlas.locality.methods import clustering, subsets
+from perfatlas.locality.methods.feature_sets import FEATURE_SETS
 from perfatlas.locality.study.analysis.representatives import ERRORS, kernel_of, target_of
-from perfatlas.locality.study.suite.feature_sets import FEATURE_SETS
 from perfatlas.locality.study.suite.runs import Suite
 
 OWN_TABLES = ("vectors", "curves")

@@ -10,14 +10,15 @@ from perfatlas.locality.engine.export.simpoints import write_simpoints
 from perfatlas.locality.engine.profile import CACHES
 from perfatlas.locality.engine.results import Slice, Timeline
 from perfatlas.locality.methods import subsets
+from perfatlas.locality.methods.limits import MAX_RUNS
+from perfatlas.locality.methods.run import Run
 from perfatlas.locality.study.analysis.representatives import (
     ERRORS,
     RANDOM_SUBSETS,
     standard_target,
     target_of,
 )
-from perfatlas.locality.study.config import MAX_RUNS
-from perfatlas.locality.study.suite.runs import Run, Suite
+from perfatlas.locality.study.suite.runs import Suite
 
 INTERVAL_COLUMNS = ["name", "interval", "start_instruction", "accesses", "phase"]
 RATIO_COLUMNS = [f"miss_ratio_{cache.size_bytes}" for cache in CACHES]

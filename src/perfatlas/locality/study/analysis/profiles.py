@@ -13,8 +13,9 @@ from perfatlas.locality.methods.features import (
     curve_line_size,
     miss_ratio_curve,
 )
+from perfatlas.locality.methods.run import Run
 from perfatlas.locality.shipped.resemblance import atlas_curves, resemblances
-from perfatlas.locality.study.suite.runs import Run, Suite
+from perfatlas.locality.study.suite.runs import Suite
 
 DRAWN_BINS = 30  # as in the paper's figures
 COUNTS = ("accesses", "distinct", "max_distance", "footprint_bytes")

@@ -7,7 +7,7 @@ import pandas as pd
 from perfatlas.core.files import slug
 from perfatlas.locality.engine.export.callgrind import write_callgrind
 from perfatlas.locality.methods.features import CURVE_BYTES
-from perfatlas.locality.study.suite.runs import Run
+from perfatlas.locality.methods.run import Run
 
 MAX_SITES = 200  # of each kind and run; the profile keeps them all
 COLUMNS = [

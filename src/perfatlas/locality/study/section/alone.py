@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from perfatlas.core.files import atomic_file
 from perfatlas.core.reporting.findings import Section
+from perfatlas.locality.methods.run import Run
 from perfatlas.locality.study.analysis.phases import phase_tables
 from perfatlas.locality.study.analysis.profiles import profile_tables
 from perfatlas.locality.study.analysis.sites import site_tables
@@ -14,7 +15,7 @@ from perfatlas.locality.study.section.drawing import Tables, draw_curves, new_cu
 from perfatlas.locality.study.section.phases import describe_phases
 from perfatlas.locality.study.section.profiles import describe_runs
 from perfatlas.locality.study.section.sites import describe_sites
-from perfatlas.locality.study.suite.runs import Run, Suite
+from perfatlas.locality.study.suite.runs import Suite
 
 MAX_NAMED = 14
 CAPTION = (

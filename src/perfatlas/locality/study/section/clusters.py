@@ -4,11 +4,11 @@ import pandas as pd
 
 from perfatlas.core.reporting.figures import HoverPoints
 from perfatlas.core.reporting.findings import Section
+from perfatlas.locality.methods.feature_sets import DEFAULT
 from perfatlas.locality.study.analysis.clusters import Clustering, clusterings, our_clusters
 from perfatlas.locality.study.config import LocalityConfig
 from perfatlas.locality.study.section.drawing import Tables, draw_curves, draw_map, new_curve_panels
 from perfatlas.locality.study.section.representatives import chosen_names
-from perfatlas.locality.study.suite.feature_sets import DEFAULT
 
 OWNERS = {"recommended": "Ours", "paper": "The paper's"}
 LEAST_CLUSTERED = 3

@@ -3,10 +3,10 @@
 import pandas as pd
 
 from perfatlas.core.reporting.findings import Section
+from perfatlas.locality.methods.feature_sets import FEATURE_SETS, parse_features
 from perfatlas.locality.study.config import LocalityConfig
 from perfatlas.locality.study.section.clusters import LEAST_CLUSTERED, sibling_text
 from perfatlas.locality.study.section.drawing import Tables, some
-from perfatlas.locality.study.suite.feature_sets import FEATURE_SETS, parse_features
 
 
 def describe_features(config: LocalityConfig, tables: Tables, runs: int, section: Section) -> None:

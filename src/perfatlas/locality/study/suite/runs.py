@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,19 +15,19 @@ from perfatlas.core.tables import read_metadata
 from perfatlas.locality.engine.histogram import EXACT_BINS
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.store import PROFILE_TABLE, read_profile
+from perfatlas.locality.methods.feature_sets import DEFAULT, FEATURE_SETS, Values, parse_features
 from perfatlas.locality.methods.features import (
     CURVE_BYTES,
-    CURVE_LINE_SIZE,
     PAPER_BINS,
     Floats,
     curve_line_size,
     miss_ratio_curve,
     paper_vector,
 )
+from perfatlas.locality.methods.run import Run
 from perfatlas.locality.shipped import atlas_runs, load_atlas
 from perfatlas.locality.study.config import ALL_CACHES, LocalityConfig, Recording
 from perfatlas.locality.study.suite import entries
-from perfatlas.locality.study.suite.feature_sets import DEFAULT, FEATURE_SETS, Values, parse_features
 from perfatlas.locality.study.suite.own_columns import read_own_columns
 from perfatlas.locality.study.suite.traced import listed_name
 from perfatlas.workloads.workload import Workload
@@ -36,32 +35,6 @@ from perfatlas.workloads.workload import Workload
 MAX_HELD_EXACT = 100_000
 SEVERAL_VERSIONS = "several profiles have this name, and each counts. List only those to keep"
 DIGEST_ENDING = re.compile(rf"-[0-9a-f]{{{DIGEST_LENGTH}}}$")
-
-
-@dataclass(frozen=True)
-class Run:
-    name: str
-    source: str
-    """`workload`, `trace`, `profile` or `atlas`."""
-    profile: Profile
-    program: str = ""
-    size: float | None = None
-    weight: float = 1
-    workload: str = ""
-    threads: int = 1
-    own: Mapping[str, float] = field(default_factory=dict)
-    """The user's own columns."""
-
-    def obstacle(self, line_size: int) -> str:
-        """Why the run cannot be analysed at `line_size`; empty if it can."""
-        if self.profile.failure:
-            return self.profile.failure
-        if line_size not in self.profile.histograms:
-            held = " and ".join(map(str, sorted(self.profile.histograms)))
-            return f"Its profile holds line sizes {held}, not {line_size}."
-        if not self.profile.cache_misses or CURVE_LINE_SIZE not in self.profile.histograms:
-            return "Its profile lacks the simulated caches."
-        return "" if self.profile.accesses else "It has no data accesses."
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from pathlib import Path
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.tables import read_metadata
 from perfatlas.locality.engine.store import PROFILE_TABLE, read_profile
+from perfatlas.locality.methods.run import Run
 from perfatlas.locality.shipped import atlas_files
 from perfatlas.locality.study.suite.entries import distinct_names
-from perfatlas.locality.study.suite.runs import Run, stored_name
+from perfatlas.locality.study.suite.runs import stored_name
 
 ATLAS_PREFIX = "atlas:"
 

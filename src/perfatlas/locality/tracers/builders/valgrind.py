@@ -134,9 +134,9 @@ def _build_against(valgrind: Installation, folder: Path) -> None:
 
 def _check_that_it_runs(folder: Path) -> None:
     """A Valgrind that is older than the machine's C library builds well and then fails at start-up."""
-    from perfatlas.locality.tracers.options import TraceOptions
+    from perfatlas.locality.engine.receiver import Receiver
+    from perfatlas.locality.engine.trace_options import TraceOptions
     from perfatlas.locality.tracers.outcome import judge
-    from perfatlas.locality.tracers.receiver import Receiver
     from perfatlas.locality.tracers.streams.reading import receive_streams
     from perfatlas.locality.tracers.supervisor import Limits, Program
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from perfatlas.locality.tracers.options import TURN_INSTRUCTIONS, Sampling, TraceOptions
+from perfatlas.locality.engine.trace_options import TURN_INSTRUCTIONS, Sampling, TraceOptions
 
 ANNOUNCE_PIPE = "announce"
 SETTINGS_FILE = "settings"

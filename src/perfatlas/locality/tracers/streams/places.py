@@ -7,10 +7,11 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from perfatlas.locality.engine.receiver import Place, PlaceNames, Process
 from perfatlas.locality.tracers.streams.symbols import Binaries, Binary, SourceLine, bare_name
 
 SITE = struct.Struct("<Q8x")
@@ -37,20 +38,6 @@ ALLOCATING_FUNCTION = re.compile(r"^(std|__gnu_cxx)::|(alloc|memalign|\ballocate
 MAPS_LINE = re.compile(r"^([0-9a-f]+)-([0-9a-f]+) \S+ ([0-9a-f]+) \S+ \d+ *(.*)$", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Place:
-    """A place in the code, or a piece of data. What is not known is empty."""
-
-    name: str
-    """A label for it, which is never empty."""
-    kind: Literal["code", "heap", "global", "stack", "other"] = "code"
-    function: str = ""
-    file: str = ""
-    line: int = 0
-    library: str = ""
-    """The path of the program or library."""
-
-
 class _Mapping(NamedTuple):
     start: int
     end: int
@@ -65,7 +52,7 @@ class _Address(NamedTuple):
     address: int
 
 
-class Places:
+class Places(PlaceNames):
     """Those of one process. Each address is read against the mappings at the time when it was sent."""
 
     def __init__(self, process_id: int = 0, binaries: Binaries | None = None) -> None:
@@ -148,6 +135,13 @@ class Places:
         symbol = binary.variables.get(variable - code + unloaded) if kind == GLOBAL else None
         name = symbol.name if symbol else f"static data of {Path(binary.path).name}"
         return Place(name, "global", library=binary.path)
+
+
+@dataclass(eq=False)
+class TracedProcess(Process):
+    """A process whose places are learnt from its stream."""
+
+    places: Places = field(default_factory=Places, repr=False)
 
 
 def _mapping_at(mappings: list[_Mapping], address: int) -> _Mapping:

@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from perfatlas.locality.tracers.options import TraceOptions
-from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
+from perfatlas.locality.engine.receiver import Batch, Receiver
+from perfatlas.locality.engine.trace_options import TraceOptions
 from perfatlas.locality.tracers.streams import frames
 from perfatlas.locality.tracers.streams.frames import Decoder, Frame, GarbledStream, Kind
-from perfatlas.locality.tracers.streams.places import Places
+from perfatlas.locality.tracers.streams.places import Places, TracedProcess
 from perfatlas.locality.tracers.streams.symbols import Binaries
 from perfatlas.locality.tracers.supervisor import READ_BYTES, Ending, Limits, Program, Supervisor, open_pipe
 from perfatlas.workloads.ranks import is_launcher
@@ -23,7 +23,7 @@ class _Stream:
 
     def __init__(self, process_id: int, shared_file: Path) -> None:
         self.decoder = Decoder()
-        self.process = Process(process_id, "a process", None)
+        self.process = TracedProcess(process_id, "a process", None)
         self.is_counted = True
         self.has_successor = False
         """Whether the process has already announced its next program."""

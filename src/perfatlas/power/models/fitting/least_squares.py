@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from perfatlas.power.data.paper_events import RATIO_EVENTS
 from perfatlas.power.data.samples import Floats, Samples, frequency_levels
-from perfatlas.power.models.published import RATIO_EVENTS
 from perfatlas.power.models.terms import (
     FREQUENCY,
     THREADS,

@@ -6,8 +6,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from perfatlas.power.data.paper_events import RATIO_EVENTS
 from perfatlas.power.data.samples import Codes, Floats, Samples, frequency_levels
-from perfatlas.power.models.published import RATIO_EVENTS
 from perfatlas.power.models.terms import FREQUENCY, THREADS, Powers, Term, available, product, ratio
 from perfatlas.power.onboard.model import CYCLES
 

@@ -8,14 +8,14 @@ import pandas as pd
 from perfatlas.core.caching.plans import Plan
 from perfatlas.core.files import slug, to_json, write_text
 from perfatlas.core.tables import TableFormat
-from perfatlas.power.data.gather import gather
 from perfatlas.power.data.samples import event_columns
 from perfatlas.power.data.source import RUN_COLUMNS, Source
+from perfatlas.power.models.fitting.validation import MIN_ROWS
 from perfatlas.power.shipped import shipped_table
 from perfatlas.power.study.analysis.energy import energy_tables
 from perfatlas.power.study.analysis.study import Results, train, validate
-from perfatlas.power.study.analysis.validation import MIN_ROWS
 from perfatlas.power.study.config import PowerConfig
+from perfatlas.power.study.gather import gather
 from perfatlas.power.study.tables import TABLES
 
 RESULT_TABLES = [field.name for field in fields(Results)]

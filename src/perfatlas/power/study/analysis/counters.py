@@ -5,10 +5,10 @@ import pandas as pd
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.data.source import Source
 from perfatlas.power.models.fitting.choice import choose_events
+from perfatlas.power.models.fitting.validation import hold_out, percent_errors
 from perfatlas.power.models.store import training_record
 from perfatlas.power.onboard.model import CYCLES
 from perfatlas.power.onboard.sensors.events import PAPI_EVENTS, guessed_event
-from perfatlas.power.study.analysis.validation import hold_out, percent_errors
 
 COLUMNS = ["events", "error_percent", "chosen", "selected", "board_line"]
 SHOWN_BEYOND = 2

@@ -10,6 +10,16 @@ import pandas as pd
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.data.source import RUN_COLUMNS, Source
 from perfatlas.power.models.fitting.catalogue import method
+from perfatlas.power.models.fitting.validation import (
+    MIN_INTERVAL_WORKLOADS,
+    SCHEMES,
+    HeldOut,
+    half_width,
+    hold_out,
+    likely_miss,
+    percent_errors,
+    relative_misses,
+)
 from perfatlas.power.models.names import NEEDED_INPUT, STORABLE
 from perfatlas.power.models.predict import predict_table
 from perfatlas.power.models.published import PUBLISHED
@@ -20,16 +30,6 @@ from perfatlas.power.study.analysis import counters
 from perfatlas.power.study.analysis.diagnostics import collinearity, correlations
 from perfatlas.power.study.analysis.transfer import COLUMNS as TRANSFER_COLUMNS
 from perfatlas.power.study.analysis.transfer import transfer_errors
-from perfatlas.power.study.analysis.validation import (
-    MIN_INTERVAL_WORKLOADS,
-    SCHEMES,
-    HeldOut,
-    half_width,
-    hold_out,
-    likely_miss,
-    percent_errors,
-    relative_misses,
-)
 
 # The models whose prediction for every run is kept.
 DETAILED = ("no_counters", "paper", "physical", "recommended")

@@ -6,10 +6,10 @@ import pandas as pd
 
 from perfatlas.power.data.source import listed
 from perfatlas.power.models.fitting.folds import FOLDS
+from perfatlas.power.models.fitting.validation import MIN_INTERVAL_WORKLOADS
 from perfatlas.power.models.names import TITLES
 from perfatlas.power.study.analysis.diagnostics import HIGH_INFLATION
 from perfatlas.power.study.analysis.study import Results, strictest_scheme, worst_cases
-from perfatlas.power.study.analysis.validation import MIN_INTERVAL_WORKLOADS
 
 SCHEME_TITLES = {
     "leave_one_out": "One run out (%)",

@@ -11,8 +11,8 @@ from perfatlas.power.data.samples import Codes, Floats, Samples, frequency_level
 from perfatlas.power.models.correction import Prior, correction
 from perfatlas.power.models.fitting.catalogue import method
 from perfatlas.power.models.fitting.folds import deal
+from perfatlas.power.models.fitting.validation import MIN_ROWS, percent_errors
 from perfatlas.power.models.terms import LinearModel
-from perfatlas.power.study.analysis.validation import MIN_ROWS, percent_errors
 
 CALIBRATION_RUNS = (0, 1, 2, 3, 5, 10)
 DRAWS = 20

@@ -7,11 +7,11 @@ import pandas as pd
 
 from perfatlas.core.files import slug
 from perfatlas.core.reporting.findings import Section
+from perfatlas.power.models.fitting.validation import MIN_ROWS
 from perfatlas.power.study.analysis import RESULT_TABLES, model_file, read_table, summary
 from perfatlas.power.study.analysis.advice import NO_ADVICE, energy_verdict
 from perfatlas.power.study.analysis.energy import EnergyTables
 from perfatlas.power.study.analysis.study import DETAILED, Results
-from perfatlas.power.study.analysis.validation import MIN_ROWS
 from perfatlas.power.study.config import PowerConfig
 from perfatlas.power.study.section import plots
 from perfatlas.power.study.section.energy import describe_energy, relative_costs

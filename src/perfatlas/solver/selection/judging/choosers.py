@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from perfatlas.core.errors import InputError
 from perfatlas.solver import plugins
 from perfatlas.solver.krylov.names import PRECONDITIONERS
-from perfatlas.solver.selection import features as description_features
+from perfatlas.solver.models import features as description_features
+from perfatlas.solver.models.candidate_selector import MAX_SLOWDOWN, RULES, Ranker, train_ranker
+from perfatlas.solver.models.gmres_selector import IMPLEMENTATIONS
 from perfatlas.solver.selection.cases import Cases, shipped_cases
 from perfatlas.solver.selection.feature_sets import YOUR_COST, YOURS
 from perfatlas.solver.selection.judging.outcomes import Outcomes
 from perfatlas.solver.selection.network.protocol import Training
-from perfatlas.solver.selection.ranker import MAX_SLOWDOWN, RULES, Ranker, train_ranker
-from perfatlas.solver.selection.selector import IMPLEMENTATIONS
 from perfatlas.solver.solving.candidates import CANDIDATES, PAPER
 from perfatlas.solver.solving.choice import is_small
 from perfatlas.solver.solving.system import FEATURES

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from perfatlas.solver.models.gmres_selector import Selector, train_selector
 from perfatlas.solver.selection.cases import Cases, Indices
 from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES, held_out_picks, judge, single_best
 from perfatlas.solver.selection.network.protocol import Training
-from perfatlas.solver.selection.selector import Selector, train_selector
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from perfatlas.solver.models.gmres_selector import GRID, IMPLEMENTATIONS
 from perfatlas.solver.selection.cases import Cases, Indices
-from perfatlas.solver.selection.selector import GRID, IMPLEMENTATIONS
 
 MIN_FAMILIES = 3
 RESAMPLES = 2000

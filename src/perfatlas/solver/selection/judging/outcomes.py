@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from perfatlas.solver.selection.ranker import MAX_SLOWDOWN
+from perfatlas.solver.models.candidate_selector import MAX_SLOWDOWN
 from perfatlas.solver.timing.candidates.schedule import CONVERGED, NOT_APPLICABLE, NOT_TIMED
 from perfatlas.solver.timing.protocol import STOPPED
 

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas.solver.selection.network.images import BRIGHTEST, Image
+from perfatlas.solver.selection.images import BRIGHTEST, Image
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # halves the training time, and is not always the default

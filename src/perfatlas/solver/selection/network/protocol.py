@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from perfatlas.solver.models.gmres_selector import GRID, IMPLEMENTATIONS
 from perfatlas.solver.selection.cases import Cases, Indices
 from perfatlas.solver.selection.descriptions import images_of
-from perfatlas.solver.selection.selector import GRID, IMPLEMENTATIONS
 
 TEST_SHARE = 0.2
 MIN_MATRICES = 5

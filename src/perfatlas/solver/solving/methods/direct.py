@@ -9,10 +9,11 @@ from scipy import sparse
 from scipy.sparse.linalg import spilu, splu
 
 from perfatlas.solver.solving import costs
-from perfatlas.solver.solving.candidates import Candidate, is_installed
+from perfatlas.solver.solving.candidates import Candidate
+from perfatlas.solver.solving.libraries.installed import is_installed
+from perfatlas.solver.solving.libraries.suitesparse import Cholesky, Multifrontal
 from perfatlas.solver.solving.methods.factorised import Factorised, Inverse
 from perfatlas.solver.solving.methods.krylov import Iterated
-from perfatlas.solver.solving.methods.suitesparse import Cholesky, Multifrontal
 from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, Solver
 from perfatlas.solver.solving.system import System
 

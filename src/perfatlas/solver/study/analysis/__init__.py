@@ -9,24 +9,25 @@ import pandas as pd
 
 from perfatlas.core.caching.plans import Plan
 from perfatlas.core.tables import TableFormat
-from perfatlas.solver.matrices.sources import generated_matrices, list_sources
+from perfatlas.solver.models.features import FEATURES as DESCRIPTION_FEATURES
+from perfatlas.solver.models.gmres_selector import SHIPPED, load_selector
 from perfatlas.solver.selection.cases import Cases, join_cases
 from perfatlas.solver.selection.descriptions import COSTS, DESCRIPTIONS, describe, description_frame
-from perfatlas.solver.selection.features import FEATURES as DESCRIPTION_FEATURES
 from perfatlas.solver.selection.judging.choosers import choosers, our_columns, train_on_outcomes, your_columns
 from perfatlas.solver.selection.judging.comparison import compare_selectors, judged, train_on
 from perfatlas.solver.selection.judging.evaluation import summarise
 from perfatlas.solver.selection.judging.outcomes import Outcomes, join_outcomes
 from perfatlas.solver.selection.judging.scores import make_choices, score
 from perfatlas.solver.selection.network.protocol import Training, run_protocol
-from perfatlas.solver.selection.selector import SHIPPED, load_selector
 from perfatlas.solver.solving.candidates import OURS
 from perfatlas.solver.solving.system import FEATURES
 from perfatlas.solver.study.analysis.gathering import gather_features, gather_timings
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.imported import imported_descriptions, imported_timings
+from perfatlas.solver.study.inputs.listing import generated_matrices, list_sources
+from perfatlas.solver.study.inputs.timings import load_timings, made_by, read_stored
 from perfatlas.solver.study.tables import TABLES
-from perfatlas.solver.timing.imported import imported_descriptions, imported_timings
-from perfatlas.solver.timing.timings import Timings, load_timings, made_by, read_stored
+from perfatlas.solver.timing.timings import Timings
 
 FORMATS = {name: TableFormat(f"solver-{name}") for name in TABLES}
 SELECTOR_FILE, RANKER_FILE = "selector.npz", "ranker.npz"

@@ -9,16 +9,19 @@ import pandas as pd
 from perfatlas.core.caching.plans import Plan
 from perfatlas.core.errors import InputError
 from perfatlas.solver.matrices.names import matrix_stem
-from perfatlas.solver.matrices.sources import MatrixSource, is_excluded
+from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.selection.feature_sets import FEATURE_ROWS, YOUR_COST, YOURS
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.chosen import chosen_candidates
+from perfatlas.solver.study.inputs.imported import imported_descriptions, imported_timings
+from perfatlas.solver.study.inputs.listing import is_excluded
+from perfatlas.solver.study.inputs.timings import made_by, read_stored
 from perfatlas.solver.study.plan import feature_sets
-from perfatlas.solver.timing.candidates.chosen import chosen_candidates
 from perfatlas.solver.timing.candidates.schedule import CONVERGED, MAX_FORWARD_ERROR, Measured
 from perfatlas.solver.timing.candidates.table import CANDIDATE_TIMINGS, tidied, tidy_frame, tidy_row
 from perfatlas.solver.timing.foreign import lighthouse, tidy
-from perfatlas.solver.timing.imported import OUR_FEATURES, imported_descriptions, imported_timings
-from perfatlas.solver.timing.timings import Timings, listed, made_by, of_one_cpu, read_stored
+from perfatlas.solver.timing.kinds import OUR_FEATURES
+from perfatlas.solver.timing.timings import Timings, listed, of_one_cpu
 
 # Matrices are known by these names too: without their group, and by the name of their file.
 Aliases = Mapping[str, str]

@@ -5,11 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from perfatlas.core.reporting.findings import Section
+from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.selection.judging.choosers import CHOOSERS
 from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
 from perfatlas.solver.selection.judging.scores import ALL, LONG, make_choices, score
-from perfatlas.solver.selection.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.selection.network.protocol import MIN_MATRICES
 from perfatlas.solver.study.analysis import FORMATS, RANKER_FILE, SELECTOR_FILE
 from perfatlas.solver.study.analysis.corpus import CREDIT, shipped_corpus

@@ -6,10 +6,10 @@ from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatte
 
 from perfatlas.core.reporting.figures import COLOURS, label, new_figure
 from perfatlas.core.reporting.findings import Section
+from perfatlas.solver.models.candidate_selector import MAX_SLOWDOWN
 from perfatlas.solver.selection.judging.choosers import CHOOSERS
 from perfatlas.solver.selection.judging.evaluation import CONFIDENCE
 from perfatlas.solver.selection.judging.scores import ALL, ALWAYS, LONG, LONG_SECONDS, SHORT
-from perfatlas.solver.selection.ranker import MAX_SLOWDOWN
 from perfatlas.solver.study.section.exhibits import with_interval
 from perfatlas.solver.study.section.fastest import SLOWDOWN
 

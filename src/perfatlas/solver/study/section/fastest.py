@@ -5,8 +5,8 @@ import pandas as pd
 
 from perfatlas.core.reporting.figures import COLOURS, MARKERS, HoverPoints, label, new_figure
 from perfatlas.core.reporting.findings import Section
+from perfatlas.solver.models.candidate_selector import MAX_SLOWDOWN
 from perfatlas.solver.selection.judging.outcomes import INACCURATE, Outcomes
-from perfatlas.solver.selection.ranker import MAX_SLOWDOWN
 from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, NOT_APPLICABLE, NOT_TIMED
 from perfatlas.solver.timing.protocol import STOPPED
 

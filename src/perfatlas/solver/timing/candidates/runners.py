@@ -24,14 +24,15 @@ from scipy import sparse
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.fetching.environments import ensure_environment
-from perfatlas.solver import plugins, solve
+from perfatlas.solver import plugins
 from perfatlas.solver.krylov.checks import proven_residual
-from perfatlas.solver.matrices.test_systems import TestSystem, with_solution
 from perfatlas.solver.solving.candidates import CANDIDATES
-from perfatlas.solver.timing.candidates.chosen import is_petsc
+from perfatlas.solver.solving.prepared import solve
+from perfatlas.solver.timing.candidates.names import is_petsc
 from perfatlas.solver.timing.candidates.petsc_program import GRACE_SECONDS, warm_time
 from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, Measured
 from perfatlas.solver.timing.protocol import STOPPED, Protocol
+from perfatlas.solver.timing.test_systems import TestSystem, with_solution
 
 PETSC_PROGRAM = Path(__file__).with_name("petsc_program.py")
 # Most solvers stop on an estimate of the residual, which rounding moves a little from the true one.

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from perfatlas.solver.matrices.test_systems import TestSystem
 from perfatlas.solver.solving.candidates import CANDIDATES
 from perfatlas.solver.solving.choice import order
 from perfatlas.solver.solving.system import System
@@ -11,6 +10,7 @@ from perfatlas.solver.timing.candidates.runners import run_candidate
 from perfatlas.solver.timing.candidates.schedule import NOT_APPLICABLE, NOT_TIMED, Measured, remaining, usable
 from perfatlas.solver.timing.journal import Journal
 from perfatlas.solver.timing.protocol import Protocol
+from perfatlas.solver.timing.test_systems import TestSystem
 
 LARGE_ROWS = 100_000
 

@@ -11,7 +11,7 @@ from perfatlas.core.tables import TableFormat
 from perfatlas.solver.matrices.names import family
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, MAX_FORWARD_ERROR, Measured
-from perfatlas.solver.timing.imported import CANDIDATES_KIND
+from perfatlas.solver.timing.kinds import CANDIDATES_KIND
 from perfatlas.solver.timing.protocol import STOPPED, Protocol
 from perfatlas.solver.versions import CANDIDATE_TIMING
 

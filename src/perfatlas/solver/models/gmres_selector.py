@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 
 from perfatlas.core.folders import PACKAGE
 from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
-from perfatlas.solver.selection.features import FEATURES
-from perfatlas.solver.selection.forest import Forest, grow_forest
-from perfatlas.solver.selection.inputs import (
+from perfatlas.solver.models.features import FEATURES
+from perfatlas.solver.models.forest import Forest, grow_forest
+from perfatlas.solver.models.inputs import (
     Columns,
     Described,
     kernel_inputs,
     preconditioner_inputs,
     stacked,
 )
-from perfatlas.solver.selection.model_files import SELECTOR_KIND, load_model, save_model
-from perfatlas.solver.selection.probes import PROBE_COLUMNS
+from perfatlas.solver.models.model_files import SELECTOR_KIND, load_model, save_model
+from perfatlas.solver.models.probes import PROBE_COLUMNS
 
 IMPLEMENTATIONS = tuple(product(PRECONDITIONERS, SPMV_KERNELS))
 GRID = (len(PRECONDITIONERS), len(SPMV_KERNELS))

@@ -9,7 +9,6 @@ import pandas as pd
 
 from perfatlas.core.files import to_json, write_text
 from perfatlas.power.data.datasets import DATASETS
-from perfatlas.power.data.gather import dataset_source
 from perfatlas.power.data.samples import EVENT_PREFIX
 from perfatlas.power.data.source import Source
 from perfatlas.power.models.published import BOARD_GHZ
@@ -20,6 +19,7 @@ from perfatlas.power.shipped import LIKE_FOR_LIKE, SHIPPED
 from perfatlas.power.study.analysis.energy import energy_tables
 from perfatlas.power.study.analysis.study import train, validate
 from perfatlas.power.study.config import DEFAULT_LEVEL, DatasetSettings
+from perfatlas.power.study.gather import dataset_source
 from perfatlas.power.study.section.energy import relative_costs
 
 SEED = 0

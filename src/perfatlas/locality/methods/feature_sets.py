@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.locality.methods.features import CURVE_LINE_SIZE, Floats, curve_distances, pairwise
-
-if TYPE_CHECKING:
-    from perfatlas.locality.study.suite.runs import Run, Suite
+from perfatlas.locality.methods.run import Run
 
 Values = Mapping[str, float]
 
@@ -26,17 +24,30 @@ STRIDE_CLASSES = {
 SPATIAL_ENTRIES = (8, 512, 32768)
 
 
+class Runs(Protocol):
+    """What features are taken from. Each array has a row per run."""
+
+    @property
+    def runs(self) -> list[Run]: ...
+
+    @property
+    def vectors(self) -> Floats: ...
+
+    @property
+    def curves(self) -> Floats: ...
+
+
 @dataclass(frozen=True)
 class FeatureSet:
     meaning: str
-    values: Callable[["Suite"], list[Values]]
+    values: Callable[[Runs], list[Values]]
     """For each run, its features by name: none if its profile lacks the counts."""
     distances: Callable[[Floats], Floats] = lambda values: pairwise(values, values, 1)
     needs_new_counts: bool = False
     """Whether the profiles of release 0.1.0 lack it."""
 
 
-def _each(values: Callable[["Run"], Values]) -> Callable[["Suite"], list[Values]]:
+def _each(values: Callable[[Run], Values]) -> Callable[[Runs], list[Values]]:
     return lambda suite: [values(run) for run in suite.runs]
 
 
@@ -44,19 +55,19 @@ def _numbered(rows: Floats) -> list[Values]:
     return [{str(place): value for place, value in enumerate(row)} for row in rows.tolist()]
 
 
-def _writes(run: "Run") -> Values:
+def _writes(run: Run) -> Values:
     writes = run.profile.writes
     return {} if writes is None else {"written_share": writes / run.profile.accesses}
 
 
-def _strides(run: "Run") -> Values:
+def _strides(run: Run) -> Values:
     if not (total := sum(run.profile.strides)):
         return {}
     shares = np.add.reduceat(run.profile.strides, list(STRIDE_CLASSES.values())) / total
     return dict(zip(STRIDE_CLASSES, shares, strict=True))
 
 
-def _spatial(run: "Run") -> Values:
+def _spatial(run: Run) -> Values:
     """The share of misses that a cache saves by holding whole lines in place of as many addresses."""
     if 1 not in run.profile.histograms:
         return {}
@@ -65,12 +76,12 @@ def _spatial(run: "Run") -> Values:
     return {f"saved_with_{entries}": share for entries, share in zip(SPATIAL_ENTRIES, saved, strict=True)}
 
 
-def _intensity(run: "Run") -> Values:
+def _intensity(run: Run) -> Values:
     per_thousand = run.profile.mpki(run.profile.accesses)
     return {} if per_thousand is None else {"accesses_per_instruction": per_thousand / 1000}
 
 
-def _sharing(run: "Run") -> Values:
+def _sharing(run: Run) -> Values:
     if (sharing := run.profile.sharing) is not None:
         return {"shared_line_share": sharing.shared_lines / max(sharing.lines, 1)}
     return {} if len(run.profile.parts) > 1 else {"shared_line_share": 0.0}

@@ -10,7 +10,7 @@ from pathlib import Path
 from perfatlas.core.errors import Fault, InputError, LastingFault
 from perfatlas.power.onboard.errors import BadInput, Unavailable
 
-POWER_FOLDER = Path(__file__).parents[1]
+POWER_FOLDER = Path(__file__).parent
 FUTURE_IMPORT = "from __future__ import annotations\n"
 
 

@@ -10,16 +10,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from perfatlas.core.errors import InputError
-from perfatlas.solver.matrices.sources import MatrixSource, is_excluded
-from perfatlas.solver.study.config import SolverConfig, Stopping, is_cpu_model
-from perfatlas.solver.timing.protocol import Protocol
+from perfatlas.solver.matrices.sources import MatrixSource
+from perfatlas.solver.study.config import SolverConfig, is_cpu_model
+from perfatlas.solver.study.inputs.listing import is_excluded
+from perfatlas.solver.timing.kinds import (
+    CANDIDATES_KIND,
+    DESCRIPTIONS_KIND,
+    FEATURES_KIND,
+    TIMINGS_KIND,
+)
+from perfatlas.solver.timing.protocol import Protocol, Stopping
 
 if TYPE_CHECKING:
     import pandas as pd
 
-TIMINGS_KIND, DESCRIPTIONS_KIND = "solver-timings", "solver-descriptions"
-CANDIDATES_KIND, FEATURES_KIND = "solver-candidate-timings", "solver-matrix-features"
-OUR_FEATURES = "ours"
 # These say which solves were timed. The other settings say only how patiently.
 MATCHED_SETTINGS = ("restart", "rtol", "threads", "right_hand_side")
 PATIENCE = ("time_limit", "max_restarts", "repeats", "repeat_seconds")
@@ -168,7 +172,7 @@ def _preferred(
 
 
 def _usable(config: SolverConfig, kind: str) -> list[Stored]:
-    wanted = _settings(Protocol.of(config).settings)
+    wanted = _settings(config.protocol().settings)
     return [
         each
         for each in _stored(config, kind)
@@ -186,7 +190,7 @@ def why_none_is_usable(config: SolverConfig) -> str:
         for each in stored
     }
     return (
-        f"solver.measurements: none was made with {_settings(Protocol.of(config).settings)} on "
+        f"solver.measurements: none was made with {_settings(config.protocol().settings)} on "
         f"{config.cpu_model or 'any CPU'}, of what solver.candidates names, and there are no matrices to "
         f"time. They have: {'; '.join(sorted(found)[:10])}."
     )
@@ -204,7 +208,7 @@ def imported_timings(
 
     They are those of the paper's 24 or, given `codes`, those of any of these candidates.
     """
-    wanted = Protocol.of(config).settings
+    wanted = config.protocol().settings
     if codes is None:
         usable = _usable(config, TIMINGS_KIND)
     else:

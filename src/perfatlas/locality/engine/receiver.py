@@ -2,14 +2,34 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
-
-from perfatlas.locality.tracers.streams.places import Place, Places
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from perfatlas.locality.engine.profile import Profile
 
-__all__ = ["Batch", "Place", "Process", "Receiver"]
+
+@dataclass(frozen=True)
+class Place:
+    """A place in the code, or a piece of data. What is not known is empty."""
+
+    name: str
+    """A label for it, which is never empty."""
+    kind: Literal["code", "heap", "global", "stack", "other"] = "code"
+    function: str = ""
+    file: str = ""
+    line: int = 0
+    library: str = ""
+    """The path of the program or library."""
+
+
+class PlaceNames:
+    """Turn a process's numbers for sites and owners into places. This one knows no numbers."""
+
+    def sites(self, numbers: Iterable[int]) -> list[Place]:
+        return [Place("unknown code") for _ in numbers]
+
+    def owners(self, numbers: Iterable[int]) -> list[Place]:
+        return [Place("other", "other") for _ in numbers]
 
 
 @dataclass(eq=False)
@@ -21,7 +41,7 @@ class Process:
     rank: int | None
     instructions: int = 0
     """Those of the region so far, in sample windows or not."""
-    places: Places = field(default_factory=Places, repr=False)
+    places: PlaceNames = field(default_factory=PlaceNames, repr=False)
 
     def name_sites(self, numbers: Iterable[int]) -> list[Place]:
         return self.places.sites(numbers)

@@ -1,20 +1,19 @@
 """Gathers the tables that a config names into the sources that are modelled."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
 from perfatlas.core.caching.plans import Plan
-from perfatlas.power.campaign.runs import read_run_folder, read_runs
+from perfatlas.power.campaign.runs import read_runs
 from perfatlas.power.data import synthetic
-from perfatlas.power.data.datasets import DATASETS, dataset_at, find_folder
+from perfatlas.power.data.datasets import DATASETS, find_folder
 from perfatlas.power.data.datasets.readers import READERS
 from perfatlas.power.data.datasets.retrieve import ensure_dataset
 from perfatlas.power.data.samples import event_columns
 from perfatlas.power.data.source import Source, listed, prepare
-from perfatlas.power.data.table import read_power_table
+from perfatlas.power.own_tables import read_own_table
 from perfatlas.power.study.config import DatasetSettings, PowerConfig
 from perfatlas.power.study.plan import DOWNLOAD_RULE
 
@@ -23,24 +22,6 @@ def dataset_source(settings: DatasetSettings) -> Source:
     name, dataset = settings.name, DATASETS[settings.name]
     folder = find_folder(name, settings.folder) if settings.folder else ensure_dataset(name, settings.server)
     return prepare(dataset.title, dataset.about, READERS[name](folder), dataset.held_out)
-
-
-def read_own_table(
-    path: Path, exclude: Collection[str] = ("throttled",), needs_watts: bool = True
-) -> pd.DataFrame:
-    """A power table, a public data set as it is published, or a folder of stored board runs.
-
-    Stored runs with a flag in `exclude` are not usable.
-    """
-    if name := dataset_at(path):
-        table = READERS[name](find_folder(name, path)).assign(usable=True)
-        table.attrs["notes"] = [
-            f"{path} is read as the {DATASETS[name].title} data set: {DATASETS[name].about}."
-        ]
-        return table
-    return (
-        read_run_folder(path, exclude) if path.is_dir() else read_power_table(path, needs_watts=needs_watts)
-    )
 
 
 def _own_sources(config: PowerConfig, plan: Plan) -> Iterator[Source]:

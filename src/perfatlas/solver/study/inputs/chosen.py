@@ -8,6 +8,7 @@ from perfatlas.core.errors import InputError, suggestion
 from perfatlas.solver import plugins
 from perfatlas.solver.solving.candidates import CANDIDATES, OURS, PAPER
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.timing.candidates.names import is_petsc
 
 SETS = {"paper": PAPER, "ours": OURS, "all": (*PAPER, *OURS)}
 
@@ -18,10 +19,6 @@ class Chosen:
     """Whether all of the paper's 24 are among them. Those are timed together, by the paper's own sweep."""
     others: Mapping[str, str]
     """The names of the rest. One of the user's comes with a digest of its code."""
-
-
-def is_petsc(name: str) -> bool:
-    return name.startswith("-")
 
 
 def _named(entry: str) -> dict[str, str]:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
-from perfatlas.solver.selection.features import FEATURES
-from perfatlas.solver.selection.probes import PROBE_ITERATIONS, PROBE_VALUES
+from perfatlas.solver.models.features import FEATURES
+from perfatlas.solver.models.probes import PROBE_ITERATIONS, PROBE_VALUES
 
 Columns = dict[str, NDArray[np.float64]]
 """Arrays that broadcast to matrices × alternatives."""

@@ -18,8 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfatlas.core.folders import PACKAGE
-from perfatlas.solver.selection.forest import LEAF, Forest, grow_relatives
-from perfatlas.solver.selection.model_files import RANKER_KIND, load_model, save_model
+from perfatlas.solver.models.forest import LEAF, Forest, grow_relatives
+from perfatlas.solver.models.model_files import RANKER_KIND, load_model, save_model
 
 SHIPPED = PACKAGE / "solver" / "shipped" / "ranker.npz"
 MAX_SLOWDOWN = 100.0

@@ -14,7 +14,7 @@ from perfatlas.solver.krylov.operands import checked_matrix, checked_vector
 from perfatlas.solver.matrices import problems
 from perfatlas.solver.matrices.formats import read_rhs
 from perfatlas.solver.matrices.sources import MatrixSource, unchanged
-from perfatlas.solver.study.config import RightHandSide
+from perfatlas.solver.timing.protocol import RightHandSide
 
 Vector = NDArray[np.float64]
 
@@ -81,7 +81,7 @@ def load_test_system(source: MatrixSource, kind: RightHandSide, seed: int) -> Te
     """A matrix that cannot be timed with this kind of right-hand side raises `InputError`."""
     if kind != "file":
         return with_solution(source.load(), kind, seed)
-    from perfatlas.solver import solve
+    from perfatlas.solver.solving.prepared import solve
 
     matrix, load = _given(source)
     A = checked_matrix(matrix)

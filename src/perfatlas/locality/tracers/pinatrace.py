@@ -16,9 +16,9 @@ from perfatlas.core.caching.digests import digest
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.locks import locked
+from perfatlas.locality.engine.receiver import Batch, Process, Receiver
 from perfatlas.locality.tracers.builders.pin import OUTPUT_NAME, PinatraceTracer
 from perfatlas.locality.tracers.builders.toolchain import TEMPORARY_PREFIX
-from perfatlas.locality.tracers.receiver import Batch, Process, Receiver
 from perfatlas.locality.tracers.streams.frames import SLOT_RECORDS
 from perfatlas.locality.tracers.supervisor import PIPE_BYTES, Ending, Limits, Program, Supervisor, open_pipe
 

@@ -1,0 +1,1 @@
+"""Store and run the trained selectors that `solve` and `advise` ask, and compute their inputs."""

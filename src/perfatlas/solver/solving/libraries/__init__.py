@@ -1,0 +1,1 @@
+"""Find, load and isolate the libraries that some candidates need."""

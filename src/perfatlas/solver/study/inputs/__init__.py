@@ -1,0 +1,1 @@
+"""Find the matrices, candidates and stored measurements that a config asks for."""
