@@ -1,12 +1,17 @@
 import gzip
 import hashlib
+import os
 import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from perfatlas.core.errors import Fault
 from perfatlas.core.fetching import download as module
+from perfatlas.core.fetching import refusals
 from perfatlas.core.fetching.download import download
+from perfatlas.core.folders import cache_folder
 from tests.loopback import serving
 
 BODY = bytes(range(256)) * 1000
@@ -14,7 +19,8 @@ SHA256 = hashlib.sha256(BODY).hexdigest()
 
 
 @pytest.fixture
-def site(monkeypatch):
+def site(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("PERFATLAS_CACHE", str(tmp_path_factory.mktemp("cache")))
     with serving(monkeypatch) as site:
         site.files["/file"] = BODY
         yield site
@@ -28,7 +34,7 @@ def test_follows_redirects_and_keeps_what_it_has(site, tmp_path):
     assert site.requests == ["/first", "/second", "/file"]
 
 
-@pytest.mark.parametrize("trouble", [503, 429, "truncate", "stall", "silence", "hang up", "html"])
+@pytest.mark.parametrize("trouble", [503, 429, 403, "truncate", "stall", "silence", "hang up", "html"])
 def test_passing_trouble_is_retried(site, tmp_path, monkeypatch, trouble):
     monkeypatch.setattr(module, "STALL_SECONDS", 0.5)
     site.troubles["/file"] = [trouble]
@@ -56,6 +62,37 @@ def test_lasting_trouble_leaves_no_file(site, tmp_path, trouble, cause, pauses):
         download(f"{site.url}/file", tmp_path / "file", sha256=SHA256)
     assert site.pauses == pauses
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("refusal", "pauses"), [(403, [15, 30]), ((403, {"Retry-After": 20}), [20, 30])])
+def test_a_rate_limit_is_waited_out(site, tmp_path, refusal, pauses):
+    site.troubles["/file"] = [refusal, refusal]
+    assert download(f"{site.url}/file", tmp_path / "file") == SHA256
+    assert site.pauses == pytest.approx(pauses, abs=2)
+
+
+def waits_for_a_forbidden_file(site, tmp_path):
+    site.troubles["/closed"], before = [403] * 100, len(site.pauses)
+    with pytest.raises(Fault, match="403 Forbidden, which may be a rate limit"):
+        download(f"{site.url}/closed", tmp_path / "closed")
+    return len(site.pauses) > before
+
+
+def test_a_forbidding_server_is_waited_for_once_until_it_sends_a_file_or_time_passes(site, tmp_path):
+    assert [waits_for_a_forbidden_file(site, tmp_path) for _ in range(3)] == [True, False, False]
+    download(f"{site.url}/file", tmp_path / "file")
+    assert [waits_for_a_forbidden_file(site, tmp_path) for _ in range(2)] == [True, False]
+    for note in (cache_folder() / "refusals").iterdir():
+        os.utime(note, (0, time.time() - refusals.MEMORY_SECONDS - 1))
+    assert waits_for_a_forbidden_file(site, tmp_path)
+
+
+def test_refused_downloads_take_turns_and_share_one_wait(site, tmp_path):
+    site.troubles["/closed"] = [403] * 100
+    with ThreadPoolExecutor(4) as pool:
+        tries = [pool.submit(download, f"{site.url}/closed", tmp_path / str(number)) for number in range(4)]
+    assert all(isinstance(each.exception(), Fault) for each in tries)
+    assert len(site.requests) == 4 + len(refusals.PAUSES_SECONDS)
 
 
 def test_a_file_with_another_checksum_is_replaced(site, tmp_path):

@@ -1,3 +1,4 @@
+import hashlib
 import io
 import tarfile
 
@@ -110,11 +111,50 @@ def test_downloads_are_cached_and_names_that_differ_in_case_kept_apart(site):
 
 def test_a_damaged_cache_is_fetched_again(site):
     (entry,) = chosen(site, names=["Lab/tank"])
+    assert not suitesparse.is_retrieved(entry)
     sha256 = suitesparse.retrieve(entry, site.url)
-    entry.archive.write_bytes(b"damaged")
-    site.troubles[TANK] = ["truncate unannounced", 503]
+    assert suitesparse.is_retrieved(entry)
+    entry.archive.write_bytes(site.files[TANK][:-4] + bytes(4))
+    assert not suitesparse.is_retrieved(entry)
+    site.troubles[TANK] = ["truncate unannounced", 503, 403]
     assert suitesparse.retrieve(entry, site.url) == sha256
     assert entry.archive.read_bytes() == site.files[TANK]
+    assert suitesparse.is_retrieved(entry)
+
+
+@pytest.mark.parametrize("record", ["as 0.2.0 wrote it", "zeros"])
+def test_a_sound_archive_is_not_fetched_again(site, record):
+    (entry,) = chosen(site, names=["Lab/tank"])
+    entry.archive.parent.mkdir(parents=True)
+    entry.archive.write_bytes(site.files[TANK])
+    sha256 = hashlib.sha256(site.files[TANK]).hexdigest()
+    entry.archive.with_name("sha256").write_text("\0" * 65 if record == "zeros" else f"{sha256}\n")
+    assert suitesparse.is_retrieved(entry) == (record != "zeros")
+    assert suitesparse.retrieve(entry, site.url) == sha256
+    assert suitesparse.is_retrieved(entry)
+    assert TANK not in site.requests
+
+
+@pytest.mark.parametrize(
+    ("stored", "has_record", "fetches"),
+    [
+        (INDEX.replace(b"400,400,400", b"400,400,401"), True, 2),
+        (INDEX[:-8], True, 2),
+        (b"", True, 2),
+        (INDEX.replace(b"thermal", bytes(7)), False, 2),
+        (INDEX[:100], False, 2),
+        (INDEX, False, 1),
+    ],
+    ids=["a digit", "cut short", "empty", "zeros, no record", "cut short, no record", "sound, no record"],
+)
+def test_only_a_damaged_index_is_fetched_again(site, stored, has_record, fetches):
+    entries = chosen(site)
+    path = suitesparse.index_file(CollectionConfig(mirror=site.url))
+    path.write_bytes(stored)
+    if not has_record:
+        path.with_suffix(".sha256").unlink()
+    assert chosen(site) == chosen(site) == entries
+    assert site.requests.count("/store/index") == fetches
 
 
 def test_an_archive_saved_by_hand_is_used(site):

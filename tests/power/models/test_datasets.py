@@ -1,4 +1,6 @@
 import hashlib
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +10,7 @@ from pydantic import ValidationError
 
 from perfatlas.core.caching.digests import checksum
 from perfatlas.core.errors import Fault, InputError
-from perfatlas.power.data.datasets import ARMPM_FILE, DATASETS, KEPLER_FILE, POWMON_FILE
+from perfatlas.power.data.datasets import ARMPM_FILE, DATASETS, KEPLER_FILE, POWMON_FILE, is_downloaded
 from perfatlas.power.data.datasets.readers import (
     ARMPM_COLUMNS,
     POWMON_COLUMNS,
@@ -16,7 +18,7 @@ from perfatlas.power.data.datasets.readers import (
     read_pi,
     read_powmon,
 )
-from perfatlas.power.data.datasets.retrieve import retrieve_dataset
+from perfatlas.power.data.datasets.retrieve import ensure_dataset, retrieve_dataset
 from perfatlas.power.own_tables import read_own_table
 from perfatlas.power.shipped import shipped_table
 from perfatlas.power.study.config import DatasetSettings, PowerConfig
@@ -90,6 +92,25 @@ def site(tmp_path, monkeypatch):
     with serving(monkeypatch) as site:
         site.files[POWMON_ADDRESS] = POWMON.encode()
         yield site
+
+
+def test_a_damaged_data_set_does_not_count_as_downloaded_and_is_fetched_again(site):
+    assert not any(map(is_downloaded, DATASETS))
+    folder = ensure_dataset("powmon", site.url)
+    assert is_downloaded("powmon")
+    (folder / POWMON_FILE).write_text(POWMON.replace("1.5", "2.5"))
+    assert not is_downloaded("powmon")
+    ensure_dataset("powmon", site.url)
+    assert is_downloaded("powmon")
+
+
+def test_asking_what_is_downloaded_imports_nothing_heavy():
+    code = (
+        "import sys, perfatlas.power.data.datasets, perfatlas.solver.timing.foreign.lighthouse;"
+        "import perfatlas.solver.matrices.suitesparse;"
+        "print(*{'pandas', 'scipy', 'requests'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
 
 
 def test_a_data_set_is_downloaded_once(site):

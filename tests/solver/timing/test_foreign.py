@@ -1,5 +1,6 @@
 """Timings and features that others made."""
 
+import hashlib
 import sys
 import zipfile
 from pathlib import Path
@@ -105,6 +106,22 @@ def test_lighthouses_format():
         archive.writestr("data/m.txt", "\n".join([*lines, "cg | ilu(0) | Failed | - | - | -"]))
     read = {each.candidate: each.status for _, each in lighthouse.read_timings(Path("t.zip"))}
     assert read == {"cg+sor": "converged", "cg+none": "stopped", "bcgs+sor": "failed", "cg+ilu(0)": "failed"}
+
+
+def test_lighthouse_is_fetched_only_while_both_archives_are_whole(monkeypatch):
+    contents = {name: name.encode() for name in lighthouse.SHA256}
+    pinned = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    monkeypatch.setattr(lighthouse, "SHA256", pinned)
+    with serving(monkeypatch) as site:
+        site.files |= {f"/{lighthouse.FOLDER}/{name}": content for name, content in contents.items()}
+        lighthouse.fetch(site.url, lighthouse.TIMINGS)
+        assert not lighthouse.is_fetched()
+        features = lighthouse.fetch(site.url, lighthouse.FEATURES)
+        assert lighthouse.is_fetched()
+        features.write_bytes(bytes(len(contents[lighthouse.FEATURES])))
+        assert not lighthouse.is_fetched()
+        lighthouse.fetch(site.url, lighthouse.FEATURES)
+        assert lighthouse.is_fetched()
 
 
 @pytest.mark.system

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from time import sleep
+from time import monotonic, sleep
 from typing import Any
 
 import requests
@@ -10,6 +10,7 @@ import tenacity
 
 from perfatlas.core.caching.digests import checksum
 from perfatlas.core.errors import Fault
+from perfatlas.core.fetching import refusals
 from perfatlas.core.files import atomic_file
 
 ATTEMPTS = 4
@@ -34,6 +35,14 @@ class _AttemptFailed(Exception):
         """The least that the server asked us to wait."""
 
 
+class _Refused(_AttemptFailed):
+    """A 403. Quick retries would only prolong a rate limit's block, so it has pauses of its own."""
+
+    def __init__(self, cause: str, pause: float) -> None:
+        super().__init__(f"{cause}, which may be a rate limit: try again in some minutes", 1, pause)
+        self.moment = monotonic()
+
+
 def download(
     url: str, target: Path, *, sha256: str | None = None, check: Callable[[Path], object] | None = None
 ) -> str:
@@ -43,6 +52,25 @@ def download(
     """
     if target.is_file() and sha256 in (None, found := checksum(target)):
         return found
+
+    def fetch() -> str:
+        return _with_retries(url, target, sha256, check)
+
+    try:
+        try:
+            found = fetch()
+        except _Refused as refusal:
+            found = _after_refusal(url, fetch, refusal)
+    except _AttemptFailed as failure:
+        raise Fault(
+            f"could not download {without_login(url)}: {failure}. "
+            f"You can also fetch the file elsewhere and save it as {target}"
+        ) from None
+    refusals.note_success(url)
+    return found
+
+
+def _with_retries(url: str, target: Path, sha256: str | None, check: Callable[[Path], object] | None) -> str:
     back_off = tenacity.wait_exponential(FIRST_PAUSE_SECONDS)
     retrying = tenacity.Retrying(
         sleep=sleep,
@@ -51,13 +79,23 @@ def download(
         wait=lambda state: min(max(back_off(state), _failure(state).pause), MAX_PAUSE_SECONDS),
         reraise=True,
     )
-    try:
-        return retrying(_attempt, url, target, sha256, check)
-    except _AttemptFailed as failure:
-        raise Fault(
-            f"could not download {without_login(url)}: {failure}. "
-            f"You can also fetch the file elsewhere and save it as {target}"
-        ) from None
+    return retrying(_attempt, url, target, sha256, check)
+
+
+def _after_refusal(url: str, fetch: Callable[[], str], refusal: _Refused) -> str:
+    """Fetch again after each of the long pauses. The wait for another process's turn counts as a pause."""
+    with refusals.taking_turns(url):
+        if refusals.is_waiting_futile(url):
+            raise refusal
+        for pause in refusals.PAUSES_SECONDS:
+            wanted = min(max(pause, refusal.pause), MAX_PAUSE_SECONDS)
+            sleep(max(wanted - (monotonic() - refusal.moment), 0))
+            try:
+                return fetch()
+            except _Refused as again:
+                refusal = again
+        refusals.note_futile_wait(url)
+        raise refusal
 
 
 def _failure(state: Any) -> _AttemptFailed:
@@ -95,13 +133,17 @@ def _fetch(url: str, partial: Path) -> None:
         raise _AttemptFailed(f"the address or a redirect is unusable ({type(error).__name__})", 1) from None
     with response:
         if response.status_code != requests.codes.ok:
-            asked = response.headers.get("Retry-After", "")
-            raise _AttemptFailed(
-                f"the server answered {response.status_code} {response.reason}",
-                ATTEMPTS if response.status_code in PASSING_STATUSES else 1,
-                float(asked) if asked.isdecimal() else 0,
-            )
+            raise _failure_of(response)
         _save(response, partial)
+
+
+def _failure_of(response: requests.Response) -> _AttemptFailed:
+    cause = f"the server answered {response.status_code} {response.reason}"
+    asked = response.headers.get("Retry-After", "")
+    pause = float(asked) if asked.isdecimal() else 0
+    if response.status_code == requests.codes.forbidden:
+        return _Refused(cause, pause)
+    return _AttemptFailed(cause, ATTEMPTS if response.status_code in PASSING_STATUSES else 1, pause)
 
 
 def _save(response: requests.Response, partial: Path) -> None:

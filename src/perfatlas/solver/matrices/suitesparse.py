@@ -13,6 +13,7 @@ from pydantic import Field, field_validator, model_validator
 
 from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.errors import Fault, InputError, suggestion
+from perfatlas.core.fetching.checksums import has_checksum, recorded_checksum
 from perfatlas.core.files import slug, write_text
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.reading.text import read_text
@@ -90,6 +91,10 @@ class Entry:
         folder = f"{slug(self.name)}-{digest(self.matrix, self.rows, self.columns, self.nonzeros)[:6]}"
         return cache_folder() / "suitesparse" / slug(self.group) / folder / f"{slug(self.name)}.tar.gz"
 
+    @property
+    def checksum_file(self) -> Path:
+        return self.archive.with_name("sha256")
+
     def url(self, mirror: str) -> str:
         return f"{mirror}/MM/{quote(self.group, safe='')}/{quote(self.name, safe='')}.tar.gz"
 
@@ -125,15 +130,27 @@ def load_index(config: CollectionConfig) -> list[Entry]:
     path = index_file(config)
     if config.index:
         return read_index(path)
-    with suppress(InputError):
-        return read_index(path)
+    record = path.with_suffix(".sha256")
+    recorded = recorded_checksum(record)
+    # One without a record was saved there by hand, or by a release that kept none.
+    if has_checksum(path, recorded) or (
+        recorded is None and path.is_file() and b"\0" not in path.read_bytes()
+    ):
+        with suppress(InputError):
+            entries = read_index(path)
+            if recorded is None:
+                with suppress(OSError):  # a shared cache may be read-only
+                    write_text(record, f"{checksum(path)}\n")
+            return entries
     from perfatlas.core.fetching.download import download  # slow to import
 
     path.unlink(missing_ok=True)
+    record.unlink(missing_ok=True)
     try:
-        download(f"{config.mirror}/{INDEX_PATH}", path, check=read_index)
+        found = download(f"{config.mirror}/{INDEX_PATH}", path, check=read_index)
     except Fault as fault:
         raise Fault(f"{fault}, or name it under solver.collection.index. {OFFLINE_ADVICE}") from None
+    write_text(record, f"{found}\n")
     return read_index(path)
 
 
@@ -192,21 +209,25 @@ def _read_checked(path: Path, entry: Entry) -> "sparse.csr_array":
     return matrix
 
 
+def is_retrieved(entry: Entry) -> bool:
+    """Tell whether the cache holds the archive of `entry` as it was when its matrix was checked."""
+    return has_checksum(entry.archive, recorded_checksum(entry.checksum_file))
+
+
 def retrieve(entry: Entry, mirror: str) -> str:
     """Make sure that the cache holds a sound archive of `entry`, and return its SHA-256."""
-    archive = entry.archive
-    record = archive.with_name("sha256")
+    archive, record = entry.archive, entry.checksum_file
     if archive.is_file():
-        found = checksum(archive)
-        if record.is_file() and record.read_bytes().strip() == found.encode():
+        found, recorded = checksum(archive), recorded_checksum(record)
+        if found == recorded:
             return found
-        if not record.is_file():  # saved there by hand
+        if recorded is None:  # saved there by hand
             with suppress(InputError):
                 _read_checked(archive, entry)
                 write_text(record, f"{found}\n")
                 return found
         archive.replace(archive.with_name("rejected"))
-        record.unlink(missing_ok=True)
+    record.unlink(missing_ok=True)
     from perfatlas.core.fetching.download import download  # slow to import
 
     try:

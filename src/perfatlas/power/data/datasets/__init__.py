@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.fetching.checksums import has_checksum
 from perfatlas.core.folders import cache_folder
 
 DatasetName = Literal["powmon", "armpm", "rpi3b", "kepler"]
@@ -82,6 +83,12 @@ DATASETS = {
 
 def download_folder(name: str) -> Path:
     return cache_folder() / "datasets" / name / DATASETS[name].commit
+
+
+def is_downloaded(name: str) -> bool:
+    """Tell whether the cache holds every file of a data set, with its pinned checksum."""
+    dataset, folder = DATASETS[name], download_folder(name)
+    return all(has_checksum(folder / file, dataset.sha256.get(file)) for file in dataset.files)
 
 
 def dataset_at(path: Path) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from perfatlas.core.fetching.checksums import has_checksum
 from perfatlas.core.folders import cache_folder
 from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, Measured
 from perfatlas.solver.timing.protocol import STOPPED
@@ -20,11 +21,20 @@ SHA256 = {
 CREDIT = "the Lighthouse project's PETSc timings (github.com/LighthouseHPC/lighthouse, MIT)"
 
 
+def _archive(name: str) -> Path:
+    return cache_folder() / "lighthouse" / name
+
+
+def is_fetched() -> bool:
+    """Tell whether the cache holds both archives, with their pinned checksums."""
+    return all(has_checksum(_archive(name), sha256) for name, sha256 in SHA256.items())
+
+
 def fetch(server: str, name: str) -> Path:
-    """The archive in the cache, downloaded if it is not there."""
+    """Return the archive in the cache, after downloading it if it is absent or damaged."""
     from perfatlas.core.fetching.download import download  # slow to import
 
-    path = cache_folder() / "lighthouse" / name
+    path = _archive(name)
     download(f"{server.rstrip('/')}/{FOLDER}/{name}", path, sha256=SHA256[name])
     return path
 
