@@ -41,19 +41,38 @@ def in_order_of_appearance(labels: NDArray[np.integer]) -> Indices:
     return np.argsort(np.argsort(first))[inverse]
 
 
-def kmeans(vectors: Floats, clusters: int, seed: int) -> Indices:
-    model = KMeans(min(clusters, len(vectors)), n_init=KMEANS_STARTS, random_state=seed)
+def _count_distinct(vectors: Floats) -> int:
+    return len(np.unique(vectors, axis=0))
+
+
+def _fitted_labels(model: KMeans | BayesianGaussianMixture, vectors: Floats) -> Indices:
+    """Fit `model` and label the runs. Rounding can part equal runs, so each takes the label of the first."""
+    _, first, inverse = np.unique(vectors, axis=0, return_index=True, return_inverse=True)
     with _allowing_duplicates():
-        return in_order_of_appearance(model.fit_predict(vectors))
+        labels = model.fit_predict(vectors)
+    return in_order_of_appearance(labels[first][inverse])
+
+
+def kmeans(vectors: Floats, clusters: int, seed: int) -> Indices:
+    """Label the runs by KMeans, with no more clusters than there are distinct runs."""
+    model = KMeans(min(clusters, _count_distinct(vectors)), n_init=KMEANS_STARTS, random_state=seed)
+    return _fitted_labels(model, vectors)
 
 
 def bayesian_mixture(vectors: Floats, components: int, seed: int) -> Indices:
-    # A component that starts with no run has a singular covariance, so equal runs count once.
-    if (distinct := len(np.unique(vectors, axis=0))) < 2:
+    """Label the runs by scikit-learn's Bayesian Gaussian mixture, with its defaults wherever they work.
+
+    A component that loses all its runs is left with the prior covariance. By default that is the data's own,
+    which is singular for a few runs. The fit is then repeated with a prior that is not.
+    """
+    if (distinct := _count_distinct(vectors)) < 2:
         return np.zeros(len(vectors), dtype=np.intp)
     model = BayesianGaussianMixture(n_components=min(components, distinct), random_state=seed)
-    with _allowing_duplicates():
-        return in_order_of_appearance(model.fit_predict(vectors))
+    try:
+        return _fitted_labels(model, vectors)
+    except ValueError:
+        prior = np.cov(vectors.T) + model.reg_covar * np.eye(vectors.shape[1])
+        return _fitted_labels(model.set_params(covariance_prior=prior), vectors)
 
 
 def _swap_medoids(distances: Floats, medoids: Indices) -> tuple[float, Indices]:

@@ -72,6 +72,9 @@ def reproduce_clusters(suite: Suite, seed: int, repeats: int, origin: str, secti
 
 def _draw_maps(suite: Suite, labels: Mapping[str, Indices], seed: int, section: Section) -> None:
     x, y = tsne_map(suite.distances("vectors"), seed).T
+    if np.isnan(x).any():
+        section.note("Figures 4 and 5 are left out, since all runs have the same vector.")
+        return
     for method, (number, title) in FIGURES.items():
         clusters = renumbered(labels[method][0], like=labels["kmeans"][0]) + 1
         points = pd.DataFrame({"name": suite.names, "cluster": clusters, "map_x": x, "map_y": y})
