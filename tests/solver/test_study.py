@@ -8,6 +8,7 @@ from perfatlas.solver import advise
 from perfatlas.solver.paper import reproduce
 from perfatlas.solver.selection import descriptions
 from perfatlas.solver.selection.cases import shipped_cases
+from perfatlas.solver.selection.network.trained import load_cnn
 from perfatlas.solver.study.analysis import FORMATS, analyse
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.timing import timings
@@ -48,6 +49,7 @@ def test_a_study_judges_every_selector_repeats_itself_and_leaves_a_usable_select
     analyse(config, Plan(), tmp_path / "again")
     for path in (tmp_path / "tables").iterdir():
         assert path.read_bytes() == (tmp_path / "again" / path.name).read_bytes()
+    assert len(load_cnn(tmp_path / "tables/cnn.npz").about["train_matrices"]) == 6
     assert advise(np.eye(3), selector=tmp_path / "tables/selector.npz") != advise(np.eye(3))
 
 
@@ -64,7 +66,7 @@ def test_too_little_data_is_said_plainly(tmp_path, names, answer, lacks):
     assert answer in section.answers[0]
     assert notes(section).count("Too little data") == lacks
     assert all(block["synthetic"] for block in section.blocks if "synthetic" in block)
-    assert not (tmp_path / "tables/selector.npz").exists()
+    assert not list((tmp_path / "tables").glob("*.npz"))
 
 
 def test_a_few_generated_matrices_do_not_make_a_study_synthetic(tmp_path):

@@ -1,6 +1,18 @@
-import numpy as np
+import subprocess
+import sys
 
-from perfatlas.solver.selection.network.cnn import train_and_predict
+import numpy as np
+import pytest
+
+from perfatlas.core.errors import InputError
+from perfatlas.solver.models.gmres_selector import SHIPPED
+from perfatlas.solver.selection.cases import shipped_cases
+from perfatlas.solver.selection.network.cnn import train
+from perfatlas.solver.selection.network.protocol import Training, run_protocol, table_row
+from perfatlas.solver.selection.network.trained import load_cnn
+from perfatlas.solver.solving.candidates import PAPER
+
+TRAINING = Training(steps=40, batch=16, seed=3)
 
 
 def striped(count, seed):
@@ -15,12 +27,67 @@ def striped(count, seed):
 def test_the_cnn_learns_and_repeats_from_its_seed_whatever_ran_before():
     (images, labels), (test, answers) = striped(60, 0), striped(20, 1)
 
-    def train(seed):
-        return train_and_predict(
-            images, labels, test, classes=24, steps=50, batch=16, seed=seed, each_step=True
-        )
+    def predictions(seed):
+        networks = train(images, labels, classes=24, steps=50, batch=16, seed=seed)
+        return [network.predict(test) for network in networks]
 
-    first, other, again = train(0), train(1), train(0)
+    first, other, again = predictions(0), predictions(1), predictions(0)
     assert (first[-1] == answers).mean() >= 0.9 > (first[0] == answers).mean()
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+@pytest.fixture(scope="module")
+def cases():
+    shipped = shipped_cases()
+    return shipped[shipped.solvable]
+
+
+@pytest.fixture(scope="module")
+def scored(cases, tmp_path_factory):
+    path = tmp_path_factory.mktemp("tables") / "cnn.npz"
+    table, trained = run_protocol(cases, TRAINING)
+    trained.save(path)
+    return table, path
+
+
+def test_the_stored_weights_give_the_predictions_that_were_scored(cases, scored):
+    table, path = scored
+    loaded = load_cnn(path)
+    test, taught = (
+        cases[np.array([cases.names.tolist().index(name) for name in loaded.about[part]])]
+        for part in ("test_matrices", "train_matrices")
+    )
+    assert loaded.about["classes"] == list(PAPER)
+    assert [loaded.about[key] for key in ("steps", "batch", "seed", "image_size")] == [40, 16, 3, 32]
+    assert table["kept_step"].min() < TRAINING.steps, "the kept weights must not be the last by chance"
+    for row, network in zip(table.to_dict("records"), loaded.about["networks"], strict=True):
+        picks = loaded.pick(test.descriptions, network["image"])
+        measures = table_row(test, picks)
+        assert measures == {name: row[name] for name in measures}
+        shorter = Training(network["kept_step"], TRAINING.batch, TRAINING.seed)
+        assert np.array_equal(picks, shorter.picks(taught, test.descriptions, network["image"]))
+
+
+def test_one_seed_gives_one_file(cases, scored, tmp_path):
+    run_protocol(cases, TRAINING)[1].save(tmp_path / "cnn.npz")
+    assert (tmp_path / "cnn.npz").read_bytes() == scored[1].read_bytes()
+
+
+def test_the_weights_load_without_pickles_or_tensorflow(scored):
+    with np.load(scored[1], allow_pickle=False) as stored:
+        assert stored["image_2.convolution_1.kernel"].shape == (4, 4, 3, 8)
+        assert stored["image_1.output.kernel"].shape == (64, 24)
+    code = (
+        "import pathlib, sys; from perfatlas.solver.selection.network.trained import load_cnn;"
+        "load_cnn(pathlib.Path(sys.argv[1])); sys.exit('tensorflow' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, scored[1]], check=True)
+
+
+def test_a_damaged_file_or_another_model_is_refused(scored, tmp_path):
+    whole = scored[1].read_bytes()
+    for content in (whole[:5000], whole[:5000] + bytes(100) + whole[5100:], SHIPPED.read_bytes()):
+        (tmp_path / "cnn.npz").write_bytes(content)
+        with pytest.raises(InputError, match="not a CNN, or a damaged one"):
+            load_cnn(tmp_path / "cnn.npz")

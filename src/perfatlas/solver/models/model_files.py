@@ -1,13 +1,14 @@
-"""The files that hold a selector or a ranker: NumPy archives without pickles.
+"""Write and read the files of trained models: NumPy archives without pickles.
 
-A user names either kind in one place. Whichever kind the file is not comes from the package.
+A user names either kind of selector in one place. Whichever kind the file is not comes from the package.
 """
 
 import json
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,33 +35,45 @@ def save_model(path: Path, kind: str, about: Mapping[str, Any], arrays: Mapping[
         np.savez_compressed(file, about=np.array(json.dumps({**about, **stamp}, sort_keys=True)), **arrays)
 
 
-def _about(stored: Any, path: Path) -> dict[str, Any]:
+@contextmanager
+def opened_model(
+    path: Path, kinds: Collection[str], noun: str, file_names: str
+) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Yield the arrays and the `about` of a model of one of `kinds`.
+
+    Any of DAMAGE, in the block too, becomes an `InputError` that says what a `noun` is called on disk.
+    """
+    with path.open("rb") as file:
+        try:
+            stored = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            yield stored, _about(stored, path, kinds, noun)
+        except InputError:
+            raise
+        except DAMAGE:
+            raise InputError(
+                f"{path}: not a {noun}, or a damaged one. The workflow writes them as {file_names} "
+                "in results/solver/analysis/VARIANT/tables/."
+            ) from None
+
+
+def _about(stored: Any, path: Path, kinds: Collection[str], noun: str) -> dict[str, Any]:
     if sum(member.file_size for member in stored.zip.infolist()) > MAX_BYTES:
-        raise InputError(f"{path}: unpacks to more than the limit of {MAX_BYTES:,} bytes for a selector.")
+        raise InputError(f"{path}: unpacks to more than the limit of {MAX_BYTES:,} bytes for a {noun}.")
     about = json.loads(str(stored["about"]))
-    if about["kind"] not in (SELECTOR_KIND, RANKER_KIND):
+    if about["kind"] not in kinds:
         raise ValueError
     if about["format_version"] > VERSION:
         raise InputError(
-            f"{path}: this selector's format is newer than this perfatlas reads. Upgrade perfatlas."
+            f"{path}: this {noun}'s format is newer than this perfatlas reads. Upgrade perfatlas."
         )
     return about
 
 
 @lru_cache(maxsize=8)
 def _load(path: Path, _stamp: tuple[int, ...], kind: str, parse: Parse[T]) -> T | None:
-    with path.open("rb") as file:
-        try:
-            stored = np.lib.npyio.NpzFile(file, allow_pickle=False)
-            about = _about(stored, path)
-            return parse(stored, about) if about["kind"] == kind else None
-        except InputError:
-            raise
-        except DAMAGE:
-            raise InputError(
-                f"{path}: not a selector, or a damaged one. The workflow writes them as selector.npz and "
-                "ranker.npz in results/solver/analysis/VARIANT/tables/."
-            ) from None
+    kinds = (SELECTOR_KIND, RANKER_KIND)
+    with opened_model(path, kinds, "selector", "selector.npz and ranker.npz") as (stored, about):
+        return parse(stored, about) if about["kind"] == kind else None
 
 
 def load_model(path: str | os.PathLike[str] | None, kind: str, shipped: Path, parse: Parse[T]) -> T:

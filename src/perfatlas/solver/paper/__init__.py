@@ -102,7 +102,7 @@ def reproduce(config: SolverConfig, plan: Plan, section: Section) -> None:
         else "no matrices"
     )
     splits = (
-        run_protocol(solvable, replace(training, seed=config.seed + each)).assign(split=each)
+        run_protocol(solvable, replace(training, seed=config.seed + each))[0].assign(split=each)
         for each in range(SPLITS)
     )
     protocol = pd.concat(splits)

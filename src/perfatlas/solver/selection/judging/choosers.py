@@ -178,7 +178,7 @@ def _among_the_24(picks: pd.DataFrame, train: Outcomes, test: pd.DataFrame) -> R
 def _shipped_cnn(shipped: Cases, training: Training, train: Outcomes, test: pd.DataFrame) -> Ranking:
     """It learns from the shipped timings of the 24, and its preconditioner runs with our faster kernel."""
     lessons = shipped[shipped.solvable & ~np.isin(shipped.families, test["family"])]
-    picks = training.predictions(lessons, test, image=2)[-1]
+    picks = training.picks(lessons, test, image=2)
     return _only([f"gmres+{IMPLEMENTATIONS[pick][0]}" for pick in picks], train), _seconds(
         test, "image_2_seconds"
     )

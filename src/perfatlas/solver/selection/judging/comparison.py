@@ -30,11 +30,11 @@ CONTENDERS = {
     "single_best": Contender((), lambda _, train, test: single_best(train, test)),
     "cnn_image_1": Contender(
         ("image_1_seconds",),
-        lambda training, train, test: training.predictions(train, test.descriptions, image=1)[-1],
+        lambda training, train, test: training.picks(train, test.descriptions, image=1),
     ),
     "cnn_image_2": Contender(
         ("image_2_seconds",),
-        lambda training, train, test: training.predictions(train, test.descriptions, image=2)[-1],
+        lambda training, train, test: training.picks(train, test.descriptions, image=2),
     ),
     "features_only": Contender(
         ("feature_seconds",),

@@ -4,6 +4,7 @@ Importing this module imports TensorFlow, which takes seconds, so only code that
 """
 
 import os
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -25,6 +26,7 @@ DENSE_UNITS = 64
 LEARNING_RATE = 1e-3
 
 Labels = NDArray[np.int64]
+Weight = NDArray[np.float32]
 
 tf.config.experimental.enable_op_determinism()
 # With one thread, sums keep their order on any number of cores. A program that already uses TensorFlow
@@ -34,7 +36,7 @@ with suppress(RuntimeError):
     tf.config.threading.set_inter_op_parallelism_threads(1)
 
 
-class _Network:
+class Network:
     """One model and its compiled steps. Training starts by resetting it: compiling costs more than a fold."""
 
     def __init__(self, shape: tuple[int, ...], classes: int) -> None:
@@ -49,7 +51,7 @@ class _Network:
         self.fresh_optimizer = [variable.numpy() for variable in self.optimizer.variables]
         images, labels = tf.TensorSpec((None, *shape), tf.uint8), tf.TensorSpec((None,), tf.int64)
         self.step = tf.function(self._step, input_signature=[images, labels], autograph=False)
-        self.predict = tf.function(self._predict, input_signature=[images], autograph=False)
+        self._classify = tf.function(self._most_likely, input_signature=[images], autograph=False)
 
     def _step(self, images: tf.Tensor, labels: tf.Tensor) -> None:
         with tf.GradientTape() as tape:
@@ -57,8 +59,15 @@ class _Network:
         variables = self.model.trainable_variables
         self.optimizer.apply(tape.gradient(loss, variables), variables)
 
-    def _predict(self, images: tf.Tensor) -> tf.Tensor:
+    def _most_likely(self, images: tf.Tensor) -> tf.Tensor:
         return tf.argmax(self.model(images), axis=1)
+
+    def predict(self, images: Image) -> Labels:
+        return self._classify(images).numpy()
+
+    def weights(self) -> list[Weight]:
+        """Copy the kernel and the bias of each layer, from the input on."""
+        return [np.array(weight) for weight in self.model.get_weights()]
 
     def reset(self, random: np.random.Generator) -> None:
         """He's initial weights, zero biases, and an optimiser that has seen nothing."""
@@ -68,31 +77,24 @@ class _Network:
             variable.assign(random.normal(0, deviation, variable.shape).astype(np.float32))
 
 
-_network = cache(_Network)
+_network = cache(Network)
 
 
-def train_and_predict(
-    images: Image,
-    labels: Labels,
-    test: Image,
-    *,
-    classes: int,
-    steps: int,
-    batch: int,
-    seed: int,
-    each_step: bool,
-) -> Labels:
-    """Train afresh, and return the classes predicted for `test`: a row for each step, or for the last alone.
-
-    The test labels never come here. The paper's protocol chooses among the rows afterwards.
-    """
+def train(
+    images: Image, labels: Labels, *, classes: int, steps: int, batch: int, seed: int
+) -> Iterator[Network]:
+    """Train afresh, and yield the network after each step. The next step, or training, changes it."""
     network = _network(images.shape[1:], classes)
     random = np.random.default_rng(seed)
     network.reset(random)
-    predictions = []
-    for step in range(1, steps + 1):
+    for _ in range(steps):
         chosen = random.permutation(len(labels))[:batch]
         network.step(images[chosen], labels[chosen])
-        if each_step or step == steps:
-            predictions.append(network.predict(test).numpy())
-    return np.array(predictions)
+        yield network
+
+
+def predict_with(weights: Sequence[Weight], images: Image, classes: int) -> Labels:
+    """Predict the class of each image from stored weights."""
+    network = _network(images.shape[1:], classes)
+    network.model.set_weights(weights)
+    return network.predict(images)

@@ -1,17 +1,24 @@
 """The paper's protocol, behind its Tables 1 and 2: one random split, and the step that tests best."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from perfatlas.solver.models.gmres_selector import GRID, IMPLEMENTATIONS
 from perfatlas.solver.selection.cases import Cases, Indices
-from perfatlas.solver.selection.descriptions import images_of
+from perfatlas.solver.selection.descriptions import CHANNELS, images_of
+from perfatlas.solver.selection.network.trained import TrainedCnn, Weights
+
+if TYPE_CHECKING:
+    from perfatlas.solver.selection.network.cnn import Network
 
 TEST_SHARE = 0.2
 MIN_MATRICES = 5
 IMAGES = (1, 2)
+CLASSES = [f"gmres+{preconditioner}/{kernel}" for preconditioner, kernel in IMPLEMENTATIONS]
 
 
 @dataclass(frozen=True)
@@ -22,20 +29,29 @@ class Training:
     batch: int
     seed: int
 
-    def predictions(self, train: Cases, test: pd.DataFrame, image: int, each_step: bool = False) -> Indices:
-        """The CNN's picks for the images in `test`, a row for each step or for the last alone."""
-        from perfatlas.solver.selection.network.cnn import train_and_predict  # imports TensorFlow
+    def networks(self, train: Cases, image: int) -> Iterator["Network"]:
+        """Train on image 1 or 2, and yield the network after each step."""
+        from perfatlas.solver.selection.network import cnn  # imports TensorFlow
 
-        return train_and_predict(
-            images_of(train.descriptions, image),
-            train.best,
-            images_of(test, image),
-            classes=len(IMPLEMENTATIONS),
-            steps=self.steps,
-            batch=self.batch,
-            seed=self.seed,
-            each_step=each_step,
+        images = images_of(train.descriptions, image)
+        return cnn.train(
+            images, train.best, classes=len(CLASSES), steps=self.steps, batch=self.batch, seed=self.seed
         )
+
+    def picks(self, train: Cases, test: pd.DataFrame, image: int) -> Indices:
+        """Train to the last step, and pick for the images in `test`."""
+        *_, network = self.networks(train, image)
+        return network.predict(images_of(test, image))
+
+
+@dataclass(frozen=True)
+class KeptStep:
+    """The first of the steps that test best."""
+
+    number: int
+    accuracy: float
+    picks: Indices
+    weights: Weights
 
 
 def table_row(test: Cases, picks: Indices) -> dict[str, float]:
@@ -57,17 +73,39 @@ def table_row(test: Cases, picks: Indices) -> dict[str, float]:
     }
 
 
-def run_protocol(cases: Cases, training: Training) -> pd.DataFrame:
-    """A row for each image, from solvable `cases`; none if they are too few to split 4:1."""
+def _best_step(training: Training, train: Cases, test: Cases, image: int) -> tuple[KeptStep, float]:
+    """Return the step to keep, and the accuracy after the last. The test labels only choose among steps."""
+    images, kept = images_of(test.descriptions, image), None
+    for number, network in enumerate(training.networks(train, image), start=1):
+        picks = network.predict(images)
+        accuracy = float(np.mean(picks == test.best))
+        if kept is None or accuracy > kept.accuracy:
+            kept = KeptStep(number, accuracy, picks, network.weights())
+    assert kept is not None
+    return kept, accuracy
+
+
+def run_protocol(cases: Cases, training: Training) -> tuple[pd.DataFrame, TrainedCnn | None]:
+    """Train and test on solvable `cases`, and return a row for each image and the networks that were scored.
+
+    There are no rows and no networks if the cases are too few to split 4:1.
+    """
     if len(cases) < MIN_MATRICES:
-        return pd.DataFrame()
+        return pd.DataFrame(), None
     order = np.random.default_rng(training.seed).permutation(len(cases))
     test, train = (cases[part] for part in np.split(order, [round(TEST_SHARE * len(cases))]))
-    rows = []
+    rows, weights, networks = [], {}, []
     for image in IMAGES:
-        picks = training.predictions(train, test.descriptions, image, each_step=True)
-        accuracy = (picks == test.best).mean(axis=1)
-        kept = int(accuracy.argmax())
-        sizes = {"image": image, "train": len(train), "test": len(test), "kept_step": kept + 1}
-        rows.append(sizes | table_row(test, picks[kept]) | {"last_step_both_right": accuracy[-1]})
-    return pd.DataFrame(rows)
+        kept, last_accuracy = _best_step(training, train, test, image)
+        sizes = {"image": image, "train": len(train), "test": len(test), "kept_step": kept.number}
+        rows.append(sizes | table_row(test, kept.picks) | {"last_step_both_right": last_accuracy})
+        weights[image] = kept.weights
+        networks.append({"image": image, "channels": CHANNELS[image], "kept_step": kept.number})
+    about = asdict(training) | {
+        "networks": networks,
+        "image_size": int(cases.descriptions["image_size"].iloc[0]),
+        "classes": CLASSES,
+        "train_matrices": train.names.tolist(),
+        "test_matrices": test.names.tolist(),
+    }
+    return pd.DataFrame(rows), TrainedCnn(weights, about)

@@ -30,7 +30,7 @@ from perfatlas.solver.study.tables import TABLES
 from perfatlas.solver.timing.timings import Timings
 
 FORMATS = {name: TableFormat(f"solver-{name}") for name in TABLES}
-SELECTOR_FILE, RANKER_FILE = "selector.npz", "ranker.npz"
+SELECTOR_FILE, RANKER_FILE, CNN_FILE = "selector.npz", "ranker.npz", "cnn.npz"
 MIN_TRAINING_MATRICES = 5
 
 
@@ -70,7 +70,6 @@ def _among_the_24(cases: Cases, config: SolverConfig) -> dict[str, pd.DataFrame]
         [compare_selectors(cases, training, config.folds), _shipped_picks(cases)], ignore_index=True
     )
     return {
-        "protocol": run_protocol(cases[cases.solvable], training),
         "picks": picks,
         "selectors": summarise(picks, config.seed) if len(picks) else pd.DataFrame(),
     }
@@ -101,7 +100,8 @@ def save_ranker(outcomes: Outcomes, path: Path, seed: int, **about: Any) -> None
 def analyse(config: SolverConfig, plan: Plan, folder: Path) -> None:
     sources, paper = list_sources(config), load_timings(config, plan)
     cases = load_cases(config, plan, paper)
-    tables = {"implementations": paper.frame} | _among_the_24(cases, config)
+    protocol, cnn = run_protocol(cases[cases.solvable], training_of(config))
+    tables = {"implementations": paper.frame, "protocol": protocol} | _among_the_24(cases, config)
 
     timings = gather_timings(config, plan, sources, paper)
     described = cases.descriptions[["matrix", *DESCRIPTION_FEATURES, "feature_seconds"]]
@@ -120,6 +120,8 @@ def analyse(config: SolverConfig, plan: Plan, folder: Path) -> None:
     about |= {key: getattr(config, key) for key in ("restart", "rtol", "threads", "right_hand_side", "seed")}
     for name, frame in tables.items():
         FORMATS[name].write(folder / f"{name}.parquet", frame, notes=notes, **about)
+    if cnn is not None:
+        cnn.save(folder / CNN_FILE, **about)
     if len(cases.by_accuracy()) >= MIN_TRAINING_MATRICES:
         train_on(cases, config.seed).save(folder / SELECTOR_FILE, **about)
     save_ranker(outcomes, folder / RANKER_FILE, **about)

@@ -1,0 +1,57 @@
+"""Store and load the networks that the paper's protocol keeps. Only predicting imports TensorFlow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from perfatlas.core.errors import InputError
+from perfatlas.solver.models.model_files import opened_model, save_model
+from perfatlas.solver.selection.cases import Indices
+from perfatlas.solver.selection.descriptions import images_of
+
+CNN_KIND = "solver-cnn"
+LAYERS = ("convolution_1", "convolution_2", "dense", "output")
+WEIGHT_NAMES = tuple(f"{layer}.{part}" for layer, part in product(LAYERS, ("kernel", "bias")))
+
+Weights = list[NDArray[np.float32]]
+
+
+@dataclass(frozen=True)
+class TrainedCnn:
+    weights: Mapping[int, Weights]
+    """For image 1 and image 2, the arrays of WEIGHT_NAMES."""
+    about: dict[str, Any]
+    """The `image_size`, the `classes`, each image's step in `networks`, and how they were trained."""
+
+    def pick(self, descriptions: pd.DataFrame, image: int) -> Indices:
+        """Predict from image 1 or 2 of each described matrix an index into `about["classes"]`."""
+        from perfatlas.solver.selection.network.cnn import predict_with  # imports TensorFlow
+
+        images, size = images_of(descriptions, image), self.about["image_size"]
+        if images.shape[1] != size:
+            raise InputError(f"this CNN takes images of {size} pixels a side, not of {images.shape[1]}.")
+        return predict_with(self.weights[image], images, len(self.about["classes"]))
+
+    def save(self, path: Path, **about: Any) -> None:
+        arrays = {
+            f"image_{image}.{name}": array
+            for image, weights in self.weights.items()
+            for name, array in zip(WEIGHT_NAMES, weights, strict=True)
+        }
+        save_model(path, CNN_KIND, self.about | about, arrays)
+
+
+def load_cnn(path: Path) -> TrainedCnn:
+    """Read a `cnn.npz`, or raise `InputError` if it is none or is damaged."""
+    with opened_model(path, [CNN_KIND], "CNN", "cnn.npz") as (stored, about):
+        images = [network["image"] for network in about["networks"]]
+        weights = {image: [stored[f"image_{image}.{name}"] for name in WEIGHT_NAMES] for image in images}
+        if any(arrays[-1].shape != (len(about["classes"]),) for arrays in weights.values()):
+            raise ValueError
+        return TrainedCnn(weights, about)
