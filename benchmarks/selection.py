@@ -10,7 +10,7 @@ import argparse
 import pandas as pd
 
 from perfatlas.solver.selection.cases import shipped_cases
-from perfatlas.solver.selection.judging.comparison import CONTENDERS, compare_selectors
+from perfatlas.solver.selection.judging.comparison import COMPARED_SELECTORS, compare_selectors
 from perfatlas.solver.selection.judging.evaluation import summarise
 from perfatlas.solver.study.analysis import training_of
 from perfatlas.solver.study.config import SolverConfig
@@ -22,7 +22,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--only", nargs="+", choices=list(CONTENDERS), default=[])
+    parser.add_argument("--only", nargs="+", choices=list(COMPARED_SELECTORS), default=[])
     options = parser.parse_args()
     cases = shipped_cases()
     summaries = []

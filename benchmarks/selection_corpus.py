@@ -1,4 +1,4 @@
-"""Time the shipped corpus, or a larger one, in one process, and train the shipped ranker on it.
+"""Time the shipped corpus, or a larger one, in one process, and train the shipped selector on it.
 
     python benchmarks/selection_corpus.py measure CORPUS.yaml [--minutes M] [--only time_matrix]
     python benchmarks/selection_corpus.py ship CORPUS.yaml
@@ -20,12 +20,12 @@ import pandas as pd
 import yaml
 
 from perfatlas.core.caching.plans import Job
-from perfatlas.solver.models import candidate_selector as ranker
+from perfatlas.solver.models import candidate_selector
 from perfatlas.solver.selection.feature_sets import ranking_seconds
-from perfatlas.solver.selection.judging.choosers import CHOOSERS, choosers
 from perfatlas.solver.selection.judging.outcomes import Outcomes, join_outcomes
 from perfatlas.solver.selection.judging.scores import make_choices, score
-from perfatlas.solver.study.analysis import corpus, save_ranker, training_of
+from perfatlas.solver.selection.judging.selectors import SELECTOR_LABELS, possible_selectors
+from perfatlas.solver.study.analysis import corpus, save_candidate_selector, training_of
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.study.section.choosing import MEASURE, score_table
@@ -46,7 +46,7 @@ def measure(file: Path, minutes: float, only: str | None) -> None:
 def held_out(outcomes: Outcomes, seed: int) -> pd.DataFrame:
     config = SolverConfig(seed=seed)
     return make_choices(
-        outcomes, choosers(outcomes, pd.DataFrame(), training_of(config), None), config.folds, seed
+        outcomes, possible_selectors(outcomes, pd.DataFrame(), training_of(config), None), config.folds, seed
     )
 
 
@@ -68,15 +68,19 @@ def ship(file: Path) -> None:
     jobs = [job for job in planned if job.name not in unfinished]
     timings, about_timings = gathered([job for job in jobs if job.rule == "time_matrix"], "timings")
     features, about_features = gathered([job for job in jobs if job.rule == "describe_matrix"], "features")
-    save_ranker(
-        join_outcomes(timings, features), ranker.SHIPPED, seed=0, credit=corpus.CREDIT, synthetic=True
+    save_candidate_selector(
+        join_outcomes(timings, features),
+        candidate_selector.SHIPPED,
+        seed=0,
+        credit=corpus.CREDIT,
+        synthetic=True,
     )
     features["ranking_seconds"] = list(map(ranking_seconds, features.to_dict("records")))
     choices = held_out(join_outcomes(timings, features), seed=0)
     tables = {
         "timings": (timings, about_timings),
         "features": (features, about_features),
-        "choices": (choices[choices["chooser"].isin(CHOOSERS)], {}),
+        "choices": (choices[choices["chooser"].isin(SELECTOR_LABELS)], {}),
     }
     for name, (frame, about) in tables.items():
         corpus.FILES[name].write(corpus.FOLDER / f"{name}.parquet", frame, **about)

@@ -69,7 +69,7 @@ def test_the_features_of_one_matrix():
     assert (metadata["feature_set"], metadata["image_size"], len(row.image_2)) == ("ours", 8, 8 * 8 * 3)
 
 
-def test_a_ranker():
+def test_a_candidate_selector():
     features = FEATURE_ROWS.read(V2 / "matrix_features.parquet")[0].iloc[0].to_dict()
     expected = {"lu": 1.197313, "cg+jacobi": 1.300284, "bicgstab+jacobi": 1.046651}
     assert expected_slowdowns(features, STUDY / "ranker.npz") == pytest.approx(expected)

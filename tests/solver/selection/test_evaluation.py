@@ -76,16 +76,16 @@ def test_folds_keep_families_whole_and_are_all_used(families, folds, seed):
     assert len(set(fold_of)) == min(folds, len(set(families)))
 
 
-def test_a_picker_sees_neither_the_family_nor_the_timings_of_what_it_picks_for():
+def test_a_selector_sees_neither_the_family_nor_the_timings_of_what_it_picks_for():
     asked = []
 
-    def picker(train, test):
+    def selector(train, test):
         assert not set(train.families) & set(test.families)
         assert np.isinf(test.seconds).all() and not test.near_tie.any()
         asked.extend(test.names)
         return np.full(len(test), len(train))
 
-    assert held_out_picks(CASES, picker, folds=5, seed=0).tolist() == [2, 2, 3, 3]
+    assert held_out_picks(CASES, selector, folds=5, seed=0).tolist() == [2, 2, 3, 3]
     assert sorted(asked) == sorted(CASES.names)
 
 

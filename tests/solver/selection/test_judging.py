@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perfatlas.solver.models.candidate_selector import RULES, SHIPPED, load_ranker
-from perfatlas.solver.selection.judging.choosers import Chooser, choosers
+from perfatlas.solver.models.candidate_selector import RULES, SHIPPED, load_candidate_selector
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
 from perfatlas.solver.selection.judging.scores import LONG, SHORT, make_choices, score
+from perfatlas.solver.selection.judging.selectors import Selector, possible_selectors
 from perfatlas.solver.selection.network.protocol import Training
 from perfatlas.solver.solving.candidates import OURS
 from perfatlas.solver.solving.system import FEATURES
@@ -35,7 +35,7 @@ def choices_of(ranks, cost=0.0, checks=True):
         assert not set(train.known["family"]) & set(test["family"])
         return np.tile(np.array(ranks, float), (len(test), 1)), cost
 
-    return make_choices(OUTCOMES, [Chooser("tried", rank, checks)], folds=3, seed=0).set_index("chooser")
+    return make_choices(OUTCOMES, [Selector("tried", rank, checks)], folds=3, seed=0).set_index("chooser")
 
 
 def test_wrong_and_stopped_answers_fail_and_the_cost_of_choosing_is_charged():
@@ -51,7 +51,7 @@ def test_a_candidate_that_was_not_timed_is_passed_over_and_never_fails():
     assert choices.loc["always lu", ["matrix", "fails"]].to_numpy().tolist() == [["a", False], ["b", False]]
 
 
-def test_only_a_chooser_that_checks_avoids_what_does_not_apply():
+def test_only_a_selector_that_checks_avoids_what_does_not_apply():
     assert choices_of([0, 1, 2]).loc["tried", "slowdown"].tolist() == [1, 1, 4]
     assert choices_of([0, 1, 2], checks=False).loc["tried", "slowdown"].tolist() == [1, 100, 4]
 
@@ -75,7 +75,9 @@ def first_picks(rows, rule_picks):
     costs = {"feature_seconds": 0.25, "ranking_seconds": 0.25, "rule_seconds": 0.125, "ordering_seconds": 2.0}
     known = {"matrix": names, "rows": rows, "nonzeros": 100, "rule_pick": rule_picks * 3, "direct_pick": "lu"}
     outcomes = join_outcomes(timings, pd.DataFrame(known | costs | dict.fromkeys(FEATURES, 0.0)))
-    choices = make_choices(outcomes, choosers(outcomes, pd.DataFrame(), Training(1, 1, 0), None), 2, 0)
+    choices = make_choices(
+        outcomes, possible_selectors(outcomes, pd.DataFrame(), Training(1, 1, 0), None), 2, 0
+    )
     return choices.query("chooser == 'solve'")[["candidate", "cost_seconds"]].head(4).to_numpy().tolist()
 
 
@@ -85,11 +87,11 @@ def test_solve_keeps_rules_that_do_well_and_leaves_a_poor_iteration_for_a_factor
     assert first_picks(100, ["lu"] * 4) == [["lu", 0.125]] * 4
 
 
-def test_the_shipped_choices_and_ranker_rest_on_the_shipped_timings():
-    corpus, ranker = shipped_corpus(), load_ranker(SHIPPED)
+def test_the_shipped_choices_and_candidate_selector_rest_on_the_shipped_timings():
+    corpus, shipped = shipped_corpus(), load_candidate_selector(SHIPPED)
     outcomes = join_outcomes(corpus.timings, corpus.features)
     picked = pd.MultiIndex.from_frame(corpus.choices[["matrix", "candidate"]])
     assert outcomes.slowdown.stack().loc[picked].tolist() == corpus.choices["slowdown"].tolist()
-    assert (corpus.choices["chooser"] == "ranker").sum() == len(outcomes) == ranker.about["matrices"]
-    assert set(ranker.about["candidates"]) == {*OURS, RULES}
-    assert ranker.about["features"] == list(FEATURES)
+    assert (corpus.choices["chooser"] == "ranker").sum() == len(outcomes) == shipped.about["matrices"]
+    assert set(shipped.about["candidates"]) == {*OURS, RULES}
+    assert shipped.about["features"] == list(FEATURES)

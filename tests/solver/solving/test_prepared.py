@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from perfatlas.solver import AccuracyWarning, prepare, solve
-from perfatlas.solver.models.candidate_selector import train_ranker
+from perfatlas.solver.models.candidate_selector import train_candidate_selector
 from perfatlas.solver.models.gmres_selector import SHIPPED
 from perfatlas.solver.solving.methods import direct
 from tests.solver.solving.systems import convected, laplacian, random_solution, relative_error, shuffled
@@ -78,10 +78,12 @@ def test_a_selector_and_a_restart_steer_the_iterations():
     assert chosen[0].iterations > chosen[1].iterations
 
 
-def test_a_ranker_of_ones_own_is_followed(tmp_path):
+def test_a_candidate_selector_of_ones_own_is_followed(tmp_path):
     features = {"log_rows": np.arange(9.0)}
-    ranker = train_ranker(features, np.tile([5.0, 1.0], (9, 1)), ["cholmod", "gmres+dilu"], seed=0)
-    ranker.save(tmp_path / "ranker.npz")
+    candidate_selector = train_candidate_selector(
+        features, np.tile([5.0, 1.0], (9, 1)), ["cholmod", "gmres+dilu"], seed=0
+    )
+    candidate_selector.save(tmp_path / "ranker.npz")
     assert solve(laplacian(9), np.ones(81), selector=tmp_path / "ranker.npz").method == "gmres+dilu"
 
 

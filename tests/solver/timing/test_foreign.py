@@ -40,7 +40,7 @@ def scores():
     return frame.set_index("chooser")
 
 
-def test_a_table_of_timings_with_one_of_features_trains_a_ranker_and_the_users_estimator():
+def test_a_table_of_timings_with_one_of_features_trains_a_candidate_selector_and_the_users_estimator():
     rows = "".join(f"{name}.mtx;{name[2]},5;0,25\n" for name in NAMES)
     Path("f.csv").write_text(f"Matrix;Kind;feature seconds\n{rows}")
     estimator = "sklearn.tree:DecisionTreeClassifier"
@@ -125,7 +125,9 @@ def test_lighthouse_is_fetched_only_while_both_archives_are_whole(monkeypatch):
 
 
 @pytest.mark.system
-def test_lighthouse_is_downloaded_and_our_ranker_beats_plain_trees_on_it(shared_data, monkeypatch):
+def test_lighthouse_is_downloaded_and_our_candidate_selector_beats_plain_trees_on_it(
+    shared_data, monkeypatch
+):
     with serving(monkeypatch) as site:
         for name in lighthouse.SHA256:
             site.files[f"/{lighthouse.FOLDER}/{name}"] = (

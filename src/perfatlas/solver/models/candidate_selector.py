@@ -1,10 +1,12 @@
-"""The ranker: trees that tell, from cheap features, how much slower than the best each candidate will be.
+"""Select among any candidates, by trees that predict from cheap features how slow each will be.
+
+Its file, its stored kind and the report call this selector the ranker.
 
 Each leaf names one training matrix, so the forest finds a matrix's nearest relatives, and a prediction is the
 mean of their timings. A candidate that was not timed on a relative is left out of that mean.
 
 The rules of `solve` also pick a candidate. How well their picks did on the relatives is learnt in the same
-way, so the ranker favours another candidate only if that did better there.
+way, so the selector favours another candidate only if that did better there.
 """
 
 import math
@@ -19,18 +21,18 @@ from numpy.typing import NDArray
 
 from perfatlas.core.folders import PACKAGE
 from perfatlas.solver.models.forest import LEAF, Forest, grow_relatives
-from perfatlas.solver.models.model_files import RANKER_KIND, load_model, save_model
+from perfatlas.solver.models.model_files import CANDIDATE_SELECTOR_KIND, load_model, save_model
 
 SHIPPED = PACKAGE / "solver" / "shipped" / "ranker.npz"
 MAX_SLOWDOWN = 100.0
 RULES = "the pick of the rules"
-"""Among a ranker's candidates, and then the last."""
+"""Among a selector's candidates, and then the last."""
 
 Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Ranker:
+class CandidateSelector:
     forest: Forest
     logs: NDArray[np.float32]
     """Training matrices × candidates: the logarithm of the slowdown; NaN where it did not run."""
@@ -54,12 +56,12 @@ class Ranker:
         return np.where(picked, np.minimum(slowdowns[:, :-1], slowdowns[:, -1:]), slowdowns[:, :-1])
 
     def save(self, path: Path, **about: Any) -> None:
-        save_model(path, RANKER_KIND, self.about | about, vars(self.forest) | {"logs": self.logs})
+        save_model(path, CANDIDATE_SELECTOR_KIND, self.about | about, vars(self.forest) | {"logs": self.logs})
 
 
-def train_ranker(
+def train_candidate_selector(
     features: Mapping[str, Any], slowdown: Array, candidates: Sequence[str], seed: int
-) -> Ranker:
+) -> CandidateSelector:
     """Learn from columns of `features`, and `slowdown` as matrices × candidates: NaN if it did not run."""
     rows = np.column_stack([np.asarray(column, float) for column in features.values()])
     medians = [float(np.median(known)) if len(known := each[~np.isnan(each)]) else 0.0 for each in rows.T]
@@ -73,10 +75,10 @@ def train_ranker(
         "candidates": list(candidates),
         "matrices": len(rows),
     }
-    return Ranker(forest, logs.astype(np.float32), about)
+    return CandidateSelector(forest, logs.astype(np.float32), about)
 
 
-def _parse(stored: Any, about: dict[str, Any]) -> Ranker:
+def _parse(stored: Any, about: dict[str, Any]) -> CandidateSelector:
     forest, logs = Forest(*(stored[field.name] for field in fields(Forest))), stored["logs"]
     if not (
         forest.is_sound(len(about["features"]))
@@ -87,12 +89,12 @@ def _parse(stored: Any, about: dict[str, Any]) -> Ranker:
         and np.isin(forest.number[forest.feature == LEAF], np.arange(len(logs))).all()
     ):
         raise ValueError
-    return Ranker(forest, logs, about)
+    return CandidateSelector(forest, logs, about)
 
 
-def load_ranker(path: str | os.PathLike[str] | None = None) -> Ranker:
-    """The ranker at `path` or in PERFATLAS_SELECTOR. Without one there, the shipped one."""
-    return load_model(path, RANKER_KIND, SHIPPED, _parse)
+def load_candidate_selector(path: str | os.PathLike[str] | None = None) -> CandidateSelector:
+    """The selector at `path` or in PERFATLAS_SELECTOR. Without one there, the shipped one."""
+    return load_model(path, CANDIDATE_SELECTOR_KIND, SHIPPED, _parse)
 
 
 def expected_slowdowns(
@@ -100,7 +102,7 @@ def expected_slowdowns(
     selector: str | os.PathLike[str] | None = None,
     rule_pick: str | None = None,
 ) -> dict[str, float]:
-    """For each candidate that the ranker knows, its time over the best, a failure counting MAX_SLOWDOWN."""
-    ranker = load_ranker(selector)
-    row = np.array([[features.get(name, math.nan) for name in ranker.about["features"]]])
-    return dict(zip(ranker.about["candidates"], ranker.ranks(row, [rule_pick])[0].tolist(), strict=False))
+    """For each candidate that the selector knows, its time over the best, a failure counting MAX_SLOWDOWN."""
+    model = load_candidate_selector(selector)
+    row = np.array([[features.get(name, math.nan) for name in model.about["features"]]])
+    return dict(zip(model.about["candidates"], model.ranks(row, [rule_pick])[0].tolist(), strict=False))

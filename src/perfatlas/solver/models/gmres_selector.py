@@ -1,4 +1,4 @@
-"""Our selector among the paper's 24: forests that predict each one's slowdown from features and probes."""
+"""Select among the paper's 24, by forests that predict each one's slowdown from features and probes."""
 
 import os
 from dataclasses import dataclass, fields
@@ -20,7 +20,7 @@ from perfatlas.solver.models.inputs import (
     preconditioner_inputs,
     stacked,
 )
-from perfatlas.solver.models.model_files import SELECTOR_KIND, load_model, save_model
+from perfatlas.solver.models.model_files import GMRES_SELECTOR_KIND, load_model, save_model
 from perfatlas.solver.models.probes import PROBE_COLUMNS
 
 IMPLEMENTATIONS = tuple(product(PRECONDITIONERS, SPMV_KERNELS))
@@ -32,7 +32,7 @@ LEAF_SIZES = {"preconditioner": 3, "spmv": 20}  # kernels differ by little more 
 
 
 @dataclass(frozen=True)
-class Selector:
+class GmresSelector:
     forests: dict[str, Forest]
     """For each of PARTS, the logarithm of the slowdown that choosing it brings."""
     about: dict[str, Any]
@@ -59,7 +59,7 @@ class Selector:
             for part, forest in self.forests.items()
             for name, array in vars(forest).items()
         }
-        save_model(path, SELECTOR_KIND, self.about | about, arrays)
+        save_model(path, GMRES_SELECTOR_KIND, self.about | about, arrays)
 
 
 def _inputs(described: Described, probes: bool) -> dict[str, Columns]:
@@ -70,13 +70,13 @@ def _usable(columns: Columns, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     return np.broadcast_to(columns.get("usable", np.ones(1)) > 0, shape)
 
 
-def train_selector(
+def train_gmres_selector(
     described: Described,
     slowdown: NDArray[np.float64],
     families: NDArray[np.str_],
     seed: int,
     probes: bool = True,
-) -> Selector:
+) -> GmresSelector:
     """Learn from the `slowdown` of solvable matrices, as matrices × preconditioners × kernels."""
     inputs, logs = _inputs(described, probes), np.log(slowdown)
     winners = logs.min(axis=2).argmin(axis=1)
@@ -91,12 +91,12 @@ def train_selector(
         row_weights = np.broadcast_to(weights[:, np.newaxis], target.shape)
         forests[part] = grow_forest(rows[kept], target[kept], row_weights[kept], LEAF_SIZES[part], seed)
     columns = {part: list(inputs[part]) for part in PARTS}
-    return Selector(
+    return GmresSelector(
         forests, {"columns": columns, "probes": probes, "matrices": len(logs), "families": names.tolist()}
     )
 
 
-def _parse(stored: Any, about: dict[str, Any]) -> Selector:
+def _parse(stored: Any, about: dict[str, Any]) -> GmresSelector:
     if not (
         isinstance(about["families"], list) and all(about.get(key, 1) > 0 for key in ("restart", "rtol"))
     ):
@@ -107,9 +107,9 @@ def _parse(stored: Any, about: dict[str, Any]) -> Selector:
         rows = stacked(known[part], about["columns"][part])
         if rows.shape[1] != shape or not forests[part].is_sound(rows.shape[2]):
             raise ValueError
-    return Selector(forests, about)
+    return GmresSelector(forests, about)
 
 
-def load_selector(path: str | os.PathLike[str] | None = None) -> Selector:
+def load_gmres_selector(path: str | os.PathLike[str] | None = None) -> GmresSelector:
     """The selector at `path` or in PERFATLAS_SELECTOR. Without one there, the shipped one."""
-    return load_model(path, SELECTOR_KIND, SHIPPED, _parse)
+    return load_model(path, GMRES_SELECTOR_KIND, SHIPPED, _parse)

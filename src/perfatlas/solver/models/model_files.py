@@ -19,7 +19,7 @@ from perfatlas import __version__
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import atomic_file
 
-SELECTOR_KIND, RANKER_KIND, VERSION = "solver-selector", "solver-ranker", 1
+GMRES_SELECTOR_KIND, CANDIDATE_SELECTOR_KIND, VERSION = "solver-selector", "solver-ranker", 1
 SELECTOR_VARIABLE = "PERFATLAS_SELECTOR"
 MAX_BYTES = 10**9
 DAMAGE = (ValueError, LookupError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
@@ -71,7 +71,7 @@ def _about(stored: Any, path: Path, kinds: Collection[str], noun: str) -> dict[s
 
 @lru_cache(maxsize=8)
 def _load(path: Path, _stamp: tuple[int, ...], kind: str, parse: Parse[T]) -> T | None:
-    kinds = (SELECTOR_KIND, RANKER_KIND)
+    kinds = (GMRES_SELECTOR_KIND, CANDIDATE_SELECTOR_KIND)
     with opened_model(path, kinds, "selector", "selector.npz and ranker.npz") as (stored, about):
         return parse(stored, about) if about["kind"] == kind else None
 

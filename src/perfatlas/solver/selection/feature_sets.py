@@ -1,4 +1,4 @@
-"""What a ranker may know of a matrix: the features that `solve` computes, or those of a user's function."""
+"""What a selector may know of a matrix: the features that `solve` computes, or those of a user's function."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -26,14 +26,14 @@ YOUR_COST = "your_seconds"
 
 
 def ranking_seconds(features: Mapping[str, float]) -> float:
-    """What the shipped ranker's trees take, which stands for any ranker's."""
+    """What the shipped selector's trees take, which stands for any selector's."""
     return timed(lambda: expected_slowdowns(features, SHIPPED))[1]
 
 
 def _choosing(A: csr_array) -> dict[str, Any]:
     """The features and the pick of the rules, with what each step of choosing costs.
 
-    `direct_pick` is what `solve` tries first if the ranker favours a factorisation.
+    `direct_pick` is what `solve` tries first if the selector favours a factorisation.
     The survey is left out, since every candidate's time holds it. So does a factorisation's the ordering.
     """
 

@@ -11,7 +11,7 @@ from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov.names import PRECONDITIONERS
 from perfatlas.solver.krylov.operands import checked_matrix, checked_vector
 from perfatlas.solver.models.features import matrix_features
-from perfatlas.solver.models.gmres_selector import IMPLEMENTATIONS, load_selector
+from perfatlas.solver.models.gmres_selector import IMPLEMENTATIONS, load_gmres_selector
 from perfatlas.solver.models.probes import default_right_hand_side, probe
 from perfatlas.solver.solving import costs
 from perfatlas.solver.solving.candidates import Candidate
@@ -76,7 +76,7 @@ def advise(
             checked_vector(b, system.rows, allow_complex=True)
         with np.errstate(all="ignore"):
             return [_described(system, *each) for each in ranking(system, selector)]
-    model = load_selector(selector)
+    model = load_gmres_selector(selector)
     A = checked_matrix(A)
     if b is not None:
         b = checked_vector(b, A.shape[0])

@@ -3,7 +3,7 @@
 Candidates stand in lines, of which only the heads compete: factorisations, iterations with a simple
 preconditioner, multigrid, and the last resorts. A factorisation's cost is first guessed, and found by a
 symbolic analysis only once it could win. An iteration's is first guessed, and then read from its own trend.
-The ranker, which has learnt from timings, can overrule that guess in favour of a factorisation.
+The selector, which has learnt from timings, can overrule that guess in favour of a factorisation.
 """
 
 import math
@@ -35,7 +35,7 @@ LONG_ROW = 10
 LAST_RESORT_ITERATIONS = 3000
 LAST_RESORTS = ("cg+ic0", "gmres100+ilut", "gmres+ilutp", "gmres+none", "gmres+jacobi", "gmres+ssor")
 
-# The ranker can put first a factorisation that looks up to so many times dearer than an iteration.
+# The selector can put first a factorisation that looks up to so many times dearer than an iteration.
 MAX_DOUBT = 12
 # About how much longer the paper's kernels take than our own.
 PAPER_SLOWDOWN = 1.5
@@ -199,7 +199,7 @@ class Agenda:
         else:
             self._guess_direct()
         self._lines += [*self._iteration_lines(), _last_resorts(system, self.solves)]
-        self._heed_ranker()
+        self._heed_selector()
         while line := self._cheapest():
             if line is self._direct and not self._analysed:
                 self._analyse()
@@ -207,18 +207,18 @@ class Agenda:
                 yield line.pop(0)
 
     def _favourite(self, rule_pick: str | None = None) -> Candidate | None:
-        """The ranker's first choice among the candidates that apply."""
+        """The selector's first choice among the candidates that apply."""
         if not self.hints.learnt:
             return None
         learnt = self.hints.learnt(self.system.features, rule_pick=rule_pick)
         known = [each for each in _usable(self.system, *OURS) if each.name in learnt]
         return min(known, key=lambda each: learnt[each.name], default=None)
 
-    def _heed_ranker(self) -> None:
+    def _heed_selector(self) -> None:
         """Puts a factorisation before an iteration if matrices like this one have shown that to be quicker.
 
         The guess of an iteration's cost is the weak part of the model, while that of a factorisation can be
-        checked, so the ranker is heeded only in this direction.
+        checked, so the selector is heeded only in this direction.
         """
         while (line := self._cheapest()) is self._direct and not self._analysed:
             self._analyse()
@@ -305,7 +305,7 @@ def expected_seconds(system: System, candidate: Candidate) -> float:
 def ranking(system: System, selector: SelectorPath = None) -> list[tuple[Candidate, float]]:
     """Every candidate with its expected slowdown, the likely fastest first.
 
-    That is the geometric mean of what the cost model expects and what the ranker has learnt.
+    That is the geometric mean of what the cost model expects and what the selector has learnt.
     """
     learnt = expected_slowdowns(system.features, selector, rule_pick=first_choice(system))
     scores = []
@@ -324,6 +324,6 @@ def order(system: System) -> list[str]:
 
 
 def first_choice(system: System, slowdowns: dict[str, float] | None = None) -> str:
-    """The candidate that `solve` tries first if `slowdowns` are the ranker's; else by the rules alone."""
+    """The candidate that `solve` tries first if `slowdowns` are the selector's; else by the rules alone."""
     hints = Hints(learnt=(lambda *_, **__: slowdowns) if slowdowns else None)
     return next(iter(Agenda(system, hints))).candidate.name

@@ -13,7 +13,8 @@ import numpy as np
 
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.solver.krylov.options import real, whole
-from perfatlas.solver.models import candidate_selector as ranker
+from perfatlas.solver.models import candidate_selector
+from perfatlas.solver.models.candidate_selector import load_candidate_selector
 from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.solving.candidates import CANDIDATES, MATRIX_FREE, OURS, Candidate
 from perfatlas.solver.solving.choice import Hints
@@ -249,16 +250,16 @@ def _hints(selector: str | os.PathLike[str] | None) -> Hints:
     """The user's model is read at once, so that a bad file never goes unnoticed."""
     if not (named := selector or os.environ.get(SELECTOR_VARIABLE)):
         return Hints()
-    if ranker.load_ranker(selector) is not ranker.load_ranker(ranker.SHIPPED) or ranker.SHIPPED.samefile(
-        Path(named).expanduser()
-    ):
-        return Hints(partial(ranker.expected_slowdowns, selector=selector), trusted=True)
-    from perfatlas.solver.models.gmres_selector import load_selector
+    shipped = candidate_selector.SHIPPED
+    is_users_own = load_candidate_selector(selector) is not load_candidate_selector(shipped)
+    if is_users_own or shipped.samefile(Path(named).expanduser()):
+        return Hints(partial(candidate_selector.expected_slowdowns, selector=selector), trusted=True)
+    from perfatlas.solver.models.gmres_selector import load_gmres_selector
     from perfatlas.solver.solving.advice import advise
 
     def ranked(system: System) -> list[str]:
         usable = (each for each in advise(system.realified.A, selector=selector) if each.slowdown < math.inf)
         return list(dict.fromkeys(f"gmres+{each.preconditioner}" for each in usable))
 
-    load_selector(selector)
+    load_gmres_selector(selector)
     return Hints(preferred=ranked)

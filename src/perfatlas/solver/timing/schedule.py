@@ -19,9 +19,9 @@ from perfatlas.solver.timing.stopping import deadline
 SCREENING_ORDER = ("ilu0", "ilut", "dilu", "ssor", "jacobi", "none")
 SCREENING_KERNEL = "balanced"
 # A better kernel helps every preconditioner, so it rarely makes up for one this much slower than the best.
-CONTENDER_SLOWDOWN = 1.25
+FINALIST_SLOWDOWN = 1.25
 # One cold run says too little about a solve as short as this.
-LEAST_CONTENDER_SECONDS = 0.002
+LEAST_FINALIST_SECONDS = 0.002
 SHUFFLE_SEED = 0
 
 Implementation = tuple[str, str]
@@ -44,7 +44,7 @@ def _finalists(screenings: Sequence[Trial], protocol: Protocol) -> set[str]:
     """The preconditioners that are timed with every kernel."""
     slowest = math.inf
     if protocol.stopping == "early":
-        slowest = max(CONTENDER_SLOWDOWN * _best_seconds(screenings), LEAST_CONTENDER_SECONDS)
+        slowest = max(FINALIST_SLOWDOWN * _best_seconds(screenings), LEAST_FINALIST_SECONDS)
     return {
         run.preconditioner
         for run in screenings

@@ -16,7 +16,7 @@ CONFIDENCE = 0.95
 SHARES = ("both_right", "preconditioner_right", "not_converging")
 RATIOS = ("slowdown", "preconditioner_slowdown", "slowdown_with_cost")
 
-Picker = Callable[[Cases, Cases], Indices]
+TrainAndPick = Callable[[Cases, Cases], Indices]
 """Learns from the first cases, and picks for the second, whose timings are blank."""
 
 
@@ -59,7 +59,7 @@ def judge(cases: Cases, picks: Indices, cost_seconds: NDArray[np.float64]) -> pd
     )
 
 
-def held_out_picks(cases: Cases, picker: Picker, folds: int, seed: int) -> Indices:
+def held_out_picks(cases: Cases, selector: TrainAndPick, folds: int, seed: int) -> Indices:
     """The pick for each matrix, made after learning from the other folds alone."""
     fold_of = family_folds(cases.families, folds, seed)
     picks = np.zeros(len(cases), np.int64)
@@ -67,7 +67,7 @@ def held_out_picks(cases: Cases, picker: Picker, folds: int, seed: int) -> Indic
         train, test = cases[fold_of != fold], cases[fold_of == fold]
         nothing = np.zeros_like(test.near_tie)
         blank = Cases(test.descriptions, np.full_like(test.seconds, np.inf), nothing, nothing)
-        picks[fold_of == fold] = picker(train, blank)
+        picks[fold_of == fold] = selector(train, blank)
     return picks
 
 

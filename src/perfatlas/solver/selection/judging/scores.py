@@ -1,17 +1,17 @@
-"""What each chooser's first pick costs on families that it has never seen, and the means of that."""
+"""What each selector's first pick costs on families that it has never seen, and the means of that."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
-from perfatlas.solver.selection.judging.choosers import Chooser, Ranking
 from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES, family_folds, family_means
 from perfatlas.solver.selection.judging.outcomes import Outcomes
+from perfatlas.solver.selection.judging.selectors import Ranking, Selector
 from perfatlas.solver.timing.candidates.schedule import CONVERGED, NOT_APPLICABLE, NOT_TIMED
 
 ALWAYS = "always "
-"""With a candidate's name, the chooser that takes no other."""
+"""With a candidate's name, the selector that takes no other."""
 LONG_SECONDS = 0.01
 ALL, LONG, SHORT = "all", "10 ms or more", "under 10 ms"
 CHOICE_COLUMNS = (
@@ -21,30 +21,30 @@ CHOICE_COLUMNS = (
 RATIOS = ("slowdown", "slowdown_with_cost", "least_slowdown_with_cost")
 
 
-def _held_out(outcomes: Outcomes, chooser: Chooser, folds: int, seed: int) -> Ranking:
+def _held_out(outcomes: Outcomes, selector: Selector, folds: int, seed: int) -> Ranking:
     fold_of = family_folds(outcomes.known["family"].to_numpy(str), folds, seed)
     ranks, cost = np.zeros((2, *outcomes.status.shape))
     for fold in np.unique(fold_of):
         test = fold_of == fold
-        ranks[test], cost[test] = chooser.rank(outcomes[~test], outcomes.known[test])
+        ranks[test], cost[test] = selector.rank(outcomes[~test], outcomes.known[test])
     return ranks, cost
 
 
 def _rankings(
-    outcomes: Outcomes, choosers: Iterable[Chooser], folds: int, seed: int
+    outcomes: Outcomes, selectors: Iterable[Selector], folds: int, seed: int
 ) -> Iterator[tuple[str, Ranking]]:
     if outcomes.known["family"].nunique() >= MIN_FAMILIES:
-        for chooser in choosers:
-            ranks, cost = _held_out(outcomes, chooser, folds, seed)
-            ruled_out = (outcomes.status == NOT_APPLICABLE).to_numpy() & chooser.checks
-            yield chooser.name, (np.where(ruled_out & np.isfinite(ranks), np.finfo(float).max, ranks), cost)
+        for selector in selectors:
+            ranks, cost = _held_out(outcomes, selector, folds, seed)
+            ruled_out = (outcomes.status == NOT_APPLICABLE).to_numpy() & selector.checks
+            yield selector.name, (np.where(ruled_out & np.isfinite(ranks), np.finfo(float).max, ranks), cost)
     for name in outcomes.candidates:
         only = np.where(outcomes.status.columns == name, 0, np.inf)
         yield f"{ALWAYS}{name}", (np.tile(only, (len(outcomes), 1)), np.zeros(outcomes.status.shape))
 
 
-def make_choices(outcomes: Outcomes, choosers: Iterable[Chooser], folds: int, seed: int) -> pd.DataFrame:
-    """A row for each chooser and matrix, with the first candidate in its ranking that was timed.
+def make_choices(outcomes: Outcomes, selectors: Iterable[Selector], folds: int, seed: int) -> pd.DataFrame:
+    """A row for each selector and matrix, with the first candidate in its ranking that was timed.
 
     A cost that nobody recorded is NaN, and is not charged.
     """
@@ -55,7 +55,7 @@ def make_choices(outcomes: Outcomes, choosers: Iterable[Chooser], folds: int, se
         each.to_numpy() for each in (outcomes.status, outcomes.slowdown, outcomes.least_slowdown)
     )
     frames = []
-    for name, (ranks, cost) in _rankings(outcomes, choosers, folds, seed):
+    for name, (ranks, cost) in _rankings(outcomes, selectors, folds, seed):
         ranks = np.where(status == NOT_TIMED, np.inf, ranks)
         picked = np.arange(len(ranks)), ranks.argmin(axis=1)
         charge = np.nan_to_num(cost[picked]) / matrices["best_seconds"]
@@ -79,9 +79,9 @@ def _scores_of(choices: pd.DataFrame, seed: int) -> pd.DataFrame:
     values = np.log(choices[list(RATIOS)]).assign(fails=choices["fails"].astype(float))
     wide = values.set_index([choices["family"], choices["matrix"], choices["chooser"]]).unstack("chooser")
     means = family_means(wide, wide.index.get_level_values("family"), seed)
-    by_chooser = choices.groupby("chooser", sort=False)
-    scores = by_chooser.agg(matrices=("matrix", "size"), families=("family", "nunique"))
-    scores["cost_seconds"] = by_chooser["cost_seconds"].median(skipna=False)
+    by_selector = choices.groupby("chooser", sort=False)
+    scores = by_selector.agg(matrices=("matrix", "size"), families=("family", "nunique"))
+    scores["cost_seconds"] = by_selector["cost_seconds"].median(skipna=False)
     for measure in values:
         for suffix, figures in means.loc[measure].items():
             scores[f"{measure}{suffix}"] = np.exp(figures) if measure in RATIOS else figures
@@ -89,7 +89,7 @@ def _scores_of(choices: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def score(choices: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """A row for each chooser, `origin` of the matrices and `size_class`, by their best time."""
+    """A row for each selector, `origin` of the matrices and `size_class`, by their best time."""
     everything = pd.Series(True, choices.index)
     synthetic, long = choices["synthetic"].astype(bool), choices["best_seconds"] >= LONG_SECONDS
     frames = [

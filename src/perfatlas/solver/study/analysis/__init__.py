@@ -10,14 +10,19 @@ import pandas as pd
 from perfatlas.core.caching.plans import Plan
 from perfatlas.core.tables import TableFormat
 from perfatlas.solver.models.features import FEATURES as DESCRIPTION_FEATURES
-from perfatlas.solver.models.gmres_selector import SHIPPED, load_selector
+from perfatlas.solver.models.gmres_selector import SHIPPED, load_gmres_selector
 from perfatlas.solver.selection.cases import Cases, join_cases
 from perfatlas.solver.selection.descriptions import COSTS, DESCRIPTIONS, describe, description_frame
-from perfatlas.solver.selection.judging.choosers import choosers, our_columns, train_on_outcomes, your_columns
 from perfatlas.solver.selection.judging.comparison import compare_selectors, judged, train_on
 from perfatlas.solver.selection.judging.evaluation import summarise
 from perfatlas.solver.selection.judging.outcomes import Outcomes, join_outcomes
 from perfatlas.solver.selection.judging.scores import make_choices, score
+from perfatlas.solver.selection.judging.selectors import (
+    our_columns,
+    possible_selectors,
+    train_on_outcomes,
+    your_columns,
+)
 from perfatlas.solver.selection.network.protocol import Training, run_protocol
 from perfatlas.solver.solving.candidates import OURS
 from perfatlas.solver.solving.system import FEATURES
@@ -30,7 +35,7 @@ from perfatlas.solver.study.tables import TABLES
 from perfatlas.solver.timing.timings import Timings
 
 FORMATS = {name: TableFormat(f"solver-{name}") for name in TABLES}
-SELECTOR_FILE, RANKER_FILE, CNN_FILE = "selector.npz", "ranker.npz", "cnn.npz"
+GMRES_SELECTOR_FILE, CANDIDATE_SELECTOR_FILE, CNN_FILE = "selector.npz", "ranker.npz", "cnn.npz"
 MIN_TRAINING_MATRICES = 5
 
 
@@ -58,7 +63,7 @@ def load_cases(config: SolverConfig, plan: Plan, timings: Timings) -> Cases:
 
 def _shipped_picks(cases: Cases) -> pd.DataFrame:
     """The shipped selector's picks, if it was trained on none of these families."""
-    shipped = load_selector(SHIPPED)
+    shipped = load_gmres_selector(SHIPPED)
     if not cases.solvable.any() or set(cases.families) & set(shipped.about["families"]):
         return pd.DataFrame()
     return judged(cases, shipped.pick(cases.descriptions), "shipped", paying_as="recommended")
@@ -90,8 +95,8 @@ def _left_out(paper: Timings, cases: Cases, outcomes: Outcomes, config: SolverCo
         )
 
 
-def save_ranker(outcomes: Outcomes, path: Path, seed: int, **about: Any) -> None:
-    """Train on all matrices, and store the ranker, if it is one that `solve` can use."""
+def save_candidate_selector(outcomes: Outcomes, path: Path, seed: int, **about: Any) -> None:
+    """Train on all matrices, and store the selector, if it is one that `solve` can use."""
     usable = our_columns(outcomes.known) == list(FEATURES) and len(set(outcomes.candidates) & set(OURS)) > 1
     if usable and len(outcomes) >= MIN_TRAINING_MATRICES:
         train_on_outcomes(outcomes, FEATURES, seed).save(path, seed=seed, **about)
@@ -107,8 +112,8 @@ def analyse(config: SolverConfig, plan: Plan, folder: Path) -> None:
     described = cases.descriptions[["matrix", *DESCRIPTION_FEATURES, "feature_seconds"]]
     features = gather_features(config, plan, sources, timings.frame["matrix"].unique().tolist(), described)
     outcomes = join_outcomes(timings.frame, features)
-    rivals = choosers(outcomes, tables["picks"], training_of(config), config.estimator)
-    choices = make_choices(outcomes, rivals, config.folds, config.seed)
+    selectors = possible_selectors(outcomes, tables["picks"], training_of(config), config.estimator)
+    choices = make_choices(outcomes, selectors, config.folds, config.seed)
     tables |= {"candidates": timings.frame, "features": features.drop(columns="image_2", errors="ignore")}
     tables |= {"choices": choices, "scores": score(choices, config.seed)}
 
@@ -123,5 +128,5 @@ def analyse(config: SolverConfig, plan: Plan, folder: Path) -> None:
     if cnn is not None:
         cnn.save(folder / CNN_FILE, **about)
     if len(cases.by_accuracy()) >= MIN_TRAINING_MATRICES:
-        train_on(cases, config.seed).save(folder / SELECTOR_FILE, **about)
-    save_ranker(outcomes, folder / RANKER_FILE, **about)
+        train_on(cases, config.seed).save(folder / GMRES_SELECTOR_FILE, **about)
+    save_candidate_selector(outcomes, folder / CANDIDATE_SELECTOR_FILE, **about)

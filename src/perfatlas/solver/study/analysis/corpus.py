@@ -22,7 +22,7 @@ class Corpus:
     timings: pd.DataFrame
     features: pd.DataFrame
     choices: pd.DataFrame
-    """Of the choosers that learn, with families held out."""
+    """Of the selectors that learn, with families held out."""
 
 
 def shipped_corpus() -> Corpus:

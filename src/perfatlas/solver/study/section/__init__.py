@@ -6,12 +6,12 @@ import pandas as pd
 
 from perfatlas.core.reporting.findings import Section
 from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
-from perfatlas.solver.selection.judging.choosers import CHOOSERS
 from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
 from perfatlas.solver.selection.judging.scores import ALL, LONG, make_choices, score
+from perfatlas.solver.selection.judging.selectors import SELECTOR_LABELS
 from perfatlas.solver.selection.network.protocol import MIN_MATRICES
-from perfatlas.solver.study.analysis import FORMATS, RANKER_FILE, SELECTOR_FILE
+from perfatlas.solver.study.analysis import CANDIDATE_SELECTOR_FILE, FORMATS, GMRES_SELECTOR_FILE
 from perfatlas.solver.study.analysis.corpus import CREDIT, shipped_corpus
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.section.choosing import (
@@ -124,7 +124,7 @@ def _show_matrices(section: Section, tables: Tables, config: SolverConfig, cpu_m
         best = geometric_mean(converged.groupby("matrix")["seconds"].min())
         section.metric("best time, geometric mean (ms)", "oracle", 1000 * best)
     for row in tables["scores"].to_dict("records"):
-        if row["chooser"] in CHOOSERS and row["origin"] == row["size_class"] == ALL:
+        if row["chooser"] in SELECTOR_LABELS and row["origin"] == row["size_class"] == ALL:
             section.metric("slowdown with own cost (×)", label_of(row["chooser"]), row[MEASURE])
 
 
@@ -175,8 +175,8 @@ def describe(config: SolverConfig, tables: Path, section: Section) -> None:
         )
     _show_matrices(section, frames, config, about["cpu_model"])
     for file, what in (
-        (RANKER_FILE, "A ranker of solve's methods"),
-        (SELECTOR_FILE, "A selector among the 24"),
+        (CANDIDATE_SELECTOR_FILE, "A ranker of solve's methods"),
+        (GMRES_SELECTOR_FILE, "A selector among the 24"),
     ):
         if (tables / file).exists():
             section.text(

@@ -7,14 +7,14 @@ from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatte
 from perfatlas.core.reporting.figures import COLOURS, label, new_figure
 from perfatlas.core.reporting.findings import Section
 from perfatlas.solver.models.candidate_selector import MAX_SLOWDOWN
-from perfatlas.solver.selection.judging.choosers import CHOOSERS
 from perfatlas.solver.selection.judging.evaluation import CONFIDENCE
 from perfatlas.solver.selection.judging.scores import ALL, ALWAYS, LONG, LONG_SECONDS, SHORT
+from perfatlas.solver.selection.judging.selectors import SELECTOR_LABELS
 from perfatlas.solver.study.section.exhibits import with_interval
 from perfatlas.solver.study.section.fastest import SLOWDOWN
 
 MEASURE = "slowdown_with_cost"
-OUR_CHOOSERS = ("solve", "probing", "ranker", "your_features")
+OUR_SELECTORS = ("solve", "probing", "ranker", "your_features")
 PROFILE_LIMIT = 20
 LINE_COLOURS = {"solve": COLOURS[0], "probing": COLOURS[0], "ranker": COLOURS[4], "cnn": COLOURS[1]}
 LINE_COLOURS |= {
@@ -26,8 +26,8 @@ LINE_COLOURS |= {
 FIXED_STYLES = ("--", ":", "-.")
 
 
-def label_of(chooser: str) -> str:
-    return CHOOSERS.get(chooser, chooser)
+def label_of(selector: str) -> str:
+    return SELECTOR_LABELS.get(selector, selector)
 
 
 def best_fixed(scores: pd.DataFrame) -> list[str]:
@@ -41,7 +41,7 @@ def best_fixed(scores: pd.DataFrame) -> list[str]:
 
 
 def _shown(scores: pd.DataFrame) -> list[str]:
-    return [*(name for name in CHOOSERS if name in set(scores["chooser"])), *best_fixed(scores)]
+    return [*(name for name in SELECTOR_LABELS if name in set(scores["chooser"])), *best_fixed(scores)]
 
 
 def score_table(scores: pd.DataFrame) -> pd.DataFrame:
@@ -64,7 +64,7 @@ def score_table(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _profile(choices: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
-    """For each chooser, the share of its matrices that it solves within each multiple of the best time."""
+    """For each selector, the share of its matrices that it solves within each multiple of the best time."""
     within = np.geomspace(1, PROFILE_LIMIT, 120)
     size_class = np.where(choices["best_seconds"] >= LONG_SECONDS, LONG, SHORT)
     curves = (
@@ -87,9 +87,9 @@ def show_profile(section: Section, choices: pd.DataFrame, scores: pd.DataFrame, 
     figure, panels = new_figure(1, len(by_size), sharey=True, squeeze=False)
     lines = {}
     for axes, (size_class, curves) in zip(panels[0], by_size, strict=True):
-        for chooser, curve in curves.groupby("chooser", sort=False):
-            style = {"color": LINE_COLOURS.get(chooser, COLOURS[5]), "linestyle": styles.get(chooser, "-")}
-            (lines[chooser],) = axes.plot(curve["within"], curve["share"], linewidth=1.4, **style)
+        for selector, curve in curves.groupby("chooser", sort=False):
+            style = {"color": LINE_COLOURS.get(selector, COLOURS[5]), "linestyle": styles.get(selector, "-")}
+            (lines[selector],) = axes.plot(curve["within"], curve["share"], linewidth=1.4, **style)
         count = scores[scores["size_class"] == size_class]["matrices"].max()
         axes.set(xscale="log", xlim=(1, PROFILE_LIMIT), ylim=(0, 1.02), xlabel="time over the fastest (×)")
         axes.set(
@@ -134,9 +134,9 @@ def show_scores(section: Section, scores: pd.DataFrame, name: str) -> None:
 
 
 def what_choosing_saves(scores: pd.DataFrame, size_class: str = ALL) -> str | None:
-    """None if no chooser of ours was judged."""
+    """None if no selector of ours was judged."""
     rows = scores[scores["size_class"] == size_class].set_index("chooser")
-    if not (ours := next((name for name in OUR_CHOOSERS if name in rows.index), None)):
+    if not (ours := next((name for name in OUR_SELECTORS if name in rows.index), None)):
         return None
     mine = rows.loc[ours]
     cost = "without its own cost" if np.isnan(mine["cost_seconds"]) else "its own cost included"

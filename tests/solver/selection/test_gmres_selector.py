@@ -5,7 +5,7 @@ import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
 from perfatlas.solver.models import forest
-from perfatlas.solver.models.gmres_selector import SHIPPED, load_selector
+from perfatlas.solver.models.gmres_selector import SHIPPED, load_gmres_selector
 from perfatlas.solver.selection.cases import shipped_cases
 from perfatlas.solver.selection.judging.comparison import train_on
 
@@ -38,12 +38,12 @@ def test_the_arrays_predict_what_scikit_learn_does():
 def test_a_saved_selector_predicts_the_same(small, cases):
     selector, path = small
     assert np.array_equal(
-        load_selector(path).slowdowns(cases.descriptions), selector.slowdowns(cases.descriptions)
+        load_gmres_selector(path).slowdowns(cases.descriptions), selector.slowdowns(cases.descriptions)
     )
 
 
 def test_the_shipped_selector_was_trained_on_the_shipped_timings(cases):
-    shipped = load_selector(SHIPPED)
+    shipped = load_gmres_selector(SHIPPED)
     assert (shipped.about["matrices"], shipped.about["families"]) == (len(cases), sorted(set(cases.families)))
     picked = cases.slowdown.reshape(len(cases), -1)[np.arange(len(cases)), shipped.pick(cases.descriptions)]
     assert np.log(picked).mean() < np.log(cases.slowdown).mean(axis=0).min() / 2
@@ -52,11 +52,11 @@ def test_the_shipped_selector_was_trained_on_the_shipped_timings(cases):
 def test_the_environment_names_another_selector(small, monkeypatch):
     selector, path = small
     monkeypatch.setenv("PERFATLAS_SELECTOR", str(path))
-    assert load_selector().about["matrices"] == selector.about["matrices"]
-    assert load_selector(SHIPPED).about["matrices"] > selector.about["matrices"]
+    assert load_gmres_selector().about["matrices"] == selector.about["matrices"]
+    assert load_gmres_selector(SHIPPED).about["matrices"] > selector.about["matrices"]
     monkeypatch.setenv("PERFATLAS_SELECTOR", "absent.npz")
     with pytest.raises(ValueError, match=r"absent.npz \(from PERFATLAS_SELECTOR\): no such"):
-        load_selector()
+        load_gmres_selector()
 
 
 def with_about(**changes):
@@ -81,7 +81,7 @@ def test_a_selector_that_could_hang_or_mislead_is_refused(small, tmp_path, chang
     with np.load(small[1]) as stored:
         np.savez(tmp_path / "bad.npz", **dict(stored) | change(stored))
     with pytest.raises(ValueError, match=message):
-        load_selector(tmp_path / "bad.npz")
+        load_gmres_selector(tmp_path / "bad.npz")
 
 
 def test_cut_or_garbled_files_are_refused_or_unchanged(small, cases, tmp_path):
@@ -91,7 +91,7 @@ def test_cut_or_garbled_files_are_refused_or_unchanged(small, cases, tmp_path):
         garbled = tmp_path / f"{attempt}.npz"
         garbled.write_bytes(whole[:place] + (random.bytes(1) + whole[place + 1 :] if attempt % 4 else b""))
         try:
-            loaded = load_selector(garbled)
+            loaded = load_gmres_selector(garbled)
         except ValueError as error:
             assert str(garbled) in str(error)
         else:

@@ -13,7 +13,12 @@ from perfatlas.core.errors import InputError
 from perfatlas.solver import plugins
 from perfatlas.solver.krylov.names import PRECONDITIONERS
 from perfatlas.solver.models import features as description_features
-from perfatlas.solver.models.candidate_selector import MAX_SLOWDOWN, RULES, Ranker, train_ranker
+from perfatlas.solver.models.candidate_selector import (
+    MAX_SLOWDOWN,
+    RULES,
+    CandidateSelector,
+    train_candidate_selector,
+)
 from perfatlas.solver.models.gmres_selector import IMPLEMENTATIONS
 from perfatlas.solver.selection.cases import Cases, shipped_cases
 from perfatlas.solver.selection.feature_sets import YOUR_COST, YOURS
@@ -27,7 +32,7 @@ Array = NDArray[np.float64]
 Ranking = tuple[Array, Any]
 """Matrices × candidates, in which less is better, and the seconds that this cost, which broadcast to that."""
 
-CHOOSERS = {
+SELECTOR_LABELS = {
     "solve": "solve's first pick",
     "rules": "solve's rules alone",
     "ranker": "our ranker",
@@ -43,7 +48,7 @@ FAST_GMRES = [f"gmres+{name}" for name in PRECONDITIONERS]
 
 
 @dataclass(frozen=True)
-class Chooser:
+class Selector:
     name: str
     rank: Callable[[Outcomes, pd.DataFrame], Ranking]
     """Gets the training matrices, and only what is known without solving of the others."""
@@ -106,11 +111,11 @@ def _rules(train: Outcomes, test: pd.DataFrame, picks: Any = None) -> Ranking:
     return ranks, cost + iterates * _seconds(test, "ordering_seconds")
 
 
-def train_on_outcomes(train: Outcomes, columns: Sequence[str], seed: int) -> Ranker:
+def train_on_outcomes(train: Outcomes, columns: Sequence[str], seed: int) -> CandidateSelector:
     slowdown = train.slowdown_where_applicable
     if _has_rules(train):
         slowdown[RULES] = slowdown.where(_is_pick(train.known["rule_pick"], train.candidates)).min(axis=1)
-    return train_ranker(
+    return train_candidate_selector(
         {name: train.known[name] for name in columns}, slowdown.to_numpy(), list(slowdown), seed
     )
 
@@ -119,7 +124,7 @@ def _cost(known: pd.DataFrame, columns: Sequence[str]) -> Array:
     return _seconds(known, *{YOUR_COST if name.startswith(YOURS) else "feature_seconds" for name in columns})
 
 
-def _ranker(columns: Sequence[str], seed: int, train: Outcomes, test: pd.DataFrame) -> Ranking:
+def _candidate_selector(columns: Sequence[str], seed: int, train: Outcomes, test: pd.DataFrame) -> Ranking:
     ranks = train_on_outcomes(train, columns, seed).ranks(
         test[list(columns)].to_numpy(float), [None] * len(test)
     )
@@ -127,7 +132,7 @@ def _ranker(columns: Sequence[str], seed: int, train: Outcomes, test: pd.DataFra
 
 
 def _solve(seed: int, train: Outcomes, test: pd.DataFrame) -> Ranking:
-    """Where the rules pick an iteration, `solve` asks the ranker whether a factorisation would be better."""
+    """Rank as `solve` does: where the rules pick an iteration, the trees may prefer a factorisation."""
     picks = test["rule_pick"].tolist()
     ranks = train_on_outcomes(train, FEATURES, seed).ranks(test[list(FEATURES)].to_numpy(float), picks)
     ranks[np.array([[name in out for name in train.candidates] for out in test["ruled_out"]])] = np.inf
@@ -184,28 +189,28 @@ def _shipped_cnn(shipped: Cases, training: Training, train: Outcomes, test: pd.D
     )
 
 
-def choosers(
+def possible_selectors(
     outcomes: Outcomes, picks: pd.DataFrame, training: Training, estimator: str | None
-) -> Iterator[Chooser]:
+) -> Iterator[Selector]:
     """Those that these candidates and features allow. `picks` is from the comparison on the paper's 24."""
     known, seed = outcomes.known, training.seed
-    yield Chooser("single_best", _single_best, checks=False)
+    yield Selector("single_best", _single_best, checks=False)
     if any(map(_is_direct, outcomes.candidates)):
-        yield Chooser("direct", _direct)
+        yield Selector("direct", _direct)
     if _has_rules(outcomes):
-        yield Chooser("solve", partial(_solve, seed))
-        yield Chooser("rules", _rules)
+        yield Selector("solve", partial(_solve, seed))
+        yield Selector("rules", _rules)
     if len(picks):
         for name, selector in (("cnn", "cnn_image_2"), ("probing", "recommended")):
-            yield Chooser(name, partial(_among_the_24, picks[picks["selector"] == selector]), checks=False)
+            yield Selector(name, partial(_among_the_24, picks[picks["selector"] == selector]), checks=False)
     elif set(FAST_GMRES) <= set(outcomes.candidates) and "image_2" in known:
         shipped = shipped_cases()
         if (known["image_size"] == shipped.descriptions["image_size"].iloc[0]).all():
-            yield Chooser("cnn", partial(_shipped_cnn, shipped, training), checks=False)
+            yield Selector("cnn", partial(_shipped_cnn, shipped, training), checks=False)
     ours, yours = our_columns(known), your_columns(known)
     if ours or yours:
-        yield Chooser("ranker", partial(_ranker, ours or yours, seed))
+        yield Selector("ranker", partial(_candidate_selector, ours or yours, seed))
     if ours and yours:
-        yield Chooser("your_features", partial(_ranker, ours + yours, seed))
+        yield Selector("your_features", partial(_candidate_selector, ours + yours, seed))
     if estimator and (ours or yours):
-        yield Chooser("your_estimator", partial(_estimator, estimator, ours + yours, seed))
+        yield Selector("your_estimator", partial(_estimator, estimator, ours + yours, seed))
