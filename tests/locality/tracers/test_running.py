@@ -10,7 +10,7 @@ import pytest
 
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.locality.tracers import supervisor
-from perfatlas.locality.tracers.table import ensure_tracer
+from perfatlas.locality.tracers.table import ensure_tracer, is_tracer_built
 
 # More words than the C library touches, so that no other access has their distance.
 WORDS = 1 << 15
@@ -140,3 +140,26 @@ def test_process_without_a_reader_ends_at_once(subject, tmp_path_factory):
         [*command, subject, "hang"], env=variables, capture_output=True, text=True, timeout=60
     )
     assert done.returncode == 125 and "cannot reach the profiler" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "blames_folders"), [("not enough slots available", False), ("python: No such file", True)]
+)
+def test_launcher_that_starts_no_rank_is_a_fault_in_its_own_words(trace, tmp_path, words, blames_folders):
+    srun = tmp_path / "srun"
+    srun.write_text(f"#!/bin/sh\necho '{words}' >&2; exit 7\n")
+    srun.chmod(0o755)
+    with pytest.raises(Fault, match=f"^srun ended with status 7 .* printed last: {words}") as fault:
+        trace("true", launcher=[str(srun)])
+    assert ("does not see" in str(fault.value)) == blames_folders
+
+
+def test_damaged_tracer_is_built_again(kit, tmp_path):
+    assert not is_tracer_built("pin", kit) and not is_tracer_built("pin", tmp_path / "no kit")
+    assert not is_tracer_built("valgrind") and not (tmp_path / "a cache").exists()
+    tool = ensure_tracer("pin", kit).tool
+    assert is_tracer_built("pin", kit)
+    for damage in (lambda: tool.write_bytes(bytes(tool.stat().st_size)), tool.unlink):
+        damage()
+        assert not is_tracer_built("pin", kit)
+        assert ensure_tracer("pin", kit).tool.read_bytes().startswith(b"\x7fELF")

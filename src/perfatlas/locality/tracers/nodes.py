@@ -1,7 +1,8 @@
 """Tracing ranks that may run on other nodes: each is profiled where it runs, and the profiles are joined.
 
 The launcher starts this module in place of the program. Only files in a private folder of the cache, which
-all nodes see, pass between them: the task, a mark and a result for each rank, and the request to stop.
+all nodes see, pass between them: the task, the request to stop, and for each rank a mark, what it used, and a
+result.
 """
 
 import os
@@ -16,6 +17,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from perfatlas.core.caching.reads import Reads
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.files import atomic_file
 from perfatlas.core.folders import cache_folder
@@ -32,7 +34,11 @@ POLL_SECONDS = 0.1
 # After a limit, the time that ranks have to finish their profiles.
 FINISH_SECONDS = 240
 
-Trace = Callable[[Program, Limits], Profile]
+MISSING_FILE = re.compile(
+    r"no such file|not found|(could not|cannot|unable to) (find|access)|no module named", re.IGNORECASE
+)
+
+Trace = Callable[[Program, Limits, Reads | None], Profile]
 
 
 def may_leave_node(program: Program) -> bool:
@@ -43,22 +49,26 @@ def may_leave_node(program: Program) -> bool:
     return bool(names & SCHEDULERS) or (has_hosts and bool(names & MPI_LAUNCHERS))
 
 
-def trace_ranks(program: Program, limits: Limits, trace: Trace) -> Profile:
-    """`trace` profiles one rank on its own node, and must be picklable. Each rank has the whole `limits`."""
+def trace_ranks(program: Program, limits: Limits, trace: Trace, reads: Reads | None = None) -> Profile:
+    """Profile each rank on its own node with `trace`, which must be picklable, and join the profiles.
+
+    Each rank has the whole `limits`. What the ranks used is added to `reads`.
+    """
     cache_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="ranks-", dir=cache_folder(), ignore_cleanup_errors=True) as name:
         folder = Path(name)
         rank = replace(program, launcher=(), environment={}, stdin=None, output="shown")
-        (folder / "task").write_bytes(pickle.dumps((trace, rank, limits.seconds, limits.accesses)))
+        task = (trace, rank, limits.seconds, limits.accesses, None if reads is None else Reads())
+        (folder / "task").write_bytes(pickle.dumps(task))
         agent = [sys.executable, "-P", "-m", __name__, name]
         status, printed = _launch(replace(program, argv=[*program.launcher, *agent]), folder, limits)
         results = [pickle.loads(path.read_bytes()) for path in folder.glob("*.result")]
         missing = len(list(folder.glob("*.started"))) - len(results)
+        if reads is not None:
+            for path in folder.glob("*.reads"):
+                reads.update(pickle.loads(path.read_bytes()))
     if not results and not missing:
-        return Profile.failed(
-            f"the launcher ended with status {status} before any rank started. Every node must see "
-            f"{sys.executable} and {cache_folder()}. It printed last: {printed}"
-        )
+        raise Fault(_why_no_rank_started(program.launcher[0], status, printed))
     results.sort(key=lambda result: result[0])
     for _, _, outcome in results:
         if isinstance(outcome, Exception):
@@ -73,6 +83,15 @@ def trace_ranks(program: Program, limits: Limits, trace: Trace) -> Profile:
     details = {key: value for key, value in joined.details.items() if key != "node"}
     details["programs"] = sorted({path for _, _, profile in results for path in profile.details["programs"]})
     return replace(joined, cut=cut or joined.cut, details={**details, "nodes": len(hosts)})
+
+
+def _why_no_rank_started(launcher: str, status: int | None, printed: str) -> str:
+    ending = "was stopped at the time limit" if status is None else f"ended with status {status}"
+    words = f"It printed last: {printed}" if printed else "It printed nothing."
+    message = f"{Path(launcher).name} {ending} before any rank started. {words}"
+    if MISSING_FILE.search(printed):
+        message += f"\nOne possible cause is a node that does not see {sys.executable} or {cache_folder()}."
+    return message
 
 
 def _launch(launcher: Program, folder: Path, limits: Limits) -> tuple[int | None, str]:
@@ -108,7 +127,7 @@ def _named(profile: Profile, rank: int) -> Profile:
 
 def trace_this_rank(folder: Path) -> None:
     """A rank that fails or meets a limit stops the others, which might wait for it for ever."""
-    trace, program, seconds, accesses = pickle.loads((folder / "task").read_bytes())
+    trace, program, seconds, accesses, reads = pickle.loads((folder / "task").read_bytes())
     mine, stop = folder / uuid.uuid4().hex, folder / "stop"
     mine.with_suffix(".started").touch()
     limits, over = Limits(seconds, accesses), threading.Event()
@@ -116,7 +135,7 @@ def trace_this_rank(folder: Path) -> None:
     outcome: Profile | Exception
     try:
         with on_stop_signals(lambda _: limits.interrupt.set()):
-            profile = trace(replace(program, environment=dict(os.environ), folder=Path.cwd()), limits)
+            profile = trace(replace(program, environment=dict(os.environ), folder=Path.cwd()), limits, reads)
         outcome = replace(profile, details={**profile.details, "node": os.uname().nodename})
         stops = bool(profile.failure) or LIMIT_REACHED in profile.cut
     except (InputError, Fault, OSError) as error:
@@ -125,6 +144,9 @@ def trace_this_rank(folder: Path) -> None:
     if stops:
         stop.touch()
     rank = next((int(os.environ[name]) for name in RANK_VARIABLES if name in os.environ), 0)
+    if reads is not None:
+        with atomic_file(mine.with_suffix(".reads")) as partial:
+            partial.write_bytes(pickle.dumps(reads))
     with atomic_file(mine.with_suffix(".result")) as partial:
         partial.write_bytes(pickle.dumps((rank, is_first, outcome)))
     # A launcher may kill all ranks when one leaves early, so each waits until all have stored theirs.

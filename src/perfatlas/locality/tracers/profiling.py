@@ -24,6 +24,8 @@ from perfatlas.locality.tracers.streams import symbols
 from perfatlas.locality.tracers.streams.reading import receive_streams
 from perfatlas.locality.tracers.supervisor import Limits, Program
 from perfatlas.locality.tracers.table import ensure_tracer
+from perfatlas.workloads.uses.collector import collecting
+from perfatlas.workloads.uses.starting import add_command, add_program
 
 __all__ = ["ensure_tracer", "trace_program"]
 
@@ -47,8 +49,13 @@ def trace_program(
     if nodes.may_leave_node(program) and not isinstance(tracer, PinatraceTracer):
         if not isinstance(receiver, Recorder):
             raise InputError("accesses cannot be exported from ranks that may run on other nodes.")
-        joined = nodes.trace_ranks(program, limits, partial(_trace_rank, tracer, receiver.request, options))
+        trace_rank = partial(_trace_rank, tracer, receiver.request, options)
+        joined = nodes.trace_ranks(program, limits, trace_rank, reads)
         return replace(joined, details={**joined.details, "command": command})
+    if isinstance(tracer, PinTracer | PinatraceTracer):
+        reads = None
+    if reads is not None:
+        add_command(reads, program.argv[0], program.folder, program.environment)
     if isinstance(tracer, DynamorioTracer):
         program = replace(program, argv=interpreted(program.argv, program.folder))
     with plain_folder() as session:
@@ -56,7 +63,11 @@ def trace_program(
             ending = receive_text(program, tracer, session, limits, receiver, progress)
         else:
             traced = program.under(*tracer.wrap(session))
-            ending = receive_streams(traced, session, limits, receiver, options, progress)
+            with collecting(session, reads) as uses:
+                ending = receive_streams(traced, session, limits, receiver, options, progress, uses)
+        if reads is not None and program.launcher:  # which may start it in another folder, or on another PATH
+            for path in filter(Path.is_file, ending.programs):
+                add_program(reads, str(path), str(path.parent))
         verdict = judge(ending, session)
     details = {
         "tracer": tracer.description,
@@ -72,9 +83,14 @@ def trace_program(
 
 
 def _trace_rank(
-    tracer: Tracer, request: Request, options: TraceOptions, program: Program, limits: Limits
+    tracer: Tracer,
+    request: Request,
+    options: TraceOptions,
+    program: Program,
+    limits: Limits,
+    reads: Reads | None,
 ) -> Profile:
-    return trace_program(program, tracer, Recorder(request), options, limits)
+    return trace_program(program, tracer, Recorder(request), options, limits, reads=reads)
 
 
 def _check(program: Program, tracer: Tracer, options: TraceOptions) -> None:

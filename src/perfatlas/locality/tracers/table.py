@@ -19,6 +19,7 @@ class TracerKind:
     method: Method
     ensure: Callable[[Root], Tracer]
     """Builds the tracer into the cache if it is not there. Like `identity`, it is given `pin_root`."""
+    is_built: Callable[[Root], bool]
     remedy: str
     """What to try if it does not work."""
     identity: Callable[[Root, str], list[str]] = lambda _, key: [key]
@@ -36,17 +37,20 @@ TRACERS = {
     "valgrind": TracerKind(
         versions.VALGRIND,
         lambda _: valgrind.ensure_valgrind(),
+        lambda _: valgrind.is_valgrind_built(),
         "Building it needs a C compiler, and Valgrind's headers or access to conda-forge.",
     ),
     "dynamorio": TracerKind(
         versions.DYNAMORIO,
         lambda _: dynamorio.ensure_dynamorio(),
+        lambda _: dynamorio.is_dynamorio_built(),
         "It runs AVX-512, and needs a C compiler and a release or build of DynamoRIO in DYNAMORIO_HOME.",
         kit_variable=dynamorio.HOME_VARIABLE,
     ),
     "pin": TracerKind(
         versions.PIN,
         pin.ensure_pin,
+        pin.is_pin_built,
         "The pintool needs a kit of Pin 3.18 to 3.31, make and g++.",
         pin.pin_identity,
         pin.ROOT_VARIABLE,
@@ -56,6 +60,7 @@ TRACERS = {
     "pinatrace": TracerKind(
         versions.PINATRACE,
         pin.ensure_pinatrace,
+        pin.is_pinatrace_built,
         "It needs a Pin kit. Build source/tools/SimpleExamples/obj-intel64/pinatrace.so in it.",
         pin.pinatrace_identity,
         pin.ROOT_VARIABLE,
@@ -75,6 +80,18 @@ def tracer_kind(name: str) -> TracerKind:
     if name not in TRACERS:
         raise InputError(f"there is no tracer '{name}'. {suggestion(name, TRACERS)}")
     return TRACERS[name]
+
+
+def is_tracer_built(name: str = "valgrind", pin_root: Root = None) -> bool:
+    """Say whether the tracer is ready and undamaged. This builds and downloads nothing.
+
+    A tracer whose kit is missing is not built, and `ensure_tracer` says why.
+    """
+    kind = tracer_kind(name)
+    try:
+        return kind.is_built(pin_root)
+    except InputError:
+        return False
 
 
 def ensure_tracer(name: str = "valgrind", pin_root: Root = None) -> Tracer:

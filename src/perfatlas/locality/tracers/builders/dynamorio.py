@@ -15,11 +15,13 @@ from perfatlas.locality.tracers.builders.toolchain import (
     SOURCES,
     c_compiler,
     cached_build,
+    is_built,
     run_step,
 )
+from perfatlas.workloads.uses.collector import HEADER_FOLDER, HEADER_SOURCES
 
 HOME_VARIABLE = "DYNAMORIO_HOME"
-CLIENT_SOURCES = ("locality/tracers/tools/dynamorio/*", SHARED_SOURCES)
+CLIENT_SOURCES = ("locality/tracers/tools/dynamorio/*", SHARED_SOURCES, HEADER_SOURCES)
 SHEBANG_BYTES = 256
 CLIENT = "libperfatlas.so"
 LAUNCHER = "bin64/drrun"
@@ -50,7 +52,7 @@ def find_home() -> Path:
 
 
 def _build(home: Path, folder: Path) -> None:
-    headers = [f"-I{path}" for path in (SOURCES, home / "include", home / "ext/include")]
+    headers = [f"-I{path}" for path in (SOURCES, HEADER_FOLDER, home / "include", home / "ext/include")]
     libraries = [home / file for file in (*EXTENSIONS, CORE)]
     command = [*c_compiler(), *FLAGS, "-DLINUX", "-DX86_64", *headers, *LINK_FLAGS]
     run_step(
@@ -86,7 +88,17 @@ def interpreted(argv: Sequence[str], folder: Path) -> list[str]:
     return list(argv)
 
 
+def _build_name(home: Path) -> str:
+    return f"dynamorio-{digest(code_digest(*CLIENT_SOURCES), checksum(home / CORE), home)}"
+
+
+def is_dynamorio_built() -> bool:
+    """Say whether `ensure_dynamorio` has nothing to build."""
+    return is_built(_build_name(find_home()))
+
+
 def ensure_dynamorio() -> DynamorioTracer:
     home = find_home()
-    name = f"dynamorio-{digest(code_digest(*CLIENT_SOURCES), checksum(home / CORE), home)}"
-    return DynamorioTracer(home, cached_build(name, lambda folder: _build(home, folder)) / CLIENT)
+    return DynamorioTracer(
+        home, cached_build(_build_name(home), lambda folder: _build(home, folder)) / CLIENT
+    )

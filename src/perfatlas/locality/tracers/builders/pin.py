@@ -11,6 +11,7 @@ from perfatlas.locality.tracers.builders.toolchain import (
     SHARED_SOURCES,
     SOURCES,
     cached_build,
+    is_built,
     plain_folder,
     run_step,
 )
@@ -103,10 +104,19 @@ def pinatrace_identity(root: str | Path | None, key: str) -> list[str]:
     return [checksum(stock_file(kit)), kit_digest(kit), key]
 
 
+def _pin_name(kit: Path) -> str:
+    return f"pin-{digest(code_digest(*TOOL_SOURCES), kit_digest(kit))}"
+
+
+def is_pin_built(root: str | Path | None) -> bool:
+    """Say whether `ensure_pin` has nothing to build."""
+    return is_built(_pin_name(find_kit(root)))
+
+
 def ensure_pin(root: str | Path | None) -> PinTracer:
     """Our pintool, built now if the cache lacks it."""
     kit = find_kit(root)
-    name = f"pin-{digest(code_digest(*TOOL_SOURCES), kit_digest(kit))}"
+    name = _pin_name(kit)
     folder = cached_build(name, lambda to: _make(kit, [SOURCES / "pin_tool.cpp", *SOURCES.glob("*.h")], to))
     return PinTracer(kit, folder / "pin_tool.so")
 
@@ -120,6 +130,17 @@ def stock_file(kit: Path) -> Path:
     raise InputError(f"{kit}: this Pin kit has no pinatrace in source/tools/{SIMPLE} or {MANUAL}.")
 
 
+def _pinatrace_name(kit: Path, source: Path) -> str:
+    return f"pinatrace-{digest(checksum(source), kit_digest(kit))}"
+
+
+def is_pinatrace_built(root: str | Path | None) -> bool:
+    """Say whether `ensure_pinatrace` has nothing to build."""
+    kit = find_kit(root)
+    file = stock_file(kit)
+    return file.suffix == ".so" or is_built(_pinatrace_name(kit, file))
+
+
 def ensure_pinatrace(root: str | Path | None) -> PinatraceTracer:
     """The kit's own pinatrace. If it has to be built, that happens in the cache: a kit is often read-only."""
     kit = find_kit(root)
@@ -127,6 +148,5 @@ def ensure_pinatrace(root: str | Path | None) -> PinatraceTracer:
     names_its_output = SIMPLE in file.relative_to(kit).parts
     if file.suffix == ".so":
         return PinatraceTracer(kit, file, names_its_output)
-    name = f"pinatrace-{digest(checksum(file), kit_digest(kit))}"
-    folder = cached_build(name, lambda to: _make(kit, [file], to))
+    folder = cached_build(_pinatrace_name(kit, file), lambda to: _make(kit, [file], to))
     return PinatraceTracer(kit, folder / "pinatrace.so", names_its_output)

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
+from perfatlas.core.caching.seals import is_sealed, seal
 from perfatlas.core.disk import check_disk
 from perfatlas.core.errors import Fault
 from perfatlas.core.files import atomic_folder
@@ -74,12 +75,18 @@ def run_step(command: Sequence[str | Path], doing: str) -> None:
         raise Fault(f"{doing} failed with status {done.returncode}: {last_lines(done.stdout)}")
 
 
+def is_built(name: str) -> bool:
+    """Say whether the cache holds the tool `name`, undamaged."""
+    return is_sealed(cache_folder() / "tracers" / name)
+
+
 def cached_build(name: str, build: Callable[[Path], None]) -> Path:
-    """The cache's folder for the tool `name`, which `build` fills if the cache lacks it."""
+    """Return the cache's folder for the tool `name`, which `build` fills if it is missing or damaged."""
     folder = cache_folder() / "tracers" / name
-    if not folder.is_dir():
+    if not is_built(name):
         with making(folder):
-            if not folder.is_dir():
+            if not is_built(name):
                 with atomic_folder(folder) as partial:
                     build(partial)
+                    seal(partial)
     return folder

@@ -22,15 +22,17 @@ from perfatlas.locality.tracers.builders.toolchain import (
     SOURCES,
     c_compiler,
     cached_build,
+    is_built,
     plain_folder,
     run_step,
 )
 from perfatlas.locality.tracers.conditions import VALGRIND_OPTIONS
+from perfatlas.workloads.uses.collector import HEADER_FOLDER, HEADER_SOURCES
 
 CHOICE_VARIABLE = "PERFATLAS_VALGRIND"
 FROM_ENVIRONMENT = "conda-forge"
 TOOL = "perfatlas"
-TOOL_SOURCES = ("locality/tracers/tools/valgrind/*", SHARED_SOURCES)
+TOOL_SOURCES = ("locality/tracers/tools/valgrind/*", SHARED_SOURCES, HEADER_SOURCES)
 # Before this version, Valgrind emulates x86-64's fused multiply-add in software.
 FAST_FMA_VERSION = (3, 23)
 LAUNCHER = "valgrind"
@@ -114,6 +116,7 @@ def _build_against(valgrind: Installation, folder: Path) -> None:
         *(f"-D{macro}=1" for macro in macros),
         f"-I{valgrind.headers}",
         f"-I{SOURCES}",
+        f"-I{HEADER_FOLDER}",
         SOURCES / "valgrind/tool.c",
         *LINK_FLAGS,
         f"-Wl,-Ttext-segment={valgrind.load_address}",
@@ -222,6 +225,16 @@ def _best_first() -> list[str]:
     return [FROM_ENVIRONMENT]
 
 
+def _build_name() -> str:
+    chosen = os.environ.get(CHOICE_VARIABLE, "")
+    return f"valgrind-{platform.machine()}-{digest(code_digest(*TOOL_SOURCES), chosen)}"
+
+
+def is_valgrind_built() -> bool:
+    """Say whether `ensure_valgrind` has nothing to build."""
+    return is_built(_build_name())
+
+
 def ensure_valgrind() -> ValgrindTracer:
     """The tracer, built now if the cache lacks it: on the machine's Valgrind, or on that of `envs/`."""
     if platform.system() != "Linux" or platform.machine() not in PLATFORMS:
@@ -229,8 +242,8 @@ def ensure_valgrind() -> ValgrindTracer:
             "tracing needs Linux on x86-64 or AArch64. `perfatlas reuse` reads traces made elsewhere."
         )
     chosen = os.environ.get(CHOICE_VARIABLE, "")
-    name = f"valgrind-{platform.machine()}-{digest(code_digest(*TOOL_SOURCES), chosen)}"
-    tracer = ValgrindTracer(cached_build(name, lambda to: _build([chosen] if chosen else _best_first(), to)))
+    folder = cached_build(_build_name(), lambda to: _build([chosen] if chosen else _best_first(), to))
+    tracer = ValgrindTracer(folder)
     if not chosen and _is_slow_at_fma(tracer.description):
         warnings.warn(
             f"no newer Valgrind could be downloaded, and {tracer.description} runs fused multiply-adds, as "

@@ -33,10 +33,11 @@ class Kind(IntEnum):
     CODE = 7
     SITES = 8
     OWNERS = 9
+    USE = 10
 
 
 KINDS = frozenset(Kind)
-WITH_PAYLOAD = frozenset({Kind.START, Kind.SITES, Kind.OWNERS})
+WITH_PAYLOAD = frozenset({Kind.START, Kind.SITES, Kind.OWNERS, Kind.USE})
 
 
 class GarbledStream(Exception):
@@ -54,13 +55,13 @@ class Frame(NamedTuple):
     payload: bytes
 
 
-def packed_settings(options: TraceOptions) -> bytes:
+def packed_settings(options: TraceOptions, reports_uses: bool) -> bytes:
     sampling = options.sampling or Sampling(1)
     numbers = [bool(options.function), options.markers, options.skip]
     numbers += [round(sampling.share * WHOLE_SHARE) if options.sampling else 0]
     numbers += [sampling.window, sampling.growth, sampling.seed % 2**64]
     numbers += [options.interval, options.max_intervals, TURN_INSTRUCTIONS * options.interleaved]
-    numbers += [options.sites, options.owners]
+    numbers += [options.sites, options.owners, reports_uses]
     return struct.pack(f"<{len(numbers)}Q", *numbers)
 
 

@@ -16,6 +16,8 @@ from perfatlas.locality.tracers.streams.places import Places, TracedProcess
 from perfatlas.locality.tracers.streams.symbols import Binaries
 from perfatlas.locality.tracers.supervisor import READ_BYTES, Ending, Limits, Program, Supervisor, open_pipe
 from perfatlas.workloads.ranks import is_launcher
+from perfatlas.workloads.uses.collector import Collector
+from perfatlas.workloads.uses.use import TEXTS, Use
 
 
 class _Stream:
@@ -55,9 +57,15 @@ class _Stream:
 
 class _Streams:
     def __init__(
-        self, supervisor: Supervisor, session: Path, receiver: Receiver, options: TraceOptions
+        self,
+        supervisor: Supervisor,
+        session: Path,
+        receiver: Receiver,
+        options: TraceOptions,
+        uses: Collector | None,
     ) -> None:
         self.supervisor, self.session, self.receiver, self.options = supervisor, session, receiver, options
+        self.uses = uses
         self.binaries = Binaries(options.function)
         self.open: set[_Stream] = set()
         self.replaced: dict[int, str] = {}
@@ -100,6 +108,8 @@ class _Streams:
         elif frame.kind == Kind.CODE:
             answer = process.places.answer(frame.value, with_data=self.options.owners)
             (self.session / f"{process.id}.answer").write_bytes(answer)
+        elif frame.kind == Kind.USE:
+            self._add_use(process.id, frame)
         elif not stream.is_counted or self.supervisor.stop:
             pass
         elif frame.kind == Kind.ACCESSES:
@@ -115,6 +125,11 @@ class _Streams:
             self.supervisor.admit(0)  # a sign of life
             if frame.kind == Kind.THREAD_END:
                 self.receiver.thread_ended(process, frame.thread)
+
+    def _add_use(self, process_id: int, frame: Frame) -> None:
+        if self.uses is None or frame.payload.count(0) != TEXTS:
+            raise GarbledStream("a use that was not asked for, or is not whole")
+        self.uses.add(process_id, Use.decode(frame.value, frame.window, frame.payload))
 
     def _start(self, stream: _Stream, frame: Frame) -> None:
         """The process waits meanwhile, so what /proc says of it holds."""
@@ -161,16 +176,17 @@ def receive_streams(
     receiver: Receiver,
     options: TraceOptions,
     progress: Callable[[int], None] | None = None,
+    uses: Collector | None = None,
 ) -> Ending:
     """Run `program`, which starts a tool that reports to the folder `session`, until all its streams end."""
-    (session / frames.SETTINGS_FILE).write_bytes(frames.packed_settings(options))
+    (session / frames.SETTINGS_FILE).write_bytes(frames.packed_settings(options, uses is not None))
     os.mkfifo(session / frames.ANNOUNCE_PIPE)
     # Open for writing too, so that it does not end each time that a process has announced itself.
     announcements = os.open(session / frames.ANNOUNCE_PIPE, os.O_RDWR | os.O_NONBLOCK)
     supervisor = Supervisor(program, session, limits, progress)
     supervisor.selector.register(announcements, selectors.EVENT_READ)
     with supervisor:
-        streams = _Streams(supervisor, session, receiver, options)
+        streams = _Streams(supervisor, session, receiver, options, uses)
         for key in supervisor.readable(streams.expecting):
             if key.fd == announcements:
                 streams.admit_process(announcements)

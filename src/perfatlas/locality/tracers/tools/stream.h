@@ -30,7 +30,8 @@ enum {
     FRAME_PULSE = 6, /* the process runs, although nothing is counted */
     FRAME_CODE = 7,  /* asks about the code at `value`; the reader writes Answers to the file ID.answer */
     FRAME_SITES = 8, /* the next sites follow, of SITE_WORDS each */
-    FRAME_OWNERS = 9 /* the next owners follow, of OWNER_WORDS each */
+    FRAME_OWNERS = 9, /* the next owners follow, of OWNER_WORDS each */
+    FRAME_USE = 10    /* a Use of uses.h: `value` has its ways, `window` its probes, and its texts follow */
 };
 
 enum {
@@ -72,6 +73,7 @@ typedef struct {
     u64 function, markers, skip;
     u64 share, window, growth, seed; /* a share of 0 means no sampling */
     u64 interval, max_intervals, turn, sites, owners;
+    u64 reads; /* whether to report the files and variables that are used */
 } Settings;
 
 /* A site is an instruction: its address, and a number that tells apart the code that has been loaded there.

@@ -17,6 +17,7 @@
 #define MOST_BUFFERS 1024
 #define ALWAYS_RECORDS 0
 #include "counting.h"
+#include "syscalls.h"
 
 /* DynamoRIO has moved these events into drmgr, and hides the old names behind macros. */
 #ifdef dr_register_exit_event
@@ -36,6 +37,8 @@ typedef struct {
     Buffer buffer;
     Calls calls;
     bool has_stack;
+    History history;
+    u64 arguments[SYSCALL_ARGUMENTS]; /* of the system call under way */
 } Thread;
 
 static char folder[PATH_BYTES], program[PATH_BYTES];
@@ -62,6 +65,10 @@ static void unmap_shared(void *start, u64 bytes) { dr_unmap_file(start, bytes); 
 static void *allocate(u64 bytes) { return __wrap_calloc(1, bytes); }
 
 static void deallocate(void *start, u64 bytes) { __wrap_free(start); }
+
+static int copy_from_program(void *to, u64 from, u64 bytes) {
+    return dr_safe_read((const void *)from, bytes, to, NULL);
+}
 
 /* ---- Threads and processes ---- */
 
@@ -119,7 +126,7 @@ static bool keeps_order(void) {
 }
 
 static bool is_watched_syscall(void *context, int number) {
-    return is_exec(number) || number == CLOSE_RANGE ||
+    return is_exec(number) || number == CLOSE_RANGE || may_use_files(number) ||
            (number == SYS_close && settings.markers) ||
            (number == SYS_futex && keeps_order()) ||
            (number == SYS_munmap && (watches_calls() || settings.sites));
@@ -131,6 +138,11 @@ static bool before_syscall(void *context, int number) {
     if (number == CLOSE_RANGE && (u32)dr_syscall_get_param(context, 0) < LAST_DESCRIPTOR)
         dr_syscall_set_param(context, 1, least((u32)dr_syscall_get_param(context, 1), LAST_DESCRIPTOR));
     Thread *thread = enter(context);
+    if (may_use_files(number)) {
+        for (int index = 0; index < SYSCALL_ARGUMENTS; index++)
+            thread->arguments[index] = dr_syscall_get_param(context, index);
+        report_before_syscall(&thread->history, number, thread->arguments);
+    }
     if (number == SYS_close) on_close(&thread->buffer, dr_syscall_get_param(context, 0));
     if (number == SYS_munmap) forget_code(dr_syscall_get_param(context, 0), dr_syscall_get_param(context, 1));
     if (number == SYS_futex || is_exec(number)) flush(&thread->buffer);
@@ -139,6 +151,13 @@ static bool before_syscall(void *context, int number) {
         send_event(FRAME_EXEC, 0, 0, run.clock);
     leave();
     return true;
+}
+
+static void after_syscall(void *context, int number) {
+    if (!may_use_files(number)) return;
+    Thread *thread = enter(context);
+    report_after_syscall(&thread->history, number, thread->arguments, dr_syscall_get_result(context));
+    leave();
 }
 
 static void on_process_end(void) { send_event(FRAME_EXIT, 0, 0, run.clock); }
@@ -203,6 +222,14 @@ static void on_leaving(bool is_return) {
     leave();
 }
 
+static void on_getenv(u64 name) {
+    enter(dr_get_current_drcontext());
+    report_getenv(name);
+    leave();
+}
+
+#include "getenv.h"
+
 #include "emitter.h"
 
 /* ---- Start-up ---- */
@@ -229,10 +256,11 @@ DR_EXPORT void dr_client_main(client_id_t id, int count, const char *arguments[]
     dr_set_client_name("perfatlas", "the perfatlas developers");
     module_data_t *main_module = dr_get_main_module();
     dr_snprintf(program, sizeof program - 1, "%s", main_module->full_path);
-    dr_free_module_data(main_module);
     dr_snprintf(folder, sizeof folder - 1, "%s", count > 1 ? arguments[1] : "");
     find_rank();
     start_process();
+    if (settings.reads) find_own_getenv(main_module);
+    dr_free_module_data(main_module);
 
     drreg_options_t registers = {sizeof registers, SPILL_SLOTS, false};
     drbbdup_options_t copies = {
@@ -256,6 +284,8 @@ DR_EXPORT void dr_client_main(client_id_t id, int count, const char *arguments[]
     drmgr_register_thread_init_event(on_thread_start);
     drmgr_register_thread_exit_event(on_thread_end);
     drmgr_register_pre_syscall_event(before_syscall);
+    drmgr_register_post_syscall_event(after_syscall);
+    if (settings.reads) drmgr_register_module_load_event(find_exported_getenv);
     register_syscall_filter(is_watched_syscall);
     dr_register_fork_init_event(in_forked_child);
     register_exit_event(on_process_end);

@@ -13,6 +13,7 @@ typedef struct {
     int instructions;
     bool is_expanded; /* one string or gather instruction, rewritten with branches */
     u64 probes;
+    bool begins_getenv;
     reg_id_t base, scratch; /* DR_REG_NULL while none is held */
     int offset;
 } Block;
@@ -53,8 +54,9 @@ static void survey_block(void *context, void *tag, instrlist_t *list, void *unus
         block->is_expanded |= drmgr_is_emulation_start(instruction);
     }
     if (block->is_expanded) block->instructions = 1;
-    if (!watches_calls()) return;
+    if (!watches_calls() && !settings.reads) return;
     enter(context);
+    block->begins_getenv = is_getenv_entry(dr_fragment_app_pc(tag));
     block->probes = probes_at((u64)dr_fragment_app_pc(tag));
     leave();
 }
@@ -195,6 +197,8 @@ static dr_emit_flags_t instrument(void *context, void *tag, instrlist_t *list, i
         dr_insert_clean_call(context, list, where, on_allocator_entry, false, 5,
                              OPND_CREATE_INT32(block->probes), REGISTER(DR_REG_XSP), REGISTER(DR_REG_XDI),
                              REGISTER(DR_REG_XSI), REGISTER(DR_REG_XDX));
+    if (is_first && block->begins_getenv)
+        dr_insert_clean_call(context, list, where, on_getenv, false, 1, REGISTER(DR_REG_XDI));
     if (is_first) emit_budget_check(block, is_counting);
 
     if (block->base != DR_REG_NULL &&

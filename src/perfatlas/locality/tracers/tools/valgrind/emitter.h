@@ -64,6 +64,21 @@ static void emit_entry(IRSB *out, u64 probes, const VexGuestLayout *layout) {
     emit_call(out, HELPER(on_entry, arguments), NULL);
 }
 
+/* Returns where getenv begins in a block, or 0. Valgrind follows calls, so that may be at any extent. */
+static Addr find_getenv(const VexGuestExtents *extents) {
+    for (UInt index = 0; settings.reads && index < extents->n_used; index++) {
+        const HChar *symbol;
+        Addr start = extents->base[index];
+        if (VG_(get_fnname_if_entry)(VG_(current_DiEpoch)(), start, &symbol) && is_getenv(symbol))
+            return start;
+    }
+    return 0;
+}
+
+static void emit_getenv(IRSB *out) {
+    addStmtToIRSB(out, IRStmt_Dirty(HELPER(report_getenv, mkIRExprVec_1(guest_word(out, ARGUMENTS[0])))));
+}
+
 /* After a return or a computed jump. */
 static void emit_leaving(IRSB *out, const VexGuestLayout *layout) {
     Bool is_return = out->jumpkind == Ijk_Ret;
@@ -126,7 +141,8 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
     Emitter emitter = {.out = deepCopyIRSBExceptStmts(in)};
     operands.block = in;
     operands.definitions = allocate((in->tyenv->types_used + 1) * sizeof(IRExpr *));
-    drop_needless_updates(in, layout, handles_faults);
+    Addr getenv_entry = find_getenv(extents);
+    drop_needless_updates(in, layout, handles_faults, getenv_entry);
     Int at = 0, next_operand = 0;
     /* What precedes the first instruction is Valgrind's own. */
     while (at < in->stmts_used && in->stmts[at]->tag != Ist_IMark)
@@ -139,6 +155,7 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
         IRStmt *statement = in->stmts[at];
         if (statement->tag == Ist_IMark) {
             instruction = statement->Ist.IMark.addr;
+            if (instruction == getenv_entry) emit_getenv(emitter.out);
             emitter.instructions++;
             find_operands(&operands, at);
             next_operand = 0;

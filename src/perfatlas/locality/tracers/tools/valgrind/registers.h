@@ -30,7 +30,9 @@ static void note_access(const VexGuestLayout *layout, Bool handles_faults) {
     else mark_stale(layout->offset_SP, layout->sizeof_SP, False);
 }
 
-static void drop_needless_updates(IRSB *block, const VexGuestLayout *layout, Bool handles_faults) {
+/* The registers are also up to date at the instruction `observed`. */
+static void drop_needless_updates(IRSB *block, const VexGuestLayout *layout, Bool handles_faults,
+                                  Addr observed) {
     stale.round++;
     mark_stale(layout->offset_IP, layout->sizeof_IP, True); /* every way out of a block sets it */
     for (Int at = block->stmts_used; at--;) {
@@ -43,8 +45,9 @@ static void drop_needless_updates(IRSB *block, const VexGuestLayout *layout, Boo
             note_access(layout, handles_faults);
         } else if (value && value->tag == Iex_Get) {
             mark_stale(value->Iex.Get.offset, sizeofIRType(value->Iex.Get.ty), False);
-        } else if (value ? value->tag == Iex_GetI
-                         : statement->tag != Ist_IMark && statement->tag != Ist_NoOp) {
+        } else if (statement->tag == Ist_IMark) {
+            if (statement->Ist.IMark.addr == observed) stale.round++;
+        } else if (value ? value->tag == Iex_GetI : statement->tag != Ist_NoOp) {
             stale.round++;
             if (statement->tag == Ist_Exit) mark_stale(layout->offset_IP, layout->sizeof_IP, True);
         }

@@ -10,6 +10,7 @@
 
 #include "pub_tool_aspacemgr.h"
 #include "pub_tool_clientstate.h"
+#include "pub_tool_debuginfo.h"
 #include "pub_tool_guest.h"
 #include "pub_tool_libcassert.h"
 #include "pub_tool_libcbase.h"
@@ -29,6 +30,7 @@
 #include "counting.h"
 #include "operands.h"
 #include "registers.h"
+#include "syscalls.h"
 
 #define REGISTER(name) offsetof(VexGuestArchState, guest_##name)
 #if defined(VGA_amd64)
@@ -51,6 +53,7 @@ extern void VG_(discard_translations)(Addr start, ULong bytes, const HChar *call
 typedef struct {
     u64 number;
     Calls calls;
+    History history;
 } Thread;
 
 static const HChar *folder;
@@ -80,6 +83,12 @@ static void unmap_shared(void *start, u64 bytes) { VG_(am_munmap_valgrind)((Addr
 static void *allocate(u64 bytes) { return VG_(calloc)("perfatlas", 1, bytes); }
 
 static void deallocate(void *start, u64 bytes) { VG_(free)(start); }
+
+static int copy_from_program(void *to, u64 from, u64 bytes) {
+    if (from > ADDRESS_MASK || !VG_(am_is_valid_for_client)(from, bytes, VKI_PROT_READ)) return 0;
+    VG_(memcpy)(to, (const void *)from, bytes);
+    return 1;
+}
 
 /* ---- Threads and processes ---- */
 
@@ -130,6 +139,7 @@ static void send_ending(u16 kind) {
 }
 
 static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count) {
+    if (may_use_files(number)) report_before_syscall(&threads[thread].history, number, arguments);
     if (number == __NR_execve || number == __NR_execveat) send_ending(FRAME_EXEC); /* no clean-up follows */
     if (number == __NR_close) on_close(&buffer, arguments[0]);
     Bool is_about_faults = arguments[0] == VKI_SIGSEGV || arguments[0] == VKI_SIGBUS;
@@ -139,7 +149,10 @@ static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt 
     }
 }
 
-static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count, SysRes result) {}
+static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count, SysRes result) {
+    long outcome = sr_isError(result) ? -(long)sr_Err(result) : (long)sr_Res(result);
+    if (may_use_files(number)) report_after_syscall(&threads[thread].history, number, arguments, outcome);
+}
 
 static void on_unmap(Addr start, SizeT bytes) { forget_code(start, bytes); }
 
