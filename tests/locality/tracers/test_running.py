@@ -147,7 +147,7 @@ def test_process_without_a_reader_ends_at_once(subject, tmp_path_factory):
 )
 def test_launcher_that_starts_no_rank_is_a_fault_in_its_own_words(trace, tmp_path, words, blames_folders):
     srun = tmp_path / "srun"
-    srun.write_text(f"#!/bin/sh\necho '{words}' >&2; exit 7\n")
+    srun.write_text(f"#!/bin/sh\necho ----; echo '{words}'; seq 30; exit 7\n")
     srun.chmod(0o755)
     with pytest.raises(Fault, match=f"^srun ended with status 7 .* printed last: {words}") as fault:
         trace("true", launcher=[str(srun)])

@@ -24,13 +24,13 @@ from perfatlas.core.folders import cache_folder
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.tracers.outcome import LIMIT_REACHED
 from perfatlas.locality.tracers.supervisor import Limits, Program, Supervisor, on_stop_signals
-from perfatlas.workloads.environment import last_lines
 from perfatlas.workloads.ranks import MPI_LAUNCHERS, SCHEDULERS
 
 HOST_OPTION = re.compile(r"-H|-f|--?(hosts?|hostfile|default-hostfile|machinefile|rankfile)(=.*)?")
 ALLOCATION_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE", "FLUX_JOB_ID")
 RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
 POLL_SECONDS = 0.1
+SHOWN_LINES = 5
 # After a limit, the time that ranks have to finish their profiles.
 FINISH_SECONDS = 240
 
@@ -105,7 +105,15 @@ def _launch(launcher: Program, folder: Path, limits: Limits) -> tuple[int | None
             ending = supervisor.ending()
     finally:
         over.set()
-    return ending.status, last_lines(ending.output)
+    return ending.status, _last_words(ending.output)
+
+
+def _last_words(output: bytes) -> str:
+    """Keep both ends of what was printed last. Open MPI gives the cause first, and then a page of advice."""
+    lines = [line for line in output.decode(errors="replace").splitlines() if line.strip("- ")]
+    if len(lines) > 2 * SHOWN_LINES:
+        lines[SHOWN_LINES:-SHOWN_LINES] = ["…"]
+    return "\n".join(lines)
 
 
 def _pass_on(happened: Callable[[], bool], action: Callable[[], None], over: threading.Event) -> None:
