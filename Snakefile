@@ -1,30 +1,29 @@
 # perfatlas: three studies of program performance. `config/README.md` lists the config keys.
 
 from functools import partial
+from pathlib import Path
 
 from snakemake.utils import min_version
 
-from perfatlas.workflow import hooks, layout
-from perfatlas.workflow.captions import Captions
-from perfatlas.workflow.directives import (
-    AnalysisDirectives,
-    JobDirectives,
-    device_resources,
-    page_resources,
-    python_script,
-)
-from perfatlas.workflow.invocation import Invocation
+from perfatlas.workflow import layout
+from perfatlas.workflow.snakefile import importing
+from perfatlas.workflow.snakefile.captions import Captions
+from perfatlas.workflow.snakefile.inputs import target
+from perfatlas.workflow.snakefile.jobs import JobDirectives
+from perfatlas.workflow.snakefile.resources import device_resources
+from perfatlas.workflow.snakefile.session import Session
+from perfatlas.workflow.snakefile.stages import StageDirectives
 
 min_version("9.27")
 
-INVOCATION = Invocation.of(workflow, config)  # reads and validates the config, and plans every measurement
-PROJECT = INVOCATION.project
-planned_jobs = partial(JobDirectives, INVOCATION, rules)
+SESSION = Session.of(workflow, config, checkpoints)  # validates the config, and plans when a rule first asks
+planned_jobs = partial(JobDirectives, SESSION, rules)
+planned_stages = partial(StageDirectives, SESSION)
 NO_TARGET_YET = workflow.default_target is None
 # A target without a message would print its inputs, which can be thousands of files.
 DONE = "Completing the target {rule}"
 
-for resource in ("group_slot", *device_resources(PROJECT).values()):
+for resource in ("group_slot", *device_resources(SESSION).values()):
     workflow.register_resource(resource, 1)
 
 
@@ -42,19 +41,18 @@ rule report:
     """Run every enabled study, and write results/report/index.html."""
     default_target: NO_TARGET_YET
     input:
-        rules.build_report.output,
-        PROJECT.unmeasured(*PROJECT.analyses),
+        target(SESSION, "report"),
     message:
         DONE
 
 
-if not hooks.importer_defines(workflow, "all"):
+if not importing.importer_defines(workflow, "all"):
 
     rule all:
         """The same as `report`."""
         default_target: NO_TARGET_YET
         input:
-            rules.report.input,
+            target(SESSION, "report"),
         message:
             DONE
 
@@ -62,8 +60,7 @@ if not hooks.importer_defines(workflow, "all"):
 rule locality:
     """Run the locality study."""
     input:
-        lambda _: PROJECT.results("locality"),
-        PROJECT.unmeasured("locality"),
+        target(SESSION, "locality"),
     message:
         DONE
 
@@ -71,8 +68,7 @@ rule locality:
 rule solver:
     """Run the solver study."""
     input:
-        lambda _: PROJECT.results("solver"),
-        PROJECT.unmeasured("solver"),
+        target(SESSION, "solver"),
     message:
         DONE
 
@@ -80,8 +76,7 @@ rule solver:
 rule power:
     """Run the power study."""
     input:
-        lambda _: PROJECT.results("power"),
-        PROJECT.unmeasured("power"),
+        target(SESSION, "power"),
     message:
         DONE
 
@@ -97,6 +92,21 @@ rule paper:
 rule prepare:
     """Fetch and build all that offline compute nodes need."""
     input:
-        [job.output for job in PROJECT.jobs.values() if job.prepares],
+        target(SESSION, "prepare"),
     message:
         DONE
+
+
+checkpoint await_inputs:
+    """Hold planning back until the user's own rules have made the files that the config names."""
+    input:
+        SESSION.awaited,
+    output:
+        touch(".snakemake/perfatlas/awaited/{files}"),
+    log:
+        "results/logs/await_inputs/{files}.log",
+    wildcard_constraints:
+        files="[0-9a-f]+",
+    localrule: True
+    shell:
+        "ls -d {input:q} > {log:q} 2>&1"

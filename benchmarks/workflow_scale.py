@@ -21,14 +21,14 @@ from contextlib import chdir
 from pathlib import Path
 
 import yaml
+from perfatlas.workflow.project import plan_project
+from perfatlas.workflow.stored import failure_of
 
 from perfatlas.core.folders import workflow_folder
 from perfatlas.solver.study.config import DEFAULT_GENERATED
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
-from perfatlas.workflow.project import plan_project
 from perfatlas.workflow.running.job import ATTEMPTS, request
-from perfatlas.workflow.stored import failure_of
 
 PERFATLAS = (sys.executable, "-m", "perfatlas")
 MATRIX = "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 {}\n2 2 1\n"

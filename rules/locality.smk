@@ -6,7 +6,9 @@ TRACERS = planned_jobs("build_tracer")
 BUILDS = planned_jobs("build_workload")
 TRACINGS = planned_jobs("trace_workload", group="profiles")
 TRACE_FILES = planned_jobs("profile_trace", group="profiles")
-LOCALITY = AnalysisDirectives(PROJECT, "locality")
+LOCALITY_ANALYSES = planned_stages(layout.TABLES, "locality")
+LOCALITY_FIGURES = planned_stages(layout.FIGURES, "locality")
+LOCALITY_PAPER = planned_stages(layout.PAPER, "locality")
 
 
 rule build_tracer:
@@ -20,17 +22,19 @@ rule build_tracer:
     resources:
         **TRACERS.resources,
     params:
-        script=python_script("measure.py"),
+        script=SESSION.script("locality/build_tracer.py"),
         name=TRACERS.name,
-        job=TRACERS.request,
+        options=TRACERS.options,
     message:
         "Building the tracer: {params.name}"
     shell:
-        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+        "exec {params.script:q} --output {output:q} {params.options:q} > {log:q} 2>&1"
 
 
 rule build_workload:
     """Compile a workload's sources into the cache."""
+    input:
+        sources=BUILDS.files("sources"),
     output:
         update("results/locality/measurements/builds/{program}.parquet"),
     log:
@@ -40,20 +44,23 @@ rule build_workload:
     resources:
         **BUILDS.resources,
     params:
-        script=python_script("measure.py"),
+        script=SESSION.script("locality/build_workload.py"),
         name=BUILDS.name,
-        job=BUILDS.request,
+        options=BUILDS.options,
     message:
         "Building {params.name}"
     shell:
-        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+        "exec {params.script:q} --sources {input.sources:q} --output {output:q} {params.options:q} "
+        "> {log:q} 2>&1"
 
 
 rule trace_workload:
     """Run one workload under the tracer, and store its profile."""
     input:
-        tracer=ancient(TRACINGS.needs("build_tracer")),
-        program=ancient(TRACINGS.needs("build_workload")),
+        files=TRACINGS.files("files"),
+        environment=TRACINGS.files("environment"),
+        tracer=TRACINGS.needs("build_tracer"),
+        build=TRACINGS.needs("build_workload"),
     output:
         update("results/locality/measurements/profiles/{settings}/{workload}.parquet"),
     log:
@@ -66,17 +73,21 @@ rule trace_workload:
         **TRACINGS.resources,
         **TRACINGS.own_launcher,
     params:
-        script=python_script("measure.py"),
+        script=SESSION.script("locality/trace_workload.py"),
         name=TRACINGS.name,
-        job=TRACINGS.request,
+        options=TRACINGS.options,
     message:
         "Tracing {params.name}"
     shell:
-        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+        "exec {params.script:q} --files {input.files:q} --environment {input.environment:q} "
+        "--build {input.build:q} --needs {input.tracer:q} {input.build:q} "
+        "--output {output:q} {params.options:q} > {log:q} 2>&1"
 
 
 rule profile_trace:
     """Read one trace file, and store its profile."""
+    input:
+        trace=TRACE_FILES.files("trace"),
     output:
         update("results/locality/measurements/traces/{settings}/{trace}.parquet"),
     log:
@@ -87,39 +98,43 @@ rule profile_trace:
     resources:
         **TRACE_FILES.resources,
     params:
-        script=python_script("measure.py"),
+        script=SESSION.script("locality/profile_trace.py"),
         name=TRACE_FILES.name,
-        job=TRACE_FILES.request,
+        options=TRACE_FILES.options,
     message:
         "Profiling the trace {params.name}"
     shell:
-        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+        "exec {params.script:q} --trace {input.trace:q} --output {output:q} {params.options:q} "
+        "> {log:q} 2>&1"
 
 
 rule analyse_locality:
     """Derive one variant's curves, clusters and representatives from the profiles."""
     input:
-        workloads=LOCALITY.made_by("trace_workload"),
-        traces=LOCALITY.made_by("profile_trace"),
+        request=LOCALITY_ANALYSES.request,
+        measurements=LOCALITY_ANALYSES.measurements,
+        files=LOCALITY_ANALYSES.files,
     output:
         **layout.tables("results/locality/analysis/{variant}/tables", LOCALITY_TABLES),
     log:
         "results/logs/locality/analyse/{variant}.log",
     resources:
-        **LOCALITY.resources,
+        **LOCALITY_ANALYSES.resources,
     params:
-        script=python_script("analyse.py"),
-        fingerprint=LOCALITY.fingerprint,
+        script=SESSION.script("locality/analyse.py"),
+        tables=subpath(output.made_from, parent=True),
     message:
         "Analysing locality ({wildcards.variant})"
     shell:
-        "exec {params.script:q} locality {wildcards.variant:q} {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --output {params.tables:q} --log {log:q} "
+        "> {log:q} 2>&1"
 
 
 rule plot_locality:
     """Draw one variant's locality figures, and word its findings."""
     input:
-        rules.analyse_locality.output,
+        request=LOCALITY_FIGURES.request,
+        tables=rules.analyse_locality.output,
     output:
         figures=report(
             directory("results/locality/analysis/{variant}/figures"),
@@ -131,22 +146,24 @@ rule plot_locality:
     log:
         "results/logs/locality/plot/{variant}.log",
     resources:
-        **LOCALITY.resources,
+        **LOCALITY_FIGURES.resources,
     params:
-        script=python_script("plot.py"),
-        fingerprint=LOCALITY.fingerprint,
+        script=SESSION.script("locality/plot.py"),
+        tables=lambda wildcards, input: Path(input.tables[0]).parent,
         captions=Captions.of_output,
     message:
         "Drawing the figures of locality ({wildcards.variant})"
     shell:
-        "exec {params.script:q} locality {wildcards.variant:q} {output:q} {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --tables {params.tables:q} --output {output:q} "
+        "--log {log:q} > {log:q} 2>&1"
 
 
 rule reproduce_locality:
     """Regenerate the locality paper's figures and tables, and test its claims."""
     input:
-        workloads=LOCALITY.made_by("trace_workload"),
-        traces=LOCALITY.made_by("profile_trace"),
+        request=LOCALITY_PAPER.request,
+        measurements=LOCALITY_PAPER.measurements,
+        files=LOCALITY_PAPER.files,
     output:
         figures=report(
             directory("results/locality/paper"),
@@ -158,12 +175,12 @@ rule reproduce_locality:
     log:
         "results/logs/locality/reproduce.log",
     resources:
-        **LOCALITY.resources,
+        **LOCALITY_PAPER.resources,
     params:
-        script=python_script("reproduce.py"),
-        fingerprint=LOCALITY.fingerprint,
+        script=SESSION.script("locality/reproduce.py"),
         captions=Captions.of_output,
     message:
         "Reproducing the locality paper"
     shell:
-        "exec {params.script:q} locality {output:q} {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --output {output:q} --log {log:q} "
+        "> {log:q} 2>&1"

@@ -4,7 +4,9 @@ from perfatlas.power.study.tables import TABLES as POWER_TABLES
 
 DATASETS = planned_jobs("retrieve_dataset")
 BOARD_RUNS = planned_jobs("collect_power")
-POWER = AnalysisDirectives(PROJECT, "power")
+POWER_ANALYSES = planned_stages(layout.TABLES, "power")
+POWER_FIGURES = planned_stages(layout.FIGURES, "power")
+POWER_PAPER = planned_stages(layout.PAPER, "power")
 
 
 rule retrieve_dataset:
@@ -18,17 +20,20 @@ rule retrieve_dataset:
     resources:
         **DATASETS.resources,
     params:
-        script=python_script("measure.py"),
+        script=SESSION.script("power/retrieve_dataset.py"),
         name=DATASETS.name,
-        job=DATASETS.request,
+        options=DATASETS.options,
     message:
         "Downloading {params.name}"
     shell:
-        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+        "exec {params.script:q} --output {output:q} {params.options:q} > {log:q} 2>&1"
 
 
 rule collect_power:
     """Run one workload on one board, and store its counters and the meter's readings."""
+    input:
+        files=BOARD_RUNS.files("files"),
+        environment=BOARD_RUNS.files("environment"),
     output:
         update("results/power/measurements/runs/{board}/{settings}/{workload}.parquet"),
     log:
@@ -41,39 +46,43 @@ rule collect_power:
         **BOARD_RUNS.resources,
         **BOARD_RUNS.devices,
     params:
-        script=python_script("measure.py"),
+        script=SESSION.script("power/collect_power.py"),
         name=BOARD_RUNS.name,
-        job=BOARD_RUNS.request,
+        options=BOARD_RUNS.options,
     message:
         "Measuring the power of {params.name}"
     shell:
-        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+        "exec {params.script:q} --files {input.files:q} --environment {input.environment:q} "
+        "--output {output:q} {params.options:q} > {log:q} 2>&1"
 
 
 rule analyse_power:
     """Fit one variant's power models, and validate them on unseen workloads."""
     input:
-        datasets=POWER.made_by("retrieve_dataset"),
-        runs=POWER.made_by("collect_power"),
+        request=POWER_ANALYSES.request,
+        measurements=POWER_ANALYSES.measurements,
+        files=POWER_ANALYSES.files,
     output:
         **layout.tables("results/power/analysis/{variant}/tables", POWER_TABLES),
     log:
         "results/logs/power/analyse/{variant}.log",
     resources:
-        **POWER.resources,
+        **POWER_ANALYSES.resources,
     params:
-        script=python_script("analyse.py"),
-        fingerprint=POWER.fingerprint,
+        script=SESSION.script("power/analyse.py"),
+        tables=subpath(output.made_from, parent=True),
     message:
         "Analysing power ({wildcards.variant})"
     shell:
-        "exec {params.script:q} power {wildcards.variant:q} {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --output {params.tables:q} --log {log:q} "
+        "> {log:q} 2>&1"
 
 
 rule plot_power:
     """Draw one variant's power figures, and word its findings."""
     input:
-        rules.analyse_power.output,
+        request=POWER_FIGURES.request,
+        tables=rules.analyse_power.output,
     output:
         figures=report(
             directory("results/power/analysis/{variant}/figures"),
@@ -85,22 +94,24 @@ rule plot_power:
     log:
         "results/logs/power/plot/{variant}.log",
     resources:
-        **POWER.resources,
+        **POWER_FIGURES.resources,
     params:
-        script=python_script("plot.py"),
-        fingerprint=POWER.fingerprint,
+        script=SESSION.script("power/plot.py"),
+        tables=lambda wildcards, input: Path(input.tables[0]).parent,
         captions=Captions.of_output,
     message:
         "Drawing the figures of power ({wildcards.variant})"
     shell:
-        "exec {params.script:q} power {wildcards.variant:q} {output:q} {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --tables {params.tables:q} --output {output:q} "
+        "--log {log:q} > {log:q} 2>&1"
 
 
 rule reproduce_power:
     """Regenerate the power paper's figures and tables, and test its claims."""
     input:
-        datasets=POWER.made_by("retrieve_dataset"),
-        runs=POWER.made_by("collect_power"),
+        request=POWER_PAPER.request,
+        measurements=POWER_PAPER.measurements,
+        files=POWER_PAPER.files,
     output:
         figures=report(
             directory("results/power/paper"),
@@ -112,12 +123,12 @@ rule reproduce_power:
     log:
         "results/logs/power/reproduce.log",
     resources:
-        **POWER.resources,
+        **POWER_PAPER.resources,
     params:
-        script=python_script("reproduce.py"),
-        fingerprint=POWER.fingerprint,
+        script=SESSION.script("power/reproduce.py"),
         captions=Captions.of_output,
     message:
         "Reproducing the power paper"
     shell:
-        "exec {params.script:q} power {output:q} {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --output {output:q} --log {log:q} "
+        "> {log:q} 2>&1"

@@ -1,23 +1,43 @@
 # Above the studies: each study's variants side by side, the scorecard, and the one-page report.
 
-from perfatlas.core.caching.digests import code_digest, digest
+ANALYSES = planned_stages(layout.TABLES)
+SWEEPS = planned_stages(layout.SWEEP)
+SCORECARD = planned_stages(layout.PAPER_PAGE)
+REPORT = planned_stages(layout.REPORT)
 
-REPORT_CODE = code_digest("report/**/*", "core/**/*.py")
-
-if not hooks.is_imported(workflow):
+if not importing.is_imported(workflow):
 
     report: "workflow.rst"
 
 
-rule locate_result:
-    """Make a table or model whose name follows the data, such as samples-Powmon.parquet, a target."""
+rule declare_model:
+    """Make a trained model, such as cnn.npz, an output. Which ones an analysis trains follows the data."""
     input:
-        lambda wildcards: PROJECT.tables(wildcards.study, wildcards.variant),
+        ANALYSES.record,
+    output:
+        update("results/{study}/analysis/{variant}/tables/{model}"),
+    log:
+        "results/logs/{study}/models/{variant}/{model}.log",
+    wildcard_constraints:
+        study=layout.STUDY_NAMES,
+        variant="[^/]+",
+        model=layout.MODEL_FILES,
+    localrule: True
+    shell:
+        "touch -c {output:q} && ls {output:q} > {log:q} 2>&1"
+
+
+rule locate_result:
+    """Make a table whose name follows the data, such as samples-Powmon.parquet, a target."""
+    input:
+        ANALYSES.record,
     output:
         update("results/{study}/analysis/{variant}/tables/{file}"),
     log:
         "results/logs/{study}/locate/{variant}/{file}.log",
     wildcard_constraints:
+        study=layout.STUDY_NAMES,
+        variant="[^/]+",
         file=layout.other_than(*LOCALITY_TABLES, *SOLVER_TABLES, *POWER_TABLES),
     localrule: True
     shell:
@@ -27,7 +47,8 @@ rule locate_result:
 rule compare_variants:
     """Put a study's variants into one tidy table and one figure."""
     input:
-        lambda wildcards: PROJECT.sections(wildcards.study),
+        request=SWEEPS.request,
+        sections=SWEEPS.upstream,
     output:
         figures=report(
             directory("results/{study}/sweep"),
@@ -43,57 +64,57 @@ rule compare_variants:
         study=layout.STUDY_NAMES,
     localrule: True
     resources:
-        **page_resources(PROJECT),
+        **SWEEPS.resources,
     params:
-        script=python_script("compare.py"),
-        code=REPORT_CODE,
-        variants=lambda wildcards: list(PROJECT.variants_of(wildcards.study)),
+        script=SESSION.script("report/compare_variants.py"),
         captions=Captions.of_output,
     message:
         "Comparing the variants of {wildcards.study}"
     shell:
-        "exec {params.script:q} {wildcards.study} {output.figures:q} {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --sections {input.sections:q} "
+        "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"
 
 
 rule score_papers:
     """Set every published claim beside ours, and put the papers' figures on one page."""
     input:
-        expand("results/{study}/paper", study=PROJECT.papers),
+        request=SCORECARD.request,
+        papers=SCORECARD.upstream,
     output:
         scorecard="results/report/scorecard.csv",
         page="results/report/paper.html",
+        made_from="results/report/paper.made_from.json",
     log:
         "results/logs/scorecard.log",
     localrule: True
     resources:
-        **page_resources(PROJECT),
+        **SCORECARD.resources,
     params:
-        script=python_script("score.py"),
-        code=REPORT_CODE,
-        studies=list(PROJECT.papers),
+        script=SESSION.script("report/score_papers.py"),
     message:
         "Writing the scorecard"
     shell:
-        "exec {params.script:q} {output:q} {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --papers {input.papers:q} "
+        "--scorecard {output.scorecard:q} --output {output.page:q} --log {log:q} > {log:q} 2>&1"
 
 
 rule build_report:
     """Write the report as one self-contained page."""
     input:
-        studies=[path for study in PROJECT.analyses for path in PROJECT.results(study)],
-        scorecard=rules.score_papers.output if PROJECT.config.workflow.scorecard else [],
+        request=REPORT.request,
+        sections=REPORT.upstream,
     output:
         page="results/report/index.html",
+        made_from="results/report/index.made_from.json",
     log:
         "results/logs/report.log",
     localrule: True
     resources:
-        **page_resources(PROJECT),
+        **REPORT.resources,
     params:
-        script=python_script("report.py"),
-        code=REPORT_CODE,
-        config=digest(PROJECT.config.resolved),
+        script=SESSION.script("report/build_report.py"),
     message:
         "Writing the report"
     shell:
-        "exec {params.script:q} {output:q} {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --sections {input.sections:q} "
+        "--output {output.page:q} --log {log:q} > {log:q} 2>&1"

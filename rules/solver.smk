@@ -7,7 +7,9 @@ PUBLIC_TIMINGS = planned_jobs("retrieve_timings")
 PETSC = planned_jobs("install_petsc")
 TIMINGS = planned_jobs("time_matrix", group="timings")
 DESCRIPTIONS = planned_jobs("describe_matrix", group="descriptions")
-SOLVER = AnalysisDirectives(PROJECT, "solver")
+SOLVER_ANALYSES = planned_stages(layout.TABLES, "solver")
+SOLVER_FIGURES = planned_stages(layout.FIGURES, "solver")
+SOLVER_PAPER = planned_stages(layout.PAPER, "solver")
 
 
 rule retrieve_matrix:
@@ -21,13 +23,13 @@ rule retrieve_matrix:
     resources:
         **MATRICES.resources,
     params:
-        script=python_script("measure.py"),
+        script=SESSION.script("solver/retrieve_matrix.py"),
         name=MATRICES.name,
-        job=MATRICES.request,
+        options=MATRICES.options,
     message:
         "Downloading {params.name}"
     shell:
-        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+        "exec {params.script:q} --output {output:q} {params.options:q} > {log:q} 2>&1"
 
 
 rule retrieve_timings:
@@ -41,13 +43,13 @@ rule retrieve_timings:
     resources:
         **PUBLIC_TIMINGS.resources,
     params:
-        script=python_script("measure.py"),
+        script=SESSION.script("solver/retrieve_timings.py"),
         name=PUBLIC_TIMINGS.name,
-        job=PUBLIC_TIMINGS.request,
+        options=PUBLIC_TIMINGS.options,
     message:
         "Downloading {params.name}"
     shell:
-        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+        "exec {params.script:q} --output {output:q} {params.options:q} > {log:q} 2>&1"
 
 
 rule install_petsc:
@@ -61,20 +63,25 @@ rule install_petsc:
     resources:
         **PETSC.resources,
     params:
-        script=python_script("measure.py"),
+        script=SESSION.script("solver/install_petsc.py"),
         name=PETSC.name,
-        job=PETSC.request,
+        options=PETSC.options,
     message:
         "Installing {params.name}"
     shell:
-        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+        "exec {params.script:q} --output {output:q} {params.options:q} > {log:q} 2>&1"
 
 
 rule time_matrix:
     """Time the candidate solvers on one matrix, with nothing else running."""
     input:
-        matrix=ancient(TIMINGS.needs("retrieve_matrix")),
-        petsc=ancient(TIMINGS.needs("install_petsc")),
+        matrix=TIMINGS.files("matrix"),
+        right_hand_side=TIMINGS.files("right_hand_side"),
+        code=TIMINGS.files("code"),
+        imported=TIMINGS.files("imported"),
+        environment=TIMINGS.files("environment"),
+        download=TIMINGS.needs("retrieve_matrix"),
+        petsc=TIMINGS.needs("install_petsc"),
     output:
         update("results/solver/measurements/timings/{settings}/{matrix}.parquet"),
     log:
@@ -88,19 +95,26 @@ rule time_matrix:
         **TIMINGS.timing_node,
         **TIMINGS.devices,
     params:
-        script=python_script("measure.py"),
+        script=SESSION.script("solver/time_matrix.py"),
         name=TIMINGS.name,
-        job=TIMINGS.request,
+        options=TIMINGS.options,
+        afresh=TIMINGS.afresh,
     message:
         "Timing solvers on {params.name}"
     shell:
-        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+        "exec {params.script:q} --matrix {input.matrix:q} --right-hand-side {input.right_hand_side:q} "
+        "--code {input.code:q} --imported {input.imported:q} --environment {input.environment:q} "
+        "--petsc {input.petsc:q} --needs {input.download:q} {input.petsc:q} {params.afresh} "
+        "--output {output:q} {params.options:q} > {log:q} 2>&1"
 
 
 rule describe_matrix:
     """Compute the images and features of one matrix."""
     input:
-        matrix=ancient(DESCRIPTIONS.needs("retrieve_matrix")),
+        matrix=DESCRIPTIONS.files("matrix"),
+        code=DESCRIPTIONS.files("code"),
+        environment=DESCRIPTIONS.files("environment"),
+        download=DESCRIPTIONS.needs("retrieve_matrix"),
     output:
         update("results/solver/measurements/descriptions/{settings}/{matrix}.parquet"),
     log:
@@ -111,40 +125,44 @@ rule describe_matrix:
     resources:
         **DESCRIPTIONS.resources,
     params:
-        script=python_script("measure.py"),
+        script=SESSION.script("solver/describe_matrix.py"),
         name=DESCRIPTIONS.name,
-        job=DESCRIPTIONS.request,
+        options=DESCRIPTIONS.options,
     message:
         "Computing the images and features of {params.name}"
     shell:
-        "exec {params.script:q} {params.job:q} > {log:q} 2>&1"
+        "exec {params.script:q} --matrix {input.matrix:q} --code {input.code:q} "
+        "--environment {input.environment:q} --needs {input.download:q} "
+        "--output {output:q} {params.options:q} > {log:q} 2>&1"
 
 
 rule analyse_solver:
     """Train one variant's selectors on the timings, and judge them on unseen matrices."""
     input:
-        timings=SOLVER.made_by("time_matrix"),
-        descriptions=SOLVER.made_by("describe_matrix"),
-        datasets=SOLVER.made_by("retrieve_timings"),
+        request=SOLVER_ANALYSES.request,
+        measurements=SOLVER_ANALYSES.measurements,
+        files=SOLVER_ANALYSES.files,
     output:
         **layout.tables("results/solver/analysis/{variant}/tables", SOLVER_TABLES),
     log:
         "results/logs/solver/analyse/{variant}.log",
     resources:
-        **SOLVER.resources,
+        **SOLVER_ANALYSES.resources,
     params:
-        script=python_script("analyse.py"),
-        fingerprint=SOLVER.fingerprint,
+        script=SESSION.script("solver/analyse.py"),
+        tables=subpath(output.made_from, parent=True),
     message:
         "Analysing solver ({wildcards.variant})"
     shell:
-        "exec {params.script:q} solver {wildcards.variant:q} {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --output {params.tables:q} --log {log:q} "
+        "> {log:q} 2>&1"
 
 
 rule plot_solver:
     """Draw one variant's solver figures, and word its findings."""
     input:
-        rules.analyse_solver.output,
+        request=SOLVER_FIGURES.request,
+        tables=rules.analyse_solver.output,
     output:
         figures=report(
             directory("results/solver/analysis/{variant}/figures"),
@@ -156,22 +174,24 @@ rule plot_solver:
     log:
         "results/logs/solver/plot/{variant}.log",
     resources:
-        **SOLVER.resources,
+        **SOLVER_FIGURES.resources,
     params:
-        script=python_script("plot.py"),
-        fingerprint=SOLVER.fingerprint,
+        script=SESSION.script("solver/plot.py"),
+        tables=lambda wildcards, input: Path(input.tables[0]).parent,
         captions=Captions.of_output,
     message:
         "Drawing the figures of solver ({wildcards.variant})"
     shell:
-        "exec {params.script:q} solver {wildcards.variant:q} {output:q} {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --tables {params.tables:q} --output {output:q} "
+        "--log {log:q} > {log:q} 2>&1"
 
 
 rule reproduce_solver:
     """Regenerate the solver paper's figures and tables, and test its claims."""
     input:
-        timings=SOLVER.made_by("time_matrix"),
-        descriptions=SOLVER.made_by("describe_matrix"),
+        request=SOLVER_PAPER.request,
+        measurements=SOLVER_PAPER.measurements,
+        files=SOLVER_PAPER.files,
     output:
         figures=report(
             directory("results/solver/paper"),
@@ -183,12 +203,12 @@ rule reproduce_solver:
     log:
         "results/logs/solver/reproduce.log",
     resources:
-        **SOLVER.resources,
+        **SOLVER_PAPER.resources,
     params:
-        script=python_script("reproduce.py"),
-        fingerprint=SOLVER.fingerprint,
+        script=SESSION.script("solver/reproduce.py"),
         captions=Captions.of_output,
     message:
         "Reproducing the solver paper"
     shell:
-        "exec {params.script:q} solver {output:q} {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --output {output:q} --log {log:q} "
+        "> {log:q} 2>&1"

@@ -8,14 +8,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from perfatlas.workflow.stored import failure_of
+from perfatlas.workloads.wrapped import changed_programs
 
 from perfatlas.core.caching.digests import checksum
 from perfatlas.core.tables import TableFormat
 from perfatlas.locality.study.analysis import read_table
 from perfatlas.locality.study.tables import TABLES
-from perfatlas.workflow.stored import failure_of
 from perfatlas.workloads.workload import Workload
-from perfatlas.workloads.wrapped import changed_programs
 
 V1, V2 = Path(__file__).with_name("v1"), Path(__file__).with_name("v2")
 LAST_ROWS = {

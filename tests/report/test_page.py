@@ -5,12 +5,12 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from perfatlas.workflow.project import load_section
 from playwright.sync_api import sync_playwright
 
 from perfatlas.core.reporting.figures import HoverPoints, new_figure
 from perfatlas.core.reporting.findings import Claim, Section
 from perfatlas.report.page import Chapter, cell_text, render
-from perfatlas.workflow.project import load_section
 
 MARKUP = '<img src=x onerror="window.broken=1"></script>{{ 7*7 }}'
 NAMES = [MARKUP, "行列積", "a" * 300]

@@ -9,13 +9,13 @@ from importlib.util import find_spec
 
 import pytest
 import yaml
+from perfatlas.workflow.project import plan_project
 
 from perfatlas.core.folders import PACKAGE, workflow_folder
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.tables import read_parquet
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
-from perfatlas.workflow.project import plan_project
 from perfatlas.workflow.studies import STUDIES
 from tests.workflow.projects import ODD_NAME, Project, only, write_matrix, write_trace
 

@@ -4,13 +4,13 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
+from perfatlas.workflow.project import plan_project
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import workflow_folder
 from perfatlas.workflow.config import schema
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
-from perfatlas.workflow.project import plan_project
 
 SHIPPED = workflow_folder() / "config"
 CLEAN = "solver:\n  restart: [10, 30]\n  rtol: 1e-6\n  exclude: [no, 1.10]\n"

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from perfatlas.workflow.stored import failure_of
+from perfatlas.workflow.terminal.launch import _split
 
 from perfatlas.core.caching.plans import Job, Plan
 from perfatlas.core.errors import Fault, InputError, LastingFault
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.tables import TableFormat
 from perfatlas.workflow.running import job as runner
-from perfatlas.workflow.stored import failure_of
-from perfatlas.workflow.terminal.launch import _split
 
 JOB = Job("time_matrix", "a matrix", "out.parquet", "any:function")
 

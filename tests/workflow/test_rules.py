@@ -4,12 +4,12 @@ import re
 
 import pytest
 import yaml
+from perfatlas.workflow.project import plan_project
 
 from perfatlas import SNAKEFILE
 from perfatlas.core.folders import workflow_folder
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
-from perfatlas.workflow.project import plan_project
 from tests.workflow.every_kind import every_kind
 from tests.workflow.projects import OWN_RULE, importer, only, snakemake, write_trace
 from tests.workflow.rule_graph import PAGE, page_with_graph

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from perfatlas.workflow.project import plan_project
+from perfatlas.workflow.seal import all_methods
 
 from perfatlas.core.caching.meaning import meaning_digest
 from perfatlas.core.caching.versions import read_seals
 from perfatlas.core.tables import TableFormat
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
-from perfatlas.workflow.project import plan_project
-from perfatlas.workflow.seal import all_methods
 from tests.workflow.every_kind import every_kind, newer_kinds
 
 # What each release plans for a project, under results/. These lines never change.

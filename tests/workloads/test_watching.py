@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from perfatlas.core.caching.reads import Reads
-from perfatlas.workloads.watching import unwatched, watched
+from perfatlas.workloads.watching import watched
 
 MAIN = "int main(void) { return 0; }\n"
 
@@ -111,12 +111,6 @@ def test_own_preload_is_kept_and_awkward_folders_work(watch, tmp_path, monkeypat
     library.write_bytes(b"")
     reads = watch('test "$(hostid)" = 00004242', LD_PRELOAD=f"{tmp_path}/own.so")
     assert below(tmp_path, reads.files) == {"own.so"}
-
-
-@pytest.mark.parametrize("environment", [{"A": "1"}, {"LD_PRELOAD": "a.so b.so"}])
-def test_unwatched_restores_the_environment(environment):
-    with watched(environment, Reads()) as changed:
-        assert changed != environment and unwatched(changed) == environment
 
 
 def test_reads_are_added_when_the_block_raises(tmp_path):

@@ -43,7 +43,7 @@ def doctor(
 
     check_outputs([json_file])
     config = validate(read_config(configfile or []))
-    config.export()
+    config.workflow.export()
     found = []
     for study, variants in config.variants.items():
         if not variants[0].settings.enabled:

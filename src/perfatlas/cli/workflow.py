@@ -32,7 +32,10 @@ def run(
         bool, typer.Option("--retry-failed", help="Repeat the measurements that failed, and no others.")
     ] = False,
     refresh: Annotated[
-        bool, typer.Option("--refresh", help="Measure again what an older method measured.")
+        bool, typer.Option("--refresh", help="Measure again what is marked as older.")
+    ] = False,
+    remeasure: Annotated[
+        bool, typer.Option("--remeasure", help="Measure the targets again, whatever is stored.")
     ] = False,
     only: Annotated[
         list[str] | None,
@@ -49,10 +52,8 @@ def run(
     Other arguments go to Snakemake: a target (locality, solver, power, report, paper, prepare; default: all),
     -n for a dry run with its cost, --configfile FILE, --cores N, --profile slurm.
     """
-    from perfatlas.workflow.terminal.launch import run_workflow
+    from perfatlas.cli.run.launch import run_workflow
+    from perfatlas.workflow.planning.choosing import Again
 
-    raise typer.Exit(
-        run_workflow(
-            context.args, retry_failed=retry_failed, refresh=refresh, only=only or (), chatter=chatter
-        )
-    )
+    again = Again(failed=retry_failed, older=refresh, everything=remeasure)
+    raise typer.Exit(run_workflow(context.args, again, only or (), chatter))

@@ -10,6 +10,23 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 LEAST_FREE_BYTES = 1 << 20
 
 
+def disk_is_full(error: BaseException | None) -> bool:
+    """Say whether a full disk is what led to `error`."""
+    while error is not None:
+        if isinstance(error, OSError) and error.errno in (*DISK_FULL, errno.EFBIG):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def outcome_reason(error: Exception) -> str:
+    """Return the message to store with a failed measurement. Raise `OSError` if a full disk is the cause."""
+    if disk_is_full(error):
+        raise OSError(errno.ENOSPC, str(error)) from error
+    check_disk(str(error).encode(errors="replace"))
+    return str(error)
+
+
 def check_disk(printed: bytes, *folders: Path) -> None:
     """After a failure: raise `OSError` if the command said that a disk is full, or one of `folders` is."""
     for number in DISK_FULL:

@@ -1,4 +1,4 @@
-"""The two kinds of error that reach a user as a message rather than a traceback."""
+"""The kinds of error that reach a user as a message rather than a traceback."""
 
 import difflib
 from collections.abc import Iterable
@@ -14,6 +14,10 @@ class Fault(RuntimeError):
 
 class LastingFault(Fault):
     """A fault that no retry can mend, such as a board without counters. It stops all jobs on that rig."""
+
+
+class InputChanged(RuntimeError):
+    """A file is no longer what the run was planned for. Nothing is stored, and the next run plans anew."""
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:

@@ -8,8 +8,8 @@ PACKAGE = Path(__file__).resolve().parents[1]
 CACHE_VARIABLE = "PERFATLAS_CACHE"
 SCRATCH_VARIABLE = "PERFATLAS_SCRATCH"
 ENCODING_VARIABLE = "PERFATLAS_ENCODING"
-# In a folder of figures: what the report shows of it.
-SECTION_FILE = "section.json"
+# Bookkeeping, below the project's folder, that can be deleted at any time between runs.
+STATE = Path(".snakemake/perfatlas")
 
 
 def workflow_folder() -> Path:

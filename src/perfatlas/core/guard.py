@@ -1,40 +1,48 @@
-"""Ending every process of a traced run, even after perfatlas itself has been killed outright."""
+"""Ends every process of a job or of a traced run, even after perfatlas itself has been killed outright.
 
+A guard runs this file by its path, so it imports only the standard library.
+"""
+
+import hashlib
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 # Holds the run's folder. It marks the processes that leave the command's session, as daemons do.
 RUN_VARIABLE = "PERFATLAS_TRACE"
+# Marks all that a job starts.
+JOB_VARIABLE = "PERFATLAS_JOB"
 TERMINATE_SECONDS = 2.0
 POLL_SECONDS = 0.01
 # A shell waits at no cost. Its input ends without a second line only if we have died.
-WAIT_FOR_OUR_END = 'read -r leader && ! read -r _ && exec "$@" "$leader"'
+WAIT_FOR_OUR_END = 'read -r subject && ! read -r _ && exec "$@" "$subject"'
+
+# Is given a process's folder in /proc, and its session.
+IsMember = Callable[[Path, int], bool]
 
 
-def _members(leader: int, folder: Path) -> list[int]:
-    mark, members = os.fsencode(f"{RUN_VARIABLE}={folder}\0"), []
+def _members(is_member: IsMember) -> list[int]:
+    members = []
     for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208, for speed
         with suppress(OSError, ValueError):
             state, _, _, session = Path("/proc", name, "stat").read_bytes().rpartition(b")")[2].split()[:4]
-            if state != b"Z" and (
-                int(session) == leader or mark in Path("/proc", name, "environ").read_bytes()
-            ):
+            if state != b"Z" and is_member(Path("/proc", name), int(session)):
                 members.append(int(name))
     return members
 
 
-def end_run(leader: int, folder: Path, after_signal: Callable[[], None] = lambda: None) -> None:
-    """End the session that `leader` began: launchers put ranks in process groups of their own."""
+def _end(is_member: IsMember, after_signal: Callable[[], None] = lambda: None) -> None:
     for number in (signal.SIGTERM, signal.SIGKILL):
         deadline, signalled = time.monotonic() + TERMINATE_SECONDS, set[int]()
-        while (members := _members(leader, folder)) and time.monotonic() < deadline:
+        while (members := _members(is_member)) and time.monotonic() < deadline:
             for member in set(members) - signalled:
                 with suppress(OSError):
                     os.kill(member, number)
@@ -45,12 +53,36 @@ def end_run(leader: int, folder: Path, after_signal: Callable[[], None] = lambda
             return
 
 
-class Guard:
-    """A process that outlives us, and then ends the run and removes its folder."""
+def _has_variable(process: Path, name: str, value: object) -> bool:
+    return os.fsencode(f"{name}={value}\0") in (process / "environ").read_bytes()
 
-    def __init__(self, folder: Path) -> None:
+
+def _image(process: Path) -> str:
+    """Digest how a process was started. A fork has the same digest until it runs another program."""
+    return hashlib.sha256((process / "cmdline").read_bytes() + (process / "environ").read_bytes()).hexdigest()
+
+
+def _is_of_run(leader: int, folder: Path, process: Path, session: int) -> bool:
+    return session == leader or _has_variable(process, RUN_VARIABLE, folder)
+
+
+def _is_of_job(token: str, image: str, process: Path, _session: int) -> bool:
+    return _has_variable(process, JOB_VARIABLE, token) or _image(process) == image
+
+
+def end_run(leader: int, folder: Path, after_signal: Callable[[], None] = lambda: None) -> None:
+    """End the session that `leader` began: launchers put ranks in process groups of their own."""
+    _end(partial(_is_of_run, leader, folder), after_signal)
+
+
+class Guard:
+    """Outlives us, and then ends a traced run and removes its folder, or else ends a job's processes."""
+
+    def __init__(self, folder: Path | str, kind: str = "run") -> None:
+        action = [sys.executable, "-I", __file__, kind, str(folder)]
         self._shell = subprocess.Popen(
-            ["/bin/sh", "-c", WAIT_FOR_OUR_END, "perfatlas-guard", sys.executable, "-I", __file__, folder],
+            ["/bin/sh", "-c", WAIT_FOR_OUR_END, "perfatlas-guard", *action],
+            env={name: value for name, value in os.environ.items() if name != JOB_VARIABLE},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -58,14 +90,34 @@ class Guard:
             start_new_session=True,
         )
 
-    def watch(self, leader: int) -> None:
+    def watch(self, subject: int | str) -> None:
         assert self._shell.stdin is not None
-        self._shell.stdin.write(b"%d\n" % leader)
+        self._shell.stdin.write(f"{subject}\n".encode())
+
+    def let_go(self) -> None:
+        """Close our end of the line. While a fork holds it open, the guard takes us for alive."""
+        assert self._shell.stdin is not None
+        self._shell.stdin.close()
 
     def dismiss(self) -> None:
         self._shell.communicate(b"\n\n")
 
 
+@contextmanager
+def guarded_job() -> Iterator[None]:
+    """End all processes that the block starts or forks, if this one dies or is interrupted in it."""
+    token = os.environ[JOB_VARIABLE] = uuid.uuid4().hex
+    guard = Guard(token, "job")
+    guard.watch(_image(Path("/proc/self")))
+    os.register_at_fork(after_in_child=guard.let_go)
+    yield
+    guard.dismiss()
+
+
 if __name__ == "__main__":
-    end_run(int(sys.argv[2]), Path(sys.argv[1]))
-    shutil.rmtree(sys.argv[1], ignore_errors=True)
+    kind, mark, subject = sys.argv[1:]
+    if kind == "job":
+        _end(partial(_is_of_job, mark, subject))
+    else:
+        end_run(int(subject), Path(mark))
+        shutil.rmtree(mark, ignore_errors=True)

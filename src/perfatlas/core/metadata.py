@@ -31,7 +31,7 @@ def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
     # Opened by Python: Arrow would take a name with a colon for a URI.
     with io.BytesIO(_standard_input()) if path == STANDARD_INPUT else path.open("rb") as file:
         try:
-            yield pq.ParquetFile(file)
+            yield pq.ParquetFile(file, page_checksum_verification=True)
         except MemoryError:
             raise
         except (pa.ArrowException, OSError) as error:
@@ -41,4 +41,19 @@ def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
 def read_metadata(path: Path) -> Metadata:
     """What perfatlas noted in a Parquet file; empty if something else wrote it."""
     with open_parquet(path) as file:
+        return _notes(file, path)
+
+
+def read_checked_metadata(path: Path) -> Metadata:
+    """Read the metadata, and raise `InputError` unless all of the file's rows can be read too."""
+    with open_parquet(path) as file:
+        if file.read(use_threads=False).num_rows != file.metadata.num_rows:
+            raise InputError(f"{place_of(path)}: not a whole Parquet file (rows are missing)")
+        return _notes(file, path)
+
+
+def _notes(file: pq.ParquetFile, path: Path) -> Metadata:
+    try:
         return json.loads((file.schema_arrow.metadata or {}).get(METADATA_KEY, b"{}"))
+    except ValueError:
+        raise InputError(f"{place_of(path)}: not a whole Parquet file (its metadata is damaged)") from None

@@ -7,8 +7,6 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 SWEPT_KEY = "x-sweep"
-# The validation context of a study that isn't enabled: its files need not exist.
-LEFT_OUT = "left out"
 
 
 class Settings(BaseModel):
@@ -34,8 +32,11 @@ def swept(default: Any, **constraints: Any) -> Any:
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:
+    """Check that a path exists. If the validation's context is a list, only add the path to that."""
     path = Path(os.path.expanduser(path))  # noqa: PTH111, which unlike Path leaves an unknown ~user as it is
-    if not path.exists() and info.context != LEFT_OUT:
+    if isinstance(info.context, list):
+        info.context.append(path)
+    elif not path.exists():
         raise ValueError(f"no such file or folder: {path}")
     return path
 
@@ -51,3 +52,8 @@ class StudySettings(Settings):
     """Whether the default target and the report include this study."""
     seed: int = swept(0, ge=0, lt=2**31)
     """Seeds every random step of the analysis. Changing it measures nothing."""
+
+    @property
+    def devices(self) -> list[str]:
+        """Name the things, such as boards, that can serve only one job at a time."""
+        return []

@@ -34,9 +34,8 @@ class TableFormat:
         table = pa.Table.from_pandas(frame, preserve_index=False)
         ours = {METADATA_KEY: json.dumps(jsonable(metadata | stamp), sort_keys=True).encode()}
         with atomic_file(path) as partial, partial.open("wb") as file:
-            pq.write_table(
-                table.replace_schema_metadata((table.schema.metadata or {}) | ours), file, compression="zstd"
-            )
+            stamped = table.replace_schema_metadata((table.schema.metadata or {}) | ours)
+            pq.write_table(stamped, file, compression="zstd", write_page_checksum=True)
 
     def read(self, path: Path) -> tuple[pd.DataFrame, Metadata]:
         """The table and its metadata, migrated to the current version."""

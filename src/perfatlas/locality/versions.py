@@ -1,54 +1,35 @@
-"""The locality study's methods of measuring, and the code that decides the values of each."""
+"""Lists the locality study's methods of measuring, and the C kernels that each rests on."""
 
-from perfatlas.core.caching.versions import Method
+from perfatlas.core.caching.versions import Kernel, Method
 
-ENGINE = (
-    "locality/engine/*.py",
-    "!locality/engine/store.py",
-    "locality/engine/collectors/*.py",
-    "locality/engine/native/**/*",
-    "!locality/engine/native/text*",
-)
-READERS = (
-    "locality/engine/native/text*",
-    "locality/formats/*.py",
-    "core/reading/compression.py",
-    "core/reading/streams.py",
-)
-SENDER = (
-    "locality/tracers/tools/stream.h",
-    "locality/tracers/tools/sender.h",
-    "locality/tracers/streams/frames.py",
-)
-COUNTING = (
-    *SENDER,
-    "locality/tracers/tools/counting.h",
-    "locality/tracers/tools/places.h",
-    "locality/tracers/streams/places.py",
-    "locality/tracers/streams/symbols.py",
-)
+TOOLS = "locality/tracers/tools"
+
+ENGINE = Kernel(("locality/engine/native/**/*", "!locality/engine/native/text*"), released="b96750731c34")
+TEXT_PARSER = Kernel(("locality/engine/native/text*",), released="269390cdb674")
+SHARED_BY_TOOLS = Kernel((f"{TOOLS}/*.h", f"!{TOOLS}/perfatlas.h"), released="4b7f93c9f9f3")
+VALGRIND_TOOL = Kernel((f"{TOOLS}/valgrind/*",), released="212ce36cc7fb")
+DYNAMORIO_CLIENT = Kernel((f"{TOOLS}/dynamorio/*",), released="435614bfd242")
+PIN_TOOL = Kernel((f"{TOOLS}/pin_tool.cpp",), released="8ada93dbe759")
 
 VALGRIND = Method(
     "valgrind",
-    ("locality/tracers/tools/valgrind/*", *COUNTING),
+    version=2,
     changes=(
         "A packed fused multiply-add or a masked move counted once for each lane, and so did the idle lanes "
         "of a gather, which understated miss ratios.",
     ),
+    kernels=(VALGRIND_TOOL, SHARED_BY_TOOLS),
     first_key="1d9912850660",
 )
-DYNAMORIO = Method("dynamorio", ("locality/tracers/tools/dynamorio/*", *COUNTING))
-PIN = Method("pin", ("locality/tracers/tools/pin_tool.cpp", *SENDER), first_key="0fe31c1d7403")
-PINATRACE = Method("pinatrace", READERS, first_key="c1f551ae35d2")
-PROFILING = Method(
-    "profiling",
-    ("locality/tracers/conditions.py", *ENGINE),
-    first_key="077294189d85",
-)
+DYNAMORIO = Method("dynamorio", version=1, kernels=(DYNAMORIO_CLIENT, SHARED_BY_TOOLS))
+PIN = Method("pin", version=1, kernels=(PIN_TOOL, SHARED_BY_TOOLS), first_key="0fe31c1d7403")
+PINATRACE = Method("pinatrace", version=1, kernels=(TEXT_PARSER,), first_key="c1f551ae35d2")
+PROFILING = Method("profiling", version=1, kernels=(ENGINE,), first_key="077294189d85")
 TRACE_READING = Method(
     "trace_reading",
-    (*ENGINE, *READERS),
+    version=2,
     changes=("A Ramulator trace with short gaps passed for Dinero, and lost accesses.",),
+    kernels=(ENGINE, TEXT_PARSER),
     first_key="07e3c008902f",
 )
 

@@ -2,7 +2,7 @@
 
 import base64
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -11,12 +11,10 @@ import jinja2
 import pandas as pd
 
 from perfatlas.core.files import write_text
-from perfatlas.core.metadata import read_metadata
 from perfatlas.core.reporting.findings import Verdict
+from perfatlas.core.reporting.sections import load_section
 from perfatlas.core.tables import write_csv
-from perfatlas.workflow import layout
-from perfatlas.workflow.project import Project, load_section
-from perfatlas.workflow.provenance import config_text, provenance
+from perfatlas.workflow.provenance import provenance
 from perfatlas.workflow.studies import STUDIES
 
 CLAIM_COLUMNS = ["study", "source", "claim", "published", "ours", "verdict", "reason", "data"]
@@ -35,7 +33,7 @@ class Chapter:
     paper: dict[str, Any] | None
     cpu_models: list[str]
     outdated: list[tuple[str, str]] = field(default_factory=list)
-    """The name of each measurement by an older method, and what was wrong with that method."""
+    """The name of each older measurement, and what has changed since."""
 
     @property
     def first(self) -> dict[str, Any]:
@@ -55,17 +53,15 @@ def _section(folder: str) -> dict[str, Any]:
     return load_section(folder) | {"folder": folder}
 
 
-def _chapter(project: Project, key: str) -> Chapter:
-    analyses = project.analyses[key].values()
-    measurements = {output for analysis in analyses for output in analysis.measurements}
-    models = {read_metadata(Path(output)).get("cpu_model") for output in measurements}
+def _chapter(planned: Mapping[str, Any]) -> Chapter:
+    variants = {name: _section(folder) for name, folder in planned["variants"]}
     return Chapter(
-        key,
-        {analysis.variant.name: _section(analysis.path(layout.FIGURES)) for analysis in analyses},
-        _section(layout.SWEEP.format(study=key)) if len(analyses) > 1 else None,
-        _section(layout.PAPER.format(study=key)) if project.config.workflow.scorecard else None,
-        sorted(filter(None, models)),
-        [(job.name, job.outdated) for job in project.jobs.values() if job.study == key and job.outdated],
+        planned["study"],
+        variants,
+        _section(planned["sweep"]) if planned["sweep"] else None,
+        _section(planned["paper"]) if planned["paper"] else None,
+        sorted({model for section in variants.values() for model in section["cpu_models"]}),
+        planned["outdated"],
     )
 
 
@@ -112,8 +108,9 @@ def render(template: str, studies: Sequence[Chapter], **values: Any) -> str:
     )
 
 
-def write_scorecard(project: Project, scorecard: Path, page: Path) -> None:
-    papers = {study: _section(layout.PAPER.format(study=study)) for study in project.papers}
+def write_scorecard(folders: Mapping[str, Path], scorecard: Path, page: Path) -> None:
+    """Write the scorecard and the papers' page, from the folder of each study's paper."""
+    papers = {study: _section(str(folder)) for study, folder in folders.items()}
     claims = [{"study": study, **claim} for study, paper in papers.items() for claim in paper["claims"]]
     write_csv(scorecard, pd.DataFrame(claims, columns=CLAIM_COLUMNS))
     write_text(
@@ -121,6 +118,8 @@ def write_scorecard(project: Project, scorecard: Path, page: Path) -> None:
     )
 
 
-def write_report(project: Project, page: Path) -> None:
-    studies = [_chapter(project, key) for key in project.analyses]
-    write_text(page, render("page.html", studies, record=provenance(project), config=config_text(project)))
+def write_report(request: Mapping[str, Any], page: Path) -> None:
+    """Write the report. `request` has a chapter for each study, the config and the inputs' checksums."""
+    studies = list(map(_chapter, request["chapters"]))
+    record = provenance(request["checksums"])
+    write_text(page, render("page.html", studies, record=record, config=request["config"]))

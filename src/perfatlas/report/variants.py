@@ -1,18 +1,17 @@
 """A study's variants side by side: one tidy table and one figure."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from perfatlas.core.files import atomic_folder
 from perfatlas.core.reporting.figures import COLOURS, MARKERS, label, new_figure
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.reporting.sections import load_section
 from perfatlas.core.tables import TableFormat
-from perfatlas.workflow import layout
-from perfatlas.workflow.project import Analysis, load_section
 
 SWEEP_TABLE = TableFormat("sweep")
 METRIC_COLUMNS = ["metric", "method", "value", "synthetic"]
@@ -23,14 +22,14 @@ ROW_INCHES = 0.22
 PANEL_INCHES = 0.75
 
 
-def tidy_table(analyses: Sequence[Analysis]) -> pd.DataFrame:
+def tidy_table(variants: Sequence[Mapping[str, Any]], folders: Sequence[Path]) -> pd.DataFrame:
     """A row per variant, metric and method, with a column for each parameter."""
     rows = [
-        {"variant": analysis.variant.name, **analysis.variant.parameters, **metric}
-        for analysis in analyses
-        for metric in load_section(analysis.path(layout.FIGURES))["metrics"]
+        {"variant": variant["name"], **variant["parameters"], **metric}
+        for variant, folder in zip(variants, folders, strict=True)
+        for metric in load_section(folder)["metrics"]
     ]
-    parameters = [name for name in analyses[0].variant.parameters if name not in METRIC_COLUMNS]
+    parameters = [name for name in variants[0]["parameters"] if name not in METRIC_COLUMNS]
     table = pd.DataFrame(rows, columns=["variant", *parameters, *METRIC_COLUMNS])
     # A parameter such as `clusters: [auto, 5]` mixes words and numbers, which Parquet cannot.
     mixed = [name for name in parameters if table[name].dtype == object]
@@ -64,21 +63,21 @@ def comparison_figure(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def compare(analyses: Sequence[Analysis], figures: Path) -> None:
-    table = tidy_table(analyses)
-    with atomic_folder(figures) as folder:
-        SWEEP_TABLE.write(folder / "sweep.parquet", table, study=analyses[0].variant.study)
-        section = Section(folder, synthetic=bool(table["synthetic"].any()))
-        known = table.dropna(subset="value")
-        if known.empty:
-            section.note("No variant has enough data for a metric, so there is nothing to compare.")
-        else:
-            caption = "Each variant's headline figures, by method."
-            if len(analyses) > MAX_DRAWN_VARIANTS or known["metric"].nunique() > MAX_DRAWN_METRICS:
-                caption += f" Drawn: the first {MAX_DRAWN_VARIANTS} variants and {MAX_DRAWN_METRICS} metrics."
-            section.figure("comparison", comparison_figure(known), known, caption)
-            shown = ["variant", "metric", "method", "value"]
-            section.table(
-                "sweep", table[shown], "Every variant's figures. sweep.parquet adds the parameters."
-            )
-        section.save()
+def compare(
+    study: str, variants: Sequence[Mapping[str, Any]], sections: Sequence[Path], folder: Path
+) -> None:
+    """Fill `folder` from the variants' `sections`. Each variant has its `name` and `parameters`."""
+    table = tidy_table(variants, sections)
+    SWEEP_TABLE.write(folder / "sweep.parquet", table, study=study)
+    section = Section(folder, synthetic=bool(table["synthetic"].any()))
+    known = table.dropna(subset="value")
+    if known.empty:
+        section.note("No variant has enough data for a metric, so there is nothing to compare.")
+    else:
+        caption = "Each variant's headline figures, by method."
+        if len(variants) > MAX_DRAWN_VARIANTS or known["metric"].nunique() > MAX_DRAWN_METRICS:
+            caption += f" Drawn: the first {MAX_DRAWN_VARIANTS} variants and {MAX_DRAWN_METRICS} metrics."
+        section.figure("comparison", comparison_figure(known), known, caption)
+        shown = ["variant", "metric", "method", "value"]
+        section.table("sweep", table[shown], "Every variant's figures. sweep.parquet adds the parameters.")
+    section.save()

@@ -5,10 +5,13 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import invalidate_caches
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.errors import InputError
 
 NAME = re.compile(r"(?!\d)\w+(\.\w+)*:\w+(\.\w+)*")
@@ -23,6 +26,17 @@ def _searching_the_project() -> Iterator[None]:
         sys.path.remove(folder)
 
 
+def _find(module: str) -> ModuleSpec | None:
+    """Find a module without running the packages above it, so that a job can observe what those import."""
+    top, *parts = module.split(".")
+    invalidate_caches()
+    found = find_spec(top)
+    for part in parts:
+        folders = found.submodule_search_locations if found else None
+        found = PathFinder.find_spec(part, list(folders)) if folders else None
+    return found
+
+
 def file_of(name: str, key: str) -> Path:
     """The file of the module in `name`, which is not run. `key` is the config key, for messages."""
     if not NAME.fullmatch(name):
@@ -30,7 +44,7 @@ def file_of(name: str, key: str) -> Path:
     module = name.partition(":")[0]
     try:
         with _searching_the_project():
-            found = find_spec(module)
+            found = _find(module)
     except ImportError:
         found = None
     if not (found and found.has_location and found.origin):
@@ -39,6 +53,16 @@ def file_of(name: str, key: str) -> Path:
             "Write its name without .py."
         )
     return Path(found.origin)
+
+
+def code_of(name: str, key: str) -> str:
+    """Digest the module in `name`. What that imports in turn is in a measurement's manifest."""
+    return digest(checksum(file_of(name, key)))
+
+
+def possible_file(name: str) -> Path:
+    """Return where the module in `name` is if it is a file of the project."""
+    return Path(name.partition(":")[0].replace(".", "/") + ".py")
 
 
 def load(name: str, key: str) -> Callable[..., Any]:

@@ -1,79 +1,39 @@
-"""The solver study's methods of measuring, and the code that decides the values of each."""
+"""Lists the solver study's methods of measuring, and the C kernels that each rests on."""
 
-from perfatlas.core.caching.versions import Method
+from perfatlas.core.caching.versions import Kernel, Method
 
-# What GMRES runs through, on a matrix with entries and a preconditioner of the paper's.
-KRYLOV = (
-    *(f"solver/krylov/{name}.py" for name in ("gmres", "names", "operands", "options", "runs", "setups")),
-    "solver/krylov/native/**/*",
-    *(
-        f"!solver/krylov/native/{name}"
-        for name in ("*/checks.*", "checks/*", "factors/cholesky.c", "fast/multigrid.*", "methods/*cg*.c")
-    ),
-)
-# The fast path is none of the paper's 24.
+NATIVE = "solver/krylov/native"
+BEYOND_GMRES = ("*/checks.*", "checks/*", "factors/cholesky.c", "fast/multigrid.*", "methods/*cg*.c")
 FAST_PATH = ("fast/*", "gmres/auto.c", "gmres/basis.*", "gmres/gram.*")
+
+ALL_OF_KRYLOV = Kernel((f"{NATIVE}/**/*",), released="7706b6222a1c")
+PAPERS_GMRES = Kernel(
+    (f"{NATIVE}/**/*", *(f"!{NATIVE}/{name}" for name in (*BEYOND_GMRES, *FAST_PATH))),
+    released="609ffd2fd4b5",
+)
+FAST_GMRES = Kernel(tuple(f"{NATIVE}/{name}" for name in FAST_PATH), released="4ce46662b0d8")
+CHECKS = Kernel((f"{NATIVE}/checks/*",), released="9a20bff24dab")
+NUMBER_PARSER = Kernel(("solver/matrices/native/*",), released="1fd0056b58d3")
+
 FALSE_VERDICTS = (
     "On a few singular or ill-conditioned matrices, rounding hid part of the residual, "
     "so that GMRES reported too small a one and could falsely count as converged."
 )
 
-READING = Method(
-    "matrix_reading",
-    (
-        "core/reading/compression.py",
-        "solver/matrices/native/*",
-        "solver/matrices/formats/*.py",
-        *(f"!solver/matrices/formats/{name}.py" for name in ("columns", "solutions", "vectors")),
-    ),
-    first_key="0a68caf2b4ce",
-)
-GENERATING = Method("matrix_generating", ("solver/matrices/generators.py",), first_key="be85789d493d")
+READING = Method("matrix_reading", version=1, kernels=(NUMBER_PARSER,), first_key="0a68caf2b4ce")
+GENERATING = Method("matrix_generating", version=1, first_key="be85789d493d")
+BUILDING = Method("problem_building", version=1)
 TIMING = Method(
-    "timing",
-    (
-        *KRYLOV,
-        *(f"!solver/krylov/native/{name}" for name in FAST_PATH),
-        "solver/timing/*.py",
-        *(f"!solver/timing/{name}.py" for name in ("kinds", "timings")),
-    ),
-    changes=(FALSE_VERDICTS,),
-    first_key="87d76196fff0",
+    "timing", version=2, changes=(FALSE_VERDICTS,), kernels=(PAPERS_GMRES,), first_key="87d76196fff0"
 )
+CANDIDATE_TIMING = Method("candidate_timing", version=1, kernels=(ALL_OF_KRYLOV,))
 DESCRIBING = Method(
     "describing",
-    (
-        *KRYLOV,
-        *(f"solver/selection/{name}.py" for name in ("descriptions", "images")),
-        *(f"solver/models/{name}.py" for name in ("features", "probes")),
-    ),
+    version=2,
     changes=(FALSE_VERDICTS,),
+    kernels=(PAPERS_GMRES, FAST_GMRES),
     first_key="59e4df01c952",
 )
-
-BUILDING = Method("problem_building", ("solver/matrices/problems/*.py",))
-CANDIDATE_TIMING = Method(
-    "candidate_timing",
-    (
-        "solver/krylov/*.py",
-        "solver/krylov/native/**/*",
-        "solver/solving/**/*.py",
-        "!solver/solving/advice.py",
-        "solver/timing/test_systems.py",
-        "solver/timing/stopping.py",
-        *(
-            f"solver/timing/candidates/{name}.py"
-            for name in ("petsc_program", "runners", "schedule", "sweep")
-        ),
-    ),
-)
-FEATURING = Method(
-    "featuring",
-    (
-        "solver/krylov/native/checks/*",
-        *(f"solver/solving/{name}.py" for name in ("choice", "costs", "system")),
-        *(f"solver/selection/{name}.py" for name in ("feature_sets", "images")),
-    ),
-)
+FEATURING = Method("featuring", version=1, kernels=(CHECKS,))
 
 METHODS = (READING, GENERATING, BUILDING, TIMING, CANDIDATE_TIMING, DESCRIBING, FEATURING)

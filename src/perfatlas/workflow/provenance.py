@@ -1,8 +1,9 @@
-"""What it takes to repeat a run: its config, versions, host and inputs."""
+"""Records what it takes to repeat a run: its config, versions, host and inputs."""
 
 import os
 import platform
 import sys
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
@@ -13,12 +14,12 @@ from perfatlas.core.caching.digests import code_digest
 from perfatlas.core.files import to_json, write_text
 from perfatlas.core.host import cpu_model
 from perfatlas.workflow import layout
-from perfatlas.workflow.project import Project
+from perfatlas.workflow.config.whole import Config
 
 RECORD_VERSION = 1
 
 
-def provenance(project: Project) -> dict[str, Any]:
+def provenance(checksums: Mapping[str, str]) -> dict[str, Any]:
     packages = {package.name.lower(): package.version for package in metadata.distributions() if package.name}
     return {
         "format_version": RECORD_VERSION,
@@ -32,16 +33,17 @@ def provenance(project: Project) -> dict[str, Any]:
         "python": platform.python_version(),
         "code_digest": code_digest("**/*.py", "**/*.[ch]"),
         "versions": dict(sorted(packages.items())),
-        "input_sha256": project.checksums,
-        "measurements": list(project.jobs),
+        "input_sha256": checksums,
     }
 
 
-def config_text(project: Project) -> str:
-    return yaml.safe_dump(project.config.resolved, sort_keys=False, allow_unicode=True)
+def config_text(config: Config) -> str:
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # ten times as fast on thousands of workloads
+    return yaml.dump(config.resolved, Dumper=dumper, sort_keys=False, allow_unicode=True)
 
 
-def record_run(project: Project) -> None:
+def record_run(config: Config, checksums: Mapping[str, str], measurements: Iterable[str]) -> None:
     folder = layout.RUNS / datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%S.%fZ")
-    write_text(folder / "config.yaml", config_text(project))
-    write_text(folder / "provenance.json", to_json({"arguments": sys.argv[1:], **provenance(project)}))
+    record = {"arguments": sys.argv[1:], **provenance(checksums), "measurements": list(measurements)}
+    write_text(folder / "config.yaml", config_text(config))
+    write_text(folder / "provenance.json", to_json(record))

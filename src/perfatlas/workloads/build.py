@@ -1,84 +1,142 @@
-"""Building a workload's sources, once, in the cache."""
+"""Builds a workload's sources in the cache, once for each compiler, set of flags and state of its headers."""
 
+import json
 import platform
 import shutil
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from perfatlas.core.caching.digests import checksum, digest, unchanged
+from perfatlas.core.caching.seals import is_sealed, seal
+from perfatlas.core.children import run_child
 from perfatlas.core.disk import check_disk
+from perfatlas.core.errors import Fault, InputChanged
+from perfatlas.core.files import write_text
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.locks import making
+from perfatlas.core.manifests.manifest import Manifest, Present, Survey
+from perfatlas.core.manifests.reachable import reachable
+from perfatlas.core.manifests.recording import Recording
 from perfatlas.workloads.environment import base_environment, last_lines, shell
 from perfatlas.workloads.identity import build_digest
-from perfatlas.workloads.workload import Workload, WorkloadError
+from perfatlas.workloads.watching import watched
+from perfatlas.workloads.workload import Workload
 
 BUILD_SECONDS = 3600
 # For source lines. It changes no instruction, so it is no part of any digest.
 DEBUG_FLAG = " -gdwarf-4"
-BUILT_MARK = ".perfatlas-built"
+RECORD_FILE = ".perfatlas-build"
+# make copies the whole environment, and its built-in rules use these without any makefile naming them.
+MAKE_VARIABLES = frozenset(
+    {"CC", "CXX", "FC", "F77", "AS", "AR", "CPP", "LD", "TARGET_ARCH", "MAKEFLAGS", "LDLIBS", "LOADLIBES"}
+    | {"CFLAGS", "CXXFLAGS", "CPPFLAGS", "FFLAGS", "FCFLAGS", "ASFLAGS", "LDFLAGS"}
+)
+MAKE_PROGRAMS = frozenset({"make", "gmake"})
 
 
-def ensure_built(workload: Workload) -> Path:
-    """The folder that holds the workload's build, made now if the cache lacks it."""
-    suffix = "" if workload.build else "-g"
-    folder = cache_folder() / "builds" / f"{platform.machine()}-{build_digest(workload)}{suffix}"
-    if (folder / BUILT_MARK).exists():
-        return folder
-    # Built in place, since builds record their own path. The mark, written last, says that it is whole.
-    with making(folder):
-        if not (folder / BUILT_MARK).exists():
-            _build(workload, folder)
-            (folder / BUILT_MARK).touch()
-    return folder
+@dataclass(frozen=True)
+class Build:
+    folder: Path
+    sources: str
+    """The workload's `build_digest` when it was built."""
+    manifest: Manifest
+    """What the build read beside its copy of the sources."""
+    failure: str = ""
+    """The compiler's last words, if it failed."""
 
 
-def _build(workload: Workload, folder: Path) -> None:
+def _first_folder(sources: str) -> Path:
+    return cache_folder() / "builds" / f"{platform.machine()}-{sources}-1"
+
+
+def _folders(sources: str) -> list[Path]:
+    """List the builds of these sources, which differ in what else they read."""
+    first = _first_folder(sources)
+    return sorted(first.parent.glob(f"{first.name.removesuffix('1')}[0-9]*"))
+
+
+def cached_build(workload: Workload, survey: Survey | None = None) -> Build | None:
+    """Find a whole build in the cache that read nothing which is different now."""
+    survey, sources = survey or Survey(), build_digest(workload)
+    present = Present(base_environment(workload))
+    for folder in filter(is_sealed, _folders(sources)):
+        record = json.loads((folder / RECORD_FILE).read_bytes())
+        manifest = Manifest(**record["manifest"])
+        is_for_us = record["project"] in ("", digest(Path.cwd())) and record["line"] == _line(workload)
+        change = survey.user_change(manifest, present) or survey.system_change(manifest, present, since=0)
+        if is_for_us and not change:
+            return Build(folder, sources, manifest)
+    return None
+
+
+def ensure_built(workload: Workload) -> Build:
+    """Return the workload's build, made now if the cache lacks it. A failed one is not kept."""
+    if build := cached_build(workload):
+        return build
+    checksums = {str(path): checksum(path) for path in workload.source_files().values()}
+    sources = build_digest(workload)
+    first = _first_folder(sources)
+    with making(first):
+        if build := cached_build(workload):
+            return build
+        whole = set(filter(is_sealed, _folders(sources)))
+        numbered = (first.with_name(f"{first.name.removesuffix('1')}{n + 1}") for n in range(len(whole) + 1))
+        # Built in place, since builds record their own path.
+        folder = next(folder for folder in numbered if folder not in whole)
+        _copy_sources(workload, checksums, folder)
+        return _build(workload, sources, folder)
+
+
+def _line(workload: Workload) -> str:
+    return workload.build_line() + ("" if workload.build else DEBUG_FLAG)
+
+
+def _copy_sources(workload: Workload, checksums: dict[str, str], folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(exist_ok=True)
-    for name, source in workload.source_files().items():
-        copy = folder / name
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(source, copy)
-        copy.chmod(copy.stat().st_mode | 0o200)
-    line = workload.build_line() + ("" if workload.build else DEBUG_FLAG)
     try:
-        done = subprocess.run(
-            [shell(), "-c", line],
-            cwd=folder,
-            env=base_environment(workload),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=BUILD_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise WorkloadError(
-            f"workload '{workload.name}': `{line}` took more than {BUILD_SECONDS} s."
-        ) from None
-    if done.returncode:
-        check_disk(done.stdout, folder)
-        raise WorkloadError(
-            f"workload '{workload.name}': `{line}` ended with status {done.returncode}: "
-            f"{last_lines(done.stdout)}"
-        )
+        with unchanged(checksums):
+            for name, source in workload.source_files().items():
+                copy = folder / name
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(source, copy)
+                copy.chmod(copy.stat().st_mode | 0o200)
+    except InputChanged as error:  # the next attempt builds what is there by then
+        raise Fault(str(error)) from None
 
 
-def build_job(output: Path, workloads: list[dict[str, Any]]) -> None:
-    """Build each workload and write a receipt. A failed build is an outcome, in the compiler's words."""
-    import pandas as pd  # tracing imports this module, and starts sooner without pandas
-
-    from perfatlas.core.tables import TableFormat
-
-    rows = []
-    for workload in map(Workload.model_validate, workloads):
-        reason = ""
-        try:
-            ensure_built(workload)
-        except WorkloadError as error:
-            reason = str(error)
-        rows.append({"workload": workload.name, "build": workload.build_line(), "reason": reason})
-    reasons = [row["reason"] for row in rows if row["reason"]]
-    TableFormat("workload_build").write(
-        output, pd.DataFrame(rows), **({"failed": reasons[0]} if reasons else {})
+def _build(workload: Workload, sources: str, folder: Path) -> Build:
+    line, environment = _line(workload), base_environment(workload)
+    recording = Recording()
+    with watched(environment, recording.reads) as watching:
+        failure = _run(line, folder, watching)
+    reads = recording.reads
+    is_unseen = not reads.programs
+    if is_unseen:
+        reads.update(reachable([line], folder, environment))
+    if is_unseen or MAKE_PROGRAMS.intersection(Path(program).name for program in reads.programs):
+        reads.variables |= MAKE_VARIABLES
+    manifest = recording.finish(environment, command=[line])
+    if failure:
+        return Build(folder, sources, manifest, f"workload '{workload.name}': `{line}` {failure}")
+    # A program may have the project's path built in, such as that of its libraries.
+    values = [environment.get(key.removeprefix("variable:"), "") for key in manifest.user]
+    project = digest(Path.cwd()) if any(str(Path.cwd()) in value for value in values) else ""
+    write_text(
+        folder / RECORD_FILE, json.dumps({"manifest": vars(manifest), "line": line, "project": project})
     )
+    seal(folder)
+    return Build(folder, sources, manifest)
+
+
+def _run(line: str, folder: Path, environment: dict[str, str]) -> str:
+    """Run a build line. Return how it failed, if it did."""
+    try:
+        done = run_child([shell(), "-c", line], folder=folder, environment=environment, seconds=BUILD_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"took more than {BUILD_SECONDS} s."
+    if not done.returncode:
+        return ""
+    check_disk(done.stdout, folder)
+    return f"ended with status {done.returncode}: {last_lines(done.stdout)}"

@@ -1,17 +1,20 @@
-"""What decides a workload's measurements: its parameters and the content, never the place, of its files."""
+"""Finds the files that a workload's row names, and digests the row with or without their content."""
 
 import json
 import os
 import shutil
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
 from perfatlas.core.caching.digests import checksum, digest
+from perfatlas.core.manifests.reachable import WORD
 from perfatlas.workloads.environment import base_environment
-from perfatlas.workloads.paths import RESULTS, exists, from_home
+from perfatlas.workloads.paths import RESULTS, exists, files_below, from_home
 from perfatlas.workloads.workload import PROGRAMS, Workload, WorkloadError, split_words
 
 OUTPUT_OPTIONS = frozenset({"-o", "--out", "--output", "--outfile", "--output-file", "--log", "of"})
+# Stored paths rest on this list, so it stays as it is.
 SCRIPT_SUFFIXES = frozenset({".py", ".sh", ".bash", ".pl", ".rb", ".js", ".lua", ".jl", ".r", ".jar", ".awk"})
 
 
@@ -57,14 +60,19 @@ def stdin_file(workload: Workload) -> Path | None:
     return first
 
 
-def named_files(workload: Workload, words: list[str]) -> list[Path]:
-    """The existing files among `words`, but for those that an option marks as output."""
+def without_outputs(words: list[str]) -> list[str]:
+    """Return the words and the values of their options, but for those that an option marks as output."""
     names = []
     for before, word in pairwise(["", *words]):
         option, equals, value = word.partition("=")
         if before not in OUTPUT_OPTIONS and not (equals and option in OUTPUT_OPTIONS):
             names += [word, value] if equals else [word]
-    paths = [workload.working_folder() / name for name in names]
+    return names
+
+
+def named_files(workload: Workload, words: list[str]) -> list[Path]:
+    """The existing files among `words`, but for those that an option marks as output."""
+    paths = [workload.working_folder() / name for name in without_outputs(words)]
     return [path for path in paths if exists(path) and path.is_file()]
 
 
@@ -78,7 +86,9 @@ def setup_files(workload: Workload) -> list[Path]:
 
 
 def _run_files(workload: Workload) -> list[Path]:
-    """The files that the run reads: program, scripts, inputs and stdin."""
+    """List the program, scripts, inputs and stdin. Raise `WorkloadError` if one is missing."""
+    if workload.build and not workload.sources:
+        raise WorkloadError(f"workload '{workload.name}': it has a `build` line but no `sources` to build.")
     environment = run_environment(workload)
     program, *arguments = workload.arguments(build_folder="{build}")
     files = [] if "{build}" in program else [find_program(workload, program, environment)]
@@ -104,7 +114,7 @@ def _portable(values: list[object]) -> str:
 
 
 def build_digest(workload: Workload) -> str:
-    """A digest of all that decides the build."""
+    """Digest the sources, the build line and the set-up. A build's manifest holds the rest."""
     sources = {name: checksum(path) for name, path in workload.source_files().items()}
     scripts = [checksum(path) for path in setup_files(workload)]
     return digest(sources, scripts, _portable([workload.build_line(), workload.setup_script()]))
@@ -125,9 +135,7 @@ def parameter_digest(workload: Workload) -> str:
 
 
 def workload_digest(workload: Workload) -> str:
-    """A digest of all that decides a run on this machine. Raises `WorkloadError` if a file is missing."""
-    if workload.build and not workload.sources:
-        raise WorkloadError(f"workload '{workload.name}': it has a `build` line but no `sources` to build.")
+    """Digest the workload as written, and the content of the files that it names."""
     return digest([checksum(path) for path in _run_files(workload)], parameter_digest(workload))
 
 
@@ -135,3 +143,42 @@ def workload_files(workload: Workload) -> list[Path]:
     """The user's files that `workload_digest` covers."""
     sources = [path for path in workload.source_files().values() if path.parent != PROGRAMS]
     return [*_run_files(workload), *sources, *setup_files(workload)]
+
+
+def known_files(workload: Workload) -> list[Path]:
+    """List the files and folders that the workload's run is known to read before it has run."""
+    return list(dict.fromkeys([*_run_files(workload), *setup_files(workload)]))
+
+
+def written_digest(workload: Workload) -> str:
+    """Digest the workload as written, without the content of any file."""
+    folder = os.path.normpath(workload.working_folder())
+    parameters = [
+        workload.launcher_words(),
+        workload.words,
+        f"{folder}/",
+        workload.variables(),
+        workload.threads,
+    ]
+    files = [workload.stdin, workload.inputs, workload.sources, workload.build, workload.setup_script()]
+    return digest(_portable([parameters, files]))
+
+
+def declared_state(workload: Workload, with_content: bool = False) -> str:
+    """Digest which files `inputs` stands for. `with_content` adds the content of every known file."""
+    if not (workload.inputs or with_content):
+        return ""
+    paths = workload.find(workload.inputs, "input")
+    names = [str(file) for path in paths for file in (files_below(path) if path.is_dir() else [path])]
+    return digest(_portable([names]), [checksum(path) for path in known_files(workload) if with_content])
+
+
+def mentioned_paths(workload: Workload) -> Iterator[Path]:
+    """Yield each path that the row may mean, whether or not there is such a file yet."""
+    texts = [workload.stdin, workload.setup, *workload.words]
+    for entries in (workload.inputs, workload.sources):
+        texts += [entries] if isinstance(entries, str) else entries
+    words = dict.fromkeys([*texts, *(word for text in texts for word in WORD.findall(text))])
+    for base in dict.fromkeys((workload.working_folder(), from_home(workload.root))):
+        yield from (base / word for word in words if word)
+    yield workload.working_folder()

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from perfatlas.workloads.build import ensure_built
+from perfatlas.workloads.build import Build, ensure_built
 from perfatlas.workloads.identity import find_program, run_environment, stdin_file
-from perfatlas.workloads.workload import Workload
+from perfatlas.workloads.workload import Workload, WorkloadError
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,16 @@ class Launch:
     stdin: Path | None
     launcher: list[str]
     """Words to put before `argv`, and before a tracer."""
+    build: Build | None
 
 
-def launch(workload: Workload, threads: int | None = None) -> Launch:
-    """Build the workload if the cache lacks it, and say how to start it."""
+def launch(workload: Workload, threads: int | None = None, build: Build | None = None) -> Launch:
+    """Say how to start the workload. Without a `build`, it is built if the cache lacks it."""
     environment = run_environment(workload, threads)
-    build_folder = str(ensure_built(workload)) if workload.sources else ""
+    build = (build or ensure_built(workload)) if workload.sources else None
+    if build and build.failure:
+        raise WorkloadError(build.failure)
+    build_folder = str(build.folder) if build else ""
     program, *arguments = workload.arguments(threads, build_folder)
     folder = workload.working_folder().absolute()
     stdin = stdin_file(workload)
@@ -34,4 +38,5 @@ def launch(workload: Workload, threads: int | None = None) -> Launch:
         folder=folder,
         stdin=stdin.absolute() if stdin else None,
         launcher=workload.launcher_words(threads),
+        build=build,
     )

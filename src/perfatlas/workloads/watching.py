@@ -30,7 +30,6 @@ COMPILE_SECONDS = 300
 PRELOAD_VARIABLE = "LD_PRELOAD"
 # The loader splits LD_PRELOAD at spaces and colons, and expands what follows a dollar.
 PLAIN_PATH = re.compile(r"[^\s:$]{1,1000}")
-OUR_PRELOAD = re.compile(rf"[\s:]?[^\s:]*/{re.escape(LIBRARY)}")
 # These follow `Shared` and `Record` in watching.c.
 TABLE_BYTES = 8 << 18
 RECORD = struct.Struct("=4I")
@@ -61,17 +60,6 @@ def watched(environment: Mapping[str, str], reads: Reads) -> Iterator[dict[str, 
             yield {**environment, PRELOAD_VARIABLE: ":".join(filter(None, preloads))}
         finally:
             reads.update(_read_log(folder))
-
-
-def unwatched(environment: Mapping[str, str]) -> dict[str, str]:
-    """Take our library out of an environment that a watched command has left, such as a set-up line's."""
-    result = dict(environment)
-    preloads, count = OUR_PRELOAD.subn("", result.get(PRELOAD_VARIABLE, ""))
-    if count and preloads:
-        result[PRELOAD_VARIABLE] = preloads.lstrip(": ")
-    elif count:
-        del result[PRELOAD_VARIABLE]
-    return result
 
 
 def _read_log(folder: Path) -> Reads:

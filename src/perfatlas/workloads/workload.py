@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
@@ -32,13 +33,18 @@ class WorkloadError(InputError):
 
 def split_words(text: str) -> list[str]:
     """The words of `text`, with a shell's quoting and none of its expansions."""
+    return list(_split_once(text))
+
+
+@lru_cache(maxsize=1000)  # planning asks for a workload's words many times, and shlex is slow
+def _split_once(text: str) -> tuple[str, ...]:
     if len(text) > MAX_LINE_LENGTH:
         raise ValueError(f"longer than {MAX_LINE_LENGTH:,} characters")
     reader = shlex.shlex(text, posix=True)
     reader.whitespace_split, reader.commenters = True, ""
     reader.whitespace += "\xa0"  # what a command pasted from a web page has for spaces
     try:
-        return list(reader)
+        return tuple(reader)
     except ValueError as error:
         raise ValueError(f"{str(error).lower()} in: {text}") from None
 
@@ -165,6 +171,10 @@ class Workload(Settings):
         """The variables to add to the program's environment."""
         wanted = {"OMP_NUM_THREADS": "{threads}"} | _variables(self.environment)
         return {name: self._fill(value, threads) for name, value in wanted.items()}
+
+    def environment_path(self) -> str | None:
+        """Return the PATH that the column `environment` sets, if it does."""
+        return self.variables().get("PATH")
 
     def setup_script(self) -> str:
         """Shell text that loads the modules and runs the set-up line, and exits if either fails."""

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from perfatlas.core.errors import InputError
 from perfatlas.locality.engine.store import read_profile
 from perfatlas.locality.formats import profile_file, profile_stream, read_records
-from perfatlas.locality.study.jobs import profile_trace
+from perfatlas.locality.study.measuring.jobs import profile_trace
 from tests.locality.formats.samples import (
     ACCESSES,
     ADDRESSES,

@@ -17,7 +17,7 @@ from perfatlas.core.metadata import read_metadata
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import Request
 from perfatlas.locality.engine.store import read_profile, write_profile
-from perfatlas.locality.study.jobs import build_tracer, trace_job, trace_workload
+from perfatlas.locality.study.measuring.jobs import build_tracer, trace_job, trace_workload
 from perfatlas.workloads.table import read_workloads
 from perfatlas.workloads.workload import Workload
 
@@ -145,7 +145,7 @@ def test_ending_the_job_ends_the_program_and_writes_nothing(tmp_path, number, wo
     os.mkfifo(tmp_path / "idle")
     workload = Workload(name="w", command=["sh", "-c", f"exec 3>alive; {work} >/dev/null"])
     call = f"trace_workload(Path('out.parquet'), {workload.model_dump(mode='json')!r}, **{SETTINGS!r})"
-    code = f"from perfatlas.locality.study.jobs import *; {call}"
+    code = f"from perfatlas.locality.study.measuring.jobs import *; {call}"
     scratch = os.environ | {"PERFATLAS_SCRATCH": str(tmp_path)}
     job = subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, env=scratch)
     with job, (tmp_path / "alive").open() as alive:

@@ -2,19 +2,22 @@
 
 import hashlib
 import json
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from perfatlas.core.errors import InputChanged
 from perfatlas.core.files import jsonable, write_text
-from perfatlas.core.folders import PACKAGE
+from perfatlas.core.folders import PACKAGE, STATE
 
 DIGEST_LENGTH = 12
 # A file changed this recently could change again within one tick of the file system's clock.
 SETTLE_SECONDS = 2
+KNOWN_FILE = STATE / "checksums.json"
 
 _known: dict[str, list[Any]] = {}
 
@@ -30,6 +33,16 @@ def digest(*values: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH]
 
 
+def stamp_of(status: os.stat_result) -> list[int]:
+    """Return numbers of which some change whenever a file does. No program can set the last of them."""
+    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def has_settled(status: os.stat_result) -> bool:
+    """Say whether any further change of a file would show in its stamp."""
+    return time.time() - status.st_ctime > SETTLE_SECONDS
+
+
 def checksum(path: Path) -> str:
     """The SHA-256 of a file's content, or of the names and contents of the files below a folder."""
     if path.is_dir():
@@ -37,26 +50,53 @@ def checksum(path: Path) -> str:
         listing = json.dumps([[str(file.relative_to(path)), checksum(file)] for file in files])
         return hashlib.sha256(listing.encode()).hexdigest()
     status = path.stat()
-    key, stamp = str(path.absolute()), [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    key, stamp = str(path.absolute()), stamp_of(status)
     if key in _known and _known[key][0] == stamp:
         return _known[key][1]
     with path.open("rb") as file:
         value = hashlib.file_digest(file, "sha256").hexdigest()
-    if time.time() - status.st_ctime > SETTLE_SECONDS:
+    if has_settled(status):
         _known[key] = [stamp, value]
     return value
 
 
 @contextmanager
-def remembering_checksums(store: Path) -> Iterator[None]:
-    """Keep the checksums of unchanged files in `store`, so that planning does not read every input again."""
-    with suppress(OSError, ValueError):
-        _known.update(json.loads(store.read_text()))
+def unchanged(checksums: Mapping[str, str], rewritten: Collection[str] = ()) -> Iterator[None]:
+    """Raise `InputChanged` unless each file has its checksum from before the block until after it.
+
+    Files in `rewritten` may be written meanwhile, as long as they end as they began.
+    """
+
+    def stamps() -> dict[str, list[int]]:
+        for name, planned in checksums.items():
+            if not Path(name).is_file() or checksum(Path(name)) != planned:
+                raise InputChanged(f"{name} has changed or gone since this run began.")
+        return {name: stamp_of(Path(name).stat()) for name in checksums if name not in rewritten}
+
+    before = stamps()
+    try:
+        yield
+    finally:  # a file that is half rewritten can also make the block fail
+        for name, stamp in stamps().items():
+            if stamp != before[name]:
+                raise InputChanged(f"{name} was written while it was being read.")
+
+
+def recall_checksums() -> None:
+    """Take over the checksums that planning has kept."""
+    with suppress(OSError, ValueError, TypeError):
+        _known.update(json.loads(KNOWN_FILE.read_text()))
+
+
+@contextmanager
+def remembering_checksums() -> Iterator[None]:
+    """Keep the checksums of unchanged files, so that planning does not read every input again."""
+    recall_checksums()
     before = dict(_known)
     yield
     if _known != before:
         with suppress(OSError):
-            write_text(store, json.dumps(_known))
+            write_text(KNOWN_FILE, json.dumps(_known))
 
 
 @cache

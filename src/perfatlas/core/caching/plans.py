@@ -1,16 +1,19 @@
-"""What a study needs measured. A plan is plain data, made before any job runs."""
+"""Describes what a study needs measured. A plan is plain data, made before any job runs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from perfatlas.core.manifests.manifest import Present
+
 FAULT_KIND = "fault"
+UNRECORDED = "An earlier release did not record what was read, so a change in that would go unnoticed."
 
 
 @dataclass(frozen=True)
 class Earlier:
-    """Where a measurement is if an older method, or a setting that makes no difference to it, made it."""
+    """Says where a measurement is if an older method or release made it."""
 
     output: str
     outdated: str = ""
@@ -18,28 +21,45 @@ class Earlier:
 
 
 @dataclass(frozen=True)
-class Job:
-    """One measurement, or one download or build that measurements need.
+class Lookup:
+    """Tells the workflow which stored tables can stand for a job."""
 
-    The job calls `function(Path(output), **arguments)`, which writes one Parquet table. `output` holds a
-    digest of all that decides the table's content, so a file that exists can be used. An outcome that is
-    worth retrying on request is marked by the metadata key `failed`, whose value is the reason. An exception
-    fails the attempt; after the last one a table of kind `fault` takes the output's place.
+    earlier: Sequence[Earlier] = ()
+    """Where else to look than at the job's own output, the best first."""
+    present: Present = field(default_factory=Present)
+    """What a stored table's manifest is compared with, beside the files."""
+    unrecorded: str = ""
+    """Why a table without a manifest counts as older, if it does."""
+    is_cached: bool = True
+    """For a download or build: whether the cache still holds it whole."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """Describes one measurement, or one download or build that measurements need.
+
+    The script of `rule` writes one Parquet table. A stored one can be used while its path is the job's and
+    its manifest, if it has one, still holds. An outcome that is worth retrying on request is marked by the
+    metadata key `failed`, whose value is the reason. An exception fails the attempt; after the last one a
+    table of kind `fault` takes the output's place.
     """
 
     rule: str
     name: str
     """What the user calls the thing measured."""
     output: str
-    function: str
-    """As "module:function"."""
+    """Holds a digest of the parameters. The study gives the first take's path; the workflow numbers it."""
     arguments: Mapping[str, Any] = field(default_factory=dict)
-    """JSON-like values."""
-    needs: tuple[str, ...] = ()
+    """The script's parameters, as JSON-like values."""
+    files: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The files that the job is known to read, by the name of the rule's input."""
+    needs: Sequence[str] = ()
     """Outputs of jobs that must run first. If one of them is a fault, so is this job."""
     prepares: bool = False
     """A download or build: part of the `prepare` target, run on the submit host, and no measurement."""
     threads: int = 1
+    tasks: int = 1
+    """The ranks that the job's launcher starts. Each has `threads` threads."""
     mem_mb: int = 1000
     seconds: float = 60
     """The longest that the job can take, from the limits in the config."""
@@ -47,30 +67,41 @@ class Job:
     """Nothing else may run on this machine meanwhile."""
     device: str = ""
     """Jobs that name the same device, such as a board, run one at a time."""
-    earlier: tuple[Earlier, ...] = ()
-    """The best first. While `output` is missing, the first of these that exists takes its place."""
-    outdated: str = ""
-    """Set by the workflow when it has put an earlier measurement in `output`."""
-    tasks: int = 1
-    """The ranks that the job's launcher starts. Each has `threads` threads."""
     rig: str = ""
     """Jobs that name the same rig, such as a board with its meter, all stop at one's `LastingFault`."""
+    lookup: Lookup = field(default_factory=Lookup)
+
+    # The workflow sets the rest, once it has looked at what is stored.
+    pending: bool = True
+    """Whether `output` has yet to be made."""
+    outdated: str = ""
+    """Why `--refresh` would measure `output` again."""
+    replaces: str = ""
+    """The table that the user asked to have measured again. It stays in use if the new one fails."""
+    afresh: bool = False
+    """Whether the job may take nothing over from earlier measurements."""
+    basis: str = ""
+    """A digest of the job's arguments and files. A fault stands only while that stays the same."""
 
     @property
     def study(self) -> str:
-        return Path(self.output).parts[1]
+        return self.output.split("/")[1]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The jobs and input files of one variant of a study."""
+    """Holds the jobs and input files of one variant of a study."""
 
     jobs: tuple[Job, ...] = ()
     inputs: tuple[Path, ...] = ()
-    """The user's files and folders that jobs or the analysis read. Each run records their checksums."""
+    """The user's files and folders that the analysis reads."""
+    sources: tuple[Path, ...] = ()
+    """The user's files that only planning reads, such as workload tables."""
+    runs_users_code: bool = False
+    """Whether the analysis does, so that what that code reads has to be observed."""
 
     def completed(self, rule: str) -> list[Job]:
-        """The jobs of `rule` that left a table of their own rather than a fault."""
+        """Return the jobs of `rule` that left a table of their own rather than a fault."""
         from perfatlas.core.metadata import read_metadata  # Arrow is slow to import, and planning needs none
 
         return [

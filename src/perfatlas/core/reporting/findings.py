@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from perfatlas.core.files import to_json, write_text
-from perfatlas.core.folders import SECTION_FILE
 from perfatlas.core.reporting.figures import HoverPoints, save_figure
+from perfatlas.core.reporting.sections import SECTION_FILE
 from perfatlas.core.tables import write_csv
 
 MAX_SHOWN_ROWS = 400
@@ -46,6 +46,7 @@ class Section:
         self.metrics: list[dict[str, Any]] = []
         self.claims: list[Claim] = []
         self.failures: list[dict[str, str]] = []
+        self.cpu_models: list[str] = []
 
     def answer(self, text: str) -> None:
         """A sentence or two for the top of the report and the end of a run."""
@@ -97,6 +98,7 @@ class Section:
             "metrics": self.metrics,
             "claims": [asdict(claim) for claim in self.claims],
             "failures": self.failures,
+            "cpu_models": self.cpu_models,
         }
         write_text(self.folder / SECTION_FILE, to_json(content))
 

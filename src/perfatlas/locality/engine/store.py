@@ -23,8 +23,8 @@ MAX_EXACT_DISTANCES = 1 << 24
 COLUMNS = {"part": np.int32, "line_size": np.int32, "distance": np.int64, "count": np.int64}
 
 
-def write_profile(path: Path, profile: Profile) -> None:
-    """Part 0 is the whole; its threads follow from 1."""
+def write_profile(path: Path, profile: Profile, **metadata: Any) -> None:
+    """Store a profile. Part 0 is the whole; its threads follow from 1."""
     parts = [_of_storable_size(part) for part in (profile, *profile.parts)]
     blocks = [
         np.broadcast_arrays(np.int32(number), np.int32(size), histogram.distances, histogram.counts)
@@ -41,6 +41,7 @@ def write_profile(path: Path, profile: Profile) -> None:
         parts=[_notes(part) for part in parts],
         caches=[[cache.size_bytes, cache.ways] for cache in CACHES],
         **({"failed": profile.failure} if profile.failure else {}),
+        **metadata,
     )
 
 

@@ -12,9 +12,16 @@ from typing import Any
 from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.power.campaign.connection import CALL_SECONDS, Connection
 from perfatlas.power.onboard.runner.workspace import BUILD_SECONDS
-from perfatlas.workloads.identity import build_digest, named_files, parameter_digest, setup_files
-from perfatlas.workloads.launch import launch
-from perfatlas.workloads.workload import Workload, split_words
+from perfatlas.workloads.identity import (
+    build_digest,
+    named_files,
+    parameter_digest,
+    setup_files,
+    workload_files,
+)
+from perfatlas.workloads.launch import Launch
+from perfatlas.workloads.paths import files_below
+from perfatlas.workloads.workload import PROGRAMS, Workload, split_words
 
 CHUNK_BYTES = 2**18
 
@@ -63,8 +70,18 @@ def remote_digest(workload: Workload) -> str:
     return digest(parameter_digest(workload), _data_digest(workload))
 
 
-def local_launch(workload: Workload, threads: int) -> dict[str, Any]:
-    found = launch(workload, threads)
+def keyed_files(workload: Workload, is_remote: bool) -> list[Path]:
+    """List the files whose content is in the path of a workload's runs."""
+    if is_remote:
+        sources = [path for path in workload.source_files().values() if path.parent != PROGRAMS]
+        return list(dict.fromkeys([*data_files(workload).values(), *sources]))
+    paths = workload_files(workload)
+    return list(
+        dict.fromkeys(file for path in paths for file in (files_below(path) if path.is_dir() else [path]))
+    )
+
+
+def local_launch(found: Launch) -> dict[str, Any]:
     return {
         "argv": [*found.launcher, *found.argv],
         "environment": found.environment,

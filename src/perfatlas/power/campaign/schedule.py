@@ -1,19 +1,25 @@
 """The jobs of a campaign: one for each run, so that adding a run costs one and a fault loses one."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
-from perfatlas.core.caching.digests import digest
-from perfatlas.core.caching.plans import Earlier, Job, Plan
+from perfatlas.core.caching.digests import checksum, digest
+from perfatlas.core.caching.plans import UNRECORDED, Earlier, Job, Lookup, Plan
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.files import slug
-from perfatlas.power.campaign.deploy import data_files, remote_digest
+from perfatlas.core.manifests.manifest import Present
+from perfatlas.core.manifests.variables import note_environment
+from perfatlas.power.campaign.deploy import keyed_files, remote_digest
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
 from perfatlas.power.onboard.sensors.meters import METERS
 from perfatlas.power.versions import BOARD_RUN
-from perfatlas.workloads.identity import workload_digest, workload_files
+from perfatlas.workloads.environment import base_environment
+from perfatlas.workloads.identity import workload_digest
 from perfatlas.workloads.table import bundled_table, read_workloads
 from perfatlas.workloads.workload import Workload
 
@@ -60,18 +66,17 @@ def campaign_jobs(boards: Sequence[BoardSettings], campaign: CampaignSettings) -
         raise InputError(f"power.campaign: {runs:,} runs are more than the limit of {MAX_RUNS:,}.")
 
     jobs: list[Job] = []
-    inputs = [campaign.workload_table] if campaign.workload_table else []
+    logs: list[Path] = []
     devices: dict[tuple[str | None, ...], str] = {}
     for board in boards:
         # Two entries may be one machine, such as with two sets of events.
         device = devices.setdefault((board.host, *board.ssh_options), board.name)
         jobs += _board_jobs(board, device, campaign, workloads)
-        inputs += board.meter.logs
-        for workload in workloads:
-            inputs += data_files(workload).values() if board.host else workload_files(workload)
+        logs += board.meter.logs
     # Sorted by a hash, so that the order of the other runs stays when one is added.
     jobs.sort(key=lambda job: digest(campaign.shuffle_seed, job.name))
-    return Plan(tuple(jobs), tuple(dict.fromkeys(inputs)))
+    tables = (campaign.workload_table,) if campaign.workload_table else ()
+    return Plan(tuple(jobs), tuple(dict.fromkeys(logs)), tables)
 
 
 def _programs(
@@ -91,18 +96,36 @@ def _programs(
             yield workload, threads, identity, timing
 
 
+def _reading(
+    board: BoardSettings, workload: Workload, is_idle: bool
+) -> tuple[dict[str, str], dict[str, list[str]], Lookup]:
+    """Return the checksums that a run's path rests on, its job's files, and how to judge a stored run."""
+    paths = [] if is_idle else keyed_files(workload, is_remote=bool(board.host))
+    environment = dict(os.environ) if board.host else base_environment(workload)
+    files = {"files": list(map(str, paths)), "environment": [note_environment(environment)]}
+    runs_users_code = board.has_local_meter_command or not (board.host or is_idle or workload.is_bundled)
+    present = Present(environment, path=None if board.host else workload.environment_path())
+    lookup = Lookup(present=present, unrecorded=UNRECORDED if runs_users_code else "")
+    return {str(path): checksum(path) for path in paths}, files, lookup
+
+
 def _board_jobs(
     board: BoardSettings, device: str, campaign: CampaignSettings, workloads: list[Workload]
 ) -> Iterator[Job]:
     meter = board.meter.model_dump(include=READING_KEYS, exclude_defaults=True)
     set_ups = [
         (digest(key, meter, board.events, board.scope, board.governor), changes)
-        for key, changes in BOARD_RUN.history()
+        for key, changes in BOARD_RUN.history
     ]
     board_values = board.model_dump(mode="json")
     frequencies: list[float | None] = [*dict.fromkeys(board.frequencies_ghz)] or [None]
     for workload, threads, identity, timing in _programs(board, campaign, workloads):
-        shared = {"board": board_values, "workload": workload.model_dump(mode="json"), "timing": timing}
+        shared: dict[str, Any] = {
+            "board": board_values,
+            "workload": workload.model_dump(mode="json"),
+            "timing": timing,
+        }
+        shared["checksums"], inputs, lookup = _reading(board, workload, is_idle=not threads)
         pauses = [float(timing[key]) for key in sorted({*REST_KEYS, "min_seconds"})]
         files = [
             (f"{slug(workload.name)}-{digest(set_up, identity, pauses)}.parquet", " ".join(changes))
@@ -116,10 +139,10 @@ def _board_jobs(
                 rule=RULE,
                 name=f"{workload.name} on {board.name} ({', '.join(setting)})",
                 output=f"{folder}/{files[0][0]}",
-                earlier=tuple(Earlier(f"{folder}/{file}", outdated) for file, outdated in files[1:]),
-                function="perfatlas.power.study.jobs:collect_run",
                 arguments=shared
                 | {"threads": threads, "ghz": ghz, "repeat": repeat, "exclude": campaign.exclude},
+                files=inputs,
+                lookup=replace(lookup, earlier=[Earlier(f"{folder}/{file}", why) for file, why in files[1:]]),
                 threads=0 if board.host else 1,
                 mem_mb=500,
                 seconds=SET_UP_SECONDS + rest + timing["time_limit_seconds"],

@@ -135,6 +135,11 @@ class BoardSettings(Settings):
     threads: list[Threads] | None = Field(default=None, min_length=1)
     """This board's thread counts, in place of the campaign's."""
 
+    @property
+    def has_local_meter_command(self) -> bool:
+        """Say whether the meter is a command that runs on this machine."""
+        return bool(self.meter.command) and (self.meter.on_host or not self.host)
+
     @field_validator("host")
     @classmethod
     def _is_a_host(cls, host: str | None) -> str | None:

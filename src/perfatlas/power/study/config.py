@@ -66,6 +66,10 @@ class PowerConfig(StudySettings):
     def has_data(self) -> bool:
         return bool(self.tables or self.datasets or self.boards)
 
+    @property
+    def devices(self) -> list[str]:
+        return [board.name for board in self.boards]
+
     @field_validator("regressor")
     @classmethod
     def _is_a_regressor(cls, name: str) -> str:

@@ -3,23 +3,28 @@
 import json
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from perfatlas.core.caching.digests import unchanged
+from perfatlas.core.disk import check_disk
+from perfatlas.core.manifests.variables import read_environment
 from perfatlas.power.bundle import board_errors
 from perfatlas.power.campaign.connection import CALL_SECONDS, Connection, connect
 from perfatlas.power.campaign.deploy import local_launch, remote_launch
 from perfatlas.power.campaign.flags import objection, run_flags
 from perfatlas.power.campaign.runs import RUN_FORMAT
 from perfatlas.power.campaign.settings import BoardSettings
+from perfatlas.power.campaign.watching import RunRecording
 from perfatlas.power.campaign.watts import run_powers
 from perfatlas.power.onboard.runner.run import Failed
 from perfatlas.power.onboard.sensors.events import TASK_CLOCK
 from perfatlas.power.onboard.sensors.meters import open_meter, sampling
+from perfatlas.workloads.identity import named_files
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 
@@ -32,17 +37,45 @@ def collect_run(
     repeat: int,
     timing: dict[str, Any],
     exclude: Sequence[str] = (),
+    *,
+    checksums: Mapping[str, str],
+    files: Sequence[Path] = (),
+    environment: Path | None = None,
 ) -> None:
-    """Write a table of one row. Without counters, meter or connection, raise `Fault` and write none."""
+    """Write a table of one row. Without counters, meter or connection, raise `Fault` and write none.
+
+    Each of `files` must have its entry of `checksums`. `environment` is from `note_environment`.
+    """
     settings, program = BoardSettings.model_validate(board), Workload.model_validate(workload)
-    row = {"board": settings.name, "workload": program.name, "threads": threads, "repeat": repeat}
-    with board_errors(f"board '{settings.name}': "), connect(settings) as connection:
-        row |= _measure(connection, program, threads, ghz, timing)
+    row: dict[str, Any] = {
+        "board": settings.name,
+        "workload": program.name,
+        "threads": threads,
+        "repeat": repeat,
+    }
+    recording = RunRecording(settings, program)
+    planned = {str(file): checksums[str(file)] for file in files}
+    # A file that the command merely names may be its output.
+    named = [] if program.inputs else list(map(str, named_files(program, program.words[1:])))
+    with (
+        unchanged(planned, rewritten=named),
+        board_errors(f"board '{settings.name}': "),
+        connect(settings) as connection,
+    ):
+        row |= _measure(connection, program, threads, ghz, timing, recording)
+    check_disk(row["reason"].encode(errors="replace"))
+    manifest = recording.finish(read_environment(environment) if environment else None)
     reason = row["reason"] or _reason_to_retry(row, settings, exclude)
     failure = {"failed": reason} if reason else {}
     meter = settings.meter.model_dump(include={"scale", "offset_watts", "min_watts", "max_watts"})
     RUN_FORMAT.write(
-        output, pd.DataFrame([row]), cpu_model=row["core"], timing=timing, meter=meter, **failure
+        output,
+        pd.DataFrame([row]),
+        cpu_model=row["core"],
+        timing=timing,
+        meter=meter,
+        **failure,
+        **manifest.metadata,
     )
 
 
@@ -56,7 +89,12 @@ def _reason_to_retry(row: dict[str, Any], board: BoardSettings, exclude: Sequenc
 
 
 def _measure(
-    connection: Connection, workload: Workload, threads: int, ghz: float | None, timing: dict[str, Any]
+    connection: Connection,
+    workload: Workload,
+    threads: int,
+    ghz: float | None,
+    timing: dict[str, Any],
+    recording: RunRecording,
 ) -> dict[str, Any]:
     board = connection.board
     facts = connection.call("describe")
@@ -68,7 +106,7 @@ def _measure(
         if board.host:
             launch = remote_launch(connection, facts["folder"], workload, threads)
         else:
-            launch = local_launch(workload, threads)
+            launch = local_launch(recording.launch_here(threads))
         launch["prints_work"] = "bundled:" in str(workload.sources)
         run = _run_with_meter(connection, launch, events, ghz, timing)
     except Failed as failure:

@@ -1,14 +1,16 @@
 """What the power study must download and measure."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from perfatlas.core.caching.digests import digest
-from perfatlas.core.caching.plans import Job, Plan
+from perfatlas.core.caching.plans import Job, Lookup, Plan
 from perfatlas.core.errors import InputError
-from perfatlas.power.campaign.schedule import campaign_jobs
-from perfatlas.power.data.datasets import DATASETS, find_folder
+from perfatlas.power.campaign.schedule import campaign_jobs, campaign_workloads
+from perfatlas.power.data.datasets import DATASETS, find_folder, is_downloaded
 from perfatlas.power.models.names import REGRESSORS
 from perfatlas.power.study.config import DatasetSettings, PowerConfig
+from perfatlas.workloads.identity import mentioned_paths
 
 DOWNLOAD_RULE = "retrieve_dataset"
 DOWNLOAD_SECONDS = 300
@@ -20,10 +22,10 @@ def _download(dataset: DatasetSettings) -> Job:
         DOWNLOAD_RULE,
         dataset.name,
         f"results/power/measurements/downloads/pinned/{dataset.name}-{pinned}.parquet",
-        "perfatlas.power.data.datasets.retrieve:retrieve_dataset",
         {"name": dataset.name, "server": dataset.server},
         prepares=True,
         seconds=DOWNLOAD_SECONDS,
+        lookup=Lookup(is_cached=is_downloaded(dataset.name)),
     )
 
 
@@ -40,11 +42,17 @@ def _check_tables(paths: list[Path]) -> None:
         read_own_table(path)
 
 
+def possible_inputs(config: PowerConfig) -> Iterator[Path]:
+    """Yield the paths that the workloads may mean, some of which a user's rule may have yet to make."""
+    for workload in campaign_workloads(config.campaign) if config.boards else []:
+        yield from mentioned_paths(workload)
+
+
 def plan(config: PowerConfig) -> Plan:
     if config.tables:
         _check_tables(config.tables)
-    code = []
-    if config.regressor not in ("linear", *REGRESSORS):
+    code, is_users = [], config.regressor not in ("linear", *REGRESSORS)
+    if is_users:
         from perfatlas.power.models.fitting.regressors import estimator_file, own_estimator  # slow to import
 
         own_estimator(config.regressor)
@@ -57,4 +65,5 @@ def plan(config: PowerConfig) -> Plan:
         if dataset.folder is not None
         for file in DATASETS[dataset.name].files
     ]
-    return Plan((*downloads, *campaign.jobs), (*config.tables, *files, *code, *campaign.inputs))
+    inputs = (*config.tables, *files, *code, *campaign.inputs)
+    return Plan((*downloads, *campaign.jobs), inputs, campaign.sources, runs_users_code=is_users)

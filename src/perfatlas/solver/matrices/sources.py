@@ -1,13 +1,13 @@
 """Describe where one matrix comes from, and load it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from perfatlas.core.caching.digests import checksum
+from perfatlas.core.caching.digests import unchanged
 from perfatlas.core.caching.versions import Method
-from perfatlas.core.errors import Fault
 from perfatlas.solver.matrices import problems, suitesparse
 from perfatlas.solver.versions import BUILDING, GENERATING, READING
 
@@ -49,6 +49,27 @@ class MatrixSource:
     def entry(self) -> suitesparse.Entry:
         return suitesparse.Entry(**self.details["entry"])
 
+    @property
+    def files(self) -> dict[str, Mapping[str, str]]:
+        """Give the `path` and `sha256` of the user's matrix and right-hand side, as far as there are any."""
+        if self.origin != "file":
+            return {}
+        beside = self.details.get("right_hand_side")
+        return {"matrix": self.details, **({"right_hand_side": beside} if beside else {})}
+
+    def at(self, matrix: Path | None, right_hand_side: Path | None = None) -> "MatrixSource":
+        """Return the source with its files at these paths. They must have the same content."""
+        details = dict(self.details)
+        if matrix:
+            details["path"] = str(matrix)
+        if right_hand_side:
+            details["right_hand_side"] = {**details["right_hand_side"], "path": str(right_hand_side)}
+        return replace(self, details=details)
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Guard a block that reads the user's files, which must be those that were planned for."""
+        return unchanged({file["path"]: file["sha256"] for file in self.files.values()})
+
     def load(self) -> "sparse.csr_array":
         if self.origin == "generated":
             from perfatlas.solver.matrices.generators import generate  # planning needs no SciPy
@@ -60,12 +81,5 @@ class MatrixSource:
             return suitesparse.load(self.entry(), self.details["mirror"])
         from perfatlas.solver.matrices.formats import read_matrix
 
-        return read_matrix(unchanged(self.details))
-
-
-def unchanged(file: Mapping[str, Any]) -> Path:
-    """The `path` of a file, which must still have its `sha256`."""
-    path = Path(file["path"])
-    if not path.is_file() or checksum(path) != file["sha256"]:
-        raise Fault(f"{path} has changed or gone since this run was planned. Run again.")
-    return path
+        with self.reading():
+            return read_matrix(Path(self.details["path"]))

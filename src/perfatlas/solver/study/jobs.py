@@ -1,24 +1,27 @@
 """The functions that the solver study's jobs call. Each writes one table."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from functools import partial
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from perfatlas.core import host
-from perfatlas.core.errors import Fault, InputError
+from perfatlas.core.caching.digests import checksum, digest, unchanged
+from perfatlas.core.disk import outcome_reason
+from perfatlas.core.errors import Fault, InputChanged, InputError
+from perfatlas.core.manifests.python import observing_python
+from perfatlas.core.manifests.recording import Recording
+from perfatlas.core.manifests.variables import read_environment, variable_states
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.tables import TableFormat
 from perfatlas.solver.matrices import suitesparse
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.study.config import is_cpu_model
 from perfatlas.solver.timing.binding import bound_threads
-from perfatlas.solver.timing.candidates.names import is_petsc
-from perfatlas.solver.timing.candidates.schedule import NOT_TIMED, Measured
-from perfatlas.solver.timing.candidates.table import measured_in, write_candidate_timings
+from perfatlas.solver.timing.candidates.job import CandidateTiming
 from perfatlas.solver.timing.foreign import lighthouse
 from perfatlas.solver.timing.journal import Journal
 from perfatlas.solver.timing.kinds import OUR_FEATURES
@@ -58,7 +61,7 @@ def install_petsc(output: Path) -> None:
     try:
         ensure_environment("petsc")
     except Fault as fault:
-        RECEIPT.write(output, pd.DataFrame(), failed=str(fault))
+        RECEIPT.write(output, pd.DataFrame(), failed=outcome_reason(fault))
     else:
         RECEIPT.write(output, pd.DataFrame())
 
@@ -73,10 +76,46 @@ def _pinned_cpu(pin: str | None) -> str:
 
 
 def time_matrix(
-    output: Path, source: Mapping[str, Any], protocol: Mapping[str, Any], cpu_model: str | None = None
+    output: Path,
+    source: Mapping[str, Any],
+    protocol: Mapping[str, Any],
+    cpu_model: str | None = None,
+    *,
+    matrix: Path | None = None,
+    right_hand_side: Path | None = None,
+    codes: Mapping[str, str] | None = None,
+    code: Sequence[Path] = (),
+    imported: Path | None = None,
+    petsc: Path | None = None,
+    environment: Path | None = None,
+    afresh: bool = False,
 ) -> None:
-    """Time the paper's 24, from where the last attempt stopped. What cannot be timed has no rows."""
-    matrix, settings, cpu = MatrixSource(**source), Protocol(**protocol), _pinned_cpu(cpu_model)
+    """Time the paper's 24 or, given `codes`, those candidates, from where the last attempt stopped.
+
+    What cannot be timed has no rows. `code` are the modules of the user's candidates, `imported` is a table
+    made elsewhere that holds some candidates, `petsc` is the receipt of `install_petsc`, and `environment` is
+    from `note_environment`. Unless `afresh`, a candidate is not timed if another table of this matrix has it.
+    """
+    located = MatrixSource(**source).at(matrix, right_hand_side)
+    settings, cpu = Protocol(**protocol), _pinned_cpu(cpu_model)
+    if not codes:
+        _time_the_24(output, located, settings, cpu)
+        return
+    for file in (file for file in code if digest(checksum(file)) not in codes.values()):
+        raise InputChanged(f"{file} has changed since this run began.")
+    timing = CandidateTiming(output, located, settings, cpu, codes, _states(environment))
+    if not afresh:
+        timing.take_over_stored()
+    if imported:
+        timing.take_over_imported(imported)
+    timing.run(why_no_petsc=read_metadata(petsc).get("failed", "") if petsc else "")
+
+
+def _states(environment: Path | None) -> Mapping[str, str]:
+    return read_environment(environment) if environment else variable_states(os.environ)
+
+
+def _time_the_24(output: Path, matrix: MatrixSource, settings: Protocol, cpu: str) -> None:
     journal = Journal(output, cpu, Trial)
     with bound_threads(settings.threads) as cpus:
         # These load OpenMP, which must see the binding.
@@ -84,11 +123,10 @@ def time_matrix(
         from perfatlas.solver.timing.test_systems import load_test_system
 
         try:
-            bench = Bench(
-                load_test_system(matrix, settings.right_hand_side, settings.generator_seed), settings
-            )
+            test_system = load_test_system(matrix, settings.right_hand_side, settings.generator_seed)
+            bench = Bench(test_system, settings)
         except InputError as error:
-            write_timings(output, matrix, settings, cpu, [], failed=str(error))
+            write_timings(output, matrix, settings, cpu, [], failed=outcome_reason(error))
             return
         runs = journal.resume()
         for run in remaining_runs(bench.attempt, settings, tuple(runs)):
@@ -99,74 +137,51 @@ def time_matrix(
     journal.remove()
 
 
-def _earlier(output: Path, imported: str | None, matrix: str, cpu: str) -> list[Measured]:
-    """What was timed on this CPU model for other sets of candidates, whose tables lie beside `output`."""
-    rows = []
-    for path in [*sorted(output.parent.glob("[!.]*.parquet")), *([Path(imported)] if imported else [])]:
-        with suppress(InputError):  # a fault, or a file that is cut short
-            rows += measured_in(path, matrix) if read_metadata(path).get("cpu_model") == cpu else []
-    return rows
-
-
-def time_candidates(
+def describe_matrix(
     output: Path,
     source: Mapping[str, Any],
-    protocol: Mapping[str, Any],
-    codes: Mapping[str, str],
-    cpu_model: str | None = None,
-    imported: str | None = None,
-    petsc: str | None = None,
+    image_size: int,
+    *,
+    matrix: Path | None = None,
+    feature_set: str = "",
+    code: Path | None = None,
+    sha256: str = "",
+    environment: Path | None = None,
 ) -> None:
-    """Time those of the candidates in `codes` that have not been timed on this matrix before.
+    """Write a matrix's description or, given `feature_set`, those features.
 
-    `imported` is a table made elsewhere that holds some of them, and `petsc` is from `install_petsc`.
+    A feature set of the user's is in the module `code`, which must have `sha256`.
     """
-    matrix, settings, cpu = MatrixSource(**source), Protocol(**protocol), _pinned_cpu(cpu_model)
-    journal, write = (
-        Journal(output, cpu, Measured),
-        partial(write_candidate_timings, output, matrix, settings, cpu),
-    )
-    no_petsc = read_metadata(Path(petsc)).get("failed") if petsc else None
-    absent = [Measured(name, NOT_TIMED, no_petsc, repeats=0) for name in codes if no_petsc and is_petsc(name)]
-    present = {name: code for name, code in codes.items() if not (no_petsc and is_petsc(name))}
-    with bound_threads(settings.threads):
-        # These load OpenMP, which must see the binding.
-        from perfatlas.solver.timing.candidates.sweep import sweep_candidates
-        from perfatlas.solver.timing.test_systems import load_test_system
-
-        try:
-            test_system = load_test_system(matrix, settings.right_hand_side, settings.generator_seed)
-        except InputError as error:
-            write([], {}, failed=str(error))
-            return
-        earlier = _earlier(output, imported, matrix.name, cpu)
-        measured = sweep_candidates(test_system, present, settings, earlier, journal)
-    failure = {"failed": f"PETSc's candidates were not timed: {no_petsc}", "partial": True} if absent else {}
-    write([*measured, *absent], test_system.size, **failure)
-    journal.remove()
-
-
-def measure_features(output: Path, source: Mapping[str, Any], feature_set: str, image_size: int) -> None:
+    located = MatrixSource(**source).at(matrix)
+    if not feature_set:
+        _describe(output, located, image_size)
+        return
     from perfatlas.solver.selection.feature_sets import FEATURE_ROWS, feature_row
 
-    matrix = MatrixSource(**source)
-    about = {"feature_set": feature_set} | matrix.stamp(FEATURING)
+    about = {"feature_set": feature_set} | located.stamp(FEATURING)
     about |= {"image_size": image_size} if feature_set == OUR_FEATURES else {}
+    frame, recording = pd.DataFrame(columns=["matrix"]), Recording()
     try:
-        rows = [{"matrix": matrix.name} | feature_row(matrix.load(), feature_set, image_size)]
+        A = located.load()
+        with ExitStack() as watching:
+            if code:
+                watching.enter_context(unchanged({str(code): sha256}))
+                watching.enter_context(observing_python(recording.reads))
+            frame = pd.DataFrame([{"matrix": located.name} | feature_row(A, feature_set, image_size)])
     except InputError as error:
-        rows, about = [], about | {"failed": str(error)}
-    FEATURE_ROWS.write(output, pd.DataFrame(rows) if rows else pd.DataFrame(columns=["matrix"]), **about)
+        about["failed"] = outcome_reason(error)
+    if code:
+        about |= recording.finish(os.environ, states=_states(environment)).metadata
+    FEATURE_ROWS.write(output, frame, **about)
 
 
-def describe_matrix(output: Path, source: Mapping[str, Any], image_size: int) -> None:
-    """A matrix that cannot be read or solved has no description; its timings say why."""
+def _describe(output: Path, matrix: MatrixSource, image_size: int) -> None:
     from perfatlas.solver.selection import descriptions
 
-    matrix = MatrixSource(**source)
     try:
         rows = [descriptions.describe(matrix.name, matrix.load(), image_size)]
-    except InputError:
+    except InputError as error:
+        outcome_reason(error)  # is not stored, since the matrix's timings say why it cannot be read or solved
         rows = []
     about = {"matrix": matrix.name, "image_size": image_size} | matrix.stamp(DESCRIBING)
     descriptions.DESCRIPTIONS.write(output, descriptions.description_frame(rows), **about)

@@ -1,16 +1,20 @@
 """The solver study's jobs: for each matrix a download, timings, and what selectors may know of it."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from perfatlas.core.caching.digests import checksum, digest
-from perfatlas.core.caching.plans import Job, Plan
+from perfatlas.core.caching.plans import UNRECORDED, Job, Lookup, Plan
 from perfatlas.core.caching.versions import versioned
 from perfatlas.core.errors import InputError
+from perfatlas.core.fetching.environments import has_environment
 from perfatlas.core.files import slug
+from perfatlas.core.manifests.variables import note_environment
 from perfatlas.solver import plugins
+from perfatlas.solver.matrices import suitesparse
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.solving.candidates import CANDIDATES, PAPER
 from perfatlas.solver.study.config import SolverConfig, is_cpu_model
@@ -24,7 +28,6 @@ from perfatlas.solver.timing.kinds import OUR_FEATURES
 from perfatlas.solver.versions import CANDIDATE_TIMING, DESCRIBING, FEATURING, TIMING
 
 MEASUREMENTS = "results/solver/measurements"
-JOBS = "perfatlas.solver.study.jobs"
 
 BASE_MB = 600
 BYTES_PER_ENTRY = 150  # the file's text and its parsed table, at the peak of reading
@@ -35,14 +38,26 @@ ENTRIES_READ_PER_SECOND = 200_000
 ENTRIES_DOWNLOADED_PER_SECOND = 20_000
 
 
-PETSC = Job(
-    "install_petsc",
-    "PETSc",
-    f"{MEASUREMENTS}/environments/petsc.parquet",
-    f"{JOBS}:install_petsc",
-    prepares=True,
-    seconds=1800,
-)
+def _petsc() -> Job:
+    output = f"{MEASUREMENTS}/environments/petsc-{digest('petsc')}.parquet"
+    lookup = Lookup(is_cached=has_environment("petsc"))
+    return Job("install_petsc", "PETSc", output, prepares=True, seconds=1800, lookup=lookup)
+
+
+def _running_users_code(job: Job, modules: Sequence[Path], environment: str) -> Job:
+    """Add the user's modules to a job's files. The job observes what they read."""
+    if not modules:
+        return job
+    files = {
+        **job.files,
+        "code": list(dict.fromkeys(map(_from_project, modules))),
+        "environment": [environment],
+    }
+    return replace(job, files=files, lookup=replace(job.lookup, unrecorded=UNRECORDED))
+
+
+def _from_project(file: Path) -> str:
+    return str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
 
 
 def _output(folder: str, source: MatrixSource, *deciding: object) -> str:
@@ -65,18 +80,20 @@ def _download(source: MatrixSource) -> Job:
         "retrieve_matrix",
         source.name,
         _output("downloads", source),
-        f"{JOBS}:retrieve_matrix",
         {"source": vars(source)},
         prepares=True,
         mem_mb=_mem_mb(source),
         seconds=_reading_seconds(source) + source.entries / ENTRIES_DOWNLOADED_PER_SECOND,
+        lookup=Lookup(is_cached=suitesparse.is_retrieved(source.entry())),
     )
 
 
 def _lighthouse(config: SolverConfig) -> Job:
     output = f"{MEASUREMENTS}/datasets/lighthouse-{digest(lighthouse.SHA256)}.parquet"
-    arguments = {"server": config.server}
-    return Job("retrieve_timings", "Lighthouse", output, f"{JOBS}:retrieve_timings", arguments, prepares=True)
+    lookup = Lookup(is_cached=lighthouse.is_fetched())
+    return Job(
+        "retrieve_timings", "Lighthouse", output, {"server": config.server}, prepares=True, lookup=lookup
+    )
 
 
 def _timing_output(
@@ -114,26 +131,25 @@ def _timing(source: MatrixSource, config: SolverConfig, codes: Mapping[str, str]
         "time_matrix",
         source.name,
         output,
-        f"{JOBS}:time_matrix",
         {"source": vars(source), "protocol": config.protocol().settings, "cpu_model": config.cpu_model},
+        files={role: [file["path"]] for role, file in source.files.items()},
         threads=config.threads,
         mem_mb=_mem_mb(source, config.restart),
         seconds=_reading_seconds(source) + len(codes or PAPER) * (config.time_limit + repeating),
         alone=True,
-        earlier=earlier,
+        lookup=Lookup(earlier),
     )
 
 
 def _candidate_timing(
     source: MatrixSource, config: SolverConfig, codes: Mapping[str, str], partly: Stored | None
 ) -> Job:
-    job, petsc = _timing(source, config, codes), PETSC.output if any(map(is_petsc, codes)) else None
+    job = _timing(source, config, codes)
     foreign = sum(name not in CANDIDATES for name in codes)
     return replace(
         job,
-        function=f"{JOBS}:time_candidates",
-        arguments={**job.arguments, "codes": codes, "imported": partly and str(partly.path), "petsc": petsc},
-        needs=(petsc,) if petsc else (),
+        arguments={**job.arguments, "codes": codes},
+        files={**job.files, "imported": [str(partly.path)] if partly else []},
         mem_mb=job.mem_mb + FACTOR_BYTES_PER_ENTRY * source.entries // 10**6,
         seconds=job.seconds + foreign * (1 + config.repeats) * _reading_seconds(source),
     )
@@ -148,17 +164,18 @@ def _description(source: MatrixSource, image_size: int) -> Job:
         "describe_matrix",
         source.name,
         output,
-        f"{JOBS}:describe_matrix",
         {"source": vars(source), "image_size": image_size},
+        files={"matrix": [source.details["path"]] if source.files else []},
         mem_mb=_mem_mb(source),
         seconds=4 * _reading_seconds(source),
-        earlier=earlier,
+        lookup=Lookup(earlier),
     )
 
 
-def _features(source: MatrixSource, image_size: int, feature_set: str) -> Job:
+def _features(source: MatrixSource, image_size: int, feature_set: str, sha256: str) -> Job:
+    """Plan our features, or those of a user's module that has `sha256`."""
     ours = feature_set == OUR_FEATURES
-    deciding = image_size if ours else checksum(plugins.file_of(feature_set, "features"))
+    deciding = image_size if ours else sha256
     output, earlier = versioned(
         lambda *keys: _output(
             f"descriptions/features={slug(feature_set)}", source, feature_set, deciding, keys
@@ -166,10 +183,8 @@ def _features(source: MatrixSource, image_size: int, feature_set: str) -> Job:
         (source.method, FEATURING) if ours else (source.method,),
     )
     job = _description(source, image_size)
-    arguments = {**job.arguments, "feature_set": feature_set}
-    return replace(
-        job, output=output, earlier=earlier, function=f"{JOBS}:measure_features", arguments=arguments
-    )
+    arguments = {**job.arguments, "feature_set": feature_set, "sha256": sha256}
+    return replace(job, output=output, arguments=arguments, lookup=Lookup(earlier))
 
 
 def feature_sets(config: SolverConfig, chosen: Chosen) -> list[str]:
@@ -198,6 +213,9 @@ def _measurements(
         name: imported.imported_descriptions(config, sources, paper | others, name)
         for name in feature_sets(config, chosen)
     }
+    candidate_files = [plugins.file_of(name, "candidates") for name, code in chosen.others.items() if code]
+    feature_files = {name: plugins.file_of(name, "features") for name in config.features}
+    environment = note_environment(os.environ) if candidate_files or feature_files else ""
     for source in sources:
         if chosen.paper and source.name not in paper:
             yield source, _timing(source, config, {})
@@ -206,26 +224,35 @@ def _measurements(
             yield source, _description(source, config.image_size)
         partly = others.get(source.name)
         if partly.lacking(chosen.others) if partly else chosen.others:
-            yield source, _candidate_timing(source, config, chosen.others, partly)
+            job = _candidate_timing(source, config, chosen.others, partly)
+            yield source, _running_users_code(job, candidate_files, environment)
         for name, known in featured.items():
             if source.name not in known:
-                yield source, _features(source, config.image_size, name)
+                modules = [feature_files[name]] if name in feature_files else []
+                job = _features(source, config.image_size, name, checksum(modules[0]) if modules else "")
+                yield source, _running_users_code(job, modules, environment)
+
+
+def possible_inputs(config: SolverConfig) -> Iterator[Path]:
+    """Yield the files of the modules that the config names, which a user's rule may have yet to make."""
+    names = [*(config.candidates or []), *config.features, config.estimator or ""]
+    yield from (plugins.possible_file(name) for name in names if plugins.NAME.fullmatch(name))
 
 
 def plan(config: SolverConfig) -> Plan:
     sources = list_sources(config)
     imported.check_measurements(config)
     jobs = {job.output: job for job in ([_lighthouse(config)] if config.datasets else [])}
+    petsc = [_petsc()] if any(map(is_petsc, chosen_candidates(config).others)) else []
+    downloads = {source.name: [_download(source)] for source in sources if source.origin == "collection"}
     for source, job in _measurements(config, sources):
-        downloads = [_download(source)] if source.origin == "collection" else []
-        jobs |= {each.output: each for each in (*downloads, *([PETSC] if job.needs else []))}
-        jobs[job.output] = replace(job, needs=(*job.needs, *(each.output for each in downloads)))
-    files = [source.details for source in sources if source.origin == "file"]
-    files += [details["right_hand_side"] for details in files if "right_hand_side" in details]
-    inputs = [*(Path(file["path"]) for file in files), *config.measurements, *config.timings]
-    inputs += [
-        *config.feature_tables,
-        *([plugins.file_of(config.estimator, "estimator")] if config.estimator else []),
-    ]
+        needs = [*downloads.get(source.name, []), *(petsc if "codes" in job.arguments else [])]
+        jobs |= {need.output: need for need in needs}
+        jobs[job.output] = replace(job, needs=[need.output for need in needs])
+    inputs = [Path(file["path"]) for source in sources for file in source.files.values()]
+    inputs += [*config.measurements, *config.timings, *config.feature_tables]
+    inputs += (
+        [Path(_from_project(plugins.file_of(config.estimator, "estimator")))] if config.estimator else []
+    )
     inputs += [config.collection.index] if config.collection and config.collection.index else []
-    return Plan(tuple(jobs.values()), tuple(inputs))
+    return Plan(tuple(jobs.values()), tuple(inputs), runs_users_code=bool(config.estimator))

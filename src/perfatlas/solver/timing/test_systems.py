@@ -13,7 +13,7 @@ from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov.operands import checked_matrix, checked_vector
 from perfatlas.solver.matrices import problems
 from perfatlas.solver.matrices.formats import read_rhs
-from perfatlas.solver.matrices.sources import MatrixSource, unchanged
+from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.timing.protocol import RightHandSide
 
 Vector = NDArray[np.float64]
@@ -64,7 +64,7 @@ def _given(source: MatrixSource) -> tuple[csr_array, Vector]:
         raise InputError("the small generated matrices have no right-hand side. Use solver.problems.")
     matrix = source.load()
     if beside := source.details.get("right_hand_side"):
-        return matrix, _first(read_rhs(unchanged(beside), matrix.shape[0]))
+        return matrix, _first(read_rhs(Path(beside["path"]), matrix.shape[0]))
     holder = source.entry().archive if source.origin == "collection" else Path(source.details["path"])
     try:
         right_hand_sides = read_rhs(holder, matrix.shape[0])
@@ -83,7 +83,8 @@ def load_test_system(source: MatrixSource, kind: RightHandSide, seed: int) -> Te
         return with_solution(source.load(), kind, seed)
     from perfatlas.solver.solving.prepared import solve
 
-    matrix, load = _given(source)
+    with source.reading():
+        matrix, load = _given(source)
     A = checked_matrix(matrix)
     if not (b := checked_vector(load, A.shape[0])).any():
         raise InputError("its right-hand side is zero, so there is nothing to solve.")

@@ -1,9 +1,11 @@
 """The config keys that belong to no study."""
 
+import os
 from pathlib import Path
 
 from pydantic import Field
 
+from perfatlas.core.folders import CACHE_VARIABLE, ENCODING_VARIABLE, SCRATCH_VARIABLE
 from perfatlas.core.settings import Settings
 
 
@@ -37,3 +39,10 @@ class WorkflowSettings(Settings):
     guessed."""
     cluster: ClusterSettings = ClusterSettings()
     """What jobs ask of a cluster."""
+
+    def export(self) -> None:
+        """Point this process and its children at the configured folders and encoding."""
+        folders = {CACHE_VARIABLE: self.cache_dir, SCRATCH_VARIABLE: self.scratch_dir}
+        os.environ.update({name: str(path.expanduser().absolute()) for name, path in folders.items() if path})
+        if self.encoding:
+            os.environ[ENCODING_VARIABLE] = self.encoding

@@ -1,13 +1,13 @@
 """Validates config against its models, and words what is wrong for the person who typed it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from perfatlas.core.errors import InputError, suggestion
-from perfatlas.core.settings import LEFT_OUT
 from perfatlas.workflow.config.files import Key, RawConfig
 
 MAX_REPORTED_PROBLEMS = 5
@@ -71,11 +71,15 @@ def validated(
     config: RawConfig,
     locate: Callable[[Key], Key] = lambda key: key,
     also_valid: Iterable[str] = (),
+    paths: list[Path] | None = None,
 ) -> Model:
-    """`values` as a `model`. `locate` maps a key within them to where it was written in `config`."""
+    """Return `values` as a `model`. `locate` maps a key within them to where it was written in `config`.
+
+    Files need not exist if the values are those of a study that is not enabled, or if `paths` collects them.
+    """
     try:
         left_out = str(values.get("enabled")).lower() in ("false", "no", "off", "0")
-        return model.model_validate(values, context=LEFT_OUT if left_out else None)
+        return model.model_validate(values, context=[] if left_out else paths)
     except ValidationError as error:
         problems: dict[Key, ErrorDetails] = {}
         for problem in error.errors():

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from perfatlas.core.files import slug
@@ -74,7 +75,7 @@ def _name(given: str, settings: StudySettings, listed: Mapping[str, Any]) -> str
     return "+".join([given, *parts] if given else parts) or DEFAULT_NAME
 
 
-def expand(study: str, config: RawConfig) -> list[Variant]:
+def expand(study: str, config: RawConfig, paths: list[Path] | None = None) -> list[Variant]:
     """Every variant of `study`: for each named one, the cross product of the lists."""
     model = settings_model(study)
     section = config.values.get(study)
@@ -97,7 +98,7 @@ def expand(study: str, config: RawConfig) -> list[Variant]:
             )
         for combination in itertools.product(*listed.values()):
             chosen = values | dict(zip(listed, combination, strict=True))
-            settings = validated(model, chosen, config, locate, [VARIANTS_KEY])
+            settings = validated(model, chosen, config, locate, [VARIANTS_KEY], paths)
             name = _name(given, settings, listed)
             variants.setdefault(name, Variant(study, name, settings))
     return list(variants.values())

@@ -1,10 +1,9 @@
 """The whole config, validated."""
 
-import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from perfatlas.core.folders import CACHE_VARIABLE, ENCODING_VARIABLE, SCRATCH_VARIABLE
 from perfatlas.workflow.config.files import RawConfig
 from perfatlas.workflow.config.settings import WorkflowSettings
 from perfatlas.workflow.config.validation import validated
@@ -20,12 +19,13 @@ class Config:
     resolved: dict[str, Any]
     """Every key with its value. As a config file, it repeats the run."""
 
-    def export(self) -> None:
-        """Point this process and its children at the configured folders and encoding."""
-        folders = {CACHE_VARIABLE: self.workflow.cache_dir, SCRATCH_VARIABLE: self.workflow.scratch_dir}
-        os.environ.update({name: str(path.expanduser().absolute()) for name, path in folders.items() if path})
-        if self.workflow.encoding:
-            os.environ[ENCODING_VARIABLE] = self.workflow.encoding
+    @property
+    def enabled(self) -> dict[str, list[Variant]]:
+        """Return the enabled variants of each study that has any."""
+        chosen = {
+            study: [v for v in variants if v.settings.enabled] for study, variants in self.variants.items()
+        }
+        return {study: variants for study, variants in chosen.items() if variants}
 
 
 def _resolved_study(study: str, written: dict[str, Any], variants: list[Variant]) -> dict[str, Any]:
@@ -36,10 +36,11 @@ def _resolved_study(study: str, written: dict[str, Any], variants: list[Variant]
     return dumps[0] | {key: values for key, values in swept.items() if len(values) > 1}
 
 
-def validate(raw: RawConfig) -> Config:
+def validate(raw: RawConfig, paths: list[Path] | None = None) -> Config:
+    """Check the config. Given `paths`, the files that it names need not exist, and are added to that list."""
     general = {key: value for key, value in raw.values.items() if key not in STUDIES}
     workflow = validated(WorkflowSettings, general, raw, also_valid=STUDIES)
-    variants = {study: expand(study, raw) for study in STUDIES}
+    variants = {study: expand(study, raw, paths) for study in STUDIES}
     resolved = {
         study: _resolved_study(study, raw.values.get(study) or {}, variants[study]) for study in STUDIES
     }

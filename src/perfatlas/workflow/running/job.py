@@ -1,140 +1,127 @@
-"""Runs one `Job`, and gives up on it after its last attempt.
+"""Runs one measurement, download or build, and gives up on it after its last attempt.
 
 Each attempt leaves a file before its work starts: a job that the kernel or the cluster kills cannot count
 itself, and Snakemake's own count also rises when another job of the same group fails.
 """
 
-import ctypes
-import gc
 import json
-import os
-import pkgutil
-import shutil
-import signal
 import sys
-from dataclasses import asdict, replace
+from argparse import ArgumentParser
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 
 from perfatlas.core.caching.digests import digest
-from perfatlas.core.caching.plans import FAULT_KIND, Job
-from perfatlas.core.errors import InputError, LastingFault
-from perfatlas.core.files import atomic_file, jsonable
+from perfatlas.core.caching.plans import FAULT_KIND
+from perfatlas.core.disk import disk_is_full
+from perfatlas.core.errors import InputChanged, InputError, LastingFault
+from perfatlas.core.files import write_text
 from perfatlas.workflow import layout
-from perfatlas.workflow.running.causes import disk_is_full, note_error, reason_for
-from perfatlas.workflow.stored import failure_of
+from perfatlas.workflow.planning.stored import FAULT, read_summary
+from perfatlas.workflow.running.causes import reason_for
+from perfatlas.workflow.running.scripts import running_script, script_parser
 
 KILLED = "killed before it finished: out of memory or run time, cancelled, or crashed"
-# Imports and planning make many objects that all stay, so collecting garbage among them is in vain.
-GARBAGE_THRESHOLD = 100_000
-PR_SET_PDEATHSIG = 1
-ATTEMPTS = layout.STATE / "attempts"
 
 
-def request(job: Job, attempts: int, again: bool) -> str:
-    """The argument that `main` takes. With `again`, the job runs even though its output exists."""
-    return json.dumps(
-        {"job": jsonable(asdict(replace(job, earlier=()))), "attempts": attempts, "again": again}
-    )
+@dataclass(frozen=True)
+class Attempts:
+    """Counts the attempts at one output. The fields are those of `Job`, but for the first three."""
 
+    output: Path
+    run: str
+    attempts: int = 1
+    name: str = ""
+    needs: Sequence[str] = ()
+    rig: str = ""
+    basis: str = ""
+    replaces: str = ""
 
-def _write_fault(path: Path, name: str, reason: str) -> None:
-    import pandas as pd  # slow to import, and few jobs get here
-
-    from perfatlas.core.tables import TableFormat
-
-    print(f"Going on without {name}: {reason}", file=sys.stderr)
-    row = {"name": name, "status": FAULT_KIND, "reason": reason}
-    TableFormat(FAULT_KIND).write(path, pd.DataFrame([row]), failed=reason)
-
-
-def _replaceable(job: Job) -> bool:
-    """A fault is no replacement for an outcome, which may hold readings."""
-    return not Path(job.output).exists() or bool(failure_of(job.output, faults_only=True))
-
-
-def _give_up(job: Job, reason: str) -> None:
-    if _replaceable(job):
-        _write_fault(Path(job.output), job.name, reason)
-
-
-def _rig_fault(job: Job) -> Path:
-    return ATTEMPTS / f"rig-{digest(job.rig or job.device or job.output)}.parquet"
-
-
-def _share_rig_fault(job: Job) -> None:
-    if _replaceable(job):
-        with atomic_file(Path(job.output)) as partial:
-            shutil.copyfile(_rig_fault(job), partial)
-
-
-def _attempt(job: Job, attempts: int, ledger: Path) -> bool:
-    """Whether the job is over, for better or worse. `ledger` has a file for each attempt, with its cause."""
-    count = len(list(ledger.iterdir())) + 1
-    if count > attempts:
-        _give_up(job, (ledger / str(count - 1)).read_text(encoding="utf-8") or KILLED)
+    def make(self, work: Callable[[], None]) -> bool:
+        """Make the next attempt. Return whether the output stands, for better or worse."""
+        # An output may have been written by a member of a group that was started again.
+        if not self.output.exists():
+            if reason := self._obstacle():
+                self._give_up(reason)
+            elif not self._attempt(work):
+                return False
+        if self.replaces and _fault_of(self.replaces):
+            Path(self.replaces).unlink()  # it holds nothing but a reason that no longer stands
         return True
-    mark = ledger / str(count)
-    mark.touch()
-    try:
-        pkgutil.resolve_name(job.function)(Path(job.output), **job.arguments)
-    except Exception as error:
-        if disk_is_full(error):  # this attempt is not the job's own failure, and going on is no use
-            mark.unlink()
-            raise
-        reason = reason_for(error)
-        if isinstance(error, LastingFault):
-            _write_fault(_rig_fault(job), job.rig or job.device or job.name, reason)
-            _share_rig_fault(job)
-        elif count < attempts and not isinstance(error, InputError):
-            mark.write_text(reason, encoding="utf-8", errors="backslashreplace")
-            print(f"Attempt {count} of {attempts} failed: {reason}", file=sys.stderr)
-            return False
-        else:
-            _give_up(job, reason)
-    return True
 
+    @property
+    def _rig_fault(self) -> Path:
+        return layout.LEDGERS / self.run / "rigs" / digest(self.rig or self.output)
 
-def _work(job: Job, attempts: int, again: bool) -> bool:
-    ledger = ATTEMPTS / digest(job.output)
-    over = ledger.with_suffix(".over")
-    # An output may have been written by a run that ended before Snakemake took note.
-    if not Path(job.output).exists() or (again and not over.exists()):
+    def _obstacle(self) -> str:
+        if self._rig_fault.exists():
+            return self._rig_fault.read_text("utf-8")
+        return next(filter(None, map(_fault_of, self.needs)), "")
+
+    def _attempt(self, work: Callable[[], None]) -> bool:
+        ledger = layout.LEDGERS / self.run / "attempts" / digest(self.output)
         ledger.mkdir(parents=True, exist_ok=True)
-        if _rig_fault(job).exists():
-            _share_rig_fault(job)
-        elif reason := next(filter(None, (failure_of(need, faults_only=True) for need in job.needs)), None):
-            _give_up(job, reason)
-        elif not _attempt(job, attempts, ledger):
-            return False
-        over.touch()
-    os.utime(job.output)
-    return True
+        count = len(list(ledger.iterdir())) + 1
+        if count > self.attempts:
+            self._give_up((ledger / str(count - 1)).read_text("utf-8") or KILLED)
+            return True
+        mark = ledger / str(count)
+        mark.touch()
+        try:
+            work()
+        except Exception as error:
+            if disk_is_full(error) or isinstance(error, InputChanged):
+                mark.unlink()  # this is not the job's own failure, and nothing is stored of it
+                raise
+            reason = reason_for(error)
+            if isinstance(error, LastingFault):
+                write_text(self._rig_fault, reason)
+            elif count < self.attempts and not isinstance(error, InputError):
+                mark.write_text(reason, encoding="utf-8", errors="backslashreplace")
+                print(f"Attempt {count} of {self.attempts} failed: {reason}", file=sys.stderr)
+                return False
+            self._give_up(reason)
+        return True
+
+    def _give_up(self, reason: str) -> None:
+        import pandas as pd  # slow to import, and few jobs get here
+
+        from perfatlas.core.tables import TableFormat
+
+        print(f"Going on without {self.name}: {reason}", file=sys.stderr)
+        row = {"name": self.name, "status": FAULT_KIND, "reason": reason}
+        TableFormat(FAULT_KIND).write(self.output, pd.DataFrame([row]), failed=reason, basis=self.basis)
 
 
-def run(job: Job, attempts: int, again: bool = False) -> int:
-    """The exit status: 0 once the job's output stands."""
-    try:
-        return 0 if _work(job, attempts, again) else 1
-    except Exception as error:
-        note_error(reason_for(error))
-        return 1
+def _fault_of(path: str) -> str:
+    summary = read_summary(path)
+    return summary.failed if summary and summary.rank == FAULT else ""
 
 
-def end_with_snakemake() -> None:
-    """Even after `kill -9`, no job may go on beside the next run. Snakemake is the job's parent."""
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+def job_parser(description: str | None) -> ArgumentParser:
+    """Return a parser of the arguments that every job has. A script adds the files that it reads."""
+    parser = script_parser(description)
+    parser.add_argument("--settings", type=json.loads, default={}, help="the job's parameters, as JSON")
+    parser.add_argument(
+        "--needs", nargs="*", default=[], help="receipts: a fault among them is the job's too"
+    )
+    parser.add_argument("--attempts", type=int, default=1, help="after this many, store a fault and succeed")
+    parser.add_argument("--name", default="", help="what messages call the thing measured")
+    parser.add_argument(
+        "--rig", default="", help="jobs of one rig all stop at a fault that no retry can mend"
+    )
+    parser.add_argument("--basis", default="", help="a digest of all that a stored fault stands for")
+    parser.add_argument("--replaces", default="", help="the table that is measured again")
+    return parser
 
 
-def main(argument: str) -> int:
-    end_with_snakemake()
-    gc.set_threshold(GARBAGE_THRESHOLD)
-    asked = json.loads(argument)
-    job = Job(**asked["job"])
-    if "SLURM_JOB_ID" in os.environ:  # srun does not take this from its allocation
-        os.environ.setdefault("SRUN_CPUS_PER_TASK", str(job.threads))
-    try:
-        status = run(job, asked["attempts"], asked["again"])
-    except KeyboardInterrupt:
-        return 1
-    gc.freeze()
-    return status
+def run_job(function: Callable[..., None], parser: ArgumentParser) -> None:
+    """Call `function` with the output's path, the script's own arguments and the settings."""
+    options = parser.parse_args()
+    attempts = Attempts(**{field.name: getattr(options, field.name) for field in fields(Attempts)})
+    shared = {*vars(attempts), "parent", "settings"}
+    own = {name: value for name, value in vars(options).items() if name not in shared}
+    with running_script(options):
+        is_over = attempts.make(partial(function, options.output, **own, **options.settings))
+    sys.exit(0 if is_over else 1)

@@ -10,6 +10,7 @@ import numpy as np
 
 from perfatlas.core.caching.digests import DIGEST_LENGTH
 from perfatlas.core.caching.plans import Plan
+from perfatlas.core.caching.takes import split_take
 from perfatlas.core.errors import InputError
 from perfatlas.core.tables import read_metadata
 from perfatlas.locality.engine.histogram import EXACT_BINS
@@ -34,7 +35,7 @@ from perfatlas.workloads.workload import Workload
 
 MAX_HELD_EXACT = 100_000
 SEVERAL_VERSIONS = "several profiles have this name, and each counts. List only those to keep"
-DIGEST_ENDING = re.compile(rf"-[0-9a-f]{{{DIGEST_LENGTH}}}$")
+DIGEST_ENDING = re.compile(rf"-[0-9a-f]{{{DIGEST_LENGTH}}}(\.\d+)?$")
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ def stored_name(profile: Profile, path: Path) -> str:
 
 def _made_elsewhere(config: LocalityConfig) -> list[Run]:
     named = {entry.path if isinstance(entry, Recording) else entry for entry in config.profiles}
-    runs = []
+    runs, takes = [], []
     for entry in entries.profile_files(config):
         # A folder of measurements also holds the receipts of builds, and faults.
         if entry.path in named or read_metadata(entry.path).get("kind") == PROFILE_TABLE.kind:
@@ -166,6 +167,7 @@ def _made_elsewhere(config: LocalityConfig) -> list[Run]:
             name = run.name or stored_name(run.profile, entry.path)
             program, size = run.program or noted.get("program", ""), run.size or noted.get("size")
             runs.append(replace(run, name=name, program=program, size=size))
+            takes.append((str(entry.path), 1) if entry.path in named else split_take(entry.path))
     if config.profiles and not runs:
         raise InputError("locality.profiles: none of these files is a profile.")
     # Such a folder may hold one run at several line sizes, of which the plainest that serves is wanted.
@@ -173,8 +175,12 @@ def _made_elsewhere(config: LocalityConfig) -> list[Run]:
     best: dict[str, tuple[bool, int]] = {}
     for run, rank in zip(runs, ranks, strict=True):
         best[run.name] = min(rank, best.get(run.name, rank))
-    kept = [run for run, rank in zip(runs, ranks, strict=True) if rank == best[run.name]]
-    # It also keeps a workload's profiles from before each change, and nothing says which is wanted.
+    serving = [
+        (take, run) for take, run, rank in zip(takes, runs, ranks, strict=True) if rank == best[run.name]
+    ]
+    # Of a profile's takes, the last is wanted.
+    kept = list({first: run for (first, _), run in sorted(serving, key=lambda pair: pair[0][1])}.values())
+    # A folder also keeps a workload's profiles from before its row changed, and nothing says which is wanted.
     versions = Counter(run.name for run in kept)
     return [_with_warning(run, SEVERAL_VERSIONS) if versions[run.name] > 1 else run for run in kept]
 

@@ -30,7 +30,7 @@ from perfatlas.solver.study.analysis.gathering import gather_features, gather_ti
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs.imported import imported_descriptions, imported_timings
 from perfatlas.solver.study.inputs.listing import generated_matrices, list_sources
-from perfatlas.solver.study.inputs.timings import load_timings, made_by, read_stored
+from perfatlas.solver.study.inputs.timings import load_timings, made_for_the_24, read_stored
 from perfatlas.solver.study.tables import TABLES
 from perfatlas.solver.timing.timings import Timings
 
@@ -52,7 +52,7 @@ def load_cases(config: SolverConfig, plan: Plan, timings: Timings) -> Cases:
         if len(timings.frame)
     ]
     frames = [description_frame(generated)]
-    frames += [DESCRIPTIONS.read(path)[0] for path in made_by(plan, "describe_matrix")]
+    frames += [DESCRIPTIONS.read(path)[0] for path in made_for_the_24(plan, "describe_matrix")]
     if config.measurements and len(timings.frame):
         sources = list_sources(config)
         imported = imported_descriptions(config, sources, imported_timings(config, sources))

@@ -75,7 +75,7 @@ def gather_timings(
 ) -> Timings:
     """Every candidate's timings, as the tidy table. `paper` holds those of the paper's 24."""
     codes = chosen_candidates(config).others
-    here = [CANDIDATE_TIMINGS.read(path)[0] for path in made_by(plan, "time_candidates")]
+    here = [CANDIDATE_TIMINGS.read(path)[0] for path in made_by(plan, "time_matrix", "codes")]
     timed_here = {name for frame in here for name in frame["matrix"]}
     imported = [
         each for name, each in imported_timings(config, sources, codes).items() if name not in timed_here
@@ -108,7 +108,7 @@ def _measured_features(
     chosen = chosen_candidates(config)
     timed = imported_timings(config, sources) if chosen.paper else {}
     timed |= imported_timings(config, sources, chosen.others)
-    here = [FEATURE_ROWS.read(path) for path in made_by(plan, "measure_features")]
+    here = [FEATURE_ROWS.read(path) for path in made_by(plan, "describe_matrix", "feature_set")]
     found = {}
     for name in feature_sets(config, chosen):
         frames = [frame for frame, about in here if about["feature_set"] == name and len(frame)]

@@ -5,10 +5,11 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
+from perfatlas.core.caching.takes import split_take
 from perfatlas.core.errors import InputError
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.study.config import SolverConfig, is_cpu_model
@@ -151,6 +152,12 @@ def _seconds(timing: Stored) -> list[float]:
     ]
 
 
+def _is_superseded(stored: Stored, rivals: Iterable[Stored]) -> bool:
+    """Say whether one of `rivals` is a later take of the same measurement."""
+    first, number = split_take(stored.path)
+    return any(other == first and later > number for other, later in (split_take(r.path) for r in rivals))
+
+
 def _preferred(
     rivals: list[Stored], wanted: Mapping[str, Any], codes: Mapping[str, str], cpu_models: Sequence[str]
 ) -> Stored:
@@ -165,6 +172,7 @@ def _preferred(
         lambda each: each.age,
         lambda each: len(each.lacking(codes)),
         lambda each: "failed" in each.about,
+        lambda each: _is_superseded(each, rivals),
         lambda each: each.about["protocol"] != wanted,
         _impatience,
         _seconds,
@@ -260,6 +268,7 @@ def imported_descriptions(
             lambda each: each.place,
             lambda each: each.age,
             lambda each: not each.fingerprint,
+            partial(_is_superseded, rivals=rivals),
         )
         if not (other := next((each for each in others if _values(each) != _values(first)), None)):
             chosen[matrix] = _least([first, *others], _cost)[0]

@@ -14,11 +14,15 @@ from perfatlas.solver.study.inputs.listing import list_sources
 from perfatlas.solver.timing.timings import TIMINGS, Timings, of_one_cpu, timing_frame
 
 
-def made_by(plan: Plan, function: str) -> list[Path]:
-    """The tables that a function of `jobs` left, without the faults."""
-    rules = {job.rule for job in plan.jobs if job.function.endswith(f":{function}")}
-    done = (job for rule in rules for job in plan.completed(rule))
-    return [Path(job.output) for job in done if job.function.endswith(f":{function}")]
+def made_by(plan: Plan, rule: str, argument: str) -> list[Path]:
+    """List the tables of the jobs of `rule` that had `argument`, without the faults."""
+    return [Path(job.output) for job in plan.completed(rule) if argument in job.arguments]
+
+
+def made_for_the_24(plan: Plan, rule: str) -> list[Path]:
+    """List the timings or descriptions that `rule` made for the paper's 24, without the faults."""
+    done = plan.completed(rule)
+    return [Path(job.output) for job in done if job.arguments.keys().isdisjoint({"codes", "feature_set"})]
 
 
 def read_stored(table: TableFormat, stored: Iterable[Stored]) -> Iterator[pd.DataFrame]:
@@ -33,7 +37,7 @@ def read_stored(table: TableFormat, stored: Iterable[Stored]) -> Iterator[pd.Dat
 
 def load_timings(config: SolverConfig, plan: Plan) -> Timings:
     """The timings of the paper's 24 for `config`, made here or elsewhere, on one CPU model."""
-    frames = [TIMINGS.read(path)[0] for path in made_by(plan, "time_matrix")]
+    frames = [TIMINGS.read(path)[0] for path in made_for_the_24(plan, "time_matrix")]
     wanted = config.measurements and chosen_candidates(config).paper
     imported = imported_timings(config, list_sources(config)) if wanted else {}
     frames += read_stored(TIMINGS, imported.values())

@@ -12,7 +12,7 @@ import signal
 import subprocess
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -22,8 +22,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from perfatlas.core.caching.reads import Reads
+from perfatlas.core.disk import check_disk, outcome_reason
 from perfatlas.core.errors import InputError
 from perfatlas.core.fetching.environments import ensure_environment
+from perfatlas.core.manifests.python import observing_python
+from perfatlas.core.manifests.reachable import reachable
 from perfatlas.solver import plugins
 from perfatlas.solver.krylov.checks import proven_residual
 from perfatlas.solver.solving.candidates import CANDIDATES
@@ -37,6 +41,7 @@ from perfatlas.solver.timing.test_systems import TestSystem, with_solution
 PETSC_PROGRAM = Path(__file__).with_name("petsc_program.py")
 # Most solvers stop on an estimate of the residual, which rounding moves a little from the true one.
 RESIDUAL_SLACK = 2
+LOADING_SECONDS = 600
 WARM_UP = with_solution(
     sparse.csr_array(sparse.diags_array([-1.0, 4, -1], offsets=[-1, 0, 1], shape=(50, 50)))
 )
@@ -66,14 +71,12 @@ def _ours(name: str, test_system: TestSystem, protocol: Protocol, seconds: float
     return Reply(result.x, spent, result.iterations, result.reason, result.status == "time_limit")
 
 
-def _reply(file: Path, status: int, seconds: float) -> Reply:
-    """What a process that ended with `status` left in `file`."""
+def _without_answer(status: int, seconds: float) -> Reply:
+    """Say what became of a process that ended with `status` and left no answer."""
     if status == -signal.SIGALRM:
         return Reply(None, seconds, out_of_time=True)
-    if status or not file.exists():
-        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return Reply(None, math.nan, remark=f"crashed: {cause}")
-    return Reply(*pickle.loads(file.read_bytes()))
+    cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    return Reply(None, math.nan, remark=f"crashed: {cause}")
 
 
 def _call(function: Callable[..., Any], test_system: TestSystem) -> tuple[Any, float]:
@@ -83,33 +86,62 @@ def _call(function: Callable[..., Any], test_system: TestSystem) -> tuple[Any, f
     return x[0] if isinstance(x, tuple) else getattr(x, "x", x), perf_counter() - began
 
 
-def _in_child(function: Callable[..., Any], test_system: TestSystem, seconds: float, limit: float) -> Reply:
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.setitimer(signal.ITIMER_REAL, limit + GRACE_SECONDS)
-    with suppress(Exception):  # the first call pays for imports and compiling, so it gets a tiny system
-        _call(function, WARM_UP)
-    try:
-        x, spent = warm_time(partial(_call, function, test_system), seconds)
-        return Reply(np.asarray(x, float).ravel(), spent)
-    except Exception as error:
-        return Reply(None, math.nan, remark=f"{type(error).__name__}: {error}")
-
-
-def _users(name: str, test_system: TestSystem, protocol: Protocol, seconds: float) -> Reply:
+def _loaded(name: str, rtol: float) -> Callable[..., Any]:
     function = plugins.load(name, "candidates")
     with suppress(ValueError, TypeError):  # a compiled function may have no signature
         if "rtol" in inspect.signature(function).parameters:
-            function = partial(function, rtol=protocol.rtol)
-    with tempfile.TemporaryDirectory() as folder:
-        reply = Path(folder, "reply")
+            return partial(function, rtol=rtol)
+    return function
+
+
+def _in_child(
+    name: str, test_system: TestSystem, protocol: Protocol, seconds: float
+) -> Iterator[Reads | Reply]:
+    """Load and time a user's candidate. What it has read so far is told before each step that may end it."""
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_REAL, LOADING_SECONDS)
+    reads = Reads()
+    try:
+        with observing_python(reads):
+            function = _loaded(name, protocol.rtol)
+        yield reads
+        signal.setitimer(signal.ITIMER_REAL, protocol.time_limit + GRACE_SECONDS)
+        # The first call pays for imports and compiling, so it gets a tiny system.
+        with observing_python(reads), suppress(Exception):
+            _call(function, WARM_UP)
+        yield reads
+        with observing_python(reads):
+            x, spent = warm_time(partial(_call, function, test_system), seconds)
+        yield Reply(np.asarray(x, float).ravel(), spent)
+    except InputError as error:
+        yield Reply(None, math.nan, remark=str(error))
+    except Exception as error:
+        yield Reply(None, math.nan, remark=f"{type(error).__name__}: {error}")
+    yield reads
+
+
+def _users(name: str, test_system: TestSystem, protocol: Protocol, seconds: float, reads: Reads) -> Reply:
+    """Run a user's candidate in a fork. Its messages pass through memory, which no full disk affects."""
+    with os.fdopen(os.memfd_create("messages"), "w+b") as messages:
         if not (child := os.fork()):
             try:
-                reply.write_bytes(
-                    pickle.dumps(tuple(_in_child(function, test_system, seconds, protocol.time_limit)))
-                )
+                for message in _in_child(name, test_system, protocol, seconds):
+                    pickle.dump(message, messages)
+                    messages.flush()
             finally:
-                os._exit(0)
-        return _reply(reply, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), seconds)
+                os._exit(0)  # of the fork, which must run none of its parent's clean-up
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        messages.seek(0)
+        reply = None
+        with suppress(EOFError, pickle.UnpicklingError):
+            while message := pickle.load(messages):
+                if isinstance(message, Reads):
+                    reads.update(message)
+                else:
+                    reply = message
+    if not reads.files:  # it crashed as it was being loaded
+        reads.update(reachable([str(plugins.file_of(name, "candidates"))], Path(), os.environ))
+    return reply or _without_answer(status, seconds)
 
 
 def _petsc(name: str, test_system: TestSystem, protocol: Protocol, seconds: float) -> Reply:
@@ -120,15 +152,26 @@ def _petsc(name: str, test_system: TestSystem, protocol: Protocol, seconds: floa
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(protocol.threads))
         command = [str(python), "-I", str(PETSC_PROGRAM), folder, *settings, name]
         ended = subprocess.run(command, env=os.environ | threads, stdin=subprocess.DEVNULL, check=False)
-        return _reply(Path(folder, "reply"), ended.returncode, seconds)
+        if not ended.returncode and (reply := Path(folder, "reply")).exists():
+            return Reply(*pickle.loads(reply.read_bytes()))
+        check_disk(b"", Path(folder))
+        return _without_answer(ended.returncode, seconds)
 
 
-def run_candidate(test_system: TestSystem, protocol: Protocol, name: str, seconds: float) -> Measured:
-    runner = _ours if name in CANDIDATES else _petsc if is_petsc(name) else _users
+def run_candidate(
+    test_system: TestSystem, protocol: Protocol, name: str, seconds: float, reads: Reads | None = None
+) -> Measured:
+    """Time one candidate once. `reads` is filled with what a candidate of the user's read."""
     try:
-        answer = runner(name, test_system, protocol, seconds)
+        if name in CANDIDATES:
+            answer = _ours(name, test_system, protocol, seconds)
+        elif is_petsc(name):
+            answer = _petsc(name, test_system, protocol, seconds)
+        else:
+            answer = _users(name, test_system, protocol, seconds, reads or Reads())
     except InputError as error:
-        answer = Reply(None, math.nan, remark=str(error))
+        answer = Reply(None, math.nan, remark=outcome_reason(error))
+    check_disk(answer.remark.encode(errors="replace"))
     residual, error_of_x, remark = math.nan, math.nan, answer.remark
     if answer.x is not None:
         x = np.asarray(answer.x, float)

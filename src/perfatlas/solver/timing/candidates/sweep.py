@@ -1,8 +1,8 @@
 """All candidates on one matrix."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
+from perfatlas.core.caching.reads import Reads
 from perfatlas.solver.solving.candidates import CANDIDATES
 from perfatlas.solver.solving.choice import order
 from perfatlas.solver.solving.system import System
@@ -31,15 +31,24 @@ def sweep_candidates(
     protocol: Protocol,
     earlier: Sequence[Measured],
     journal: Journal[Measured],
+    reads: Mapping[str, Reads],
 ) -> list[Measured]:
-    """A row for each candidate. The likely winners run first, because the best time limits all later runs."""
+    """Return a row for each candidate, and fill `reads` for each of the user's that runs.
+
+    The likely winners run first, because the best time limits all later runs.
+    """
+
+    def run(name: str, seconds: float) -> Measured:
+        return run_candidate(test_system, protocol, name, seconds, reads.get(name))
+
     system = System(test_system.A)
     rows = {name: _passed_over(name, system, len(test_system.b), protocol) for name in codes}
     places = {name: place for place, name in enumerate(order(system))}
     names = sorted((name for name in codes if not rows[name]), key=lambda name: places.get(name, len(places)))
     wanted, known = {name: codes[name] for name in names}, [*earlier, *journal.resume()]
-    for measured in remaining(partial(run_candidate, test_system, protocol), wanted, protocol, tuple(known)):
-        journal.record(measured)
+    for measured in remaining(run, wanted, protocol, tuple(known)):
+        if measured.candidate not in reads:  # a later attempt could not tell what the user's had read
+            journal.record(measured)
         known.append(measured)
     done = usable(known, wanted)
     return [row or done[name] for name, row in rows.items()]

@@ -1,0 +1,7 @@
+"""Fit one variant's power models, and validate them on unseen workloads."""
+
+from perfatlas.power.study.analysis import analyse
+from perfatlas.power.study.config import PowerConfig
+from perfatlas.workflow.running.stage import run_analysis, stage_parser
+
+run_analysis(analyse, PowerConfig, stage_parser(__doc__).parse_args())

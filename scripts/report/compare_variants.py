@@ -1,0 +1,12 @@
+"""Put a study's variants into one tidy table and one figure."""
+
+from pathlib import Path
+
+from perfatlas.report.variants import compare
+from perfatlas.workflow.running.stage import making, stage_parser
+
+parser = stage_parser(__doc__)
+parser.add_argument("--sections", type=Path, nargs="+", help="the folder of each variant's figures")
+options = parser.parse_args()
+with making(options, options.sections) as stage:
+    compare(stage.request["study"], stage.request["variants"], options.sections, stage.output)

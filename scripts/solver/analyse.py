@@ -1,0 +1,7 @@
+"""Train one variant's selectors on the timings, and judge them on unseen matrices."""
+
+from perfatlas.solver.study.analysis import analyse
+from perfatlas.solver.study.config import SolverConfig
+from perfatlas.workflow.running.stage import run_analysis, stage_parser
+
+run_analysis(analyse, SolverConfig, stage_parser(__doc__).parse_args())

@@ -1,0 +1,1 @@
+"""Runs the workflow for `perfatlas run`: its arguments, lock, signals, progress and closing lines."""

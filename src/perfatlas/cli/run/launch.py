@@ -1,0 +1,163 @@
+"""Plans a run, has Snakemake carry it out, and says what came of it."""
+
+import gc
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from perfatlas.cli.run import closing
+from perfatlas.cli.run.arguments import TARGETS, Arguments, read_arguments
+from perfatlas.cli.run.child import run_stoppable
+from perfatlas.core.caching.plans import Job
+from perfatlas.core.caching.takes import split_take
+from perfatlas.core.disk import disk_is_full
+from perfatlas.core.errors import InputError
+from perfatlas.core.files import PARTIAL_SUFFIX
+from perfatlas.core.folders import STATE
+from perfatlas.core.locks import locked
+from perfatlas.workflow import layout
+from perfatlas.workflow.config.files import read_config
+from perfatlas.workflow.config.whole import validate
+from perfatlas.workflow.planning.choosing import Again
+from perfatlas.workflow.planning.planner import check_extensions, plan_project
+from perfatlas.workflow.planning.project import Project, Stage, save_project
+from perfatlas.workflow.provenance import record_run
+from perfatlas.workflow.running.causes import reason_for
+from perfatlas.workflow.running.scripts import GARBAGE_THRESHOLD
+from perfatlas.workflow.snakefile.session import PLAN_VARIABLE
+
+FAILED_STATUS = 1
+
+
+def run_workflow(words: Sequence[str], again: Again, only: Sequence[str] = (), chatter: bool = False) -> int:
+    """Run in the current folder, on all cores unless told otherwise, and return the exit status.
+
+    `only` names the studies to run, if not all. With `chatter`, Snakemake prints as it would by itself.
+    """
+    gc.set_threshold(GARBAGE_THRESHOLD)
+    sys.argv = ["perfatlas run", *words]
+    arguments = read_arguments(words, only)
+    try:
+        with _lock() if arguments.runs_jobs else ExitStack():
+            return _run(arguments, again, chatter)
+    except OSError as error:
+        if not disk_is_full(error):
+            raise
+        print(f"perfatlas: {reason_for(error)}", file=sys.stderr)
+        return FAILED_STATUS
+
+
+@contextmanager
+def _lock() -> Iterator[None]:
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(STATE / "lock", wait=False))
+        except BlockingIOError:
+            raise InputError("Another run is working in this folder. Wait for it, or stop it.") from None
+        yield
+
+
+def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
+    config = validate(read_config(arguments.config_files, arguments.overrides))
+    project = plan_project(config, again, repair=arguments.runs_jobs)
+    project = replace(project, runs_locally=arguments.runs_locally)
+    targets = arguments.parsed.targets = [_todays(project, target) for target in arguments.parsed.targets]
+    stages, jobs = project.needed_for(
+        path for target in targets or ["report"] for path in _files(project, target)
+    )
+    has_work = any(job.pending for job in jobs) or not all(stage.is_current for stage in stages)
+    shows_progress = arguments.runs_jobs and not (chatter or arguments.asks_for_snakemakes_lines)
+    with ExitStack() as stack:
+        plan = layout.PLAN
+        if not arguments.runs_jobs:  # another run's jobs may be reading that file
+            plan = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=STATE))) / plan.name
+        elif has_work:
+            check_extensions(jobs)
+            _tidy(project)
+            record_run(config, project.checksums, project.jobs)
+        save_project(project, plan)
+        succeeded, stopped_by = run_stoppable(partial(_snakemake, arguments, project, plan, shows_progress))
+
+    lines = [] if arguments.describes else closing.damage_lines(project.damaged)
+    problems: list[str] = []
+    if stopped_by:
+        problems = [f"perfatlas: Stopped. {closing.RESUMING}"]
+    elif arguments.is_dry and succeeded and not arguments.describes:
+        lines += closing.cost_lines(jobs)
+    elif arguments.runs_jobs:
+        if succeeded and shows_progress and not has_work:
+            print(closing.NOTHING_TO_DO, file=sys.stderr)
+        findings, problems = _outcome(project, stages, jobs, targets, succeeded)
+        lines += findings
+    if lines:
+        print("", *lines, sep="\n", flush=True)
+    if problems:
+        print(*([] if lines else [""]), *problems, sep="\n", file=sys.stderr)
+    if stopped_by:
+        return 128 + stopped_by
+    return 0 if succeeded and not problems else FAILED_STATUS
+
+
+def _outcome(
+    project: Project, stages: list[Stage], jobs: list[Job], targets: list[str], succeeded: bool
+) -> tuple[list[str], list[str]]:
+    """Return the findings of a run that has ended by itself, and its problems."""
+    outcome = closing.Outcome(project, stages, jobs)
+    if targets == ["prepare"]:
+        lines, problems = outcome.preparation_lines()
+    else:
+        lines, problems = outcome.finding_lines(), outcome.lost_study_lines()
+        problems += outcome.preparation_lines()[1] if "prepare" in targets else []
+    return lines, problems if succeeded else [*problems, *closing.error_lines(project.run, bool(problems))]
+
+
+def _todays(project: Project, target: str) -> str:
+    """Return a target, but with the take of a measurement that this run uses or makes."""
+    if not target.endswith(".parquet") or target in project.jobs:
+        return target
+    first = split_take(target)[0]
+    same = (
+        job for job in project.jobs.values() if target == job.replaces or first == split_take(job.output)[0]
+    )
+    return next((job.output for job in same), target)
+
+
+def _files(project: Project, target: str) -> list[str]:
+    """List the files that a target stands for, which is a path or the name of a rule."""
+    if target in TARGETS:
+        return project.target(target)
+    return [stage.result for stage in project.stages.values() if stage.rule == target] or [
+        os.path.relpath(target)
+    ]
+
+
+def _tidy(project: Project) -> None:
+    """Remove what earlier runs have left behind."""
+    shutil.rmtree(layout.LEDGERS, ignore_errors=True)
+    for leftover in list(Path("results").rglob(f".*{PARTIAL_SUFFIX}")):
+        shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
+    for request in set(layout.REQUESTS.iterdir()) - {
+        Path(stage.request) for stage in project.stages.values()
+    }:
+        request.unlink(missing_ok=True)
+
+
+def _snakemake(arguments: Arguments, project: Project, plan: Path, shows_progress: bool) -> bool:
+    from snakemake.cli import args_to_api
+    from snakemake.settings.enums import Quietness
+
+    os.environ[PLAN_VARIABLE] = str(plan)
+    parsed = arguments.parsed
+    if shows_progress:
+        from perfatlas.cli.run import progress
+
+        parsed.logger = [progress.register(project)]
+    if parsed.quiet is None and not arguments.is_dry:
+        parsed.quiet = {Quietness.REASON, Quietness.HOST}  # a reason can list a thousand files
+    return bool(args_to_api(parsed, arguments.parser))

@@ -1,0 +1,153 @@
+"""Finds all that a command could read, for runs that no observer can watch.
+
+That is what its words name, the same for each script among those files, the libraries of each program, the
+whole of each folder that it names, and the code that lies beside a program of the user's.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from perfatlas.core.caching.reads import Reads
+from perfatlas.core.manifests.places import Places, is_below, normalised
+from perfatlas.core.manifests.variables import LOADERS, SCRIPT_SUFFIXES, script_text
+
+MAX_FILES = 20_000
+LDD_SECONDS = 30
+WORD = re.compile(r"[\w.+~/@%-]+")
+QUOTED = re.compile(r"""["']([^"'\n]{1,300})["']""")
+LIBRARY = re.compile(r"\.so(\.\d+)*$")
+# Run-time libraries ask for these. Only a tracer sees which of them a run really asks for.
+RUNTIME_VARIABLES = (
+    *("OMP_SCHEDULE", "OMP_PROC_BIND", "OMP_PLACES", "OMP_WAIT_POLICY", "OMP_DYNAMIC", "GOMP_SPINCOUNT"),
+    *("PYTHONPATH", "LANG", "LC_ALL"),
+)
+VARIABLE_IN_PROGRAM = re.compile(rb"(?<=\0)[A-Z][A-Z0-9_]*(?=\0)")
+MAX_PROGRAM_BYTES = 1 << 26
+
+
+def reachable(words: Iterable[str], folder: Path, environment: Mapping[str, str]) -> Reads:
+    """Return what the command `words` could read when it runs in `folder`.
+
+    Data files are marked as writable, since the run may well be what changes them.
+    """
+    search = _Search(folder.absolute(), environment)
+    for word in words:
+        search.follow(word, in_command=True)
+    return search.reads
+
+
+def _is_code(path: Path) -> bool:
+    return (
+        path.suffix.lower() in SCRIPT_SUFFIXES or bool(LIBRARY.search(path.name)) or os.access(path, os.X_OK)
+    )
+
+
+class _Search:
+    def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
+        self.reads = Reads(variables={*LOADERS, *RUNTIME_VARIABLES})
+        self._folder, self._environment, self._places = folder, environment, Places()
+
+    def follow(self, text: str, in_command: bool = False, beside: Path | None = None) -> None:
+        """Add what a word of the command, or the text of a script in the folder `beside`, names."""
+        paths = {text} if in_command else set(QUOTED.findall(text))
+        words = set(WORD.findall(text))
+        for word in sorted(paths | words):
+            for base in dict.fromkeys((self._folder, beside or self._folder)):
+                self._add_named(base, word, may_be_folder=in_command or word in paths or "/" in word)
+            if in_command and "/" not in word and (found := self._on_path(word)):
+                self.reads.programs.add(found)
+                self._add_file(Path(found))
+
+    def _on_path(self, word: str) -> str | None:
+        with suppress(OSError, ValueError):
+            return shutil.which(word, path=self._environment.get("PATH"))
+        return None
+
+    def _add_named(self, base: Path, word: str, may_be_folder: bool) -> None:
+        with suppress(OSError, ValueError):  # most words are no paths, and some cannot be
+            path = base / os.path.expanduser(word)  # noqa: PTH111
+            if path.is_file():
+                self._add_file(path)
+            elif may_be_folder and path.is_dir():
+                self._add_folder(path)
+            if re.fullmatch(r"\.?\w[\w.]*", word):  # such as a module's name
+                module = base / word.lstrip(".").partition(".")[0]
+                if module.with_suffix(".py").is_file():
+                    self._add_file(module.with_suffix(".py"))
+                elif (module / "__init__.py").is_file():
+                    self._add_folder(module)
+
+    def _is_users_folder(self, folder: str) -> bool:
+        """Leave out the project as a whole: its config and results change all the time."""
+        places = self._places
+        if is_below(places.project, folder) or is_below(folder, f"{places.project}/results"):
+            return False
+        return not (
+            places.is_system(folder) or places.is_ignored(folder) or folder in places.temporary_folders
+        )
+
+    def _add_folder(self, folder: Path) -> None:
+        top = normalised(str(folder))
+        if top in self.reads.listed or not self._is_users_folder(top) or Path(top).parent == Path("/"):
+            return
+        for parent, files in _walk(top):
+            if len(self.reads.files) > MAX_FILES:
+                return
+            self.reads.listed.add(parent)
+            if not any(map(_is_code, files)):
+                self.reads.written.add(parent)
+            for file in files:
+                self._add_file(file)
+
+    def _add_file(self, file: Path) -> None:
+        path = normalised(str(file))
+        if path in self.reads.files or self._places.is_ignored(path):
+            return
+        self.reads.files.add(path)
+        if not _is_code(file):
+            self.reads.written.add(path)
+            return
+        is_users = not self._places.is_system(os.path.realpath(path))
+        if text := script_text(file):
+            if is_users:
+                self.follow(text, beside=Path(path).parent)
+            return
+        self.reads.files.update(self._libraries(path))
+        if is_users:
+            self._add_surroundings(Path(path))
+
+    def _add_surroundings(self, program: Path) -> None:
+        """Add the plugins that a compiled program could load, and the variables that it could ask for."""
+        with suppress(OSError), program.open("rb") as file:
+            names = VARIABLE_IN_PROGRAM.findall(file.read(MAX_PROGRAM_BYTES))
+            self.reads.variables.update(name.decode() for name in names)
+            plugins = (each for each in program.parent.iterdir() if LIBRARY.search(each.name))
+            self.reads.files.update(str(each) for each in plugins if each.is_file())
+
+    def _libraries(self, program: str) -> list[str]:
+        with suppress(OSError, subprocess.SubprocessError):
+            done = subprocess.run(
+                ["ldd", program],
+                cwd=self._folder,
+                env=self._environment,
+                capture_output=True,
+                timeout=LDD_SECONDS,
+            )
+            found = re.findall(r"=> (.+) \(0x", os.fsdecode(done.stdout))
+            return [str(self._folder / library) for library in found]
+        return []
+
+
+def _walk(top: str) -> Iterator[tuple[str, list[Path]]]:
+    """Yield each folder below `top` with its files, through links, but for hidden folders and bytecode."""
+    seen = set()
+    for parent, folders, names in os.walk(top, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        wanted = (name for name in folders if not name.startswith((".", "__pycache__")))
+        folders[:] = [name for name in wanted if os.path.realpath(Path(parent, name)) not in seen]
+        yield parent, [path for name in names if (path := Path(parent, name)).is_file()]

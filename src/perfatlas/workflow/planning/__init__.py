@@ -1,0 +1,1 @@
+"""Works out, before any job runs, what is to be measured and which results are stale."""

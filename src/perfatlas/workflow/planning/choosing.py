@@ -1,0 +1,118 @@
+"""Chooses for each job the stored table that stands for it, or else the path of a new one."""
+
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from perfatlas.core.caching.digests import checksum, digest
+from perfatlas.core.caching.plans import Earlier, Job, Lookup
+from perfatlas.core.caching.takes import stored_takes, take_numbers, take_path
+from perfatlas.core.folders import STATE
+from perfatlas.core.manifests.manifest import Survey
+from perfatlas.workflow.planning.stored import FAULT, MEASURED, StoredTables, Summary
+
+DAMAGED_SUFFIX = ".damaged"
+NO_LOOKUP = Lookup()
+
+
+@dataclass(frozen=True)
+class Again:
+    """Says what the user asked to have measured again."""
+
+    failed: bool = False
+    older: bool = False
+    everything: bool = False
+
+
+@dataclass(frozen=True)
+class _Usable:
+    path: str
+    summary: Summary
+    outdated: str
+
+    @property
+    def order(self) -> tuple[int, bool]:
+        return self.summary.rank, bool(self.outdated)
+
+
+def _basis(job: Job) -> str:
+    paths = (Path(path) for paths in job.files.values() for path in paths)
+    checksums = [checksum(path) for path in paths if not path.is_relative_to(STATE)]
+    return digest(job.arguments, job.lookup.present.settings, checksums)
+
+
+class Chooser:
+    """Looks through the stored measurements. With `repair`, it sets the damaged ones aside."""
+
+    def __init__(self, again: Again, repair: bool) -> None:
+        self.tables = StoredTables()
+        self.damaged: list[str] = []
+        self._again, self._repair, self._survey = again, repair, Survey()
+        self._settled: dict[str, Job] = {}
+
+    def settle(self, job: Job) -> Job:
+        """Return the job with the path of its table, and with the paths of those that it needs."""
+        # Variants plan the same job under one path, unless they differ in what they accept for it.
+        key = digest(job.output, job.lookup.present.settings, [old.output for old in job.lookup.earlier])
+        if key not in self._settled:
+            self._settled[key] = self._chosen(job)
+        settled = self._settled[job.output] = self._settled[key]
+        needs = [self._settled[need].output for need in job.needs]
+        return replace(settled, name=job.name, arguments=job.arguments, needs=needs)
+
+    def _chosen(self, job: Job) -> Job:
+        best = None
+        for usable in self._usable(job):
+            best = min(best or usable, usable, key=lambda each: each.order)
+            if best.order == (MEASURED, False):
+                break
+        if best and not self._is_made_again(job, best):
+            return replace(job, output=best.path, pending=False, outdated=best.outdated, lookup=NO_LOOKUP)
+        return replace(
+            job,
+            output=self._free_path(job),
+            replaces=best.path if best else "",
+            afresh=self._again.everything or bool(best and best.outdated and self._again.older),
+            basis=_basis(job),
+            lookup=NO_LOOKUP,
+        )
+
+    def _is_made_again(self, job: Job, best: _Usable) -> bool:
+        if job.prepares:  # it is cheap, so one that failed is tried again whenever something waits for it
+            return bool(best.summary.failed) or not job.lookup.is_cached
+        again = self._again
+        return again.everything or bool(
+            (again.failed and best.summary.failed) or (again.older and best.outdated)
+        )
+
+    def _free_path(self, job: Job) -> str:
+        """Return the path of the next take. Jobs that differ only in a time limit each get their own."""
+        numbers = stored_takes(job.output.rpartition("/")[0]).setdefault(job.output, [])
+        numbers.insert(0, max(numbers, default=0) + 1)
+        return take_path(job.output, numbers[0])
+
+    def _usable(self, job: Job) -> Iterator[_Usable]:
+        """Yield the stored tables that hold today: by the newest method first, and of those the last take."""
+        for place in (Earlier(job.output), *job.lookup.earlier):
+            for number in list(numbers := take_numbers(place.output)):
+                path = take_path(place.output, number)
+                if summary := self.tables.summary(path):
+                    if self._holds(job, summary):
+                        yield _Usable(path, summary, place.outdated or self._why_older(job, summary))
+                elif Path(path).exists():
+                    self.damaged.append(path)
+                    if self._repair:
+                        Path(path).replace(f"{path}.{uuid.uuid4().hex[:6]}{DAMAGED_SUFFIX}")
+                        numbers.remove(number)
+
+    def _holds(self, job: Job, summary: Summary) -> bool:
+        if summary.rank == FAULT:
+            return not summary.basis or summary.basis == _basis(job)
+        return not summary.manifest or not self._survey.user_change(summary.manifest, job.lookup.present)
+
+    def _why_older(self, job: Job, summary: Summary) -> str:
+        if not summary.manifest:
+            return "" if summary.rank == FAULT else job.lookup.unrecorded
+        changed = self._survey.system_change(summary.manifest, job.lookup.present)
+        return changed and f"The system's {changed} has changed since."

@@ -1,0 +1,111 @@
+"""Makes a project's plan from its config, and prepares a run of it."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from perfatlas.core.caching.digests import checksum, remembering_checksums
+from perfatlas.core.caching.meaning import meaning_digest
+from perfatlas.core.caching.plans import Job, Plan
+from perfatlas.core.caching.takes import stored_takes
+from perfatlas.core.errors import InputError
+from perfatlas.core.folders import PACKAGE, STATE
+from perfatlas.workflow import layout
+from perfatlas.workflow.config.variants import Variant
+from perfatlas.workflow.config.whole import Config
+from perfatlas.workflow.planning.choosing import Again, Chooser
+from perfatlas.workflow.planning.project import Project
+from perfatlas.workflow.planning.stages import StagePlanner
+from perfatlas.workflow.provenance import config_text
+from perfatlas.workflow.studies import STUDIES, part
+
+MAX_JOBS = 200_000
+NOTHING_AGAIN = Again()
+
+
+def new_run() -> str:
+    return uuid.uuid4().hex[:12]
+
+
+def plan_project(config: Config, again: Again = NOTHING_AGAIN, repair: bool = False) -> Project:
+    """Plan every measurement and every later stage. With `repair`, set damaged measurements aside.
+
+    Apart from that, planning changes nothing but the files under .snakemake/ and the dates of stale results.
+    """
+    config.workflow.export()
+    stored_takes.cache_clear()
+    chooser, stages = Chooser(again, repair), StagePlanner()
+    jobs: dict[str, Job] = {}
+    checksums: dict[str, str] = {}
+    with remembering_checksums():
+        for study, variants in config.enabled.items():
+            for variant in variants:
+                plan = part(study, "plan", "plan")(variant.settings)
+                if len(jobs.keys() | {job.output for job in plan.jobs}) > MAX_JOBS:
+                    raise InputError(f"The config asks for more than {MAX_JOBS:,} measurements. Split it up.")
+                plan = replace(plan, jobs=tuple(map(chooser.settle, plan.jobs)))
+                jobs |= {job.output: job for job in plan.jobs}
+                checksums |= {
+                    path: checksum(Path(path)) for path in set(_users_files(plan)) - checksums.keys()
+                }
+                stages.add_variant(variant, plan)
+                if variant is variants[0]:
+                    stages.add_paper(variant, plan)
+            stages.add_sweep(variants)
+        checksums = dict(sorted(checksums.items()))
+        stages.add_scorecard(list(config.enabled))
+        _add_report(stages, config, jobs, checksums)
+    chooser.tables.save()
+    folders = {study: [each.folder_name for each in variants] for study, variants in config.enabled.items()}
+    damaged = list(dict.fromkeys(chooser.damaged))
+    return Project(
+        config.workflow, folders, jobs, stages.stages, new_run(), checksums=checksums, damaged=damaged
+    )
+
+
+def _users_files(plan: Plan) -> Iterator[str]:
+    paths = [*map(str, plan.inputs), *map(str, plan.sources)]
+    paths += [path for job in plan.jobs for files in job.files.values() for path in files]
+    return (path for path in paths if not path.startswith((f"{STATE}/", f"{PACKAGE}/")))
+
+
+def _chapter(
+    study: str, variants: Sequence[Variant], jobs: Mapping[str, Job], scorecard: bool
+) -> dict[str, Any]:
+    figures = {each.name: layout.FIGURES.format(study=study, variant=each.folder_name) for each in variants}
+    return {
+        "study": study,
+        "variants": list(figures.items()),
+        "sweep": layout.SWEEP.format(study=study) if len(variants) > 1 else None,
+        "paper": layout.PAPER.format(study=study) if scorecard else None,
+        "outdated": [
+            [job.name, job.outdated] for job in jobs.values() if job.outdated and job.study == study
+        ],
+    }
+
+
+def _add_report(
+    stages: StagePlanner, config: Config, jobs: Mapping[str, Job], checksums: Mapping[str, str]
+) -> None:
+    scorecard = config.workflow.scorecard
+    chapters = [_chapter(study, variants, jobs, scorecard) for study, variants in config.enabled.items()]
+    upstream = [folder for chapter in chapters for _, folder in chapter["variants"]]
+    upstream += [chapter[key] for chapter in chapters for key in ("sweep", "paper") if chapter[key]]
+    upstream += [layout.PAPER_PAGE] if scorecard else []
+    stages.add_report({"chapters": chapters, "config": config_text(config), "checksums": checksums}, upstream)
+
+
+def check_extensions(jobs: Sequence[Job]) -> None:
+    """Refuse to measure with a build of other C sources than those that the paths follow."""
+    for study in {job.study for job in jobs if job.pending and not job.prepares}:
+        for module, folder in STUDIES[study].extensions.items():
+            spec = find_spec(f"perfatlas.{study}.{module}")
+            stamp = meaning_digest(PACKAGE / folder, "**/*").encode()
+            if not spec or stamp not in Path(str(spec.origin)).read_bytes():
+                raise InputError(
+                    f"The C sources in {PACKAGE / folder} have changed since they were built. "
+                    "Build them with `./run setup`, or install perfatlas again."
+                )

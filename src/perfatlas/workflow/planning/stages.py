@@ -1,0 +1,146 @@
+"""Plans the steps after measuring, and tells Snakemake which of them are stale.
+
+Each stage has a request, a file that is its rule's first input. That of a stale stage is written anew, and is
+then newer than the stage's outputs. That is all that it takes for Snakemake to run the rule.
+"""
+
+import json
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from perfatlas.core.caching.digests import code_digest, digest
+from perfatlas.core.caching.plans import Job, Plan
+from perfatlas.core.files import write_text
+from perfatlas.core.folders import ENCODING_VARIABLE
+from perfatlas.core.settings import StudySettings
+from perfatlas.workflow import layout
+from perfatlas.workflow.config.variants import Variant
+from perfatlas.workflow.planning.project import Stage
+from perfatlas.workflow.records import whole_record
+
+SHARED_CODE = ("core/**/*.py", "workflow/running/*.py")
+# More than the step of any file system's clock.
+BACKDATED_SECONDS = 3
+JOB_KEYS = ("rule", "name", "output", "arguments", "prepares", "replaces")
+
+
+class StagePlanner:
+    """Collects the stages of a project. Each is added after those that it reads."""
+
+    def __init__(self) -> None:
+        self.stages: dict[str, Stage] = {}
+
+    def add_variant(self, variant: Variant, plan: Plan) -> None:
+        """Add a variant's tables and its figures."""
+        study, place = variant.study, {"study": variant.study, "variant": variant.folder_name}
+        tables = layout.TABLES.format(**place)
+        self._add_analysis(f"analyse_{study}", tables, study, variant.settings, plan)
+        request = {"settings": variant.settings.model_dump(mode="json")}
+        self._add(f"plot_{study}", layout.FIGURES.format(**place), request, _study_code(study), [tables])
+
+    def add_sweep(self, variants: Sequence[Variant]) -> None:
+        study = variants[0].study
+        folders = [layout.FIGURES.format(study=study, variant=variant.folder_name) for variant in variants]
+        described = [{"name": variant.name, "parameters": variant.parameters} for variant in variants]
+        request = {"study": study, "variants": described}
+        self._add("compare_variants", layout.SWEEP.format(study=study), request, _report_code(), folders)
+
+    def add_paper(self, variant: Variant, plan: Plan) -> None:
+        """Add a study's paper. From shipped measurements it has the defaults, whatever the config says."""
+        study, settings = variant.study, variant.settings
+        if getattr(settings, "paper_data", None) == "shipped":
+            settings, plan = type(settings)(), Plan()
+        self._add_analysis(f"reproduce_{study}", layout.PAPER.format(study=study), study, settings, plan)
+
+    def add_scorecard(self, studies: Sequence[str]) -> None:
+        papers = [layout.PAPER.format(study=study) for study in studies]
+        self._add("score_papers", layout.PAPER_PAGE, {"studies": list(studies)}, _report_code(), papers)
+
+    def add_report(self, request: dict[str, Any], upstream: Sequence[str]) -> None:
+        self._add("build_report", layout.REPORT, request, _report_code(), upstream)
+
+    def _add_analysis(self, rule: str, result: str, study: str, settings: StudySettings, plan: Plan) -> None:
+        needed = {need for job in plan.jobs for need in job.needs}
+        # Of the downloads and builds, the analysis reads those that no measurement needs.
+        jobs = [job for job in plan.jobs if job.output not in needed]
+        request = {
+            "settings": settings.model_dump(mode="json"),
+            "files": list(map(str, plan.inputs)),
+            "runs_users_code": plan.runs_users_code,
+            "encoding": os.environ.get(ENCODING_VARIABLE),
+        }
+        self._add(rule, result, request, _study_code(study), jobs=jobs)
+
+    def _add(
+        self,
+        rule: str,
+        result: str,
+        request: Mapping[str, Any],
+        code: str,
+        upstream: Sequence[str] = (),
+        jobs: Sequence[Job] = (),
+    ) -> None:
+        # A download's receipt has another number when the cache has lost it, but the data are the same.
+        identities = [[job.name] if job.prepares else [job.name, job.output, job.arguments] for job in jobs]
+        fingerprint = digest(request, code, upstream, identities)
+        is_ready = all(self.stages[each].is_current for each in upstream) and all(map(_is_made, jobs))
+        record = whole_record(layout.record_of(result), fingerprint) if is_ready else None
+        if record and (record.lacks_downloads or record.changed_input()):
+            record = None
+        if record:  # it needs no download, even if the cache has lost one
+            jobs = [_as_stored(job) for job in jobs]
+        path = layout.REQUESTS / f"{rule}-{digest(result, fingerprint, [job.output for job in jobs])}.json"
+        _backdate(Path(result), to_precede_request=not record)
+        if not (record and path.exists()):
+            described = [{key: getattr(job, key) for key in JOB_KEYS} for job in jobs]
+            # Snakemake takes a file with the same content for unchanged, whatever its date.
+            about = {"fingerprint": fingerprint, "jobs": described, "written": time.time()}
+            write_text(path, json.dumps({**request, **about}))
+        outputs = record.outputs if record else ()
+        self.stages[result] = Stage(
+            rule,
+            result,
+            fingerprint,
+            str(path),
+            is_current=bool(record),
+            measurements=[job.output for job in jobs],
+            files=request.get("files", ()),
+            upstream=upstream,
+            models=[f"{result}/{name}" for name in outputs if re.fullmatch(layout.MODEL_FILES, name)],
+        )
+
+
+def _study_code(study: str) -> str:
+    return code_digest(f"{study}/**/*", *SHARED_CODE)
+
+
+def _report_code() -> str:
+    return code_digest("report/**/*", *SHARED_CODE)
+
+
+def _is_made(job: Job) -> bool:
+    return not job.pending or (job.prepares and bool(job.replaces))
+
+
+def _as_stored(job: Job) -> Job:
+    return replace(job, output=job.replaces) if job.pending else job
+
+
+def _backdate(result: Path, to_precede_request: bool) -> None:
+    """Move the dates of results back if they are ahead of the clock, or if they must precede a new request.
+
+    Snakemake refuses an input whose date is ahead, and takes an output with such a date for up to date.
+    """
+    past = time.time() - BACKDATED_SECONDS
+    latest = past if to_precede_request else time.time()
+    folder = result.parent if result.suffix == ".html" else result
+    with suppress(OSError):
+        for path in (folder, *folder.iterdir()):
+            if path.stat().st_mtime > latest:
+                os.utime(path, (past, past))

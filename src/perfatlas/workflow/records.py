@@ -1,0 +1,89 @@
+"""Keeps with each table, model, figure and page a record of what it was made from.
+
+A result is current while its record has the fingerprint that the config gives, and each of its inputs and
+outputs has the checksum in the record. Dates, and Snakemake's own records, have no say in that.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from perfatlas.core.caching.digests import checksum, stamp_of
+from perfatlas.core.files import to_json, write_text
+from perfatlas.core.manifests.manifest import Manifest, Present, Survey
+
+RECORD_VERSION = 1
+# Stands for the checksum of an input that changed while it was read. No file has it.
+UNSETTLED = "changed"
+
+
+@dataclass(frozen=True)
+class Record:
+    fingerprint: str
+    """A digest of the settings, the code and the list of inputs."""
+    inputs: Mapping[str, str]
+    """Checksums, by the path from the project's folder."""
+    outputs: Mapping[str, str]
+    """Checksums, by the path from the record's folder."""
+    reads: Mapping[str, Any] = field(default_factory=dict)
+    """The manifest of the user's code, if any ran."""
+    lacks_downloads: bool = False
+
+    def write(self, path: Path) -> None:
+        write_text(path, to_json({"format_version": RECORD_VERSION, **vars(self)}))
+
+    def changed_input(self) -> str:
+        """Name an input that is no longer as it was. The result is empty if there is none."""
+        changed = (name for name, value in self.inputs.items() if _checksum(Path(name)) != value)
+        return next(changed, "") or Survey().user_change(Manifest(**self.reads), Present())
+
+
+def _checksum(path: Path) -> str:
+    try:
+        return checksum(path)
+    except OSError:
+        return ""
+
+
+def whole_record(path: str, fingerprint: str) -> Record | None:
+    """Read a record, if it has this fingerprint and all of its outputs are as they were written."""
+    try:
+        values = json.loads(Path(path).read_bytes())
+        if values.pop("format_version") != RECORD_VERSION:
+            return None
+        record = Record(**values)
+    except (OSError, ValueError, TypeError, KeyError, AttributeError):
+        return None
+    if record.fingerprint != fingerprint:
+        return None
+    folder = Path(path).parent
+    return (
+        record if all(_checksum(folder / name) == value for name, value in record.outputs.items()) else None
+    )
+
+
+class Inputs:
+    """Notes a stage's inputs before it reads them."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._before = {path: self._state(Path(path)) for path in paths}
+
+    @staticmethod
+    def _state(path: Path) -> tuple[list[int], str]:
+        return stamp_of(path.stat()), checksum(path)
+
+    def checksums(self) -> dict[str, str]:
+        """Return the checksum that each input had throughout, once the stage has read them all."""
+        return {
+            path: before[1] if Path(path).exists() and self._holds(Path(path), before) else UNSETTLED
+            for path, before in self._before.items()
+        }
+
+    def _holds(self, path: Path, before: tuple[list[int], str]) -> bool:
+        return checksum(path) == before[1] if path.is_dir() else stamp_of(path.stat()) == before[0]
+
+
+def output_checksums(folder: Path, files: Iterable[Path]) -> dict[str, str]:
+    return {str(file.relative_to(folder)): checksum(file) for file in sorted(files) if file.is_file()}

@@ -1,0 +1,142 @@
+"""Runs one of the stages that follow measuring, and records what its result was made from."""
+
+import json
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from perfatlas.core.caching.plans import Job, Plan
+from perfatlas.core.files import atomic_folder, to_json, write_text
+from perfatlas.core.manifests.manifest import Manifest
+from perfatlas.core.manifests.python import observing_python
+from perfatlas.core.manifests.recording import Recording
+from perfatlas.core.settings import StudySettings
+from perfatlas.workflow import layout
+from perfatlas.workflow.planning.stored import FAULT, Summary, read_summary
+from perfatlas.workflow.records import Inputs, Record, output_checksums
+from perfatlas.workflow.running.scripts import running_script, script_parser
+
+if TYPE_CHECKING:  # Matplotlib is slow to import, and an analysis needs none
+    from perfatlas.core.reporting.findings import Section
+
+Settings = TypeVar("Settings", bound=StudySettings)
+
+
+@dataclass
+class Making:
+    """Holds a stage while it runs."""
+
+    request: dict[str, Any]
+    output: Path
+    """The page, or a temporary folder that takes the result's place once it is whole."""
+    plan: Plan = field(default_factory=Plan)
+    summaries: dict[str, Summary] = field(default_factory=dict)
+    """Of the plan's jobs, by output."""
+
+
+def stage_parser(description: str | None) -> ArgumentParser:
+    """Return a parser of the arguments that every stage has. A script adds the results that it reads."""
+    parser = script_parser(description)
+    parser.add_argument("--request", type=Path, required=True, help="the settings, and the list of inputs")
+    parser.add_argument("--log", default="", help="where this script's output goes, for messages")
+    return parser
+
+
+def _in_use(job: Job) -> tuple[Job, Summary]:
+    """Return a job with the better of its new table and the one that this was to replace."""
+    found = [
+        (path, summary) for path in (job.output, job.replaces) if path and (summary := read_summary(path))
+    ]
+    if not found:
+        raise OSError(f"{job.output} is missing or damaged.")
+    path, summary = min(found[:1] if job.prepares else found, key=lambda pair: pair[1].rank)
+    return replace(job, output=path), summary
+
+
+@contextmanager
+def making(
+    options: Namespace, upstream: Iterable[Path] = (), beside_page: Iterable[Path] = ()
+) -> Iterator[Making]:
+    """Yield the stage, and write its record once the block has made the result.
+
+    `upstream` are the results that it reads. `beside_page` is what else the stage of a page writes.
+    """
+    with running_script(options, options.log), ExitStack() as stack:
+        request = json.loads(options.request.read_bytes())
+        is_page = options.output.suffix == ".html"
+        stage = Making(
+            request, options.output if is_page else stack.enter_context(atomic_folder(options.output))
+        )
+        used = [_in_use(Job(**job)) for job in request["jobs"]]
+        stage.plan = Plan(tuple(job for job, _ in used))
+        stage.summaries = {job.output: summary for job, summary in used}
+        paths = [job.output for job, _ in used if not job.prepares]
+        inputs = Inputs(
+            [*paths, *request.get("files", ()), *(layout.record_of(str(each)) for each in upstream)]
+        )
+        reads = Manifest()
+        if request.get("runs_users_code"):
+            recording = Recording()
+            with observing_python(recording.reads):
+                yield stage
+            reads = recording.finish(os.environ)
+        else:
+            yield stage
+        record = Path(layout.record_of(str(stage.output)))
+        files = [stage.output, *beside_page] if is_page else stage.output.rglob("*")
+        Record(
+            request["fingerprint"],
+            inputs.checksums(),
+            output_checksums(record.parent, files),
+            reads={"user": reads.user, "written": reads.written},
+            lacks_downloads=any(job.prepares and summary.failed for job, summary in used),
+        ).write(record)
+
+
+def run_analysis(
+    analyse: Callable[[Settings, Plan, Path], None], model: type[Settings], options: Namespace
+) -> None:
+    """Derive a variant's tables, and note which of its measurements failed."""
+    with making(options) as stage:
+        analyse(model.model_validate(stage.request["settings"]), stage.plan, stage.output)
+        models = sorted({summary.cpu_model for summary in stage.summaries.values()} - {""})
+        measured = {"failures": list(_failures(stage.plan.jobs, stage.summaries)), "cpu_models": models}
+        write_text(stage.output / layout.MEASURED_FILE, to_json(measured))
+
+
+def _failures(jobs: Sequence[Job], summaries: dict[str, Summary]) -> Iterator[dict[str, str]]:
+    for job in jobs:
+        if (summary := summaries[job.output]).failed:
+            kind = "fault" if summary.rank == FAULT else "outcome"
+            yield {"name": job.name, "kind": kind, "reason": summary.failed, "file": job.output}
+
+
+def run_plotting(
+    describe: Callable[[Settings, Path, "Section"], None], model: type[Settings], options: Namespace
+) -> None:
+    """Draw a variant's figures from the folder `options.tables`."""
+    from perfatlas.core.reporting.findings import Section
+
+    with making(options, [options.tables]) as stage:
+        section = Section(stage.output)
+        describe(model.model_validate(stage.request["settings"]), options.tables, section)
+        measured = json.loads((options.tables / layout.MEASURED_FILE).read_bytes())
+        section.failures.extend(measured["failures"])
+        section.cpu_models.extend(measured["cpu_models"])
+        section.save()
+
+
+def run_reproduction(
+    reproduce: Callable[[Settings, Plan, "Section"], None], model: type[Settings], options: Namespace
+) -> None:
+    """Regenerate a paper's figures and tables."""
+    from perfatlas.core.reporting.findings import Section
+
+    with making(options) as stage:
+        section = Section(stage.output)
+        reproduce(model.model_validate(stage.request["settings"]), stage.plan, section)
+        section.save()

@@ -1,0 +1,1 @@
+"""Gives the rules their inputs, parameters and resources. Only this folder knows Snakemake."""

@@ -1,0 +1,159 @@
+"""Gives the rules that measure, download or build their inputs, options and resources."""
+
+import json
+import os
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from perfatlas.core.caching.digests import digest
+from perfatlas.core.caching.plans import Job
+from perfatlas.core.errors import InputError
+from perfatlas.core.files import write_text
+from perfatlas.workflow import layout
+from perfatlas.workflow.snakefile.inputs import Files, as_they_are, job_outputs
+from perfatlas.workflow.snakefile.resources import Requests, device_resources
+from perfatlas.workflow.snakefile.session import Session
+
+# Start-up, imports and a slow shared file system.
+SPARE_MINUTES = 5
+GROUP_SIZE = 8  # as in the profiles for clusters
+# Linux takes no argument of more than 128 KiB.
+MAX_ARGUMENT_LENGTH = 100_000
+
+
+class JobDirectives(Requests):
+    """Serves a rule whose jobs a study plans. On a cluster, short ones share an allocation as `group`."""
+
+    def __init__(self, session: Session, rules: Any, rule: str, group: str | None = None) -> None:
+        super().__init__(session)
+        self.workflow = session.workflow
+        self._rules, self._rule, self._group = rules, rule, group
+
+    @cached_property
+    def _pattern(self) -> str:
+        return str(getattr(self._rules, self._rule).output[0])
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {output: place for place, output in enumerate(self.session.project.jobs)}
+
+    def job(self, wildcards: Any) -> Job:
+        output, jobs = self._pattern.format_map(dict(wildcards.items())), self.session.project.jobs
+        if output not in jobs:
+            raise InputError(f"{output} is no measurement of this config.")
+        return jobs[output]
+
+    def files(self, name: str) -> Files:
+        """Return the input `name` of each job: files that exist before the run."""
+        return lambda wildcards: as_they_are(self.job(wildcards).files.get(name, ()))
+
+    def needs(self, rule: str) -> Files:
+        """Return the receipts of `rule` that each job needs. A finished job waits for none."""
+
+        def receipts(wildcards: Any) -> list[str]:
+            job, jobs = self.job(wildcards), self.session.project.jobs
+            needed = (jobs[need] for need in job.needs if jobs[need].rule == rule)
+            return job_outputs(
+                self.session, [need.output for need in needed if job.pending or not need.pending]
+            )
+
+        return receipts
+
+    # These take `output`, so that Snakemake does not compare them with the last run's.
+    def name(self, wildcards: Any, output: Any) -> str:
+        return self.job(wildcards).name
+
+    def afresh(self, wildcards: Any, output: Any) -> str:
+        return "--afresh" if self.job(wildcards).afresh else ""
+
+    def options(self, wildcards: Any, output: Any) -> list[str]:
+        """Return the script's settings, and how it is to treat failures."""
+        job = self.job(wildcards)
+        settings = f"--settings={json.dumps(job.arguments)}"
+        if len(settings) > MAX_ARGUMENT_LENGTH:
+            write_text(file := layout.REQUESTS / f"{job.rule}-{digest(settings)}.txt", settings)
+            settings = f"@{file}"
+        options = {"attempts": self.session.project.settings.attempts, "name": job.name, "basis": job.basis}
+        options |= {"rig": job.rig or job.device, "replaces": job.replaces}
+        return [settings, *(f"--{name}={value}" for name, value in options.items() if value)]
+
+    def priority(self, wildcards: Any) -> int:
+        return len(self._places) - self._places[self.job(wildcards).output]
+
+    @property
+    def _on_cluster(self) -> bool:
+        return self.workflow.non_local_exec or not self.workflow.is_main_process
+
+    def threads(self, wildcards: Any) -> int:
+        """On a cluster, of each task. A job that runs alone takes every core here, and there its node."""
+        job = self.job(wildcards)
+        if self._on_cluster:
+            return job.threads
+        return self.workflow.cores if job.alone else job.threads * job.tasks
+
+    def board_threads(self, wildcards: Any) -> int:
+        """Snakemake caps this at the local cores. A job on another machine asks for none."""
+        job = self.job(wildcards)
+        return (os.cpu_count() or 1) if job.alone else job.threads
+
+    def mem_mb(self, wildcards: Any, attempt: int) -> int:
+        return self._megabytes(self.job(wildcards).mem_mb, attempt)
+
+    def runtime(self, wildcards: Any, attempt: int) -> int:
+        minutes = self._minutes(self.job(wildcards).seconds / 60 + SPARE_MINUTES, attempt)
+        return min(minutes, self._share_minutes) if self._on_cluster and self.group(wildcards) else minutes
+
+    @property
+    def _share_minutes(self) -> int:
+        """A member's share of the longest allocation, since a group asks for the sum of its run times."""
+        sizes = self.workflow.group_settings.group_components if self.workflow.group_settings else {}
+        return self.session.project.settings.cluster.max_minutes // sizes.get(self._group, 1)
+
+    def group(self, wildcards: Any) -> str | None:
+        job = self.job(wildcards)
+        minutes = min(
+            self.session.project.settings.cluster.short_job_minutes, self._share_minutes - SPARE_MINUTES
+        )
+        return self._group if job.seconds < 60 * minutes and job.tasks == 1 else None
+
+    @property
+    def resources(self) -> dict[str, Any]:
+        if not self._group:
+            return super().resources
+        # Slurm's executor runs a group's jobs in turn. Sharing one slot makes their run times add up too.
+        return {**super().resources, "group_slot": lambda wildcards: int(self._on_cluster)}
+
+    @property
+    def retries(self) -> int:
+        """An upper bound. Each job counts its own attempts, and a group is retried for any of its members."""
+        if not self.workflow.is_main_process:
+            return 0
+        may_be_grouped = self._group and not self.session.runs_locally
+        return (GROUP_SIZE if may_be_grouped else 1) * self.session.settings.attempts
+
+    @property
+    def own_launcher(self) -> dict[str, Any]:
+        """A workload's `srun` would hang inside the one that Slurm's executor wraps a job in.
+
+        Any `mpi` resource drops that wrapper, and a false one lets `tasks` be 1 as well.
+        """
+        return {"mpi": 0, "tasks": lambda wildcards: self.job(wildcards).tasks}
+
+    @property
+    def timing_node(self) -> dict[str, Any]:
+        node_type = self.session.settings.cluster.node_type
+        return {"slurm_extra": "--exclusive", **({"constraint": node_type} if node_type else {})}
+
+    @property
+    def devices(self) -> dict[str, Callable[[Any], int]]:
+        """Board jobs take no core, so a local timing job keeps them away by taking every device."""
+
+        def uses(device: str) -> Callable[[Any], int]:
+            def units(wildcards: Any) -> int:
+                job = self.job(wildcards)
+                return int(job.device == device if job.device else job.alone and not self._on_cluster)
+
+            return units
+
+        return {resource: uses(device) for device, resource in device_resources(self.session).items()}

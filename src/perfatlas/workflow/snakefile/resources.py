@@ -1,0 +1,44 @@
+"""Works out what a job asks of the machine or the cluster."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+from perfatlas.core.caching.digests import digest
+from perfatlas.workflow.snakefile.session import Session
+
+
+def device_resources(session: Session) -> dict[str, str]:
+    """Name the resource that stands for each device, of which the workflow has one."""
+    return {device: f"device_{digest(device)}" for device in sorted(session.devices)}
+
+
+class Requests(ABC):
+    """Doubles memory and run time with each attempt, up to what the cluster allows."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    def _minutes(self, first: float, attempt: int) -> int:
+        return min(
+            math.ceil(first * self._growth(attempt)), self.session.project.settings.cluster.max_minutes
+        )
+
+    def _megabytes(self, first: float, attempt: int) -> int:
+        return min(math.ceil(first * self._growth(attempt)), self.session.project.settings.cluster.max_mem_mb)
+
+    def _growth(self, attempt: int) -> int:
+        return 2 ** (min(attempt, self.session.project.settings.attempts) - 1)
+
+    @abstractmethod
+    def mem_mb(self, wildcards: Any, attempt: int) -> int: ...
+
+    @abstractmethod
+    def runtime(self, wildcards: Any, attempt: int) -> int: ...
+
+    @property
+    def resources(self) -> dict[str, Any]:
+        cluster = self.session.settings.cluster
+        chosen = {"slurm_account": cluster.account, "slurm_partition": cluster.partition}
+        placement = {resource: value for resource, value in chosen.items() if value}
+        return {"mem_mb": self.mem_mb, "runtime": self.runtime, **placement}

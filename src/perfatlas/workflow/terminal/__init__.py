@@ -1,1 +1,0 @@
-"""`perfatlas run`: its arguments, its progress and its last lines."""
