@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from perfatlas.core.caching.digests import digest
+from perfatlas.core.caching.digests import digest, require_present
 from perfatlas.core.caching.seals import is_sealed
-from perfatlas.core.errors import InputChanged
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.manifests.manifest import Manifest
 from perfatlas.workloads.build import Build, ensure_built
@@ -29,8 +28,7 @@ def build_workloads(
 
     from perfatlas.core.tables import TableFormat
 
-    for gone in (source for source in sources if not source.exists()):
-        raise InputChanged(f"{gone} has gone since this run began.")
+    require_present(sources)
     builds, rows = {}, []
     for key, values in sorted(workloads.items()):
         workload = Workload.model_validate(values)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -80,6 +80,13 @@ def unchanged(checksums: Mapping[str, str], rewritten: Collection[str] = ()) -> 
         for name, stamp in stamps().items():
             if stamp != before[name]:
                 raise InputChanged(f"{name} was written while it was being read.")
+
+
+def require_present(files: Iterable[Path]) -> None:
+    """Raise `InputChanged` if a file that the plan has found is no longer there."""
+    for file in files:
+        if not file.exists():
+            raise InputChanged(f"{file} has gone since this run began.")
 
 
 def recall_checksums() -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from perfatlas.core.caching.digests import unchanged
+from perfatlas.core.caching.digests import require_present, unchanged
 from perfatlas.core.disk import outcome_reason
 from perfatlas.core.errors import InputError
 from perfatlas.core.manifests.manifest import Manifest, merged
@@ -65,6 +65,7 @@ def trace_workload(
     `files` are those that its row names, `environment` is from `note_environment`, and `build` is the receipt
     that has its program under the key `sources`. A program that fails or hangs gets a failed profile.
     """
+    require_present(files)
     run, sees_reads = Workload.model_validate(workload), TRACERS[tracer].sees_reads
     wanted = request_for(run, Request.from_json(request), line_size)
     built = received_build(build, sources, run) if build else Build(Path(), "", Manifest())

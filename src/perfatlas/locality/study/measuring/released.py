@@ -35,14 +35,14 @@ def released_profiles(
 ) -> list[Earlier]:
     """Pick those of `files` that are profiles of this workload, with this limit or finished under another."""
     program = workload_digest(workload)
-    extras = [_changed_programs(workload, program), region, sorted({*workload.trace_statuses} - {0})]
+    extras = [changed_programs(workload, program), region, sorted({*workload.trace_statuses} - {0})]
     program = digest(program, extras) if any(extras) else program
     found = [path for path in paths(program, max_seconds) if path.output in files]
     finished, limits = _finished(files - {path.output for path in found})
     return found + [path for limit in limits for path in paths(program, limit) if path.output in finished]
 
 
-def _changed_programs(workload: Workload, program: str) -> dict[str, str]:
+def changed_programs(workload: Workload, program: str) -> dict[str, str]:
     """Return the checksums of the wrapped programs that have changed since they were noted."""
     first_seen: dict[str, str] = {}
     with suppress(OSError, ValueError):
@@ -63,7 +63,7 @@ def _finished(files: set[str]) -> tuple[set[str], list[float]]:
     for file in files:
         from perfatlas.core.metadata import read_metadata  # Arrow is slow to import
 
-        with suppress(InputError):
+        with suppress(InputError, FileNotFoundError):  # another variant may have only reserved the path
             metadata = read_metadata(Path(file))
             if metadata.get("kind") != FAULT_KIND and "parts" in metadata and "reads" not in metadata:
                 whole = metadata["parts"][0]
