@@ -10,7 +10,6 @@ without starting a process for each, into results/ in the current folder. It goe
 """
 
 import argparse
-import pkgutil
 import sys
 import time
 from pathlib import Path
@@ -25,21 +24,34 @@ from perfatlas.solver.selection.feature_sets import ranking_seconds
 from perfatlas.solver.selection.judging.outcomes import Outcomes, join_outcomes
 from perfatlas.solver.selection.judging.scores import make_choices, score
 from perfatlas.solver.selection.judging.selectors import SELECTOR_LABELS, possible_selectors
+from perfatlas.solver.study import jobs as solver_jobs
 from perfatlas.solver.study.analysis import corpus, save_candidate_selector, training_of
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.study.section.choosing import MEASURE, score_table
+from perfatlas.workflow.planning.choosing import Again, Chooser
 
 
 def jobs_of(file: Path) -> list[Job]:
-    return [job for part in yaml.safe_load(file.read_text()) for job in plan(SolverConfig(**part)).jobs]
+    chooser = Chooser(Again(), repair=True)
+    plans = [plan(SolverConfig(**part)) for part in yaml.safe_load(file.read_text())]
+    return [chooser.settle(job) for planned in plans for job in planned.jobs]
+
+
+def run_job(job: Job) -> None:
+    """Call the function that the script of the job's rule calls."""
+    files: dict[str, Any] = {name: Path(paths[0]) for name, paths in job.files.items() if paths}
+    if job.rule == "time_matrix":
+        files["code"] = list(map(Path, job.files.get("code", ())))
+        files["petsc"] = next((Path(need) for need in job.needs if "/environments/" in need), None)
+    getattr(solver_jobs, job.rule)(Path(job.output), **files, **job.arguments)
 
 
 def measure(file: Path, minutes: float, only: str | None) -> None:
     end = time.monotonic() + 60 * minutes
     for job in jobs_of(file):
         if only in (None, job.rule) and not Path(job.output).exists() and (began := time.monotonic()) < end:
-            pkgutil.resolve_name(job.function)(Path(job.output), **job.arguments)
+            run_job(job)
             print(f"{job.rule} {job.name}: {time.monotonic() - began:.1f} s", file=sys.stderr, flush=True)
 
 

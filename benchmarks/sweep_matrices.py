@@ -8,6 +8,7 @@ command resumes after an interruption, and `perfatlas run` can use them. It make
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
@@ -18,13 +19,16 @@ from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.jobs import time_matrix
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.timing.timings import TIMINGS
+from perfatlas.workflow.planning.choosing import Again, Chooser
 
 
 def sweep(config: SolverConfig, table: Path) -> None:
     planned = plan(config)
+    chooser = Chooser(Again(), repair=True)
+    planned = replace(planned, jobs=tuple(map(chooser.settle, planned.jobs)))
     jobs = [job for job in planned.jobs if job.rule == "time_matrix"]
     for number, job in enumerate(jobs, start=1):
-        if not Path(job.output).exists():
+        if job.pending:
             print(f"{number}/{len(jobs)} {job.name}", file=sys.stderr, flush=True)
             time_matrix(Path(job.output), **job.arguments)
     timings = load_timings(config, planned)

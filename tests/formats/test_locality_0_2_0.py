@@ -8,13 +8,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from perfatlas.workflow.stored import failure_of
-from perfatlas.workloads.wrapped import changed_programs
 
 from perfatlas.core.caching.digests import checksum
 from perfatlas.core.tables import TableFormat
 from perfatlas.locality.study.analysis import read_table
+from perfatlas.locality.study.measuring.released import NOTES, changed_programs
 from perfatlas.locality.study.tables import TABLES
+from perfatlas.workflow.planning.stored import FAULT, read_summary
 from perfatlas.workloads.workload import Workload
 
 V1, V2 = Path(__file__).with_name("v1"), Path(__file__).with_name("v2")
@@ -55,12 +55,14 @@ def test_every_table_has_a_fixture():
 
 def test_a_note_of_wrapped_programs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    note, program = Path(shutil.copy(V2 / "wrapped.json", ".")), Path("prog")
+    NOTES.mkdir(parents=True)
+    shutil.copy(V2 / "wrapped.json", NOTES / "piped-0123456789ab.json")
+    program = Path("prog")
     workload = Workload(name="piped", command=["sh", "-c", "./prog | wc"])
     program.write_text("#!/bin/sh\necho another\n")
-    assert changed_programs(workload, note) == {"prog": checksum(program)}
+    assert changed_programs(workload, "0123456789ab") == {"prog": checksum(program)}
     program.write_text("#!/bin/sh\necho 1\n")
-    assert changed_programs(workload, note) == {}
+    assert changed_programs(workload, "0123456789ab") == {}
 
 
 def test_a_tracers_receipt():
@@ -69,4 +71,5 @@ def test_a_tracers_receipt():
 
 
 def test_a_fault():
-    assert failure_of(str(V2 / "fault.parquet"), faults_only=True) == "the board did not answer"
+    summary = read_summary(str(V2 / "fault.parquet"))
+    assert (summary.rank, summary.failed) == (FAULT, "the board did not answer")

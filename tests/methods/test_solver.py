@@ -187,7 +187,7 @@ def candidates_timed(folder):
     found = {name: [] for name in codes}
     for number, A in enumerate([grid(wind=0.0), grid()]):
         journal = Journal(folder / f"{number}.parquet", "any", Measured)
-        for each in sweep_candidates(with_solution(A), codes, PROTOCOL, [], journal):
+        for each in sweep_candidates(with_solution(A), codes, PROTOCOL, [], journal, {}):
             is_accurate = each.status == "converged" and each.residual <= 1e-8 and each.forward_error < 1e-6
             # A library's iterations change with its releases.
             is_counted = CANDIDATES[each.candidate].library is None

@@ -5,11 +5,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from perfatlas.workflow.project import load_section
 from playwright.sync_api import sync_playwright
 
 from perfatlas.core.reporting.figures import HoverPoints, new_figure
 from perfatlas.core.reporting.findings import Claim, Section
+from perfatlas.core.reporting.sections import load_section
 from perfatlas.report.page import Chapter, cell_text, render
 
 MARKUP = '<img src=x onerror="window.broken=1"></script>{{ 7*7 }}'

@@ -1,21 +1,15 @@
 """Running the solver study without Snakemake."""
 
-import pkgutil
-from pathlib import Path
-
 from perfatlas.core.reporting.findings import Section
 from perfatlas.solver.study.analysis import analyse
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.study.section import describe
 from perfatlas.solver.study.tables import TABLES
+from tests.jobs import run_pending
 
 
 def run_jobs(config):
-    planned = plan(config)
-    for job in planned.jobs:
-        if not Path(job.output).exists():
-            pkgutil.resolve_name(job.function)(Path(job.output), **job.arguments)
-    return planned
+    return run_pending(plan(config))
 
 
 def study(config, folder):

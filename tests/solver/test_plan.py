@@ -11,13 +11,13 @@ from perfatlas.core import host
 from perfatlas.core.errors import InputError
 from perfatlas.solver.matrices.generators import FAMILIES, generate
 from perfatlas.solver.matrices.names import family
-from perfatlas.solver.study import jobs
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.timing.attempts import Bench
 from perfatlas.solver.timing.test_systems import with_solution
 from perfatlas.solver.timing.timings import shipped_timings
+from tests.jobs import run_pending
 from tests.loopback import serving
 from tests.solver.test_suitesparse import INDEX, TANK, archive
 
@@ -46,10 +46,7 @@ def outputs(rule="time_matrix", **settings):
 
 def measure(**settings):
     config = configured(**settings)
-    for job in plan(config).jobs:
-        if not Path(job.output).exists():
-            getattr(jobs, job.rule)(Path(job.output), **job.arguments)
-    return load_timings(config, plan(config))
+    return load_timings(config, run_pending(plan(config)))
 
 
 def test_folders_give_groups_and_companions_are_passed_over():

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from perfatlas.core.tables import read_metadata
-from perfatlas.workloads.build import build_job, ensure_built
+from perfatlas.workloads.build import ensure_built
 from perfatlas.workloads.identity import workload_digest, workload_files
 from perfatlas.workloads.launch import launch
+from perfatlas.workloads.receipts import build_workloads
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 HELLO = '#include <stdio.h>\nint main(void) { puts("hello"); }\n'
@@ -151,7 +152,7 @@ def test_sources_are_built_outside_the_project(fields):
 
 def test_an_edit_or_an_emptied_cache_builds_again():
     fields = {"command": "hello", "sources": "src"}
-    shutil.rmtree(ensure_built(Workload(name="w", **fields)))
+    shutil.rmtree(ensure_built(Workload(name="w", **fields)).folder)
     assert output(**fields) == "hello\n"
     Path("src/hello.c").write_text(HELLO.replace("hello", "again"))
     assert output(**fields) == "again\n"
@@ -159,5 +160,5 @@ def test_an_edit_or_an_emptied_cache_builds_again():
 
 def test_a_failed_build_is_an_outcome_in_the_compilers_words():
     Path("src/hello.c").write_text("#error out of order\n")
-    build_job(Path("receipt.parquet"), [{"name": "w", "command": "hello", "sources": "src"}])
+    build_workloads(Path("receipt.parquet"), {"key": {"name": "w", "command": "hello", "sources": "src"}})
     assert "out of order" in read_metadata(Path("receipt.parquet"))["failed"]

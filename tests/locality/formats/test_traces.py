@@ -13,6 +13,7 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perfatlas.core.caching.digests import checksum
 from perfatlas.core.errors import InputError
 from perfatlas.locality.engine.store import read_profile
 from perfatlas.locality.formats import profile_file, profile_stream, read_records
@@ -255,8 +256,8 @@ def test_any_damage_is_read_or_refused_with_a_message(trace, pack, data):
 def test_the_job_stores_a_profile_or_the_reason_for_none(tmp_path):
     trace, output = tmp_path / "my trace", tmp_path / "profile.parquet"
     trace.write_bytes(TRACES["Lackey"])
-    profile_trace(output, str(trace), 4096)
+    profile_trace(output, trace, 4096, {str(trace): checksum(trace)})
     assert read_profile(output).histograms[4096].distinct == 3
     trace.write_bytes(drmemtrace()[:-12])
-    profile_trace(output, str(trace), 64)
+    profile_trace(output, trace, 64, {str(trace): checksum(trace)})
     assert "my trace, record 22" in read_profile(output).failure

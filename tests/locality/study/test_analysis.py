@@ -1,5 +1,4 @@
 import csv
-import pkgutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from perfatlas.locality.study.analysis import analyse, read_table
 from perfatlas.locality.study.config import LocalityConfig
 from perfatlas.locality.study.plan import plan
 from perfatlas.locality.study.suite.runs import load_runs
+from tests.jobs import run_pending
 from tests.locality.study.made_up import attributed, histogram, phased, sweeps
 from tests.locality.study.suites import TABLES, configured, described, notes, shown
 
@@ -25,10 +25,7 @@ pytestmark = pytest.mark.usefixtures("project")
 
 
 def measured(config):
-    planned = plan(config)
-    for job in planned.jobs:
-        pkgutil.resolve_name(job.function)(Path(job.output), **job.arguments)
-    return planned
+    return run_pending(plan(config))
 
 
 def families():

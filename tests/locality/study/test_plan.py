@@ -141,6 +141,6 @@ def test_a_sweep_of_threads_adds_to_what_was_measured():
 def test_older_profiles_serve_unless_the_features_need_what_they_lack():
     def outdated(features):
         job = plan(LocalityConfig(workloads=COUNT, features=features)).jobs[-1]
-        return any(earlier.outdated for earlier in job.earlier)
+        return any(earlier.outdated for earlier in job.lookup.earlier)
 
     assert [outdated("curves+spatial"), outdated("strides")] == [True, False]

@@ -8,12 +8,12 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 
 from perfatlas.power.campaign.runs import read_runs
 from perfatlas.power.campaign.schedule import campaign_jobs
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
+from tests.jobs import run_pending
 
 POLICY = "sys/devices/system/cpu/cpufreq/policy0"
 CHIP = "sys/class/hwmon/hwmon1"
@@ -107,18 +107,9 @@ def campaign(*workloads, **settings):
     return CampaignSettings(**QUICK | {"workloads": list(workloads or [NAP])} | settings)
 
 
-def run_job(job):
-    module, function = job.function.split(":")
-    getattr(import_module(module), function)(Path(job.output), **json.loads(json.dumps(job.arguments)))
-
-
 def collect(board, campaign):
-    """Run the jobs whose output is missing, as the workflow does, and read all runs."""
-    plan = campaign_jobs([board], campaign)
-    for job in plan.jobs:
-        if not Path(job.output).exists():
-            run_job(job)
-    return read_runs([board], campaign, plan)
+    """Run the jobs that have no usable table, as the workflow does, and read all runs."""
+    return read_runs([board], campaign, run_pending(campaign_jobs([board], campaign)))
 
 
 def oldest_python():

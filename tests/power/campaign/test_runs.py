@@ -19,7 +19,9 @@ from perfatlas.power.campaign.deploy import local_launch, remote_launch
 from perfatlas.power.campaign.schedule import campaign_jobs
 from perfatlas.power.onboard.errors import Unavailable
 from perfatlas.power.own_tables import read_own_table
+from perfatlas.workloads.launch import launch
 from perfatlas.workloads.workload import Workload
+from tests.jobs import run_job
 from tests.power.campaign.rig import (
     CLOCK,
     POLICY,
@@ -28,7 +30,6 @@ from tests.power.campaign.rig import (
     cpuinfo,
     eventually,
     is_running,
-    run_job,
     stubborn,
 )
 
@@ -186,11 +187,11 @@ def test_a_folder_of_stored_runs_is_a_table_in_which_the_later_run_counts(pi):
 @pytest.mark.parametrize("ending", ["hang up", "silence", "worker killed", "supervisor killed"])
 def test_however_a_session_ends_nothing_runs_on_and_the_clock_is_restored(pi, tmp_path, ending):
     workload, ids = stubborn(tmp_path)
-    launch = local_launch(Workload(**workload), 1)
+    start = local_launch(launch(Workload(**workload), 1))
 
     def measure():
         with suppress(Unavailable):
-            session.call("measure", launch=launch, events={"TOT_CYC": "r11"}, ghz=0.6, timing=TIMING)
+            session.call("measure", launch=start, events={"TOT_CYC": "r11"}, ghz=0.6, timing=TIMING)
 
     with sessions.connect(pi.board(), silence_seconds=2 if ending == "silence" else 60) as session:
         session.call("reserve")

@@ -1,5 +1,6 @@
 """Which of several measurements of one matrix is used. Each case runs with the files' names swapped."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,12 @@ import scipy.io
 
 from perfatlas.core.errors import InputError
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS
-from perfatlas.solver.study import jobs
 from perfatlas.solver.study.analysis import load_cases
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.timing.timings import TIMINGS
+from tests.jobs import run_job
 
 
 @pytest.fixture(params=["ab", "ba"])
@@ -22,7 +23,7 @@ def twice(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scipy.io.mmwrite("m.mtx", np.array([[4.0, 1], [0, 3]]))
     for job in plan(SolverConfig(matrices=["m.mtx"], repeats=1)).jobs:
-        getattr(jobs, job.rule)(Path(f"theirs/{job.rule}.parquet"), **job.arguments)
+        run_job(replace(job, output=f"theirs/{job.rule}.parquet"))
 
     def twice(rule, columns, protocol={}, without=(), **about):  # noqa: B006
         table = TIMINGS if rule == "time_matrix" else DESCRIPTIONS

@@ -12,15 +12,16 @@ from scipy import sparse
 from scipy.sparse.linalg import gmres
 
 from perfatlas.core import host
-from perfatlas.core.errors import Fault
+from perfatlas.core.errors import Fault, InputChanged
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS
 from perfatlas.solver.study.config import SolverConfig
-from perfatlas.solver.study.jobs import describe_matrix, time_matrix
+from perfatlas.solver.study.jobs import describe_matrix
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.timing.attempts import Bench
 from perfatlas.solver.timing.binding import cores
 from perfatlas.solver.timing.test_systems import with_solution
 from perfatlas.solver.timing.timings import TIMINGS
+from tests.jobs import run_job
 
 BANDED = sparse.diags_array([-1.0, 3.0, -1.5], offsets=[-1, 0, 1], shape=(200, 200)).tocsr()
 PROTOCOL = SolverConfig().protocol()
@@ -39,8 +40,7 @@ def job_for(tmp_path, monkeypatch):
 
 
 def run(job):
-    time_matrix(Path(job.output), **job.arguments)
-    return TIMINGS.read(Path(job.output))
+    return TIMINGS.read(run_job(job))
 
 
 def test_rows_agree_with_scipy_and_name_the_cpu(job_for):
@@ -138,8 +138,9 @@ def test_the_wrong_node_is_a_fault(job_for, settings, cause):
         run(job_for(BANDED, **settings))
 
 
-def test_a_file_that_changed_since_planning_is_a_fault(job_for):
+def test_a_file_that_changed_since_planning_is_not_timed(job_for):
     job = job_for(BANDED)
     scipy.io.mmwrite("m.mtx", 2 * BANDED)
-    with pytest.raises(Fault, match="changed"):
+    with pytest.raises(InputChanged, match=r"m\.mtx has changed"):
         run(job)
+    assert not Path(job.output).exists()
