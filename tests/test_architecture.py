@@ -30,7 +30,6 @@ STUDY_LAYERS = {
     "solver": ["matrices krylov", "models", "solving", "timing", "selection", "study", "paper"],
     "power": ["onboard", "data shipped", "campaign", "models", "study", "paper"],
 }
-MAY_HOLD_RINGS = {"perfatlas.workflow"}
 RESULT_FIELDS = "x, converged, iterations, residual, status, reason='', setup_seconds=0.0, solve_seconds=0.0"
 SHORT_RECURRENCE = (
     "(A, b, *, preconditioner='none', rtol=1e-08, max_iterations=30000, threads=1, x0=None, time_limit=None)"
@@ -89,7 +88,8 @@ def test_a_layer_imports_only_those_below_it(layer):
     for path in (PACKAGE / layer).rglob("*.py"):
         names = [name.split(".") for name in imports_of(path)]
         assert {name[1] for name in names if name[0] == "perfatlas"} <= allowed, path
-        assert layer == "workflow" or "snakemake" not in {name[0] for name in names}, path
+        may_know_snakemake = path.parent in (PACKAGE / "workflow/snakefile", PACKAGE / "cli/run")
+        assert may_know_snakemake or not [name for name in names if name[0].startswith("snakemake")], path
 
 
 def import_graph(package):
@@ -127,9 +127,8 @@ def sibling_graph(graph):
 
 
 def find_ring(graph):
-    checked = {name: graph[name] for name in graph if name.rpartition(".")[0] not in MAY_HOLD_RINGS}
     try:
-        TopologicalSorter(checked).prepare()
+        TopologicalSorter(graph).prepare()
     except CycleError as error:
         return error.args[1]
     return []

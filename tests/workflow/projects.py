@@ -1,6 +1,7 @@
 """A small project folder, driven through the command line as a user would."""
 
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -16,6 +17,9 @@ import yaml
 
 from perfatlas import SNAKEFILE
 from perfatlas.core.tables import read_parquet
+from perfatlas.workflow.config.files import read_config
+from perfatlas.workflow.config.whole import validate
+from perfatlas.workflow.planning.planner import plan_project
 
 MEASURING_RULES = {"trace_workload", "profile_trace", "time_matrix", "collect_power"}
 OWN_RULE = """
@@ -45,6 +49,30 @@ def snakemake(folder, *arguments, succeeds=True):
 def write_matrix(path, rows):
     path.parent.mkdir(exist_ok=True)
     scipy.io.mmwrite(path, scipy.sparse.diags_array([-1, 3, -1.5], offsets=[-1, 0, 1], shape=(rows, rows)))
+
+
+def write_power_table(path, noise):
+    """Write made-up runs of eight workloads, and return their mean watts."""
+    chance, lines, watts = (
+        random.Random(1),
+        ["workload,board,threads,frequency_ghz,seconds,TOT_CYC,TOT_INS,watts"],
+        [],
+    )
+    for workload in range(8):
+        per_cycle = chance.uniform(0.3, 1.5)
+        for threads in (1, 2, 4):
+            watts.append((1.5 + (0.3 + 0.2 * per_cycle) * threads) * (1 + chance.uniform(-noise, noise)))
+            cycles = 1.2e10 * threads
+            lines.append(
+                f"w{workload},pi,{threads},1.2,10,{cycles:.0f},{cycles * per_cycle:.0f},{watts[-1]:.5f}"
+            )
+    path.write_text("\n".join(lines))
+    return np.mean(watts)
+
+
+def planned(config):
+    """The plan of a config, in the current folder."""
+    return plan_project(validate(read_config(overrides=config)))
 
 
 def write_trace(path, distinct):

@@ -3,28 +3,24 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
 from importlib.util import find_spec
 
 import pytest
 import yaml
-from perfatlas.workflow.project import plan_project
 
 from perfatlas.core.folders import PACKAGE, workflow_folder
-from perfatlas.core.metadata import read_metadata
 from perfatlas.core.tables import read_parquet
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
+from perfatlas.workflow.planning.planner import plan_project
 from perfatlas.workflow.studies import STUDIES
+from tests.loopback import serving
 from tests.workflow.projects import ODD_NAME, Project, only, write_matrix, write_trace
 
 WORKFLOW_FILES = ("Snakefile", "rules", "scripts", "profiles", "config", "envs")
 NEW_METHOD = """
 from dataclasses import replace
-METHODS = [method for method in METHODS if method is not TRACE_READING]
-TRACE_READING = replace(TRACE_READING, changes=(*TRACE_READING.changes, "It miscounted."))
-METHODS.append(TRACE_READING)
+TRACE_READING = replace(TRACE_READING, version=3, changes=(*TRACE_READING.changes, "It miscounted."))
 """
 
 
@@ -166,12 +162,12 @@ def test_comments_in_deciding_code_measure_nothing(project, reinstalled):
 @pytest.mark.parametrize(
     ("file", "reruns"),
     [
-        ("solver/krylov/operands.py", {"time_matrix": 2}),
+        ("solver/krylov/operands.py", {}),
         ("solver/krylov/native/a_new_kernel.c", {"time_matrix": 2}),
         ("locality/engine/native/module.c", {"trace_workload": 3, "profile_trace": 1}),
     ],
 )
-def test_a_changed_kernel_reruns_its_own_study(project, reinstalled, file, reruns):
+def test_changed_c_reruns_its_own_study_and_changed_python_nothing(project, reinstalled, file, reruns):
     append(reinstalled / file, "EDITED = 1\n" if file.endswith(".py") else "int edited;\n")
     assert project.would_measure() == reruns
 
@@ -185,14 +181,12 @@ def test_a_stale_build_measures_nothing(project, reinstalled):
 
 def test_an_older_method_stays_in_use_until_refreshed(project, reinstalled):
     append(reinstalled / "locality/versions.py", NEW_METHOD)
-    sealing = [sys.executable, "-m", "perfatlas.workflow.seal"]
-    subprocess.run(sealing, env=os.environ | project.environment, check=True)
     project.config = only("locality", traces=["traces"], stability_repeats=2)
     before = project.measurements()
-    assert "1 measurement by an older method. It miscounted." in project.run()
+    assert "1 older measurement. It miscounted." in project.run()
     assert "It miscounted." in (project.folder / "results/report/index.html").read_text()
     assert project.measurements() == before
-    assert "older method" not in project.run("--refresh", "locality")
+    assert "older" not in project.run("--refresh", "locality")
     assert before.items() < project.measurements().items()
     assert len(project.measurements()) == len(before) + 1
 
@@ -202,7 +196,7 @@ def test_a_cut_or_empty_measurement_is_set_aside_and_made_again(project):
     cut.write_bytes(cut.read_bytes()[:100])
     empty.write_bytes(b"")
     assert project.would_measure() == {"time_matrix": 2}
-    assert "was empty or cut" in project.run(
+    assert "was empty, cut or damaged" in project.run(
         *(str(path.relative_to(project.folder)) for path in (cut, empty))
     )
     assert len(read_parquet(cut)) == len(read_parquet(empty)) == 24
@@ -218,16 +212,47 @@ def test_a_deleted_measurement_is_made_again(finished, tmp_path):
 
 def test_failed_measurements_are_retried_on_request(project):
     before = project.measurements()
-    (project.folder / "switch").touch()
     assert "adds 1 measurement " in project.run("-n", "--retry-failed")
     project.run("prepare", "--retry-failed")
     assert project.measurements("*/measurements/profiles").items() <= before.items()
-    assert len(project.measurements()) == len(before)
-    before = project.measurements()
     project.run("locality", "--retry-failed")
-    (changed,) = [path for path, content in project.measurements().items() if content != before[path]]
-    assert "needs_a_file" in changed
-    assert not read_metadata(project.folder / changed).get("failed")
+    (new,) = project.measurements("*/measurements/profiles").keys() - before.keys()
+    assert "needs_a_file" in new and before.items() < project.measurements().items()
+
+
+def test_a_failure_is_measured_again_when_what_it_missed_appears(project):
+    (project.folder / "switch").touch()
+    assert project.would_measure() == {"trace_workload": 1}
+
+
+def test_remeasuring_keeps_the_old_until_there_is_a_better_one(tmp_path):
+    # What a program learns from /proc is no input, so only asking measures it again.
+    switch = f"/proc/{os.getpid()}/root{tmp_path}/broken"
+    command = f"sh -c 'echo >> count; test ! -e {switch}'"
+    config = only("locality", workloads=[{"name": "w", "command": command}])
+    project, table = Project(tmp_path, config), "results/locality/analysis/default/tables/runs.parquet"
+    project.run(table)
+    (first,) = before = project.measurements("*/measurements/profiles")
+    project.run(table, "--remeasure")
+    (second,) = project.measurements("*/measurements/profiles").keys() - {first}
+    assert before.items() < project.measurements().items()
+    assert second in json.loads((tmp_path / table).with_name("made_from.json").read_text())["inputs"]
+    assert "Nothing to be done" in project.run(table)
+
+    (tmp_path / "broken").touch()
+    assert "Their earlier measurements stay in use" in project.run(table, "--remeasure")
+    assert read_parquet(tmp_path / table)["accesses"].item() > 0
+    assert "failed" not in project.run(table)
+    assert (tmp_path / "count").read_text() == "\n" * 3
+
+
+def test_prepare_fails_if_a_download_or_build_does(tmp_path, monkeypatch):
+    with serving(monkeypatch) as site:
+        config = only("power", datasets=[{"name": "powmon", "server": site.url}])
+        project = Project(tmp_path, config | {"cache_dir": "cache", "attempts": 1})
+        for _ in range(2):
+            assert "Downloads and builds: 1 failed, such as powmon" in project.run("prepare", succeeds=False)
+    assert len(site.requests) == 2 and len(project.measurements()) == 1
 
 
 def test_results_made_elsewhere_are_analysed_without_measuring(finished, tmp_path):

@@ -4,13 +4,13 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from perfatlas.workflow.project import plan_project
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import workflow_folder
 from perfatlas.workflow.config import schema
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
+from perfatlas.workflow.planning.planner import plan_project
 
 SHIPPED = workflow_folder() / "config"
 CLEAN = "solver:\n  restart: [10, 30]\n  rtol: 1e-6\n  exclude: [no, 1.10]\n"
@@ -91,7 +91,7 @@ def test_named_variants_override_and_cross_with_the_remaining_lists():
 
 def test_no_wildcard_holds_a_comma_at_which_cluster_jobs_would_split_it():
     project = plan_project(load("power: {boards: [{name: 'a,b'}], variants: [{name: 'c,d', seed: [1, 2]}]}"))
-    paths = [*project.jobs, *project.sections("power")]
+    paths = [*project.jobs, *project.figures("power")]
     assert {job.rule for job in project.jobs.values()} >= {"trace_workload", "time_matrix", "collect_power"}
     assert [path for path in paths if "," in path] == []
 

@@ -4,104 +4,117 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from perfatlas.workflow.stored import failure_of
-from perfatlas.workflow.terminal.launch import _split
 
+from perfatlas.cli.run.arguments import _split
 from perfatlas.core.caching.plans import Job, Plan
-from perfatlas.core.errors import Fault, InputError, LastingFault
+from perfatlas.core.caching.takes import stored_takes
+from perfatlas.core.errors import Fault, InputChanged, InputError, LastingFault
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.tables import TableFormat
-from perfatlas.workflow.running import job as runner
+from perfatlas.workflow.planning.choosing import Again, Chooser
+from perfatlas.workflow.running.job import KILLED, Attempts
 
-JOB = Job("time_matrix", "a matrix", "out.parquet", "any:function")
+JOB = Job("time_matrix", "a matrix", "results/solver/a-0123456789ab.parquet")
+FULL_DISK = OSError(errno.ENOSPC, "No space left on device")
 
 
 @pytest.fixture
-def script(tmp_path, monkeypatch):
-    """The errors that the job's function raises, one a call, before it succeeds."""
+def errors(tmp_path, monkeypatch):
+    """The errors that the job raises, one an attempt, before it succeeds."""
     monkeypatch.chdir(tmp_path)
-    errors = []
+    return []
 
-    def function(output):
+
+def attempt(errors, attempts, output=JOB.output, **fields):
+    """Whether the job is over after one more attempt."""
+
+    def work():
         if errors:
             raise errors.pop(0)
-        TableFormat("timings").write(output, pd.DataFrame({"seconds": [1.0]}))
+        TableFormat("timings").write(Path(output), pd.DataFrame({"seconds": [1.0]}))
 
-    monkeypatch.setattr(runner.pkgutil, "resolve_name", lambda _: function)
-    return errors
-
-
-def failure():
-    return read_metadata(Path(JOB.output)).get("failed")
+    return Attempts(Path(output), "run", attempts, **fields).make(work)
 
 
-def test_a_passing_fault_is_retried(script):
-    script += [Fault("ssh dropped"), MemoryError()]
-    assert [runner.run(JOB, 3) for _ in range(3)] == [1, 1, 0]
+def failure(output=JOB.output):
+    return read_metadata(Path(output)).get("failed")
+
+
+def settled(job, **again):
+    stored_takes.cache_clear()
+    return Chooser(Again(**again), repair=True).settle(job)
+
+
+def test_a_passing_fault_is_retried(errors):
+    errors += [Fault("ssh dropped"), MemoryError()]
+    assert [attempt(errors, 3) for _ in range(3)] == [False, False, True]
     assert Plan((JOB,)).completed("time_matrix") == [JOB]
 
 
-def test_after_the_last_attempt_the_study_goes_on_without_it(script):
-    script += [Fault("first"), Fault("second")]
-    assert [runner.run(JOB, 2) for _ in range(2)] == [1, 0]
+def test_after_the_last_attempt_the_study_goes_on_without_it(errors):
+    errors += [Fault("first"), Fault("second")]
+    assert [attempt(errors, 2) for _ in range(2)] == [False, True]
     assert failure() == "second"
     assert Plan((JOB,)).completed("time_matrix") == []
 
 
-def test_bad_input_is_not_tried_again(script):
-    script.append(InputError("a.mtx, line 3: no value"))
-    assert (runner.run(JOB, 3), failure()) == (0, "a.mtx, line 3: no value")
+def test_bad_input_is_not_tried_again(errors):
+    errors.append(InputError("a.mtx, line 3: no value"))
+    assert (attempt(errors, 3), failure()) == (True, "a.mtx, line 3: no value")
 
 
-def test_killed_attempts_count(script):
-    script += [SystemExit(), SystemExit()]
+def test_killed_attempts_count(errors):
+    errors += [SystemExit(), SystemExit()]
     for _ in range(2):
         with pytest.raises(SystemExit):
-            runner.run(JOB, 2)
-    assert (runner.run(JOB, 2), failure()) == (0, runner.KILLED)
+            attempt(errors, 2)
+    assert (attempt(errors, 2), failure()) == (True, KILLED)
 
 
-def test_a_full_disk_is_never_given_up_on(script, capsys):
-    script += [OSError(errno.ENOSPC, "No space left on device")] * 3
-    assert [runner.run(JOB, 1) for _ in range(4)] == [1, 1, 1, 0]
-    assert failure() is None
-    assert "The disk is full" in capsys.readouterr().err
+@pytest.mark.parametrize("error", [FULL_DISK, InputChanged("a.mtx has changed")])
+def test_a_full_disk_or_a_changed_input_is_never_stored_and_costs_no_attempt(errors, error):
+    errors += [Fault("first"), error, error, Fault("second")]
+    assert not attempt(errors, 2)
+    for _ in range(2):
+        with pytest.raises(type(error)):
+            attempt(errors, 2)
+    assert not Path(JOB.output).exists()
+    assert (attempt(errors, 2), failure()) == (True, "second")
 
 
-def test_a_full_disk_leaves_the_count_of_attempts_as_it_was(script):
-    script += [Fault("first"), OSError(errno.ENOSPC, "No space left on device"), Fault("second")]
-    assert [runner.run(JOB, 2) for _ in range(3)] == [1, 1, 0]
-    assert failure() == "second"
+def test_a_lasting_fault_stops_its_rig_and_no_other(errors):
+    errors += [LastingFault("no meter"), Fault("must not be reached")]
+    assert [attempt(errors, 3, output, rig="a") for output in "12"] == [True, True]
+    assert [failure(output) for output in "12"] == ["no meter", "no meter"]
+    assert errors.pop()
+    assert (attempt(errors, 3, "3", rig="b"), failure("3")) == (True, None)
 
 
-def test_a_lasting_fault_stops_its_rig_and_no_other(script):
-    script += [LastingFault("no meter"), Fault("must not be reached")]
-    first, second, other = (replace(JOB, output=f"{n}.parquet", rig=rig) for n, rig in enumerate("aab"))
-    assert [runner.run(job, 3) for job in (first, second)] == [0, 0]
-    assert [failure_of(job.output) for job in (first, second)] == ["no meter", "no meter"]
-    assert script.pop()
-    assert (runner.run(other, 3), failure_of(other.output)) == (0, None)
-
-
-def test_a_fault_never_replaces_the_readings_of_a_failed_run(script):
+def test_a_fault_never_replaces_the_readings_of_a_failed_run(errors):
     TableFormat("power_run").write(Path(JOB.output), pd.DataFrame({"watts": [2.5]}), failed="it crashed")
-    before = Path(JOB.output).read_bytes()
-    script.append(Fault("ssh dropped"))
-    assert runner.run(JOB, 1, again=True) == 0
-    assert (Path(JOB.output).read_bytes(), script) == (before, [])
+    retried = settled(JOB, failed=True)
+    assert attempt([Fault("ssh dropped")], 1, retried.output, replaces=retried.replaces)
+    assert (failure(retried.output), settled(JOB).output) == ("ssh dropped", JOB.output)
 
 
-def test_a_failed_download_fails_what_needs_it(script):
-    script.append(Fault("404"))
-    runner.run(Job("retrieve_matrix", "a matrix", "download.parquet", "any:function"), 1)
-    assert runner.run(Job(JOB.rule, JOB.name, JOB.output, JOB.function, needs=("download.parquet",)), 3) == 0
-    assert failure() == "404"
+def test_a_fault_stands_only_while_the_jobs_files_do(errors):
+    Path("a.mtx").write_text("large")
+    job = replace(JOB, files={"matrix": ["a.mtx"]})
+    attempt([Fault("out of memory")], 1, basis=settled(job).basis)
+    assert not settled(job).pending
+    Path("a.mtx").write_text("small")
+    assert settled(job).pending
 
 
-def test_a_finished_measurement_is_not_repeated(script):
-    runner.run(JOB, 1)
-    script.append(Fault("must not be reached"))
-    assert (runner.run(JOB, 1), failure(), len(script)) == (0, None, 1)
+def test_a_failed_download_fails_what_needs_it(errors):
+    attempt([Fault("404")], 1, "download.parquet")
+    assert (attempt(errors, 3, needs=["download.parquet"]), failure()) == (True, "404")
+
+
+def test_a_finished_measurement_is_not_repeated(errors):
+    attempt(errors, 1)
+    errors.append(Fault("must not be reached"))
+    assert (attempt(errors, 1), failure(), len(errors)) == (True, None, 1)
 
 
 @pytest.mark.parametrize(

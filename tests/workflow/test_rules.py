@@ -4,12 +4,12 @@ import re
 
 import pytest
 import yaml
-from perfatlas.workflow.project import plan_project
 
 from perfatlas import SNAKEFILE
 from perfatlas.core.folders import workflow_folder
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
+from perfatlas.workflow.planning.planner import plan_project
 from tests.workflow.every_kind import every_kind
 from tests.workflow.projects import OWN_RULE, importer, only, snakemake, write_trace
 from tests.workflow.rule_graph import PAGE, page_with_graph
@@ -34,8 +34,21 @@ def test_the_manuals_rule_graph_is_snakemakes(tmp_path):
 def test_each_rule_is_listed_with_its_sentence(tmp_path):
     listed = snakemake(tmp_path, "--snakefile", SNAKEFILE, "--list").strip().splitlines()
     files = [workflow_folder() / "Snakefile", *workflow_folder().glob("rules/*.smk")]
-    rules = {name for file in files for name in re.findall(r"^ *rule (\w+):", file.read_text(), re.MULTILINE)}
+    rules = {
+        name
+        for file in files
+        for name in re.findall(r"^ *(?:rule|checkpoint) (\w+):", file.read_text(), re.MULTILINE)
+    }
     assert rules == {match[1] for line in listed if (match := re.fullmatch(r"(\w+) \(\w.+\.\)", line))}
+
+
+def test_each_job_has_a_script_of_its_own_and_is_given_its_inputs(tmp_path):
+    printed = every_kind(tmp_path).run("--dry-run", "--printshellcmds", "--", "report", "paper")
+    scripts = set(re.findall(r"/scripts/(\w+/\w+\.py) ", printed))
+    unused = {"solver/install_petsc.py", "solver/retrieve_timings.py"}
+    folder = workflow_folder() / "scripts"
+    assert scripts == {str(script.relative_to(folder)) for script in folder.glob("*/*.py")} - unused
+    assert " --trace small.din " in printed and printed.count(" --matrix small.mtx ") == 2
 
 
 def test_lint_has_only_the_note_that_the_manual_explains(tmp_path):

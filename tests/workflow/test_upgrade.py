@@ -1,18 +1,18 @@
-"""An upgrade measures nothing by itself, and no change to deciding code goes by unjudged."""
+"""An upgrade measures nothing by itself, and no change to a C kernel goes by unjudged."""
 
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from perfatlas.workflow.project import plan_project
-from perfatlas.workflow.seal import all_methods
 
 from perfatlas.core.caching.meaning import meaning_digest
-from perfatlas.core.caching.versions import read_seals
 from perfatlas.core.tables import TableFormat
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
+from perfatlas.workflow.planning.planner import plan_project
+from perfatlas.workflow.studies import STUDIES
 from tests.workflow.every_kind import every_kind, newer_kinds
 
 # What each release plans for a project, under results/. These lines never change.
@@ -67,22 +67,17 @@ def test_every_measurement_of_a_release_stays_in_use(tmp_path, monkeypatch, proj
     assert sorted(planned) == sorted(f"results/{path}" for path in released)
 
 
-def test_someone_has_said_whether_values_changed():
-    sealed = {method.name: method.seal for method in all_methods()}
-    assert sealed == read_seals(), "deciding code changed. Run: python -m perfatlas.workflow.seal"
+def test_the_kernels_are_the_released_ones():
+    modules = [import_module(f"perfatlas.{study}.versions") for study in STUDIES]
+    kernels = {kernel for module in modules for method in module.METHODS for kernel in method.kernels}
+    edited = {kernel.released: kernel.digest for kernel in kernels if kernel.digest != kernel.released}
+    assert kernels and edited == {}, "C kernels changed. Put their new digests into versions.py."
 
 
 @pytest.mark.parametrize(
     ("name", "code", "same", "other"),
     [
-        ("a.py", 'x = "a#b"\n', '"""Doc."""\n\nx = "a#b"  # it\'s so\n', 'x = "a#c"\n'),
-        (
-            "a.py",
-            "def f():\n    return 1\n",
-            "def f():\n    '''Doc.'''\n    return 1\n",
-            "def f():\n    return 2\n",
-        ),
-        ("a.py", "if a:\n    b\n    c\n", "if a:\n    # so\n    b\n    c\n", "if a:\n    b\nc\n"),
+        ("a.cmake", 'set(A "#a")\n', '# it\'s so\nset(A "#a") # "\n', 'set(A "#b")\n'),
         ("a.c", 'f("//a");\n', '/* it\'s\n so */\n  f("//a"); // "\n', 'f("//b");\n'),
         ("a.c", "c = '\"'; a = 1;\n", "c = '\"'; /* \" */ a = 1;\n", "c = '\"'; a = 2;\n"),
     ],

@@ -49,6 +49,10 @@ def read_checked_metadata(path: Path) -> Metadata:
     with open_parquet(path) as file:
         if file.read(use_threads=False).num_rows != file.metadata.num_rows:
             raise InputError(f"{place_of(path)}: not a whole Parquet file (rows are missing)")
+        stated = file.metadata.metadata or {}
+        texts = [*stated, *stated.values(), *(name.encode() for name in file.schema.names)]
+        if any(b"\0" in text for text in texts):
+            raise InputError(f"{place_of(path)}: not a whole Parquet file (its metadata is damaged)")
         return _notes(file, path)
 
 
