@@ -1,6 +1,7 @@
 """What the workflow itself costs: a large dry run, Snakemake's time per job, and growth with the project.
 
 python benchmarks/workflow_scale.py dry-run     1,500 matrices and 300 workloads
+python benchmarks/workflow_scale.py planning    3,000 workloads, before and after they are measured
 python benchmarks/workflow_scale.py overhead    Snakemake's share of a timing sweep
 python benchmarks/workflow_scale.py growth      the default's size, and ten times that
 python benchmarks/workflow_scale.py help        `perfatlas --help`
@@ -21,14 +22,13 @@ from contextlib import chdir
 from pathlib import Path
 
 import yaml
-from perfatlas.workflow.project import plan_project
-from perfatlas.workflow.stored import failure_of
 
 from perfatlas.core.folders import workflow_folder
 from perfatlas.solver.study.config import DEFAULT_GENERATED
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
-from perfatlas.workflow.running.job import ATTEMPTS, request
+from perfatlas.workflow.planning.planner import plan_project
+from perfatlas.workflow.planning.stored import read_summary
 
 PERFATLAS = (sys.executable, "-m", "perfatlas")
 MATRIX = "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 {}\n2 2 1\n"
@@ -63,20 +63,42 @@ def dry_run(_: argparse.Namespace) -> None:
         print(f"dry run: {seconds:.1f} s, {megabytes:.0f} MB. {printed.splitlines()[-1]}")
 
 
+def planning(options: argparse.Namespace) -> None:
+    """Time dry runs. The workloads differ only in their names, so copies of one profile can stand for all."""
+    run = (options.python, "-P", "-m", "perfatlas", "run")
+
+    def time_dry_runs(state: str) -> None:
+        runs = [measure(*run, "-n") for _ in range(options.repeats)]
+        seconds = ", ".join(f"{seconds:.1f}" for seconds, _, _ in runs)
+        print(f"{state}: {seconds} s. {runs[-1][2].splitlines()[-1]}", flush=True)
+
+    Path("words.txt").write_text("pear\napple\n")
+    workloads = [{"name": f"w{index}", "command": "sort words.txt"} for index in range(3000)]
+    left_out = {"enabled": False}
+    configure(scorecard=False, locality={"workloads": workloads}, solver=left_out, power=left_out)
+    time_dry_runs("nothing measured")
+    first, *others = re.findall(r"results/\S+/profiles/\S+\.parquet", measure(*run, "--summary")[2])
+    measure(*run, first)
+    for other in others:
+        shutil.copy(first, other)
+    time.sleep(3)  # planning remembers nothing of a file that has only just changed
+    time_dry_runs("all measured")
+
+
 def overhead(options: argparse.Namespace) -> None:
     """Runs the same timing jobs through Snakemake, and then in a plain loop."""
     solver = {"matrices": [str(path) for path in options.matrices]} if options.matrices else {}
     configure(locality={"enabled": False}, power={"enabled": False}, solver=solver)
     jobs = [job for job in plan_project(validate(read_config())).jobs.values() if job.rule == "time_matrix"]
     through_snakemake = measure(*PERFATLAS, "run", *(job.output for job in jobs))[0]
-    shutil.rmtree(ATTEMPTS)  # or each job would give up at once
     direct = 0.0
     for job in jobs:
         Path(job.output).unlink()
+        script = str(workflow_folder() / "scripts/solver/time_matrix.py")
         direct += measure(
-            sys.executable, str(workflow_folder() / "scripts/measure.py"), request(job, 1, again=False)
+            sys.executable, script, "--output", job.output, "--settings", json.dumps(job.arguments)
         )[0]
-    if faults := [job.name for job in jobs if failure_of(job.output, faults_only=True)]:
+    if faults := [job.name for job in jobs if read_summary(job.output).kind == "fault"]:
         sys.exit(f"These were not timed: {', '.join(faults)}")
     extra = through_snakemake - direct
     print(f"{len(jobs)} timing jobs: {through_snakemake:.1f} s through Snakemake, {direct:.1f} s without.")
@@ -103,7 +125,7 @@ def growth(options: argparse.Namespace) -> None:
             before = sum(os.times()[2:4])
             seconds, megabytes, printed = measure(*PERFATLAS, "run")
             cpu = sum(os.times()[2:4]) - before
-        steps = re.findall(r"of (\d+) steps", printed)[-1]
+        steps = sum(map(int, re.findall(r": \d+ of (\d+)", printed)))
         print(
             f"{factor}x: {steps} jobs, {seconds:.0f} s, {cpu:.0f} s of CPU, peak {megabytes:.0f} MB",
             flush=True,
@@ -118,11 +140,19 @@ def help_time(_: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"dry-run": dry_run, "overhead": overhead, "growth": growth, "help": help_time}
+    parts = {
+        "dry-run": dry_run,
+        "planning": planning,
+        "overhead": overhead,
+        "growth": growth,
+        "help": help_time,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--matrices", nargs="+", type=lambda name: Path(name).absolute(), help="for overhead")
     parser.add_argument("--factors", nargs="+", type=int, default=[1, 10], help="for growth")
+    parser.add_argument("--python", default=sys.executable, help="for planning: that of another release")
+    parser.add_argument("--repeats", type=int, default=3, help="for planning")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         parts[arguments.part](arguments)

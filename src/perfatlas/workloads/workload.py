@@ -62,7 +62,8 @@ class Workload(Settings):
     launcher: list[str] | str = ""
     """Words that go before the command and before the tracer, such as `srun -n 2`."""
     inputs: list[str] | str = ""
-    """Files, folders or patterns that the program reads. A change in one measures the workload again."""
+    """Files, folders or patterns that the program reads, which a board gets a copy of. A traced program
+    needs none."""
     stdin: str = ""
     """A file to give the program as standard input."""
     folder: str = ""

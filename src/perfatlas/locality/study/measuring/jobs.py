@@ -32,7 +32,7 @@ from perfatlas.locality.tracers.progress import ProgressLines
 from perfatlas.locality.tracers.supervisor import Limits, Program, on_stop_signals
 from perfatlas.locality.tracers.table import TRACERS, TracerName, ensure_tracer
 from perfatlas.workloads.build import Build
-from perfatlas.workloads.identity import declared_state
+from perfatlas.workloads.identity import declared_state, without_outputs
 from perfatlas.workloads.launch import Launch, launch
 from perfatlas.workloads.paths import files_below
 from perfatlas.workloads.receipts import received_build
@@ -79,8 +79,8 @@ def trace_workload(
             raise InputError(built.failure)
         start = launch(run, build=built)
         variables = start.environment
-        if not sees_reads:
-            recording.reads.update(reachable(start.argv, start.folder, variables))
+        if unseen := [*start.launcher, *([] if sees_reads else without_outputs(start.argv))]:
+            recording.reads.update(reachable(unseen, start.folder, variables))
         limits = Limits(max_seconds, max_accesses)
         profile = _traced(run, start, ensure_tracer(tracer, pin_root), wanted, limits, recording)
     except InputError as error:
