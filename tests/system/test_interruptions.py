@@ -1,6 +1,7 @@
 """After `kill -9` or a full disk, the same command finishes, repeats nothing and gives equal tables."""
 
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import suppress
@@ -10,7 +11,7 @@ import pytest
 
 from perfatlas.core.tables import read_parquet
 from tests.power.campaign.rig import is_running
-from tests.workflow.projects import Project, all_studies, only, wait_until, write_trace
+from tests.workflow.projects import Project, all_studies, only, wait_until, write_matrix, write_trace
 
 pytestmark = pytest.mark.system
 
@@ -122,6 +123,69 @@ def test_killing_the_run_alone_ends_an_idle_traced_program(tmp_path):
     children = psutil.Process(process.pid).children(recursive=True)
     process.kill()
     wait_until(lambda: not any(is_running(child.pid) for child in children), 30)
+
+
+SLEEPING_CANDIDATE = """
+import pathlib, subprocess, time
+def solve(A, b):
+    subprocess.Popen(["sleep", "600"], start_new_session=True)
+    pathlib.Path("started").touch()
+    time.sleep(600)
+"""
+
+
+@pytest.mark.parametrize("victim", ["the run", "the job"])
+@pytest.mark.parametrize("work", ["build", "candidate", "set-up line"])
+def test_kill_9_leaves_no_process_behind(tmp_path, work, victim):
+    waiting = f"sleep 600 & sleep 1; touch {tmp_path}/started; wait"
+    workload = {"name": "w", "command": "a", "sources": "a.c", "build": waiting}
+    (tmp_path / "a.c").write_text(f"/* {tmp_path} */")
+    (tmp_path / "mine.py").write_text(SLEEPING_CANDIDATE)
+    write_matrix(tmp_path / "a.mtx", 50)
+    config = {
+        "build": only("locality", workloads=[workload]),
+        "candidate": only("solver", matrices=["a.mtx"], candidates=["mine:solve"], time_limit=600),
+        "set-up line": only("locality", workloads=[{"name": "w", "command": "true", "setup": waiting}]),
+    }[work]
+    process = Project(tmp_path, config | {"attempts": 1}).start("--cores", "1", stdout=subprocess.DEVNULL)
+    wait_until((tmp_path / "started").exists)
+    children = psutil.Process(process.pid).children(recursive=True)
+    assert "sleep" in [child.name() for child in children]
+    jobs = [child for child in children if any("/scripts/" in word for word in child.cmdline())]
+    if victim == "the job" and jobs:  # a set-up line first runs while the run plans
+        children = jobs[0].children(recursive=True)
+        jobs[0].kill()
+    else:
+        process.kill()
+    try:
+        wait_until(lambda: not any(is_running(child.pid) for child in children), 30)
+    finally:
+        process.kill()
+        process.wait()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
+def test_after_a_full_disk_the_report_follows_the_new_data(tmp_path):
+    project = traces_project(tmp_path)
+    results = tmp_path / "results"
+    results.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=30m", "tmpfs", results], check=True)
+    try:
+        project.run()
+        write_trace(tmp_path / "traces" / "added.din", 33)
+        shutil.rmtree(results / "logs")
+        process = project.start("--cores", "1")
+        wait_until(lambda: list(results.glob("logs/locality/plot/*.log")))
+        with suppress(OSError), (results / "filler").open("wb", buffering=0) as filler:
+            while True:
+                filler.write(bytes(1 << 16))
+        printed = process.communicate(timeout=300)[0]
+        assert process.returncode == 1 and "The disk is full" in printed and "Report: " not in printed
+        (results / "filler").unlink()
+        assert "Report: " in project.run()
+        assert "added.din" in (results / "report/index.html").read_text()
+    finally:
+        subprocess.run(["umount", results], check=True)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from perfatlas.workflow.config.whole import validate
 from perfatlas.workflow.planning.planner import plan_project
 from perfatlas.workflow.studies import STUDIES
 from tests.loopback import serving
-from tests.workflow.projects import ODD_NAME, Project, only, write_matrix, write_trace
+from tests.workflow.projects import ODD_NAME, Project, only, planned, write_matrix, write_trace
 
 WORKFLOW_FILES = ("Snakefile", "rules", "scripts", "profiles", "config", "envs")
 NEW_METHOD = """
@@ -120,6 +120,12 @@ def test_adding_one_thing_measures_only_that(project):
 def test_adding_a_list_value_measures_only_that(project):
     project.config["solver"]["restart"] = [30, 10]
     assert project.would_measure() == {"time_matrix": 2}
+
+
+def test_variants_that_accept_other_releases_share_one_tracing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = only("locality", workloads=[{"name": "w", "command": "true"}], features=["curves", "strides"])
+    assert [job.rule for job in planned(config).jobs.values() if not job.prepares] == ["trace_workload"]
 
 
 def test_taking_out_and_putting_back_measures_nothing(project):

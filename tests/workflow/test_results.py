@@ -128,6 +128,7 @@ def test_a_failed_run_points_to_no_old_report(project):
     for _ in range(2):
         output = project.run(succeeds=False)
         assert "no good" in output and "Report: " not in output and "errs by" not in output
+        assert not (project.folder / REPORT).exists()
 
 
 def test_files_dated_ahead_or_with_awkward_names_are_read(tmp_path):

@@ -112,6 +112,7 @@ def guarded_job() -> Iterator[None]:
     os.register_at_fork(after_in_child=guard.let_go)
     yield
     guard.dismiss()
+    del os.environ[JOB_VARIABLE]
 
 
 if __name__ == "__main__":

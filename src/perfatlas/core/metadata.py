@@ -31,7 +31,8 @@ def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
     # Opened by Python: Arrow would take a name with a colon for a URI.
     with io.BytesIO(_standard_input()) if path == STANDARD_INPUT else path.open("rb") as file:
         try:
-            yield pq.ParquetFile(file, page_checksum_verification=True)
+            # Reading ahead would leave the file to a thread of Arrow's, which can abort Python as it exits.
+            yield pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
         except MemoryError:
             raise
         except (pa.ArrowException, OSError) as error:

@@ -5,6 +5,7 @@ outputs has the checksum in the record. Dates, and Snakemake's own records, have
 """
 
 import json
+import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 from perfatlas.core.caching.digests import checksum, stamp_of
 from perfatlas.core.files import to_json, write_text
 from perfatlas.core.manifests.manifest import Manifest, Present, Survey
+from perfatlas.workflow import layout
 
 RECORD_VERSION = 1
 # Stands for the checksum of an input that changed while it was read. No file has it.
@@ -87,3 +89,35 @@ class Inputs:
 
 def output_checksums(folder: Path, files: Iterable[Path]) -> dict[str, str]:
     return {str(file.relative_to(folder)): checksum(file) for file in sorted(files) if file.is_file()}
+
+
+def _inputs_of(result: str) -> Mapping[str, str]:
+    try:
+        return json.loads(Path(layout.record_of(result)).read_bytes())["inputs"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def remove_what_rests_on(result: str) -> None:
+    """Remove the figures and pages that were made from a result which is about to be replaced.
+
+    If the run then fails, or was not asked for them, none is left that could pass for current.
+    """
+    study = Path(result).parts[1]
+    figures = str(Path(result).with_name(Path(layout.FIGURES).name))
+    for later in (figures, layout.SWEEP.format(study=study), layout.PAPER_PAGE, layout.REPORT):
+        if layout.record_of(result) in _inputs_of(later):
+            remove_what_rests_on(later)
+            _remove(later)
+
+
+def _remove(result: str) -> None:
+    if not result.endswith(".html"):
+        shutil.rmtree(result, ignore_errors=True)
+        return
+    for path in (
+        result,
+        layout.record_of(result),
+        *([layout.SCORECARD] if result == layout.PAPER_PAGE else []),
+    ):
+        Path(path).unlink(missing_ok=True)

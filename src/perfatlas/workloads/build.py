@@ -64,7 +64,9 @@ def cached_build(workload: Workload, survey: Survey | None = None) -> Build | No
         record = json.loads((folder / RECORD_FILE).read_bytes())
         manifest = Manifest(**record["manifest"])
         is_for_us = record["project"] in ("", digest(Path.cwd())) and record["line"] == _line(workload)
-        change = survey.user_change(manifest, present) or survey.system_change(manifest, present, since=0)
+        change = survey.user_change(manifest, present) or survey.system_change(
+            manifest, present, strictly=True
+        )
         if is_for_us and not change:
             return Build(folder, sources, manifest)
     return None

@@ -2,9 +2,10 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from perfatlas.core.caching.digests import stamp_of
 from perfatlas.core.caching.plans import Job
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.reporting.sections import load_section
@@ -12,7 +13,7 @@ from perfatlas.workflow import layout
 from perfatlas.workflow.planning.choosing import DAMAGED_SUFFIX
 from perfatlas.workflow.planning.project import Project, Stage
 from perfatlas.workflow.planning.stored import MEASURED, StoredTables, Summary
-from perfatlas.workflow.records import Record, whole_record
+from perfatlas.workflow.records import whole_record
 from perfatlas.workflow.running.causes import FULL_DISK_LINE, noted_errors
 
 NEARLY_FULL_BYTES = 2**20
@@ -82,38 +83,35 @@ def _failure_lines(subject: str, failures: Iterable[tuple[str, str]], advice: st
     return lines
 
 
-class Outcome:
-    """Looks at what stands of the `stages` and `jobs` that a run was asked for, once it has ended."""
+def record_stamps(stages: Iterable[Stage]) -> dict[str, list[int]]:
+    """Return the stamp of each stage's record, if it has one. Making the stage gives it another."""
+    records = ((stage.result, Path(layout.record_of(stage.result))) for stage in stages)
+    return {result: stamp_of(record.stat()) for result, record in records if record.exists()}
 
-    def __init__(self, project: Project, stages: Sequence[Stage], jobs: Sequence[Job]) -> None:
+
+class Outcome:
+    """Looks at what stands of the `stages` and `jobs` that a run was asked for, once it has ended.
+
+    `stamps` are the stages' `record_stamps` from before the run.
+    """
+
+    def __init__(
+        self, project: Project, stages: Sequence[Stage], jobs: Sequence[Job], stamps: Mapping[str, list[int]]
+    ) -> None:
         self._project, self._jobs = project, jobs
         tables = StoredTables()
         self._made = {job.output: summary for job in jobs if (summary := tables.summary(job.output))}
-        self._kept = {
-            job.output: summary for job in jobs if job.replaces and (summary := tables.summary(job.replaces))
-        }
+        replacing = (job for job in jobs if job.replaces)
+        self._kept = {job.output: summary for job in replacing if (summary := tables.summary(job.replaces))}
         tables.save()
-        self._standing: dict[str, Record] = {}
+        self._standing: set[str] = set()
         self._changed: set[str] = set()
+        now = record_stamps(stages)
         for stage in stages:
-            self._judge(stage)
-
-    def _judge(self, stage: Stage) -> None:
-        """Note a stage whose result this run has made or found, from all that it rests on."""
-        record = whole_record(layout.record_of(stage.result), stage.fingerprint)
-        has_inputs = all(each in self._standing for each in stage.upstream)
-        if not (
-            record
-            and has_inputs
-            and all(each in self._made for each in stage.measurements if each in self._project.jobs)
-        ):
-            return
-        changed = record.changed_input()
-        if changed.startswith("results/"):  # the record is that of an earlier run
-            return
-        if changed:
-            self._changed.add(changed)
-        self._standing[stage.result] = record
+            is_of_this_run = stage.is_current or now.get(stage.result) != stamps.get(stage.result)
+            if is_of_this_run and (record := whole_record(layout.record_of(stage.result), stage.fingerprint)):
+                self._standing.add(stage.result)
+                self._changed |= {record.changed_input()} - {""}
 
     def _keeps_earlier(self, job: Job) -> bool:
         made, kept = self._made.get(job.output), self._kept.get(job.output)

@@ -14,19 +14,19 @@ from pathlib import Path
 from perfatlas.cli.run import closing
 from perfatlas.cli.run.arguments import TARGETS, Arguments, read_arguments
 from perfatlas.cli.run.child import run_stoppable
-from perfatlas.core.caching.plans import Job
 from perfatlas.core.caching.takes import split_take
 from perfatlas.core.disk import disk_is_full
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import PARTIAL_SUFFIX
 from perfatlas.core.folders import STATE
+from perfatlas.core.guard import guarded_job
 from perfatlas.core.locks import locked
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
 from perfatlas.workflow.planning.choosing import Again
 from perfatlas.workflow.planning.planner import check_extensions, plan_project
-from perfatlas.workflow.planning.project import Project, Stage, save_project
+from perfatlas.workflow.planning.project import Project, save_project
 from perfatlas.workflow.provenance import record_run
 from perfatlas.workflow.running.causes import reason_for
 from perfatlas.workflow.running.scripts import GARBAGE_THRESHOLD
@@ -65,13 +65,15 @@ def _lock() -> Iterator[None]:
 
 def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
     config = validate(read_config(arguments.config_files, arguments.overrides))
-    project = plan_project(config, again, repair=arguments.runs_jobs)
+    with guarded_job():  # planning runs the workloads' set-up lines
+        project = plan_project(config, again, repair=arguments.runs_jobs)
     project = replace(project, runs_locally=arguments.runs_locally)
     targets = arguments.parsed.targets = [_todays(project, target) for target in arguments.parsed.targets]
     stages, jobs = project.needed_for(
         path for target in targets or ["report"] for path in _files(project, target)
     )
     has_work = any(job.pending for job in jobs) or not all(stage.is_current for stage in stages)
+    stamps = closing.record_stamps(stages)
     shows_progress = arguments.runs_jobs and not (chatter or arguments.asks_for_snakemakes_lines)
     with ExitStack() as stack:
         plan = layout.PLAN
@@ -93,7 +95,9 @@ def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
     elif arguments.runs_jobs:
         if succeeded and shows_progress and not has_work:
             print(closing.NOTHING_TO_DO, file=sys.stderr)
-        findings, problems = _outcome(project, stages, jobs, targets, succeeded)
+        findings, problems = _verdict(
+            closing.Outcome(project, stages, jobs, stamps), project, targets, succeeded
+        )
         lines += findings
     if lines:
         print("", *lines, sep="\n", flush=True)
@@ -104,11 +108,10 @@ def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
     return 0 if succeeded and not problems else FAILED_STATUS
 
 
-def _outcome(
-    project: Project, stages: list[Stage], jobs: list[Job], targets: list[str], succeeded: bool
+def _verdict(
+    outcome: closing.Outcome, project: Project, targets: list[str], succeeded: bool
 ) -> tuple[list[str], list[str]]:
     """Return the findings of a run that has ended by itself, and its problems."""
-    outcome = closing.Outcome(project, stages, jobs)
     if targets == ["prepare"]:
         lines, problems = outcome.preparation_lines()
     else:

@@ -14,6 +14,7 @@ An entry's key is `KIND:NAME`, and its value is the state that the thing was in:
 
 import hashlib
 import os
+import platform
 import shutil
 import stat
 from collections.abc import Collection, Iterable, Mapping
@@ -44,6 +45,8 @@ class Manifest:
     """What the run itself wrote in the folders that it listed."""
     time: float = 0
     """When it was recorded, in seconds since 1970."""
+    host: str = ""
+    """Where it was recorded: a digest of the machine's name."""
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -69,12 +72,18 @@ class Present:
 def merged(manifests: Iterable[Manifest]) -> Manifest:
     """Make one manifest that holds only while all of `manifests` do."""
     each = list(manifests)
+    last = max(each, key=lambda manifest: manifest.time, default=Manifest())
     return Manifest(
         {key: state for manifest in each for key, state in manifest.user.items()},
         {key: state for manifest in each for key, state in manifest.system.items()},
         sorted({name for manifest in each for name in manifest.written}),
-        max((manifest.time for manifest in each), default=0),
+        last.time,
+        last.host,
     )
+
+
+def this_host() -> str:
+    return digest(platform.node())
 
 
 def variable_state(value: str | None) -> str:
@@ -129,14 +138,14 @@ class Survey:
                 return key.partition(":")[2]
         return ""
 
-    def system_change(self, manifest: Manifest, present: Present, since: float | None = None) -> str:
-        """Name a system file that has changed since the manifest was recorded, or else since `since`.
+    def system_change(self, manifest: Manifest, present: Present, strictly: bool = False) -> str:
+        """Name a system file that has changed since the manifest was recorded.
 
-        A cluster's nodes may have other system files than its submit host. A file that differs here, but is
-        older than the measurement, has therefore not changed.
+        A cluster's nodes may have other system files than its submit host. So if the manifest is from another
+        machine, a file that differs here counts only if it is newer than the manifest, or with `strictly`.
         """
         for name, changed in self._differences(manifest.system, present):
-            if changed > (manifest.time if since is None else since):
+            if strictly or changed > manifest.time or manifest.host == this_host():
                 return name
         return ""
 

@@ -9,7 +9,9 @@ from pathlib import Path
 from perfatlas.core.folders import PACKAGE, SCRATCH_VARIABLE, cache_folder
 
 # What a package manager fills. People install their own builds in /usr/local and /opt.
-SYSTEM_FOLDERS = re.compile(r"/(usr(?!/local/|/src/)|lib(32|64|x32)?|s?bin|etc|var/(lib|cache)|nix|snap)(/|$)")
+SYSTEM_FOLDERS = re.compile(
+    r"/(usr(?!/local/|/src/)|lib(32|64|x32)?|s?bin|etc|var/(lib|cache)|nix|snap)(/|$)"
+)
 PACKAGE_FOLDERS = re.compile(r"/(site-packages|dist-packages|lib(64)?/python\d[\d.]*t?)(/|$)|/pyvenv\.cfg$")
 # These describe the machine or the moment, and are no input. The libraries that ld.so.cache lists count.
 VOLATILE = re.compile(

@@ -9,7 +9,7 @@ from pathlib import Path
 from perfatlas.core.caching.reads import Reads
 from perfatlas.core.errors import Fault
 from perfatlas.core.folders import STATE
-from perfatlas.core.manifests.manifest import Manifest, Present, Survey
+from perfatlas.core.manifests.manifest import Manifest, Present, Survey, this_host
 from perfatlas.core.manifests.places import Places, is_below, normalised, source_of
 from perfatlas.core.manifests.variables import (
     OF_THE_SESSION,
@@ -90,7 +90,7 @@ class Recording:
         states = variable_states(environment) if states is None else states
         for name in self._variables(command, survey) - set(fixed):
             user[f"variable:{name}"] = states.get(name, "")
-        return Manifest(user, system, own_names, time.time())
+        return Manifest(user, system, own_names, time.time(), this_host())
 
     def _entries(self) -> Iterator[tuple[str, str]]:
         """Yield the kind and the path of each entry that may count."""

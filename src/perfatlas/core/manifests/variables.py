@@ -68,8 +68,9 @@ def note_environment(environment: Mapping[str, str]) -> str:
     """
     states = variable_states(environment)
     path = STATE / "environments" / f"{digest(states)}.json"
-    if not path.exists():
-        write_text(path, json.dumps(states))
+    text = json.dumps(states, sort_keys=True)
+    if not path.exists() or path.read_bytes() != text.encode():
+        write_text(path, text)
     return str(path)
 
 

@@ -50,6 +50,7 @@ class Chooser:
         self.damaged: list[str] = []
         self._again, self._repair, self._survey = again, repair, Survey()
         self._settled: dict[str, Job] = {}
+        self._planned: dict[str, str] = {}
 
     def settle(self, job: Job) -> Job:
         """Return the job with the path of its table, and with the paths of those that it needs."""
@@ -88,9 +89,12 @@ class Chooser:
 
     def _free_path(self, job: Job) -> str:
         """Return the path of the next take. Jobs that differ only in a time limit each get their own."""
-        numbers = stored_takes(job.output.rpartition("/")[0]).setdefault(job.output, [])
-        numbers.insert(0, max(numbers, default=0) + 1)
-        return take_path(job.output, numbers[0])
+        key = digest(job.output, job.lookup.present.settings)
+        if key not in self._planned:
+            numbers = stored_takes(job.output.rpartition("/")[0]).setdefault(job.output, [])
+            numbers.insert(0, max(numbers, default=0) + 1)
+            self._planned[key] = take_path(job.output, numbers[0])
+        return self._planned[key]
 
     def _usable(self, job: Job) -> Iterator[_Usable]:
         """Yield the stored tables that hold today: by the newest method first, and of those the last take."""

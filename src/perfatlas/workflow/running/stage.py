@@ -17,7 +17,7 @@ from perfatlas.core.manifests.recording import Recording
 from perfatlas.core.settings import StudySettings
 from perfatlas.workflow import layout
 from perfatlas.workflow.planning.stored import FAULT, Summary, read_summary
-from perfatlas.workflow.records import Inputs, Record, output_checksums
+from perfatlas.workflow.records import Inputs, Record, output_checksums, remove_what_rests_on
 from perfatlas.workflow.running.scripts import running_script, script_parser
 
 if TYPE_CHECKING:  # Matplotlib is slow to import, and an analysis needs none
@@ -67,6 +67,7 @@ def making(
     """
     with running_script(options, options.log), ExitStack() as stack:
         request = json.loads(options.request.read_bytes())
+        remove_what_rests_on(str(options.output))
         is_page = options.output.suffix == ".html"
         stage = Making(
             request, options.output if is_page else stack.enter_context(atomic_folder(options.output))
