@@ -3,7 +3,7 @@
 A guard runs this file by its path, so it imports only the standard library.
 """
 
-import hashlib
+import mmap
 import os
 import shutil
 import signal
@@ -23,7 +23,7 @@ JOB_VARIABLE = "PERFATLAS_JOB"
 TERMINATE_SECONDS = 2.0
 POLL_SECONDS = 0.01
 # A shell waits at no cost. Its input ends without a second line only if we have died.
-WAIT_FOR_OUR_END = 'read -r subject && ! read -r _ && exec "$@" "$subject"'
+WAIT_FOR_OUR_END = 'read -r leader && ! read -r _ && exec "$@" "$leader"'
 
 # Is given a process's folder in /proc, and its session.
 IsMember = Callable[[Path, int], bool]
@@ -57,17 +57,12 @@ def _has_variable(process: Path, name: str, value: object) -> bool:
     return os.fsencode(f"{name}={value}\0") in (process / "environ").read_bytes()
 
 
-def _image(process: Path) -> str:
-    """Digest how a process was started. A fork has the same digest until it runs another program."""
-    return hashlib.sha256((process / "cmdline").read_bytes() + (process / "environ").read_bytes()).hexdigest()
-
-
 def _is_of_run(leader: int, folder: Path, process: Path, session: int) -> bool:
     return session == leader or _has_variable(process, RUN_VARIABLE, folder)
 
 
-def _is_of_job(token: str, image: str, process: Path, _session: int) -> bool:
-    return _has_variable(process, JOB_VARIABLE, token) or _image(process) == image
+def _is_of_job(token: str, process: Path, _session: int) -> bool:
+    return _has_variable(process, JOB_VARIABLE, token) or token.encode() in (process / "maps").read_bytes()
 
 
 def end_run(leader: int, folder: Path, after_signal: Callable[[], None] = lambda: None) -> None:
@@ -90,9 +85,9 @@ class Guard:
             start_new_session=True,
         )
 
-    def watch(self, subject: int | str) -> None:
+    def watch(self, leader: int) -> None:
         assert self._shell.stdin is not None
-        self._shell.stdin.write(f"{subject}\n".encode())
+        self._shell.stdin.write(b"%d\n" % leader)
 
     def let_go(self) -> None:
         """Close our end of the line. While a fork holds it open, the guard takes us for alive."""
@@ -108,17 +103,21 @@ def guarded_job() -> Iterator[None]:
     """End all processes that the block starts or forks, if this one dies or is interrupted in it."""
     token = os.environ[JOB_VARIABLE] = uuid.uuid4().hex
     guard = Guard(token, "job")
-    guard.watch(_image(Path("/proc/self")))
+    guard.watch(os.getpid())
     os.register_at_fork(after_in_child=guard.let_go)
-    yield
+    # /proc shows no variable that was set after a process began. A fork is known by a page of this name.
+    with os.fdopen(os.memfd_create(token), "w+b") as page:
+        page.truncate(mmap.PAGESIZE)
+        with mmap.mmap(page.fileno(), mmap.PAGESIZE):
+            yield
     guard.dismiss()
     del os.environ[JOB_VARIABLE]
 
 
 if __name__ == "__main__":
-    kind, mark, subject = sys.argv[1:]
+    kind, mark, leader = sys.argv[1:]
     if kind == "job":
-        _end(partial(_is_of_job, mark, subject))
+        _end(partial(_is_of_job, mark))
     else:
-        end_run(int(subject), Path(mark))
+        end_run(int(leader), Path(mark))
         shutil.rmtree(mark, ignore_errors=True)
