@@ -17,6 +17,7 @@ PACKAGE_FOLDERS = re.compile(r"/(site-packages|dist-packages|lib(64)?/python\d[\
 VOLATILE = re.compile(
     r"/(proc|sys|dev|run(?!/media/)|var/run)(/|$)"
     r"|/etc/(ld\.so\.cache|hosts|hostname|resolv\.conf|passwd|group|mtab|machine-id)$"
+    r"|.*/(ompi|prte|prterun)\.[^/]+\.\d+(/|$)"  # Open MPI's folder for all of a user's runs on a node
 )
 BYTECODE = re.compile(r"(.*)/__pycache__/([^/.]+)\.[^/]*\.pyc")
 
