@@ -9,11 +9,19 @@ Snakemake stalls.
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from contextlib import contextmanager
 
+import pytest
+
 from tests.workflow.projects import wait_until
 
+needs_slurm = pytest.mark.skipif(
+    os.geteuid() != 0 or not shutil.which("mungekey"), reason="needs root, and .ci/full's packages"
+)
+QUICK_CHECKS = ("--seconds-between-status-checks", "2", "--slurm-init-seconds-before-status-checks", "2")
+QUICK_PROFILE = ("--profile", "slurm", *QUICK_CHECKS)
 PACKAGES = ("slurmctld", "slurmd", "slurm-client")
 CONFIG = """\
 ClusterName=test

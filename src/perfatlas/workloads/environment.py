@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from perfatlas.core.disk import check_disk
+from perfatlas.workloads.allocation import own_environment
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 SETUP_SECONDS = 300
@@ -24,11 +25,11 @@ def shell() -> str:
 
 def base_environment(workload: Workload) -> dict[str, str]:
     """Our own environment, as the workload's modules and set-up line leave it."""
-    script = workload.setup_script()
+    script, start = workload.setup_script(), own_environment()
     if not script:
-        return dict(os.environ)
+        return start
     try:
-        return dict(_run_setup(script, workload.working_folder().absolute(), tuple(os.environ.items())))
+        return dict(_run_setup(script, workload.working_folder().absolute(), tuple(start.items())))
     except WorkloadError as error:
         raise WorkloadError(f"workload '{workload.name}': {error}") from None
 

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from perfatlas.workloads.allocation import step_variables
 from perfatlas.workloads.build import Build, ensure_built
 from perfatlas.workloads.identity import find_program, run_environment, stdin_file
 from perfatlas.workloads.workload import Workload, WorkloadError
@@ -32,11 +33,13 @@ def launch(workload: Workload, threads: int | None = None, build: Build | None =
     program, *arguments = workload.arguments(threads, build_folder)
     folder = workload.working_folder().absolute()
     stdin = stdin_file(workload)
+    launcher = workload.launcher_words(threads)
+    environment |= step_variables(environment, [*launcher, program, *arguments], threads or workload.threads)
     return Launch(
         argv=[os.fspath(find_program(workload, program, environment).absolute()), *arguments],
         environment=environment | {"PWD": str(folder)},
         folder=folder,
         stdin=stdin.absolute() if stdin else None,
-        launcher=workload.launcher_words(threads),
+        launcher=launcher,
         build=build,
     )

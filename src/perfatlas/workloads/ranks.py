@@ -16,6 +16,12 @@ def is_launcher(program: str) -> bool:
     return program.partition(".")[0] in LAUNCHERS  # such as mpiexec.hydra and mpirun.openmpi
 
 
+def first_launcher(words: Sequence[str]) -> str:
+    """Name the first launcher among `words`, without its folder and suffix. The name is empty if none is."""
+    names = (PurePosixPath(word).name.partition(".")[0] for word in words)
+    return next(filter(is_launcher, names), "")
+
+
 def rank_count(words: Sequence[str]) -> int:
     """The ranks that the first launcher among `words` starts; 1 if there is none, or it does not say."""
     starts = [index for index, word in enumerate(words) if is_launcher(PurePosixPath(word).name)]

@@ -27,7 +27,7 @@ from perfatlas.locality.tracers.supervisor import Limits, Program, Supervisor, o
 from perfatlas.workloads.ranks import MPI_LAUNCHERS, SCHEDULERS
 
 HOST_OPTION = re.compile(r"-H|-f|--?(hosts?|hostfile|default-hostfile|machinefile|rankfile)(=.*)?")
-ALLOCATION_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE", "FLUX_JOB_ID")
+ALLOCATION_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE", "PJM_JOBID", "FLUX_JOB_ID")
 RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
 POLL_SECONDS = 0.1
 SHOWN_LINES = 5

@@ -50,6 +50,11 @@ KNOWN_TROUBLE = (
         "a rank ran on another node. Name the launcher with --launcher, or in the column launcher.",
     ),
     (
+        "There are not enough slots available",
+        "mpirun has not enough slots for its ranks. Add --oversubscribe, or name it in the column launcher, "
+        "from which a cluster job takes its number of tasks.",
+    ),
+    (
         "Attach to pid .* failed|Operating System configuration prevents Pin",
         "this system does not let Pin attach. Ask for kernel.yama.ptrace_scope=0, or use Valgrind.",
     ),

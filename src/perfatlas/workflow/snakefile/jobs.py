@@ -138,7 +138,12 @@ class JobDirectives(Requests):
 
         Any `mpi` resource drops that wrapper, and a false one lets `tasks` be 1 as well.
         """
-        return {"mpi": 0, "tasks": lambda wildcards: self.job(wildcards).tasks}
+        return {"mpi": 0, "tasks": lambda wildcards: self.job(wildcards).tasks, "nodes": self._nodes}
+
+    def _nodes(self, wildcards: Any) -> int | None:
+        """Keep ranks on one node if their launcher is part of the command, since the tracer stays there."""
+        job = self.job(wildcards)
+        return 1 if job.tasks > 1 and not job.arguments["workload"]["launcher"] else None
 
     @property
     def timing_node(self) -> dict[str, Any]:
