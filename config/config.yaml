@@ -220,11 +220,12 @@ encoding: null
 
 # What jobs ask of a cluster.
 cluster:
-  # The Slurm account to charge.
+  # The account to charge. Under `pjsub`, the group.
   account: null
-  # The Slurm partition to submit to.
+  # The partition, queue or resource group to submit to.
   partition: null
-  # The Slurm constraint (`sbatch -C`) of timing jobs, so that all run on one CPU model.
+  # What timing jobs ask for, so that all run on one CPU model: a constraint of Slurm's (`sbatch -C`), or
+  # `RESOURCE=VALUE` for the other schedulers.
   node_type: null
   # The longest run time that a job asks for, however often it is retried.
   max_minutes: 2880
@@ -232,3 +233,9 @@ cluster:
   max_mem_mb: 128000
   # Measurements whose limits add up to less than this share an allocation with others.
   short_job_minutes: 30.0
+  # Further words for `qsub` or `pjsub`, such as `[-P, my-project]`.
+  submit_options: []
+  # Grid Engine's parallel environment (`qsub -pe`) for jobs of several threads or ranks.
+  parallel_environment: smp
+  # Whether `pjsub` is asked for cores and memory (`vnode`) rather than for a whole node for each job.
+  virtual_nodes: false

@@ -66,6 +66,7 @@ def test_an_installed_perfatlas_runs_the_workflow(source, tmp_path):
     assert len(project.measurements("locality/measurements/profiles")) == 3
     assert len(project.measurements("solver/measurements/timings")) == 2
     assert "jacobi" in call(command, "advise", "matrices/band 40.mtx", "--json", "-", cwd=folder)
+    assert "adds 0 measurements" in project.run("--configfile", "config.yaml", "--profile", "pbs", "-n")
     assert listing(installed) == before
 
     call(*install, "--reinstall-package", "perfatlas", package, cwd=tmp_path)

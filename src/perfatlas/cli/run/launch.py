@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from perfatlas.cli.run import closing
+from perfatlas.cli.run import closing, cluster
 from perfatlas.cli.run.arguments import TARGETS, Arguments, read_arguments
 from perfatlas.cli.run.child import run_stoppable
 from perfatlas.core.caching.takes import split_take
@@ -81,10 +81,13 @@ def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
             plan = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=STATE))) / plan.name
         elif has_work:
             check_extensions(jobs)
+            cluster.prepare_submissions(arguments.parsed, project)
             _tidy(project)
             record_run(config, project.checksums, project.jobs)
         save_project(project, plan)
         succeeded, stopped_by = run_stoppable(partial(_snakemake, arguments, project, plan, shows_progress))
+    if arguments.runs_jobs and not succeeded:
+        cluster.cancel_leftovers(arguments.parsed.executor, project.run)
 
     lines = [] if arguments.describes else closing.damage_lines(project.damaged)
     problems: list[str] = []
@@ -160,7 +163,7 @@ def _snakemake(arguments: Arguments, project: Project, plan: Path, shows_progres
     if shows_progress:
         from perfatlas.cli.run import progress
 
-        parsed.logger = [progress.register(project)]
+        parsed.logger = [progress.register(project, parsed.executor)]
     if parsed.quiet is None and not arguments.is_dry:
         parsed.quiet = {Quietness.REASON, Quietness.HOST}  # a reason can list a thousand files
     return bool(args_to_api(parsed, arguments.parser))

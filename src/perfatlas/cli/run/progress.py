@@ -16,6 +16,7 @@ from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 from snakemake_interface_logger_plugins.registry import LoggerPluginRegistry
 
+from perfatlas.cli.run.cluster import SLURM, why_slurm_refuses
 from perfatlas.workflow.planning.project import Project
 from perfatlas.workflow.planning.stored import read_summary
 from perfatlas.workflow.running.causes import note_error
@@ -51,9 +52,9 @@ TITLES = {
 }
 
 
-def register(project: Project) -> str:
+def register(project: Project, executor: str | None) -> str:
     """Offer this module to Snakemake as a plugin for a run of `project`, and return its name."""
-    LogHandler.project = project
+    LogHandler.project, LogHandler.executor = project, executor
     registry = LoggerPluginRegistry()
     registry.register_plugin(registry.module_prefix + PLUGIN_NAME, sys.modules[__name__])
     return PLUGIN_NAME
@@ -63,12 +64,14 @@ class LogHandler(LogHandlerBase):
     """Draws a bar for each stage, and notes those errors of Snakemake's for which no job can speak."""
 
     project: Project
+    executor: str | None
     writes_to_stream = has_filter = has_formatter = True
     writes_to_file = needs_rulegraph = False
 
     def __post_init__(self) -> None:
         self._jobs: dict[int, tuple[str, list[str]]] = {}
         """The title and the outputs of each job that has started."""
+        self._resources: dict[int, dict[str, Any]] = {}
         self._stages: dict[str, TaskID] = {}
         self._failed: Counter[str] = Counter()
         self._has_started = self._has_failed_job = False
@@ -85,6 +88,7 @@ class LogHandler(LogHandlerBase):
             self._start(fields["stats"])
         elif event == LogEvent.JOB_INFO and (title := TITLES.get(fields["rule_name"])) in self._stages:
             self._jobs[fields["jobid"]] = title, fields["output"]
+            self._resources[fields["jobid"]] = dict(fields["resources"].items())
             self._bars.start_task(self._stages[title])
         elif event == LogEvent.JOB_FINISHED and fields["job_id"] in self._jobs:
             self._advance(*self._jobs[fields["job_id"]])
@@ -112,9 +116,18 @@ class LogHandler(LogHandlerBase):
     def _note_failed_job(self, fields: Mapping[str, Any]) -> None:
         """Keep an executor's word on a job, such as that the cluster refused it."""
         self._has_failed_job = True
-        for info in fields.get("job_error_info", [fields]):
-            if message := info.get("rule_msg"):
-                note_error(self.project.run, message.strip(), kind="snakemake")
+        if message := fields.get("rule_msg"):
+            # Indented lines repeat the command, which differs from job to job.
+            note_error(self.project.run, message.partition("\n    ")[0].strip(), kind="snakemake")
+        elif "job_error_info" in fields and self.executor == SLURM:
+            self._note_failed_group(fields)
+
+    def _note_failed_group(self, fields: Mapping[str, Any]) -> None:
+        if "external_jobid" in fields:
+            return  # Slurm took it
+        members = [self._resources.get(info["jobid"], {}) for info in fields["job_error_info"]]
+        if answer := why_slurm_refuses(members):
+            note_error(self.project.run, f"A job could not be submitted. {answer}")
 
     def _has_failed(self, outputs: list[str]) -> bool:
         # Snakemake writes a file's flags after its name.

@@ -11,17 +11,24 @@ from perfatlas.core.settings import Settings
 
 class ClusterSettings(Settings):
     account: str | None = None
-    """The Slurm account to charge."""
+    """The account to charge. Under `pjsub`, the group."""
     partition: str | None = None
-    """The Slurm partition to submit to."""
+    """The partition, queue or resource group to submit to."""
     node_type: str | None = None
-    """The Slurm constraint (`sbatch -C`) of timing jobs, so that all run on one CPU model."""
+    """What timing jobs ask for, so that all run on one CPU model: a constraint of Slurm's (`sbatch -C`), or
+    `RESOURCE=VALUE` for the other schedulers."""
     max_minutes: int = Field(2880, ge=1)
     """The longest run time that a job asks for, however often it is retried."""
     max_mem_mb: int = Field(128_000, ge=100)
     """The most memory that a job asks for, however often it is retried."""
     short_job_minutes: float = Field(30, ge=0)
     """Measurements whose limits add up to less than this share an allocation with others."""
+    submit_options: list[str] = Field(default_factory=list)
+    """Further words for `qsub` or `pjsub`, such as `[-P, my-project]`."""
+    parallel_environment: str = "smp"
+    """Grid Engine's parallel environment (`qsub -pe`) for jobs of several threads or ranks."""
+    virtual_nodes: bool = False
+    """Whether `pjsub` is asked for cores and memory (`vnode`) rather than for a whole node for each job."""
 
 
 class WorkflowSettings(Settings):

@@ -147,8 +147,10 @@ class JobDirectives(Requests):
 
     @property
     def timing_node(self) -> dict[str, Any]:
-        node_type = self.session.settings.cluster.node_type
-        return {"slurm_extra": "--exclusive", **({"constraint": node_type} if node_type else {})}
+        resources = {"slurm_extra": "--exclusive", "batch_exclusive": "yes"}
+        if node_type := self.session.settings.cluster.node_type:
+            resources |= {"constraint": node_type, "batch_node_type": node_type}
+        return resources
 
     @property
     def devices(self) -> dict[str, Callable[[Any], int]]:
