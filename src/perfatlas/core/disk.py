@@ -5,6 +5,8 @@ import os
 import shutil
 from pathlib import Path
 
+from perfatlas.core.folders import SCRATCH_VARIABLE
+
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 # A compiler removes what it could not finish, so a disk that it filled has a little room again.
 LEAST_FREE_BYTES = 1 << 20
@@ -23,8 +25,14 @@ def outcome_reason(error: Exception) -> str:
     """Return the message to store with a failed measurement. Raise `OSError` if a full disk is the cause."""
     if disk_is_full(error):
         raise OSError(errno.ENOSPC, str(error)) from error
-    check_disk(str(error).encode(errors="replace"))
+    check_disk(str(error).encode(errors="replace"), *temporary_folders())
     return str(error)
+
+
+def temporary_folders() -> list[Path]:
+    """List where programs and perfatlas put temporary files. Python's own choice passes over a full one."""
+    chosen = (os.environ.get("TMPDIR") or "/tmp", os.environ.get(SCRATCH_VARIABLE))
+    return [Path(folder).expanduser() for folder in chosen if folder]
 
 
 def check_disk(printed: bytes, *folders: Path) -> None:
