@@ -2,6 +2,8 @@
 
 import json
 import runpy
+import shutil
+import subprocess
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -60,3 +62,29 @@ def run_pending(plan, **again):
         if job.pending:
             run_job(job)
     return plan
+
+
+def write_files(files):
+    """Write texts by their path. One that starts with #! is made executable."""
+    for name, text in files.items():
+        path = Path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        if text.startswith("#!"):
+            path.chmod(0o755)
+
+
+def compile_c(output, source, *flags):
+    """Compile a text into a program or, given -shared, a library."""
+    Path(output).parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["cc", "-fPIC", "-x", "c", "-", "-o", output, *flags], input=source, text=True, check=True)
+
+
+def fill_temporary_folder(monkeypatch, folder):
+    """Make `folder` the temporary folder, and have it report that it has no room left."""
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    usage = shutil.disk_usage
+    monkeypatch.setattr(
+        shutil, "disk_usage", lambda path: usage(path)._replace(free=0) if path == folder else usage(path)
+    )

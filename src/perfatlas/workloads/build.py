@@ -10,12 +10,13 @@ from pathlib import Path
 from perfatlas.core.caching.digests import checksum, digest, unchanged
 from perfatlas.core.caching.seals import is_sealed, seal
 from perfatlas.core.children import run_child
-from perfatlas.core.disk import check_disk
+from perfatlas.core.disk import check_disk, temporary_folders
 from perfatlas.core.errors import Fault, InputChanged
 from perfatlas.core.files import write_text
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.locks import making
 from perfatlas.core.manifests.manifest import Manifest, Present, Survey
+from perfatlas.core.manifests.places import path_of
 from perfatlas.core.manifests.reachable import reachable
 from perfatlas.core.manifests.recording import Recording
 from perfatlas.workloads.environment import base_environment, last_lines, shell
@@ -72,6 +73,13 @@ def cached_build(workload: Workload, survey: Survey | None = None) -> Build | No
     return None
 
 
+def is_whole(build: Build) -> bool:
+    """Say whether the cache still holds this very build. Another may have taken over its folder."""
+    if not is_sealed(build.folder):
+        return False
+    return json.loads((build.folder / RECORD_FILE).read_bytes())["manifest"]["time"] == build.manifest.time
+
+
 def ensure_built(workload: Workload) -> Build:
     """Return the workload's build, made now if the cache lacks it. A failed one is not kept."""
     if build := cached_build(workload):
@@ -122,14 +130,22 @@ def _build(workload: Workload, sources: str, folder: Path) -> Build:
     manifest = recording.finish(environment, command=[line])
     if failure:
         return Build(folder, sources, manifest, f"workload '{workload.name}': `{line}` {failure}")
-    # A program may have the project's path built in, such as that of its libraries.
-    values = [environment.get(key.removeprefix("variable:"), "") for key in manifest.user]
-    project = digest(Path.cwd()) if any(str(Path.cwd()) in value for value in values) else ""
+    project = digest(Path.cwd()) if _knows_the_project(manifest, environment) else ""
     write_text(
         folder / RECORD_FILE, json.dumps({"manifest": vars(manifest), "line": line, "project": project})
     )
     seal(folder)
     return Build(folder, sources, manifest)
+
+
+def _knows_the_project(manifest: Manifest, environment: dict[str, str]) -> bool:
+    """Say whether a build had the project's path, which its program may hold, as for its libraries."""
+    for kind, _, name in (key.partition(":") for key in manifest.user):
+        if kind == "variable" and str(Path.cwd()) in environment.get(name, ""):
+            return True
+        if kind == "file" and not path_of(name).is_absolute():
+            return True
+    return False
 
 
 def _run(line: str, folder: Path, environment: dict[str, str]) -> str:
@@ -140,5 +156,5 @@ def _run(line: str, folder: Path, environment: dict[str, str]) -> str:
         return f"took more than {BUILD_SECONDS} s."
     if not done.returncode:
         return ""
-    check_disk(done.stdout, folder)
+    check_disk(done.stdout, folder, *temporary_folders())
     return f"ended with status {done.returncode}: {last_lines(done.stdout)}"

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from perfatlas.core.caching.digests import digest, require_present
-from perfatlas.core.caching.seals import is_sealed
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.manifests.manifest import Manifest
-from perfatlas.workloads.build import Build, ensure_built
+from perfatlas.workloads.build import Build, ensure_built, is_whole
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 
@@ -56,4 +55,4 @@ def received_build(receipt: Path, key: str, workload: Workload) -> Build:
     note = read_metadata(receipt)["builds"][key]
     folder = cache_folder() / "builds" / note["folder"]
     build = Build(folder, note["sources"], Manifest(**note["manifest"]), note["failure"])
-    return build if build.failure or is_sealed(folder) else ensure_built(workload)
+    return build if build.failure or is_whole(build) else ensure_built(workload)
