@@ -3,9 +3,7 @@
 import pkgutil
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from importlib import invalidate_caches
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,23 +11,14 @@ from typing import Any
 
 from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.errors import InputError
+from perfatlas.core.plugins import importing_from
 
 NAME = re.compile(r"(?!\d)\w+(\.\w+)*:\w+(\.\w+)*")
-
-
-@contextmanager
-def _searching_the_project() -> Iterator[None]:
-    sys.path.insert(0, folder := str(Path.cwd()))
-    try:
-        yield
-    finally:
-        sys.path.remove(folder)
 
 
 def _find(module: str) -> ModuleSpec | None:
     """Find a module without running the packages above it, so that a job can observe what those import."""
     top, *parts = module.split(".")
-    invalidate_caches()
     found = find_spec(top)
     for part in parts:
         folders = found.submodule_search_locations if found else None
@@ -43,7 +32,7 @@ def file_of(name: str, key: str) -> Path:
         raise InputError(f"solver.{key}: '{name}' is not of the form module:function, as in mine:solve.")
     module = name.partition(":")[0]
     try:
-        with _searching_the_project():
+        with importing_from(Path()):
             found = _find(module)
     except ImportError:
         found = None
@@ -66,8 +55,11 @@ def possible_file(name: str) -> Path:
 
 
 def load(name: str, key: str) -> Callable[..., Any]:
+    """Import the function in `name`. The project stays last on Python's path, for imports in its body."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
     try:
-        with _searching_the_project():
+        with importing_from(Path()):
             return pkgutil.resolve_name(name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"solver.{key}: cannot load '{name}' ({type(error).__name__}: {error}).") from None

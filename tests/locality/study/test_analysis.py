@@ -113,6 +113,14 @@ def test_a_folder_of_measurements_gives_each_run_once():
         load_runs(config, plan(config))
 
 
+def test_of_several_takes_in_a_folder_the_last_is_used():
+    for ending, lines in {"": 100, ".2": 200, ".10": 300}.items():
+        write_profile(Path(f"m/gzip-0123456789ab{ending}.parquet"), sweeps(lines))
+    config = LocalityConfig(profiles="m")
+    (run,) = load_runs(config, plan(config))
+    assert (run.name, run.profile.accesses) == ("gzip", sweeps(300).accesses)
+
+
 @pytest.mark.filterwarnings("ignore:.*(cut short|lines skipped)")
 def test_real_traces_give_the_expected_counts(shared_data):
     config = LocalityConfig(traces=shared_data / "traces", stability_repeats=1)

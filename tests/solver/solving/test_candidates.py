@@ -10,6 +10,7 @@ from perfatlas.solver import advise, gmres, solve
 from perfatlas.solver.solving import candidates
 from perfatlas.solver.solving.candidates import CANDIDATES, OURS, PAPER
 from perfatlas.solver.solving.choice import first_choice
+from perfatlas.solver.solving.libraries import installed
 from perfatlas.solver.solving.methods.krylov import iterations_left
 from perfatlas.solver.solving.system import System
 from tests.solver.solving.systems import (
@@ -70,7 +71,7 @@ def test_the_choice_follows_the_kind_of_matrix():
 
 @pytest.mark.parametrize("missing", [(), ("cvxopt",), ("cvxopt", "pyamg")])
 def test_all_kinds_are_solved_with_or_without_the_optional_libraries(missing, monkeypatch):
-    monkeypatch.setattr(candidates, "find_spec", lambda name: None if name in missing else name)
+    monkeypatch.setattr(installed, "find_spec", lambda name: None if name in missing else name)
     for name in missing:
         monkeypatch.setitem(sys.modules, name, None)
     candidates.is_installed.cache_clear()

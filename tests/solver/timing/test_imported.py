@@ -81,3 +81,12 @@ def test_descriptions_that_disagree_and_name_no_input_are_not_guessed_between(tw
         cases()
     planned = plan(SolverConfig(measurements=["theirs"], matrices=["m.mtx"]))
     assert [job.rule for job in planned.jobs] == ["describe_matrix"]
+
+
+def test_of_several_takes_the_last_that_did_not_fail_is_used(twice):
+    frame, about = TIMINGS.read(first := Path("theirs/time_matrix.parquet"))
+    first.unlink()
+    for ending, seconds, failure in [("", 1.0, {}), (".2", 2.0, {}), (".3", 3.0, {"failed": "unreadable"})]:
+        path = Path(f"theirs/m-0123456789ab{ending}.parquet")
+        TIMINGS.write(path, frame.assign(seconds=seconds), **about | failure)
+    assert cases().seconds.min() == 2

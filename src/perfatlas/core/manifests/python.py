@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.machinery import all_suffixes
@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from perfatlas.core.caching.reads import Reads
-from perfatlas.core.manifests.reachable import reachable
+from perfatlas.core.manifests.places import Places
+from perfatlas.core.manifests.reachable import LIBRARY, reachable, variables_in_program
+from perfatlas.core.manifests.variables import LOADERS
 
 IMPORTER = "<frozen importlib._bootstrap_external>"
+CHECKS = ((os.path, "exists"), (os.path, "isfile"), (Path, "exists"), (Path, "is_file"))
 WRITING_EVENTS = {"os.rename": 2, "os.remove": 1, "os.mkdir": 1, "os.rmdir": 1}
 
 # The observers that are running, each with the commands that it saw started. An audit hook cannot be removed.
@@ -21,28 +24,84 @@ _observers: list[tuple[Reads, list[str]]] = []
 
 @contextmanager
 def observing_python(reads: Reads) -> Iterator[None]:
-    """Fill `reads` with the modules, libraries and files that the block uses.
+    """Fill `reads` with the modules, libraries and files that the block uses or looks for.
 
     A module that was imported before the block is not seen. What C code or a child process opens is not seen
     either, so all that a child's command line leads to is added.
     """
     _install_hook()
-    libraries, commands = _mapped_files(), list[str]()
+    libraries, commands, finder = _mapped_files(), list[str](), _NotingFinder()
     # Python takes bytecode for current if its source has the same size and the same second of change.
     wrote_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    sys.meta_path.insert(0, finder)
     _observers.append((reads, commands))
     try:
-        yield
+        with _noting_checks(reads):
+            yield
     finally:
         _observers.pop()
+        sys.meta_path.remove(finder)
         sys.dont_write_bytecode = wrote_no_bytecode
         # An attempt to open a file is announced before it is known whether there is one.
         missing = {path for path in reads.files if not os.path.lexists(path)}
-        reads.probed |= missing
+        reads.probed |= missing | finder.places()
         reads.files -= missing
-        reads.files |= _mapped_files() - libraries
+        reads.variables.add("PYTHONPATH")
+        _add_libraries(reads, _mapped_files() - libraries)
         if commands:
             reads.update(reachable(commands, Path(), os.environ))
+
+
+class _NotingFinder:
+    """Finds no module, but notes where each is looked for, since one of that name may yet appear there."""
+
+    def __init__(self) -> None:
+        self._searches: list[tuple[str, list[str]]] = []
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> None:
+        self._searches.append((name, list(path or sys.path)))
+
+    def places(self) -> set[str]:
+        """Return the paths, outside installed packages, at which the modules could be."""
+        is_system, places = cache(Places().is_system), set[str]()
+        for name, folders in self._searches:
+            endings = [*all_suffixes(), "/__init__.py"]
+            if name not in sys.modules:  # even a plain folder would have been imported
+                endings.append("")
+            for folder in (each for path in folders for each in _absolute(path) if not is_system(each)):
+                places.update(f"{folder}/{name.rpartition('.')[2]}{ending}" for ending in endings)
+        return places
+
+
+@contextmanager
+def _noting_checks(reads: Reads) -> Iterator[None]:
+    """Count a file as read if the block asks whether it exists, which raises no audit event."""
+
+    def noting(check: Callable[..., bool]) -> Callable[..., bool]:
+        def noted(path: Any, **options: Any) -> bool:
+            if _observers:
+                reads.files.update(each for each in _absolute(path) if "\0" not in each)
+            return check(path, **options)
+
+        return noted
+
+    originals = [(owner, name, getattr(owner, name)) for owner, name in CHECKS]
+    for owner, name, check in originals:
+        setattr(owner, name, noting(check))
+    try:
+        yield
+    finally:
+        for owner, name, check in originals:
+            setattr(owner, name, check)
+
+
+def _add_libraries(reads: Reads, libraries: set[str]) -> None:
+    """Add newly loaded libraries and, for those of the user's, the variables that they could ask for."""
+    places = Places()
+    reads.files |= libraries
+    for library in filter(LIBRARY.search, libraries):
+        if not (places.is_system(library) or places.is_ignored(library)):
+            reads.variables |= LOADERS | variables_in_program(Path(library))
 
 
 def _mapped_files() -> set[str]:
@@ -76,11 +135,9 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
             reads.written.update(_absolute(arguments[0]))
     elif event in ("os.listdir", "os.scandir") and sys._getframe(1).f_code.co_filename != IMPORTER:
         reads.listed.update(_absolute(arguments[0] or "."))
-    elif event == "import":
-        # A module of this name may yet appear in the project, where it is looked for first.
-        stem = _absolute(arguments[0].replace(".", "/"))[0]
-        if "." not in arguments[0] or Path(stem).parent.is_dir():
-            reads.probed.update(stem + ending for ending in (*all_suffixes(), "/__init__.py"))
+    elif event == "ctypes.dlopen":  # by its own name, since it may be missing or a link
+        if isinstance(arguments[0], str | os.PathLike) and "/" in str(arguments[0]):
+            reads.files.update(_absolute(arguments[0]))
     elif event in WRITING_EVENTS:
         if event != "os.mkdir" or not any(map(os.path.lexists, _absolute(arguments[0]))):
             reads.written.update(

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from perfatlas.core.caching.reads import Reads
+from perfatlas.core.folders import cache_folder
 from perfatlas.core.manifests.places import Places, is_below, normalised
 from perfatlas.core.manifests.variables import LOADERS, SCRIPT_SUFFIXES, script_text
 
@@ -20,6 +21,7 @@ MAX_FILES = 20_000
 LDD_SECONDS = 30
 WORD = re.compile(r"[\w.+~/@%-]+")
 QUOTED = re.compile(r"""["']([^"'\n]{1,300})["']""")
+MODULE = re.compile(r"\.*(\w+)[\w.]*")
 LIBRARY = re.compile(r"\.so(\.\d+)*$")
 # Run-time libraries ask for these. Only a tracer sees which of them a run really asks for.
 RUNTIME_VARIABLES = (
@@ -37,8 +39,15 @@ def reachable(words: Iterable[str], folder: Path, environment: Mapping[str, str]
     """
     search = _Search(folder.absolute(), environment)
     for word in words:
-        search.follow(word, in_command=True)
+        search.follow(word)
     return search.reads
+
+
+def variables_in_program(program: Path) -> set[str]:
+    """Find the texts in a compiled program or library that could name a variable."""
+    with suppress(OSError), program.open("rb") as file:
+        return {name.decode() for name in VARIABLE_IN_PROGRAM.findall(file.read(MAX_PROGRAM_BYTES))}
+    return set()
 
 
 def _is_code(path: Path) -> bool:
@@ -51,15 +60,25 @@ class _Search:
     def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
         self.reads = Reads(variables={*LOADERS, *RUNTIME_VARIABLES})
         self._folder, self._environment, self._places = folder, environment, Places()
+        on_python_path = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
+        # Python looks for modules beside the script that it started with, wherever the importer lies.
+        self._module_folders = dict.fromkeys([folder, *(folder / entry for entry in on_python_path)])
 
-    def follow(self, text: str, in_command: bool = False, beside: Path | None = None) -> None:
-        """Add what a word of the command, or the text of a script in the folder `beside`, names."""
+    def follow(self, text: str, script: Path | None = None) -> None:
+        """Add what a word of the command, or the text of `script`, names."""
+        in_command, beside = script is None, script.parent if script else self._folder
+        starts_programs = not script or script.suffix != ".py"
         paths = {text} if in_command else set(QUOTED.findall(text))
         words = set(WORD.findall(text))
+        self._module_folders[beside] = None
         for word in sorted(paths | words):
-            for base in dict.fromkeys((self._folder, beside or self._folder)):
+            for base in dict.fromkeys((self._folder, beside)):
                 self._add_named(base, word, may_be_folder=in_command or word in paths or "/" in word)
-            if in_command and "/" not in word and (found := self._on_path(word)):
+            if module := MODULE.fullmatch(word):
+                for base in list(self._module_folders):
+                    self._add_module(base / module[1])
+            found = self._on_path(word) if starts_programs and "/" not in word else None
+            if found and (in_command or not self._places.is_system(os.path.realpath(found))):
                 self.reads.programs.add(found)
                 self._add_file(Path(found))
 
@@ -75,12 +94,13 @@ class _Search:
                 self._add_file(path)
             elif may_be_folder and path.is_dir():
                 self._add_folder(path)
-            if re.fullmatch(r"\.?\w[\w.]*", word):  # such as a module's name
-                module = base / word.lstrip(".").partition(".")[0]
-                if module.with_suffix(".py").is_file():
-                    self._add_file(module.with_suffix(".py"))
-                elif (module / "__init__.py").is_file():
-                    self._add_folder(module)
+
+    def _add_module(self, stem: Path) -> None:
+        with suppress(OSError):
+            if stem.with_suffix(".py").is_file():
+                self._add_file(stem.with_suffix(".py"))
+            elif any(stem.glob("*.py")):  # a package needs no __init__.py
+                self._add_folder(stem)
 
     def _is_users_folder(self, folder: str) -> bool:
         """Leave out the project as a whole: its config and results change all the time."""
@@ -106,7 +126,8 @@ class _Search:
 
     def _add_file(self, file: Path) -> None:
         path = normalised(str(file))
-        if path in self.reads.files or self._places.is_ignored(path):
+        # A build's program is in the cache. It is no input, but leads to libraries and variables that are.
+        if path in self.reads.files or (self._places.is_ignored(path) and not is_below(path, cache_folder())):
             return
         self.reads.files.add(path)
         if not _is_code(file):
@@ -115,7 +136,7 @@ class _Search:
         is_users = not self._places.is_system(os.path.realpath(path))
         if text := script_text(file):
             if is_users:
-                self.follow(text, beside=Path(path).parent)
+                self.follow(text, Path(path))
             return
         self.reads.files.update(self._libraries(path))
         if is_users:
@@ -123,9 +144,8 @@ class _Search:
 
     def _add_surroundings(self, program: Path) -> None:
         """Add the plugins that a compiled program could load, and the variables that it could ask for."""
-        with suppress(OSError), program.open("rb") as file:
-            names = VARIABLE_IN_PROGRAM.findall(file.read(MAX_PROGRAM_BYTES))
-            self.reads.variables.update(name.decode() for name in names)
+        self.reads.variables |= variables_in_program(program)
+        with suppress(OSError):
             plugins = (each for each in program.parent.iterdir() if LIBRARY.search(each.name))
             self.reads.files.update(str(each) for each in plugins if each.is_file())
 

@@ -64,7 +64,7 @@ def _yours(A: csr_array, name: str) -> dict[str, float]:
     function, copies = plugins.load(name, "features"), [A.copy(), A.copy()]
     try:
         values, seconds = timed(lambda: function(copies.pop()))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"solver.features: {name} raised {type(error).__name__}: {error}") from None
     if not (
         isinstance(values, Mapping) and all(isinstance(each, Real | np.bool_) for each in values.values())

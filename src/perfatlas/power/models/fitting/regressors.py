@@ -18,6 +18,7 @@ from sklearn.linear_model import BayesianRidge, RidgeCV
 from sklearn.svm import SVR
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.plugins import importing_from
 from perfatlas.power.data.samples import Floats, Samples
 from perfatlas.power.models.fitting.least_squares import RANK_TOLERANCE, model_2_terms
 from perfatlas.power.models.terms import Term, all_available, design, product
@@ -54,9 +55,10 @@ def own_estimator(name: str) -> Any:
     try:
         file = estimator_file(name)
         attribute = name.replace(":", ".").rpartition(".")[2]
-        found = runpy.run_path(str(file))[attribute] if file else pkgutil.resolve_name(name)
-        estimator = clone(found() if callable(found) else found)
-    except Exception as error:  # the user's code may raise anything
+        with importing_from(file.parent if file else Path(), Path()):
+            found = runpy.run_path(str(file))[attribute] if file else pkgutil.resolve_name(name)
+            estimator = clone(found() if callable(found) else found)
+    except (Exception, SystemExit) as error:  # the user's code may raise anything
         raise InputError(
             f"regressor {name}: {type(error).__name__}: {str(error).rstrip('.')}. Name a scikit-learn "
             "estimator, its class or a function that makes one, as MODULE:NAME or FILE.py:NAME."

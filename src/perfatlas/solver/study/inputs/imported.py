@@ -167,12 +167,16 @@ def _preferred(
         (each for each in rivals if not _same_input(each.fingerprint, rivals[0].fingerprint)), None
     ):
         raise _two_matrices(rivals[0], other)
-    return _least(
+    rivals = _least(
         rivals,
         lambda each: each.age,
         lambda each: len(each.lacking(codes)),
+        lambda each: "failed" in each.about and not each.about.get("partial"),
+    )
+    return _least(
+        rivals,
+        partial(_is_superseded, rivals=rivals),
         lambda each: "failed" in each.about,
-        lambda each: _is_superseded(each, rivals),
         lambda each: each.about["protocol"] != wanted,
         _impatience,
         _seconds,

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,7 @@ class CandidateTiming:
             reads = {name: recording.reads for name, recording in recordings.items()}
             rows = sweep_candidates(system, present, protocol, list(self._known.values()), journal, reads)
         for name, recording in recordings.items():
-            if recording.reads.files or recording.reads.probed:
+            if recording.reads.files:  # it has run
                 self._manifests[name] = recording.finish(os.environ, states=self._states)
         rows += [Measured(name, NOT_TIMED, why_no_petsc, repeats=0) for name in absent]
         failures = [f"PETSc's candidates were not timed: {why_no_petsc}"] if absent else []
@@ -99,6 +100,9 @@ class CandidateTiming:
         journal.remove()
 
     def _write(self, rows: list[Measured], size: dict[str, int], **about: Any) -> None:
-        about |= merged([Manifest(time=time.time()), *self._manifests.values()]).metadata
+        # The oldest has the last word, so that a system file that has changed since still marks the table.
+        manifests = [Manifest(time=time.time()), *self._manifests.values()]
+        manifests.sort(key=lambda manifest: manifest.time, reverse=True)
+        about |= replace(merged(manifests), time=manifests[-1].time).metadata
         about[MANIFESTS_KEY] = {name: vars(manifest) for name, manifest in self._manifests.items()}
         write_candidate_timings(self._output, self._matrix, self._protocol, self._cpu, rows, size, **about)

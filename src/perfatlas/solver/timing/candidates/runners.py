@@ -23,7 +23,7 @@ import numpy as np
 from scipy import sparse
 
 from perfatlas.core.caching.reads import Reads
-from perfatlas.core.disk import check_disk, outcome_reason
+from perfatlas.core.disk import check_disk, outcome_reason, temporary_folders
 from perfatlas.core.errors import InputError
 from perfatlas.core.fetching.environments import ensure_environment
 from perfatlas.core.manifests.python import observing_python
@@ -107,7 +107,7 @@ def _in_child(
         yield reads
         signal.setitimer(signal.ITIMER_REAL, protocol.time_limit + GRACE_SECONDS)
         # The first call pays for imports and compiling, so it gets a tiny system.
-        with observing_python(reads), suppress(Exception):
+        with observing_python(reads), suppress(Exception, SystemExit):
             _call(function, WARM_UP)
         yield reads
         with observing_python(reads):
@@ -115,7 +115,7 @@ def _in_child(
         yield Reply(np.asarray(x, float).ravel(), spent)
     except InputError as error:
         yield Reply(None, math.nan, remark=str(error))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         yield Reply(None, math.nan, remark=f"{type(error).__name__}: {error}")
     yield reads
 
@@ -132,16 +132,23 @@ def _users(name: str, test_system: TestSystem, protocol: Protocol, seconds: floa
                 os._exit(0)  # of the fork, which must run none of its parent's clean-up
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         messages.seek(0)
-        reply = None
+        reply, is_loaded = None, False
         with suppress(EOFError, pickle.UnpicklingError):
             while message := pickle.load(messages):
                 if isinstance(message, Reads):
                     reads.update(message)
+                    is_loaded = True
                 else:
                     reply = message
-    if not reads.files:  # it crashed as it was being loaded
-        reads.update(reachable([str(plugins.file_of(name, "candidates"))], Path(), os.environ))
-    return reply or _without_answer(status, seconds)
+    module = str(plugins.file_of(name, "candidates"))
+    reads.files.add(module)
+    if reply:
+        return reply
+    # It could not tell what it read in its last step.
+    reads.update(reachable([module], Path(), os.environ))
+    if status == -signal.SIGALRM and not is_loaded:
+        return Reply(None, math.nan, remark=f"it was not imported within {LOADING_SECONDS:g} s")
+    return _without_answer(status, seconds)
 
 
 def _petsc(name: str, test_system: TestSystem, protocol: Protocol, seconds: float) -> Reply:
@@ -171,7 +178,6 @@ def run_candidate(
             answer = _users(name, test_system, protocol, seconds, reads or Reads())
     except InputError as error:
         answer = Reply(None, math.nan, remark=outcome_reason(error))
-    check_disk(answer.remark.encode(errors="replace"))
     residual, error_of_x, remark = math.nan, math.nan, answer.remark
     if answer.x is not None:
         x = np.asarray(answer.x, float)
@@ -187,4 +193,5 @@ def run_candidate(
         status, remark, answer = STOPPED, "too slow", answer._replace(seconds=max(answer.seconds, seconds))
     else:
         status = FAILED
+        check_disk(remark.encode(errors="replace"), *([] if name in CANDIDATES else temporary_folders()))
     return Measured(name, status, remark, answer.seconds, answer.iterations, residual, error_of_x)
