@@ -3,14 +3,14 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
 from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.manifests.reachable import WORD
 from perfatlas.workloads.environment import base_environment
-from perfatlas.workloads.paths import RESULTS, exists, files_below, from_home
+from perfatlas.workloads.paths import RESULTS, each_file, exists, from_home
 from perfatlas.workloads.workload import PROGRAMS, Workload, WorkloadError, split_words
 
 OUTPUT_OPTIONS = frozenset({"-o", "--out", "--output", "--outfile", "--output-file", "--log", "of"})
@@ -164,13 +164,17 @@ def written_digest(workload: Workload) -> str:
     return digest(_portable([parameters, files]))
 
 
-def declared_state(workload: Workload, with_content: bool = False) -> str:
-    """Digest which files `inputs` stands for. `with_content` adds the content of every known file."""
-    if not (workload.inputs or with_content):
+def declared_state(workload: Workload) -> str:
+    """Digest which files `inputs` stands for."""
+    if not workload.inputs:
         return ""
-    paths = workload.find(workload.inputs, "input")
-    names = [str(file) for path in paths for file in (files_below(path) if path.is_dir() else [path])]
-    return digest(_portable([names]), [checksum(path) for path in known_files(workload) if with_content])
+    return digest(_portable(list(map(str, each_file(workload.find(workload.inputs, "input"))))))
+
+
+def written_paths(workload: Workload, files: Iterable[Path]) -> list[Path]:
+    """List the paths that the row writes, with its `files`, for `Places`."""
+    folder = workload.working_folder()
+    return [folder, *(folder / word for word in workload.words), *files]
 
 
 def mentioned_paths(workload: Workload) -> Iterator[Path]:

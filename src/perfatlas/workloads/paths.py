@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 # The project's own output, which must never count as a workload's source or input.
@@ -33,3 +34,8 @@ def files_below(folder: Path) -> list[Path]:
         folders[:] = [name for name in folders if name[0] != "." and Path(parent, name).resolve() != results]
         files += [Path(parent, name) for name in names]
     return sorted(file for file in files if file.is_file())
+
+
+def each_file(paths: Iterable[Path]) -> list[Path]:
+    """List the files among `paths`, and those below the folders among them."""
+    return [file for path in paths for file in (files_below(path) if path.is_dir() else [path])]

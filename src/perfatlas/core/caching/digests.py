@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -61,17 +61,14 @@ def checksum(path: Path) -> str:
 
 
 @contextmanager
-def unchanged(checksums: Mapping[str, str], rewritten: Collection[str] = ()) -> Iterator[None]:
-    """Raise `InputChanged` unless each file has its checksum from before the block until after it.
-
-    Files in `rewritten` may be written meanwhile, as long as they end as they began.
-    """
+def unchanged(checksums: Mapping[str, str]) -> Iterator[None]:
+    """Raise `InputChanged` unless each file has its checksum from before the block until after it."""
 
     def stamps() -> dict[str, list[int]]:
         for name, planned in checksums.items():
             if not Path(name).is_file() or checksum(Path(name)) != planned:
                 raise InputChanged(f"{name} has changed or gone since this run began.")
-        return {name: stamp_of(Path(name).stat()) for name in checksums if name not in rewritten}
+        return {name: stamp_of(Path(name).stat()) for name in checksums}
 
     before = stamps()
     try:

@@ -20,7 +20,7 @@ from perfatlas.workloads.identity import (
     workload_files,
 )
 from perfatlas.workloads.launch import Launch
-from perfatlas.workloads.paths import files_below
+from perfatlas.workloads.paths import each_file
 from perfatlas.workloads.workload import PROGRAMS, Workload, split_words
 
 CHUNK_BYTES = 2**18
@@ -71,14 +71,11 @@ def remote_digest(workload: Workload) -> str:
 
 
 def keyed_files(workload: Workload, is_remote: bool) -> list[Path]:
-    """List the files whose content is in the path of a workload's runs."""
+    """List the files of this machine that a workload's row names."""
     if is_remote:
         sources = [path for path in workload.source_files().values() if path.parent != PROGRAMS]
         return list(dict.fromkeys([*data_files(workload).values(), *sources]))
-    paths = workload_files(workload)
-    return list(
-        dict.fromkeys(file for path in paths for file in (files_below(path) if path.is_dir() else [path]))
-    )
+    return list(dict.fromkeys(each_file(workload_files(workload))))
 
 
 def local_launch(found: Launch) -> dict[str, Any]:

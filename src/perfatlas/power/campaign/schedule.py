@@ -16,10 +16,11 @@ from perfatlas.core.manifests.manifest import Present
 from perfatlas.core.manifests.variables import note_environment
 from perfatlas.power.campaign.deploy import keyed_files, remote_digest
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
+from perfatlas.power.campaign.watching import has_content_in_manifest
 from perfatlas.power.onboard.sensors.meters import METERS
 from perfatlas.power.versions import BOARD_RUN
 from perfatlas.workloads.environment import base_environment
-from perfatlas.workloads.identity import workload_digest
+from perfatlas.workloads.identity import build_digest, declared_state, workload_digest, written_digest
 from perfatlas.workloads.table import bundled_table, read_workloads
 from perfatlas.workloads.workload import Workload
 
@@ -81,32 +82,39 @@ def campaign_jobs(boards: Sequence[BoardSettings], campaign: CampaignSettings) -
 
 def _programs(
     board: BoardSettings, campaign: CampaignSettings, workloads: list[Workload]
-) -> Iterator[tuple[Workload, int, str, dict[str, Any]]]:
-    """Each workload and thread count, with its digest and timing."""
+) -> Iterator[tuple[Workload, int, list[str], dict[str, Any]]]:
+    """Yield each workload and thread count with its timing, and its digests: today's, then the releases'."""
     timing = campaign.model_dump(include={*REST_KEYS, "min_seconds", "time_limit_seconds"})
     if campaign.idle_seconds:
         sleep = Workload.model_validate({"name": IDLE, "command": ["sleep", f"{campaign.idle_seconds:g}"]})
         limits = {"min_seconds": 0, "time_limit_seconds": campaign.idle_seconds + SET_UP_SECONDS}
-        yield sleep, 0, digest(sleep.command), timing | limits
+        yield sleep, 0, [digest(sleep.command)], timing | limits
     for workload in workloads:
-        identity = (remote_digest if board.host else workload_digest)(
-            workload.model_copy(update={"threads": 1})
-        )
+        single = workload.model_copy(update={"threads": 1})
+        identities = [remote_digest(single) if board.host else workload_digest(single)]
+        if has_content_in_manifest(board, workload, threads=1):
+            # A file that the command names may be its output, which would give each run another path.
+            identities.insert(0, written_digest(single))
         for threads in dict.fromkeys(board.threads or campaign.threads):
-            yield workload, threads, identity, timing
+            yield workload, threads, identities, timing
 
 
 def _reading(
-    board: BoardSettings, workload: Workload, is_idle: bool
+    board: BoardSettings, workload: Workload, threads: int
 ) -> tuple[dict[str, str], dict[str, list[str]], Lookup]:
     """Return the checksums that a run's path rests on, its job's files, and how to judge a stored run."""
-    paths = [] if is_idle else keyed_files(workload, is_remote=bool(board.host))
+    paths = keyed_files(workload, is_remote=bool(board.host)) if threads else []
     environment = dict(os.environ) if board.host else base_environment(workload)
     files = {"files": list(map(str, paths)), "environment": [note_environment(environment)]}
-    runs_users_code = board.has_local_meter_command or not (board.host or is_idle or workload.is_bundled)
-    present = Present(environment, path=None if board.host else workload.environment_path())
-    lookup = Lookup(present=present, unrecorded=UNRECORDED if runs_users_code else "")
-    return {str(path): checksum(path) for path in paths}, files, lookup
+    checksums, settings = {}, {}
+    if has_content_in_manifest(board, workload, threads):
+        sources = build_digest(workload) if workload.sources else ""
+        settings = {"sources": sources, "declared": declared_state(workload)}
+    else:
+        checksums = {str(path): checksum(path) for path in paths}
+    present = Present(environment, settings, None if board.host else workload.environment_path())
+    unrecorded = UNRECORDED if settings or board.has_local_meter_command else ""
+    return checksums, files, Lookup(present=present, unrecorded=unrecorded)
 
 
 def _board_jobs(
@@ -119,17 +127,18 @@ def _board_jobs(
     ]
     board_values = board.model_dump(mode="json")
     frequencies: list[float | None] = [*dict.fromkeys(board.frequencies_ghz)] or [None]
-    for workload, threads, identity, timing in _programs(board, campaign, workloads):
+    for workload, threads, identities, timing in _programs(board, campaign, workloads):
         shared: dict[str, Any] = {
             "board": board_values,
             "workload": workload.model_dump(mode="json"),
             "timing": timing,
         }
-        shared["checksums"], inputs, lookup = _reading(board, workload, is_idle=not threads)
+        shared["checksums"], inputs, lookup = _reading(board, workload, threads)
         pauses = [float(timing[key]) for key in sorted({*REST_KEYS, "min_seconds"})]
         files = [
             (f"{slug(workload.name)}-{digest(set_up, identity, pauses)}.parquet", " ".join(changes))
             for set_up, changes in set_ups
+            for identity in identities
         ]
         rest = max(timing["cooldown_seconds"], timing["max_cooldown_seconds"])
         for ghz, repeat in product(frequencies, range(1, campaign.repeats + 1)):

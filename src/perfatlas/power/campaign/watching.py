@@ -1,50 +1,72 @@
-"""Records what a board run rests on beside its path: libraries, imported modules and the meter's script.
+"""Records what a board run rests on beside its path: a local workload's files, and the meter's script.
 
 Nothing may watch a run whose power is measured, so all that its command could read is taken in.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from perfatlas.core.manifests.manifest import Manifest, merged
-from perfatlas.core.manifests.reachable import reachable
-from perfatlas.core.manifests.recording import Recording
+from perfatlas.core.manifests.unwatched import UnwatchedRun, run_unwatched
 from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.workloads.build import ensure_built
-from perfatlas.workloads.identity import without_outputs
+from perfatlas.workloads.identity import declared_state, known_files, without_outputs, written_paths
 from perfatlas.workloads.launch import Launch, launch
+from perfatlas.workloads.paths import each_file
 from perfatlas.workloads.workload import Workload
+
+Row = dict[str, Any]
+# Makes one run. On a local board it calls its argument for how to start the workload.
+Measure = Callable[[Callable[[], Launch]], Row]
+
+
+def has_content_in_manifest(board: BoardSettings, workload: Workload, threads: int) -> bool:
+    """Say whether a run's manifest covers the files that its row names. If not, its path does."""
+    return bool(threads) and not board.host and not workload.is_bundled
 
 
 class RunRecording:
-    """Starts before a run on `board`. What lies on a remote board itself is not seen."""
+    """Makes one run on `board`. What lies on a remote board itself is not seen."""
 
-    def __init__(self, board: BoardSettings, workload: Workload) -> None:
-        self._workload = workload
-        folder = workload.working_folder()
-        self._recording = Recording([folder, *(folder / word for word in workload.words)])
+    def __init__(self, board: BoardSettings, workload: Workload, threads: int) -> None:
+        self._board, self._workload, self._threads = board, workload, threads
+        self._meter = [board.meter.command or ""] if board.has_local_meter_command else []
         self._environment: Mapping[str, str] = os.environ
-        self._build = Manifest()
-        self._command = [board.meter.command or ""] if board.has_local_meter_command else []
-        if self._command:
-            self._recording.reads.update(reachable(self._command, Path(), os.environ))
+        self._known = Manifest()
 
-    def launch_here(self, threads: int) -> Launch:
-        """Build the workload for this machine, and take in what it could read."""
-        build = ensure_built(self._workload) if self._workload.sources else None
-        self._build = build.manifest if build else Manifest()
-        start = launch(self._workload, threads, build)
-        if threads:  # the idle run's program makes no difference
-            self._environment = start.environment
-            self._command += self._workload.words
-            words = without_outputs([*start.launcher, *start.argv])
-            self._recording.reads.update(reachable(words, start.folder, start.environment))
-        return start
+    def record(
+        self, measure: Measure, files: Sequence[Path], states: Mapping[str, str] | None
+    ) -> tuple[Row, Manifest]:
+        """Return the run's row and its manifest. `files` are the job's, and `states` the variables'."""
 
-    def finish(self, states: Mapping[str, str] | None) -> Manifest:
-        fixed = self._workload.variables()
-        manifest = self._recording.finish(
-            self._environment, states=states, command=self._command, fixed=fixed
+        def run(unwatched: UnwatchedRun) -> Row:
+            if self._meter:
+                unwatched.take_in_command(self._meter, Path(), os.environ)
+            return measure(lambda: self._launch(unwatched))
+
+        board, workload = self._board, self._workload
+        name = f"{workload.name} on {board.name} with {self._threads} threads"
+        row, recording = run_unwatched(name, written_paths(workload, files), run)
+        command = [*self._meter, *([] if board.host else workload.words)]
+        manifest = recording.finish(
+            self._environment, states=states, command=command, fixed=workload.variables()
         )
-        return merged([self._build, manifest])
+        return row, merged([self._known, manifest])
+
+    def _launch(self, unwatched: UnwatchedRun) -> Launch:
+        """Build the workload for this machine, and take in what it could read."""
+        workload = self._workload
+        build = ensure_built(workload) if workload.sources else None
+        self._known = build.manifest if build else Manifest()
+        if has_content_in_manifest(self._board, workload, self._threads):
+            settings = {"sources": build.sources if build else "", "declared": declared_state(workload)}
+            self._known = self._known.with_settings(**settings)
+            unwatched.take_in_files(each_file(known_files(workload)))
+        start = launch(workload, self._threads, build)
+        if self._threads:  # the idle run's program makes no difference
+            self._environment = start.environment
+            words = without_outputs([*start.launcher, *start.argv])
+            unwatched.take_in_command(words, start.folder, start.environment)
+        return start

@@ -3,19 +3,20 @@
 import json
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from perfatlas.core.caching.digests import unchanged
-from perfatlas.core.disk import check_disk
+from perfatlas.core.caching.digests import require_present, unchanged
+from perfatlas.core.disk import check_disk, temporary_folders
+from perfatlas.core.errors import InputChanged
 from perfatlas.core.manifests.variables import read_environment
 from perfatlas.power.bundle import board_errors
 from perfatlas.power.campaign.connection import CALL_SECONDS, Connection, connect
-from perfatlas.power.campaign.deploy import local_launch, remote_launch
+from perfatlas.power.campaign.deploy import keyed_files, local_launch, remote_launch
 from perfatlas.power.campaign.flags import objection, run_flags
 from perfatlas.power.campaign.runs import RUN_FORMAT
 from perfatlas.power.campaign.settings import BoardSettings
@@ -24,7 +25,7 @@ from perfatlas.power.campaign.watts import run_powers
 from perfatlas.power.onboard.runner.run import Failed
 from perfatlas.power.onboard.sensors.events import TASK_CLOCK
 from perfatlas.power.onboard.sensors.meters import open_meter, sampling
-from perfatlas.workloads.identity import named_files
+from perfatlas.workloads.launch import Launch
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 
@@ -44,7 +45,8 @@ def collect_run(
 ) -> None:
     """Write a table of one row. Without counters, meter or connection, raise `Fault` and write none.
 
-    Each of `files` must have its entry of `checksums`. `environment` is from `note_environment`.
+    `files` are those that the workload's row names, and `checksums` those that the output's path rests on.
+    `environment` is from `note_environment`.
     """
     settings, program = BoardSettings.model_validate(board), Workload.model_validate(workload)
     row: dict[str, Any] = {
@@ -53,18 +55,20 @@ def collect_run(
         "threads": threads,
         "repeat": repeat,
     }
-    recording = RunRecording(settings, program)
-    planned = {str(file): checksums[str(file)] for file in files}
-    # A file that the command merely names may be its output.
-    named = [] if program.inputs else list(map(str, named_files(program, program.words[1:])))
-    with (
-        unchanged(planned, rewritten=named),
-        board_errors(f"board '{settings.name}': "),
-        connect(settings) as connection,
-    ):
-        row |= _measure(connection, program, threads, ghz, timing, recording)
-    check_disk(row["reason"].encode(errors="replace"))
-    manifest = recording.finish(read_environment(environment) if environment else None)
+
+    def measure(launch_here: Callable[[], Launch]) -> dict[str, Any]:
+        with board_errors(f"board '{settings.name}': "), connect(settings) as connection:
+            return _measure(connection, program, threads, ghz, timing, launch_here)
+
+    require_present(files)
+    states = read_environment(environment) if environment else None
+    with unchanged(checksums):
+        measured, manifest = RunRecording(settings, program, threads).record(measure, files, states)
+    if settings.host and threads and set(map(str, keyed_files(program, is_remote=True))) != set(checksums):
+        raise InputChanged(f"workload '{program.name}' names other files than when this run began.")
+    row |= measured
+    if row["reason"]:
+        check_disk(row["reason"].encode(errors="replace"), *([] if settings.host else temporary_folders()))
     reason = row["reason"] or _reason_to_retry(row, settings, exclude)
     failure = {"failed": reason} if reason else {}
     meter = settings.meter.model_dump(include={"scale", "offset_watts", "min_watts", "max_watts"})
@@ -94,7 +98,7 @@ def _measure(
     threads: int,
     ghz: float | None,
     timing: dict[str, Any],
-    recording: RunRecording,
+    launch_here: Callable[[], Launch],
 ) -> dict[str, Any]:
     board = connection.board
     facts = connection.call("describe")
@@ -106,7 +110,7 @@ def _measure(
         if board.host:
             launch = remote_launch(connection, facts["folder"], workload, threads)
         else:
-            launch = local_launch(recording.launch_here(threads))
+            launch = local_launch(launch_here())
         launch["prints_work"] = "bundled:" in str(workload.sources)
         run = _run_with_meter(connection, launch, events, ghz, timing)
     except Failed as failure:

@@ -17,6 +17,7 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.manifests.manifest import Manifest, merged
 from perfatlas.core.manifests.reachable import reachable
 from perfatlas.core.manifests.recording import Recording
+from perfatlas.core.manifests.unwatched import UnwatchedRun, run_unwatched
 from perfatlas.core.manifests.variables import read_environment
 from perfatlas.core.tables import TableFormat
 from perfatlas.locality.engine.profile import Profile
@@ -32,9 +33,9 @@ from perfatlas.locality.tracers.progress import ProgressLines
 from perfatlas.locality.tracers.supervisor import Limits, Program, on_stop_signals
 from perfatlas.locality.tracers.table import TRACERS, TracerName, ensure_tracer
 from perfatlas.workloads.build import Build
-from perfatlas.workloads.identity import declared_state, without_outputs
+from perfatlas.workloads.identity import declared_state, without_outputs, written_paths
 from perfatlas.workloads.launch import Launch, launch
-from perfatlas.workloads.paths import files_below
+from perfatlas.workloads.paths import each_file
 from perfatlas.workloads.receipts import received_build
 from perfatlas.workloads.workload import Workload
 
@@ -69,29 +70,39 @@ def trace_workload(
     run, sees_reads = Workload.model_validate(workload), TRACERS[tracer].sees_reads
     wanted = request_for(run, Request.from_json(request), line_size)
     built = received_build(build, sources, run) if build else Build(Path(), "", Manifest())
-    declared = declared_state(run, with_content=not sees_reads)
-    recording = Recording(
-        [run.working_folder(), *(run.working_folder() / word for word in run.words), *files]
-    )
+    declared, paths = declared_state(run), written_paths(run, files)
     variables: Mapping[str, str] = os.environ
-    try:
-        if built.failure:
-            raise InputError(built.failure)
-        start = launch(run, build=built)
-        variables = start.environment
-        if unseen := [*start.launcher, *([] if sees_reads else without_outputs(start.argv))]:
-            recording.reads.update(reachable(unseen, start.folder, variables))
-        limits = Limits(max_seconds, max_accesses)
-        profile = _traced(run, start, ensure_tracer(tracer, pin_root), wanted, limits, recording)
-    except InputError as error:
-        profile = Profile.failed(outcome_reason(error))
 
-    recording.add_files(file for path in files for file in (files_below(path) if path.is_dir() else [path]))
+    def trace(recording: Recording, unwatched: UnwatchedRun | None = None) -> Profile:
+        nonlocal variables
+        try:
+            start = launch(run, build=built)
+            variables = start.environment
+            if unwatched:
+                words = without_outputs([*start.launcher, *start.argv])
+                unwatched.take_in_command(words, start.folder, variables)
+            elif start.launcher:  # it runs outside the tracer
+                recording.reads.update(reachable(start.launcher, start.folder, variables))
+            limits = Limits(max_seconds, max_accesses)
+            return _traced(run, start, ensure_tracer(tracer, pin_root), wanted, limits, recording)
+        except InputError as error:
+            return Profile.failed(outcome_reason(error))
+
+    def trace_unwatched(unwatched: UnwatchedRun) -> Profile:
+        unwatched.take_in_files(each_file(files))
+        return trace(unwatched.recording, unwatched)
+
+    if sees_reads:
+        recording = Recording(paths)
+        profile = trace(recording)
+        recording.add_files(each_file(files))
+        declared = declared_state(run)  # what the run has added to a folder of its inputs does not count
+    else:
+        profile, recording = run_unwatched(run.name, paths, trace_unwatched)
     manifest = recording.finish(
         variables, states=read_environment(environment), command=run.words, fixed=run.variables()
     )
-    # What the run has added to a folder of its inputs does not count.
-    settings = {"sources": built.sources, "declared": declared_state(run) if sees_reads else declared}
+    settings = {"sources": built.sources, "declared": declared}
     if "time limit" in profile.cut + profile.failure:
         settings["max_seconds"] = f"{max_seconds:g}"
     details = {

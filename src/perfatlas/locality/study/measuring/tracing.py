@@ -139,8 +139,11 @@ class TracingPlanner:
         max_seconds = workload.max_seconds or self._max_seconds
         output, earlier = self._paths(workload, request, options.region, max_seconds)
         environment, noted = self._environment(workload)
-        settings = {"sources": sources, "max_seconds": f"{max_seconds:g}"}
-        settings["declared"] = declared_state(workload, with_content=not self._kind.sees_reads)
+        settings = {
+            "sources": sources,
+            "max_seconds": f"{max_seconds:g}",
+            "declared": declared_state(workload),
+        }
         ranks = rank_count([*workload.launcher_words(), *workload.arguments()])
         input_bytes = sum(file.stat().st_size for file in files)
         return Job(
