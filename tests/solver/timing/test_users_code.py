@@ -32,6 +32,12 @@ WAYS = {
     ),
     "data": ("VALUE = int(open('value.txt').read())", {"value.txt": "1"}, {"value.txt": "2"}),
     "optional data": ("import os\nVALUE = 1 + os.path.exists('tuned')", {}, {"tuned": ""}),
+    "optional folder": (
+        "import importlib.metadata, os\nlist(importlib.metadata.distributions())\n"
+        "try:\n    VALUE = 1 + len(os.listdir('tuned'))\nexcept OSError:\n    VALUE = 1",
+        {},
+        {"tuned/a": ""},
+    ),
     "later module": (
         "try:\n    from helper import VALUE\nexcept ImportError:\n    VALUE = 1",
         {},

@@ -14,7 +14,8 @@ from perfatlas.core.manifests.places import Places
 from perfatlas.core.manifests.reachable import LIBRARY, reachable, variables_in_program
 from perfatlas.core.manifests.variables import LOADERS
 
-IMPORTER = "<frozen importlib._bootstrap_external>"
+# These list each folder on Python's path, the project's among them, to find modules and packages.
+IMPORTERS = ("<frozen importlib._bootstrap_external>", "/importlib/metadata/__init__.py")
 CHECKS = ((os.path, "exists"), (os.path, "isfile"), (Path, "exists"), (Path, "is_file"))
 WRITING_EVENTS = {"os.rename": 2, "os.remove": 1, "os.mkdir": 1, "os.rmdir": 1}
 
@@ -43,9 +44,10 @@ def observing_python(reads: Reads) -> Iterator[None]:
         sys.meta_path.remove(finder)
         sys.dont_write_bytecode = wrote_no_bytecode
         # An attempt to open a file is announced before it is known whether there is one.
-        missing = {path for path in reads.files if not os.path.lexists(path)}
+        missing = {path for path in reads.files | reads.listed if not os.path.lexists(path)}
         reads.probed |= missing | finder.places()
         reads.files -= missing
+        reads.listed -= missing
         reads.variables.add("PYTHONPATH")
         _add_libraries(reads, _mapped_files() - libraries)
         if commands:
@@ -133,8 +135,9 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
             reads.files.update(_absolute(arguments[0]))
         if access != os.O_RDONLY:
             reads.written.update(_absolute(arguments[0]))
-    elif event in ("os.listdir", "os.scandir") and sys._getframe(1).f_code.co_filename != IMPORTER:
-        reads.listed.update(_absolute(arguments[0] or "."))
+    elif event in ("os.listdir", "os.scandir"):
+        if not sys._getframe(1).f_code.co_filename.endswith(IMPORTERS):
+            reads.listed.update(_absolute(arguments[0] or "."))
     elif event == "ctypes.dlopen":  # by its own name, since it may be missing or a link
         if isinstance(arguments[0], str | os.PathLike) and "/" in str(arguments[0]):
             reads.files.update(_absolute(arguments[0]))
