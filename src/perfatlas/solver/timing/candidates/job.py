@@ -103,6 +103,7 @@ class CandidateTiming:
         # The oldest has the last word, so that a system file that has changed since still marks the table.
         manifests = [Manifest(time=time.time()), *self._manifests.values()]
         manifests.sort(key=lambda manifest: manifest.time, reverse=True)
-        about |= replace(merged(manifests), time=manifests[-1].time).metadata
+        oldest = manifests[-1]
+        about |= replace(merged(manifests), time=oldest.time, host=oldest.host).metadata
         about[MANIFESTS_KEY] = {name: vars(manifest) for name, manifest in self._manifests.items()}
         write_candidate_timings(self._output, self._matrix, self._protocol, self._cpu, rows, size, **about)
