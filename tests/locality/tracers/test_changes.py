@@ -15,6 +15,7 @@ from perfatlas.locality.study.config import LocalityConfig
 from perfatlas.locality.study.measuring import jobs
 from perfatlas.locality.study.plan import plan
 from tests.jobs import fill_temporary_folder, pending, run_job, run_pending, settled, write_files
+from tests.locality.formats.samples import drmemtrace
 from tests.locality.tracers.test_pin import add_pinatrace
 
 # What release 0.2.0 stores for the command ./wrapper, by the time limit, and its note of wrapped programs.
@@ -135,6 +136,17 @@ def test_a_trace_that_is_edited_while_its_job_waits_or_runs_is_not_stored(monkey
     else:
         monkeypatch.setattr(jobs, "profile_file", edit_and_read)
     with pytest.raises(InputChanged, match=r"t\.din"):
+        run_job(job)
+    assert not Path(job.output).exists()
+
+
+def test_a_folder_of_threads_that_gains_one_while_its_job_waits_is_not_stored():
+    folder = Path("drmemtrace.app.1.1.dir/trace")
+    folder.mkdir(parents=True)
+    (folder / "drmemtrace.app.1.1.trace").write_bytes(drmemtrace())
+    (job,) = plan(LocalityConfig(traces=folder.parent)).jobs
+    (folder / "drmemtrace.app.2.1.trace").write_bytes(drmemtrace())
+    with pytest.raises(InputChanged, match="gained"):
         run_job(job)
     assert not Path(job.output).exists()
 

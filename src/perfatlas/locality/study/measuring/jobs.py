@@ -13,7 +13,7 @@ import pandas as pd
 
 from perfatlas.core.caching.digests import require_present, unchanged
 from perfatlas.core.disk import outcome_reason
-from perfatlas.core.errors import InputError
+from perfatlas.core.errors import InputChanged, InputError
 from perfatlas.core.manifests.manifest import Manifest, merged
 from perfatlas.core.manifests.reachable import reachable
 from perfatlas.core.manifests.recording import Recording
@@ -26,6 +26,7 @@ from perfatlas.locality.engine.recorder import Recorder
 from perfatlas.locality.engine.request import Cache, Request
 from perfatlas.locality.engine.store import write_profile
 from perfatlas.locality.formats import ReadOptions, profile_file
+from perfatlas.locality.formats.folders import thread_files
 from perfatlas.locality.study.measuring.requests import options_for, request_for
 from perfatlas.locality.tracers.builders.toolchain import Tracer
 from perfatlas.locality.tracers.profiling import trace_program
@@ -157,4 +158,6 @@ def profile_trace(
             )
     except InputError as error:
         profile = Profile.failed(outcome_reason(error))
+    if trace.is_dir() and len(thread_files(trace)) != len(checksums):
+        raise InputChanged(f"{trace} has gained a thread's file since this run began.")
     write_profile(output, profile)
