@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from perfatlas.core.host import cpu_model
+from perfatlas.core.machine.host import cpu_model
 from perfatlas.power.models import open_model
 from perfatlas.power.models.export import export_estimator
 from perfatlas.power.onboard.errors import Unavailable

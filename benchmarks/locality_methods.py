@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from perfatlas.core.caching.plans import Plan
+from perfatlas.core.study.plans import Plan
 from perfatlas.locality.methods import subsets
 from perfatlas.locality.shipped import EXTRA_PREFIX
 from perfatlas.locality.study.analysis.clusters import cluster_tables, our_clusters

@@ -18,7 +18,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from perfatlas.core.caching.plans import Job
+from perfatlas.core.study.plans import Job
 from perfatlas.solver.models import candidate_selector
 from perfatlas.solver.selection.feature_sets import ranking_seconds
 from perfatlas.solver.selection.judging.outcomes import Outcomes, join_outcomes

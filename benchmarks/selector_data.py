@@ -9,7 +9,7 @@ descriptions stay as they are, and only the selector is trained.
 import argparse
 from pathlib import Path
 
-from perfatlas.core.host import cpu_model
+from perfatlas.core.machine.host import cpu_model
 from perfatlas.solver.models import gmres_selector as selector
 from perfatlas.solver.selection import descriptions
 from perfatlas.solver.selection.cases import shipped_cases

@@ -8,7 +8,7 @@ from tests.workflow.projects import wait_until
 
 JOB = """
 import os, subprocess, time
-from perfatlas.core.guard import guarded_job
+from perfatlas.core.machine.guard import guarded_job
 with guarded_job():
     started = subprocess.Popen(["sleep", "600"], start_new_session=True).pid
     if forked := os.fork():

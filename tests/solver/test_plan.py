@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import scipy.io
 
-from perfatlas.core import host
 from perfatlas.core.errors import InputError
+from perfatlas.core.machine import host
 from perfatlas.solver.matrices.generators import FAMILIES, generate
 from perfatlas.solver.matrices.names import family
 from perfatlas.solver.study.config import SolverConfig

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perfatlas.core.caching.plans import Plan
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.study.plans import Plan
 from perfatlas.solver import advise
 from perfatlas.solver.paper import reproduce
 from perfatlas.solver.selection import descriptions

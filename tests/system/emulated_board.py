@@ -11,7 +11,7 @@ import tarfile
 
 from perfatlas.core.files import atomic_folder
 from perfatlas.core.folders import cache_folder
-from perfatlas.core.locks import making
+from perfatlas.core.machine.locks import making
 from tests.system.arm_packages import download
 
 KERNEL = "linux-image-cloud-arm64"

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from perfatlas.cli.run.arguments import _split
-from perfatlas.core.caching.plans import Job, Plan
 from perfatlas.core.caching.takes import stored_takes
 from perfatlas.core.errors import Fault, InputChanged, InputError, LastingFault
 from perfatlas.core.metadata import read_metadata
+from perfatlas.core.study.plans import Job, Plan
 from perfatlas.core.tables import TableFormat
 from perfatlas.workflow.planning.choosing import Again, Chooser
 from perfatlas.workflow.running.job import KILLED, Attempts

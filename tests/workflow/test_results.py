@@ -120,10 +120,10 @@ def test_a_failed_run_points_to_no_old_report(project):
         "class Mine(Ridge):\n    def fit(self, X, y):\n"
         "        helper.check()\n        return super().fit(X, y)\n"
     )
-    (project.folder / "helper.py").write_text("def check():\n    pass\n")
-    project.environment["PYTHONPATH"] = "."
+    (project.folder / "helper.py").write_text("import os\ndef check():\n    os.getenv('OMP_NUM_THREADS')\n")
     project.config["power"]["regressor"] = "mine:Mine"
     assert "Report: " in project.run()
+    assert stale(project) == set()
     (project.folder / "helper.py").write_text("def check():\n    raise ValueError('no good')\n")
     for _ in range(2):
         output = project.run(succeeds=False)

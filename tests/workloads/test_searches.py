@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from perfatlas.core.caching.reads import Reads
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.workloads.watching import watched
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs cc")

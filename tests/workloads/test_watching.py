@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from perfatlas.core.caching.reads import Reads
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.workloads.watching import watched
 
 MAIN = "int main(void) { return 0; }\n"

@@ -1,6 +1,6 @@
 """Lists the locality study's methods of measuring, and the C kernels that each rests on."""
 
-from perfatlas.core.caching.versions import Kernel, Method
+from perfatlas.core.study.versions import Kernel, Method
 
 TOOLS = "locality/tracers/tools"
 

@@ -1,6 +1,6 @@
 """Lists the solver study's methods of measuring, and the C kernels that each rests on."""
 
-from perfatlas.core.caching.versions import Kernel, Method
+from perfatlas.core.study.versions import Kernel, Method
 
 NATIVE = "solver/krylov/native"
 BEYOND_GMRES = ("*/checks.*", "checks/*", "factors/cholesky.c", "fast/multigrid.*", "methods/*cg*.c")

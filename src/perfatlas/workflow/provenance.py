@@ -12,7 +12,7 @@ import yaml
 
 from perfatlas.core.caching.digests import code_digest
 from perfatlas.core.files import to_json, write_text
-from perfatlas.core.host import cpu_model
+from perfatlas.core.machine.host import cpu_model
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.whole import Config
 

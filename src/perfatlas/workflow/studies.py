@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # every job imports this module, and few need pydantic
-    from perfatlas.core.settings import StudySettings
+    from perfatlas.core.study.settings import StudySettings
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from perfatlas.core.caching.digests import checksum, digest, unchanged
 from perfatlas.core.caching.seals import is_sealed, seal
-from perfatlas.core.children import run_child
-from perfatlas.core.disk import check_disk, temporary_folders
 from perfatlas.core.errors import Fault, InputChanged
 from perfatlas.core.files import write_text
 from perfatlas.core.folders import cache_folder
-from perfatlas.core.locks import making
+from perfatlas.core.machine.children import run_child
+from perfatlas.core.machine.disk import check_disk, temporary_folders
+from perfatlas.core.machine.locks import making
 from perfatlas.core.manifests.manifest import Manifest, Present, Survey
 from perfatlas.core.manifests.places import path_of
 from perfatlas.core.manifests.reachable import reachable

@@ -13,12 +13,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from perfatlas.core.caching.digests import code_digest, digest
-from perfatlas.core.caching.reads import Reads
 from perfatlas.core.caching.seals import is_sealed, seal
-from perfatlas.core.disk import check_disk
 from perfatlas.core.files import atomic_folder
 from perfatlas.core.folders import cache_folder, scratch_folder
-from perfatlas.core.locks import making
+from perfatlas.core.machine.disk import check_disk
+from perfatlas.core.machine.locks import making
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.workloads.uses.collector import HEADER_SOURCES, Collector
 from perfatlas.workloads.uses.use import Use
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from perfatlas.core.errors import InputError, suggestion
-from perfatlas.core.settings import Settings
+from perfatlas.core.study.settings import Settings
 from perfatlas.workloads.paths import exists, files_below, from_home, matching
 
 PROGRAMS = Path(__file__).with_name("programs")

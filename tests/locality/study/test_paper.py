@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perfatlas.core.caching.plans import Plan
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.study.plans import Plan
 from perfatlas.locality.engine.store import write_profile
 from perfatlas.locality.paper import reproduce
 from perfatlas.locality.paper.claims import verdict_over_seeds

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from perfatlas.core.caching.plans import UNRECORDED
 from perfatlas.core.caching.takes import stored_takes
 from perfatlas.core.errors import InputChanged
+from perfatlas.core.study.plans import UNRECORDED
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.store import read_profile, write_profile
 from perfatlas.locality.formats import profile_file

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from perfatlas.core.caching.plans import Plan
 from perfatlas.core.errors import InputChanged, InputError
 from perfatlas.core.fetching.environments import ensure_environment
 from perfatlas.core.metadata import read_metadata
+from perfatlas.core.study.plans import Plan
 from perfatlas.locality.engine.request import Request
 from perfatlas.locality.engine.store import read_profile
 from perfatlas.locality.study.measuring.jobs import build_tracer

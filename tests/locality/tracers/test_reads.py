@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from perfatlas.core.caching.reads import Reads
 from perfatlas.core.errors import Fault
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.locality.engine.trace_options import Sampling, TraceOptions
 from perfatlas.locality.tracers.profiling import trace_program
 from perfatlas.locality.tracers.supervisor import Limits, Program

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from perfatlas.core.caching.plans import UNRECORDED
 from perfatlas.core.errors import Fault, InputChanged
+from perfatlas.core.study.plans import UNRECORDED
 from perfatlas.power.campaign.schedule import campaign_jobs
 from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.power.study import jobs

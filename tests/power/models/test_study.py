@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
 
-from perfatlas.core.caching.plans import Job, Plan
 from perfatlas.core.errors import InputError
 from perfatlas.core.reporting import findings
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.study.plans import Job, Plan
 from perfatlas.power.campaign.runs import RUN_FORMAT
 from perfatlas.power.data.paper_events import RATIO_EVENTS
 from perfatlas.power.data.synthetic import synthetic_table

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 import scipy.io
 
-from perfatlas.core.caching.plans import Plan
 from perfatlas.core.errors import InputError
+from perfatlas.core.study.plans import Plan
 from perfatlas.solver.study.analysis import analyse
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.timing.foreign import lighthouse, tidy

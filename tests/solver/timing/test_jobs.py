@@ -11,8 +11,8 @@ import scipy.io
 from scipy import sparse
 from scipy.sparse.linalg import gmres
 
-from perfatlas.core import host
 from perfatlas.core.errors import Fault, InputChanged
+from perfatlas.core.machine import host
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.jobs import describe_matrix

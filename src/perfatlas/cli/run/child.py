@@ -15,7 +15,7 @@ from types import FrameType
 
 import psutil
 
-from perfatlas.core.children import end_with_parent
+from perfatlas.core.machine.children import end_with_parent
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 PASSED_ON = signal.SIGUSR1

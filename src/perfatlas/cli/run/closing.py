@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from perfatlas.core.caching.digests import stamp_of
-from perfatlas.core.caching.plans import Job
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.reporting.sections import load_section
+from perfatlas.core.study.plans import Job
 from perfatlas.workflow import layout
 from perfatlas.workflow.planning.choosing import DAMAGED_SUFFIX
 from perfatlas.workflow.planning.project import Project, Stage

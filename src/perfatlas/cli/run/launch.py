@@ -15,12 +15,12 @@ from perfatlas.cli.run import closing, cluster
 from perfatlas.cli.run.arguments import TARGETS, Arguments, read_arguments
 from perfatlas.cli.run.child import run_stoppable
 from perfatlas.core.caching.takes import split_take
-from perfatlas.core.disk import disk_is_full
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import PARTIAL_SUFFIX
 from perfatlas.core.folders import STATE
-from perfatlas.core.guard import guarded_job
-from perfatlas.core.locks import locked
+from perfatlas.core.machine.disk import disk_is_full
+from perfatlas.core.machine.guard import guarded_job
+from perfatlas.core.machine.locks import locked
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate

@@ -1,1 +1,1 @@
-"""What decides whether something stored can still be used."""
+"""Tells by content whether a file, a folder of the cache or a kernel is still the same."""

@@ -14,7 +14,7 @@ from perfatlas.core.caching.digests import digest
 from perfatlas.core.errors import Fault
 from perfatlas.core.files import write_text
 from perfatlas.core.folders import cache_folder, workflow_folder
-from perfatlas.core.locks import making
+from perfatlas.core.machine.locks import making
 
 # Packages hold their own path, so an environment cannot be made elsewhere and renamed. This marks it whole.
 COMPLETE = ".perfatlas-complete"

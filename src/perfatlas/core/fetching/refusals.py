@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from perfatlas.core.caching.digests import digest
 from perfatlas.core.folders import cache_folder
-from perfatlas.core.locks import locked
+from perfatlas.core.machine.locks import locked
 
 PAUSES_SECONDS = (15.0, 30.0)
 # Where waiting did not help, it is not tried again for this long, or until the server sends a file.

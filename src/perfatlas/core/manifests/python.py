@@ -9,9 +9,9 @@ from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any
 
-from perfatlas.core.caching.reads import Reads
 from perfatlas.core.manifests.places import Places
 from perfatlas.core.manifests.reachable import LIBRARY, reachable, variables_in_program
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.core.manifests.variables import LOADERS
 
 # These list each folder on Python's path, the project's among them, to find modules and packages.

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from perfatlas.core.caching.reads import Reads
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.manifests.places import Places, is_below, normalised
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.core.manifests.variables import LOADERS, SCRIPT_SUFFIXES, script_text
 
 MAX_FILES = 20_000

@@ -6,11 +6,11 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from perfatlas.core.caching.reads import Reads
 from perfatlas.core.errors import Fault
 from perfatlas.core.folders import STATE
 from perfatlas.core.manifests.manifest import Manifest, Present, Survey, this_host
 from perfatlas.core.manifests.places import Places, is_below, normalised, source_of
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.core.manifests.variables import (
     OF_THE_SESSION,
     mentioned_variables,

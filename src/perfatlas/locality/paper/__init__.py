@@ -2,8 +2,8 @@
 
 from threadpoolctl import threadpool_limits
 
-from perfatlas.core.caching.plans import Plan
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.study.plans import Plan
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.paper.clusters import reproduce_clusters
 from perfatlas.locality.paper.histograms import reproduce_histogram

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.settings import ExistingPath, Settings, StudySettings, swept
+from perfatlas.core.study.settings import ExistingPath, Settings, StudySettings, swept
 from perfatlas.locality.engine.request import (
     HOST,
     MAX_PHASES,

@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from perfatlas.core.caching.digests import checksum, digest
-from perfatlas.core.caching.plans import Job, Lookup, Plan
-from perfatlas.core.caching.versions import versioned
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import slug
+from perfatlas.core.study.plans import Job, Lookup, Plan
+from perfatlas.core.study.versions import versioned
 from perfatlas.locality.engine.request import Cache, Request, line_sizes_for, parse_levels
 from perfatlas.locality.methods.feature_sets import FEATURE_SETS, parse_features
 from perfatlas.locality.methods.limits import MAX_RUNS

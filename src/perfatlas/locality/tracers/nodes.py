@@ -17,14 +17,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from perfatlas.core.caching.reads import Reads
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.files import atomic_file
 from perfatlas.core.folders import cache_folder
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.tracers.outcome import LIMIT_REACHED
 from perfatlas.locality.tracers.supervisor import Limits, Program, Supervisor, on_stop_signals
-from perfatlas.workloads.ranks import MPI_LAUNCHERS, SCHEDULERS
+from perfatlas.workloads.launching.ranks import MPI_LAUNCHERS, SCHEDULERS
 
 HOST_OPTION = re.compile(r"-H|-f|--?(hosts?|hostfile|default-hostfile|machinefile|rankfile)(=.*)?")
 ALLOCATION_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE", "PJM_JOBID", "FLUX_JOB_ID")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from perfatlas.core.disk import check_disk
 from perfatlas.core.errors import Fault
+from perfatlas.core.machine.disk import check_disk
 from perfatlas.locality.tracers.supervisor import Ending, Stop
 from perfatlas.workloads.environment import last_lines
 

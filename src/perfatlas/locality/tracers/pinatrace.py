@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from perfatlas.core.caching.digests import digest
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import cache_folder
-from perfatlas.core.locks import locked
+from perfatlas.core.machine.locks import locked
 from perfatlas.locality.engine.receiver import Batch, Process, Receiver
 from perfatlas.locality.tracers.builders.pin import OUTPUT_NAME, PinatraceTracer
 from perfatlas.locality.tracers.builders.toolchain import TEMPORARY_PREFIX

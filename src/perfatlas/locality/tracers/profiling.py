@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from perfatlas.core.caching.reads import Reads
 from perfatlas.core.errors import Fault, InputError
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.receiver import Receiver
 from perfatlas.locality.engine.recorder import Recorder

@@ -15,7 +15,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import IO, Literal, Self
 
-from perfatlas.core.guard import RUN_VARIABLE, Guard, end_run
+from perfatlas.core.machine.guard import RUN_VARIABLE, Guard, end_run
 from perfatlas.locality.tracers.conditions import traced_environment
 
 POLL_SECONDS = 0.1

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from perfatlas.core.caching.versions import Method
 from perfatlas.core.errors import InputError, suggestion
+from perfatlas.core.study.versions import Method
 from perfatlas.locality import versions
 from perfatlas.locality.tracers.builders import dynamorio, pin, valgrind
 from perfatlas.locality.tracers.builders.toolchain import Tracer

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfatlas.core.caching.plans import Plan
 from perfatlas.core.errors import InputError
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.reading.sheets import column_key
+from perfatlas.core.study.plans import Plan
 from perfatlas.core.tables import TableFormat
 from perfatlas.power.campaign.flags import objection, run_flags
 from perfatlas.power.campaign.schedule import RULE

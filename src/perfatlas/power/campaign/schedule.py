@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from perfatlas.core.caching.digests import checksum, digest
-from perfatlas.core.caching.plans import UNRECORDED, Earlier, Job, Lookup, Plan
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.files import slug
 from perfatlas.core.manifests.manifest import Present
 from perfatlas.core.manifests.variables import note_environment
+from perfatlas.core.study.plans import UNRECORDED, Earlier, Job, Lookup, Plan
 from perfatlas.power.campaign.deploy import keyed_files, remote_digest
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
 from perfatlas.power.campaign.watching import has_content_in_manifest

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator, model_validator
 
 from perfatlas.core.errors import suggestion
-from perfatlas.core.settings import ExistingPath, Settings
+from perfatlas.core.study.settings import ExistingPath, Settings
 from perfatlas.power.onboard.sensors.events import PAPI_EVENTS
 from perfatlas.power.onboard.sensors.meters import METERS, most_watts
 from perfatlas.workloads.workload import MAX_THREADS, Workload

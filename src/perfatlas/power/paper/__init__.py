@@ -1,8 +1,8 @@
 """The figures, tables and claims of Paniego et al.: on the user's data, or else from our shipped results."""
 
-from perfatlas.core.caching.plans import Plan
 from perfatlas.core.files import slug
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.study.plans import Plan
 from perfatlas.power.paper.claims import Observation, claims, observe
 from perfatlas.power.paper.exhibits import add_exhibits, add_shipped_exhibits
 from perfatlas.power.paper.experiment import run_experiment

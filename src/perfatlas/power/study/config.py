@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from perfatlas.core.settings import ExistingPath, Settings, StudySettings, swept
+from perfatlas.core.study.settings import ExistingPath, Settings, StudySettings, swept
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
 from perfatlas.power.data.datasets import DATASETS, DatasetName
 from perfatlas.power.models.names import check_regressor

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from perfatlas.core.caching.plans import Plan
+from perfatlas.core.study.plans import Plan
 from perfatlas.power.campaign.runs import read_runs
 from perfatlas.power.data import synthetic
 from perfatlas.power.data.datasets import DATASETS, find_folder

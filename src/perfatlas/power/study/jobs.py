@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 
 from perfatlas.core.caching.digests import require_present, unchanged
-from perfatlas.core.disk import check_disk, temporary_folders
 from perfatlas.core.errors import InputChanged
+from perfatlas.core.machine.disk import check_disk, temporary_folders
 from perfatlas.core.manifests.variables import read_environment
 from perfatlas.power.bundle import board_errors
 from perfatlas.power.campaign.connection import CALL_SECONDS, Connection, connect
@@ -25,7 +25,7 @@ from perfatlas.power.campaign.watts import run_powers
 from perfatlas.power.onboard.runner.run import Failed
 from perfatlas.power.onboard.sensors.events import TASK_CLOCK
 from perfatlas.power.onboard.sensors.meters import open_meter, sampling
-from perfatlas.workloads.launch import Launch
+from perfatlas.workloads.launching.launch import Launch
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 

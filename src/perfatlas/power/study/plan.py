@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from perfatlas.core.caching.digests import digest
-from perfatlas.core.caching.plans import Job, Lookup, Plan
 from perfatlas.core.errors import InputError
+from perfatlas.core.study.plans import Job, Lookup, Plan
 from perfatlas.power.campaign.schedule import campaign_jobs, campaign_workloads
 from perfatlas.power.data.datasets import DATASETS, find_folder, is_downloaded
 from perfatlas.power.models.names import REGRESSORS

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from perfatlas.core.caching.digests import unchanged
-from perfatlas.core.caching.versions import Method
+from perfatlas.core.study.versions import Method
 from perfatlas.solver.matrices import problems, suitesparse
 from perfatlas.solver.versions import BUILDING, GENERATING, READING
 

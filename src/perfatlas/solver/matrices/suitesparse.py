@@ -17,7 +17,7 @@ from perfatlas.core.fetching.checksums import has_checksum, recorded_checksum
 from perfatlas.core.files import slug, write_text
 from perfatlas.core.folders import cache_folder
 from perfatlas.core.reading.text import read_text
-from perfatlas.core.settings import ExistingPath, Settings
+from perfatlas.core.study.settings import ExistingPath, Settings
 from perfatlas.solver.matrices.names import matches
 
 if TYPE_CHECKING:

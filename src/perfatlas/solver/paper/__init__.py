@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from perfatlas.core.caching.plans import Plan
 from perfatlas.core.reporting.figures import new_figure
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.study.plans import Plan
 from perfatlas.solver.paper.claims import PUBLISHED, image_claim, protocol_claims
 from perfatlas.solver.selection.cases import Cases, shipped_cases
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS, SHIPPED, images_of, pattern_of

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from perfatlas.core.errors import suggestion
-from perfatlas.core.settings import ExistingPath, Settings, StudySettings, swept
+from perfatlas.core.study.settings import ExistingPath, Settings, StudySettings, swept
 from perfatlas.solver.matrices.problems import KINDS
 from perfatlas.solver.matrices.suitesparse import CollectionConfig
 from perfatlas.solver.timing.protocol import Protocol, RightHandSide, Stopping

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from importlib.util import find_spec
 
-from perfatlas.core.host import cpu_model
+from perfatlas.core.machine.host import cpu_model
 from perfatlas.core.reporting.checks import Check
 from perfatlas.solver.matrices.suitesparse import index_file
 from perfatlas.solver.solving.candidates import CANDIDATES

@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from perfatlas.core import host
 from perfatlas.core.caching.digests import checksum, digest, unchanged
-from perfatlas.core.disk import outcome_reason
 from perfatlas.core.errors import Fault, InputChanged, InputError
+from perfatlas.core.machine import host
+from perfatlas.core.machine.disk import outcome_reason
 from perfatlas.core.manifests.python import observing_python
 from perfatlas.core.manifests.recording import Recording
 from perfatlas.core.manifests.variables import read_environment, variable_states

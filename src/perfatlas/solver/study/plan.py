@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from perfatlas.core.caching.digests import checksum, digest
-from perfatlas.core.caching.plans import UNRECORDED, Job, Lookup, Plan
-from perfatlas.core.caching.versions import versioned
 from perfatlas.core.errors import InputError
 from perfatlas.core.fetching.environments import has_environment
 from perfatlas.core.files import slug
 from perfatlas.core.manifests.variables import note_environment
+from perfatlas.core.study.plans import UNRECORDED, Job, Lookup, Plan
+from perfatlas.core.study.versions import versioned
 from perfatlas.solver import plugins
 from perfatlas.solver.matrices import suitesparse
 from perfatlas.solver.matrices.sources import MatrixSource

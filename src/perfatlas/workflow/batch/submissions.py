@@ -18,7 +18,7 @@ from typing import Literal
 
 from perfatlas.core.errors import Fault
 from perfatlas.core.files import write_text
-from perfatlas.core.locks import locked
+from perfatlas.core.machine.locks import locked
 from perfatlas.workflow import layout
 from perfatlas.workflow.batch.request import Request
 from perfatlas.workflow.batch.schedulers.base import State, job_number

@@ -14,7 +14,7 @@ import yaml
 from pydantic import Field, create_model
 
 from perfatlas.core.files import to_json, write_text
-from perfatlas.core.settings import SWEPT_KEY
+from perfatlas.core.study.settings import SWEPT_KEY
 from perfatlas.workflow.config.settings import WorkflowSettings
 from perfatlas.workflow.config.variants import VARIANTS_KEY
 from perfatlas.workflow.studies import STUDIES, settings_model

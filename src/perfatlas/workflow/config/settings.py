@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from perfatlas.core.folders import CACHE_VARIABLE, ENCODING_VARIABLE, SCRATCH_VARIABLE
-from perfatlas.core.settings import Settings
+from perfatlas.core.study.settings import Settings
 
 
 class ClusterSettings(Settings):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from perfatlas.core.files import slug
-from perfatlas.core.settings import SWEPT_KEY, StudySettings
+from perfatlas.core.study.settings import SWEPT_KEY, StudySettings
 from perfatlas.workflow.config.files import Key, RawConfig
 from perfatlas.workflow.config.validation import validated
 from perfatlas.workflow.studies import settings_model

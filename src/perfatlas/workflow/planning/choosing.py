@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from perfatlas.core.caching.digests import checksum, digest
-from perfatlas.core.caching.plans import Earlier, Job, Lookup
 from perfatlas.core.caching.takes import stored_takes, take_numbers, take_path
 from perfatlas.core.folders import STATE
 from perfatlas.core.manifests.manifest import Survey
+from perfatlas.core.study.plans import Earlier, Job, Lookup
 from perfatlas.workflow.planning.stored import FAULT, MEASURED, StoredTables, Summary
 
 DAMAGED_SUFFIX = ".damaged"

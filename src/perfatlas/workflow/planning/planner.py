@@ -9,10 +9,10 @@ from typing import Any
 
 from perfatlas.core.caching.digests import checksum, remembering_checksums
 from perfatlas.core.caching.meaning import meaning_digest
-from perfatlas.core.caching.plans import Job, Plan
 from perfatlas.core.caching.takes import stored_takes
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import PACKAGE, STATE
+from perfatlas.core.study.plans import Job, Plan
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.variants import Variant
 from perfatlas.workflow.config.whole import Config

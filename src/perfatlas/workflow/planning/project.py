@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from perfatlas.core.caching.plans import Job
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import write_text
+from perfatlas.core.study.plans import Job
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.settings import WorkflowSettings
 

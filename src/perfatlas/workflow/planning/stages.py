@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from perfatlas.core.caching.digests import code_digest, digest
-from perfatlas.core.caching.plans import Job, Plan
 from perfatlas.core.files import write_text
 from perfatlas.core.folders import ENCODING_VARIABLE
-from perfatlas.core.settings import StudySettings
+from perfatlas.core.manifests.variables import note_environment
+from perfatlas.core.study.plans import Job, Plan
+from perfatlas.core.study.settings import StudySettings
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.variants import Variant
 from perfatlas.workflow.planning.project import Stage
@@ -101,6 +102,8 @@ class StagePlanner:
             described = [{key: getattr(job, key) for key in JOB_KEYS} for job in jobs]
             # Snakemake takes a file with the same content for unchanged, whatever its date.
             about = {"fingerprint": fingerprint, "jobs": described, "written": time.time()}
+            if request.get("runs_users_code"):
+                about["environment"] = note_environment(os.environ)
             write_text(path, json.dumps({**request, **about}))
         outputs = record.outputs if record else ()
         self.stages[result] = Stage(

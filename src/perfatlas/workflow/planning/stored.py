@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from perfatlas.core.caching.digests import digest, has_settled, stamp_of
-from perfatlas.core.caching.plans import FAULT_KIND
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import write_text
 from perfatlas.core.folders import STATE
 from perfatlas.core.manifests.manifest import METADATA_KEY, Manifest
+from perfatlas.core.study.plans import FAULT_KIND
 
 INDEX = STATE / "stored.json"
 # How much a table is worth, the most first.

@@ -5,9 +5,9 @@ import traceback
 from contextlib import suppress
 
 from perfatlas.core.caching.digests import digest
-from perfatlas.core.disk import disk_is_full
 from perfatlas.core.errors import Fault, InputChanged, InputError
 from perfatlas.core.files import write_text
+from perfatlas.core.machine.disk import disk_is_full
 from perfatlas.workflow import layout
 
 FULL_DISK_LINE = "The disk is full{}. Free some space, and run the same command again."

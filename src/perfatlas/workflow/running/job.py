@@ -13,10 +13,10 @@ from functools import partial
 from pathlib import Path
 
 from perfatlas.core.caching.digests import digest
-from perfatlas.core.caching.plans import FAULT_KIND
-from perfatlas.core.disk import disk_is_full
 from perfatlas.core.errors import InputChanged, InputError, LastingFault
 from perfatlas.core.files import write_text
+from perfatlas.core.machine.disk import disk_is_full
+from perfatlas.core.study.plans import FAULT_KIND
 from perfatlas.workflow import layout
 from perfatlas.workflow.planning.stored import FAULT, read_summary
 from perfatlas.workflow.running.causes import reason_for

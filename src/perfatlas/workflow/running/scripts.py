@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from perfatlas.core.caching.digests import recall_checksums
-from perfatlas.core.children import end_with_parent
-from perfatlas.core.guard import guarded_job
+from perfatlas.core.machine.children import end_with_parent
+from perfatlas.core.machine.guard import guarded_job
 from perfatlas.workflow import layout
 from perfatlas.workflow.running.causes import report_error
 

@@ -9,12 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from perfatlas.core.caching.plans import Job, Plan
 from perfatlas.core.files import atomic_folder, to_json, write_text
 from perfatlas.core.manifests.manifest import Manifest
 from perfatlas.core.manifests.python import observing_python
 from perfatlas.core.manifests.recording import Recording
-from perfatlas.core.settings import StudySettings
+from perfatlas.core.manifests.variables import read_environment
+from perfatlas.core.study.plans import Job, Plan
+from perfatlas.core.study.settings import StudySettings
 from perfatlas.workflow import layout
 from perfatlas.workflow.planning.stored import FAULT, Summary, read_summary
 from perfatlas.workflow.records import Inputs, Record, output_checksums, remove_what_rests_on
@@ -84,7 +85,7 @@ def making(
             recording = Recording()
             with observing_python(recording.reads):
                 yield stage
-            reads = recording.finish(os.environ)
+            reads = recording.finish(os.environ, states=read_environment(Path(request["environment"])))
         else:
             yield stage
         record = Path(layout.record_of(str(stage.output)))

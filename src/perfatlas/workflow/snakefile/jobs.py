@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from perfatlas.core.caching.digests import digest
-from perfatlas.core.caching.plans import Job
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import write_text
+from perfatlas.core.study.plans import Job
 from perfatlas.workflow import layout
 from perfatlas.workflow.snakefile.inputs import Files, as_they_are, job_outputs
 from perfatlas.workflow.snakefile.resources import Requests, device_resources

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from perfatlas.core.caching.reads import Reads
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.workloads.uses.searches import Searches
 from perfatlas.workloads.uses.starting import add_program
 from perfatlas.workloads.uses.use import Use, Way, joined

@@ -10,7 +10,7 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from perfatlas.core.caching.reads import Reads
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.workloads.uses.use import Use, Way
 
 FIRST_SEARCH_PROBES = 3

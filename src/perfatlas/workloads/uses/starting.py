@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from perfatlas.core.caching.reads import Reads
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.workloads.uses.use import joined
 
 SHEBANG_BYTES = 256

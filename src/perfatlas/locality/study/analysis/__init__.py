@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from perfatlas.core.caching.plans import Plan
+from perfatlas.core.study.plans import Plan
 from perfatlas.core.tables import TableFormat
 from perfatlas.locality.study.analysis.clusters import cluster_tables, our_clusters
 from perfatlas.locality.study.analysis.features import feature_tables

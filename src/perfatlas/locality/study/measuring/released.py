@@ -12,9 +12,9 @@ from functools import cache
 from pathlib import Path
 
 from perfatlas.core.caching.digests import checksum, digest
-from perfatlas.core.caching.plans import FAULT_KIND, Earlier
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import slug
+from perfatlas.core.study.plans import FAULT_KIND, Earlier
 from perfatlas.workloads.identity import workload_digest
 from perfatlas.workloads.workload import Workload
 

@@ -8,13 +8,13 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from perfatlas.core.caching.digests import DIGEST_LENGTH, digest
-from perfatlas.core.caching.plans import UNRECORDED, Earlier, Job, Lookup
 from perfatlas.core.caching.takes import SUFFIX, stored_takes
-from perfatlas.core.caching.versions import versioned
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import slug
 from perfatlas.core.manifests.manifest import Present, Survey
 from perfatlas.core.manifests.variables import note_environment
+from perfatlas.core.study.plans import UNRECORDED, Earlier, Job, Lookup
+from perfatlas.core.study.versions import versioned
 from perfatlas.locality.engine.request import Request, line_sizes_for
 from perfatlas.locality.engine.trace_options import WHOLE_RUNS_ONLY, TraceOptions
 from perfatlas.locality.study.measuring.released import released_profiles
@@ -25,7 +25,7 @@ from perfatlas.locality.versions import PROFILING
 from perfatlas.workloads.build import BUILD_SECONDS, cached_build
 from perfatlas.workloads.environment import base_environment
 from perfatlas.workloads.identity import build_digest, declared_state, known_files, written_digest
-from perfatlas.workloads.ranks import is_launcher, rank_count
+from perfatlas.workloads.launching.ranks import is_launcher, rank_count
 from perfatlas.workloads.receipts import builds_state
 from perfatlas.workloads.workload import Workload
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from perfatlas.core.caching.digests import DIGEST_LENGTH
-from perfatlas.core.caching.plans import Plan
 from perfatlas.core.caching.takes import split_take
 from perfatlas.core.errors import InputError
+from perfatlas.core.study.plans import Plan
 from perfatlas.core.tables import read_metadata
 from perfatlas.locality.engine.histogram import EXACT_BINS
 from perfatlas.locality.engine.profile import Profile

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Protocol
 
 from perfatlas.core.caching.seals import is_sealed, seal
-from perfatlas.core.disk import check_disk
 from perfatlas.core.errors import Fault
 from perfatlas.core.files import atomic_folder
 from perfatlas.core.folders import cache_folder, scratch_folder
-from perfatlas.core.locks import making
+from perfatlas.core.machine.disk import check_disk
+from perfatlas.core.machine.locks import making
 from perfatlas.workloads.environment import last_lines
 
 SOURCES = Path(__file__).parents[1] / "tools"

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perfatlas.core.caching.digests import code_digest, digest
-from perfatlas.core.disk import check_disk
 from perfatlas.core.errors import Fault
+from perfatlas.core.machine.disk import check_disk
 from perfatlas.locality.tracers.builders.toolchain import (
     SHARED_SOURCES,
     SOURCES,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfatlas.core.caching.plans import Plan
 from perfatlas.core.files import slug, to_json, write_text
+from perfatlas.core.study.plans import Plan
 from perfatlas.core.tables import TableFormat
 from perfatlas.power.data.samples import event_columns
 from perfatlas.power.data.source import RUN_COLUMNS, Source

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfatlas.core.caching.plans import Plan
+from perfatlas.core.study.plans import Plan
 from perfatlas.core.tables import TableFormat
 from perfatlas.solver.models.features import FEATURES as DESCRIPTION_FEATURES
 from perfatlas.solver.models.gmres_selector import SHIPPED, load_gmres_selector

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfatlas.core.caching.plans import Plan
 from perfatlas.core.errors import InputError
+from perfatlas.core.study.plans import Plan
 from perfatlas.solver.matrices.names import matrix_stem
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.selection.feature_sets import FEATURE_ROWS, YOUR_COST, YOURS

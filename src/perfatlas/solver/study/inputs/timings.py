@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfatlas.core.caching.plans import Plan
+from perfatlas.core.study.plans import Plan
 from perfatlas.core.tables import TableFormat
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs.chosen import chosen_candidates

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from perfatlas.core.caching.takes import split_take
-from perfatlas.core.disk import outcome_reason
 from perfatlas.core.errors import InputError
+from perfatlas.core.machine.disk import outcome_reason
 from perfatlas.core.manifests.manifest import METADATA_KEY, Manifest, Present, Survey, merged
 from perfatlas.core.manifests.recording import Recording
 from perfatlas.core.metadata import read_metadata

@@ -22,12 +22,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from perfatlas.core.caching.reads import Reads
-from perfatlas.core.disk import check_disk, outcome_reason, temporary_folders
 from perfatlas.core.errors import InputError
 from perfatlas.core.fetching.environments import ensure_environment
+from perfatlas.core.machine.disk import check_disk, outcome_reason, temporary_folders
 from perfatlas.core.manifests.python import observing_python
 from perfatlas.core.manifests.reachable import reachable
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.solver import plugins
 from perfatlas.solver.krylov.checks import proven_residual
 from perfatlas.solver.solving.candidates import CANDIDATES

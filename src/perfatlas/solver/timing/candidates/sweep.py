@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from perfatlas.core.caching.reads import Reads
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.solver.solving.candidates import CANDIDATES
 from perfatlas.solver.solving.choice import order
 from perfatlas.solver.solving.system import System

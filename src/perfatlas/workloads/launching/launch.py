@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from perfatlas.workloads.allocation import step_variables
 from perfatlas.workloads.build import Build, ensure_built
 from perfatlas.workloads.identity import find_program, run_environment, stdin_file
+from perfatlas.workloads.launching.allocation import step_variables
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 

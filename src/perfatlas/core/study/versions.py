@@ -11,8 +11,8 @@ from itertools import product
 
 from perfatlas.core.caching.digests import digest
 from perfatlas.core.caching.meaning import meaning_digest
-from perfatlas.core.caching.plans import Earlier
 from perfatlas.core.folders import PACKAGE
+from perfatlas.core.study.plans import Earlier
 
 
 @dataclass(frozen=True)
