@@ -9,7 +9,7 @@ import pytest
 
 from perfatlas.core.folders import cache_folder
 from perfatlas.workloads.build import cached_build, ensure_built
-from perfatlas.workloads.launching.launch import launch
+from perfatlas.workloads.launch import launch
 from perfatlas.workloads.receipts import build_workloads, received_build
 from perfatlas.workloads.workload import Workload
 from tests.jobs import compile_c, fill_temporary_folder, write_files

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from perfatlas.workloads.launching.launch import launch
+from perfatlas.workloads.launch import launch
 from perfatlas.workloads.table import bundled_table, read_workloads
 from perfatlas.workloads.workload import PROGRAMS, Workload, bundled_programs
 

@@ -8,7 +8,7 @@ import pytest
 from perfatlas.core.tables import read_metadata
 from perfatlas.workloads.build import ensure_built
 from perfatlas.workloads.identity import workload_digest, workload_files
-from perfatlas.workloads.launching.launch import launch
+from perfatlas.workloads.launch import launch
 from perfatlas.workloads.receipts import build_workloads
 from perfatlas.workloads.workload import Workload, WorkloadError
 

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from perfatlas.core.machine.disk import check_disk
-from perfatlas.workloads.launching.allocation import own_environment
+from perfatlas.workloads.parallel.allocation import own_environment
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 SETUP_SECONDS = 300

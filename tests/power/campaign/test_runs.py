@@ -19,7 +19,7 @@ from perfatlas.power.campaign.deploy import local_launch, remote_launch
 from perfatlas.power.campaign.schedule import campaign_jobs
 from perfatlas.power.onboard.errors import Unavailable
 from perfatlas.power.own_tables import read_own_table
-from perfatlas.workloads.launching.launch import launch
+from perfatlas.workloads.launch import launch
 from perfatlas.workloads.workload import Workload
 from tests.jobs import run_job
 from tests.power.campaign.rig import (

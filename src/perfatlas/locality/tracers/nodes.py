@@ -24,7 +24,7 @@ from perfatlas.core.manifests.reads import Reads
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.tracers.outcome import LIMIT_REACHED
 from perfatlas.locality.tracers.supervisor import Limits, Program, Supervisor, on_stop_signals
-from perfatlas.workloads.launching.ranks import MPI_LAUNCHERS, SCHEDULERS
+from perfatlas.workloads.parallel.ranks import MPI_LAUNCHERS, SCHEDULERS
 
 HOST_OPTION = re.compile(r"-H|-f|--?(hosts?|hostfile|default-hostfile|machinefile|rankfile)(=.*)?")
 ALLOCATION_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE", "PJM_JOBID", "FLUX_JOB_ID")

@@ -19,7 +19,7 @@ from perfatlas.workloads.identity import (
     setup_files,
     workload_files,
 )
-from perfatlas.workloads.launching.launch import Launch
+from perfatlas.workloads.launch import Launch
 from perfatlas.workloads.paths import each_file
 from perfatlas.workloads.workload import PROGRAMS, Workload, split_words
 

@@ -13,7 +13,7 @@ from perfatlas.core.manifests.unwatched import UnwatchedRun, run_unwatched
 from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.workloads.build import ensure_built
 from perfatlas.workloads.identity import declared_state, known_files, without_outputs, written_paths
-from perfatlas.workloads.launching.launch import Launch, launch
+from perfatlas.workloads.launch import Launch, launch
 from perfatlas.workloads.paths import each_file
 from perfatlas.workloads.workload import Workload
 

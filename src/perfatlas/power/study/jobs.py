@@ -25,7 +25,7 @@ from perfatlas.power.campaign.watts import run_powers
 from perfatlas.power.onboard.runner.run import Failed
 from perfatlas.power.onboard.sensors.events import TASK_CLOCK
 from perfatlas.power.onboard.sensors.meters import open_meter, sampling
-from perfatlas.workloads.launching.launch import Launch
+from perfatlas.workloads.launch import Launch
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 

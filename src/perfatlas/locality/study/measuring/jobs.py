@@ -35,7 +35,7 @@ from perfatlas.locality.tracers.supervisor import Limits, Program, on_stop_signa
 from perfatlas.locality.tracers.table import TRACERS, TracerName, ensure_tracer
 from perfatlas.workloads.build import Build
 from perfatlas.workloads.identity import declared_state, without_outputs, written_paths
-from perfatlas.workloads.launching.launch import Launch, launch
+from perfatlas.workloads.launch import Launch, launch
 from perfatlas.workloads.paths import each_file
 from perfatlas.workloads.receipts import received_build
 from perfatlas.workloads.workload import Workload

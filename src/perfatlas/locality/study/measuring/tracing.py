@@ -25,7 +25,7 @@ from perfatlas.locality.versions import PROFILING
 from perfatlas.workloads.build import BUILD_SECONDS, cached_build
 from perfatlas.workloads.environment import base_environment
 from perfatlas.workloads.identity import build_digest, declared_state, known_files, written_digest
-from perfatlas.workloads.launching.ranks import is_launcher, rank_count
+from perfatlas.workloads.parallel.ranks import is_launcher, rank_count
 from perfatlas.workloads.receipts import builds_state
 from perfatlas.workloads.workload import Workload
 

@@ -15,7 +15,7 @@ from perfatlas.locality.tracers.streams.frames import Decoder, Frame, GarbledStr
 from perfatlas.locality.tracers.streams.places import Places, TracedProcess
 from perfatlas.locality.tracers.streams.symbols import Binaries
 from perfatlas.locality.tracers.supervisor import READ_BYTES, Ending, Limits, Program, Supervisor, open_pipe
-from perfatlas.workloads.launching.ranks import is_launcher
+from perfatlas.workloads.parallel.ranks import is_launcher
 from perfatlas.workloads.uses.collector import Collector
 from perfatlas.workloads.uses.use import TEXTS, Use
 

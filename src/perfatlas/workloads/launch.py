@@ -6,7 +6,7 @@ from pathlib import Path
 
 from perfatlas.workloads.build import Build, ensure_built
 from perfatlas.workloads.identity import find_program, run_environment, stdin_file
-from perfatlas.workloads.launching.allocation import step_variables
+from perfatlas.workloads.parallel.allocation import step_variables
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 

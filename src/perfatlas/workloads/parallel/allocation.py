@@ -7,7 +7,7 @@ from functools import cache
 
 import psutil
 
-from perfatlas.workloads.launching.ranks import MPI_LAUNCHERS, first_launcher
+from perfatlas.workloads.parallel.ranks import MPI_LAUNCHERS, first_launcher
 
 JOB_VARIABLE = "SLURM_JOB_ID"
 NODES_VARIABLE = "SLURM_JOB_NODELIST"
