@@ -1,5 +1,6 @@
 """Holds what a run was seen to use, as a tracer or another observer reports it."""
 
+import os
 from dataclasses import dataclass, field, fields
 
 
@@ -22,10 +23,18 @@ class Reads:
     """Folders that Python listed only to find modules in them."""
     written: set[str] = field(default_factory=set)
     """Opened with the right to write, created, renamed from or to, or removed."""
+    unwritten: set[str] = field(default_factory=set)
+    """Those of `written` that were only opened to read and write, and that no process then changed."""
+    updated: set[str] = field(default_factory=set)
+    """Those of `written` whose earlier content was read before the run first changed or replaced them."""
     variables: set[str] = field(default_factory=set)
     """Environment variables that were asked for by name, whether or not they were set."""
 
     def update(self, other: "Reads") -> None:
-        """Add all that `other` holds."""
+        """Add all that `other` holds. A file stays unwritten only if neither has changed it, by any name."""
+        changed = (self.written - self.unwritten) | (other.written - other.unwritten)
         for each in fields(self):
             getattr(self, each.name).update(getattr(other, each.name))
+        if self.unwritten:
+            real = set(map(os.path.realpath, changed))
+            self.unwritten -= {path for path in self.unwritten if os.path.realpath(path) in real}
