@@ -26,7 +26,10 @@ class Reads:
     unwritten: set[str] = field(default_factory=set)
     """Those of `written` that were only opened to read and write, and that no process then changed."""
     updated: set[str] = field(default_factory=set)
-    """Those of `written` whose earlier content was read before the run first changed or replaced them."""
+    """Those of `written` whose earlier content was read before the run first changed or replaced them.
+
+    None is also `unwritten`. A file that was read is here if it is in doubt whether it was changed.
+    """
     variables: set[str] = field(default_factory=set)
     """Environment variables that were asked for by name, whether or not they were set."""
 

@@ -7,15 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from perfatlas.core.manifests.reads import Reads
+from perfatlas.workloads.uses.contents import Contents
 from perfatlas.workloads.uses.searches import Searches
 from perfatlas.workloads.uses.starting import add_program
-from perfatlas.workloads.uses.use import Use, Way, joined
+from perfatlas.workloads.uses.use import CONTENT_WAYS, PER_PROCESS, Use, Way, joined
 
 HEADER_FOLDER = Path(__file__).parent
 HEADER_SOURCES = "workloads/uses/*.h"
 BYTECODE = re.compile(r"(.*)/__pycache__/([^/.]+)\.[^/]+\.pyc")
-# Links below these lead elsewhere for us than for the process that used them.
-PER_PROCESS = ("/proc/", "/dev/")
 
 
 class Collector:
@@ -25,6 +24,7 @@ class Collector:
         self._own = (f"{own_folder}/", f"{own_folder.resolve()}/")
         self._reads = Reads()
         self._searches = Searches(self._reads)
+        self._contents = Contents()
         self._relative: set[Use] = set()
         self._entered_by_link: dict[str, set[str]] = {}
         """For a folder's real path, the paths with links by which it was entered."""
@@ -36,18 +36,25 @@ class Collector:
         if use.ways == Way.VARIABLE:
             self._reads.variables.add(use.name)
             return
+        if use.ways & CONTENT_WAYS:
+            self._contents.add(use)
+            return
         path = use.path
         if self._searches.takes(process, use) or f"{path}/".startswith(self._own):
             return
         self._add_path(use, path)
         if use.folder:
-            self._relative.add(use)
+            self._relative.add(use._replace(time=0))
         if use.ways & Way.LINKED:
             self._links_made.setdefault(path, set()).add(joined(path.rpartition("/")[0], use.target))
         if use.ways & Way.ENTERED and not path.startswith(PER_PROCESS):
             real = os.path.realpath(path)
             if real != os.path.normpath(path):
                 self._entered_by_link.setdefault(real, set()).add(path)
+
+    def mark_complete(self) -> None:
+        """Note that every process has reported all that it did. Without that, no file counts as unwritten."""
+        self._contents.is_complete = True
 
     def finish(self) -> Reads:
         """Return all that was used, with what follows from it."""
@@ -59,6 +66,7 @@ class Collector:
         self._reads.files -= folders
         self._reads.programs -= folders
         self._reads.probed |= folders
+        self._contents.classify(self._reads)
         return self._reads
 
     def _add_path(self, use: Use, path: str) -> None:

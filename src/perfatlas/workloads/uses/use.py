@@ -5,6 +5,8 @@ from enum import IntEnum
 from typing import NamedTuple, Self
 
 TEXTS = 3
+# Links below these lead elsewhere for us than for the process that used them.
+PER_PROCESS = ("/proc/", "/dev/")
 
 
 class Way(IntEnum):
@@ -18,6 +20,15 @@ class Way(IntEnum):
     ENTERED = 32
     LINKED = 64
     VARIABLE = 128
+    FETCHED = 256
+    CHANGED = 512
+    REPLACED = 1024
+    OPENED_BOTH = 2048
+    OPENED_OUTPUT = 4096
+    UNSEEN = 8192
+
+
+CONTENT_WAYS = Way.FETCHED | Way.CHANGED | Way.REPLACED | Way.OPENED_BOTH | Way.OPENED_OUTPUT | Way.UNSEEN
 
 
 def joined(folder: str, name: str) -> str:
@@ -38,12 +49,14 @@ class Use(NamedTuple):
     folder: str
     name: str
     target: str
+    time: int = 0
+    """Nanoseconds on a clock that the processes of one machine share, if the observer tells them."""
 
     @classmethod
-    def decode(cls, ways: int, probes: int, texts: bytes) -> Self:
+    def decode(cls, ways: int, probes: int, texts: bytes, time: int = 0) -> Self:
         """Make a use of its numbers and its three texts, each of which ends with a zero."""
         folder, name, target = os.fsdecode(texts).split("\0")[:TEXTS]
-        return cls(ways, probes, folder, name, target)
+        return cls(ways, probes, folder, name, target, time)
 
     @property
     def path(self) -> str:

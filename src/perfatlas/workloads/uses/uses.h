@@ -15,7 +15,14 @@ enum {
     USE_LISTED = 16,
     USE_ENTERED = 32, /* a folder becomes the working folder, or is opened */
     USE_LINKED = 64,  /* a symbolic link to `target` is made */
-    USE_VARIABLE = 128
+    USE_VARIABLE = 128,
+    /* These concern a file's content. Each comes alone, and only from the tracers' contents.h. */
+    USE_FETCHED = 256,        /* data is read from it */
+    USE_CHANGED = 512,        /* it is written to or truncated */
+    USE_REPLACED = 1024,      /* its name is made, renamed or removed */
+    USE_OPENED_BOTH = 2048,   /* it is opened to read and write, and not truncated */
+    USE_OPENED_OUTPUT = 4096, /* it is opened to write or create in another way, and not truncated */
+    USE_UNSEEN = 8192         /* the process can write to any file without a call that shows it */
 };
 
 typedef struct {

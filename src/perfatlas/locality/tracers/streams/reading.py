@@ -73,6 +73,7 @@ class _Streams:
         self.lost: list[str] = []
         self.programs: set[Path] = set()
         self.has_started = False
+        self.has_broken_stream = False
 
     def expecting(self) -> bool:
         return bool(self.open or self.replaced.keys() - {self.supervisor.process_id})
@@ -129,7 +130,7 @@ class _Streams:
     def _add_use(self, process_id: int, frame: Frame) -> None:
         if self.uses is None or frame.payload.count(0) != TEXTS:
             raise GarbledStream("a use that was not asked for, or is not whole")
-        self.uses.add(process_id, Use.decode(frame.value, frame.window, frame.payload))
+        self.uses.add(process_id, Use.decode(frame.value, frame.window, frame.payload, frame.clock))
 
     def _start(self, stream: _Stream, frame: Frame) -> None:
         """The process waits meanwhile, so what /proc says of it holds."""
@@ -147,6 +148,7 @@ class _Streams:
     def _close(self, descriptor: int, stream: _Stream, trouble: str) -> None:
         self.supervisor.close_pipe(descriptor)
         self.open.remove(stream)
+        self.has_broken_stream |= bool(trouble)
         if trouble and stream.is_counted:
             self.lost.append(f"{stream.process.program} {trouble}")
         elif stream.decoder.last_kind == Kind.EXEC and not stream.has_successor:
@@ -195,6 +197,8 @@ def receive_streams(
         untraced = [
             f"{name} started a program that could not be traced" for name in streams.replaced.values()
         ]
+        if uses and not (supervisor.stop or streams.has_broken_stream or untraced):
+            uses.mark_complete()
         return replace(
             supervisor.ending(streams.lost + untraced),
             programs=tuple(sorted(streams.programs)),

@@ -31,7 +31,7 @@ enum {
     FRAME_CODE = 7,  /* asks about the code at `value`; the reader writes Answers to the file ID.answer */
     FRAME_SITES = 8, /* the next sites follow, of SITE_WORDS each */
     FRAME_OWNERS = 9, /* the next owners follow, of OWNER_WORDS each */
-    FRAME_USE = 10    /* a Use of uses.h: `value` has its ways, `window` its probes, and its texts follow */
+    FRAME_USE = 10    /* a Use of uses.h: ways in `value`, probes in `window`, time in `clock`; texts follow */
 };
 
 enum {

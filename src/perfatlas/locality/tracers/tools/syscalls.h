@@ -3,13 +3,14 @@
 #ifndef PERFATLAS_SYSCALLS_H
 #define PERFATLAS_SYSCALLS_H
 
+#include "contents.h"
 #include "places.h"
 #include "uses.h"
 
 /* The tool supplies this. It copies bytes of the program that lie within one page, or returns 0. */
 static int copy_from_program(void *to, u64 from, u64 bytes);
 
-enum { SYSCALL_ARGUMENTS = 4, BAD_ADDRESS = -14, TEXT_PIECE_BYTES = 256 };
+enum { SYSCALL_ARGUMENTS = 5, BAD_ADDRESS = -14, TEXT_PIECE_BYTES = 256 };
 /* Older headers lack these calls. */
 #ifdef __x86_64__
 enum { NUMBER_RENAMEAT2 = 316, NUMBER_STATX = 332, NUMBER_OPENAT2 = 437, NUMBER_FACCESSAT2 = 439 };
@@ -24,6 +25,8 @@ typedef enum {
     PROBES,
     OPENS,          /* the flags follow the path */
     OPENS_BY_STRUCT, /* a pointer to the flags follows the path */
+    CREATES,
+    TRUNCATES,
     CHANGES,
     RENAMES,
     LINKS,
@@ -50,7 +53,7 @@ static const Syscall SYSCALLS[] = {
     [__NR_getdents64] = {LISTS, 1},
     [__NR_execve] = {RUNS, 0},
     [__NR_execveat] = {RUNS, 1},
-    [__NR_truncate] = {CHANGES, 0},
+    [__NR_truncate] = {TRUNCATES, 0},
     [__NR_unlinkat] = {CHANGES, 1},
     [__NR_mkdirat] = {CHANGES, 1},
     [__NR_mknodat] = {CHANGES, 1},
@@ -60,7 +63,7 @@ static const Syscall SYSCALLS[] = {
     [__NR_symlinkat] = {LINKS_SYMBOLICALLY, 1},
 #ifdef __x86_64__
     [__NR_open] = {OPENS, 0},
-    [__NR_creat] = {CHANGES, 0},
+    [__NR_creat] = {CREATES, 0},
     [__NR_stat] = {PROBES, 0},
     [__NR_lstat] = {PROBES, 0},
     [__NR_access] = {PROBES, 0},
@@ -90,6 +93,7 @@ static void send_use(const Use *use) {
     end = append_text(end, use->name) + 1;
     end = append_text(end, use->target) + 1;
     Frame frame = {.kind = FRAME_USE, .count = end - texts, .value = use->ways, .window = use->probes};
+    frame.clock = nanoseconds_now();
     send_frame(&frame, texts);
 }
 
@@ -124,23 +128,50 @@ static Syscall syscall_of(u64 number) {
 
 /* ---- Events ---- */
 
-static int may_use_files(u64 number) { return settings.reads && syscall_of(number).action != DOES_NOTHING; }
+static int may_use_files(u64 number) {
+    return settings.reads &&
+           (syscall_of(number).action != DOES_NOTHING || transfer_of(number).handling != MOVES_NOTHING);
+}
 
-/* Reports the calls after which the process, or its working folder, is another. */
+/* Reports the calls after which the process, or its working folder, is another, and those that write. */
 static void report_before_syscall(History *history, u64 number, const u64 *arguments) {
     static PathArgument path;
     Syscall call = syscall_of(number);
+    report_before_transfer(number, arguments);
     if ((call.action != RUNS && call.action != ENTERS) || !take_path(&path, call, &arguments)) return;
     if (call.action == RUNS) report_program(history, path.folder, path.name);
     else report_path(history, USE_PROBED | USE_ENTERED, path.folder, path.name);
 }
 
+/* The flags of a call that opens a file. `rest` are the arguments after its path. */
+static u64 flags_of(Syscall call, const u64 *rest) {
+    if (call.action == CREATES) return FLAG_WRITE_ONLY | FLAG_CREATE | FLAG_TRUNCATE;
+    u64 flags = call.action == OPENS ? rest[0] : 0;
+    if (call.action == OPENS_BY_STRUCT) copy_from_program(&flags, rest[0], sizeof flags);
+    return flags;
+}
+
+/* Reports what a call that has succeeded did to the content at its first path. */
+static void report_effect(Syscall call, const PathArgument *path, const u64 *rest, long result) {
+    switch (call.action) {
+    case OPENS:
+    case OPENS_BY_STRUCT:
+    case CREATES: report_opening(result, flags_of(call, rest)); break;
+    case TRUNCATES: report_content(USE_CHANGED, path->folder, path->name); break;
+    case CHANGES:
+    case RENAMES:
+    case LINKS_SYMBOLICALLY: report_content(USE_REPLACED, path->folder, path->name); break;
+    default: break;
+    }
+}
+
 /* The ways in which a call that succeeds uses its first path. `rest` are the arguments after that. */
 static unsigned ways_of(Syscall call, const u64 *rest) {
-    u64 flags = 0;
     switch (call.action) {
-    case OPENS: return ways_of_opening(rest[0]);
-    case OPENS_BY_STRUCT: copy_from_program(&flags, rest[0], sizeof flags); return ways_of_opening(flags);
+    case OPENS:
+    case OPENS_BY_STRUCT:
+    case CREATES: return ways_of_opening(flags_of(call, rest));
+    case TRUNCATES:
     case CHANGES:
     case RENAMES: return USE_WRITTEN;
     case LINKS: return USE_READ; /* its content may be read under the new name */
@@ -154,6 +185,10 @@ static void report_after_syscall(History *history, u64 number, const u64 *argume
     static PathArgument path;
     static char target[LONGEST_PATH];
     Syscall call = syscall_of(number);
+    if (call.action == DOES_NOTHING) {
+        report_after_transfer(number, arguments, result);
+        return;
+    }
     if (call.action == RUNS || call.action == ENTERS || result == BAD_ADDRESS) return;
     if (call.action == LISTS) {
         if (result > 0) report_path(history, USE_LISTED, arguments[0], "");
@@ -163,8 +198,10 @@ static void report_after_syscall(History *history, u64 number, const u64 *argume
     if (call.action == LINKS_SYMBOLICALLY && !copy_text(target, *arguments++)) return;
     if (!take_path(&path, call, &arguments)) return;
     report_link(history, result < 0 ? USE_PROBED : ways_of(call, arguments), path.folder, path.name, target);
-    if ((call.action == RENAMES || call.action == LINKS) && take_path(&path, call, &arguments))
-        report_path(history, result < 0 ? USE_PROBED : USE_WRITTEN, path.folder, path.name);
+    if (result >= 0) report_effect(call, &path, arguments, result);
+    if ((call.action != RENAMES && call.action != LINKS) || !take_path(&path, call, &arguments)) return;
+    report_path(history, result < 0 ? USE_PROBED : USE_WRITTEN, path.folder, path.name);
+    if (result >= 0) report_content(USE_REPLACED, path.folder, path.name);
 }
 
 /* The functions whose first argument names a variable. */

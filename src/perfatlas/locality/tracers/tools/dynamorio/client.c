@@ -31,7 +31,7 @@
 #define register_syscall_filter dr_register_filter_syscall_event
 #endif
 
-enum { LARGEST_STACK_BYTES = 1 << 30, SPILL_SLOTS = 4, CLOSE_RANGE = 436, LAST_DESCRIPTOR = 1 << 20 };
+enum { LARGEST_STACK_BYTES = 1 << 30, SPILL_SLOTS = 4, LAST_DESCRIPTOR = 1 << 20 };
 
 typedef struct {
     Buffer buffer;
@@ -126,7 +126,7 @@ static bool keeps_order(void) {
 }
 
 static bool is_watched_syscall(void *context, int number) {
-    return is_exec(number) || number == CLOSE_RANGE || may_use_files(number) ||
+    return is_exec(number) || number == NUMBER_CLOSE_RANGE || may_use_files(number) ||
            (number == SYS_close && settings.markers) ||
            (number == SYS_futex && keeps_order()) ||
            (number == SYS_munmap && (watches_calls() || settings.sites));
@@ -135,7 +135,7 @@ static bool is_watched_syscall(void *context, int number) {
 static bool before_syscall(void *context, int number) {
     if (!is_watched_syscall(context, number)) return true;
     /* DynamoRIO looks at each descriptor of a range, which takes minutes when Python closes them all. */
-    if (number == CLOSE_RANGE && (u32)dr_syscall_get_param(context, 0) < LAST_DESCRIPTOR)
+    if (number == NUMBER_CLOSE_RANGE && (u32)dr_syscall_get_param(context, 0) < LAST_DESCRIPTOR)
         dr_syscall_set_param(context, 1, least((u32)dr_syscall_get_param(context, 1), LAST_DESCRIPTOR));
     Thread *thread = enter(context);
     if (may_use_files(number)) {
