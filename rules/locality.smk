@@ -122,12 +122,13 @@ rule analyse_locality:
         **LOCALITY_ANALYSES.resources,
     params:
         script=SESSION.script("locality/analyse.py"),
+        inputs=LOCALITY_ANALYSES.arguments,
         tables=subpath(output.made_from, parent=True),
     message:
         "Analysing locality ({wildcards.variant})"
     shell:
-        "exec {params.script:q} --request {input.request:q} --output {params.tables:q} --log {log:q} "
-        "> {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} {params.inputs:q} --output {params.tables:q} "
+        "--log {log:q} > {log:q} 2>&1"
 
 
 rule plot_locality:
@@ -143,6 +144,7 @@ rule plot_locality:
             category="locality",
             subcategory="{variant}",
         ),
+        first=touch("results/locality/analysis/{variant}/figures/" + layout.FIRST_FILE),
     log:
         "results/logs/locality/plot/{variant}.log",
     resources:
@@ -154,8 +156,8 @@ rule plot_locality:
     message:
         "Drawing the figures of locality ({wildcards.variant})"
     shell:
-        "exec {params.script:q} --request {input.request:q} --tables {params.tables:q} --output {output:q} "
-        "--log {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --tables {params.tables:q} "
+        "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"
 
 
 rule reproduce_locality:
@@ -172,15 +174,17 @@ rule reproduce_locality:
             category="locality",
             subcategory="the paper",
         ),
+        first=touch("results/locality/paper/" + layout.FIRST_FILE),
     log:
         "results/logs/locality/reproduce.log",
     resources:
         **LOCALITY_PAPER.resources,
     params:
         script=SESSION.script("locality/reproduce.py"),
+        inputs=LOCALITY_PAPER.arguments,
         captions=Captions.of_output,
     message:
         "Reproducing the locality paper"
     shell:
-        "exec {params.script:q} --request {input.request:q} --output {output:q} --log {log:q} "
-        "> {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} {params.inputs:q} "
+        "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"

@@ -70,12 +70,13 @@ rule analyse_power:
         **POWER_ANALYSES.resources,
     params:
         script=SESSION.script("power/analyse.py"),
+        inputs=POWER_ANALYSES.arguments,
         tables=subpath(output.made_from, parent=True),
     message:
         "Analysing power ({wildcards.variant})"
     shell:
-        "exec {params.script:q} --request {input.request:q} --output {params.tables:q} --log {log:q} "
-        "> {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} {params.inputs:q} --output {params.tables:q} "
+        "--log {log:q} > {log:q} 2>&1"
 
 
 rule plot_power:
@@ -91,6 +92,7 @@ rule plot_power:
             category="power",
             subcategory="{variant}",
         ),
+        first=touch("results/power/analysis/{variant}/figures/" + layout.FIRST_FILE),
     log:
         "results/logs/power/plot/{variant}.log",
     resources:
@@ -102,8 +104,8 @@ rule plot_power:
     message:
         "Drawing the figures of power ({wildcards.variant})"
     shell:
-        "exec {params.script:q} --request {input.request:q} --tables {params.tables:q} --output {output:q} "
-        "--log {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --tables {params.tables:q} "
+        "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"
 
 
 rule reproduce_power:
@@ -120,15 +122,17 @@ rule reproduce_power:
             category="power",
             subcategory="the paper",
         ),
+        first=touch("results/power/paper/" + layout.FIRST_FILE),
     log:
         "results/logs/power/reproduce.log",
     resources:
         **POWER_PAPER.resources,
     params:
         script=SESSION.script("power/reproduce.py"),
+        inputs=POWER_PAPER.arguments,
         captions=Captions.of_output,
     message:
         "Reproducing the power paper"
     shell:
-        "exec {params.script:q} --request {input.request:q} --output {output:q} --log {log:q} "
-        "> {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} {params.inputs:q} "
+        "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"

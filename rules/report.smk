@@ -1,6 +1,7 @@
 # Above the studies: each study's variants side by side, the scorecard, and the one-page report.
 
 ANALYSES = planned_stages(layout.TABLES)
+DRAWINGS = planned_stages("results/{place}")
 SWEEPS = planned_stages(layout.SWEEP)
 SCORECARD = planned_stages(layout.PAPER_PAGE)
 REPORT = planned_stages(layout.REPORT)
@@ -44,6 +45,22 @@ rule locate_result:
         "touch -c {output:q} && ls {output:q} > {log:q} 2>&1"
 
 
+rule locate_figure:
+    """Make a figure, or a table that the report shows, a target."""
+    input:
+        DRAWINGS.folder,
+    output:
+        update("results/{place}/{file}"),
+    log:
+        "results/logs/locate/{place}/{file}.log",
+    wildcard_constraints:
+        place=f"({layout.STUDY_NAMES})/(analysis/[^/]+/figures|sweep|paper)",
+        file=r"[^/]+\.(png|pdf|csv|json)",
+    localrule: True
+    shell:
+        "touch -c {output:q} && ls {output:q} > {log:q} 2>&1"
+
+
 rule compare_variants:
     """Put a study's variants into one tidy table and one figure."""
     input:
@@ -57,6 +74,7 @@ rule compare_variants:
             category="{study}",
             subcategory="sweep",
         ),
+        first=touch("results/{study}/sweep/" + layout.FIRST_FILE),
         table="results/{study}/sweep/sweep.parquet",
     log:
         "results/logs/{study}/compare.log",

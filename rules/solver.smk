@@ -150,12 +150,13 @@ rule analyse_solver:
         **SOLVER_ANALYSES.resources,
     params:
         script=SESSION.script("solver/analyse.py"),
+        inputs=SOLVER_ANALYSES.arguments,
         tables=subpath(output.made_from, parent=True),
     message:
         "Analysing solver ({wildcards.variant})"
     shell:
-        "exec {params.script:q} --request {input.request:q} --output {params.tables:q} --log {log:q} "
-        "> {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} {params.inputs:q} --output {params.tables:q} "
+        "--log {log:q} > {log:q} 2>&1"
 
 
 rule plot_solver:
@@ -171,6 +172,7 @@ rule plot_solver:
             category="solver",
             subcategory="{variant}",
         ),
+        first=touch("results/solver/analysis/{variant}/figures/" + layout.FIRST_FILE),
     log:
         "results/logs/solver/plot/{variant}.log",
     resources:
@@ -182,8 +184,8 @@ rule plot_solver:
     message:
         "Drawing the figures of solver ({wildcards.variant})"
     shell:
-        "exec {params.script:q} --request {input.request:q} --tables {params.tables:q} --output {output:q} "
-        "--log {log:q} > {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} --tables {params.tables:q} "
+        "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"
 
 
 rule reproduce_solver:
@@ -200,15 +202,17 @@ rule reproduce_solver:
             category="solver",
             subcategory="the paper",
         ),
+        first=touch("results/solver/paper/" + layout.FIRST_FILE),
     log:
         "results/logs/solver/reproduce.log",
     resources:
         **SOLVER_PAPER.resources,
     params:
         script=SESSION.script("solver/reproduce.py"),
+        inputs=SOLVER_PAPER.arguments,
         captions=Captions.of_output,
     message:
         "Reproducing the solver paper"
     shell:
-        "exec {params.script:q} --request {input.request:q} --output {output:q} --log {log:q} "
-        "> {log:q} 2>&1"
+        "exec {params.script:q} --request {input.request:q} {params.inputs:q} "
+        "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"

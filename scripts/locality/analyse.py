@@ -2,6 +2,6 @@
 
 from perfatlas.locality.study.analysis import analyse
 from perfatlas.locality.study.config import LocalityConfig
-from perfatlas.workflow.running.stage import run_analysis, stage_parser
+from perfatlas.workflow.running.stage import analysis_parser, run_analysis
 
-run_analysis(analyse, LocalityConfig, stage_parser(__doc__).parse_args())
+run_analysis(analyse, LocalityConfig, analysis_parser(__doc__).parse_args())

@@ -2,6 +2,6 @@
 
 from perfatlas.locality.paper import reproduce
 from perfatlas.locality.study.config import LocalityConfig
-from perfatlas.workflow.running.stage import run_reproduction, stage_parser
+from perfatlas.workflow.running.stage import analysis_parser, run_reproduction
 
-run_reproduction(reproduce, LocalityConfig, stage_parser(__doc__).parse_args())
+run_reproduction(reproduce, LocalityConfig, analysis_parser(__doc__).parse_args())

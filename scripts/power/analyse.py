@@ -2,6 +2,6 @@
 
 from perfatlas.power.study.analysis import analyse
 from perfatlas.power.study.config import PowerConfig
-from perfatlas.workflow.running.stage import run_analysis, stage_parser
+from perfatlas.workflow.running.stage import analysis_parser, run_analysis
 
-run_analysis(analyse, PowerConfig, stage_parser(__doc__).parse_args())
+run_analysis(analyse, PowerConfig, analysis_parser(__doc__).parse_args())

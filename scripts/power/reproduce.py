@@ -2,6 +2,6 @@
 
 from perfatlas.power.paper import reproduce
 from perfatlas.power.study.config import PowerConfig
-from perfatlas.workflow.running.stage import run_reproduction, stage_parser
+from perfatlas.workflow.running.stage import analysis_parser, run_reproduction
 
-run_reproduction(reproduce, PowerConfig, stage_parser(__doc__).parse_args())
+run_reproduction(reproduce, PowerConfig, analysis_parser(__doc__).parse_args())

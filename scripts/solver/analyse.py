@@ -2,6 +2,6 @@
 
 from perfatlas.solver.study.analysis import analyse
 from perfatlas.solver.study.config import SolverConfig
-from perfatlas.workflow.running.stage import run_analysis, stage_parser
+from perfatlas.workflow.running.stage import analysis_parser, run_analysis
 
-run_analysis(analyse, SolverConfig, stage_parser(__doc__).parse_args())
+run_analysis(analyse, SolverConfig, analysis_parser(__doc__).parse_args())

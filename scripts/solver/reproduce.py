@@ -2,6 +2,6 @@
 
 from perfatlas.solver.paper import reproduce
 from perfatlas.solver.study.config import SolverConfig
-from perfatlas.workflow.running.stage import run_reproduction, stage_parser
+from perfatlas.workflow.running.stage import analysis_parser, run_reproduction
 
-run_reproduction(reproduce, SolverConfig, stage_parser(__doc__).parse_args())
+run_reproduction(reproduce, SolverConfig, analysis_parser(__doc__).parse_args())

@@ -125,6 +125,20 @@ def test_killing_the_run_alone_ends_an_idle_traced_program(tmp_path):
     wait_until(lambda: not any(is_running(child.pid) for child in children), 30)
 
 
+def test_an_interrupted_remeasuring_goes_on_where_it_stopped(tmp_path):
+    project = traces_project(tmp_path)
+    project.run()
+    before = project.measurements()
+    process = project.start("--remeasure", "--cores", "1", stdout=subprocess.DEVNULL)
+    wait_until(lambda: list(tmp_path.glob("results/locality/measurements/traces/*/*.2.parquet")))
+    process.terminate()
+    process.wait()
+    assert before.items() < project.measurements().items() and project.would_measure() == {}
+    project.run("--remeasure")
+    assert len(project.measurements()) == 2 * len(before)
+    assert project.would_measure("--remeasure") == {"profile_trace": len(before)}
+
+
 SLEEPING_CANDIDATE = """
 import pathlib, subprocess, time
 def solve(A, b):

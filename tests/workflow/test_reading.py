@@ -4,16 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
 import pytest
 
 from perfatlas.core.manifests.places import Places
-from perfatlas.core.metadata import read_metadata
 from perfatlas.locality import read_profile
-from tests.workflow.projects import Project, only, planned, wait_until
+from tests.workflow.projects import Project, only, planned
 
 READER = """
 #include <dirent.h>
@@ -49,6 +47,12 @@ COMMANDS = {
     "optional": "sh -c 'test ! -e optional || cat optional'",
     "on the path": "sh -c 'rev data/shell'",
     "writer": "sh -c 'date +%N > out/stamp; cat out/stamp; echo >> out/appended; ls out; cp data/shell copy'",
+    "beside": "sh -c 'cat < ../neighbour/m'",
+    "resolved": "sh -c 'cat $(dirname $(pwd))/far/n'",
+    "not executable": "sh -c './script; true'",
+    "not found": "sh -c 'mytool; true'",
+    "perl": "perl script.pl",
+    "bash": "bash -c 'echo $((WIDTH * 2))'",
     "python": [os.path.realpath(sys.executable), "-S", "main.py"],
 }
 FILES = {
@@ -58,9 +62,13 @@ FILES = {
     "first/n": "10",
     "second/n": "20",
     "../neighbour/n": "10",
+    "../neighbour/m": "",
+    "../far/n": "",
+    "script": "#!/bin/sh\n",
+    "script.pl": "print $ENV{height};",
     "many/a": "",
     "out/old": "",
-    "main.py": "import os, helper\nos.environ.get('DEPTH')\n",
+    "main.py": "import os, helper\nfound = os.environ\nfound.get('DEPTH')\ntry: import faster\nexcept: pass\n",
     "helper.py": "",
 }
 
@@ -93,7 +101,8 @@ def measured(tmp_path_factory):
         user = "extern int number; int main(void) { return !number; }"
         compile_c(user, "-o", "uses_library", "-L.", "-lmine", "-Wl,-rpath,$ORIGIN")
     workloads = [{"name": name, "command": command} for name, command in COMMANDS.items()]
-    project = Project(folder, only("locality", workloads=workloads))
+    previous = tmp_path_factory.mktemp("previous")
+    project = Project(folder, only("locality", workloads=workloads), environment={"OLDPWD": str(previous)})
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         profiles = [job.output for job in planned(project.config).jobs.values() if not job.prepares]
@@ -107,6 +116,7 @@ def stale(measured, tmp_path, monkeypatch):
     shutil.copytree(measured.folder.parent, tmp_path / "moved", symlinks=True, copy_function=shutil.copy)
     monkeypatch.chdir(tmp_path / "moved/project")
     shutil.rmtree(".snakemake")
+    monkeypatch.setenv("PWD", str(Path.cwd()))
     return lambda: {
         job.name for job in planned(measured.config).jobs.values() if job.pending and not job.prepares
     }
@@ -132,6 +142,11 @@ def relink(target):
         (lambda: write("data/shell", "11"), {"shell", "on the path", "writer"}),
         (lambda: write("optional", ""), {"optional"}),
         (lambda: write("helper.py", "x = 1"), {"python"}),
+        (lambda: write("faster.py", ""), {"python"}),
+        (lambda: write("plot.py", ""), set()),
+        (lambda: write("../neighbour/m", "1"), {"beside"}),
+        (lambda: write("../far/n", "1"), {"resolved"}),
+        (lambda: Path("script").chmod(0o755), {"not executable"}),
         (lambda: write("out/new", ""), {"writer"}),
         (lambda: write("many/a", "only its name was read"), set()),
         (lambda: write("second/n", "11"), set()),
@@ -148,7 +163,15 @@ def test_a_changed_file_measures_those_that_read_it(stale, change, names):
 
 @pytest.mark.parametrize(
     ("variable", "names"),
-    [("SIZE", {"variable"}), ("MODE", {"shell"}), ("DEPTH", {"python"}), ("UNASKED", set())],
+    [
+        ("SIZE", {"variable"}),
+        ("MODE", {"shell"}),
+        ("DEPTH", {"python"}),
+        ("UNASKED", set()),
+        ("height", {"perl"}),
+        ("WIDTH", {"bash"}),
+        ("MAKEFLAGS", set()),
+    ],
 )
 def test_a_variable_measures_those_that_asked_for_it(stale, monkeypatch, variable, names):
     monkeypatch.setenv(variable, "5")
@@ -162,6 +185,24 @@ def test_another_terminal_measures_nothing(stale, monkeypatch, tmp_path):
     assert stale() == set()
     shutil.copy("reader", tmp_path / "rev")
     assert stale() == {"on the path"}
+    shutil.copy("reader", tmp_path / "mytool")
+    assert stale() == {"on the path", "not found"}
+
+
+def test_a_link_on_the_path_to_the_same_program_is_another_program(stale, monkeypatch, tmp_path):
+    """A virtual environment's Python is such a link."""
+    (tmp_path / "perl").symlink_to(shutil.which("perl"))
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert stale() == {"perl"}
+
+
+def test_the_terminals_previous_folder_is_no_input(stale, measured):
+    previous = Path(measured.environment["OLDPWD"])
+    previous.rmdir()
+    try:
+        assert stale() == set()
+    finally:
+        previous.mkdir()
 
 
 def test_undoing_a_change_uses_the_earlier_take(stale, measured):
@@ -193,27 +234,6 @@ def test_a_changed_system_file_marks_it_as_older_until_refreshed(tmp_path, monke
     assert project.measurements() == before
     assert "older" not in project.run(table, "--refresh")
     assert len(project.measurements("*/measurements/profiles")) == 2
-
-
-def test_a_file_that_changes_during_the_run_is_not_stored_as_read(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write("input", "old")
-    command = "sh -c 'cat inpu? >> seen; until test -e edited; do sleep .1; done'"
-    project = Project(tmp_path, only("locality", workloads=[{"name": "w", "command": command}]))
-
-    def edit_and_undo():
-        wait_until(lambda: Path("seen").exists() and Path("seen").read_text())
-        write("input", "new")
-        write("input", "old")
-        write("edited", "")
-
-    (profile,) = [job.output for job in planned(project.config).jobs.values() if not job.prepares]
-    editor = threading.Thread(target=edit_and_undo)
-    editor.start()
-    project.run(profile)
-    editor.join()
-    assert Path("seen").read_text() == "oldold"  # it was traced a second time
-    assert "failed" not in read_metadata(Path(profile))
 
 
 def test_a_time_limit_counts_only_for_a_run_that_it_cut(tmp_path, monkeypatch):

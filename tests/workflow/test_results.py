@@ -11,6 +11,7 @@ import pytest
 from perfatlas import SNAKEFILE
 from perfatlas.core.tables import read_parquet
 from tests.workflow.projects import (
+    OWN_RULE,
     Project,
     importer,
     only,
@@ -102,10 +103,32 @@ def test_damaged_results_are_made_again(project):
     content = model.read_bytes()
     model.write_bytes(bytes(len(content)))
     project.run(str(model.relative_to(project.folder)))
-    assert model.read_bytes() == content
+    assert model.read_bytes() == content and not (project.folder / REPORT).exists()
+    project.run()
     (project.folder / FIGURES / "section.json").unlink()
     assert "Report: " in project.run()
     assert "Nothing to be done" in project.run()
+
+
+def test_a_users_rule_gets_a_current_figure(project):
+    figure = min(project.folder.glob(f"{FIGURES}/*.png"))
+    old, name = figure.read_bytes(), figure.relative_to(project.folder)
+    write_power_table(project.folder / "runs.csv", noise=0.4)
+    (project.folder / "Snakefile").write_text(
+        importer("module", project.config) + OWN_RULE.format(table=name)
+    )
+    snakemake(project.folder, "mine")
+    assert (project.folder / "copy.parquet").read_bytes() == figure.read_bytes() != old
+    assert "Nothing to be done" in snakemake(project.folder, "mine")
+
+
+def test_a_report_of_other_variants_goes_when_the_study_is_analysed_again(project):
+    project.config["power"]["seed"] = 1
+    assert "has no power variant default, only seed=1" in project.run(
+        f"{TABLES}/errors.parquet", succeeds=False
+    )
+    project.run("results/power/analysis/seed=1/tables/errors.parquet")
+    assert not (project.folder / REPORT).exists()
 
 
 def test_models_are_outputs_of_the_workflow(project):

@@ -48,6 +48,7 @@ def test_each_job_has_a_script_of_its_own_and_is_given_its_inputs(tmp_path):
     unused = {"solver/install_petsc.py", "solver/retrieve_timings.py"}
     folder = workflow_folder() / "scripts"
     assert scripts == {str(script.relative_to(folder)) for script in folder.glob("*/*.py")} - unused
+    assert re.search(r"locality/analyse.py .* --measurements \S*/profiles/", printed)
     assert " --trace small.din " in printed and printed.count(" --matrix small.mtx ") == 2
 
 

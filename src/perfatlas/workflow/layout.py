@@ -21,6 +21,9 @@ RECORD_FILE = "made_from.json"
 # With the tables: which measurements failed, and on which processors the others were made.
 MEASURED_FILE = "measured.json"
 STUDY_NAMES = "|".join(STUDIES)
+# Snakemake refuses a job whose output is the first in another job's folder. Each folder of figures
+# therefore has this file, whose name sorts first, and a figure can be a target.
+FIRST_FILE = ".drawn"
 MODEL_FILES = r"[^/]+\.npz|models/.+"
 
 PLAN = STATE / "plan.json"

@@ -13,7 +13,8 @@ from typing import Any
 
 from perfatlas.core.caching.digests import checksum, stamp_of
 from perfatlas.core.files import to_json, write_text
-from perfatlas.core.manifests.manifest import Manifest, Present, Survey
+from perfatlas.core.manifests.manifest import Manifest, Present
+from perfatlas.core.manifests.survey import Survey
 from perfatlas.workflow import layout
 
 RECORD_VERSION = 1
@@ -105,8 +106,13 @@ def remove_what_rests_on(result: str) -> None:
     """
     study = Path(result).parts[1]
     figures = str(Path(result).with_name(Path(layout.FIGURES).name))
-    for later in (figures, layout.SWEEP.format(study=study), layout.PAPER_PAGE, layout.REPORT):
-        if layout.record_of(result) in _inputs_of(later):
+    if result != figures and layout.record_of(result) in _inputs_of(figures):
+        _remove(figures)
+    # This outdates a page of any of the study's variants, even of those that the config has dropped.
+    variants = f"results/{study}/analysis/"
+    rested_on = variants if result.startswith(variants) else layout.record_of(result)
+    for later in (layout.SWEEP.format(study=study), layout.PAPER_PAGE, layout.REPORT):
+        if any(name.startswith(rested_on) for name in _inputs_of(later)):
             remove_what_rests_on(later)
             _remove(later)
 

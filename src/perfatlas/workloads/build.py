@@ -15,10 +15,11 @@ from perfatlas.core.folders import cache_folder
 from perfatlas.core.machine.children import run_child
 from perfatlas.core.machine.disk import check_disk, temporary_folders
 from perfatlas.core.machine.locks import making
-from perfatlas.core.manifests.manifest import Manifest, Present, Survey
+from perfatlas.core.manifests.manifest import Manifest, Present
 from perfatlas.core.manifests.places import path_of
 from perfatlas.core.manifests.reachable import reachable
 from perfatlas.core.manifests.recording import Recording
+from perfatlas.core.manifests.survey import Survey
 from perfatlas.workloads.environment import base_environment, last_lines, shell
 from perfatlas.workloads.identity import build_digest
 from perfatlas.workloads.watching import watched
@@ -30,7 +31,7 @@ DEBUG_FLAG = " -gdwarf-4"
 RECORD_FILE = ".perfatlas-build"
 # make copies the whole environment, and its built-in rules use these without any makefile naming them.
 MAKE_VARIABLES = frozenset(
-    {"CC", "CXX", "FC", "F77", "AS", "AR", "CPP", "LD", "TARGET_ARCH", "MAKEFLAGS", "LDLIBS", "LOADLIBES"}
+    {"CC", "CXX", "FC", "F77", "AS", "AR", "CPP", "LD", "TARGET_ARCH", "LDLIBS", "LOADLIBES"}
     | {"CFLAGS", "CXXFLAGS", "CPPFLAGS", "FFLAGS", "FCFLAGS", "ASFLAGS", "LDFLAGS"}
 )
 MAKE_PROGRAMS = frozenset({"make", "gmake"})

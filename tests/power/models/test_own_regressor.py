@@ -4,9 +4,10 @@ import sys
 
 import pytest
 
-from perfatlas.core.manifests.manifest import Present, Survey
+from perfatlas.core.manifests.manifest import Present
 from perfatlas.core.manifests.python import observing_python
 from perfatlas.core.manifests.recording import Recording
+from perfatlas.core.manifests.survey import Survey
 from perfatlas.power.models.fitting.regressors import own_estimator
 from tests.jobs import write_files
 

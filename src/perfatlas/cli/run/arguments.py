@@ -124,6 +124,8 @@ def read_arguments(arguments: Sequence[str], only: Sequence[str] = ()) -> Argume
             raise InputError(f"--only: there is no study '{name}'. {suggestion(name, STUDIES)}")
     names, rest = _split(arguments)
     files = [Path(name) if name == STANDARD_STREAM else Path(name).absolute() for name in names]
+    if any(word.partition("=")[0] in ("-s", "--snakefile") for word in rest):
+        raise InputError("`perfatlas run` runs perfatlas's own Snakefile. Run yours with `snakemake`.")
     parser, parsed = _parse([*rest, "--snakefile", SNAKEFILE])
     files = [*(Path(file).absolute() for file in parsed.configfile or ()), *files]
     left_out = [f"{name}={{enabled: false}}" for name in STUDIES if only and name not in only]

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -14,9 +15,10 @@ from pathlib import Path
 from perfatlas.cli.run import closing, cluster
 from perfatlas.cli.run.arguments import TARGETS, Arguments, read_arguments
 from perfatlas.cli.run.child import run_stoppable
+from perfatlas.core.caching.digests import digest
 from perfatlas.core.caching.takes import split_take
 from perfatlas.core.errors import InputError
-from perfatlas.core.files import PARTIAL_SUFFIX
+from perfatlas.core.files import PARTIAL_SUFFIX, write_text
 from perfatlas.core.folders import STATE
 from perfatlas.core.machine.disk import disk_is_full
 from perfatlas.core.machine.guard import guarded_job
@@ -33,6 +35,9 @@ from perfatlas.workflow.running.scripts import GARBAGE_THRESHOLD
 from perfatlas.workflow.snakefile.session import PLAN_VARIABLE
 
 FAILED_STATUS = 1
+VARIANTS_FILE = re.compile(rf"results/({layout.STUDY_NAMES})/analysis/([^/]+)")
+# Holds a file, named after its targets, while a run with --remeasure has not finished.
+REMEASURING = STATE / "remeasuring"
 
 
 def run_workflow(words: Sequence[str], again: Again, only: Sequence[str] = (), chatter: bool = False) -> int:
@@ -65,6 +70,9 @@ def _lock() -> Iterator[None]:
 
 def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
     config = validate(read_config(arguments.config_files, arguments.overrides))
+    remeasuring = REMEASURING / digest(sorted(arguments.parsed.targets))
+    if again.everything and remeasuring.exists():
+        again = replace(again, since=remeasuring.stat().st_mtime)
     with guarded_job():  # planning runs the workloads' set-up lines
         project = plan_project(config, again, repair=arguments.runs_jobs)
     project = replace(project, runs_locally=arguments.runs_locally)
@@ -84,9 +92,15 @@ def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
             cluster.prepare_submissions(arguments.parsed, project)
             _tidy(project)
             record_run(config, project.checksums, project.jobs)
+        if arguments.runs_jobs and not (again.everything and remeasuring.exists()):
+            shutil.rmtree(REMEASURING, ignore_errors=True)
+            if again.everything:
+                write_text(remeasuring, "")
         save_project(project, plan)
         succeeded, stopped_by = run_stoppable(partial(_snakemake, arguments, project, plan, shows_progress))
-    if arguments.runs_jobs and not succeeded:
+    if arguments.runs_jobs and succeeded:
+        remeasuring.unlink(missing_ok=True)
+    elif arguments.runs_jobs:
         cluster.cancel_leftovers(arguments.parsed.executor, project.run)
 
     lines = [] if arguments.describes else closing.damage_lines(project.damaged)
@@ -138,6 +152,8 @@ def _files(project: Project, target: str) -> list[str]:
     """List the files that a target stands for, which is a path or the name of a rule."""
     if target in TARGETS:
         return project.target(target)
+    if found := VARIANTS_FILE.match(os.path.relpath(target)):
+        project.check_variant(*found.groups())
     return [stage.result for stage in project.stages.values() if stage.rule == target] or [
         os.path.relpath(target)
     ]

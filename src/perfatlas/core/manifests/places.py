@@ -15,7 +15,7 @@ SYSTEM_FOLDERS = re.compile(
 PACKAGE_FOLDERS = re.compile(r"/(site-packages|dist-packages|lib(64)?/python\d[\d.]*t?)(/|$)|/pyvenv\.cfg$")
 # These describe the machine or the moment, and are no input. The libraries that ld.so.cache lists count.
 VOLATILE = re.compile(
-    r"/(proc|sys|dev|run(?!/media/)|var/run)(/|$)"
+    r"/(proc|sys|dev(?!/shm/)|run(?!/media/)|var/run)(/|$)"
     r"|/etc/(ld\.so\.cache|hosts|hostname|resolv\.conf|passwd|group|mtab|machine-id)$"
     r"|.*/(ompi|prte|prterun)\.[^/]+\.\d+(/|$)"  # Open MPI's folder for all of a user's runs on a node
 )
@@ -47,7 +47,7 @@ def path_of(name: str) -> Path:
 class Places:
     """Classifies absolute paths, as seen from the project in the current folder.
 
-    `written_paths` are those that a config gives. What they reach by `..` moves along with the project.
+    `written_paths` are those that a config gives, for `add_neighbours`.
     """
 
     def __init__(self, written_paths: Iterable[str | Path] = ()) -> None:
@@ -56,9 +56,15 @@ class Places:
         self._ours = {str(cache_folder()), os.path.realpath(cache_folder()), str(PACKAGE)}
         self._ours.add(f"{self.project}/.snakemake")
         scratch = os.environ.get(SCRATCH_VARIABLE) or tempfile.gettempdir()
-        self.temporary_folders = {"/tmp", "/var/tmp", tempfile.gettempdir(), scratch}
-        climbs = (re.match(r"(\.\./)+[^/]+", os.path.normpath(path)) for path in written_paths)
-        self._neighbours = {os.path.normpath(f"{self.project}/{climb[0]}") for climb in climbs if climb}
+        self.temporary_folders = {"/tmp", "/var/tmp", "/dev/shm", tempfile.gettempdir(), scratch}
+        self._neighbours: set[str] = set()
+        self.add_neighbours(written_paths)
+
+    def add_neighbours(self, paths: Iterable[str | Path]) -> None:
+        """Note what these paths reach from the project by `..`. That moves along with the project."""
+        from_project = (str(path).removeprefix(f"{self.project}/") for path in paths if ".." in str(path))
+        climbs = (re.match(r"(\.\./)+(?!\.\.$)[^/]+", os.path.normpath(path)) for path in from_project)
+        self._neighbours |= {os.path.normpath(f"{self.project}/{climb[0]}") for climb in climbs if climb}
 
     def name_of(self, path: str) -> str:
         """Name a file from the project's folder if it moves with that, or else from the home folder."""

@@ -4,22 +4,17 @@ A file that changes during such a run is its output, or else an input that someb
 made once more: an output changes again, and an edited input does not. Outputs are noted for later runs.
 """
 
-import json
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from perfatlas.core.caching.digests import digest, stamp_of
-from perfatlas.core.files import write_text
-from perfatlas.core.folders import STATE
+from perfatlas.core.caching.digests import stamp_of
+from perfatlas.core.manifests.outputs import note_outputs, noted_outputs
 from perfatlas.core.manifests.places import Places, normalised, path_of
 from perfatlas.core.manifests.reachable import WORD, reachable
 from perfatlas.core.manifests.recording import Recording
 from perfatlas.core.manifests.variables import script_text
-
-NOTES = STATE / "outputs"
 
 Result = TypeVar("Result")
 
@@ -40,13 +35,7 @@ def _entries(folder: str) -> set[str]:
 
 def _noted_outputs() -> set[str]:
     """Return the files and folders that the last run of each workload wrote."""
-    outputs: set[str] = set()
-    for note in NOTES.glob("*.json"):
-        with suppress(OSError, ValueError, TypeError):
-            outputs.update(
-                normalised(str(path_of(name).absolute())) for name in json.loads(note.read_bytes())
-            )
-    return outputs
+    return {normalised(str(path_of(name).absolute())) for name in noted_outputs()}
 
 
 def _is_among(path: str, outputs: Collection[str]) -> bool:
@@ -113,9 +102,7 @@ class UnwatchedRun:
         left_out = outputs | {path for path in self._stamps if _is_among(path, noted)} - self._named
         reads.files = set(map(normalised, reads.files)) - left_out
         reads.listed -= left_out
-        note = NOTES / f"{digest(name)}.json"
-        if outputs or note.exists():
-            write_text(note, json.dumps(sorted(map(self._places.name_of, outputs))))
+        note_outputs(name, dict.fromkeys(sorted(map(self._places.name_of, outputs)), ""))
 
 
 def run_unwatched(

@@ -17,14 +17,21 @@ LOADERS = frozenset({"LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES"})
 OF_THE_SESSION = re.compile(
     r"_|(OLD)?PWD|SHLVL|SHELL|PS\d|RANDOM|PATH|HOME|USER|LOGNAME|HOST(NAME)?|MAIL|TE?MP(DIR)?"
     r"|(COLOR)?TERM|TERM(_.*|CAP|INFO.*)|COLUMNS|LINES|LS_COLORS|STY|WINDOW(ID)?|DISPLAY|XAUTHORITY"
+    r"|(GNU)?MAKEFLAGS|MFLAGS|MAKELEVEL|MAKEOVERRIDES|MAKE_TERM(OUT|ERR)"  # of a make that calls perfatlas
     r"|(SSH|TMUX|WAYLAND|XDG|DBUS|SESSION|SLURM|SRUN|PBS|PJM|SGE|PMIX?|PERFATLAS|VALGRIND)(_.*)?"
 )
 # Shells, make and interpreters copy the whole environment, so their scripts say which variables count.
-MENTION = re.compile(
-    r"""\$[{(]?([A-Za-z_]\w*)"""
-    r"""|(?:environ|getenv|ENV|ENVIRON|process\.env)(?:\.get)?\s*[\[({.]\s*["']?([A-Za-z_]\w*)"""
-    r"""|["']([A-Za-z_]\w*)["']\s+(?:not\s+)?in\s+(?:os\.)?environ"""
+MENTIONS = (
+    re.compile(r"\$[{(]?([A-Za-z_]\w*)"),
+    re.compile(
+        r"""(?:environ|getenv|ENV|ENVIRON|process\.env)(?:\.\w+\()?\s*[\[({.]?\s*["']?([A-Za-z_]\w*)"""
+    ),
+    re.compile(r"\b(?:ifn?def|printenv)\s+([A-Za-z_]\w*)"),
 )
+ARITHMETIC = re.compile(r"\(\(([^\n]*?)\)\)")
+# In a script that uses the environment at all, any quoted word in capitals may be a variable's name.
+USES_ENVIRONMENT = re.compile(r"environ|getenv|\bENV\b|process\.env")
+QUOTED_NAME = re.compile(r"""["']([A-Z][A-Z0-9_]*)["']""")
 SCRIPT_SUFFIXES = frozenset({".py", ".sh", ".bash", ".pl", ".rb", ".js", ".lua", ".jl", ".r", ".awk", ".mk"})
 SCRIPT_NAMES = frozenset({"makefile", "gnumakefile", "cmakelists.txt"})
 MAX_SCRIPT_BYTES = 1 << 20
@@ -49,7 +56,14 @@ def mentioned_variables(texts: Iterable[str]) -> set[str]:
     >>> sorted(mentioned_variables(["./prog ${SIZE:-5}", "os.environ.get('MODE')"]))
     ['MODE', 'SIZE']
     """
-    return {"".join(groups) for text in texts for groups in MENTION.findall(text)}
+    names: set[str] = set()
+    for text in texts:
+        names.update(name for mention in MENTIONS for name in mention.findall(text))
+        if "$((" in text:
+            names.update(re.findall(r"[A-Za-z_]\w*", " ".join(ARITHMETIC.findall(text))))
+        if USES_ENVIRONMENT.search(text):
+            names.update(QUOTED_NAME.findall(text))
+    return names
 
 
 def variable_states(environment: Mapping[str, str]) -> dict[str, str]:

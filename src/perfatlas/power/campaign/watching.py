@@ -5,6 +5,7 @@ Nothing may watch a run whose power is measured, so all that its command could r
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,11 @@ from perfatlas.core.manifests.manifest import Manifest, merged
 from perfatlas.core.manifests.unwatched import UnwatchedRun, run_unwatched
 from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.workloads.build import ensure_built
+from perfatlas.workloads.environment import base_environment
 from perfatlas.workloads.identity import declared_state, known_files, without_outputs, written_paths
 from perfatlas.workloads.launch import Launch, launch
 from perfatlas.workloads.paths import each_file
-from perfatlas.workloads.workload import Workload
+from perfatlas.workloads.workload import Workload, WorkloadError
 
 Row = dict[str, Any]
 # Makes one run. On a local board it calls its argument for how to start the workload.
@@ -47,6 +49,11 @@ class RunRecording:
             return measure(lambda: self._launch(unwatched))
 
         board, workload = self._board, self._workload
+        if not board.host:
+            with suppress(
+                WorkloadError
+            ):  # the set-up line may write an input, so it runs before any is watched
+                base_environment(workload)
         name = f"{workload.name} on {board.name} with {self._threads} threads"
         row, recording = run_unwatched(name, written_paths(workload, files), run)
         command = [*self._meter, *([] if board.host else workload.words)]

@@ -1,5 +1,6 @@
 """Chooses for each job the stored table that stands for it, or else the path of a new one."""
 
+import math
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +9,8 @@ from pathlib import Path
 from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.caching.takes import stored_takes, take_numbers, take_path
 from perfatlas.core.folders import STATE
-from perfatlas.core.manifests.manifest import Survey
+from perfatlas.core.manifests.places import normalised
+from perfatlas.core.manifests.survey import Survey
 from perfatlas.core.study.plans import Earlier, Job, Lookup
 from perfatlas.workflow.planning.stored import FAULT, MEASURED, StoredTables, Summary
 
@@ -23,6 +25,8 @@ class Again:
     failed: bool = False
     older: bool = False
     everything: bool = False
+    since: float = math.inf
+    """When an interrupted run began to measure everything again. What was measured after that is kept."""
 
 
 @dataclass(frozen=True)
@@ -83,9 +87,9 @@ class Chooser:
         if job.prepares:  # it is cheap, so one that failed is tried again whenever something waits for it
             return bool(best.summary.failed) or not job.lookup.is_cached
         again = self._again
-        return again.everything or bool(
-            (again.failed and best.summary.failed) or (again.older and best.outdated)
-        )
+        if again.everything and Path(best.path).stat().st_mtime < again.since:
+            return True
+        return bool((again.failed and best.summary.failed) or (again.older and best.outdated))
 
     def _free_path(self, job: Job) -> str:
         """Return the path of the next take. Jobs that differ only in a time limit each get their own."""
@@ -98,11 +102,14 @@ class Chooser:
 
     def _usable(self, job: Job) -> Iterator[_Usable]:
         """Yield the stored tables that hold today: by the newest method first, and of those the last take."""
+        is_known_to_differ = False
         for place in (Earlier(job.output), *job.lookup.earlier):
             for number in list(numbers := take_numbers(place.output)):
                 path = take_path(place.output, number)
                 if summary := self.tables.summary(path):
-                    if self._holds(job, summary):
+                    if not self._holds(job, summary):
+                        is_known_to_differ |= self._differs_beyond_path(job, summary)
+                    elif summary.manifest or not is_known_to_differ:
                         yield _Usable(path, summary, place.outdated or self._why_older(job, summary))
                 elif Path(path).exists():
                     self.damaged.append(path)
@@ -114,6 +121,15 @@ class Chooser:
         if summary.rank == FAULT:
             return not summary.basis or summary.basis == _basis(job)
         return not summary.manifest or not self._survey.user_change(summary.manifest, job.lookup.present)
+
+    def _differs_beyond_path(self, job: Job, summary: Summary) -> bool:
+        """Say whether a take shows a change that the path of a table without a manifest would not."""
+        if not summary.manifest:
+            return False
+        files = (str(Path(path).absolute()) for paths in job.files.values() for path in paths)
+        in_path = {f"file:{self._survey.places.name_of(normalised(file))}" for file in files}
+        changed = self._survey.changed_entries(summary.manifest, job.lookup.present)
+        return any(key not in in_path and not key.startswith("setting:") for key in changed)
 
     def _why_older(self, job: Job, summary: Summary) -> str:
         if not summary.manifest:

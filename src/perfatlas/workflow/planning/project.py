@@ -55,6 +55,10 @@ class Project:
             raise InputError(f"The config leaves out the {study} study. Set {study}.enabled to true.")
         return self.variants[study]
 
+    def check_variant(self, study: str, variant: str) -> None:
+        if variant not in (variants := self.variants_of(study)):
+            raise InputError(f"The config has no {study} variant {variant}, only {', '.join(variants)}.")
+
     def figures(self, study: str) -> list[str]:
         return [layout.FIGURES.format(study=study, variant=variant) for variant in self.variants_of(study)]
 

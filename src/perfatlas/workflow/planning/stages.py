@@ -28,7 +28,7 @@ from perfatlas.workflow.records import whole_record
 SHARED_CODE = ("core/**/*.py", "workflow/running/*.py")
 # More than the step of any file system's clock.
 BACKDATED_SECONDS = 3
-JOB_KEYS = ("rule", "name", "output", "arguments", "prepares", "replaces")
+JOB_KEYS = ("rule", "name", "arguments", "prepares", "replaces")
 
 
 class StagePlanner:

@@ -19,7 +19,7 @@ from perfatlas.core.study.settings import StudySettings
 from perfatlas.workflow import layout
 from perfatlas.workflow.planning.stored import FAULT, Summary, read_summary
 from perfatlas.workflow.records import Inputs, Record, output_checksums, remove_what_rests_on
-from perfatlas.workflow.running.scripts import running_script, script_parser
+from perfatlas.workflow.running.scripts import input_path, running_script, script_parser
 
 if TYPE_CHECKING:  # Matplotlib is slow to import, and an analysis needs none
     from perfatlas.core.reporting.findings import Section
@@ -42,8 +42,19 @@ class Making:
 def stage_parser(description: str | None) -> ArgumentParser:
     """Return a parser of the arguments that every stage has. A script adds the results that it reads."""
     parser = script_parser(description)
-    parser.add_argument("--request", type=Path, required=True, help="the settings, and the list of inputs")
+    parser.add_argument("--request", type=Path, required=True, help="the settings, and what each input is")
+    parser.set_defaults(measurements=[], files=[])
     parser.add_argument("--log", default="", help="where this script's output goes, for messages")
+    return parser
+
+
+def analysis_parser(description: str | None) -> ArgumentParser:
+    """Return a parser for a stage that reads measurements."""
+    parser = stage_parser(description)
+    parser.add_argument(
+        "--measurements", type=input_path, nargs="*", help="a table for each job of the request"
+    )
+    parser.add_argument("--files", type=input_path, nargs="*", help="the user's files that the settings name")
     return parser
 
 
@@ -73,12 +84,15 @@ def making(
         stage = Making(
             request, options.output if is_page else stack.enter_context(atomic_folder(options.output))
         )
-        used = [_in_use(Job(**job)) for job in request["jobs"]]
+        used = [
+            _in_use(Job(output=str(path), **job))
+            for job, path in zip(request["jobs"], options.measurements, strict=True)
+        ]
         stage.plan = Plan(tuple(job for job, _ in used))
         stage.summaries = {job.output: summary for job, summary in used}
         paths = [job.output for job, _ in used if not job.prepares]
         inputs = Inputs(
-            [*paths, *request.get("files", ()), *(layout.record_of(str(each)) for each in upstream)]
+            [*paths, *map(str, options.files), *(layout.record_of(str(each)) for each in upstream)]
         )
         reads = Manifest()
         if request.get("runs_users_code"):
@@ -94,7 +108,7 @@ def making(
             request["fingerprint"],
             inputs.checksums(),
             output_checksums(record.parent, files),
-            reads={"user": reads.user, "written": reads.written},
+            reads={"user": reads.user, "written": reads.written, "relative": reads.relative},
             lacks_downloads=any(job.prepares and summary.failed for job, summary in used),
         ).write(record)
 

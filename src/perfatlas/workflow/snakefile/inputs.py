@@ -19,6 +19,8 @@ from perfatlas.workflow.snakefile.session import Session
 
 Files = Callable[[Any], list[str]]
 
+# Linux takes no argument of more than 128 KiB. A script reads more from a file, which is named after an @.
+MAX_ARGUMENT_LENGTH = 100_000
 # Snakemake or a script would take such a name for a pattern, an address or an option.
 AWKWARD_NAME = re.compile(r"^[-@\s]|^\.$|\s$|[{}\n\ud800-\udfff]|://")
 

@@ -11,15 +11,13 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.files import write_text
 from perfatlas.core.study.plans import Job
 from perfatlas.workflow import layout
-from perfatlas.workflow.snakefile.inputs import Files, as_they_are, job_outputs
+from perfatlas.workflow.snakefile.inputs import MAX_ARGUMENT_LENGTH, Files, as_they_are, job_outputs
 from perfatlas.workflow.snakefile.resources import Requests, device_resources
 from perfatlas.workflow.snakefile.session import Session
 
 # Start-up, imports and a slow shared file system.
 SPARE_MINUTES = 5
 GROUP_SIZE = 8  # as in the profiles for clusters
-# Linux takes no argument of more than 128 KiB.
-MAX_ARGUMENT_LENGTH = 100_000
 
 
 class JobDirectives(Requests):

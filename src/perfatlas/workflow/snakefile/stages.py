@@ -5,10 +5,12 @@ from typing import Any
 
 from snakemake.io import ancient
 
+from perfatlas.core.caching.digests import digest
 from perfatlas.core.errors import InputError
+from perfatlas.core.files import write_text
 from perfatlas.workflow import layout
 from perfatlas.workflow.planning.project import Stage
-from perfatlas.workflow.snakefile.inputs import as_they_are, job_outputs
+from perfatlas.workflow.snakefile.inputs import MAX_ARGUMENT_LENGTH, as_they_are, job_outputs
 from perfatlas.workflow.snakefile.resources import Requests
 from perfatlas.workflow.snakefile.session import Session
 
@@ -27,13 +29,14 @@ class StageDirectives(Requests):
 
     def stage(self, wildcards: Any) -> Stage:
         project, values = self.session.project, self._fixed | dict(wildcards.items())
-        variants = project.variants_of(values["study"]) if "study" in values else ()
-        if "variant" in values and values["variant"] not in variants:
-            known = ", ".join(variants)
-            raise InputError(
-                f"The config has no {values['study']} variant {values['variant']}, only {known}."
-            )
-        return project.stages[self._result.format_map(values)]
+        if "variant" in values:
+            project.check_variant(values["study"], values["variant"])
+        elif "study" in values:
+            project.variants_of(values["study"])
+        result = self._result.format_map(values)
+        if result not in project.stages:
+            raise InputError(f"{result} is no result of this config.")
+        return project.stages[result]
 
     def request(self, wildcards: Any) -> str:
         """Return the file of settings. It makes the rule run only if the result is stale."""
@@ -55,6 +58,19 @@ class StageDirectives(Requests):
         """Return the stage's record, for a rule that names one of its files."""
         stage = self.stage(wildcards)
         return ancient(layout.record_of(stage.result)) if stage.is_current else layout.record_of(stage.result)
+
+    def folder(self, wildcards: Any) -> str:
+        """Return the stage's folder, for a rule that names one of its files."""
+        stage = self.stage(wildcards)
+        return ancient(stage.result) if stage.is_current else stage.result
+
+    def arguments(self, wildcards: Any, input: Any) -> list[str]:
+        """Return the options that give a script its measurements and the user's files."""
+        words = ["--measurements", *input.measurements, "--files", *input.files]
+        if sum(map(len, words)) < MAX_ARGUMENT_LENGTH:
+            return words
+        write_text(file := layout.REQUESTS / f"inputs-{digest(words)}.txt", "\n".join(words))
+        return [f"@{file}"]
 
     def _input_mb(self, wildcards: Any) -> float:
         stage = self.stage(wildcards)

@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -34,11 +35,12 @@ from perfatlas.locality.tracers.progress import ProgressLines
 from perfatlas.locality.tracers.supervisor import Limits, Program, on_stop_signals
 from perfatlas.locality.tracers.table import TRACERS, TracerName, ensure_tracer
 from perfatlas.workloads.build import Build
+from perfatlas.workloads.environment import base_environment
 from perfatlas.workloads.identity import declared_state, without_outputs, written_paths
 from perfatlas.workloads.launch import Launch, launch
 from perfatlas.workloads.paths import each_file
 from perfatlas.workloads.receipts import received_build
-from perfatlas.workloads.workload import Workload
+from perfatlas.workloads.workload import Workload, WorkloadError
 
 
 def build_tracer(output: Path, tracer: TracerName, pin_root: str | None) -> None:
@@ -71,6 +73,8 @@ def trace_workload(
     run, sees_reads = Workload.model_validate(workload), TRACERS[tracer].sees_reads
     wanted = request_for(run, Request.from_json(request), line_size)
     built = received_build(build, sources, run) if build else Build(Path(), "", Manifest())
+    with suppress(WorkloadError):  # the set-up line may write an input, so it runs before any is watched
+        base_environment(run)
     declared, paths = declared_state(run), written_paths(run, files)
     variables: Mapping[str, str] = os.environ
 

@@ -11,7 +11,8 @@ from perfatlas.core.caching.digests import DIGEST_LENGTH, digest
 from perfatlas.core.caching.takes import SUFFIX, stored_takes
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import slug
-from perfatlas.core.manifests.manifest import Present, Survey
+from perfatlas.core.manifests.manifest import Present
+from perfatlas.core.manifests.survey import Survey
 from perfatlas.core.manifests.variables import note_environment
 from perfatlas.core.study.plans import UNRECORDED, Earlier, Job, Lookup
 from perfatlas.core.study.versions import versioned

@@ -11,8 +11,9 @@ from typing import Any
 from perfatlas.core.caching.takes import split_take
 from perfatlas.core.errors import InputError
 from perfatlas.core.machine.disk import outcome_reason
-from perfatlas.core.manifests.manifest import METADATA_KEY, Manifest, Present, Survey, merged
+from perfatlas.core.manifests.manifest import METADATA_KEY, Manifest, Present, merged
 from perfatlas.core.manifests.recording import Recording
+from perfatlas.core.manifests.survey import Survey
 from perfatlas.core.metadata import read_metadata
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.timing.binding import bound_threads
