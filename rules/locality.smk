@@ -144,7 +144,7 @@ rule plot_locality:
             category="locality",
             subcategory="{variant}",
         ),
-        first=touch("results/locality/analysis/{variant}/figures/" + layout.FIRST_FILE),
+        first=touch(layout.first_file("results/locality/analysis/{variant}/figures")),
     log:
         "results/logs/locality/plot/{variant}.log",
     resources:
@@ -174,7 +174,7 @@ rule reproduce_locality:
             category="locality",
             subcategory="the paper",
         ),
-        first=touch("results/locality/paper/" + layout.FIRST_FILE),
+        first=touch(layout.first_file("results/locality/paper")),
     log:
         "results/logs/locality/reproduce.log",
     resources:

@@ -92,7 +92,7 @@ rule plot_power:
             category="power",
             subcategory="{variant}",
         ),
-        first=touch("results/power/analysis/{variant}/figures/" + layout.FIRST_FILE),
+        first=touch(layout.first_file("results/power/analysis/{variant}/figures")),
     log:
         "results/logs/power/plot/{variant}.log",
     resources:
@@ -122,7 +122,7 @@ rule reproduce_power:
             category="power",
             subcategory="the paper",
         ),
-        first=touch("results/power/paper/" + layout.FIRST_FILE),
+        first=touch(layout.first_file("results/power/paper")),
     log:
         "results/logs/power/reproduce.log",
     resources:

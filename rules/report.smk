@@ -74,7 +74,7 @@ rule compare_variants:
             category="{study}",
             subcategory="sweep",
         ),
-        first=touch("results/{study}/sweep/" + layout.FIRST_FILE),
+        first=touch(layout.first_file("results/{study}/sweep")),
         table="results/{study}/sweep/sweep.parquet",
     log:
         "results/logs/{study}/compare.log",

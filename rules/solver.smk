@@ -172,7 +172,7 @@ rule plot_solver:
             category="solver",
             subcategory="{variant}",
         ),
-        first=touch("results/solver/analysis/{variant}/figures/" + layout.FIRST_FILE),
+        first=touch(layout.first_file("results/solver/analysis/{variant}/figures")),
     log:
         "results/logs/solver/plot/{variant}.log",
     resources:
@@ -202,7 +202,7 @@ rule reproduce_solver:
             category="solver",
             subcategory="the paper",
         ),
-        first=touch("results/solver/paper/" + layout.FIRST_FILE),
+        first=touch(layout.first_file("results/solver/paper")),
     log:
         "results/logs/solver/reproduce.log",
     resources:

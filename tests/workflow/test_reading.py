@@ -68,7 +68,8 @@ FILES = {
     "script.pl": "print $ENV{height};",
     "many/a": "",
     "out/old": "",
-    "main.py": "import os, helper\nfound = os.environ\nfound.get('DEPTH')\ntry: import faster\nexcept: pass\n",
+    "main.py": "import os, helper\nfound = os.environ\nfound.get('DEPTH')\n"
+    "try: import faster\nexcept: pass\n",
     "helper.py": "",
 }
 

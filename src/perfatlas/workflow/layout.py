@@ -21,9 +21,6 @@ RECORD_FILE = "made_from.json"
 # With the tables: which measurements failed, and on which processors the others were made.
 MEASURED_FILE = "measured.json"
 STUDY_NAMES = "|".join(STUDIES)
-# Snakemake refuses a job whose output is the first in another job's folder. Each folder of figures
-# therefore has this file, whose name sorts first, and a figure can be a target.
-FIRST_FILE = ".drawn"
 MODEL_FILES = r"[^/]+\.npz|models/.+"
 
 PLAN = STATE / "plan.json"
@@ -38,6 +35,14 @@ def record_of(result: str) -> str:
     if result.endswith(".html"):
         return f"{result.removesuffix('.html')}.{RECORD_FILE}"
     return f"{result}/{RECORD_FILE}"
+
+
+def first_file(folder: str) -> str:
+    """Return an output for a folder of figures, whose name sorts before all others there.
+
+    Snakemake refuses an output that is the first in another job's folder, so this lets a figure be a target.
+    """
+    return f"{folder}/.drawn"
 
 
 def tables(folder: str, names: Iterable[str]) -> dict[str, str]:
