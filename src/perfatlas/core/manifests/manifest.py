@@ -16,6 +16,7 @@ An entry's key is `KIND:NAME`, and its value is the state that the thing was in:
 import hashlib
 import os
 import platform
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +26,7 @@ from perfatlas.core.caching.digests import digest
 
 METADATA_KEY = "reads"
 STATE_LENGTH = 16
+SECRET_NAME = re.compile(r"PASSW(OR)?D|PASSPHRASE|SECRET|CREDENTIAL|_(TOKEN|PWD)$|(API|ACCESS|PRIVATE)_?KEY")
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,13 @@ def this_host() -> str:
     return digest(platform.node())
 
 
-def variable_state(value: str | None) -> str:
-    """Digest a variable's value, since it may be a secret. The project's own path makes no difference."""
+def variable_state(name: str, value: str | None) -> str:
+    """Digest a variable's value. The project's own path makes no difference.
+
+    A short secret could be guessed from its digest, so it counts only as set.
+    """
     if value is None:
         return ""
+    if SECRET_NAME.search(name.upper()):
+        return "set"
     return hashlib.sha256(os.fsencode(value.replace(str(Path.cwd()), "."))).hexdigest()[:STATE_LENGTH]

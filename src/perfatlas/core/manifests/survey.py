@@ -39,7 +39,7 @@ class Survey:
         if kind == "variable":
             if present.states is not None:
                 return present.states.get(name, "")
-            return variable_state(present.environment.get(name))
+            return variable_state(name, present.environment.get(name))
         if kind == "program":
             found = self.program(name, present)
             return "" if not found or self.places.is_system(found) else self.places.name_of(found)

@@ -68,7 +68,7 @@ def mentioned_variables(texts: Iterable[str]) -> set[str]:
 
 def variable_states(environment: Mapping[str, str]) -> dict[str, str]:
     return {
-        name: variable_state(value)
+        name: variable_state(name, value)
         for name, value in environment.items()
         if not OF_THE_SESSION.fullmatch(name)
     }
