@@ -283,6 +283,18 @@ def test_a_mistake_in_the_config_stops_the_run_before_any_job(tmp_path):
     assert not (tmp_path / "results").exists()
 
 
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [
+        ("powr", "Did you mean 'power'?"),
+        ("results/power/measurements/a.parquet", "no measurement of this config"),
+    ],
+)
+def test_a_mistaken_target_is_one_message(tmp_path, target, message):
+    (line,) = Project(tmp_path, only("power")).run(target, succeeds=False).splitlines()
+    assert message in line
+
+
 def test_a_bad_table_is_named_at_the_end_of_the_run(tmp_path):
     (tmp_path / "runs.csv").write_text("workload,threads\na,1\n")
     output = Project(tmp_path, only("power", tables=["runs.csv"])).run(succeeds=False)

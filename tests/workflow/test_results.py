@@ -55,7 +55,7 @@ def date_all(folder, seconds):
         os.utime(path, (seconds, seconds))
 
 
-@pytest.mark.parametrize("way", ["perfatlas", "plain", "module"])
+@pytest.mark.parametrize("way", ["perfatlas", pytest.param("plain", marks=pytest.mark.system), "module"])
 def test_new_data_is_analysed_without_snakemakes_records_and_whatever_the_dates(project, way):
     shutil.rmtree(".snakemake")
     watts = write_power_table(project.folder / "runs.csv", noise=0.4)
@@ -137,6 +137,7 @@ def test_models_are_outputs_of_the_workflow(project):
     assert models and all(str(model.relative_to(project.folder)) in listed for model in models)
 
 
+@pytest.mark.system
 def test_a_failed_run_points_to_no_old_report(project):
     (project.folder / "mine.py").write_text(
         "from sklearn.linear_model import Ridge\nimport helper\n\n"

@@ -39,7 +39,7 @@ def accesses(folder):
     return dict(read_parquet(folder / RUNS)[["name", "accesses"]].to_numpy())
 
 
-@pytest.mark.parametrize("way", ["module", "include"])
+@pytest.mark.parametrize("way", ["module", pytest.param("include", marks=pytest.mark.system)])
 def test_a_trace_and_a_program_in_a_table_follow_their_rules(tmp_path, way):
     (tmp_path / "program.c").write_text(PROGRAM)
     (tmp_path / "count.txt").write_text("1000")

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -13,10 +12,10 @@ from functools import partial
 from pathlib import Path
 
 from perfatlas.cli.run import closing, cluster
-from perfatlas.cli.run.arguments import TARGETS, Arguments, read_arguments
+from perfatlas.cli.run.arguments import Arguments, read_arguments
 from perfatlas.cli.run.child import run_stoppable
+from perfatlas.cli.run.targets import files_of, todays_target
 from perfatlas.core.caching.digests import digest
-from perfatlas.core.caching.takes import split_take
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import PARTIAL_SUFFIX, write_text
 from perfatlas.core.folders import STATE
@@ -35,7 +34,6 @@ from perfatlas.workflow.running.scripts import GARBAGE_THRESHOLD
 from perfatlas.workflow.snakefile.session import PLAN_VARIABLE
 
 FAILED_STATUS = 1
-VARIANTS_FILE = re.compile(rf"results/({layout.STUDY_NAMES})/analysis/([^/]+)")
 # Holds a file, named after its targets, while a run with --remeasure has not finished.
 REMEASURING = STATE / "remeasuring"
 
@@ -76,9 +74,11 @@ def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
     with guarded_job():  # planning runs the workloads' set-up lines
         project = plan_project(config, again, repair=arguments.runs_jobs)
     project = replace(project, runs_locally=arguments.runs_locally)
-    targets = arguments.parsed.targets = [_todays(project, target) for target in arguments.parsed.targets]
+    targets = arguments.parsed.targets = [
+        todays_target(project, target) for target in arguments.parsed.targets
+    ]
     stages, jobs = project.needed_for(
-        path for target in targets or ["report"] for path in _files(project, target)
+        path for target in targets or ["report"] for path in files_of(project, target)
     )
     has_work = any(job.pending for job in jobs) or not all(stage.is_current for stage in stages)
     stamps = closing.record_stamps(stages)
@@ -135,28 +135,6 @@ def _verdict(
         lines, problems = outcome.finding_lines(), outcome.lost_study_lines()
         problems += outcome.preparation_lines()[1] if "prepare" in targets else []
     return lines, problems if succeeded else [*problems, *closing.error_lines(project.run, bool(problems))]
-
-
-def _todays(project: Project, target: str) -> str:
-    """Return a target, but with the take of a measurement that this run uses or makes."""
-    if not target.endswith(".parquet") or target in project.jobs:
-        return target
-    first = split_take(target)[0]
-    same = (
-        job for job in project.jobs.values() if target == job.replaces or first == split_take(job.output)[0]
-    )
-    return next((job.output for job in same), target)
-
-
-def _files(project: Project, target: str) -> list[str]:
-    """List the files that a target stands for, which is a path or the name of a rule."""
-    if target in TARGETS:
-        return project.target(target)
-    if found := VARIANTS_FILE.match(os.path.relpath(target)):
-        project.check_variant(*found.groups())
-    return [stage.result for stage in project.stages.values() if stage.rule == target] or [
-        os.path.relpath(target)
-    ]
 
 
 def _tidy(project: Project) -> None:
