@@ -14,10 +14,10 @@ from pathlib import Path
 from perfatlas.cli.run import closing, cluster
 from perfatlas.cli.run.arguments import Arguments, read_arguments
 from perfatlas.cli.run.child import run_stoppable
+from perfatlas.cli.run.remeasuring import Remeasuring
 from perfatlas.cli.run.targets import files_of, todays_target
-from perfatlas.core.caching.digests import digest
 from perfatlas.core.errors import InputError
-from perfatlas.core.files import PARTIAL_SUFFIX, write_text
+from perfatlas.core.files import PARTIAL_SUFFIX
 from perfatlas.core.folders import STATE
 from perfatlas.core.machine.disk import disk_is_full
 from perfatlas.core.machine.guard import guarded_job
@@ -34,8 +34,6 @@ from perfatlas.workflow.running.scripts import GARBAGE_THRESHOLD
 from perfatlas.workflow.snakefile.session import PLAN_VARIABLE
 
 FAILED_STATUS = 1
-# Holds a file, named after its targets, while a run with --remeasure has not finished.
-REMEASURING = STATE / "remeasuring"
 
 
 def run_workflow(words: Sequence[str], again: Again, only: Sequence[str] = (), chatter: bool = False) -> int:
@@ -68,11 +66,9 @@ def _lock() -> Iterator[None]:
 
 def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
     config = validate(read_config(arguments.config_files, arguments.overrides))
-    remeasuring = REMEASURING / digest(sorted(arguments.parsed.targets))
-    if again.everything and remeasuring.exists():
-        again = replace(again, since=remeasuring.stat().st_mtime)
+    remeasuring = Remeasuring(again, arguments.parsed.targets)
     with guarded_job():  # planning runs the workloads' set-up lines
-        project = plan_project(config, again, repair=arguments.runs_jobs)
+        project = plan_project(config, remeasuring.again, repair=arguments.runs_jobs)
     project = replace(project, runs_locally=arguments.runs_locally)
     targets = arguments.parsed.targets = [
         todays_target(project, target) for target in arguments.parsed.targets
@@ -92,14 +88,12 @@ def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
             cluster.prepare_submissions(arguments.parsed, project)
             _tidy(project)
             record_run(config, project.checksums, project.jobs)
-        if arguments.runs_jobs and not (again.everything and remeasuring.exists()):
-            shutil.rmtree(REMEASURING, ignore_errors=True)
-            if again.everything:
-                write_text(remeasuring, "")
+        if arguments.runs_jobs:
+            remeasuring.begin()
         save_project(project, plan)
         succeeded, stopped_by = run_stoppable(partial(_snakemake, arguments, project, plan, shows_progress))
     if arguments.runs_jobs and succeeded:
-        remeasuring.unlink(missing_ok=True)
+        remeasuring.finish()
     elif arguments.runs_jobs:
         cluster.cancel_leftovers(arguments.parsed.executor, project.run)
 
@@ -116,13 +110,18 @@ def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
             closing.Outcome(project, stages, jobs, stamps), project, targets, succeeded
         )
         lines += findings
+    _print(lines, problems)
+    if stopped_by:
+        return 128 + stopped_by
+    return 0 if succeeded and not problems else FAILED_STATUS
+
+
+def _print(lines: list[str], problems: list[str]) -> None:
+    """Print the closing lines as one paragraph, with the problems on standard error."""
     if lines:
         print("", *lines, sep="\n", flush=True)
     if problems:
         print(*([] if lines else [""]), *problems, sep="\n", file=sys.stderr)
-    if stopped_by:
-        return 128 + stopped_by
-    return 0 if succeeded and not problems else FAILED_STATUS
 
 
 def _verdict(
