@@ -91,8 +91,8 @@ def test_a_users_module_runs_the_three_studies_on_real_input(tmp_path, shared_da
             "power": {"datasets": [{"name": "powmon", "server": site.url}]},
         }
         (tmp_path / "Snakefile").write_text(importer("module", config) + OWN_RULE.format(table=table))
-        printed = snakemake(tmp_path, "all", "mine")
+        snakemake(tmp_path, "all", "mine")
     assert len(site.requests) == len(powmon.files)
     assert len(read_parquet(tmp_path / "copy.parquet")) > 1000
     assert len(list(tmp_path.glob("results/solver/measurements/timings/**/*.parquet"))) == 10
-    assert "failed" not in printed.split("\n\n")[-1] and "Report: " in printed
+    assert "No measurement failed" in (tmp_path / "results/report/index.html").read_text()
