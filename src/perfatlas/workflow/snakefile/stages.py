@@ -20,6 +20,11 @@ MINUTES_PER_MEASUREMENT = 0.1
 MB_PER_INPUT_MB = 20
 
 
+def _ancient_if_current(stage: Stage, path: str) -> str:
+    """Have Snakemake ignore the time of `path` while the stage's result is current."""
+    return ancient(path) if stage.is_current else path
+
+
 class StageDirectives(Requests):
     """Serves the rule that makes `result`, a pattern of `layout`. `study` fills in that wildcard."""
 
@@ -41,7 +46,7 @@ class StageDirectives(Requests):
     def request(self, wildcards: Any) -> str:
         """Return the file of settings. It makes the rule run only if the result is stale."""
         stage = self.stage(wildcards)
-        return ancient(stage.request) if stage.is_current else stage.request
+        return _ancient_if_current(stage, stage.request)
 
     def measurements(self, wildcards: Any) -> list[str]:
         return job_outputs(self.session, self.stage(wildcards).measurements)
@@ -57,12 +62,12 @@ class StageDirectives(Requests):
     def record(self, wildcards: Any) -> str:
         """Return the stage's record, for a rule that names one of its files."""
         stage = self.stage(wildcards)
-        return ancient(layout.record_of(stage.result)) if stage.is_current else layout.record_of(stage.result)
+        return _ancient_if_current(stage, layout.record_of(stage.result))
 
     def folder(self, wildcards: Any) -> str:
         """Return the stage's folder, for a rule that names one of its files."""
         stage = self.stage(wildcards)
-        return ancient(stage.result) if stage.is_current else stage.result
+        return _ancient_if_current(stage, stage.result)
 
     def arguments(self, wildcards: Any, input: Any) -> list[str]:
         """Return the options that give a script its measurements and the user's files."""

@@ -34,8 +34,8 @@ CONTENT_WAYS = Way.FETCHED | Way.CHANGED | Way.REPLACED | Way.OPENED_BOTH | Way.
 def joined(folder: str, name: str) -> str:
     """Make an absolute path of `name`. A `..` stays, since its meaning depends on the links before it.
 
-    >>> joined("/work", "./data//../n.txt"), joined("/work", "/etc/")
-    ('/work/data/../n.txt', '/etc')
+    >>> joined("/study", "./data//../n.txt"), joined("/study", "/etc/")
+    ('/study/data/../n.txt', '/etc')
     """
     path = name if name.startswith("/") else f"{folder}/{name}"
     return "/" + "/".join(part for part in path.split("/") if part not in ("", "."))
