@@ -1,37 +1,23 @@
 """What a study hands to the report: answers, tables, figures, metrics and the papers' claims."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from perfatlas.core.files import to_json, write_text
 from perfatlas.core.reporting.figures import HoverPoints, save_figure
+from perfatlas.core.reporting.latex import write_latex
 from perfatlas.core.reporting.sections import SECTION_FILE
+from perfatlas.core.reporting.verdicts import Claim, Verdict
 from perfatlas.core.tables import write_csv
 
+__all__ = ["Claim", "Section", "Verdict"]
+
 MAX_SHOWN_ROWS = 400
-
-Verdict = Literal["reproduced", "same direction only", "inconclusive", "differs", "not testable"]
-
-
-@dataclass(frozen=True)
-class Claim:
-    """A published figure or statement beside ours. The verdict is computed, by the rule in `reason`."""
-
-    source: str
-    """Where the paper says it, such as "Table 3"."""
-    claim: str
-    published: str
-    ours: str
-    verdict: Verdict
-    reason: str
-    """The test applied; why ours differs; or what is missing."""
-    data: str
-    """What our figure rests on, stand-ins included."""
 
 
 class Section:
@@ -63,26 +49,35 @@ class Section:
         """A caveat that stands out, such as too little data for a method."""
         self.blocks.append({"type": "note", "text": text})
 
-    def table(self, name: str, frame: pd.DataFrame, caption: str) -> None:
-        """Show `frame`, whose column names are written for readers, and store it whole as `name`.csv."""
-        self._write_data(name, frame)
+    def table(self, name: str, frame: pd.DataFrame, caption: str, published: str = "") -> None:
+        """Show `frame`, whose column names are written for readers, and store it as `name`.csv and .tex.
+
+        `published` is the paper's label for it, such as "Table 2": see `_add`.
+        """
         shown = frame.head(MAX_SHOWN_ROWS).astype(object)
-        self._add(
-            "table",
-            name,
-            caption,
-            columns=[str(column) for column in frame.columns],
-            rows=shown.where(shown.notna(), None).to_numpy().tolist(),
-            total_rows=len(frame),
-        )
+        block = self._add("table", name, frame, caption, published)
+        block["columns"] = [str(column) for column in frame.columns]
+        block["rows"] = shown.where(shown.notna(), None).to_numpy().tolist()
+        block["total_rows"] = len(frame)
+        write_latex(self.folder / f"{block['name']}.tex", frame, block["caption"], self.synthetic)
 
     def figure(
-        self, name: str, figure: Figure, data: pd.DataFrame, caption: str, hover: Sequence[HoverPoints] = ()
+        self,
+        name: str,
+        figure: Figure,
+        data: pd.DataFrame,
+        caption: str,
+        hover: Sequence[HoverPoints] = (),
+        published: str = "",
     ) -> None:
-        """Show `figure`, and store it as `name`.png and `name`.pdf with the plotted `data` as `name`.csv."""
-        self._write_data(name, data)
-        save_figure(figure, self.folder / name, self.synthetic)
-        self._add("figure", name, caption, points=[spot for points in hover for spot in points.spots()])
+        """Show `figure`, and store it as `name`.png and `name`.pdf with the plotted `data` as `name`.csv.
+
+        `published` is the paper's label for it, such as "Figure 4": see `_add`.
+        """
+        block = self._add("figure", name, data, caption, published)
+        save_figure(figure, self.folder / block["name"], self.synthetic)
+        block["points"] = [spot for points in hover for spot in points.spots()]
+        block["inches"] = figure.get_figwidth()
 
     def metric(self, metric: str, method: str, value: float | None) -> None:
         """A headline number by which a sweep's variants are compared. `metric` includes its unit."""
@@ -102,11 +97,27 @@ class Section:
         }
         write_text(self.folder / SECTION_FILE, to_json(content))
 
-    def _write_data(self, name: str, frame: pd.DataFrame) -> None:
-        labelled = frame.assign(synthetic=True) if self.synthetic and "synthetic" not in frame else frame
-        write_csv(self.folder / f"{name}.csv", labelled)
+    def _add(self, kind: str, name: str, data: pd.DataFrame, caption: str, published: str) -> dict[str, Any]:
+        """Add a figure's or table's block, and store its data.
 
-    def _add(self, kind: str, name: str, caption: str, **content: Any) -> None:
+        On real data, the paper's label opens the caption and names the files: `figure-4`, or `figure-4-NAME`
+        for a further one. Synthetic data never carries the label, and its files are `synthetic-NAME`.
+        """
+        if published and self.synthetic:
+            name, published = f"synthetic-{name}", ""
+        elif published:
+            stem = published.lower().replace(" ", "-")
+            is_first = all(block.get("name") != stem for block in self.blocks)
+            name, caption = stem if is_first else f"{stem}-{name}", f"{published}. {caption}"
+        labelled = data.assign(synthetic=True) if self.synthetic and "synthetic" not in data else data
+        write_csv(self.folder / f"{name}.csv", labelled)
         self.blocks.append(
-            {"type": kind, "name": name, "caption": caption, "synthetic": self.synthetic, **content}
+            {
+                "type": kind,
+                "name": name,
+                "caption": caption,
+                "published": published,
+                "synthetic": self.synthetic,
+            }
         )
+        return self.blocks[-1]
