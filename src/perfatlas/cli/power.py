@@ -1,11 +1,11 @@
-"""`perfatlas power`: trains, calibrates and scores models. The live commands are in `power_live`."""
+"""`perfatlas power`: `fit` and `score`. The other commands are in `power_calibrate` and `power_live`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from perfatlas.cli import power_live
+from perfatlas.cli import power_calibrate, power_live
 from perfatlas.cli.output import JsonOption, emit_json, say
 
 power = typer.Typer(help="Measure or estimate watts, and model a board's power.", no_args_is_help=True)
@@ -71,25 +71,6 @@ def fit(
 
 
 @power.command()
-def calibrate(
-    table: TableArgument,
-    model: Annotated[str, typer.Option("--model", metavar="MODEL", help="The model to carry over.")],
-    output: OutputOption = None,
-    level: LevelOption = 0.9,
-    json_file: JsonOption = None,
-) -> None:
-    """Carry a model to another board or frequency.
-
-    It fits an offset and a gain to a few metered runs there. Choose runs that range from light load to heavy.
-    """
-    from perfatlas.cli.power_fit import calibrate_model
-
-    text, result = calibrate_model(model, table, output, level, json_file)
-    emit_json(result, json_file)
-    say(text, json_file)
-
-
-@power.command()
 def score(
     table: TableArgument,
     model: Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help="The model to judge.")],
@@ -103,4 +84,5 @@ def score(
     say(text, json_file)
 
 
+power.add_typer(power_calibrate.commands)
 power.add_typer(power_live.commands)
