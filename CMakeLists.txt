@@ -36,7 +36,7 @@ add_native(solver matrices _numbers)
 
 # A wheel carries the workflow; an editable install reads it from the checkout.
 if(NOT SKBUILD_STATE STREQUAL "editable")
-  install(FILES Snakefile DESTINATION perfatlas/packaged)
+  install(FILES Snakefile requirements.lock DESTINATION perfatlas/packaged)
   install(DIRECTORY rules scripts config envs profiles DESTINATION perfatlas/packaged
     PATTERN __pycache__ EXCLUDE)
 endif()

@@ -12,6 +12,8 @@ from perfatlas import __version__
 from perfatlas.cli import doctor, locality, power, show, solver, workflow
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.folders import ENCODING_VARIABLE
+from perfatlas.core.secrets.hiding import shareable
+from perfatlas.core.secrets.vault import learn
 
 BAD_INPUT_STATUS = 2
 FAULT_STATUS = 1
@@ -47,14 +49,20 @@ def _options(
         os.environ[ENCODING_VARIABLE] = encoding
 
 
+def _complain(message: object) -> None:
+    print(f"perfatlas: {shareable(str(message), is_message=True)}", file=sys.stderr)
+
+
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"perfatlas: warning: {message}", file=sys.stderr)
+    _complain(f"warning: {message}")
 
 
 def main() -> None:
     warnings.showwarning = _show_warning
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for what the locale lacks, as on standard error
+    if "--" in sys.argv:  # the user's own command follows, and its words may come back in any output
+        learn({"command": sys.argv[sys.argv.index("--") + 1 :]})
     try:
         app(prog_name="perfatlas")
     except MemoryError:
@@ -65,5 +73,5 @@ def main() -> None:
     except (InputError, Fault, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else error
-        print(f"perfatlas: {message}", file=sys.stderr)
+        _complain(message)
         sys.exit(FAULT_STATUS if isinstance(error, Fault) else BAD_INPUT_STATUS)

@@ -14,6 +14,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from perfatlas.core.folders import STATE, cache_folder
+from perfatlas.core.secrets.hiding import REFERENCE, concealed, revealed, shareable, shareable_value
+
 MAX_SLUG_LENGTH = 60
 PARTIAL_SUFFIX = ".partial"
 STANDARD_STREAM = "-"
@@ -71,8 +74,29 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a file for people to read and pass on, without secrets or home folders.
+
+    Bookkeeping, in the cache or under .snakemake/, is written as it is. See `write_state` for that.
+    """
+    is_bookkeeping = STATE.parts[0] in path.parts or path.is_relative_to(cache_folder())
+    write_exactly(path, text if is_bookkeeping else shareable(text))
+
+
+def write_exactly(path: Path, text: str) -> None:
+    """Write a text that is `concealed` already, or that holds nothing of the user's."""
     with atomic_file(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_state(path: Path, value: Any, indent: int | None = None) -> None:
+    """Write JSON for `read_state` to read back, with references in place of secrets and home folders."""
+    write_exactly(path, json.dumps(concealed(jsonable(value)), indent=indent) + "\n")
+
+
+def read_state(path: Path) -> Any:
+    """Read what `write_state` wrote. A reference to a secret that this process lacks stays as it is."""
+    text = path.read_text("utf-8")
+    return revealed(json.loads(text), strictly=False) if REFERENCE.search(text) else json.loads(text)
 
 
 def jsonable(value: Any) -> Any:
@@ -89,7 +113,8 @@ def jsonable(value: Any) -> Any:
 
 
 def to_json(value: Any) -> str:
-    return json.dumps(jsonable(value), indent=2, ensure_ascii=False) + "\n"
+    """Return JSON for people and their scripts, without secrets or home folders."""
+    return json.dumps(shareable_value(jsonable(value)), indent=2, ensure_ascii=False) + "\n"
 
 
 def slug(name: str, limit: int = MAX_SLUG_LENGTH) -> str:

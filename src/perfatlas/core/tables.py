@@ -13,7 +13,10 @@ import pyarrow.parquet as pq
 from perfatlas import __version__
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import atomic_file, jsonable
+from perfatlas.core.machine.circumstances import circumstances
+from perfatlas.core.manifests.manifest import METADATA_KEY as MANIFEST_KEY
 from perfatlas.core.metadata import METADATA_KEY, Metadata, open_parquet, read_metadata
+from perfatlas.core.secrets.hiding import shareable, shareable_value
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -29,13 +32,10 @@ class TableFormat:
     migrations: Mapping[int, Migration] = field(default_factory=dict)
 
     def write(self, path: Path, frame: pd.DataFrame, **metadata: Any) -> None:
-        """Write `frame` atomically, without its index. `metadata` holds JSON-like values."""
+        """Write `frame` atomically, without its index, secrets or home folders. `metadata` is JSON-like."""
         stamp = {"kind": self.kind, "format_version": self.version, "package_version": __version__}
-        table = pa.Table.from_pandas(frame, preserve_index=False)
-        ours = {METADATA_KEY: json.dumps(jsonable(metadata | stamp), sort_keys=True).encode()}
-        with atomic_file(path) as partial, partial.open("wb") as file:
-            stamped = table.replace_schema_metadata((table.schema.metadata or {}) | ours)
-            pq.write_table(stamped, file, compression="zstd", write_page_checksum=True)
+        notes = shareable_notes(jsonable(circumstances() | metadata | stamp))
+        write_table(path, shareable_table(pa.Table.from_pandas(frame, preserve_index=False)), notes)
 
     def read(self, path: Path) -> tuple[pd.DataFrame, Metadata]:
         """The table and its metadata, migrated to the current version."""
@@ -54,6 +54,35 @@ class TableFormat:
         return frame, metadata | {"format_version": self.version}
 
 
+def write_table(path: Path, table: pa.Table, notes: Metadata) -> None:
+    """Write a table with perfatlas's notes on it, both as they are."""
+    ours = {METADATA_KEY: json.dumps(notes, sort_keys=True).encode()} if notes else {}
+    with atomic_file(path) as partial, partial.open("wb") as file:
+        stamped = table.replace_schema_metadata((table.schema.metadata or {}) | ours)
+        pq.write_table(stamped, file, compression="zstd", write_page_checksum=True)
+
+
+def shareable_notes(notes: Metadata) -> Metadata:
+    """Hide the secrets and home folders in metadata. A manifest holds none, and planning needs it exactly."""
+    shown = shareable_value({key: value for key, value in notes.items() if key != MANIFEST_KEY})
+    return notes | shown
+
+
+def shareable_table(table: pa.Table) -> pa.Table:
+    """Hide the secrets and home folders in a table's text. Return the table itself if it has none."""
+    for index, column in enumerate(table.schema):
+        if "string" not in str(column.type):
+            continue
+        cells = table.column(index)
+        distinct = cells.to_pylist() if pa.types.is_nested(column.type) else cells.unique().to_pylist()
+        # Each cell is searched alone only if the text of them all holds something, which is rare.
+        whole = "\n".join(map(str, distinct))
+        if shareable_value(whole, column.name) != whole:
+            shown = shareable_value(cells.to_pylist(), column.name)
+            table = table.set_column(index, column, pa.array(shown, column.type))
+    return table
+
+
 def read_parquet(path: Path) -> pd.DataFrame:
     """Any Parquet file, whoever wrote it."""
     with open_parquet(path) as file:
@@ -64,7 +93,9 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
     """Write CSV in which no text is taken for a formula: such a cell gets a leading apostrophe."""
 
     def defuse(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+        if not isinstance(cell, str):
+            return cell
+        return shareable(f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell)
 
     safe = frame.rename(columns=defuse)
     for column in safe.select_dtypes(exclude=["number", "bool"]):

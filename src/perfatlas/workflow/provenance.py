@@ -11,8 +11,9 @@ from typing import Any
 import yaml
 
 from perfatlas.core.caching.digests import code_digest
-from perfatlas.core.files import to_json, write_text
+from perfatlas.core.files import to_json, write_exactly, write_text
 from perfatlas.core.machine.host import cpu_model
+from perfatlas.core.secrets.hiding import concealed
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.whole import Config
 
@@ -38,12 +39,13 @@ def provenance(checksums: Mapping[str, str]) -> dict[str, Any]:
 
 
 def config_text(config: Config) -> str:
+    """Return the whole config as YAML, with references in place of its secrets and home folders."""
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # ten times as fast on thousands of workloads
-    return yaml.dump(config.resolved, Dumper=dumper, sort_keys=False, allow_unicode=True)
+    return yaml.dump(concealed(config.resolved), Dumper=dumper, sort_keys=False, allow_unicode=True)
 
 
 def record_run(config: Config, checksums: Mapping[str, str], measurements: Iterable[str]) -> None:
     folder = layout.RUNS / datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%S.%fZ")
     record = {"arguments": sys.argv[1:], **provenance(checksums), "measurements": list(measurements)}
-    write_text(folder / "config.yaml", config_text(config))
+    write_exactly(folder / "config.yaml", config_text(config))
     write_text(folder / "provenance.json", to_json(record))

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from perfatlas.core.machine.disk import check_disk
+from perfatlas.core.secrets.vault import without_secrets
 from perfatlas.workloads.parallel.allocation import own_environment
 from perfatlas.workloads.workload import Workload, WorkloadError
 
@@ -25,7 +26,7 @@ def shell() -> str:
 
 def base_environment(workload: Workload) -> dict[str, str]:
     """Our own environment, as the workload's modules and set-up line leave it."""
-    script, start = workload.setup_script(), own_environment()
+    script, start = workload.setup_script(), without_secrets(own_environment())
     if not script:
         return start
     try:

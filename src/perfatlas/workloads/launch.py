@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from perfatlas.core.machine.circumstances import note_program
 from perfatlas.workloads.build import Build, ensure_built
 from perfatlas.workloads.identity import find_program, run_environment, stdin_file
 from perfatlas.workloads.parallel.allocation import step_variables
@@ -35,8 +36,10 @@ def launch(workload: Workload, threads: int | None = None, build: Build | None =
     stdin = stdin_file(workload)
     launcher = workload.launcher_words(threads)
     environment |= step_variables(environment, [*launcher, program, *arguments], threads or workload.threads)
+    found = find_program(workload, program, environment).absolute()
+    note_program(found)
     return Launch(
-        argv=[os.fspath(find_program(workload, program, environment).absolute()), *arguments],
+        argv=[os.fspath(found), *arguments],
         environment=environment | {"PWD": str(folder)},
         folder=folder,
         stdin=stdin.absolute() if stdin else None,

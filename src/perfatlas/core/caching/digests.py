@@ -50,7 +50,8 @@ def checksum(path: Path) -> str:
         listing = json.dumps([[str(file.relative_to(path)), checksum(file)] for file in files])
         return hashlib.sha256(listing.encode()).hexdigest()
     status = path.stat()
-    key, stamp = str(path.absolute()), stamp_of(status)
+    # The key is stored, and so must not show the home folder.
+    key, stamp = hashlib.sha256(os.fsencode(path.absolute())).hexdigest()[:32], stamp_of(status)
     if key in _known and _known[key][0] == stamp:
         return _known[key][1]
     with path.open("rb") as file:

@@ -9,7 +9,7 @@ An entry's key is `KIND:NAME`, and its value is the state that the thing was in:
     folder    the digest of the names in it
     modules   the same, of the modules among `imports`
     program   which file PATH gives for this name
-    variable  the digest of its value; empty if it is not set
+    variable  a salted digest of its value; empty if it is not set
     setting   a value that the study supplies, such as the time limit that cut a run
 """
 
@@ -19,6 +19,7 @@ import platform
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ from perfatlas.core.caching.digests import digest
 
 METADATA_KEY = "reads"
 STATE_LENGTH = 16
+# Planning digests every variable, so one may take about a millisecond.
+SCRYPT_COST = 2**9
 SECRET_NAME = re.compile(r"PASSW(OR)?D|PASSPHRASE|SECRET|CREDENTIAL|_(TOKEN|PWD)$|(API|ACCESS|PRIVATE)_?KEY")
 
 
@@ -44,7 +47,8 @@ class Manifest:
     imports: Collection[str] = ()
     """The names of the modules that Python may have looked for."""
     relative: Mapping[str, str] = field(default_factory=dict)
-    """For each of the user's files outside the project, the path to it from the project."""
+    """For each of the user's files outside the project, the path to it from the project, unless that would
+    name the home folder."""
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -89,10 +93,27 @@ def this_host() -> str:
 def variable_state(name: str, value: str | None) -> str:
     """Digest a variable's value. The project's own path makes no difference.
 
-    A short secret could be guessed from its digest, so it counts only as set.
+    A short secret could be guessed from its digest. So one that is named like a secret counts only as set,
+    and any other digest is salted with the name, and slow to compute.
     """
     if value is None:
         return ""
     if SECRET_NAME.search(name.upper()):
         return "set"
-    return hashlib.sha256(os.fsencode(value.replace(str(Path.cwd()), "."))).hexdigest()[:STATE_LENGTH]
+    return _slow_digest(os.fsencode(name), _portable(value))
+
+
+def is_state_of(recorded: str, value: str | None) -> bool:
+    """Say whether `recorded` is a plain SHA-256 of a variable's value, as older manifests hold."""
+    return value is not None and recorded == hashlib.sha256(_portable(value)).hexdigest()[:STATE_LENGTH]
+
+
+def _portable(value: str) -> bytes:
+    return os.fsencode(value.replace(str(Path.cwd()), "."))
+
+
+@cache
+def _slow_digest(name: bytes, value: bytes) -> str:
+    return hashlib.scrypt(
+        value, salt=b"perfatlas:" + name, n=SCRYPT_COST, r=8, p=1, dklen=STATE_LENGTH // 2
+    ).hex()

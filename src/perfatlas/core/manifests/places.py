@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from perfatlas.core.folders import PACKAGE, SCRATCH_VARIABLE, cache_folder
+from perfatlas.core.secrets.hiding import revealed
 
 # What a package manager fills. People install their own builds in /usr/local and /opt.
 SYSTEM_FOLDERS = re.compile(
@@ -41,6 +42,7 @@ def source_of(path: str) -> str:
 
 def path_of(name: str) -> Path:
     """Find the file that `Places.name_of` gave this name."""
+    name = revealed(name, strictly=False) if "${" in name else name
     return Path.home() / name[2:] if name.startswith("~/") else Path(name)
 
 
@@ -52,7 +54,7 @@ class Places:
 
     def __init__(self, written_paths: Iterable[str | Path] = ()) -> None:
         self.project = str(Path.cwd())
-        self._home = str(Path.home())
+        self._homes = [home for home in (str(Path.home()), os.path.realpath(Path.home())) if home != "/"]
         self._ours = {str(cache_folder()), os.path.realpath(cache_folder()), str(PACKAGE)}
         self._ours.add(f"{self.project}/.snakemake")
         scratch = os.environ.get(SCRATCH_VARIABLE) or tempfile.gettempdir()
@@ -71,9 +73,17 @@ class Places:
         if any(is_below(path, folder) for folder in (self.project, *self._neighbours)):
             relative = os.path.relpath(path, self.project)
             return f"./{relative}" if relative.startswith("~") else relative
-        if is_below(path, self._home) and self._home != "/":
-            return f"~/{os.path.relpath(path, self._home)}"
-        return path
+        home = self._home_of(path)
+        return f"~/{os.path.relpath(path, home)}" if home else path
+
+    def way_to(self, path: str) -> str:
+        """Return the path from the project to a file, or nothing if it leads into the home folder."""
+        if self._home_of(path) and not self._home_of(self.project):
+            return ""
+        return os.path.relpath(path, self.project)
+
+    def _home_of(self, path: str) -> str:
+        return next((home for home in self._homes if is_below(path, home)), "")
 
     def is_ignored(self, path: str) -> bool:
         """Say whether a path is perfatlas's own, Python's bytecode, or a view of the running machine."""

@@ -15,13 +15,14 @@ from perfatlas.core.manifests.manifest import Manifest, Present, this_host
 from perfatlas.core.manifests.outputs import note_outputs
 from perfatlas.core.manifests.places import Places, is_below, normalised, source_of
 from perfatlas.core.manifests.reads import Reads
-from perfatlas.core.manifests.survey import Survey
+from perfatlas.core.manifests.survey import ABSENT, Survey
 from perfatlas.core.manifests.variables import (
     OF_THE_SESSION,
     mentioned_variables,
     script_text,
     variable_states,
 )
+from perfatlas.core.secrets.hiding import with_references
 
 INSTALLED_MODULE = re.compile(
     r".*/(?:site-packages|dist-packages|python3[\d.]*|lib-dynload)/(?:__pycache__/)?(\w+)"
@@ -109,9 +110,11 @@ class Recording:
                 # The state is taken before the check, so that no change can fall between the two.
                 state = survey.state(f"{kind}:{name}", present, listings)
                 if self._is_input(kind, path, written):
-                    user[f"{kind}:{name}"] = state
-                    if kind in ("file", "folder") and name.startswith(("/", "~/")):
-                        relative[name] = os.path.relpath(path, self._places.project)
+                    # Any word of a command may have been tried as a file's name, a password too.
+                    user[f"{kind}:{with_references(name) if state == ABSENT else name}"] = state
+                    is_outside = kind in ("file", "folder") and name.startswith(("/", "~/"))
+                    if is_outside and (way := self._places.way_to(path)):
+                        relative[name] = way
             elif kind == "file" and Path(path).is_file() and not self._is_own_output(path, written):
                 if not self._places.is_system(path):
                     user[f"link:{name}"] = self._places.name_of(os.path.realpath(path))

@@ -9,7 +9,14 @@ from pathlib import Path
 
 from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.folders import cache_folder
-from perfatlas.core.manifests.manifest import STATE_LENGTH, Manifest, Present, this_host, variable_state
+from perfatlas.core.manifests.manifest import (
+    STATE_LENGTH,
+    Manifest,
+    Present,
+    is_state_of,
+    this_host,
+    variable_state,
+)
 from perfatlas.core.manifests.outputs import noted_outputs
 from perfatlas.core.manifests.places import Places, normalised, path_of
 
@@ -75,8 +82,19 @@ class Survey:
                 # The project may have been moved or copied along with this, and either may be the one in use.
                 moved = self.state(f"{kind}:{manifest.relative[name]}", present, manifest)
                 now = moved if moved != ABSENT and now in (recorded, ABSENT) else now
-            if now != recorded and not self._is_left_by_runs(kind, name, now, recorded, manifest):
+            if now == recorded or self._is_left_by_runs(kind, name, now, recorded, manifest):
+                continue
+            if not self._is_spelt_otherwise(kind, name, now, recorded, present):
                 yield key
+
+    def _is_spelt_otherwise(self, kind: str, name: str, now: str, recorded: str, present: Present) -> bool:
+        """Say whether an older manifest gives the same state by a plain digest, or by a path through home."""
+        if kind == "variable":
+            return is_state_of(recorded, present.environment.get(name))
+        return self._name(recorded) == now
+
+    def _name(self, state: str) -> str:
+        return self.places.name_of(state) if state.startswith("/") else state
 
     def _is_left_by_runs(self, kind: str, name: str, now: str, recorded: str, manifest: Manifest) -> bool:
         """Say whether an entry differs only by what the project's runs have written."""
@@ -117,7 +135,7 @@ class Survey:
         kind, _, name = key.partition(":")
         if kind == "program":
             found = self.program(name, present)
-            is_another = found and self.places.name_of(os.path.realpath(found)) != state
+            is_another = found and self.places.name_of(os.path.realpath(found)) != self._name(state)
             return (found, float("inf")) if is_another else None
         if self.state(key, present) == state:
             return None

@@ -8,6 +8,7 @@ from perfatlas.core.caching.digests import digest
 from perfatlas.core.errors import Fault, InputChanged, InputError
 from perfatlas.core.files import write_text
 from perfatlas.core.machine.disk import disk_is_full
+from perfatlas.core.secrets.hiding import shareable
 from perfatlas.workflow import layout
 
 FULL_DISK_LINE = "The disk is full{}. Free some space, and run the same command again."
@@ -15,16 +16,21 @@ FULL_DISK_LINE = "The disk is full{}. Free some space, and run the same command 
 
 def reason_for(error: Exception) -> str:
     """Word an error for the user. What is no bad input or fault is a bug, and its traceback is printed."""
+    return shareable(_worded(error), is_message=True)
+
+
+def _worded(error: Exception) -> str:
     if disk_is_full(error):
         return FULL_DISK_LINE.format(f" ({error})")
     if isinstance(error, InputError | InputChanged | Fault | OSError):
         return str(error)
-    traceback.print_exception(error)
+    print(shareable("".join(traceback.format_exception(error)), is_message=True), end="", file=sys.stderr)
     return "out of memory" if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"
 
 
 def note_error(run: str, reason: str, log: str = "", kind: str = "errors") -> None:
     """Note a cause of failure, among those of its `kind`. It counts once, however many jobs meet it."""
+    reason = shareable(reason, is_message=True)
     cause = digest(reason.partition(" (")[0] if reason.startswith("The disk is full") else reason)
     with suppress(OSError):
         write_text(layout.LEDGERS / run / kind / cause, f"{reason}\n  (log: {log})" if log else reason)

@@ -15,7 +15,10 @@ from pathlib import Path
 from perfatlas.core.caching.digests import digest
 from perfatlas.core.errors import InputChanged, InputError, LastingFault
 from perfatlas.core.files import write_text
+from perfatlas.core.machine.circumstances import measuring
 from perfatlas.core.machine.disk import disk_is_full
+from perfatlas.core.secrets.hiding import revealed
+from perfatlas.core.secrets.vault import learn
 from perfatlas.core.study.plans import FAULT_KIND
 from perfatlas.workflow import layout
 from perfatlas.workflow.planning.stored import FAULT, read_summary
@@ -122,6 +125,8 @@ def run_job(function: Callable[..., None], parser: ArgumentParser) -> None:
     attempts = Attempts(**{field.name: getattr(options, field.name) for field in fields(Attempts)})
     shared = {*vars(attempts), "parent", "settings"}
     own = {name: value for name, value in vars(options).items() if name not in shared}
-    with running_script(options):
-        is_over = attempts.make(partial(function, options.output, **own, **options.settings))
+    with running_script(options), measuring():
+        settings = revealed(options.settings)
+        learn(settings)  # if the job was started by hand
+        is_over = attempts.make(partial(function, options.output, **own, **settings))
     sys.exit(0 if is_over else 1)

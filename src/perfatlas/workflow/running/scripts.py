@@ -6,12 +6,13 @@ import sys
 import uuid
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from perfatlas.core.caching.digests import recall_checksums
 from perfatlas.core.machine.children import end_with_parent
 from perfatlas.core.machine.guard import guarded_job
+from perfatlas.core.secrets.hiding import shareable
 from perfatlas.workflow import layout
 from perfatlas.workflow.running.causes import report_error
 
@@ -53,4 +54,19 @@ def running_script(options: Namespace, log: str = "") -> Iterator[None]:
     except Exception as error:
         report_error(options.run, error, log)
         sys.exit(1)
+    finally:
+        _clean_own_log()
     gc.freeze()
+
+
+def _clean_own_log() -> None:
+    """Hide the secrets and home folders in the job's log, to which its children have written too."""
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        log = Path("/proc/self/fd/2").resolve()
+        if log.is_relative_to(layout.LOGS.resolve()) and log.is_file():
+            printed = os.fsdecode(log.read_bytes())
+            if (shown := shareable(printed, is_message=True)) != printed:
+                log.write_bytes(os.fsencode(shown))
+                os.lseek(2, 0, os.SEEK_END)

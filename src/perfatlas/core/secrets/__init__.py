@@ -1,0 +1,1 @@
+"""Keeps passwords, tokens and home folders out of what perfatlas writes."""

@@ -1,0 +1,183 @@
+"""Holds the secrets that this process knows, in its environment, from which its jobs inherit them."""
+
+import html
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+from perfatlas.core.secrets import finding
+from perfatlas.core.secrets.finding import Found
+
+PREFIX = "PERFATLAS_SECRET_"
+HOME = "PERFATLAS_HOME"
+OTHER_HOME = "HOME"
+# Lists the variables whose values the user has declared to be no secrets.
+PUBLIC_VARIABLE = "PERFATLAS_PUBLIC"
+# The keys, of a config or a table, whose text is a command or an address.
+COMMAND_KEYS = frozenset(
+    {
+        "command",
+        "launcher",
+        "build",
+        "setup",
+        "environment",
+        "ssh_options",
+        "submit_options",
+        "python",
+        "perf",
+    }
+    | {"host", "server", "mirror", "url", "repository", "meter", "line"}
+)
+NAME_KEYS = frozenset({"name", "program"})
+# No word or number of a result is like this, so it can be replaced wherever it stands.
+DISTINCTIVE = re.compile(r"(?s)(?=.*[^\W\d_])(?=.*[\d!#%&*+=?@^~]).{6,}|.{16,}")
+MIN_ECHOED_LENGTH = 4
+MAX_VARIABLE_LENGTH = 100_000
+
+
+def _spellings(value: str) -> set[str]:
+    """List the ways in which a message, a page or a table may spell a value."""
+    quoted = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
+    escaped = html.escape(value)
+    return {
+        value,
+        quote(value, safe="", errors="surrogateescape"),
+        unquote(value),
+        value.replace('\\"', '"'),
+        value.replace("'", "'\"'\"'"),
+        escaped,
+        escaped.replace("&quot;", "&#34;").replace("&#x27;", "&#39;"),
+        *(text[1:-1] for text in quoted),
+    }
+
+
+def _any_of(values: Iterable[str]) -> re.Pattern[str]:
+    """Match the longest of `values`. One that could be part of a word or number must stand alone."""
+    patterns = [
+        re.escape(value) if DISTINCTIVE.fullmatch(value) else rf"(?:(?<!\w)|(?<=-\w)){re.escape(value)}(?!\w)"
+        for value in sorted(values, key=len, reverse=True)
+    ]
+    return re.compile("|".join(patterns) or r"\A(?!)")
+
+
+def _home_pattern(home: str) -> str:
+    # A short one, such as /root, may also be a folder's name in another path.
+    start = "" if home.count("/") > 1 else r"(?:(?<![\w+])|(?<=-[A-Za-z]))"
+    return rf"{start}{re.escape(home)}(?![\w@-]|\.\w)"
+
+
+class Vault:
+    """Matches the secrets and the home folder that the environment gives."""
+
+    def __init__(self) -> None:
+        self.variables = {
+            value: name for name, value in os.environ.items() if name.startswith(PREFIX) and value
+        }
+        """The variable that holds each secret, by the secret."""
+        self.home, self.real_home = str(Path.home()), os.path.realpath(Path.home())
+        homes = {self.home, self.real_home} - {"/", "."}
+        self.homes = re.compile("|".join(map(_home_pattern, sorted(homes, key=len)[::-1])) or r"\A(?!)")
+        self.of_the_shell = {
+            value: name
+            for name, text in os.environ.items()
+            if not name.startswith(PREFIX)
+            for value in _of_the_shell(name, text)
+        }
+        """The secrets of the user's own variables, which a program may echo."""
+        secrets = {value for value in self.variables | self.of_the_shell if not self.is_home(value)}
+        distinctive = set(filter(DISTINCTIVE.fullmatch, secrets))
+        self.exactly = _any_of(
+            value for value in self.variables if DISTINCTIVE.fullmatch(value) or "/" in value
+        )
+        self.exactly_in_commands = _any_of(self.variables)
+        self.anywhere = _any_of(each for value in distinctive for each in _spellings(value))
+        echoed = (value for value in secrets if len(value) >= MIN_ECHOED_LENGTH)
+        self.in_messages = _any_of(each for value in echoed for each in _spellings(value))
+
+    def is_home(self, value: str) -> bool:
+        """Say whether a kept value is a home folder, which is shown as `~`."""
+        return value == self.real_home or bool(finding.OTHERS_HOME.fullmatch(value))
+
+
+def _of_the_shell(name: str, text: str) -> list[str]:
+    found = [*finding.in_text(text), *(each for each in finding.in_variable(name, text) if each.is_certain)]
+    return [each.value for each in found if DISTINCTIVE.fullmatch(each.value)]
+
+
+@lru_cache(maxsize=1)
+def _vault_for(home: str | None, variables: int) -> Vault:
+    return Vault()
+
+
+def vault() -> Vault:
+    """Return what is known now."""
+    return _vault_for(os.environ.get("HOME"), len(os.environ))
+
+
+def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables for a user's program, which has no business with the secrets of others."""
+    return {name: value for name, value in environment.items() if not name.startswith(PREFIX)}
+
+
+def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str, str]]:
+    """Yield each text of a JSON-like value with its key and, if it is a variable's value, that name."""
+    if isinstance(value, str):
+        yield key, "", value
+    elif isinstance(value, Mapping):
+        if key == "meter" and isinstance(command := value.get("command"), str):
+            yield from (("environment", "METER", word) for word in finding.bare_arguments(command))
+        for name, item in value.items():
+            if key == "environment" and isinstance(item, str):
+                yield key, str(name), item
+            else:
+                yield from _texts(item, str(name))
+            if isinstance(name, str) and "/" in name:
+                yield "", "", name
+    elif isinstance(value, list | tuple):
+        if key in COMMAND_KEYS and all(isinstance(word, str) for word in value):
+            # An option and its value are two words.
+            yield key, "", " ".join(shlex.quote(word) if "'" not in word else f'"{word}"' for word in value)
+        for item in value:
+            yield from _texts(item, key)
+
+
+def _secrets_in(key: str, variable: str, text: str) -> Iterator[Found]:
+    if variable:
+        yield from finding.in_variable(variable, text)
+    elif key == "environment":
+        yield from finding.in_assignments(text)
+    yield from finding.in_command(text) if key in COMMAND_KEYS else finding.in_text(text)
+    known = vault()
+    if known.real_home != known.home and known.real_home in text:  # a reference gives back the very same text
+        yield Found(OTHER_HOME, known.real_home)
+    yield from (Found(name, value) for value, name in known.of_the_shell.items() if value in text)
+    yield from (Found(OTHER_HOME, home) for home in finding.OTHERS_HOME.findall(known.homes.sub("~", text)))
+
+
+def learn(value: Any) -> None:
+    """Keep the secrets of a JSON-like value, such as a config, to know them when they are echoed."""
+    texts = dict.fromkeys(_texts(value))
+    names = "\n".join(text for key, _, text in texts if key in NAME_KEYS)
+    public = os.environ.get(PUBLIC_VARIABLE, "").replace(",", " ").split()
+    new: dict[str, str] = {}
+    for found in (found for text in texts for found in _secrets_in(*text)):
+        # What a run is called is no secret, nor is what names a file.
+        is_public = found.name in public or (not found.is_certain and found.value in names)
+        can_be_kept = "\0" not in found.value and len(found.value) < MAX_VARIABLE_LENGTH
+        if can_be_kept and not is_public and found.value not in vault().variables:
+            new.setdefault(found.value, re.sub(r"[^A-Z0-9]+", "_", found.name.upper()))
+    counts: dict[str, int] = {}
+    for secret, name in new.items():
+        variable = PREFIX + name
+        while variable in os.environ:
+            counts[name] = counts.get(name, 1) + 1
+            variable = f"{PREFIX}{name}_{counts[name]}"
+        os.environ[variable] = secret
+    if new:
+        _vault_for.cache_clear()
