@@ -8,6 +8,7 @@ from pathlib import Path
 
 from perfatlas.core.machine.disk import check_disk
 from perfatlas.core.secrets.vault import without_secrets
+from perfatlas.core.trust import require_trust
 from perfatlas.workloads.parallel.allocation import own_environment
 from perfatlas.workloads.workload import Workload, WorkloadError
 
@@ -26,6 +27,7 @@ def shell() -> str:
 
 def base_environment(workload: Workload) -> dict[str, str]:
     """Our own environment, as the workload's modules and set-up line leave it."""
+    require_trust(f"the commands of workload '{workload.name}'")
     script, start = workload.setup_script(), without_secrets(own_environment())
     if not script:
         return start
