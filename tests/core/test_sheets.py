@@ -37,6 +37,9 @@ def sheet_of(tmp_path, content, **options):
         CLEAN.encode("cp1252"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "   "),
+        CLEAN.replace("cycles\n", "cycles\n,W,[1]\n"),
+        '"name" "watts" "cycles"\n"1" "café" 1.5 1200000\n"2" "sort" 2.25 3400\n',
+        "\ufeffname,watts,cycles\ncafé,1.5,1200000\n\ufeffname,watts,cycles\nsort,2.25,3400\n",
         "Runs, by name\n\n" + CLEAN + ",,\n\n# end\n",
         "sep=;\n Name ;WATTS;Cycles;\ncafé;1,5;1.200.000;\n;;;\nsort;2,25;3.400;\n",
         '"name","watts","cycles"\n"café", "1.5","1,200,000"\nname,watts,cycles\nsort,2.25,"3,400"',
@@ -146,7 +149,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
 
 
 def test_a_row_above_the_header_is_reported(tmp_path):
-    with pytest.warns(match="line 1: a row above the header"):
+    with pytest.warns(match="line 1: 'a 1 2' is taken for a title"):
         sheet_of(tmp_path, "a,1,2\n" + CLEAN)
 
 
@@ -155,3 +158,48 @@ def test_too_many_rows_are_refused(tmp_path):
     for content in (many, "name,watts\n" + "a,1\n" * 2_000_000):
         with pytest.raises(InputError, match="limit of 200,000 rows"):
             sheet_of(tmp_path, content)
+
+
+def workbook(*rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_a_workbooks_text_cells_follow_its_decimal_mark_and_its_numbers_do_not(tmp_path):
+    content = workbook(["name", "watts", "cycles"], ["a", "1,5", "20.000"], ["b", 2.125, 400])
+    sheet = sheet_of(tmp_path, content)
+    assert [*sheet.numbers("watts"), *sheet.numbers("cycles")] == [1.5, 2.125, 20_000, 400]
+
+
+def test_a_first_run_that_failed_is_no_row_of_units(tmp_path):
+    assert sheet_of(tmp_path, "name,watts\nA,crashed\nB,2\n").texts("name") == ["A", "B"]
+
+
+FEATURES = pd.DataFrame(
+    {"name": list("abc"), "watts": [1, 2, 3], "miss": ["12%", "3 %", "0.5%"], "note": "ok"}
+)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FEATURES.to_csv(),
+        FEATURES.reset_index().to_csv(index=False),
+        FEATURES.to_csv(index_label="Unnamed: 0"),
+        FEATURES.set_axis([1, 2, 3]).to_csv(index_label="X"),
+        FEATURES.set_axis([7, 2, 9]).to_parquet(),
+    ],
+    ids=range(5),
+)
+def test_features_are_the_numbers_and_percentages_but_no_index(tmp_path, content):
+    sheet = sheet_of(tmp_path, content)
+    assert sheet.features(sheet.columns) == ["watts", "miss"]
+    assert sheet.shares("miss").tolist() == [0.12, 0.03, 0.005]
+
+
+def test_a_column_of_numbers_with_units_does_not_vanish_in_silence(tmp_path):
+    with pytest.warns(match="column 'heap': '3 MB' is no"):
+        assert sheet_of(tmp_path, "name,watts,heap\na,1,3 MB\n").features(["watts", "heap"]) == ["watts"]

@@ -78,8 +78,14 @@ def test_lines_with_numbers_that_are_no_counts_are_reported(saved):
         ),
         ("2025-03-31 10:00:00 9 1.5\n2025-03-31 10:00:01 9 3\n", {"time_column": 2, "watts_column": "4"}),
         ("time,u1,u2,i (mA)\n0,9,5,300\n1,9,5,600\n", {"watts_column": "u2 * i (mA)"}),
+        ("Time,Power\nms,mW\n0,1500\n1000,3000\n", {}),
+        ("Logger 2\nTime;Voltage;Current\n[s];[V];[mA]\n0;5;300\n1;5;600\n", {}),
+        ("time power\n(ms) (W)\n0 1.5\n1000 3\n", {}),
+        ("2025-03-31 10:00:00 1,5\n2025-03-31 10:00:01 3\n", {}),
+        ("10:00:00.5 -> 1.5\n10:00:01.5 -> 3\n", {}),
+        ("time,power\n0,1500\n1000,3000\n", {"time_unit": "ms", "watts_unit": "mW"}),
     ],
-    ids=range(11),
+    ids=range(17),
 )
 def test_meter_logs(saved, text, options):
     log = read_meter_log(saved(text), **options)
@@ -93,6 +99,9 @@ def test_meter_logs(saved, text, options):
         ('{"apower":1,"e":{"minute_ts":60}}\n' * 3, "'e.minute_ts' is not the time of each reading"),
         ("time,voltage_in,voltage_out,current\n0,12,5,1\n", "'voltage_in' or 'voltage_out'"),
         ("time,power\n0,1500000\n", "names no unit"),
+        ("time,power\n0,620\n1,640\n", "630 may be watts, milliwatts.*`watts_unit`"),
+        ("0 620\n1 640\n", "`watts_unit`"),
+        ("time,watts\n0,2\n500,3\n", "steps of 500 may be seconds or milliseconds.*`time_unit`"),
         ("entity_id,power,time\na,1,0\nb,2,1\n", "mixes the sensors"),
     ],
 )
@@ -101,14 +110,28 @@ def test_ambiguous_meter_logs(saved, text, words):
         read_meter_log(saved(text))
 
 
-RUNS = "workload,seconds,watts,TOT_CYC\na,10,1.5,100\nb,3,2.5,700\nsum,5,3.5,400\n"
+RUNS = "workload,seconds,watts,TOT_CYC\na,10,1.5,100\nb,2,2.5,700\nc,6,2,400\n"
 
 
-@pytest.mark.parametrize("closing", ["Summe,18,7.5,1200\n", ",18,2.5,\n", "Ø,6,2.5,400\nMax,10,3.5,700\n"])
-def test_closing_sums_and_means_are_no_runs(saved, closing):
-    assert len(read_power_table(saved(RUNS))) == 3
+def test_a_last_run_that_equals_the_mean_of_the_others_is_a_run(saved):
+    assert list(read_power_table(saved(RUNS)).workload) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("closing", ["Summe,18,6,1200\n", "Sum,18,6,\n", "Ø,6,2,400\nmax,10,2.5,700\n"])
+def test_closing_rows_that_are_named_like_summaries_are_no_runs(saved, closing):
     with pytest.warns(match="taken for a summary"):
-        assert list(read_power_table(saved(RUNS + closing)).workload) == ["a", "b", "sum"]
+        assert list(read_power_table(saved(RUNS + closing)).workload) == ["a", "b", "c"]
+
+
+def test_a_last_row_that_may_be_a_run_or_a_summary_is_asked_about(saved):
+    with pytest.raises(ValueError, match=r"line 5: 'mean' may be a run.*`usable`"):
+        read_power_table(saved(RUNS + "mean,6,2,400\n"))
+    assert len(read_power_table(saved(RUNS.replace("CYC", "CYC,usable") + "mean,6,2,400,true\n"))) == 4
+
+
+def test_units_in_a_row_of_their_own(saved):
+    row = read_power_table(saved("Workload,Time,Power,Clock\n,ms,[mW],MHz\na,1500,2500,600\n")).iloc[0]
+    assert list(row[["seconds", "watts", "frequency_ghz"]]) == [1.5, 2.5, 0.6]
 
 
 def test_units_in_a_tables_headers(saved):

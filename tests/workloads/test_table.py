@@ -60,11 +60,23 @@ def test_saved_forms_read_alike(table, content):
         ("name\tcommand\tenvironmnet\na\ttrue\tA=1\n", "Did you mean 'environment'"),
         ("name\tcommand\tenvironment\na\ttrue\tA=two words\n", "'words' is not NAME=value"),
         ("name\tcommand\tsources\na\tcg\tbundled:fftt\n", "Did you mean 'fft'"),
+        *(
+            (f"name,command,{name}\na,true,1\n", f"'{name}' would have no effect.*'trace_{name}'")
+            for name in ("function", "sample", "skip", "markers")
+        ),
+        ("name,command,args\na,ls,-l\n", "move its cells into 'command'"),
+        ("name;command;size\na;true;20.000\n", "line 2, column 'size': '20.000' may mean 20 or 20000"),
     ],
 )
 def test_bad_tables_name_the_place_and_cause(table, content, message):
     with pytest.raises(InputError, match=message):
         read_workloads(table(content))
+
+
+def test_trace_columns_as_pandas_and_spreadsheets_write_them(table):
+    text = "name,command,trace_sample,trace_markers,trace_skip,trace_statuses\na,true,5%,1.0,10.0,1.0\n"
+    (run,) = read_workloads(table(text))
+    assert (run.trace_sample, run.trace_markers, run.trace_skip, run.trace_statuses) == (0.05, True, 10, [1])
 
 
 @pytest.mark.parametrize("text", ["A=1 B=2,3", "A=1;B=2,3", "A=1; B=2,3", "A=1, B=2,3", "export A=1 B='2,3'"])

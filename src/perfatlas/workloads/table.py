@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 import shlex
 import warnings
 from collections.abc import Iterable
@@ -38,6 +39,14 @@ ALIASES = {
     "module": "modules",
     "set up": "setup",
 }
+# Columns that may be the user's own notes, but more likely mean to set something: what does set it.
+DOUBTFUL_COLUMNS = {
+    **{name: f"trace_{name}" for name in ("function", "markers", "skip", "sample", "statuses")},
+    **{"functions": "trace_function", "marker": "trace_markers", "sampling": "trace_sample"},
+    **dict.fromkeys(("timeout", "time_limit"), "max_seconds"),
+    **dict.fromkeys(("nthreads", "num_threads", "omp_num_threads"), "threads"),
+    **dict.fromkeys(("args", "arguments"), "command"),
+}
 EMPTY_CELLS = frozenset({"", "-", "NA", "N/A", "n/a", "NULL", "null", "None", "nan", "NaN"})
 SHELL_OPERATORS = frozenset({"|", "||", "&&", ";", "<", ">", ">>", "2>", "2>&1", "&"})
 MISSPELLING_LIKENESS = 0.8
@@ -60,13 +69,15 @@ def read_workloads(path: Path, root: Path | None = None) -> list[Workload]:
     if not 0 < len(sheet) <= MAX_WORKLOADS:
         raise InputError(f"{path}: {len(sheet):,} workloads; a table holds from 1 to {MAX_WORKLOADS:,}.")
     _refuse_misspelt_columns(sheet)
-    numbers = {column: sheet.numbers(column) for column in NUMBERS if column in sheet}
+    numbers = {column: _numbers(sheet, column) for column in NUMBERS if column in sheet}
     workloads, first_row = [], dict[str, int]()
     for row in range(len(sheet)):
         cells: dict[str, Any] = {column: sheet.texts(column)[row] for column in REQUIRED}
         for column in Workload.model_fields.keys() - {*REQUIRED, *NUMBERS}:
             if (cell := sheet.texts(column)[row] if column in sheet else "") not in EMPTY_CELLS:
-                cells[column] = cell
+                # pandas writes 1 as 1.0 in a column that has gaps.
+                is_whole = column in ("trace_markers", "trace_statuses")
+                cells[column] = re.sub(r"^(\d+)[.,]0+$", r"\1", cell) if is_whole else cell
         cells |= {
             column: float(values[row]) for column, values in numbers.items() if not math.isnan(values[row])
         }
@@ -78,6 +89,13 @@ def read_workloads(path: Path, root: Path | None = None) -> list[Workload]:
             )
         workloads.append(_rooted(workload, path.parent, root))
     return workloads
+
+
+def _numbers(sheet: Sheet, column: str) -> list[float]:
+    if column == "trace_sample":
+        return list(sheet.shares(column))
+    # Sizes and counts are often written as 20.000, so only the table's other numbers can make that 20.
+    return list(sheet.numbers(column, assumed_mark=None if column in ("size", "trace_skip") else "."))
 
 
 def warn_of_shell_syntax(workloads: Iterable[Workload]) -> None:
@@ -103,6 +121,13 @@ def _refuse_misspelt_columns(sheet: Sheet) -> None:
     """The user may add columns, such as notes; but one that is nearly ours would be lost silently."""
     absent = [name for name in Workload.model_fields if name not in sheet]
     for column in (column for column in sheet.columns if column not in Workload.model_fields):
+        meant = DOUBTFUL_COLUMNS.get(column)
+        if meant in (*absent, "command") and not EMPTY_CELLS.issuperset(sheet.texts(column)):
+            fix = "move its cells into" if meant == "command" else "call it"
+            raise InputError(
+                f"{sheet.path}: the column '{sheet.headers[column]}' would have no effect. If it should, "
+                f"{fix} '{meant}'. If it holds notes of your own, call it 'note_{column}'."
+            )
         if near := difflib.get_close_matches(column, absent, n=1, cutoff=MISSPELLING_LIKENESS):
             message = f"{sheet.path}: unknown column '{sheet.headers[column]}'. Did you mean '{near[0]}'?"
             if not near[0].startswith("trace_"):

@@ -74,7 +74,7 @@ def test_parquet(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("watts", "power", "no column named 'watts'"),
+        ("watts", "power", "'power' names no unit"),
         ("frequency_ghz", "clock", "'clock' names no unit"),
         (",0.6,", ",600,", r"line 3, column 'frequency_ghz': 600 looks like a frequency in MHz.*0\.6"),
         (",0.6,", ",600000,", "line 3.*kHz"),
@@ -85,7 +85,7 @@ def test_parquet(tmp_path):
         (",2.5,", ",0,", "line 2, column 'seconds'"),
         (",1500", ",-1", "line 2, column 'event_l1_miss': -1 is a negative count"),
         (",1500", ",1e300", "line 2, column 'event_l1_miss'.*plausible"),
-        ("miss\n", "miss\n,,GHz,s,mW,,\n", "line 2, column 'watts': 'mW' is neither"),
+        ("miss\n", "miss\n,,MHz,s,W,,\n", "'MHz' under 'frequency_ghz' is not the one"),
         ("café", "", "line 2, column 'workload': empty"),
     ],
 )

@@ -1,24 +1,30 @@
 """A table file's rows of text cells: from delimited text, a workbook or Parquet, packed or not."""
 
+import csv
 import io
+import math
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.reading.cells import Stored
 from perfatlas.core.reading.compression import unpacked
 from perfatlas.core.reading.streams import ByteStream, open_stream
 from perfatlas.core.reading.text import MAX_TEXT_BYTES, decode
 
 ALIGNED = "  "
 """The separator of columns that are set apart by two blanks or more, and may hold single ones."""
-SEPARATORS = ("\t", ",", ";", "|", " ", ALIGNED)
-MAX_LINE_CHARACTERS = 2**20
+SEPARATORS = ("\t", ";", "|", ",", " ", ALIGNED)
+PADDING = " \t\r\n\xa0\u3000\ufeff\x1a"
+"""Of a cell. Files that were joined have byte order marks and end-of-file marks inside."""
+MAX_LINE_BYTES = 2**20
 MAX_WORKBOOK_BYTES = 256 * 2**20
 MAX_EMPTY_LINES = 2**20
 """A spreadsheet may save all its empty rows."""
@@ -35,7 +41,15 @@ class Layout:
     place: str
     records: Callable[[], Iterator[Record]]
     separator: str = ""
-    """Empty where the cells were stored as numbers, and so have decimal points."""
+    """Empty for a workbook or Parquet."""
+
+    @property
+    def unit(self) -> str:
+        return "line" if self.separator else "row"
+
+    def filled(self, start: int = 0) -> Iterator[Record]:
+        """Yield the rows that are not empty, from the number `start` on."""
+        return (record for record in self.records() if record[0] >= start and any(record[1]))
 
 
 @dataclass(frozen=True)
@@ -54,14 +68,26 @@ class TableFile:
             return [Layout(self.place, partial(_parquet_records, self))]
         if self.data:
             return _worksheets(self)
-        if not self.text.strip():
-            raise InputError(f"{self.place}: the file is empty.")
-        return [Layout(self.place, partial(_text_records, self, each), each) for each in SEPARATORS]
+        lines = self.text.split("\n")
+        return [Layout(self.place, partial(_text_records, lines, each), each) for each in SEPARATORS]
 
 
 def open_table(path: Path, max_rows: int) -> TableFile:
-    """Text with far more than `max_rows` lines is refused before the rest of it is read."""
-    stream = unpacked(open_stream(path), _only_table)
+    return table_in(unpacked(open_stream(path), _only_table), max_rows)
+
+
+def is_stored_table(stream: ByteStream) -> bool:
+    """Tell whether an unpacked stream is a workbook or Parquet."""
+    head = stream.peek(len(PARQUET_MARK))
+    return head in (PARQUET_MARK, OLD_WORKBOOK_MARK) or (head == WORKBOOK_MARK and _is_workbook(stream))
+
+
+def _is_workbook(stream: ByteStream) -> bool:
+    return re.match(rb"(?s).{30}(?:\[Content_Types]|_rels/|docProps/|xl/)", stream.peek(64)) is not None
+
+
+def table_in(stream: ByteStream, max_rows: int, max_line_bytes: int = MAX_LINE_BYTES) -> TableFile:
+    """Take in an unpacked stream. Text with far more than `max_rows` lines is refused before it ends."""
     place, head = stream.place, stream.peek(len(PARQUET_MARK))
     if head == OLD_WORKBOOK_MARK:
         raise stream.error("this is an .xls workbook, or one with a password. Save it as .xlsx or CSV.")
@@ -69,8 +95,11 @@ def open_table(path: Path, max_rows: int) -> TableFile:
         return TableFile(place, max_rows, data=stream.whole(MAX_TEXT_BYTES))
 
     def counted() -> Iterator[bytes]:
-        lines = 0
+        lines = unended = 0
         for block in stream.blocks:
+            end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+            if (unended := len(block) - end - 1 if end >= 0 else unended + len(block)) > max_line_bytes:
+                raise stream.error(f"a line is longer than the limit of {max_line_bytes >> 20} MiB.")
             if (lines := lines + (block.count(b"\n") or block.count(b"\r"))) > max_rows + MAX_EMPTY_LINES:
                 raise TableFile(place, max_rows).too_long()
             yield block
@@ -88,30 +117,33 @@ def _only_table(archive: ByteStream, members: list[str]) -> list[str] | None:
     return members
 
 
-def _text_records(file: TableFile, separator: str) -> Iterator[Record]:
-    """Only quotes around a whole cell are dropped: commands keep theirs."""
-    text, stop = file.text, re.escape(separator)
-    quoted_cell = re.compile(rf' *+(?:"((?:[^"]|"")*+)" *?|((?:(?!{stop})[^\n])*+))({stop}|\n|\Z)')
-    position, number = 0, 1
-    while position < len(text):
-        first, end = number, text.find("\n", position) + 1 or len(text)
-        if end - position > MAX_LINE_CHARACTERS:
-            raise InputError(f"{file.place}, line {number}: longer than the limit of 1 MiB, so it is no row.")
-        line = text[position:end]
-        if '"' not in line:
-            cells = line.split() if separator == " " else line.split(separator)
-            position, number = end, number + 1
-        else:
-            cells, ending = [], separator
-            while ending == separator and (match := quoted_cell.match(text, position)):
-                quoted, plain, ending = match.groups()
-                cells.append(plain if quoted is None else quoted.replace('""', '"'))
-                position, number = match.end(), number + match.group().count("\n")
-        cells = [cell.strip() for cell in cells]
-        yield first, [cell for cell in cells if cell] if separator == ALIGNED else cells
+def _text_records(lines: Sequence[str], separator: str) -> Iterator[Record]:
+    """Split the lines as CSV. A line that is no valid CSV, such as `"my program" -x`, keeps its quotes."""
+    delimiter = "\t" if separator == ALIGNED else separator
+
+    def prepared(index: int) -> str:
+        if separator == ALIGNED:
+            return re.sub(r"\s{2,}", delimiter, lines[index].strip()) + "\n"
+        return (" ".join(lines[index].split()) if separator == " " else lines[index]) + "\n"
+
+    done = 0
+    while done < len(lines):
+        start = done
+        rest = map(prepared, range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                yield done + 1, [cell.strip(PADDING) for cell in cells]
+                done = start + reader.line_num
+        except csv.Error:
+            cells = [cell.strip(PADDING) for cell in prepared(done).split(delimiter)]
+            done += 1
+            yield done, [re.sub(r'^"([^"]*)"$', r"\1", cell) for cell in cells]
 
 
 def _text(cell: Any) -> str:
+    if isinstance(cell, float | Decimal) and not math.isnan(cell):
+        return Stored(cell)
     return "" if cell is None else str(cell).strip()
 
 

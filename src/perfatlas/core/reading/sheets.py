@@ -1,33 +1,40 @@
 """Tables that people type or save from a spreadsheet, read as if they were clean."""
 
 import re
-import unicodedata
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reading.rows import ALIGNED, PARQUET_MARK, Layout, Record, TableFile, open_table
-from perfatlas.core.reading.text import is_missing, proven_marks, readings
+from perfatlas.core.reading.cells import (
+    Stored,
+    are_units,
+    column_key,
+    is_datum,
+    is_missing,
+    proven_marks,
+    readings,
+)
+from perfatlas.core.reading.headings import Heading, Meaning, find_heading
+from perfatlas.core.reading.rows import Record, TableFile, open_table
+
+__all__ = ["ANY_NUMBER", "Sheet", "body_of", "column_key", "parse_sheet", "read_sheet"]
 
 MAX_ROWS = 200_000
 MAX_CELLS = 50_000_000
-MAX_TITLE_ROWS = 100
-MAX_HEADER_CELLS = 2_000
 MAYBE_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 SURELY_GROUPED = re.compile(r"\d[.,]\d{3}[.,]\d")
 ANY_NUMBER = (-np.inf, np.inf)
-
-
-def column_key(header: str) -> str:
-    """A header without regard to case and punctuation: " Frequency (GHz)" is "frequency_ghz"."""
-    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", header).lower()).strip("_")
+# What pandas, Polars and R call a table's row numbers. The second kind of name may also be the user's own.
+INDEX_HEADER = re.compile(r"unnamed_\d+(?:_\d+)?|index_level_\d+")
+MAYBE_INDEX_HEADER = re.compile(r"index|idx|level_0|x|x_1|1|row|row_nr|row_names|id|no")
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ class Sheet:
     """The column at each place in a row, counted from 1."""
     has_header: bool = True
     """Without one, columns are named by their numbers."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """From a row of units under the header."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -71,23 +80,56 @@ class Sheet:
         """A column's cells without surrounding space; all empty if the table lacks it."""
         return self.cells[column] if column in self else [""] * len(self)
 
-    def numbers(self, column: str, usual: tuple[float, float] = ANY_NUMBER) -> NDArray[np.float64]:
-        """A column's numbers, NaN where a cell is empty or says that its value is missing.
+    def with_cells(self, column: str, cells: list[str]) -> Self:
+        return replace(self, cells={**self.cells, column: cells})
 
-        A column of cells like 1.200 is read as the table's other columns prove. It is refused if that gives
-        values outside the `usual` range, and the other reading does not.
+    def numbers(
+        self, column: str, usual: tuple[float, float] = ANY_NUMBER, assumed_mark: str | None = "."
+    ) -> NDArray[np.float64]:
+        """Read a column's numbers, with NaN where a cell is empty or says that its value is missing.
+
+        A column of cells like 1.200 is read as the table's other columns prove, or else with `assumed_mark`.
+        It is refused if that gives values outside the `usual` range, and the other reading does not.
         """
         cells = self.texts(column)
         with suppress(ValueError):  # the quick way, for plain numbers
             values = np.array([float(cell or "nan") for cell in cells])
-            pointed = (cell for cell in cells if "." in cell)
-            settled = "." not in "".join(cells) or not all(map(MAYBE_GROUPED.fullmatch, pointed))
+            typed = (cell for cell in cells if "." in cell and not isinstance(cell, Stored))
+            first = next(typed, None)
+            settled = first is None or not all(map(MAYBE_GROUPED.fullmatch, chain([first], typed)))
             if settled and not np.isinf(values).any():
                 return values
-        mark = self._decimal_mark(column)
-        if mark and usual != ANY_NUMBER and self.unit != "row" and not proven_marks(cells):
+        mark = self._decimal_mark(column, assumed_mark)
+        if mark and usual != ANY_NUMBER and not proven_marks(cells):
             self._refuse_unusual(column, mark, *usual)
         return np.array([self._number(row, column, mark) for row in range(len(self))], dtype=np.float64)
+
+    def shares(self, column: str) -> NDArray[np.float64]:
+        """Read numbers that may be percentages: 5% is 0.05, as in a spreadsheet."""
+        cells = self.texts(column)
+        bare = [cell[:-1] if cell.endswith(("%", "％")) else cell for cell in cells]
+        wholes = np.array([1 if number is cell else 100 for number, cell in zip(bare, cells, strict=True)])
+        return self.with_cells(column, bare).numbers(column) / wholes
+
+    def features(self, columns: Iterable[str]) -> list[str]:
+        """Choose those of `columns` that hold numbers, and do not just number the rows.
+
+        Half of a column's cells suffice, so that a bad cell is reported and does not drop its column.
+        """
+        chosen = []
+        for column in columns:
+            cells = [cell.rstrip(" %％") for cell in self.texts(column) if not is_missing(cell)]
+            is_count = all(map(str.isdecimal, cells)) and len(set(cells)) == len(self)
+            if not cells or INDEX_HEADER.fullmatch(column):
+                continue
+            if is_count and MAYBE_INDEX_HEADER.fullmatch(column) and (column == "index" or _count_up(cells)):
+                continue
+            if 2 * sum(bool(readings(cell)) for cell in cells) >= len(cells):
+                chosen.append(column)
+            elif all(re.match(r"[+-]?\.?\d", cell) for cell in cells):
+                cause = f"{cells[0][:60]!r} is not a number, so the column is left out."
+                warnings.warn(f"{self.path}, column '{self.headers[column]}': {cause}", stacklevel=2)
+        return chosen
 
     def _refuse_unusual(self, column: str, mark: str, low: float, high: float) -> None:
         other = ",."[mark == ","]
@@ -108,17 +150,19 @@ class Sheet:
             "Save the table with decimal points and without thousands separators."
         )
 
-    def _decimal_mark(self, column: str) -> str | None:
-        """The mark that the column proves, else the one that the table's other numeric columns prove."""
+    def _decimal_mark(self, column: str, assumed: str | None) -> str | None:
+        """Find the mark that the column proves, or else the one that the other numeric columns prove."""
         marks = proven_marks(self.texts(column))
-        if not marks and self.unit == "row" and not any("," in cell for cell in self.texts(column)):
-            return "."  # stored as numbers
         if not marks:
             samples = (cells[:1000] for cells in self.cells.values())
-            numeric = (cells for cells in samples if all(readings(c) or is_missing(c) for c in set(cells)))
+            numeric = (
+                cells
+                for cells in samples
+                if all(readings(c.rstrip(" %")) or is_missing(c) for c in set(cells))
+            )
             marks = proven_marks(cell for cells in numeric for cell in cells)
         if not marks and not any("," in cell for cell in self.texts(column)):
-            return "."
+            return assumed
         return marks.pop() if len(marks) == 1 else None
 
     def _number(self, row: int, column: str, mark: str | None) -> float:
@@ -134,118 +178,56 @@ class Sheet:
         return value
 
 
-def _filled(layout: Layout, start: int = 0) -> Iterable[Record]:
-    return (record for record in layout.records() if record[0] >= start and any(record[1]))
+def _count_up(cells: list[str]) -> bool:
+    return any(cells == list(map(str, range(first, first + len(cells)))) for first in (0, 1))
 
 
-def _is_datum(cell: str) -> bool:
-    """Whether a cell is a number, with or without a unit, or a time."""
-    return bool(re.fullmatch(r"\[?[+-]?\.?\d[\d.,:/+ TZeE-]*\]?(?: ?[mkuµμ]?[WVA])?", cell))
-
-
-def _glued(header: list[str]) -> list[str]:
-    """A header that was split at blanks, with each unit in brackets back on its name."""
-    return re.split(r"\0(?![(\[])", "\0".join(header)) if header else []
-
-
-def _find_header(layouts: list[Layout], names: Mapping[str, str]) -> tuple[Layout, int, list[str]]:
-    """The layout, line and cells of the row near the top that holds most of the known column names."""
-    found = []
-    for layout in layouts:
-        rows = list(islice(_filled(layout), MAX_TITLE_ROWS + 1))
-        for (number, cells), (_, below) in zip(rows, [*rows[1:], (0, [])], strict=False):
-            if layout.separator == " " and len(cells) != len(below):
-                cells = [f"# {cells[1]}", *cells[2:]] if cells[0] == "#" and cells[1:] else cells
-                cells = [cell.replace("\0", " ") for cell in _glued(cells)]
-            known = {names[key] for key in map(column_key, cells[:MAX_HEADER_CELLS]) if key in names}
-            # Blanks may also be part of a name or a time, and then the rows have another width.
-            blank, fits = (
-                layout.separator.isspace() and layout.separator != "\t",
-                len(cells) == len(below) > 1,
-            )
-            if layout.separator == ALIGNED and not fits:
-                continue
-            remark, shape = cells[0].startswith("#"), 2 * (not blank and len(cells) > 1) + (blank and fits)
-            score = (
-                (len(known), shape, 0, not remark)
-                if known
-                else (0, shape * (fits or not remark), len(cells), not remark)
-            )
-            found.append((score, layout, number, cells, fits))
-    if not found:
-        raise InputError(f"{layouts[0].place}: the file is empty.")
-    best = max(found, key=lambda each: each[0])
-    if best[1].separator == " " and not best[4]:
-        aligned = (each for each in found if each[1].separator == ALIGNED and each[2] == best[2])
-        best = next(aligned, best)
-    if not best[1].separator:
-        for score, layout, *_ in found:
-            if score == best[0] and layout is not best[1] and score[0] >= 1:
-                raise InputError(f"{best[1].place} and {layout.place} both hold such a table. Keep one.")
-    return best[1], best[2], best[3]
-
-
-def _report_rows_above(layout: Layout, start: int, width: int) -> None:
-    for number, cells in _filled(layout):
-        if number >= start:
-            return
-        if len(cells) == width and not cells[0].startswith("#") and sum(map(_is_datum, cells)) > width / 2:
-            message = f"{layout.place}, line {number}: a row above the header on line {start} is not read."
-            warnings.warn(message, stacklevel=2)
-            return
-
-
-def _rows(file: TableFile, layout: Layout, start: int, header: list[str], comments: bool) -> list[Record]:
+def body_of(file: TableFile, heading: Heading, comments: bool = False) -> list[Record]:
+    """List a table's rows, each as wide as its header. See `read_sheet` for `comments`."""
     rows: list[Record] = []
-    repeated = "".join(header).replace(" ", "")
-    for number, cells in _filled(layout, start):
-        remark = cells[0].startswith("#") and (comments or len(cells) != len(header) or not any(cells[1:]))
-        if remark or (header[0].startswith(cells[0]) and "".join(cells).replace(" ", "") == repeated):
+    width, layout = heading.width, heading.layout
+    for number, cells in heading.rows():
+        if cells[0].startswith("#") and (comments or len(cells) != width or not any(cells[1:])):
             continue
-        if any(cells[len(header) :]) and layout.separator:
+        if any(cells[width:]) and layout.separator:
+            usual = f"under a header of {width}" if heading.header else f"where other lines have {width}"
             raise InputError(
-                f"{layout.place}, line {number}: {len(cells)} cells under a header of {len(header)}. "
+                f"{layout.place}, line {number}: {len(cells)} cells {usual}. "
                 f"Put double quotes around a cell that holds the separator {layout.separator!r}."
             )
         if len(rows) == file.max_rows:
             raise file.too_long()
-        if len(rows) * len(header) > MAX_CELLS:
+        if len(rows) * width > MAX_CELLS:
             raise InputError(f"{file.place}: it has more than the limit of {MAX_CELLS:,} cells.")
-        rows.append((number, cells + [""] * (len(header) - len(cells))))
+        rows.append((number, cells + [""] * (width - len(cells))))
+    heading.warn_of_titles()
     return rows
 
 
 def parse_sheet(
-    file: TableFile, names: Mapping[str, str], comments: bool = False, may_lack_header: bool = False
+    file: TableFile, heading: Heading, name_of: Meaning = lambda _: None, comments: bool = False
 ) -> Sheet:
-    """`names` maps the headers that the reader knows to its names for them."""
-    names = {column_key(header): name for header, name in names.items()}
-    names |= {key.replace("_", ""): name for key, name in names.items()}
-    layouts = file.layouts()
-    if file.data.startswith(PARQUET_MARK):
-        layout, (start, header) = layouts[0], next(layouts[0].records())
-    else:
-        layout, start, header = _find_header(layouts, names)
-    known = any(column_key(title) in names for title in header)
-    has_header = known or not may_lack_header or not start or not any(map(_is_datum, header))
-    if not has_header:
-        header = [str(position) for position in range(1, len(header) + 1)]
-    _report_rows_above(layout, start, len(header))
-    rows = _rows(file, layout, start + has_header, header if has_header else ["\0"] * len(header), comments)
+    """Take a table's columns. `name_of` gives the reader's name for a header that it knows."""
+    rows, place = body_of(file, heading, comments), heading.layout.place
+    header = heading.header or [str(position) for position in range(1, heading.width + 1)]
+    # Only what stands above numbers counts, since a run may well be called A.
+    has_units = len(rows) > 1 and are_units(
+        [a for a, b in zip(rows[0][1], rows[1][1], strict=False) if is_datum(b)]
+    )
+    unit_cells = rows.pop(0)[1] if has_units else [""] * len(header)
     cells: dict[str, list[str]] = {}
-    headers: dict[str, str] = {}
-    positions = {}
+    headers, positions, units = dict[str, str](), dict[int, str](), dict[str, str]()
     for index, title in enumerate(header):
         if not (key := column_key(title)):
             continue
-        name, column = names.get(key, key), [row[index] for _, row in rows]
+        name, column = name_of(title) or key, [row[index] for _, row in rows]
         if cells.setdefault(name, column) != column:
-            raise InputError(
-                f"{layout.place}: the columns '{headers[name]}' and '{title}' mean the same. Keep one."
-            )
+            raise InputError(f"{place}: the columns '{headers[name]}' and '{title}' mean the same. Keep one.")
         headers[name], positions[index + 1] = title, name
-    unit = "line" if layout.separator else "row"
-    return Sheet(layout.place, cells, headers, [number for number, _ in rows], unit, positions, has_header)
+        if not is_missing(unit_cells[index]):
+            units[name] = unit_cells[index].strip("[]() ")
+    lines = [number for number, _ in rows]
+    return Sheet(place, cells, headers, lines, heading.layout.unit, positions, bool(heading.header), units)
 
 
 def read_sheet(
@@ -263,6 +245,12 @@ def read_sheet(
     """
     required = list(required)
     names = {name: name for name in [*required, *optional]} | dict(aliases or {})
-    sheet = parse_sheet(open_table(path, max_rows), names, comments)
+    names = {column_key(header).replace("_", ""): name for header, name in names.items()}
+
+    def name_of(header: str) -> str | None:
+        return names.get(column_key(header).replace("_", ""))
+
+    file = open_table(path, max_rows)
+    sheet = parse_sheet(file, find_heading(file, name_of), name_of, comments)
     sheet.require(*required)
     return sheet

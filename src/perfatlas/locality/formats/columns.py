@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from perfatlas.core.errors import suggestion
-from perfatlas.core.reading.sheets import MAX_TITLE_ROWS, column_key
+from perfatlas.core.reading.cells import column_key
+from perfatlas.core.reading.headings import MAX_TITLE_ROWS
 from perfatlas.core.reading.text import shown
 from perfatlas.locality import _native
 from perfatlas.locality.formats.source import CERTAIN, Accesses, Reading

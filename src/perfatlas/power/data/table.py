@@ -1,6 +1,7 @@
 """Reads a power table: a row for each run, with its conditions, event totals and measured watts."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.reading.sheets import ANY_NUMBER, Sheet, column_key, read_sheet
-from perfatlas.core.reading.summaries import rows_before_summaries
+from perfatlas.core.reading.units import PER_SECOND, find_quantity, refuse_unitless, spellings
 from perfatlas.power.data.paper_events import PAPER_EVENTS
 from perfatlas.power.data.samples import UNNAMED_BOARD, Floats, event_columns
 
@@ -36,7 +37,7 @@ class Quantity:
     may_be_empty: bool = False
 
     def spellings(self) -> dict[str, float]:
-        return {f"{stem}_{unit}".strip("_"): per for stem in self.stems for unit, per in self.units.items()}
+        return spellings(self.stems, self.units)
 
 
 PER_GHZ = {"ghz": 1.0} | {unit.lower(): per for unit, per in FREQUENCY_UNITS.items()}
@@ -53,7 +54,7 @@ QUANTITIES = {
         1e-6,
         1e9,
         ("seconds", "duration", "run_time", "elapsed", "elapsed_time", "time"),
-        {"s": 1, "sec": 1, "seconds": 1, "ms": 1e3, "milliseconds": 1e3, "us": 1e6, "μs": 1e6, "min": 1 / 60},
+        PER_SECOND,
         (0, 1e3),
     ),
     "watts": Quantity(
@@ -79,28 +80,45 @@ QUANTITIES = {
     "work": Quantity("amount of work", 1e-300, 1e300, may_be_empty=True),
 }
 EVENT = Quantity("count", 0, MAX_COUNT, may_be_empty=True)
-TEXT_COLUMNS = ("core", "scope", "event_specs", "reason", "flags")
+TEXT_COLUMNS = ("core", "scope", "event_specs", "reason", "flags", "series")
 OPTIONAL = ("workload", "board", "usable", "synthetic", *TEXT_COLUMNS, *PAPER_EVENTS, *QUANTITIES)
 SPELLINGS = [header for quantity in QUANTITIES.values() for header in quantity.spellings()]
 ALIASES = {f"PAPI_{event}": event for event in PAPER_EVENTS}
 TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+# What a spreadsheet's closing rows are called. A run may well have a name of the second kind.
+SUMMARY_NAMES = frozenset(
+    {"total", "totals", "grand_total", "average", "summe", "gesamt", "mittelwert", "ø", "somme", "moyenne"}
+    | {"suma", "promedio", "totale", "合計", "总计", "平均"}
+)
+STATISTIC_NAMES = frozenset(
+    {"sum", "mean", "avg", "median", "min", "max", "minimum", "maximum", "std", "stdev", "geomean", "overall"}
+)
 
 Columns = dict[str, tuple[str, float]]
 """For each quantity that a sheet has: its column, and how many of the column's unit make one of ours."""
 
 
 def read_power_table(path: Path, needs_watts: bool = True) -> pd.DataFrame:
-    """The table, checked. It always has `workload`, `board` and `usable`; an uncounted event is NaN.
+    """Read and check a table of runs."""
+    return power_table(power_sheet(path), needs_watts)
+
+
+def power_sheet(path: Path, headers: Iterable[str] = (), max_rows: int | None = None) -> Sheet:
+    """Read the cells of a table of runs. `headers` are further ones that help to find its header."""
+    return read_sheet(path, (), (*headers, *OPTIONAL, *SPELLINGS), ALIASES, max_rows=max_rows or MAX_ROWS)
+
+
+def power_table(sheet: Sheet, needs_watts: bool = True) -> pd.DataFrame:
+    """Check a table. The result always has `workload`, `board` and `usable`; an uncounted event is NaN.
 
     Runs to predict need only a model's inputs. `attrs["ignored"]` lists the headers that mean nothing here.
     """
-    sheet = read_sheet(path, (), (*OPTIONAL, *SPELLINGS), ALIASES, max_rows=MAX_ROWS)
     found = _quantity_columns(sheet)
     required = ("workload", "seconds", "watts") if needs_watts else ()
+    if needs_watts and "watts" not in found:
+        refuse_unitless(sheet, QUANTITIES["watts"].stems, "watts or power_mw")
     sheet.require(*(name for name in required if name not in found))
-    events, sheet = event_columns(sheet.columns), _without_units(sheet, found)
-    measured = [found[name][0] for name in ("seconds", "watts") if name in found]
-    sheet = _without_summaries(sheet, [*measured, *events[:MAX_EVENTS]])
+    events, sheet = event_columns(sheet.columns), _without_summaries(sheet)
     if not len(sheet):
         raise InputError(f"{sheet.path}: there are no runs under the header.")
     boards = set(sheet.texts("board"))
@@ -131,53 +149,36 @@ def read_power_table(path: Path, needs_watts: bool = True) -> pd.DataFrame:
 
 
 def _quantity_columns(sheet: Sheet) -> Columns:
-    """A quantity's own name goes before other spellings, and earlier stems before later ones."""
     found: Columns = {}
     for name, quantity in QUANTITIES.items():
-        spelled = [
-            (column, unit) for column, unit in ({name: 1.0} | quantity.spellings()).items() if column in sheet
-        ]
-        if len(spelled) > 1 and not spelled[0][0].startswith((name, quantity.stems[0])):
-            first, second = (sheet.headers[column] for column, _ in spelled[:2])
-            raise InputError(f"{sheet.path}: the {quantity.noun} may be '{first}' or '{second}'. Keep one.")
-        if spelled:
-            column, unit = spelled[0]
+        if spelled := find_quantity(sheet, name, quantity.stems, quantity.units):
+            column, unit = spelled
             found[name] = (column, 100 if name == "utilisation" and "%" in sheet.headers[column] else unit)
-        elif name == "frequency_ghz" and (
-            bare := next((stem for stem in quantity.stems if stem in sheet), None)
-        ):
-            raise InputError(
-                f"{sheet.path}: the column '{sheet.headers[bare]}' names no unit. Call it frequency_ghz or "
-                "frequency_mhz."
-            )
+        elif name == "frequency_ghz":
+            refuse_unitless(sheet, quantity.stems, "frequency_ghz or frequency_mhz")
     return found
 
 
-def _rows(sheet: Sheet, rows: slice) -> Sheet:
-    cells = {column: texts[rows] for column, texts in sheet.cells.items()}
-    return replace(sheet, cells=cells, lines=sheet.lines[rows])
-
-
-def _without_units(sheet: Sheet, found: Columns) -> Sheet:
-    """The sheet without a row of units under its header, if they are the units that the headers name."""
-    cells = {name: column_key(sheet.texts(column)[0]) for name, (column, _) in found.items() if len(sheet)}
-    if not cells or any(character.isdigit() for character in "".join(cells.values())):
-        return sheet
-    for name, (column, unit) in found.items():
-        units = QUANTITIES[name].units
-        if cells[name] and len(units) > 1 and units.get(cells[name]) != unit:
-            cell = sheet.texts(column)[0][:60]
+def _without_summaries(sheet: Sheet) -> Sheet:
+    """Leave out the closing rows that are named like a summary, unless `usable` says what they are."""
+    names, end = sheet.texts("workload"), len(sheet)
+    keys, words = list(map(column_key, names)), SUMMARY_NAMES | STATISTIC_NAMES
+    while end > 1 and set(keys[end - 1].split("_")) - {"grand", "dev"} <= words:
+        if names.count(names[end - 1]) > 1 or sheet.texts("usable")[end - 1] or not keys[end - 1]:
+            break
+        end -= 1
+    runs_are_lower_case = not any(name.istitle() for name in names[:end])
+    for row in range(end, len(sheet)):
+        stands_out = runs_are_lower_case and names[row][0].isupper()
+        if not stands_out and SUMMARY_NAMES.isdisjoint(keys[end : row + 1]):
             raise InputError(
-                f"{sheet.place(0, column)}: '{cell}' is neither a number nor this column's unit."
+                f"{sheet.place(row)}: '{names[row]}' may be a run, or a summary of the runs above it. "
+                "Add a column `usable` with true for a run, or delete the row."
             )
-    return _rows(sheet, slice(1, None))
-
-
-def _without_summaries(sheet: Sheet, measured: list[str]) -> Sheet:
-    end = rows_before_summaries(sheet, "workload", measured)
-    for row, name in enumerate(sheet.texts("workload")[end:], start=end):
-        warnings.warn(f"{sheet.place(row)}: '{name}' is taken for a summary, not a run.", stacklevel=1)
-    return _rows(sheet, slice(end))
+    for row in range(end, len(sheet)):
+        warnings.warn(f"{sheet.place(row)}: '{names[row]}' is taken for a summary, not a run.", stacklevel=1)
+    cells = {column: texts[:end] for column, texts in sheet.cells.items()}
+    return replace(sheet, cells=cells, lines=sheet.lines[:end])
 
 
 def _names(sheet: Sheet, column: str) -> list[str]:
@@ -197,8 +198,8 @@ def _truths(sheet: Sheet, column: str, default: bool) -> np.ndarray:
 
 def _numbers(sheet: Sheet, column: str, unit: float, quantity: Quantity, usable: np.ndarray) -> Floats:
     if "percent" in quantity.units and any(cell.endswith("%") for cell in sheet.texts(column)):
-        cells = [cell.rstrip(" %") for cell in sheet.texts(column)]
-        sheet, unit = replace(sheet, cells={**sheet.cells, column: cells}), 100
+        cells = [cell.removesuffix("%") for cell in sheet.texts(column)]
+        sheet, unit = sheet.with_cells(column, cells), 100
     values = sheet.numbers(column, (quantity.usual[0] * unit, quantity.usual[1] * unit)) / unit
     empty = np.isnan(values) & (not quantity.may_be_empty)
     wrong = usable & ((values < quantity.low) | (values > quantity.high) | empty)
@@ -212,7 +213,7 @@ def _numbers(sheet: Sheet, column: str, unit: float, quantity: Quantity, usable:
 def _without_perf_remarks(sheet: Sheet, column: str) -> Sheet:
     """The sheet with perf's `<not counted>` and `<not supported>` in `column` taken for empty cells."""
     cells = ["" if cell.lower().startswith("<not ") else cell for cell in sheet.texts(column)]
-    return replace(sheet, cells={**sheet.cells, column: cells})
+    return sheet.with_cells(column, cells)
 
 
 def _complaint(quantity: Quantity, value: float) -> str:

@@ -1,6 +1,29 @@
 """A meter's own log of time and watts, and its alignment to the counters."""
 
 from perfatlas.power.data.meter_log.align import Lag, estimate_lag, window_means
-from perfatlas.power.data.meter_log.read import MeterColumns, MeterLog, load_meter_log
+from perfatlas.power.data.meter_log.read import (
+    TIME_WORDS,
+    WATT_WORDS,
+    MeterColumns,
+    MeterLog,
+    load_meter_log,
+    power_columns,
+    sheet_seconds,
+    sheet_watts,
+    time_columns,
+)
 
-__all__ = ["Lag", "MeterColumns", "MeterLog", "estimate_lag", "load_meter_log", "window_means"]
+__all__ = [
+    "TIME_WORDS",
+    "WATT_WORDS",
+    "Lag",
+    "MeterColumns",
+    "MeterLog",
+    "estimate_lag",
+    "load_meter_log",
+    "power_columns",
+    "sheet_seconds",
+    "sheet_watts",
+    "time_columns",
+    "window_means",
+]

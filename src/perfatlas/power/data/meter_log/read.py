@@ -1,9 +1,8 @@
 """Reads a meter's log: finds its columns of time and power, and their units."""
 
 import re
-import warnings
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -22,7 +21,8 @@ MAX_STEP_BACK_SECONDS = 5
 """Meters that send readings in packets stamp them slightly out of order. More is a clock that was reset."""
 MAX_DC_VOLTS = 60
 USUAL_WATTS = (1e-3, 1e3)
-MAX_WATTS_WITHOUT_UNIT = 1e5
+MAX_WATTS_WITHOUT_UNIT = 100
+"""More may be a server's watts, or a board's milliwatts."""
 # The words of a header that name each quantity, the surest first.
 TIME_WORDS = [
     "abstime",
@@ -107,27 +107,19 @@ def load_meter_log(path: Path, given: MeterColumns | None = None) -> MeterLog:
         "" if name is None else str(name) for name in (given.time_column, given.watts_column)
     )
     wanted = [name.strip() for name in (time_name, *watts_name.split("*")) if name.strip()]
-    words = [*TIME_WORDS, *WATT_WORDS, *VOLT_WORDS[0], *AMPERE_WORDS[0]]
-    units = ["time_s", "time_ms", "time_stamp", "power_w", "power_mw", "voltage_v", "current_a", "current_ma"]
-    headers = [
-        *(word for word in words if len(word) > 2),
-        *units,
-        *(name for name in wanted if not name.isdigit()),
-    ]
-    sheet = log_sheet(open_table(path, MAX_READINGS), headers, any(map(str.isdigit, wanted)))
+    meaning = partial(_meaning, {column_key(name) for name in wanted if not name.isdigit()})
+    sheet = log_sheet(open_table(path, MAX_READINGS), meaning, any(map(str.isdigit, wanted)))
     if not sheet.has_header and not (time_name and watts_name):
         raise InputError(
             f"{sheet.path}: it has no header. Give the numbers of two of its {len(sheet.columns)} columns as "
             "`time_column` and `watts_column`, and their units as `time_unit` and `watts_unit`."
         )
     _refuse_several_sensors(sheet)
-    sheet, times = _with_date(sheet, _named(sheet, time_name) if time_name else _time_column(sheet))
-    watts = _watts(sheet, watts_name, given.watts_unit)
+    sheet, times = _dated_times(sheet, given)
+    watts = sheet_watts(sheet, given)
     # A row without a reading says nothing, and may be the half that a running logger has written so far.
     cells = ["" if np.isnan(value) else cell for cell, value in zip(sheet.texts(times), watts, strict=True)]
-    seconds = read_seconds(
-        replace(sheet, cells={**sheet.cells, times: cells}), times, given.time_unit, given.timezone
-    )
+    seconds = read_seconds(sheet.with_cells(times, cells), times, given.time_unit, given.timezone)
     _refuse_reset_clock(sheet, times, seconds)
     log = MeterLog.from_readings(seconds, watts)
     if not len(log.seconds):
@@ -135,17 +127,36 @@ def load_meter_log(path: Path, given: MeterColumns | None = None) -> MeterLog:
     return log
 
 
+def sheet_seconds(sheet: Sheet, given: MeterColumns) -> Floats:
+    """Read each row's time, from the column that is given or found."""
+    return read_seconds(*_dated_times(sheet, given), given.time_unit, given.timezone)
+
+
+def _dated_times(sheet: Sheet, given: MeterColumns) -> tuple[Sheet, str]:
+    named = given.time_column not in (None, "")
+    return _with_date(sheet, _named(sheet, str(given.time_column)) if named else _time_column(sheet))
+
+
+def _meaning(wanted: Set[str], header: str) -> str | None:
+    """Tell which quantity a header names, so that the row of headers can be found."""
+    if column_key(header) in wanted:
+        return header
+    words = set(_header_words(header[:200]))
+    quantities = (TIME_WORDS, WATT_WORDS, VOLT_WORDS[0], AMPERE_WORDS[0])
+    return next((names[0] for names in quantities if not words.isdisjoint(names)), None)
+
+
 def _words(sheet: Sheet, column: str) -> list[str]:
-    """A header's words, then all of them as one. powerMilliwatts has the words power and mw."""
-    header = re.sub(
-        r"(?<=[a-z]{3})(?=m[WVA]\b)|(?<=[a-z]{2})(?<![a-z]{3}m(?=[WVA]\b))(?=[A-Z])",
-        "_",
-        sheet.headers[column],
-    )
+    return _header_words(sheet.headers[column]) + _header_words(sheet.units.get(column, ""))[:-1]
+
+
+def _header_words(header: str) -> list[str]:
+    """List a header's words, then all of them as one. powerMilliwatts has the words power and mw."""
+    parted = re.sub(r"(?<=[a-z]{3})(?=m[WVA]\b)|(?<=[a-z]{2})(?<![a-z]{3}m(?=[WVA]\b))(?=[A-Z])", "_", header)
     key = re.sub(
-        r"(milli|micro|kilo)_?([wva])(?:atts?|olts?|mps?|mperes?)?(?![a-z])", _short_unit, column_key(header)
+        r"(milli|micro|kilo)_?([wva])(?:atts?|olts?|mps?|mperes?)?(?![a-z])", _short_unit, column_key(parted)
     )
-    return [*filter(None, key.split("_")), column_key(sheet.headers[column]).replace("_", "")]
+    return [*filter(None, key.split("_")), column_key(header).replace("_", "")]
 
 
 def _short_unit(spelled: re.Match[str]) -> str:
@@ -189,9 +200,14 @@ def _refuse_several_sensors(sheet: Sheet) -> None:
             )
 
 
+def time_columns(sheet: Sheet) -> list[str]:
+    """List the columns that are headed like the time of a reading, the likeliest first."""
+    return _columns_for(sheet, TIME_WORDS, NOT_TIMES)
+
+
 def _time_column(sheet: Sheet) -> str:
     """The time in the log's own fields goes before one that was put at the start of its lines."""
-    usable = _columns_for(sheet, TIME_WORDS, NOT_TIMES)
+    usable = time_columns(sheet)
     # In a flat table, a column such as `Total time` has no rival meaning.
     usable = usable or [
         column for column in _columns_for(sheet, TIME_WORDS) if "." not in sheet.headers[column]
@@ -227,7 +243,7 @@ def _with_date(sheet: Sheet, times: str) -> tuple[Sheet, str]:
     joined = [
         f"{day} {time}".strip() for day, time in zip(sheet.texts(days), sheet.texts(times), strict=True)
     ]
-    return replace(sheet, cells={**sheet.cells, times: joined}), times
+    return sheet.with_cells(times, joined), times
 
 
 def _quantity(sheet: Sheet, column: str, prefix: str | None = None) -> tuple[Floats, bool]:
@@ -240,9 +256,7 @@ def _quantity(sheet: Sheet, column: str, prefix: str | None = None) -> tuple[Flo
         if cell.endswith(("W", "V", "A")) and (match := CELL_WITH_UNIT.fullmatch(cell)):
             cells[row], scales[row], stated = match[1], PREFIXES[match[2]], True
     low, high = np.array(USUAL_WATTS) / (scales[0] if len(sheet) else 1)
-    values = replace(sheet, cells={**sheet.cells, column: cells}).numbers(
-        column, (max(low, 0.01 / scale), high)
-    )
+    values = sheet.with_cells(column, cells).numbers(column, (max(low, 0.01 / scale), high))
     return values * scales, stated
 
 
@@ -253,8 +267,8 @@ def _one_of(sheet: Sheet, columns: list[str], what: str, example: str = "") -> s
     return columns[0]
 
 
-def _power_columns(sheet: Sheet) -> list[str]:
-    """The column of watts, or those of volts and amperes."""
+def power_columns(sheet: Sheet) -> list[str]:
+    """Find the column of watts, or those of volts and amperes."""
     if powers := _columns_for(sheet, WATT_WORDS, NOT_WATTS):
         return [_one_of(sheet, powers, "power")]
     voltages, currents = (
@@ -268,10 +282,12 @@ def _power_columns(sheet: Sheet) -> list[str]:
     return [_one_of(sheet, voltages, "voltage", example), _one_of(sheet, currents, "current", example)]
 
 
-def _watts(sheet: Sheet, name: str, unit: str | None) -> Floats:
+def sheet_watts(sheet: Sheet, given: MeterColumns) -> Floats:
+    """Read each row's power, from the columns that are given or found."""
+    name, unit = "" if given.watts_column is None else str(given.watts_column), given.watts_unit
     whole = column_key(name) in map(column_key, sheet.headers.values())
     names = [name] if whole else name.split("*")
-    columns = [_named(sheet, each) for each in names] if name else _power_columns(sheet)
+    columns = [_named(sheet, each) for each in names] if name else power_columns(sheet)
     # A unit that is given is that of the product.
     prefixes = [unit[:-1], *[""] * (len(columns) - 1)] if unit else [None] * len(columns)
     factors, stated = zip(*map(partial(_quantity, sheet), columns, prefixes), strict=True)
@@ -285,11 +301,11 @@ def _watts(sheet: Sheet, name: str, unit: str | None) -> Floats:
                 "volts × amperes is not watts. Log the active power, or the power factor as well."
             )
     known = watts[np.isfinite(watts)]
-    if not all(stated) and len(known) and (middle := np.median(known)) >= USUAL_WATTS[1]:
-        doubt = f"{sheet.path}: it names no unit, and {middle:,.0f} may be milliwatts. Set `watts_unit`."
-        if middle >= MAX_WATTS_WITHOUT_UNIT:
-            raise InputError(doubt.replace("milliwatts", "microwatts or milliwatts"))
-        warnings.warn(f"{doubt} It is read as watts.", stacklevel=2)
+    if not all(stated) and len(known) and (middle := np.median(known)) >= MAX_WATTS_WITHOUT_UNIT:
+        raise InputError(
+            f"{sheet.path}: its power names no unit, and {middle:,.0f} may be watts, milliwatts or "
+            "microwatts. Set `watts_unit` to W, mW or uW."
+        )
     return watts
 
 

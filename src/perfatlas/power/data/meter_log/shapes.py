@@ -3,13 +3,15 @@
 import json
 import re
 import warnings
-from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.reading.cells import column_key
+from perfatlas.core.reading.headings import Meaning, find_heading
 from perfatlas.core.reading.rows import TableFile
-from perfatlas.core.reading.sheets import Sheet, column_key, parse_sheet
-from perfatlas.core.reading.text import is_missing, readings, shown
+from perfatlas.core.reading.sheets import Sheet, parse_sheet
+from perfatlas.core.reading.text import shown
 from perfatlas.power.onboard.meter_text import flattened
 
 LINE_TIME = "line time"
@@ -17,6 +19,8 @@ LINE_TIME = "line time"
 LINES_TO_JUDGE = 50
 TIME = r"\d[\d/.-]*[T ]\d\d?:[\d:.,+Z-]*\d[Z]?|\d[\d:.,/T+Z-]*"
 STAMP = re.compile(rf"\s*\[?\s*({TIME})\s*(?:\]|->|\s)")
+# A serial monitor's arrow, and the blank before a reading's unit.
+NO_SEPARATOR = re.compile(r"(?<=\d) ->(?= )|(?<=\d) (?=[mkuµμ]?W$)", re.MULTILINE)
 JSON_LINE = re.compile(r'^[^{\n]{0,200}(\{\s*".*\})[\s,\]]*$', re.MULTILINE)
 LABELLED = re.compile(
     r"(?<!\w)([^\W\d][\w ()\[\]]{0,40}?) *[:=]\s*([-+]?\d+(?:[.,]\d+)?(?![\d:-]) ?(?:[mkuµμ]?[WVA]h?\b)?)"
@@ -26,13 +30,31 @@ Rows = dict[int, dict[str, object]]
 """For each row's line, its values by header."""
 
 
-def log_sheet(file: TableFile, headers: Iterable[str], by_number: bool) -> Sheet:
-    """`headers` are those that help to find a table's header. `by_number` asks for a table's own columns."""
+def log_sheet(file: TableFile, meaning: Meaning, by_number: bool) -> Sheet:
+    """Take a log's columns. `by_number` asks for those of a table, as they stand."""
     lines = file.text.split("\n") if not by_number else []
-    for shape in (_from_json, _from_bare_pairs, _from_labels) if lines else ():
+    for shape in (_from_json, _from_labels) if lines else ():
         if sheet := shape(file, lines):
             return sheet
-    return parse_sheet(file, {header: column_key(header) for header in headers}, may_lack_header=True)
+    if lines and ("->" in file.text or "W\n" in file.text):
+        file = replace(file, text=NO_SEPARATOR.sub("", file.text))
+    sheet = parse_sheet(file, find_heading(file, meaning, may_lack_header=True))
+    return sheet if sheet.has_header or by_number else _as_pairs(sheet)
+
+
+def _as_pairs(sheet: Sheet) -> Sheet:
+    """Name the columns of a log that has a time and then the power, as a shell loop writes it."""
+    *stamps, powers = [cells for cells in sheet.cells.values() if any(cells)] or [[]]
+    times = [" ".join(parts) for parts in zip(*stamps, strict=True)]
+    if not times or not re.fullmatch(TIME, times[0].strip("[]: ")):
+        return sheet
+    return Sheet(
+        sheet.path,
+        {"time": times, "power": powers},
+        {"time": "time", "power": "power"},
+        sheet.lines,
+        sheet.unit,
+    )
 
 
 def _sheet(file: TableFile, rows: Rows, unread: list[tuple[int, str]], unit: str = "line") -> Sheet | None:
@@ -74,32 +96,6 @@ def _from_json(file: TableFile, lines: list[str]) -> Sheet | None:
             if number < len(lines):  # the logger may still be writing the last one
                 raise InputError(f"{file.place}, line {number}: not a whole JSON object.") from None
     return _sheet(file, rows, unread)
-
-
-def _from_bare_pairs(file: TableFile, lines: list[str]) -> Sheet | None:
-    """A log without a header, as a shell loop writes it: a time, then the power."""
-    numbers, times, powers = list[int](), list[str](), list[str]()
-    separator = ""
-    for number, line in enumerate(map(str.strip, lines), start=1):
-        if line.strip(",; \t") and not line.startswith("#"):
-            separator = separator or next((mark for mark in ("\t", ";", ", ") if mark in line), "")
-            separator = separator or (
-                ","
-                if line.count(",") == 1
-                and readings(line.split(",")[1])
-                and not STAMP.match(line.split(",")[0])
-                else " "
-            )
-            joined = re.sub(r"(?<=\d) (?=[mkuµμ]?W$)", "", line) if line.endswith("W") else line
-            time, _, watts = (cell.strip(' "') for cell in joined.rpartition(separator))
-            time = time.removesuffix("->").strip("[]: ")
-            if not numbers and not (re.fullmatch(TIME, time) and (watts[:1].isdigit() or is_missing(watts))):
-                return None
-            numbers.append(number)
-            times.append(time)
-            powers.append(watts)
-    cells = {"time": times, "power": powers}
-    return Sheet(file.place, cells, {name: name for name in cells}, numbers) if numbers else None
 
 
 def _from_labels(file: TableFile, lines: list[str]) -> Sheet | None:

@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -11,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reading.sheets import Sheet, column_key
-from perfatlas.core.reading.text import is_missing, readings
+from perfatlas.core.reading.cells import column_key, is_missing, readings
+from perfatlas.core.reading.sheets import Sheet
 
 DAY = 86_400
 EARLIEST_EPOCH = 3e8
@@ -29,6 +28,7 @@ UNITS = {
     for name in names.split()
 }
 SECOND_NAMES = ("s", "sec", "seconds")
+MAX_STEP_WITHOUT_UNIT = 100
 SPREADSHEET_DAYS = (36_526, 73_051)
 """The years 2000 to 2099, as a spreadsheet numbers their days."""
 PLAUSIBLE_YEARS = (1900, 2200)
@@ -39,15 +39,24 @@ DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b,?(.*)")
 
 def read_seconds(sheet: Sheet, column: str, unit: str | None, timezone: str | None) -> NDArray[np.float64]:
     """Seconds since 1970 if the log has dates, else since its own origin; NaN for an empty cell."""
-    cells = [cell.strip("[] ") for cell in sheet.texts(column)]
+    cells = [cell.strip("[]: ") if cell[-1:] in "]:" else cell for cell in sheet.texts(column)]
     first = next((cell for cell in cells if not is_missing(cell)), "0")
     if readings(first):
-        values = replace(sheet, cells={**sheet.cells, column: cells}).numbers(column)
+        values = sheet.with_cells(column, cells).numbers(column)
         if unit:
             return values * UNITS.get(unit, 1)
-        return _from_numbers(
-            values, column_key(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", sheet.headers[column])), timezone
-        )
+        header = f"{sheet.headers[column]} {sheet.units.get(column, '')}"
+        key = column_key(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", header))
+        seconds = _from_numbers(values, key, timezone)
+        known = np.unique(seconds[np.isfinite(seconds)])
+        is_stated = _unit(key) or not set(SECOND_NAMES).isdisjoint(key.split("_"))
+        step = np.median(np.diff(known)) if len(known) > 1 and known[0] < EARLIEST_EPOCH else 0
+        if step >= MAX_STEP_WITHOUT_UNIT and not is_stated:
+            raise InputError(
+                f"{sheet.path}: its times name no unit, and steps of {step:,.0f} may be seconds or "
+                "milliseconds. Set `time_unit`."
+            )
+        return seconds
     cells = ["" if is_missing(cell) else re.sub(r"(:\d\d),(\d)", r"\1.\2", cell) for cell in cells]
     if DURATION.fullmatch(first.replace(",", ".")):
         seconds = _from_times_of_day(cells)

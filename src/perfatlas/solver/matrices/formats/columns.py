@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfatlas.core.reading.sheets import column_key
+from perfatlas.core.reading.cells import column_key, is_missing, readings
 from perfatlas.core.reading.streams import ByteStream
-from perfatlas.core.reading.text import decode, is_missing, readings, shown
+from perfatlas.core.reading.text import decode, shown
 from perfatlas.solver.matrices.formats.containers import MAX_BYTES
 from perfatlas.solver.matrices.formats.entries import Values
 from perfatlas.solver.matrices.formats.fortran import to_float

@@ -10,14 +10,15 @@ import pandas as pd
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.reading.sheets import Sheet, column_key, read_sheet
+from perfatlas.core.reading.units import PER_SECOND, find_quantity, refuse_unitless, spellings
 from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, NOT_APPLICABLE, NOT_TIMED, Measured
 from perfatlas.solver.timing.protocol import STOPPED
 
 MAX_CANDIDATES = 2000
 MATRIX_ALIASES = dict.fromkeys(("matrix_name", "problem", "instance"), "matrix")
 ALIASES = MATRIX_ALIASES | dict.fromkeys(("solver", "method", "algorithm"), "candidate")
-ALIASES |= dict.fromkeys(("time_s", "time_seconds", "runtime_s", "seconds_s"), "seconds")
 ALIASES |= {"error": "forward_error"}
+TIME_STEMS = ("seconds", "time", "runtime", "run_time", "solve_time", "wall_time", "duration", "elapsed")
 # In the order in which one candidate's repeated rows outrank each other, where as many say each.
 WORDS = {
     FAILED: (
@@ -64,8 +65,13 @@ def _summary(runs: list[Measured]) -> Measured:
 
 
 def read_timings(path: Path) -> Iterator[tuple[str, Measured]]:
-    sheet = read_sheet(path, ("matrix", "candidate", "seconds", "status"), ("forward_error",), ALIASES)
-    seconds, errors = sheet.numbers("seconds"), sheet.numbers("forward_error")
+    optional = ("forward_error", "seconds", *spellings(TIME_STEMS, PER_SECOND))
+    sheet = read_sheet(path, ("matrix", "candidate", "status"), optional, ALIASES)
+    times, per_second = find_quantity(sheet, "seconds", TIME_STEMS, PER_SECOND) or ("seconds", 1)
+    if times not in sheet:
+        refuse_unitless(sheet, TIME_STEMS, "seconds or time_ms")
+    sheet.require(times)
+    seconds, errors = sheet.numbers(times) / per_second, sheet.numbers("forward_error")
     runs = defaultdict(list)
     for row in range(len(sheet)):
         matrix, candidate, status = (
@@ -74,7 +80,7 @@ def read_timings(path: Path) -> Iterator[tuple[str, Measured]]:
             _status(sheet, row),
         )
         if status == CONVERGED and not seconds[row] > 0:
-            raise InputError(f"{sheet.place(row, 'seconds')}: a run that converged needs a time above zero.")
+            raise InputError(f"{sheet.place(row, times)}: a run that converged needs a time above zero.")
         runs[matrix, candidate].append(
             Measured(candidate, status, "", seconds[row], forward_error=errors[row])
         )
@@ -92,6 +98,6 @@ def read_features(path: Path) -> pd.DataFrame:
     if names.has_duplicates:
         row = int(names.duplicated().argmax())
         raise InputError(f"{sheet.place(row)}: {names[row]} has a row already. Keep one.")
-    if not (columns := [column for column in sheet.columns if column != "matrix"]):
+    if not (columns := sheet.features(column for column in sheet.columns if column != "matrix")):
         raise InputError(f"{path}: no column of features beside 'matrix'.")
-    return pd.DataFrame({column: sheet.numbers(column) for column in columns}, names).reset_index()
+    return pd.DataFrame({column: sheet.shares(column) for column in columns}, names).reset_index()

@@ -1,0 +1,181 @@
+"""Finds what stands at the top of any table: its separator, its titles and its header."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.reading.cells import are_units, is_datum, is_missing
+from perfatlas.core.reading.rows import ALIGNED, Layout, Record, TableFile
+from perfatlas.core.reading.text import shown
+
+MAX_TITLE_ROWS = 100
+SAMPLE_ROWS = 200
+MAX_HEADER_CELLS = 2_000
+TELLING_CELLS = 30
+"""So many cells of a row show whether it holds data."""
+HOLDS_TWO_CELLS = re.compile(r"[\t;|,]|\d\S* +\S*\d")
+
+Meaning = Callable[[str], str | None]
+"""Tells what a header means to a reader, if anything."""
+
+
+@dataclass(frozen=True)
+class Heading:
+    layout: Layout
+    header: list[str]
+    """Empty if the table has none."""
+    start: int
+    """The number of the first line or row below the titles and the header."""
+    width: int
+    titles: list[Record]
+
+    def rows(self) -> Iterator[Record]:
+        """Yield the rows, without empty ones and repeats of the header."""
+        repeated = "".join(self.header).replace(" ", "")
+        for number, cells in self.layout.filled(self.start):
+            if not (repeated.startswith(cells[0][:1]) and "".join(cells).replace(" ", "") == repeated):
+                yield number, cells
+
+    def warn_of_titles(self) -> None:
+        """Name the first title that may be data: one like a row or, without a header, one with a number."""
+        for number, cells in self.titles:
+            like_a_row = len(cells) == self.width and 2 * _data_in(cells) > min(self.width, TELLING_CELLS)
+            title = " ".join(filter(None, cells))
+            has_number = not self.header and re.search(r"(?<![\w.])\d", title)
+            if (like_a_row or has_number) and not _is_remark(cells):
+                place = f"{self.layout.place}, {self.layout.unit} {number}"
+                warnings.warn(f"{place}: {shown(title)} is taken for a title, and not read.", stacklevel=2)
+                return
+
+
+def find_heading(file: TableFile, meaning: Meaning, may_lack_header: bool = False) -> Heading:
+    """Find the row near the top that has most of the headers with a `meaning`.
+
+    That row also settles the separator, or the sheet of a workbook. If there is none, the rows of data do.
+    """
+    samples = {layout: list(islice(layout.filled(), SAMPLE_ROWS)) for layout in file.layouts()}
+    if not (samples := {layout: rows for layout, rows in samples.items() if rows}):
+        raise InputError(f"{file.place}: the file is empty.")
+    layout = _by_data(samples)
+    if samples[layout][0][0] == 0:  # Parquet, whose header is no row
+        return _headed(layout, samples[layout], 0)
+    if named := _by_names(samples, layout, cache(meaning), may_lack_header):
+        return named
+    rows = samples[layout]
+    usual = _usual_row(rows)
+    if not may_lack_header:
+        wide = (
+            at for at, (_, cells) in enumerate(rows) if len(cells) >= len(usual) and not _is_remark(cells)
+        )
+        return _headed(layout, rows, next(wide, 0))
+    if rivals := [each for each in samples if not each.separator and _data_in(_usual_row(samples[each]))][1:]:
+        raise _two_sheets(layout, rivals[0])
+    first = next((at for at, (_, cells) in enumerate(rows) if _is_like(cells, usual)), len(rows))
+    for at in reversed(range(first)):
+        heading, cells = _headed(layout, rows, at), rows[at][1]
+        is_other = _is_remark(cells) or _data_in(cells) or (at and are_units(cells))
+        if heading.width == len(usual) and not is_other:
+            return heading
+    return Heading(layout, [], rows[first - 1][0] + 1 if first else 0, len(usual), rows[:first])
+
+
+def _is_remark(cells: list[str]) -> bool:
+    return cells[0].startswith("#")
+
+
+def _data_in(cells: list[str]) -> int:
+    return sum(map(is_datum, cells[:TELLING_CELLS]))
+
+
+def _later_rows(rows: list[Record]) -> list[list[str]]:
+    """List some rows that are likely to be data, and no titles."""
+    rows = [row for row in rows if not _is_remark(row[1])] or rows
+    numeric = [row for row in rows if re.search(r"\d", "".join(row[1][:TELLING_CELLS]))] or rows
+    return [cells for _, cells in numeric[len(numeric) // 2 :][:20]]
+
+
+def _usual_row(rows: list[Record]) -> list[str]:
+    later = _later_rows(rows)
+    widths = Counter(map(len, later))
+    return max(later, key=lambda cells: (widths[len(cells)], _data_in(cells)))
+
+
+def _is_like(cells: list[str], usual: list[str]) -> bool:
+    """Tell whether a row is data, though perhaps with a bad cell. It is so if it is much like the `usual`."""
+    filled = [cell for cell in cells[:TELLING_CELLS] if cell]
+    data = sum(is_datum(cell) or is_missing(cell) for cell in filled)
+    much_like = len(cells) == len(usual) and 2 * data >= max(_data_in(usual), 1)
+    return not _is_remark(cells) and (data == len(filled) or much_like)
+
+
+def _by_data(samples: dict[Layout, list[Record]]) -> Layout:
+    """Choose the first layout that splits the rows, of those that leave the fewest cells half split."""
+
+    def faults(layout: Layout) -> tuple[bool, float]:
+        later = _later_rows(samples[layout])
+        if not layout.separator:
+            return not _data_in(later[0]), 0
+        if layout.separator == ALIGNED or 2 * sum(len(cells) > 1 for cells in later) <= len(later):
+            return True, 0
+        cells = (cell for cells in later for cell in cells[:TELLING_CELLS])
+        return False, sum(bool(HOLDS_TWO_CELLS.search(cell[:200])) and not is_datum(cell) for cell in cells)
+
+    return min(samples, key=faults)
+
+
+def _by_names(
+    samples: dict[Layout, list[Record]], by_data: Layout, meaning: Meaning, may_lack_header: bool
+) -> Heading | None:
+    found = []
+    for layout, rows in samples.items():
+        for at, (_, cells) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
+            if len(cells) == 1 and layout.separator and layout is not by_data:
+                continue
+            header = _header(layout, cells)
+            known = len({meaning(cell) for cell in header[:MAX_HEADER_CELLS]} - {None})
+            if not known or (may_lack_header and 2 * _data_in(header) >= sum(map(bool, header))):
+                continue
+            # Blanks may also be part of a name or a time, and then the rows have another width.
+            fits = len(header) in (len(below) for _, below in rows[at + 1 : at + 4])
+            is_sure = layout.separator not in (" ", ALIGNED) and len(header) > 1
+            if fits or (not _is_remark(cells) and (is_sure or len(header) == 1)) or known > 1:
+                found.append(((fits or is_sure, known, is_sure, fits, not _is_remark(cells)), layout, at))
+    if not found:
+        return None
+    score, layout, at = max(found, key=lambda each: each[0])
+    for other_score, other, _ in found:
+        if not other.separator and other is not layout and other_score[1] == score[1]:
+            raise _two_sheets(layout, other)
+    return _headed(layout, samples[layout], at)
+
+
+def _two_sheets(first: Layout, second: Layout) -> InputError:
+    return InputError(f"{first.place} and {second.place} both hold such a table. Keep one.")
+
+
+def _header(layout: Layout, cells: list[str]) -> list[str]:
+    """Mend a row that was split at blanks: a unit in brackets belongs to its name, and # is no column."""
+    if layout.separator not in (" ", ALIGNED):
+        return cells
+    header: list[str] = []
+    for cell in cells:
+        if header and (header == ["#"] or re.match(r"[(\[]\D", cell)):
+            header[-1] += f" {cell}"
+        else:
+            header.append(cell)
+    return header
+
+
+def _headed(layout: Layout, rows: list[Record], at: int) -> Heading:
+    header = _header(layout, rows[at][1])
+    # R's write.table numbers the rows, and gives that column no header. Commas may instead be decimal.
+    below = [cells for _, cells in rows[at + 1 :]]
+    numbered = (len(row) == len(header) + 1 and row[0] == str(n) for n, row in enumerate(below, start=1))
+    if layout.separator != "," and all(numbered) and any(row[-1] for row in below):
+        header = ["", *header]
+    return Heading(layout, header, rows[at][0] + 1, len(header), rows[:at])
