@@ -37,16 +37,19 @@ def doctor(
     json_file: JsonOption = None,
 ) -> None:
     """Say what this machine can measure, and how to get the rest."""
-    from perfatlas.workflow.config.files import read_config
+    from perfatlas.workflow.config.files import PROJECT_CONFIGS, read_config
     from perfatlas.workflow.config.whole import validate
     from perfatlas.workflow.studies import STUDIES, part
 
-    check_outputs([json_file])
-    config = validate(read_config(configfile or []))
+    raw, named = read_config(configfile or []), list[Path]()
+    config = validate(raw)
+    validate(raw, named)
+    configs = [*filter(Path.is_file, PROJECT_CONFIGS), *(configfile or [])]
+    check_outputs([json_file], config=configs, file_that_the_config_names=named)
     config.workflow.export()
     found = []
     for study, variants in config.variants.items():
-        if not variants[0].settings.enabled:
+        if variants[0].settings.enabled is False:
             continue
         say(STUDIES[study].title, json_file)
         for check in part(study, "doctor", "checks")(variants[0].settings):

@@ -12,7 +12,10 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.files import STANDARD_STREAM, to_json, write_text
 
 STDOUT = STANDARD_STREAM
+STANDARD_INPUT = "/dev/stdin"
 _stdout_is_taken = False
+
+Name = Path | str | None
 
 JsonOption = Annotated[
     str | None, typer.Option("--json", metavar="FILE", help="Write the result as JSON; - is standard output.")
@@ -24,18 +27,22 @@ def say(text: str, json_file: str | None = None) -> None:
     print(text, file=sys.stderr if json_file == STDOUT or _stdout_is_taken else sys.stdout, flush=True)
 
 
-def check_outputs(outputs: Iterable[Path | str | None], **inputs: Path | str | None) -> None:
-    """Before the work starts, so that neither an input nor hours of work are lost to a mistyped path."""
+def check_outputs(outputs: Iterable[Name], **inputs: Name | Iterable[Name]) -> None:
+    """Refuse outputs that cannot be written, or that would overwrite each other or an input.
+
+    Call it before the work starts, so that neither an input nor hours of work are lost to a mistyped path.
+    Each keyword names an input for the message, and gives its file or files. The name - is standard input.
+    """
     global _stdout_is_taken
-    written = [str(name) for name in outputs if name]
-    read = [str(name) for name in inputs.values() if name]
-    for names, stream in ((written, "output"), (read, "input")):
+    written = _names(outputs)
+    read = [(name, role.replace("_", " ")) for role, names in inputs.items() for name in _names(names)]
+    for names, stream in ((written, "output"), ([name for name, _ in read], "input")):
         if names.count(STDOUT) > 1:
             raise InputError(
                 f"Only one file can be -, which is standard {stream}. Name a file for the other."
             )
     _stdout_is_taken = STDOUT in written
-    taken = {Path(name): role for role, name in inputs.items() if name and str(name) != STDOUT}
+    taken = {STANDARD_INPUT if name == STDOUT else name: role for name, role in read}
     for output in (Path(name) for name in written if name != STDOUT):
         if output.is_dir():
             raise InputError(f"{output}: this is a folder. Name a file to write.")
@@ -43,14 +50,23 @@ def check_outputs(outputs: Iterable[Path | str | None], **inputs: Path | str | N
         if not os.access(existing, os.W_OK) or not (output.exists() or existing.is_dir()):
             raise InputError(f"{output}: a file cannot be written there.")
         for other, role in taken.items():
-            if _same_file(output, other) and not output.is_char_device():
+            if overwrites(output, other):
                 raise InputError(f"{output}: writing there would overwrite the {role}. Choose another name.")
-        taken[output] = "other output"
+        taken[str(output)] = "other output"
 
 
-def _same_file(first: Path, second: Path) -> bool:
-    both_exist = first.exists() and second.exists()
-    return first.samefile(second) if both_exist else first.resolve() == second.resolve()
+def _names(given: Name | Iterable[Name]) -> list[str]:
+    return [str(name) for name in ([given] if isinstance(given, Name) else given) if name]
+
+
+def overwrites(output: Path, other: str) -> bool:
+    """Tell whether writing `output` changes the file `other`, by whichever links the two are named."""
+    if output.is_char_device() or output.is_socket():
+        return False
+    try:
+        return output.samefile(other)
+    except OSError:  # one has yet to be made, or lies behind a folder that has
+        return os.path.realpath(output) == os.path.realpath(other)
 
 
 def emit_json(result: dict[str, Any], json_file: str | None) -> None:

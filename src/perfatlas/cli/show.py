@@ -8,6 +8,7 @@ import typer
 from perfatlas.cli.output import JsonOption, check_outputs, emit_json, say
 from perfatlas.cli.profiles import LineSizeOption, describe_profile
 from perfatlas.core.errors import InputError
+from perfatlas.core.reporting.terminal import text_table
 
 if TYPE_CHECKING:
     from perfatlas.locality.methods.run import Run
@@ -44,8 +45,7 @@ def show(
     if output and output.suffix.lower() not in PICTURES + PAGES:
         raise InputError(f"{output}: the name must end in .png, .pdf or .html.")
     files = stored_files(profiles)
-    for file in files:
-        check_outputs([output, json_file], profile=file)
+    check_outputs([output, json_file], profile=files)
     runs = stored_runs(files)
     usable = [run for run in runs if not run.obstacle(line_size)]
     obstacles = [f"{run.name}: {run.obstacle(line_size)}" for run in runs if run.obstacle(line_size)]
@@ -72,8 +72,6 @@ def _description(run: "Run", line_size: int) -> str:
 
 
 def _comparison(runs: list["Run"], line_size: int) -> str:
-    import pandas as pd
-
     from perfatlas.locality.engine.request import CACHE_LINE_SIZE, CACHES, in_units
     from perfatlas.locality.methods.features import curve_distances
     from perfatlas.locality.study.suite.runs import Suite
@@ -87,11 +85,11 @@ def _comparison(runs: list["Run"], line_size: int) -> str:
         if cache.size_bytes in COMPARED_BYTES:
             columns[in_units(cache.size_bytes)] = [f"{ratio:.2%}" for ratio in ratios]
     columns["distance"] = [f"{area:.3f}" for area in curve_distances(suite.curves[:1], suite.curves)[0]]
-    marks = {
-        run.name: " (cut)" * bool(run.profile.cut) + " (sampled)" * bool(run.profile.estimates)
+    names = [
+        run.name + (" (cut)" if run.profile.cut else "") + (" (sampled)" if run.profile.estimates else "")
         for run in runs
-    }
-    table = pd.DataFrame(columns, [name + mark for name, mark in marks.items()]).to_string(col_space=9)
+    ]
+    table = text_table(["", *columns], zip(names, *columns.values(), strict=True), "l")
     return (
         f"{table}\nMiss ratios are of private caches. A distance is the area between a curve and the first."
     )

@@ -15,7 +15,10 @@ import typer
 
 from perfatlas.cli.output import STDOUT, JsonOption, check_outputs, emit_json, say
 from perfatlas.cli.profiles import LevelsOption, LineSizeOption, OutputOption, describe_profile
+from perfatlas.cli.program_files import Detours, named_files
 from perfatlas.core.errors import InputError, suggestion
+from perfatlas.core.manifests.reads import Reads
+from perfatlas.core.reporting.terminal import text_table
 
 if TYPE_CHECKING:
     from perfatlas.locality.engine.profile import Profile
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 # Options after the program's name are the program's.
 CONTEXT = {"allow_interspersed_args": False}
 MAX_SHOWN_THREADS = 12
+POINT_FILES = (".simpoints", ".weights")
 
 
 def trace(
@@ -109,8 +113,6 @@ def trace(
         seed=seed,
     )
     options = replace(request.options(), function=function, markers=markers, skip=skip)
-    points = [Path(f"{simpoints}.{suffix}") for suffix in ("simpoints", "weights") if simpoints]
-    check_outputs([output, json_file, callgrind, *points, slices and _new_folder(slices) / "slices.weights"])
     program = Program(
         argv=[_find_program(command[0]), *command[1:]],
         environment=dict(os.environ),
@@ -120,13 +122,20 @@ def trace(
         launcher=_launcher_words(launcher),
         statuses=(0, *(statuses or ())),
     )
-    ready = ensure_tracer(tracer)
+    stems = filter(None, [simpoints, slices and _new_folder(slices) / "slices"])
+    check_outputs(
+        [output, json_file, callgrind, *(f"{stem}{ending}" for stem in stems for ending in POINT_FILES)],
+        program=program.argv[0],
+        file_that_the_command_names=named_files(command, program.launcher),
+        standard_input=STDOUT,
+    )
+    ready, reads = ensure_tracer(tracer), Reads()
 
     def run(receiver: "Receiver") -> "Profile":
         progress = ProgressLines() if sys.stderr.isatty() else None
         limits = Limits(max_seconds, max_accesses)
         with on_stop_signals(lambda _: limits.interrupt.set()):  # Ctrl-C keeps what was measured so far
-            profile = trace_program(program, ready, receiver, options, limits, progress)
+            profile = trace_program(program, ready, receiver, options, limits, progress, reads)
         if profile.failure:
             raise InputError(f"{shlex.join(command)}: {profile.failure}")
         return profile
@@ -134,14 +143,16 @@ def trace(
     profile = run(Recorder(request))
     if profile.cut:
         warnings.warn(f"the profile is cut: {profile.cut}", stacklevel=1)
-    _write_files(profile, output, callgrind, simpoints)
-    _report(profile, line_size, json_file)
+    detours = Detours(reads)
+    _write_files(profile, output, callgrind, simpoints, detours)
+    _report(profile, line_size, json_file and str(detours.place_for(Path(json_file))))
     if slices:
-        _write_slices(profile, slices, run)
+        _write_slices(profile, detours.place_for(slices, [f"/slices{ending}" for ending in POINT_FILES]), run)
+    detours.raise_if_taken()
 
 
 def _write_files(
-    profile: "Profile", output: Path | None, callgrind: Path | None, simpoints: Path | None
+    profile: "Profile", output: Path | None, callgrind: Path | None, simpoints: Path | None, detours: Detours
 ) -> None:
     from perfatlas.locality.engine.export.callgrind import write_callgrind
     from perfatlas.locality.engine.export.simpoints import write_simpoints
@@ -149,11 +160,11 @@ def _write_files(
     if output:
         from perfatlas.locality.engine.store import write_profile
 
-        write_profile(output, profile)
+        write_profile(detours.place_for(output), profile)
     if callgrind:
-        write_callgrind(callgrind, profile)
+        write_callgrind(detours.place_for(callgrind), profile)
     if simpoints:
-        write_simpoints(simpoints, profile.phases)
+        write_simpoints(detours.place_for(simpoints, POINT_FILES), profile.phases)
 
 
 def _write_slices(profile: "Profile", folder: Path, run: Callable[["Receiver"], "Profile"]) -> None:
@@ -193,12 +204,12 @@ def _report(profile: "Profile", line_size: int, json_file: str | None) -> None:
 def _describe_threads(threads: list[dict[str, Any]]) -> str:
     """The busiest threads, in the order of the profile."""
     busiest = sorted(threads, key=lambda thread: -thread["accesses"])[:MAX_SHOWN_THREADS]
-    lines = [f"\n{'accesses':>15}{'distinct':>13}{'thread':>8}  process"]
-    lines += [
-        f"{row['accesses']:>15,}{row['distinct']:>13,}{row['thread']:>8}  {row['process']}"
+    rows = [
+        [f"{row['accesses']:,}", f"{row['distinct']:,}", row["thread"], row["process"]]
         for row in threads
         if row in busiest
     ]
+    lines = ["", text_table(["accesses", "distinct", "thread", "process"], rows, "rrrl")]
     if others := len(threads) - len(busiest):
         lines.append(f"and {others:,} less busy threads, which --json lists")
     return "\n".join(lines)
@@ -215,7 +226,7 @@ def _threads(profile: "Profile", line_size: int) -> list[dict[str, Any]]:
 
 
 def _check_options(tracer: str, **positive: float | None) -> None:
-    from perfatlas.locality.tracers import TracerName
+    from perfatlas.locality.tracers.table import TracerName
 
     if tracer not in (names := get_args(TracerName)):
         raise InputError(f"--tracer: there is no tracer '{tracer}'. {suggestion(tracer, names)}")

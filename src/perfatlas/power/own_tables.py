@@ -27,3 +27,10 @@ def read_own_table(
     return (
         read_run_folder(path, exclude) if path.is_dir() else read_power_table(path, needs_watts=needs_watts)
     )
+
+
+def own_table_files(path: Path) -> list[Path]:
+    """Return the files that `read_own_table` reads for `path`."""
+    if name := dataset_at(path):
+        return [find_folder(name, path) / file for file in DATASETS[name].files]
+    return list(path.rglob("*.parquet")) if path.is_dir() else [path]

@@ -2,6 +2,7 @@
 
 from pathlib import PurePath
 
+from perfatlas.core.reporting.terminal import text_table
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, CACHES, KIB, MIB, Cache, in_units
 from perfatlas.locality.engine.results import Conflict, Site
@@ -24,13 +25,9 @@ def describe(profile: Profile, line_size: int) -> str:
 
 def _table(title: str, rows: list[dict[str, str]]) -> str:
     """Numbers stand right-aligned under their keys. The text under the empty key follows them."""
-    lines = [{key: key for key in rows[0]}, *rows]
-    widths = {key: max(len(line[key]) for line in lines) + 2 if key else 0 for key in rows[0]}
-    cells = (
-        [line[key].rjust(width) if key else f"  {line[key]}" for key, width in widths.items()]
-        for line in lines
-    )
-    return "\n".join([title, *("".join(line).rstrip() for line in cells)])
+    keys = list(rows[0])
+    sides = "".join("r" if key else "l" for key in keys)
+    return f"{title}\n{text_table(keys, ([row[key] for key in keys] for row in rows), sides, indent=2)}"
 
 
 def _percent(ratio: float) -> str:
