@@ -32,8 +32,6 @@ def observing_python(reads: Reads) -> Iterator[None]:
     """
     _install_hook()
     libraries, commands, finder = _mapped_files(), list[str](), _NotingFinder()
-    # Python takes bytecode for current if its source has the same size and the same second of change.
-    wrote_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     sys.meta_path.insert(0, finder)
     _observers.append((reads, commands))
     try:
@@ -42,7 +40,6 @@ def observing_python(reads: Reads) -> Iterator[None]:
     finally:
         _observers.pop()
         sys.meta_path.remove(finder)
-        sys.dont_write_bytecode = wrote_no_bytecode
         # An attempt to open a file is announced before it is known whether there is one.
         missing = {path for path in reads.files | reads.listed if not os.path.lexists(path)}
         reads.probed |= missing | finder.places()
