@@ -16,6 +16,7 @@ from perfatlas.core.caching.digests import code_digest, digest
 from perfatlas.core.caching.seals import is_sealed, seal
 from perfatlas.core.files import atomic_folder
 from perfatlas.core.folders import cache_folder, scratch_folder
+from perfatlas.core.machine.children import run_child
 from perfatlas.core.machine.disk import check_disk
 from perfatlas.core.machine.locks import making
 from perfatlas.core.manifests.reads import Reads
@@ -99,13 +100,9 @@ def _ensure_library() -> Path | None:
 
 def _compile(compiler: str, folder: Path) -> None:
     with atomic_folder(folder) as partial:
-        done = subprocess.run(
-            [compiler, *FLAGS, str(SOURCE), "-ldl", "-o", str(partial / LIBRARY)],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=COMPILE_SECONDS,
-        )
+        command = [compiler, *FLAGS, str(SOURCE), "-ldl", "-o", str(partial / LIBRARY)]
+        done = run_child(command, seconds=COMPILE_SECONDS)
         if done.returncode:
-            check_disk(done.stderr, partial)
+            check_disk(done.stdout, partial)
         done.check_returncode()
         seal(partial)

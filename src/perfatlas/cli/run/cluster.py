@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.machine.children import run_child
 from perfatlas.workflow.batch.commands import RUN_VARIABLE
 from perfatlas.workflow.batch.submissions import Submissions
 from perfatlas.workflow.planning.project import Project
@@ -52,10 +53,6 @@ def _check_slurm(account: str | None) -> None:
             raise InputError(f"cluster.account: {error}") from None
 
 
-def _call(*command: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, capture_output=True, errors="replace", timeout=COMMAND_SECONDS)
-
-
 def cancel_leftovers(executor: str | None, run: str) -> None:
     """Cancel the jobs that Snakemake has left. It misses those that it is submitting or asking about."""
     if executor == SLURM:
@@ -66,9 +63,10 @@ def cancel_leftovers(executor: str | None, run: str) -> None:
 
 def _cancel_slurm_jobs(run: str) -> None:
     with suppress(OSError, subprocess.TimeoutExpired):
-        listing = _call("squeue", "--noheader", f"--user={os.getuid()}", "--format=%i %j").stdout
+        squeue = ["squeue", "--noheader", f"--user={os.getuid()}", "--format=%i %j"]
+        listing = run_child(squeue, seconds=COMMAND_SECONDS).stdout.decode(errors="replace")
         if jobs := [line.split()[0] for line in listing.splitlines() if f"-{run}_" in line]:
-            _call("scancel", *jobs)
+            run_child(["scancel", *jobs], seconds=COMMAND_SECONDS)
 
 
 def why_slurm_refuses(members: Sequence[Mapping[str, Any]]) -> str:
@@ -78,7 +76,7 @@ def why_slurm_refuses(members: Sequence[Mapping[str, Any]]) -> str:
         if values := [member[resource] for member in members if resource in member]:
             options.append(f"{option}={max(values)}")
     try:
-        done = _call("sbatch", "--test-only", *options, "--wrap=true")
+        done = run_child(["sbatch", "--test-only", *options, "--wrap=true"], seconds=COMMAND_SECONDS)
     except (OSError, subprocess.TimeoutExpired):
         return ""
-    return done.stderr.strip() if done.returncode else ""
+    return done.stdout.decode(errors="replace").strip() if done.returncode else ""

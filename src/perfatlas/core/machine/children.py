@@ -19,25 +19,32 @@ def end_with_parent(parent: int, number: signal.Signals = signal.SIGTERM) -> Non
 
 
 def run_child(
-    command: Sequence[str | Path], *, folder: Path, environment: Mapping[str, str], seconds: float
+    command: Sequence[str | Path],
+    *,
+    seconds: float,
+    folder: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    data: bytes | None = None,
+    errors_apart: bool = False,
 ) -> subprocess.CompletedProcess[bytes]:
-    """Run a command without input, and collect what it prints in `stdout`.
+    """Run a command with `data` as its input, or with none, and collect the bytes that it prints.
 
-    After `seconds`, or on an interrupt, end it with all that it started, and raise.
+    Its standard error is part of `stdout`, unless `errors_apart` keeps it in `stderr`. After `seconds`, or on
+    an interrupt, end it with all that it started, and raise `subprocess.TimeoutExpired` or the interrupt.
     """
     with subprocess.Popen(
         command,
         cwd=folder,
         env=environment,
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.DEVNULL if data is None else subprocess.PIPE,
         stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        stderr=subprocess.PIPE if errors_apart else subprocess.STDOUT,
         process_group=0,
     ) as child:
         try:
-            printed, _ = child.communicate(timeout=seconds)
+            printed, errors = child.communicate(data, timeout=seconds)
         except BaseException:
             with suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
             raise
-    return subprocess.CompletedProcess(command, child.returncode, printed)
+    return subprocess.CompletedProcess(command, child.returncode, printed, errors)

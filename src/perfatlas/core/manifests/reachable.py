@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from perfatlas.core.folders import cache_folder
+from perfatlas.core.machine.children import run_child
 from perfatlas.core.manifests.places import Places, is_below, normalised
 from perfatlas.core.manifests.reads import Reads
 from perfatlas.core.manifests.variables import LOADERS, SCRIPT_SUFFIXES, script_text
@@ -151,12 +152,8 @@ class _Search:
 
     def _libraries(self, program: str) -> list[str]:
         with suppress(OSError, subprocess.SubprocessError):
-            done = subprocess.run(
-                ["ldd", program],
-                cwd=self._folder,
-                env=self._environment,
-                capture_output=True,
-                timeout=LDD_SECONDS,
+            done = run_child(
+                ["ldd", program], seconds=LDD_SECONDS, folder=self._folder, environment=self._environment
             )
             found = re.findall(r"=> (.+) \(0x", os.fsdecode(done.stdout))
             return [str(self._folder / library) for library in found]

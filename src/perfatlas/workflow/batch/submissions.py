@@ -18,6 +18,7 @@ from typing import Literal
 
 from perfatlas.core.errors import Fault
 from perfatlas.core.files import write_text
+from perfatlas.core.machine.children import run_child
 from perfatlas.core.machine.locks import locked
 from perfatlas.workflow import layout
 from perfatlas.workflow.batch.request import Request
@@ -50,23 +51,17 @@ class Submission:
 def _call(command: list[str]) -> str:
     """Run one of the scheduler's commands, and return what it printed. Raise `Fault` if it fails."""
     try:
-        done = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            timeout=COMMAND_SECONDS,
-        )
+        done = run_child(command, seconds=COMMAND_SECONDS)
     except FileNotFoundError:
         raise Fault(
             f"There is no {command[0]} on PATH. Start the run on the cluster's submit host."
         ) from None
     except subprocess.TimeoutExpired:
         raise Fault(f"{command[0]} did not answer within {COMMAND_SECONDS} s.") from None
+    printed = done.stdout.decode(errors="replace")
     if done.returncode:
-        raise Fault(f"{command[0]} ended with status {done.returncode}: {done.stdout.strip()}")
-    return done.stdout
+        raise Fault(f"{command[0]} ended with status {done.returncode}: {printed.strip()}")
+    return printed
 
 
 def _wrapper(script: Path, status_file: Path) -> str:

@@ -15,6 +15,7 @@ from perfatlas.core.caching.seals import is_sealed, seal
 from perfatlas.core.errors import Fault
 from perfatlas.core.files import atomic_folder
 from perfatlas.core.folders import cache_folder, scratch_folder
+from perfatlas.core.machine.children import run_child
 from perfatlas.core.machine.disk import check_disk
 from perfatlas.core.machine.locks import making
 from perfatlas.workloads.environment import last_lines
@@ -61,13 +62,7 @@ def c_compiler() -> list[str]:
 def run_step(command: Sequence[str | Path], doing: str) -> None:
     """Run one step of a build. If it fails, raise a `Fault` with the end of what it printed."""
     try:
-        done = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=BUILD_SECONDS,
-        )
+        done = run_child(command, seconds=BUILD_SECONDS)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Fault(f"{doing} failed: {error}") from None
     if done.returncode:

@@ -11,7 +11,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from perfatlas.core.errors import Fault
+from perfatlas.core.machine.children import run_child
+
 PROGRAMS = ("nm", "addr2line")
+LOOKUP_SECONDS = 3600
 ELF_HEADER = struct.Struct("<4s28xQ14xHH")
 PROGRAM_HEADER = struct.Struct("<IIQQ16xQ")
 LOADED, EXECUTABLE = 1, 1
@@ -42,7 +46,13 @@ class SourceLine(NamedTuple):
 
 def _output(command: list[str], text: str = "") -> str:
     """A file that binutils cannot read has no symbols."""
-    done = subprocess.run(command, input=text.encode(), capture_output=True, env=os.environ | {"LC_ALL": "C"})
+    plain = os.environ | {"LC_ALL": "C"}
+    try:
+        done = run_child(
+            command, seconds=LOOKUP_SECONDS, environment=plain, data=text.encode(), errors_apart=True
+        )
+    except subprocess.TimeoutExpired:
+        raise Fault(f"{command[0]} did not list the symbols within {LOOKUP_SECONDS} s.") from None
     return done.stdout.decode(errors="replace")
 
 

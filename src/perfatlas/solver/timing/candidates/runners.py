@@ -22,13 +22,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from perfatlas.core.errors import InputError
+from perfatlas.core import plugins
+from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.fetching.environments import ensure_environment
+from perfatlas.core.machine.children import run_child
 from perfatlas.core.machine.disk import check_disk, outcome_reason, temporary_folders
 from perfatlas.core.manifests.python import observing_python
 from perfatlas.core.manifests.reachable import reachable
 from perfatlas.core.manifests.reads import Reads
-from perfatlas.solver import plugins
 from perfatlas.solver.krylov.checks import proven_residual
 from perfatlas.solver.solving.candidates import CANDIDATES
 from perfatlas.solver.solving.prepared import solve
@@ -87,7 +88,7 @@ def _call(function: Callable[..., Any], test_system: TestSystem) -> tuple[Any, f
 
 
 def _loaded(name: str, rtol: float) -> Callable[..., Any]:
-    function = plugins.load(name, "candidates")
+    function = plugins.load(name, "solver.candidates")
     with suppress(ValueError, TypeError):  # a compiled function may have no signature
         if "rtol" in inspect.signature(function).parameters:
             return partial(function, rtol=rtol)
@@ -140,7 +141,7 @@ def _users(name: str, test_system: TestSystem, protocol: Protocol, seconds: floa
                     is_loaded = True
                 else:
                     reply = message
-    module = str(plugins.file_of(name, "candidates"))
+    module = str(plugins.file_of(name, "solver.candidates"))
     reads.files.add(module)
     if reply:
         return reply
@@ -158,10 +159,16 @@ def _petsc(name: str, test_system: TestSystem, protocol: Protocol, seconds: floa
         np.savez(Path(folder, "system.npz"), indptr=A.indptr, indices=A.indices, data=A.data, b=test_system.b)
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(protocol.threads))
         command = [str(python), "-I", str(PETSC_PROGRAM), folder, *settings, name]
-        ended = subprocess.run(command, env=os.environ | threads, stdin=subprocess.DEVNULL, check=False)
+        try:  # its own alarm clock rings only while it solves, which it may do twice
+            ended = run_child(
+                command, seconds=LOADING_SECONDS + 2 * seconds, environment=os.environ | threads
+            )
+        except subprocess.TimeoutExpired:
+            raise Fault(f"PETSc did not start within {LOADING_SECONDS} s.") from None
+        print(ended.stdout.decode(errors="replace"), end="", flush=True)  # such as -ksp_view, for the log
         if not ended.returncode and (reply := Path(folder, "reply")).exists():
             return Reply(*pickle.loads(reply.read_bytes()))
-        check_disk(b"", Path(folder))
+        check_disk(ended.stdout, Path(folder))
         return _without_answer(ended.returncode, seconds)
 
 
