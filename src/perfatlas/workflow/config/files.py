@@ -1,7 +1,7 @@
 """Reads and merges config files, remembering where each key was written."""
 
+import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,10 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.reading.text import read_text
 
 MAX_CONFIG_BYTES = 16 * 2**20
-# Counted with aliases expanded, so that a small file cannot unfold into a huge one.
 MAX_CONFIG_VALUES = 500_000
 MAX_CONFIG_DEPTH = 20
 PROJECT_CONFIGS = (Path("config/config.yaml"), Path("config.yaml"))
-MERGE_TAG = "tag:yaml.org,2002:merge"
-NULL_TAG = "tag:yaml.org,2002:null"
-BOOL_TAG = "tag:yaml.org,2002:bool"
+TAG = "tag:yaml.org,2002:"
 
 Key = tuple[str | int, ...]
 
@@ -50,95 +47,71 @@ def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
-class _Reader:
-    """Turns YAML's nodes into lists, dicts and text.
+class _Loader(yaml.CSafeLoader):
+    """Leaves scalars as text, but for null, true and false, and the config models convert them.
 
-    Scalars stay text, but for null, true and false, and the config models convert them. So a name such as
-    `no`, `007` or `1.10` keeps its spelling, and `1e-8` is a number where one is wanted.
+    So a name such as `no`, `007` or `1.10` keeps its spelling, and `1e-8` is a number where one is wanted.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.places: dict[Key, str] = {}
-        self.count = 0
-
-    def read(self, node: yaml.Node, key: Key = ()) -> Any:
-        self.count += 1
-        if self.count > MAX_CONFIG_VALUES or len(key) > MAX_CONFIG_DEPTH:
-            raise _too_large(self.path)
-        self.places.setdefault(key, self._place(node))
-        if isinstance(node, yaml.MappingNode):
-            return self._mapping(node, key)
-        if isinstance(node, yaml.SequenceNode):
-            return [self.read(item, (*key, index)) for index, item in enumerate(node.value)]
-        if node.tag == BOOL_TAG and node.value.lower() in ("true", "false"):
-            return node.value.lower() == "true"
-        return None if node.tag == NULL_TAG else node.value
-
-    def _mapping(self, node: yaml.MappingNode, key: Key) -> dict[str, Any]:
-        inherited: dict[str, Any] = {}
-        own: dict[str, Any] = {}
-        for name, value in node.value:
-            if name.tag == MERGE_TAG:
-                bases = self.read(value, (*key, "<<"))
-                for base in bases if isinstance(bases, list) else [bases]:
-                    if not isinstance(base, dict):
-                        raise InputError(f"{self._place(name)}: '<<' needs a mapping.")
-                    inherited = base | inherited
-            elif not isinstance(name, yaml.ScalarNode):
-                raise InputError(
-                    f"{self._place(name)}: a key must be a name. Put quotes around text with braces."
-                )
-            elif name.value in own:
-                raise InputError(f"{self._place(name)}: '{name.value}' is given twice. Keep one.")
-            else:
-                self.places[(*key, name.value)] = self._place(name)
-                own[name.value] = self.read(value, (*key, name.value))
-        return inherited | own
-
-    def _place(self, node: yaml.Node) -> str:
-        return f"{self.path}, line {node.start_mark.line + 1}"
-
-
-def _too_large(path: Path) -> InputError:
-    return InputError(
-        f"{path}: more than {MAX_CONFIG_VALUES:,} values, or {MAX_CONFIG_DEPTH} levels of them."
-    )
+    yaml_constructors = {  # noqa: RUF012
+        f"{TAG}null": lambda _, node: None,
+        f"{TAG}bool": lambda _, node: {"true": True, "false": False}.get(node.value.lower(), node.value),
+    }
 
 
 def _check_size(path: Path, text: str) -> None:
-    """Counts with the C parser, which builds nothing. The Python one words a syntax error better."""
-    values = 0.0
-    shares = [1.0]  # for each open collection: half of a mapping's nodes are keys
-    with suppress(yaml.YAMLError):
-        for event in yaml.parse(text, yaml.CSafeLoader):
-            values += shares[-1] * isinstance(event, yaml.NodeEvent)
-            if isinstance(event, yaml.CollectionStartEvent):
-                shares.append(0.5 if isinstance(event, yaml.MappingStartEvent) else 1)
-            elif isinstance(event, yaml.CollectionEndEvent):
-                shares.pop()
-            if values > MAX_CONFIG_VALUES or len(shares) > MAX_CONFIG_DEPTH + 2:
-                raise _too_large(path)
+    """Count keys and values before any is built, with aliases expanded, since a small file can unfold."""
+    count, sizes, unclosed = 0.0, dict[str | None, float](), []
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.NodeEvent):
+            count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            unclosed.append((event.anchor, count - 1))
+            sizes[event.anchor] = math.inf  # for an alias inside its own anchor
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = unclosed.pop()
+            sizes[anchor] = count - before
+        if count > 2 * MAX_CONFIG_VALUES or len(unclosed) > MAX_CONFIG_DEPTH + 1:  # a value may have a key
+            raise InputError(
+                f"{path}: more than {MAX_CONFIG_VALUES:,} values, or {MAX_CONFIG_DEPTH} levels of them."
+            )
+
+
+def _places(path: Path, node: yaml.Node, key: Key = ()) -> dict[Key, str]:
+    """Return where each key below `node` is written. Refuse a repeated key, which PyYAML would let win."""
+    places: dict[Key, str] = {}
+    for index, entry in enumerate(node.value if isinstance(node, yaml.CollectionNode) else []):
+        is_pair = isinstance(node, yaml.MappingNode)
+        start, value = entry if is_pair else (entry, entry)
+        place, own = f"{path}, line {start.start_mark.line + 1}", (*key, start.value if is_pair else index)
+        if is_pair and start.tag != f"{TAG}merge":
+            if not isinstance(start, yaml.ScalarNode):
+                raise InputError(f"{place}: a key must be a name. Put quotes around text with braces.")
+            if own in places:
+                raise InputError(f"{place}: '{start.value}' is given twice. Keep one.")
+            start.tag = f"{TAG}str"
+        places |= {own: place} | _places(path, value, own)
+    return places
 
 
 def _read_file(path: Path) -> tuple[dict[str, Any], dict[Key, str]]:
     text = read_text(path, MAX_CONFIG_BYTES).replace("\xa0", " ")
-    if text.lstrip().startswith("{"):
-        text = text.replace("\t", " ")  # JSON may be indented with tabs, and holds none inside text
-    _check_size(path, text)
-    reader = _Reader(path)
     try:
-        root = yaml.compose(text, yaml.SafeLoader)
+        _check_size(path, text)
+        if (root := yaml.compose(text, _Loader)) is None:
+            return {}, {}
+        places = {(): f"{path}, line {root.start_mark.line + 1}"} | _places(path, root)
+        values = _Loader("").construct_document(root)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
-        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.{hint}") from None
+        line = error.problem_mark.line if error.problem_mark else 0
+        has_tab = "\t" in "".join(text.splitlines()[line : line + 1])
+        hint = " Indent with spaces, not tabs." if has_tab else ""
+        raise InputError(f"{path}, line {line + 1}: not valid YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}.") from None
-    values = reader.read(root) if root else None
     if not isinstance(values, dict | None):
         raise InputError(f"{path}, line 1: a config holds `key: value` lines, such as `locality:`.")
-    return values or {}, reader.places
+    return values or {}, places
 
 
 def read_config(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None) -> RawConfig:
