@@ -3,13 +3,11 @@ import hashlib
 import os
 import socket
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from perfatlas.core.errors import Fault
 from perfatlas.core.fetching import download as module
-from perfatlas.core.fetching import refusals
 from perfatlas.core.fetching.download import download
 from perfatlas.core.folders import cache_folder
 from tests.loopback import serving
@@ -68,7 +66,7 @@ def test_lasting_trouble_leaves_no_file(site, tmp_path, trouble, cause, pauses):
 def test_a_rate_limit_is_waited_out(site, tmp_path, refusal, pauses):
     site.troubles["/file"] = [refusal, refusal]
     assert download(f"{site.url}/file", tmp_path / "file") == SHA256
-    assert site.pauses == pytest.approx(pauses, abs=2)
+    assert site.pauses == pauses
 
 
 def waits_for_a_forbidden_file(site, tmp_path):
@@ -83,16 +81,14 @@ def test_a_forbidding_server_is_waited_for_once_until_it_sends_a_file_or_time_pa
     download(f"{site.url}/file", tmp_path / "file")
     assert [waits_for_a_forbidden_file(site, tmp_path) for _ in range(2)] == [True, False]
     for note in (cache_folder() / "refusals").iterdir():
-        os.utime(note, (0, time.time() - refusals.MEMORY_SECONDS - 1))
+        os.utime(note, (0, time.time() - module.REFUSAL_MEMORY_SECONDS - 1))
     assert waits_for_a_forbidden_file(site, tmp_path)
 
 
-def test_refused_downloads_take_turns_and_share_one_wait(site, tmp_path):
-    site.troubles["/closed"] = [403] * 100
-    with ThreadPoolExecutor(4) as pool:
-        tries = [pool.submit(download, f"{site.url}/closed", tmp_path / str(number)) for number in range(4)]
-    assert all(isinstance(each.exception(), Fault) for each in tries)
-    assert len(site.requests) == 4 + len(refusals.PAUSES_SECONDS)
+def test_a_rate_limit_after_other_trouble_gets_its_own_pauses(site, tmp_path):
+    site.troubles["/file"] = [503, 503, 403, 403]
+    assert download(f"{site.url}/file", tmp_path / "file") == SHA256
+    assert site.pauses == [1, 2, 15, 30]
 
 
 def test_a_file_with_another_checksum_is_replaced(site, tmp_path):

@@ -1,22 +1,29 @@
 """Downloads that are whole or absent. Redirects and the usual proxy variables are honoured."""
 
+import functools
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from time import monotonic, sleep
+from time import sleep, time
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 import tenacity
 
-from perfatlas.core.caching.digests import checksum
+from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.errors import Fault
-from perfatlas.core.fetching import refusals
-from perfatlas.core.files import atomic_file
+from perfatlas.core.files import atomic_file, write_text
+from perfatlas.core.folders import cache_folder
 
-ATTEMPTS = 4
-# A host that cannot be reached at all is tried less often, so that an offline machine fails soon.
-UNREACHABLE_ATTEMPTS = 2
-FIRST_PAUSE_SECONDS = 1.0
+# The seconds before each further attempt. A host that cannot be reached gets few, so that offline fails soon.
+PASSING, UNREACHABLE, FINAL = (1, 2, 4), (1,), ()
+# Some servers answer too many requests with 403. Such a block, as Apache's mod_evasive sets it, lasts about
+# ten seconds and starts again with every request.
+REFUSED = (15, 30)
+# Where those pauses did not help, a server's 403s are final for this long, or until it sends a file.
+# A thousand forbidden files then cost one wait, and not a thousand.
+REFUSAL_MEMORY_SECONDS = 600
 MAX_PAUSE_SECONDS = 60.0
 CONNECT_SECONDS = 8.0
 STALL_SECONDS = 30.0
@@ -27,20 +34,11 @@ HTML_STARTS = (b"<!doctype html", b"<html", b"<head", b"<body")
 
 
 class _AttemptFailed(Exception):
-    def __init__(self, cause: str, attempts: int = ATTEMPTS, pause: float = 0) -> None:
+    def __init__(self, cause: str, pauses: tuple[int, ...] = PASSING, asked: float = 0) -> None:
         super().__init__(cause)
-        self.attempts = attempts
-        """How many attempts in all a failure of this kind is worth."""
-        self.pause = pause
+        self.pauses = pauses
+        self.asked = min(asked, MAX_PAUSE_SECONDS)
         """The least that the server asked us to wait."""
-
-
-class _Refused(_AttemptFailed):
-    """A 403. Quick retries would only prolong a rate limit's block, so it has pauses of its own."""
-
-    def __init__(self, cause: str, pause: float) -> None:
-        super().__init__(f"{cause}, which may be a rate limit: try again in some minutes", 1, pause)
-        self.moment = monotonic()
 
 
 def download(
@@ -52,54 +50,43 @@ def download(
     """
     if target.is_file() and sha256 in (None, found := checksum(target)):
         return found
-
-    def fetch() -> str:
-        return _with_retries(url, target, sha256, check)
-
+    retrying = tenacity.Retrying(
+        sleep=sleep,
+        retry=tenacity.retry_if_exception_type(_AttemptFailed),
+        wait=functools.partial(_pause, []),
+        stop=lambda state: not state.upcoming_sleep,
+        reraise=True,
+    )
     try:
-        try:
-            found = fetch()
-        except _Refused as refusal:
-            found = _after_refusal(url, fetch, refusal)
+        found = retrying(_attempt, url, target, sha256, check)
     except _AttemptFailed as failure:
+        if failure.pauses == REFUSED:
+            write_text(_refusal_note(url), "")
         raise Fault(
             f"could not download {without_login(url)}: {failure}. "
             f"You can also fetch the file elsewhere and save it as {target}"
         ) from None
-    refusals.note_success(url)
+    with suppress(OSError):
+        _refusal_note(url).unlink()
     return found
 
 
-def _with_retries(url: str, target: Path, sha256: str | None, check: Callable[[Path], object] | None) -> str:
-    back_off = tenacity.wait_exponential(FIRST_PAUSE_SECONDS)
-    retrying = tenacity.Retrying(
-        sleep=sleep,
-        retry=tenacity.retry_if_exception_type(_AttemptFailed),
-        stop=lambda state: state.attempt_number >= _failure(state).attempts,
-        wait=lambda state: min(max(back_off(state), _failure(state).pause), MAX_PAUSE_SECONDS),
-        reraise=True,
-    )
-    return retrying(_attempt, url, target, sha256, check)
+def _pause(earlier: list[tuple[int, ...]], state: Any) -> float:
+    """Return the seconds before the next attempt, or 0 if this kind of failure has had all of its pauses."""
+    failure = state.outcome.exception()
+    left = failure.pauses[earlier.count(failure.pauses) :]
+    earlier.append(failure.pauses)
+    return max(left[0], failure.asked) if left else 0
 
 
-def _after_refusal(url: str, fetch: Callable[[], str], refusal: _Refused) -> str:
-    """Fetch again after each of the long pauses. The wait for another process's turn counts as a pause."""
-    with refusals.taking_turns(url):
-        if refusals.is_waiting_futile(url):
-            raise refusal
-        for pause in refusals.PAUSES_SECONDS:
-            wanted = min(max(pause, refusal.pause), MAX_PAUSE_SECONDS)
-            sleep(max(wanted - (monotonic() - refusal.moment), 0))
-            try:
-                return fetch()
-            except _Refused as again:
-                refusal = again
-        refusals.note_futile_wait(url)
-        raise refusal
+def _refusal_note(url: str) -> Path:
+    """Name the file whose date says when waiting for this server last failed."""
+    return cache_folder() / "refusals" / digest(urlsplit(url).netloc.rpartition("@")[2])
 
 
-def _failure(state: Any) -> _AttemptFailed:
-    return state.outcome.exception()
+def _is_waiting_futile(url: str) -> bool:
+    note = _refusal_note(url)
+    return note.exists() and abs(time() - note.stat().st_mtime) < REFUSAL_MEMORY_SECONDS
 
 
 def _attempt(url: str, target: Path, sha256: str | None, check: Callable[[Path], object] | None) -> str:
@@ -121,33 +108,38 @@ def _fetch(url: str, partial: Path) -> None:
     try:
         response = requests.get(url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, STALL_SECONDS))
     except requests.exceptions.SSLError:
-        raise _AttemptFailed("no trusted TLS connection. Set REQUESTS_CA_BUNDLE to your site's", 1) from None
+        raise _AttemptFailed(
+            "no trusted TLS connection. Set REQUESTS_CA_BUNDLE to your site's", FINAL
+        ) from None
     except requests.ConnectionError as error:
         if "Connection aborted" in str(error):
             raise _AttemptFailed("the server hung up") from None
         cause = "the host cannot be reached. Check the network and HTTPS_PROXY and HTTP_PROXY"
-        raise _AttemptFailed(cause, UNREACHABLE_ATTEMPTS) from None
+        raise _AttemptFailed(cause, UNREACHABLE) from None
     except requests.Timeout:
         raise _AttemptFailed(f"no answer within {STALL_SECONDS:g} s") from None
     except (requests.RequestException, ValueError) as error:
-        raise _AttemptFailed(f"the address or a redirect is unusable ({type(error).__name__})", 1) from None
+        raise _AttemptFailed(
+            f"the address or a redirect is unusable ({type(error).__name__})", FINAL
+        ) from None
     with response:
         if response.status_code != requests.codes.ok:
-            raise _failure_of(response)
+            raise _failure_of(url, response)
         _save(response, partial)
 
 
-def _failure_of(response: requests.Response) -> _AttemptFailed:
+def _failure_of(url: str, response: requests.Response) -> _AttemptFailed:
     cause = f"the server answered {response.status_code} {response.reason}"
-    asked = response.headers.get("Retry-After", "")
-    pause = float(asked) if asked.isdecimal() else 0
+    pauses: tuple[int, ...] = PASSING if response.status_code in PASSING_STATUSES else FINAL
     if response.status_code == requests.codes.forbidden:
-        return _Refused(cause, pause)
-    return _AttemptFailed(cause, ATTEMPTS if response.status_code in PASSING_STATUSES else 1, pause)
+        cause += ", which may be a rate limit: try again in some minutes"
+        pauses = FINAL if _is_waiting_futile(url) else REFUSED
+    asked = response.headers.get("Retry-After", "")
+    return _AttemptFailed(cause, pauses, float(asked) if asked.isdecimal() else 0)
 
 
 def _save(response: requests.Response, partial: Path) -> None:
-    too_large = _AttemptFailed(f"the file is larger than the limit of {MAX_BYTES >> 30} GiB", 1)
+    too_large = _AttemptFailed(f"the file is larger than the limit of {MAX_BYTES >> 30} GiB", FINAL)
     announced = response.headers.get("Content-Length", "")
     if announced.isdecimal() and int(announced) > MAX_BYTES:
         raise too_large
