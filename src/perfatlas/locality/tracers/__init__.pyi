@@ -1,0 +1,1 @@
+from .table import TracerName as TracerName

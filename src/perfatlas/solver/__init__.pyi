@@ -1,0 +1,12 @@
+from .krylov.gmres import GmresResult as GmresResult
+from .krylov.gmres import gmres as gmres
+from .krylov.iterative import bicgstab as bicgstab
+from .krylov.iterative import cg as cg
+from .matrices.formats import read_matrix as read_matrix
+from .solving.advice import Choice as Choice
+from .solving.advice import advise as advise
+from .solving.outcome import AccuracyWarning as AccuracyWarning
+from .solving.outcome import Solution as Solution
+from .solving.prepared import Prepared as Prepared
+from .solving.prepared import prepare as prepare
+from .solving.prepared import solve as solve
