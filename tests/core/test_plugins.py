@@ -5,6 +5,7 @@ import pytest
 
 from perfatlas.core import plugins
 from perfatlas.core.errors import InputError
+from perfatlas.core.trust import UNTRUSTED_VARIABLE
 from tests.jobs import write_files
 
 USES_NEIGHBOURS = (
@@ -70,3 +71,12 @@ def test_mistakes_are_named(name, message):
     with pytest.raises(InputError, match=f"^some.key: .*{message}"):
         plugins.file_of(name, "some.key")
         plugins.load(name, "some.key")
+
+
+def test_untrusted_code_is_found_but_not_run(tmp_path, monkeypatch):
+    monkeypatch.setenv(UNTRUSTED_VARIABLE, "1")
+    write_files({"own/__init__.py": "open('ran', 'w')", "own/maker/__init__.py": "N = 1"})
+    assert plugins.file_of("own.maker:N", "key") == tmp_path / "own/maker/__init__.py"
+    with pytest.raises(InputError, match="--run-code"):
+        plugins.load("own.maker:N", "key")
+    assert not Path("ran").exists()

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.trust import require_trust
 
 # A dot may stand for the colon, as in sklearn.svm.SVR.
 NAME = re.compile(r"([^:]+\.py|\w+(?:\.\w+)*):(\w+(?:\.\w+)*)|(\w+(?:\.\w+)*)\.(\w+)")
@@ -65,6 +66,7 @@ def load(name: str, setting: str) -> Any:
     The working folder and a named file's own are searched first while it loads. They stay last on Python's
     path, for imports in the body of a function.
     """
+    require_trust(f"the code {name}")
     (place, attribute), file = _parts(name, setting), possible_file(name).absolute()
     beside = [str(file.parent)] if file.is_file() else []
     # A file of the project's goes before another module of its name, even one that is imported already.
