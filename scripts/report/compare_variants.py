@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from perfatlas.report.variants import compare
+from perfatlas.report.sweep.comparison import compare
 from perfatlas.workflow.running.stage import making, stage_parser
 
 parser = stage_parser(__doc__)

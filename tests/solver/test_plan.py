@@ -8,7 +8,6 @@ import pytest
 import scipy.io
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.machine import host
 from perfatlas.solver.matrices.generators import FAMILIES, generate
 from perfatlas.solver.matrices.names import family
 from perfatlas.solver.study.config import SolverConfig
@@ -82,19 +81,6 @@ def test_only_a_new_or_changed_matrix_is_timed():
     save("moved/a.mtx", 9)
     after = outputs(generated=12, matrices=["moved"])
     assert {name for name in after if after[name] != before.get(name)} == {"a", "generated/convection2"}
-
-
-def test_cpu_models_are_not_pooled_and_a_pin_times_only_the_others_again(monkeypatch):
-    monkeypatch.setattr(host, "cpu_model", lambda: "Old Xeon")
-    measure(exclude=["b"])
-    save("mine/c.mtx", 3)
-    monkeypatch.setattr(host, "cpu_model", lambda: "New EPYC")
-    mixed = measure()
-    assert (mixed.cpu_model, set(mixed.frame.matrix)) == ("New EPYC", {"c", "行列 $x/b"})
-    assert "leave out a, timed on Old Xeon" in mixed.notes[0]
-    assert [name for name, path in outputs(cpu_model="epyc").items() if not Path(path).exists()] == ["a"]
-    pinned = measure(cpu_model="epyc")
-    assert (pinned.frame.matrix.nunique(), pinned.notes) == (3, ())
 
 
 def test_measurements_made_elsewhere_are_not_made_again():

@@ -150,3 +150,30 @@ def test_mistakes_are_named(content, message):
     with pytest.raises(InputError) as caught:
         load(content)
     assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "targets", "studies"),
+    [
+        ("solver: {restart: 5, generated: 3}", [], "locality solver power"),
+        ("locality: {atlas: true}", [], "locality"),
+        ("locality: {atlas: true}\npower: {datasets: [powmon]}", ["report", "paper"], "locality power"),
+        (
+            "locality: {atlas: true}\npower: {enabled: true}\nsolver: {generated: 3}",
+            [],
+            "locality solver power",
+        ),
+        ("locality: {atlas: true}", ["power"], "locality power"),
+        (
+            "locality: {atlas: true}",
+            ["./results/solver/analysis/default/tables/x.parquet"],
+            "locality solver",
+        ),
+        ("locality: {atlas: true}\npower: {enabled: false}", ["power"], "locality"),
+        ("locality: {atlas: true, enabled: false}", [], "solver power"),
+    ],
+)
+def test_a_config_with_data_runs_those_studies_unless_more_are_asked_for(text, targets, studies):
+    config = load(text).asking_for(targets)
+    assert list(config.enabled) == studies.split()
+    assert list(load(yaml.safe_dump(config.resolved)).enabled) == studies.split()

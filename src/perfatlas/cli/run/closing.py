@@ -127,11 +127,13 @@ class Outcome:
 
     def _study_lines(self, study: str) -> Iterator[str]:
         folders = [path for path in self._project.figures(study) if path in self._standing]
-        if folders:
-            yield from (f"{study}: {answer}" for answer in load_section(folders[0])["answers"])
-        if len(folders) > 1:
-            sweep = layout.SWEEP.format(study=study)
-            yield f"{study}: That is the first of {len(folders)} variants. {sweep}/ compares them."
+        sweep, variants = layout.SWEEP.format(study=study), self._project.variants[study]
+        if sweep in self._standing:
+            yield from (f"{study}: {answer}" for answer in load_section(sweep)["answers"])
+            yield f"{study}: {sweep}/ compares the {len(variants)} variants."
+        elif folders:
+            which = f" ({Path(folders[0]).parent.name})" if len(variants) > 1 else ""
+            yield from (f"{study}{which}: {answer}" for answer in load_section(folders[0])["answers"])
         jobs = self._read_by(study)
         failed = [
             (job.name, summary.failed) for job in jobs if (summary := self._in_use(job)) and summary.failed
@@ -147,7 +149,7 @@ class Outcome:
 
     def finding_lines(self) -> list[str]:
         lines = [line for study in self._project.variants for line in self._study_lines(study)]
-        lines += _outdated_lines(self._jobs)
+        lines += [*self._project.remarks, *_outdated_lines(self._jobs)]
         lines += [
             f"{name} changed during the run. Run again to take that in." for name in sorted(self._changed)
         ]

@@ -22,14 +22,17 @@ from perfatlas.core.folders import STATE
 from perfatlas.core.machine.disk import disk_is_full
 from perfatlas.core.machine.guard import guarded_job
 from perfatlas.core.machine.locks import locked
+from perfatlas.core.study.plans import Job
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.files import read_config
-from perfatlas.workflow.config.whole import validate
+from perfatlas.workflow.config.whole import Config, validate
 from perfatlas.workflow.planning.choosing import Again
+from perfatlas.workflow.planning.machines import TIMED_STUDIES
 from perfatlas.workflow.planning.planner import check_extensions, plan_project
 from perfatlas.workflow.planning.project import Project, save_project
 from perfatlas.workflow.provenance import record_run
 from perfatlas.workflow.running.causes import reason_for
+from perfatlas.workflow.running.privacy import guard_log
 from perfatlas.workflow.running.scripts import GARBAGE_THRESHOLD
 from perfatlas.workflow.snakefile.session import PLAN_VARIABLE
 
@@ -46,7 +49,9 @@ def run_workflow(words: Sequence[str], again: Again, only: Sequence[str] = (), c
     arguments = read_arguments(words, only)
     try:
         with _lock() if arguments.runs_jobs else ExitStack():
-            return _run(arguments, again, chatter)
+            config = validate(read_config(arguments.config_files, arguments.overrides))
+            asked = [*arguments.parsed.targets, *only]
+            return _run(arguments, config.asking_for(asked), again, chatter)
     except OSError as error:
         if not disk_is_full(error):
             raise
@@ -64,11 +69,10 @@ def _lock() -> Iterator[None]:
         yield
 
 
-def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
-    config = validate(read_config(arguments.config_files, arguments.overrides))
+def _run(arguments: Arguments, config: Config, again: Again, chatter: bool) -> int:
     remeasuring = Remeasuring(again, arguments.parsed.targets)
     with guarded_job():  # planning runs the workloads' set-up lines
-        project = plan_project(config, remeasuring.again, repair=arguments.runs_jobs)
+        project = plan_project(config, remeasuring.again, arguments.runs_jobs, arguments.runs_locally)
     project = replace(project, runs_locally=arguments.runs_locally)
     targets = arguments.parsed.targets = [
         todays_target(project, target) for target in arguments.parsed.targets
@@ -96,13 +100,15 @@ def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
         remeasuring.finish()
     elif arguments.runs_jobs:
         cluster.cancel_leftovers(arguments.parsed.executor, project.run)
+    if arguments.runs_jobs and succeeded and _has_met_new_machines(config, project, jobs):
+        return _run(arguments, config, Again(), chatter)
 
     lines = [] if arguments.describes else closing.damage_lines(project.damaged)
     problems: list[str] = []
     if stopped_by:
         problems = [f"perfatlas: Stopped. {closing.RESUMING}"]
     elif arguments.is_dry and succeeded and not arguments.describes:
-        lines += closing.cost_lines(jobs)
+        lines += [*project.remarks, *closing.cost_lines(jobs)]
     elif arguments.runs_jobs:
         if succeeded and shows_progress and not has_work:
             print(closing.NOTHING_TO_DO, file=sys.stderr)
@@ -114,6 +120,14 @@ def _run(arguments: Arguments, again: Again, chatter: bool) -> int:
     if stopped_by:
         return 128 + stopped_by
     return 0 if succeeded and not problems else FAILED_STATUS
+
+
+def _has_met_new_machines(config: Config, project: Project, jobs: Sequence[Job]) -> bool:
+    """Say whether a cluster has timed on CPU models that the plan has no variants for."""
+    if project.runs_locally or not any(job.pending and job.study in TIMED_STUDIES for job in jobs):
+        return False
+    with guarded_job():
+        return plan_project(config, runs_locally=False).variants != project.variants
 
 
 def _print(lines: list[str], problems: list[str]) -> None:
@@ -151,6 +165,7 @@ def _snakemake(arguments: Arguments, project: Project, plan: Path, shows_progres
     from snakemake.cli import args_to_api
     from snakemake.settings.enums import Quietness
 
+    guard_log()
     os.environ[PLAN_VARIABLE] = str(plan)
     parsed = arguments.parsed
     if shows_progress:

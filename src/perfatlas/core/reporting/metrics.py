@@ -23,8 +23,9 @@ class Metric:
     better: Literal["lower", "higher", "neither"] = "lower"
     average: Literal["mean", "geometric mean", "share"] = "mean"
     """A share is the mean of values that are 0 or 100."""
-    noise: float = 0
-    """The relative difference that measuring twice can give on every item. A smaller one names no winner."""
+    noise: tuple[float, float] | None = None
+    """For a geometric mean of timings: the factors by which measuring twice can differ, on all items
+    together and on a single one. A smaller difference names no winner."""
 
     def record(
         self,

@@ -1,6 +1,6 @@
 """Describes what a study needs measured. A plan is plain data, made before any job runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,17 @@ from perfatlas.core.manifests.manifest import Present
 
 FAULT_KIND = "fault"
 UNRECORDED = "An earlier release did not record what was read, so a change in that would go unnoticed."
+
+
+@dataclass(frozen=True)
+class Site:
+    """Says where a run is started, which decides whose timings it may use."""
+
+    cpu_model: str
+    runs_locally: bool = True
+    """False if the jobs go to a cluster."""
+    planned_here: Callable[[], Collection[str]] = frozenset
+    """Lists the measurements of the earlier runs that were started on this CPU model."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,10 @@ class Lookup:
     """Why a table without a manifest counts as older, if it does."""
     is_cached: bool = True
     """For a download or build: whether the cache still holds it whole."""
+    unusable: Sequence[str] = ()
+    """Stored takes to pass over, such as the timings of another CPU model."""
+    stored_only: bool = False
+    """Whether this run cannot make the measurement, so that the plan goes without it unless it is stored."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +114,10 @@ class Plan:
     """The user's files that only planning reads, such as workload tables."""
     runs_users_code: bool = False
     """Whether the analysis does, so that what that code reads has to be observed."""
+    cpu_model: str = ""
+    """The model whose timings the analysis is to keep to, if planning has settled that."""
+    remarks: tuple[str, ...] = ()
+    """What the run's last lines should say of this plan."""
 
     def completed(self, rule: str) -> list[Job]:
         """Return the jobs of `rule` that left a table of their own rather than a fault."""

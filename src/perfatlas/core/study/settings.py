@@ -48,10 +48,22 @@ ExistingPath = Annotated[Path, AfterValidator(_existing)]
 class StudySettings(Settings):
     """One variant of a study: each swept parameter has a single value here."""
 
-    enabled: bool = True
-    """Whether the default target and the report include this study."""
+    enabled: bool | None = None
+    """Whether the default target and the report include this study. Unless set, they do if the config gives
+    data to this study, or to none."""
     seed: int = swept(0, ge=0, lt=2**31)
-    """Seeds every random step of the analysis. Changing it measures nothing."""
+    """Seeds every random step of the analysis. Changing it measures nothing. A list gives repeats, from
+    which a sweep takes its intervals."""
+
+    @property
+    def has_data(self) -> bool:
+        """Say whether the config gives this study something to work on, in place of its demonstration."""
+        return False
+
+    @property
+    def asks_for_demonstration(self) -> bool:
+        """Say whether the config asks for the study's own examples in so many words."""
+        return False
 
     @property
     def devices(self) -> list[str]:

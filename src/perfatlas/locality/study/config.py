@@ -1,6 +1,7 @@
 """The locality study's settings."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
@@ -94,8 +95,9 @@ class LocalityConfig(StudySettings):
     """Profiles made elsewhere: files, or folders such as a copy of `results/locality/measurements`."""
     atlas: bool = False
     """Whether the suite includes the shipped profiles of the paper's 30 runs."""
-    paper_binaries: ExistingPath | None = None
-    """A folder with your builds of the paper's programs. Their runs are then traced, and join the suite."""
+    paper_binaries: Path | None = None
+    """A folder with your builds of the paper's programs. The runs of those that are there are traced, and
+    join the suite."""
     bundled: bool | None = None
     """Whether the suite includes the bundled programs. By default it does if it has nothing else."""
     paper_data: Literal["shipped", "measured"] = "shipped"
@@ -202,6 +204,13 @@ class LocalityConfig(StudySettings):
         return self
 
     @property
+    def has_data(self) -> bool:
+        return bool(self.workloads or self.traces or self.profiles or self.atlas or self.paper_binaries)
+
+    @property
+    def asks_for_demonstration(self) -> bool:
+        return bool(self.bundled)
+
+    @property
     def uses_bundled(self) -> bool:
-        others = self.workloads or self.traces or self.profiles or self.atlas or self.paper_binaries
-        return not others if self.bundled is None else self.bundled
+        return not self.has_data if self.bundled is None else self.bundled

@@ -73,7 +73,8 @@ class SolverConfig(StudySettings):
     max_restarts: int = swept(1000, ge=1, le=1_000_000)
     """The most restart cycles of one solve."""
     time_limit: float = swept(10.0, gt=0, le=86_400)
-    """The most seconds of one solve, set-up included. The paper allows 600."""
+    """The most seconds of one solve, set-up included. The paper allows 600. Raising it times again only
+    the runs that it had cut."""
     stopping: Stopping = swept("early")
     """`early` stops runs that cannot win. `screened` runs each preconditioner to the limits, and times
     its other kernels if it converges. `exhaustive` runs all 24 to the limits, as the paper does."""
@@ -81,8 +82,9 @@ class SolverConfig(StudySettings):
     """Timed runs of each implementation that converges, after one to warm up."""
     repeat_seconds: float = Field(1.0, ge=0, le=86_400)
     """An implementation is not repeated once its runs have taken this long in all."""
-    cpu_model: str | None = Field(None, min_length=1)
-    """Time and analyse only on CPUs whose name contains this text; `perfatlas doctor` shows the name."""
+    cpu_model: str | None = swept(None, min_length=1)
+    """Time and analyse only on CPUs whose name contains this text; `perfatlas doctor` shows the name. Unset:
+    this machine or its cluster, and beside it each machine in `measurements`."""
 
     # Analysis: none of these times anything.
     image_size: int = swept(32, ge=8, le=256)
@@ -109,15 +111,20 @@ class SolverConfig(StudySettings):
             values["generator_seed"] = 0
         return Protocol(**values)
 
-    def has_own_data(self) -> bool:
+    @property
+    def has_data(self) -> bool:
         return any(
             (self.matrices, self.collection, self.problems, self.measurements, self.timings, self.datasets)
         )
 
+    @property
+    def asks_for_demonstration(self) -> bool:
+        return bool(self.generated)
+
     def generated_count(self) -> int:
         if self.generated is not None:
             return self.generated
-        return 0 if self.has_own_data() else DEFAULT_GENERATED
+        return 0 if self.has_data else DEFAULT_GENERATED
 
 
 def is_cpu_model(name: str, pin: str | None) -> bool:

@@ -20,13 +20,14 @@ from perfatlas.core.tables import TableFormat
 from perfatlas.solver.matrices import suitesparse
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.study.config import is_cpu_model
+from perfatlas.solver.study.inputs.lower_limits import lower_paths, uncut_rows
 from perfatlas.solver.timing.binding import bound_threads
 from perfatlas.solver.timing.candidates.job import CandidateTiming
 from perfatlas.solver.timing.foreign import lighthouse
 from perfatlas.solver.timing.journal import Journal
 from perfatlas.solver.timing.kinds import OUR_FEATURES
 from perfatlas.solver.timing.protocol import Protocol, Trial
-from perfatlas.solver.timing.schedule import remaining_runs
+from perfatlas.solver.timing.schedule import remaining_runs, replaying
 from perfatlas.solver.timing.summary import summarise
 from perfatlas.solver.timing.timings import write_timings
 from perfatlas.solver.versions import DESCRIBING, FEATURING
@@ -80,6 +81,7 @@ def time_matrix(
     source: Mapping[str, Any],
     protocol: Mapping[str, Any],
     cpu_model: str | None = None,
+    planned_on: str = "",
     *,
     matrix: Path | None = None,
     right_hand_side: Path | None = None,
@@ -94,28 +96,43 @@ def time_matrix(
 
     What cannot be timed has no rows. `code` are the modules of the user's candidates, `imported` is a table
     made elsewhere that holds some candidates, `petsc` is the receipt of `install_petsc`, and `environment` is
-    from `note_environment`. Unless `afresh`, a candidate is not timed if another table of this matrix has it.
+    from `note_environment`. Unless `afresh`, a run is not repeated if another table of this matrix has it,
+    for other candidates or under a lower time limit. `planned_on` is the CPU model of the submit host.
     """
     located = MatrixSource(**source).at(matrix, right_hand_side)
     settings, cpu = Protocol(**protocol), _pinned_cpu(cpu_model)
     if not codes:
-        _time_the_24(output, located, settings, cpu)
+        kept = [] if afresh else uncut_rows(output, located, settings, cpu)
+        _time_the_24(output, located, settings, cpu, kept, _origin(planned_on))
         return
     for file in (file for file in code if digest(checksum(file)) not in codes.values()):
         raise InputChanged(f"{file} has changed since this run began.")
-    timing = CandidateTiming(output, located, settings, cpu, codes, _states(environment))
+    timing = CandidateTiming(output, located, settings, cpu, codes, _states(environment), _origin(planned_on))
     if not afresh:
-        timing.take_over_stored()
+        timing.take_over_stored([path.parent for path in lower_paths(output, located, settings, codes)])
     if imported:
         timing.take_over_imported(imported)
     timing.run(why_no_petsc=read_metadata(petsc).get("failed", "") if petsc else "")
+
+
+def _origin(planned_on: str) -> dict[str, str]:
+    """Note the submit host, by which a later run there knows its cluster's timings from another machine's."""
+    return {"submitted_from": "" if planned_on == host.cpu_model() else planned_on}
 
 
 def _states(environment: Path | None) -> Mapping[str, str]:
     return read_environment(environment) if environment else variable_states(os.environ)
 
 
-def _time_the_24(output: Path, matrix: MatrixSource, settings: Protocol, cpu: str) -> None:
+def _time_the_24(
+    output: Path,
+    matrix: MatrixSource,
+    settings: Protocol,
+    cpu: str,
+    kept: Sequence[Mapping[str, Any]],
+    origin: Mapping[str, str],
+) -> None:
+    """Time the implementations that the stored rows `kept` do not settle."""
     journal = Journal(output, cpu, Trial)
     with bound_threads(settings.threads) as cpus:
         # These load OpenMP, which must see the binding.
@@ -126,14 +143,15 @@ def _time_the_24(output: Path, matrix: MatrixSource, settings: Protocol, cpu: st
             test_system = load_test_system(matrix, settings.right_hand_side, settings.generator_seed)
             bench = Bench(test_system, settings)
         except InputError as error:
-            write_timings(output, matrix, settings, cpu, [], failed=outcome_reason(error))
+            write_timings(output, matrix, settings, cpu, [], failed=outcome_reason(error), **origin)
             return
         runs = journal.resume()
-        for run in remaining_runs(bench.attempt, settings, tuple(runs)):
+        for run in remaining_runs(replaying(kept, bench.attempt), settings, tuple(runs)):
             journal.record(run)
             runs.append(run)
     size = bench.test_system.size
-    write_timings(output, matrix, settings, cpu, [row | size for row in summarise(runs)], cpus=cpus)
+    rows = [row | size for row in summarise(runs, kept)]
+    write_timings(output, matrix, settings, cpu, rows, cpus=cpus, **origin)
     journal.remove()
 
 
@@ -141,6 +159,7 @@ def describe_matrix(
     output: Path,
     source: Mapping[str, Any],
     image_size: int,
+    planned_on: str = "",
     *,
     matrix: Path | None = None,
     feature_set: str = "",
@@ -153,12 +172,13 @@ def describe_matrix(
     A feature set of the user's is in the module `code`, which must have `sha256`.
     """
     located = MatrixSource(**source).at(matrix)
+    origin = {"described_on": host.cpu_model(), **_origin(planned_on)}  # the costs are this machine's
     if not feature_set:
-        _describe(output, located, image_size)
+        _describe(output, located, image_size, origin)
         return
     from perfatlas.solver.selection.feature_sets import FEATURE_ROWS, feature_row
 
-    about = {"feature_set": feature_set} | located.stamp(FEATURING)
+    about = {"feature_set": feature_set} | located.stamp(FEATURING) | origin
     about |= {"image_size": image_size} if feature_set == OUR_FEATURES else {}
     frame, recording = pd.DataFrame(columns=["matrix"]), Recording()
     try:
@@ -175,7 +195,7 @@ def describe_matrix(
     FEATURE_ROWS.write(output, frame, **about)
 
 
-def _describe(output: Path, matrix: MatrixSource, image_size: int) -> None:
+def _describe(output: Path, matrix: MatrixSource, image_size: int, origin: Mapping[str, str]) -> None:
     from perfatlas.solver.selection import descriptions
 
     try:
@@ -184,4 +204,4 @@ def _describe(output: Path, matrix: MatrixSource, image_size: int) -> None:
         outcome_reason(error)  # is not stored, since the matrix's timings say why it cannot be read or solved
         rows = []
     about = {"matrix": matrix.name, "image_size": image_size} | matrix.stamp(DESCRIBING)
-    descriptions.DESCRIPTIONS.write(output, descriptions.description_frame(rows), **about)
+    descriptions.DESCRIPTIONS.write(output, descriptions.description_frame(rows), **about, **origin)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from perfatlas.core.caching.digests import checksum, digest
@@ -17,17 +16,17 @@ from perfatlas.solver import plugins
 from perfatlas.solver.matrices import suitesparse
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.solving.candidates import CANDIDATES, PAPER
-from perfatlas.solver.study.config import SolverConfig, is_cpu_model
+from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs import imported
 from perfatlas.solver.study.inputs.chosen import Chosen, chosen_candidates
-from perfatlas.solver.study.inputs.imported import Stored, metadata_of
+from perfatlas.solver.study.inputs.imported import Stored
 from perfatlas.solver.study.inputs.listing import list_sources
+from perfatlas.solver.study.inputs.lower_limits import lower_limits, timing_lookup
+from perfatlas.solver.study.paths import MEASUREMENTS, output_of, timing_folder
 from perfatlas.solver.timing.candidates.names import is_petsc
 from perfatlas.solver.timing.foreign import lighthouse
 from perfatlas.solver.timing.kinds import OUR_FEATURES
-from perfatlas.solver.versions import CANDIDATE_TIMING, DESCRIBING, FEATURING, TIMING
-
-MEASUREMENTS = "results/solver/measurements"
+from perfatlas.solver.versions import DESCRIBING, FEATURING
 
 BASE_MB = 600
 BYTES_PER_ENTRY = 150  # the file's text and its parsed table, at the peak of reading
@@ -60,12 +59,6 @@ def _from_project(file: Path) -> str:
     return str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
 
 
-def _output(folder: str, source: MatrixSource, *deciding: object) -> str:
-    *group, name = source.name.rsplit("/", 1)
-    identity = digest(source.name, source.fingerprint, *deciding)
-    return "/".join([MEASUREMENTS, folder, *map(slug, group), f"{slug(name)}-{identity}.parquet"])
-
-
 def _mem_mb(source: MatrixSource, restart: int = 0) -> int:
     vectors = 8 * source.rows * (restart + SPARE_VECTORS)
     return BASE_MB + (BYTES_PER_ENTRY * source.entries + vectors) // 10**6
@@ -79,7 +72,7 @@ def _download(source: MatrixSource) -> Job:
     return Job(
         "retrieve_matrix",
         source.name,
-        _output("downloads", source),
+        output_of("downloads", source),
         {"source": vars(source)},
         prepares=True,
         mem_mb=_mem_mb(source),
@@ -96,37 +89,11 @@ def _lighthouse(config: SolverConfig) -> Job:
     )
 
 
-def _timing_output(
-    source: MatrixSource, config: SolverConfig, codes: Mapping[str, str], entries: str, timing: str
-) -> str:
-    """The path of the paper's 24 or, given `codes`, of those candidates.
-
-    The tables of a matrix's sets of candidates share a folder, where each job finds what the others timed.
-    Pinning the CPU keeps what was timed on that model, and times the rest again beside it.
-    """
-    settings, pin = config.protocol().settings, config.cpu_model
-    folder = "restart={restart}+rtol={rtol:g}+threads={threads}".format_map(settings)
-    folder += f"+right_hand_side={config.right_hand_side}" if "right_hand_side" in settings else ""
-    beside = [source.details["right_hand_side"]["sha256"]] if "right_hand_side" in source.details else []
-
-    def path(*more: str) -> str:
-        deciding = (entries, settings, timing, *beside, *more)
-        if not codes:
-            return _output(f"timings/{folder}", source, *deciding)
-        shared = _output(f"timings/candidates/{folder}", source, *deciding).removesuffix(".parquet")
-        return f"{shared}/{digest(codes)}.parquet"
-
-    if pin is None:
-        return path()
-    timed_on = metadata_of(Path(path())).get("cpu_model", "") if Path(path()).is_file() else ""
-    return path() if is_cpu_model(timed_on, pin) else path(pin.lower())
-
-
-def _timing(source: MatrixSource, config: SolverConfig, codes: Mapping[str, str]) -> Job:
+def _timing(
+    source: MatrixSource, config: SolverConfig, codes: Mapping[str, str], limits: Sequence[float]
+) -> Job:
     repeating = min(config.repeat_seconds, config.repeats * config.time_limit)
-    output, earlier = versioned(
-        partial(_timing_output, source, config, codes), (source.method, CANDIDATE_TIMING if codes else TIMING)
-    )
+    output, lookup = timing_lookup(source, config.protocol(), codes, config.cpu_model, limits)
     return Job(
         "time_matrix",
         source.name,
@@ -137,14 +104,13 @@ def _timing(source: MatrixSource, config: SolverConfig, codes: Mapping[str, str]
         mem_mb=_mem_mb(source, config.restart),
         seconds=_reading_seconds(source) + len(codes or PAPER) * (config.time_limit + repeating),
         alone=True,
-        lookup=Lookup(earlier),
+        lookup=lookup,
     )
 
 
-def _candidate_timing(
-    source: MatrixSource, config: SolverConfig, codes: Mapping[str, str], partly: Stored | None
+def _of_candidates(
+    job: Job, source: MatrixSource, config: SolverConfig, codes: Mapping[str, str], partly: Stored | None
 ) -> Job:
-    job = _timing(source, config, codes)
     foreign = sum(name not in CANDIDATES for name in codes)
     return replace(
         job,
@@ -157,7 +123,7 @@ def _candidate_timing(
 
 def _description(source: MatrixSource, image_size: int) -> Job:
     output, earlier = versioned(
-        lambda *keys: _output(f"descriptions/image_size={image_size}", source, image_size, keys),
+        lambda *keys: output_of(f"descriptions/image_size={image_size}", source, image_size, keys),
         (source.method, DESCRIBING),
     )
     return Job(
@@ -177,7 +143,7 @@ def _features(source: MatrixSource, image_size: int, feature_set: str, sha256: s
     ours = feature_set == OUR_FEATURES
     deciding = image_size if ours else sha256
     output, earlier = versioned(
-        lambda *keys: _output(
+        lambda *keys: output_of(
             f"descriptions/features={slug(feature_set)}", source, feature_set, deciding, keys
         ),
         (source.method, FEATURING) if ours else (source.method,),
@@ -194,10 +160,11 @@ def feature_sets(config: SolverConfig, chosen: Chosen) -> list[str]:
 
 
 def _measurements(
-    config: SolverConfig, sources: Sequence[MatrixSource]
+    config: SolverConfig, sources: Sequence[MatrixSource], machine: str
 ) -> Iterator[tuple[MatrixSource, Job]]:
     """What `config` needs of each matrix, and has not had from elsewhere."""
-    chosen = chosen_candidates(config)
+    pinned, chosen = config, chosen_candidates(config)
+    config = config.model_copy(update={"cpu_model": machine}) if machine else config
     paper = imported.imported_timings(config, sources) if chosen.paper else {}
     others = imported.imported_timings(config, sources, chosen.others)
     if not (config.timings or config.datasets):
@@ -216,15 +183,19 @@ def _measurements(
     candidate_files = [plugins.file_of(name, "candidates") for name, code in chosen.others.items() if code]
     feature_files = {name: plugins.file_of(name, "features") for name in config.features}
     environment = note_environment(os.environ) if candidate_files or feature_files else ""
+    folders = (timing_folder(config.protocol(), codes) for codes in ({}, chosen.others))
+    stored = (table for folder in set(folders) for table in folder.rglob("*.parquet"))
+    limits = lower_limits(stored, config.protocol())
     for source in sources:
         if chosen.paper and source.name not in paper:
-            yield source, _timing(source, config, {})
+            yield source, _timing(source, pinned, {}, limits)
         # The analysis describes the small generated matrices itself, in less time than a job takes to start.
         if chosen.paper and source.origin != "generated" and source.name not in described:
             yield source, _description(source, config.image_size)
         partly = others.get(source.name)
         if partly.lacking(chosen.others) if partly else chosen.others:
-            job = _candidate_timing(source, config, chosen.others, partly)
+            job = _timing(source, pinned, chosen.others, limits)
+            job = _of_candidates(job, source, config, chosen.others, partly)
             yield source, _running_users_code(job, candidate_files, environment)
         for name, known in featured.items():
             if source.name not in known:
@@ -239,13 +210,14 @@ def possible_inputs(config: SolverConfig) -> Iterator[Path]:
     yield from (plugins.possible_file(name) for name in names if plugins.NAME.fullmatch(name))
 
 
-def plan(config: SolverConfig) -> Plan:
+def plan(config: SolverConfig, machine: str = "") -> Plan:
+    """Plan a variant's jobs. Given the CPU model `machine`, only its timings are taken from elsewhere."""
     sources = list_sources(config)
     imported.check_measurements(config)
     jobs = {job.output: job for job in ([_lighthouse(config)] if config.datasets else [])}
     petsc = [_petsc()] if any(map(is_petsc, chosen_candidates(config).others)) else []
     downloads = {source.name: [_download(source)] for source in sources if source.origin == "collection"}
-    for source, job in _measurements(config, sources):
+    for source, job in _measurements(config, sources, machine):
         needs = [*downloads.get(source.name, []), *(petsc if "codes" in job.arguments else [])]
         jobs |= {need.output: need for need in needs}
         jobs[job.output] = replace(job, needs=[need.output for need in needs])

@@ -8,8 +8,10 @@ alone, which lets a sweep resume.
 import math
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import fields
 from itertools import product
+from typing import Any
 
 from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
 from perfatlas.solver.timing.protocol import STOPPED, Protocol, Trial
@@ -27,6 +29,20 @@ SHUFFLE_SEED = 0
 Implementation = tuple[str, str]
 # Runs an implementation. Given seconds, it stops as soon as converging within them is out of reach.
 Attempt = Callable[[str, str, float | None], Trial]
+
+
+def replaying(rows: Sequence[Mapping[str, Any]], attempt: Attempt) -> Attempt:
+    """Return an attempt that gives the stored outcome of an implementation in `rows`, and runs the others."""
+    trials = (Trial(**{field.name: row[field.name] for field in fields(Trial)}) for row in rows)
+    known = {(trial.preconditioner, trial.spmv): trial for trial in trials}
+
+    def replay(preconditioner: str, spmv: str, seconds: float | None) -> Trial:
+        trial = known.get((preconditioner, spmv))
+        if trial is None or (trial.status == STOPPED and seconds is None):  # that is a second chance
+            return attempt(preconditioner, spmv, seconds)
+        return trial
+
+    return replay
 
 
 def by_implementation(runs: Sequence[Trial]) -> dict[Implementation, list[Trial]]:

@@ -1,7 +1,7 @@
 """From a sweep's runs to one row for each implementation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import product
 from statistics import median
@@ -14,6 +14,7 @@ from perfatlas.solver.timing.schedule import SCREENING_KERNEL, by_implementation
 CENSORED_STATUSES = (STOPPED, "time_limit", "restart_limit")
 # Times this close to the best are ties, and so are those within the spread of either, up to a limit.
 LEAST_TIE_MARGIN, MOST_TIE_MARGIN = 0.1, 0.5
+REPEAT_COLUMNS = ("repeats", "spread", "spent_seconds")
 
 Row = dict[str, Any]
 
@@ -44,9 +45,16 @@ def _ties(row: Row, best: Row) -> bool:
     return row["seconds"] <= (1 + margin) * best["seconds"]
 
 
-def summarise(runs: Sequence[Trial]) -> list[Row]:
-    """A kernel that was not run takes the row of its preconditioner's screening, with 0 repeats."""
+def summarise(runs: Sequence[Trial], replayed: Sequence[Mapping[str, Any]] = ()) -> list[Row]:
+    """Give a row for each implementation. One that was not run takes its screening's, with 0 repeats.
+
+    The stored rows that `runs` only `replayed` keep what they say of their repeats.
+    """
     measured = {key: _row(group) for key, group in by_implementation(runs).items()}
+    for stored in replayed:
+        row = measured.get((stored["preconditioner"], stored["spmv"]))
+        if row and row["status"] == stored["status"]:
+            row |= {key: stored[key] for key in REPEAT_COLUMNS}
     untried = {"repeats": 0, "spread": math.nan, "spent_seconds": 0.0}
     rows = [
         measured.get((name, kernel)) or measured[name, SCREENING_KERNEL] | untried | {"spmv": kernel}

@@ -96,7 +96,7 @@ def of_one_cpu(frame: pd.DataFrame) -> Timings:
     kept = max(by_model, key=lambda model: len(by_model[model]), default="")
     notes = [
         f"Timings of different CPU models are not pooled. These results are from {kept}, and leave out "
-        f"{listed(names)}, timed on {model}. Set solver.cpu_model to time everything on one model."
+        f"{listed(names)}, timed on {model}. Run again to give that model a variant of its own."
         for model, names in by_model.items()
         if model != kept
     ]

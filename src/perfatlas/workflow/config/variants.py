@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from perfatlas.core.caching.digests import digest
 from perfatlas.core.files import slug
 from perfatlas.core.study.settings import SWEPT_KEY, StudySettings
 from perfatlas.workflow.config.files import Key, RawConfig
@@ -18,6 +19,7 @@ MAX_VARIANTS = 1000
 MAX_NAME_LENGTH = 160
 VARIANTS_KEY = "variants"
 DEFAULT_NAME = "default"
+MACHINE_KEY = "cpu_model"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Variant:
     name: str
     """The name that the config gave it, if any, then the parameters that differ from the defaults."""
     settings: StudySettings
+    given: str = ""
+    """The name that the config gave it."""
 
     @property
     def folder_name(self) -> str:
@@ -34,6 +38,12 @@ class Variant:
     @property
     def parameters(self) -> dict[str, Any]:
         return self.settings.model_dump(mode="json", include=set(swept_keys(type(self.settings))))
+
+    @property
+    def described(self) -> dict[str, Any]:
+        """Return what a sweep knows of it. `rest` is a digest of the settings that no list can sweep."""
+        rest = digest(self.settings.model_dump(mode="json", exclude={*self.parameters, "enabled"}))
+        return {"name": self.name, "given": self.given, "parameters": self.parameters, "rest": rest}
 
 
 def swept_keys(model: type[StudySettings]) -> list[str]:
@@ -70,6 +80,8 @@ def _name(given: str, settings: StudySettings, listed: Mapping[str, Any]) -> str
         shown = [
             key for key in swept_keys(model) if getattr(settings, key) != model.model_fields[key].default
         ]
+        if len(listed.get(MACHINE_KEY, ())) < 2 and MACHINE_KEY in shown:
+            shown.remove(MACHINE_KEY)  # keeping to one machine changes no method
     values = settings.model_dump(mode="json", include=set(shown))
     parts = [f"{key}={'auto' if values[key] is None else values[key]}" for key in sorted(shown)]
     return "+".join([given, *parts] if given else parts) or DEFAULT_NAME
@@ -100,5 +112,5 @@ def expand(study: str, config: RawConfig, paths: list[Path] | None = None) -> li
             chosen = values | dict(zip(listed, combination, strict=True))
             settings = validated(model, chosen, config, locate, [VARIANTS_KEY], paths)
             name = _name(given, settings, listed)
-            variants.setdefault(name, Variant(study, name, settings))
+            variants.setdefault(name, Variant(study, name, settings, given))
     return list(variants.values())

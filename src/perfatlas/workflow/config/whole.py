@@ -1,14 +1,20 @@
 """The whole config, validated."""
 
-from dataclasses import dataclass
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from perfatlas.core.secrets.hiding import with_secrets
 from perfatlas.workflow.config.files import RawConfig
 from perfatlas.workflow.config.settings import WorkflowSettings
 from perfatlas.workflow.config.validation import validated
 from perfatlas.workflow.config.variants import Variant, expand
 from perfatlas.workflow.studies import STUDIES, settings_model
+
+OF_A_STUDY = re.compile(r"(?:\w+_)?({0})|results/({0})/.*".format("|".join(STUDIES)))
 
 
 @dataclass(frozen=True)
@@ -18,14 +24,40 @@ class Config:
     """Of every study, enabled or not."""
     resolved: dict[str, Any]
     """Every key with its value. As a config file, it repeats the run."""
+    asked_for: frozenset[str] = frozenset()
+    """The studies that this run's targets name."""
+
+    @property
+    def has_data(self) -> bool:
+        """Say whether any study that may run has data to work on."""
+        every = (variant.settings for variants in self.variants.values() for variant in variants)
+        return any(settings.has_data and settings.enabled is not False for settings in every)
 
     @property
     def enabled(self) -> dict[str, list[Variant]]:
-        """Return the enabled variants of each study that has any."""
+        """Return the variants that run, of each study that has any."""
+        unasked_run = not self.has_data
         chosen = {
-            study: [v for v in variants if v.settings.enabled] for study, variants in self.variants.items()
+            study: [each for each in variants if _runs(each, unasked_run or study in self.asked_for)]
+            for study, variants in self.variants.items()
         }
         return {study: variants for study, variants in chosen.items() if variants}
+
+    def asking_for(self, targets: Iterable[str]) -> "Config":
+        """Add the studies that `targets` name, by their own name, a rule's or the path of a result."""
+        found = (OF_A_STUDY.fullmatch(os.path.relpath(target)) for target in targets if target)
+        asking = replace(self, asked_for=self.asked_for | {match[1] or match[2] for match in found if match})
+        # The stored config has to repeat this run without its targets.
+        added = asking.enabled.keys() - self.enabled.keys()
+        switched_on = {study: self.resolved[study] | {"enabled": True} for study in added}
+        return replace(asking, resolved=self.resolved | switched_on)
+
+
+def _runs(variant: Variant, runs_without_data: bool) -> bool:
+    settings = variant.settings
+    if settings.enabled is not None:
+        return settings.enabled
+    return runs_without_data or settings.has_data or settings.asks_for_demonstration
 
 
 def _resolved_study(study: str, written: dict[str, Any], variants: list[Variant]) -> dict[str, Any]:
@@ -38,6 +70,7 @@ def _resolved_study(study: str, written: dict[str, Any], variants: list[Variant]
 
 def validate(raw: RawConfig, paths: list[Path] | None = None) -> Config:
     """Check the config. Given `paths`, the files that it names need not exist, and are added to that list."""
+    raw = replace(raw, values=with_secrets(raw.values))
     general = {key: value for key, value in raw.values.items() if key not in STUDIES}
     workflow = validated(WorkflowSettings, general, raw, also_valid=STUDIES)
     variants = {study: expand(study, raw, paths) for study in STUDIES}

@@ -2,7 +2,7 @@
 
 import math
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -56,10 +56,19 @@ class Chooser:
         self._settled: dict[str, Job] = {}
         self._planned: dict[str, str] = {}
 
+    def settle_all(self, jobs: Sequence[Job]) -> tuple[Job, ...]:
+        """Settle the jobs of a plan, without those that are neither stored nor can be made by this run."""
+        lacking = {job.output for job in jobs if job.lookup.stored_only and not any(self._usable(job))}
+        kept = [job for job in jobs if job.output not in lacking]
+        unneeded = {need for job in jobs for need in job.needs} - {need for job in kept for need in job.needs}
+        return tuple(self.settle(job) for job in kept if job.output not in unneeded)
+
     def settle(self, job: Job) -> Job:
         """Return the job with the path of its table, and with the paths of those that it needs."""
         # Variants plan the same job under one path, unless they differ in what they accept for it.
-        key = digest(job.output, job.lookup.present.settings, [old.output for old in job.lookup.earlier])
+        lookup = job.lookup
+        accepted = [old.output for old in lookup.earlier], lookup.unusable, lookup.stored_only
+        key = digest(job.output, lookup.present.settings, accepted, job.arguments.get("cpu_model"))
         if key not in self._settled:
             self._settled[key] = self._chosen(job)
         settled = self._settled[job.output] = self._settled[key]
@@ -86,14 +95,16 @@ class Chooser:
     def _is_made_again(self, job: Job, best: _Usable) -> bool:
         if job.prepares:  # it is cheap, so one that failed is tried again whenever something waits for it
             return bool(best.summary.failed) or not job.lookup.is_cached
+        if job.lookup.stored_only:
+            return False
         again = self._again
         if again.everything and Path(best.path).stat().st_mtime < again.since:
             return True
         return bool((again.failed and best.summary.failed) or (again.older and best.outdated))
 
     def _free_path(self, job: Job) -> str:
-        """Return the path of the next take. Jobs that differ only in a time limit each get their own."""
-        key = digest(job.output, job.lookup.present.settings)
+        """Return the path of the next take. Jobs that differ in a time limit or CPU each get their own."""
+        key = digest(job.output, job.lookup.present.settings, job.arguments.get("cpu_model"))
         if key not in self._planned:
             numbers = stored_takes(job.output.rpartition("/")[0]).setdefault(job.output, [])
             numbers.insert(0, max(numbers, default=0) + 1)
@@ -106,6 +117,8 @@ class Chooser:
         for place in (Earlier(job.output), *job.lookup.earlier):
             for number in list(numbers := take_numbers(place.output)):
                 path = take_path(place.output, number)
+                if path in job.lookup.unusable:
+                    continue
                 if summary := self.tables.summary(path):
                     if not self._holds(job, summary):
                         is_known_to_differ |= self._differs_beyond_path(job, summary)

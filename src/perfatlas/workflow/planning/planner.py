@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,10 +16,11 @@ from perfatlas.workflow import layout
 from perfatlas.workflow.config.variants import Variant
 from perfatlas.workflow.config.whole import Config
 from perfatlas.workflow.planning.choosing import Again, Chooser
+from perfatlas.workflow.planning.machines import PlansOf, settled_plans, this_site
 from perfatlas.workflow.planning.project import Project
 from perfatlas.workflow.planning.stages import StagePlanner
 from perfatlas.workflow.provenance import config_text
-from perfatlas.workflow.studies import STUDIES, part
+from perfatlas.workflow.studies import STUDIES
 
 MAX_JOBS = 200_000
 NOTHING_AGAIN = Again()
@@ -30,7 +30,13 @@ def new_run() -> str:
     return uuid.uuid4().hex[:12]
 
 
-def plan_project(config: Config, again: Again = NOTHING_AGAIN, repair: bool = False) -> Project:
+def plan_project(
+    config: Config,
+    again: Again = NOTHING_AGAIN,
+    repair: bool = False,
+    runs_locally: bool = True,
+    plans_of: PlansOf = settled_plans,
+) -> Project:
     """Plan every measurement and every later stage. With `repair`, set damaged measurements aside.
 
     Apart from that, planning changes nothing but the files under .snakemake/ and the dates of stale results.
@@ -38,31 +44,42 @@ def plan_project(config: Config, again: Again = NOTHING_AGAIN, repair: bool = Fa
     config.workflow.export()
     stored_takes.cache_clear()
     chooser, stages = Chooser(again, repair), StagePlanner()
+    site = this_site(runs_locally)
+    planned: dict[str, list[Variant]] = {}
     jobs: dict[str, Job] = {}
     checksums: dict[str, str] = {}
+    remarks: list[str] = []
     with remembering_checksums():
-        for study, variants in config.enabled.items():
-            for variant in variants:
-                plan = part(study, "plan", "plan")(variant.settings)
-                if len(jobs.keys() | {job.output for job in plan.jobs}) > MAX_JOBS:
-                    raise InputError(f"The config asks for more than {MAX_JOBS:,} measurements. Split it up.")
-                plan = replace(plan, jobs=tuple(map(chooser.settle, plan.jobs)))
+        for study, written in config.enabled.items():
+            variants = planned[study] = []
+            for variant, plan in plans_of(written, chooser, site):
                 jobs |= {job.output: job for job in plan.jobs}
+                if len(jobs) > MAX_JOBS:
+                    raise InputError(f"The config asks for more than {MAX_JOBS:,} measurements. Split it up.")
                 checksums |= {
                     path: checksum(Path(path)) for path in set(_users_files(plan)) - checksums.keys()
                 }
+                remarks += [f"{study}: {remark}" for remark in plan.remarks]
                 stages.add_variant(variant, plan)
-                if variant is variants[0]:
+                if not variants:
                     stages.add_paper(variant, plan)
+                variants.append(variant)
             stages.add_sweep(variants)
         checksums = dict(sorted(checksums.items()))
         stages.add_scorecard(list(config.enabled))
-        _add_report(stages, config, jobs, checksums)
+        _add_report(stages, config, planned, jobs, checksums)
     chooser.tables.save()
-    folders = {study: [each.folder_name for each in variants] for study, variants in config.enabled.items()}
+    folders = {study: [each.folder_name for each in variants] for study, variants in planned.items()}
     damaged = list(dict.fromkeys(chooser.damaged))
     return Project(
-        config.workflow, folders, jobs, stages.stages, new_run(), checksums=checksums, damaged=damaged
+        config.workflow,
+        folders,
+        jobs,
+        stages.stages,
+        new_run(),
+        checksums=checksums,
+        damaged=damaged,
+        remarks=list(dict.fromkeys(remarks)),
     )
 
 
@@ -88,10 +105,14 @@ def _chapter(
 
 
 def _add_report(
-    stages: StagePlanner, config: Config, jobs: Mapping[str, Job], checksums: Mapping[str, str]
+    stages: StagePlanner,
+    config: Config,
+    planned: Mapping[str, Sequence[Variant]],
+    jobs: Mapping[str, Job],
+    checksums: Mapping[str, str],
 ) -> None:
     scorecard = config.workflow.scorecard
-    chapters = [_chapter(study, variants, jobs, scorecard) for study, variants in config.enabled.items()]
+    chapters = [_chapter(study, variants, jobs, scorecard) for study, variants in planned.items()]
     upstream = [folder for chapter in chapters for _, folder in chapter["variants"]]
     upstream += [chapter[key] for chapter in chapters for key in ("sweep", "paper") if chapter[key]]
     upstream += [layout.PAPER_PAGE] if scorecard else []

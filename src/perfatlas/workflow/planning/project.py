@@ -49,6 +49,8 @@ class Project:
     checksums: Mapping[str, str] = field(default_factory=dict)
     """Of the files that the config names."""
     damaged: Sequence[str] = ()
+    remarks: Sequence[str] = ()
+    """What the run's last lines say of the plan, such as whose timings it uses."""
 
     def variants_of(self, study: str) -> Sequence[str]:
         if study not in self.variants:

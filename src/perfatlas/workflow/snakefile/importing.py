@@ -48,8 +48,19 @@ def raw_config(workflow: Any, config: Mapping[str, Any]) -> RawConfig:
 
 def users_rules(workflow: Any) -> list[Any]:
     """List the rules that make files and are not ours."""
+    return [rule for rule in _all_users_rules(workflow) if rule.output]
+
+
+def _all_users_rules(workflow: Any) -> list[Any]:
     ours = {str(file) for pattern in ("Snakefile", "rules/*.smk") for file in workflow_folder().glob(pattern)}
-    return [rule for rule in workflow.rules if rule.output and str(rule.snakefile) not in ours]
+    return [rule for rule in workflow.rules if str(rule.snakefile) not in ours]
+
+
+def asked_for(workflow: Any) -> list[str]:
+    """List the targets of this call of Snakemake, and the files that the user's rules name as inputs."""
+    rules = _all_users_rules(workflow)
+    inputs = [str(file) for rule in rules for file in rule.input if isinstance(file, str)]
+    return [*(workflow.dag_settings.targets if workflow.dag_settings else ()), *inputs]
 
 
 def made_by(rules: list[Any], paths: Iterable[Path]) -> list[str]:

@@ -99,7 +99,9 @@ class Session:
     def _plan(self) -> Project:
         config = self._config_once_inputs_exist()
         is_real = self.executes and not (self.workflow.dryrun or self.workflow.touch)
-        project = replace(plan_project(config, repair=is_real), run=self._run)
+        project = replace(
+            plan_project(config, repair=is_real, runs_locally=self.workflow.local_exec), run=self._run
+        )
         if is_real:
             check_extensions(list(project.jobs.values()))
             if self.workflow.non_local_exec:
@@ -112,7 +114,7 @@ class Session:
         """Wait for the user's rules to make the config's files, and then those of the workloads."""
         rules = importing.users_rules(self.workflow)
         self._await(importing.made_by(rules, self._named))
-        config = validate(self._raw)
+        config = validate(self._raw).asking_for(importing.asked_for(self.workflow))
         config.workflow.export()
         if rules:
             variants = (variant for variants in config.enabled.values() for variant in variants)

@@ -4,10 +4,11 @@ import pandas as pd
 
 from perfatlas.core.reporting.figures import HoverPoints
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.reporting.metrics import Metric
 from perfatlas.locality.methods.feature_sets import DEFAULT
 from perfatlas.locality.study.analysis.clusters import Clustering, clusterings, our_clusters
 from perfatlas.locality.study.config import LocalityConfig
-from perfatlas.locality.study.section.drawing import Tables, draw_curves, draw_map, new_curve_panels
+from perfatlas.locality.study.section.drawing import RUNS, Tables, draw_curves, draw_map, new_curve_panels
 from perfatlas.locality.study.section.representatives import chosen_names
 
 OWNERS = {"recommended": "Ours", "paper": "The paper's"}
@@ -15,6 +16,8 @@ LEAST_CLUSTERED = 3
 STABLE = 0.75
 MAX_PANELS = 16
 HOVER_BYTES = (2**9, 2**13, 2**17, 2**21)
+STABILITY = Metric("Cluster stability over resampling (0-1)", RUNS, "higher")
+SIBLINGS = Metric("Nearest run is a sibling (%)", RUNS, "higher", "share")
 
 
 def describe_clusters(config: LocalityConfig, tables: Tables, runs: int, section: Section) -> None:
@@ -57,13 +60,11 @@ def _compare_methods(
             }
         )
         if name != "mixture":
-            section.metric(
-                "Cluster stability over resampling (0-1)", method.role, own["resampling_stability"].mean()
-            )
+            stability = own.set_index("name")["resampling_stability"]
+            STABILITY.record(section, method.role, stability, rests_on=own["name"], decides=True)
             if len(near):
-                section.metric(
-                    "Nearest run is a sibling (%)", method.role, 100 * near["nearest_is_sibling"].mean()
-                )
+                is_sibling = 100 * near.set_index("name")["nearest_is_sibling"]
+                SIBLINGS.record(section, method.role, is_sibling, rests_on=own["name"])
     ours = our_clusters(clusters)
     features = ours["method"].iloc[0]
     by = "the area between their miss-ratio curves" if features == DEFAULT else f"the features `{features}`"

@@ -16,6 +16,7 @@ from perfatlas.locality.engine.request import in_units
 Tables = Mapping[str, pd.DataFrame]
 
 MAX_LEGEND_CLUSTERS = 15
+RUNS = ("run", "runs")
 MAX_LISTED = 3
 LINE_STYLES = ("-", "--")
 NAMED_COLOURS = COLOURS[:7]  # the eighth, grey, is for curves that the legend has no room for

@@ -10,8 +10,9 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from perfatlas.core.reporting.figures import COLOURS, label
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.reporting.metrics import Metric
 from perfatlas.locality.engine.request import in_units
-from perfatlas.locality.study.section.drawing import Tables, first_of, new_panels
+from perfatlas.locality.study.section.drawing import RUNS, Tables, first_of, new_panels
 
 MAX_PANELS = 6
 DRAWN_CACHES = {2**15: ("black", 0.8), 2**20: ("#AAAAAA", 2.2)}
@@ -27,6 +28,7 @@ SHOWN = {
     "warmup_instructions": "Warm-up before it",
     "weight": "Weight (%)",
 }
+SLICE_ERROR = Metric("Mean error of the suite's slices (%)", RUNS)
 
 
 def describe_phases(tables: Tables, section: Section, first: Sequence[str] = ()) -> None:
@@ -81,7 +83,13 @@ def describe_suite_slices(tables: Tables, section: Section) -> None:
     errors = tables["suite_slice_errors"].set_index("method")
     ours, chance = errors.loc["recommended"], errors.loc["baseline"]
     for method, error in errors["mean_cache_error"].items():
-        section.metric("Mean error of the suite's slices (%)", str(method), 100 * error)
+        SLICE_ERROR.record_whole(
+            section,
+            str(method),
+            100 * error,
+            rests_on=tables["phases"]["name"],
+            decides=method == "recommended",
+        )
     section.text(
         f"{len(slices)} slices stand for all {runs} runs that have phases. They give the mean miss ratio on "
         f"the held-out caches within {ours['mean_cache_error']:.1%} on average, and on the worst cache "

@@ -5,11 +5,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from perfatlas.core.reporting.figures import MARKERS, ROLE_COLOURS, new_figure
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.reporting.metrics import Metric
 from perfatlas.locality.engine.profile import CACHES
 from perfatlas.locality.engine.request import in_units
 from perfatlas.locality.study.analysis.representatives import PAPER_SEEDS, RANDOM_SUBSETS
 from perfatlas.locality.study.config import LocalityConfig, parse_target
-from perfatlas.locality.study.section.drawing import MAX_LISTED, Tables, cache_axis, ratio_axis
+from perfatlas.locality.study.section.drawing import MAX_LISTED, RUNS, Tables, cache_axis, ratio_axis
 
 METHODS = {"recommended": "ours", "paper": "paper's clusters", "baseline": "random subset"}
 SHOWN_ERRORS = {
@@ -20,6 +21,10 @@ SHOWN_ERRORS = {
     "error_high": "Its 90th percentile (%)",
 }
 PLOTTED_ERRORS = {"mean_cache_error": "Mean of the held-out caches", "worst_cache_error": "Worst cache"}
+CACHES_HELD_OUT = ("held-out cache", "held-out caches")
+MEAN_ERROR = Metric("Mean error of the representatives (%)", CACHES_HELD_OUT)
+SUMMED_ERROR = Metric("Error of the representatives (%)", RUNS)
+WORST_ERROR = Metric("Worst error of the representatives (%)", RUNS)
 
 
 def describe_representatives(config: LocalityConfig, tables: Tables, runs: int, section: Section) -> None:
@@ -59,10 +64,7 @@ def _describe_choice(config: LocalityConfig, tables: Tables, runs: int, section:
         f"Our reading of the paper's clusters errs by {mean['paper']:.1%} and {worst['paper']:.1%}, and a "
         f"random subset by {mean['baseline']:.1%} and {worst['baseline']:.1%}."
     )
-    for method in METHODS:
-        section.metric("Error of the representatives (%)", method, 100 * errors.loc[method, "error"])
-        section.metric("Their mean error on a cache (%)", method, 100 * mean[method])
-        section.metric("Their error on the worst cache (%)", method, 100 * worst[method])
+    _record_errors(tables, errors, section)
     held_out = ", ".join(caches.loc[caches["held_out"], "cache_bytes"].map(in_units))
     section.text(
         f"These caches are held out, and play no part in the choice: {held_out}. A cache's error is "
@@ -93,6 +95,23 @@ def _describe_choice(config: LocalityConfig, tables: Tables, runs: int, section:
         f"subsets over {RANDOM_SUBSETS} draws.",
     )
     _plot_estimates(tables, section)
+
+
+def _record_errors(tables: Tables, errors: pd.DataFrame, section: Section) -> None:
+    """Record ours cache by cache. The other methods' figures are means over many tries."""
+    runs = tables["curves"]["name"]
+    judges = tables["subset_estimates"].query("held_out").set_index("method")
+    truth, ours = (judges.loc[[method]] for method in ("suite", "recommended"))
+    names = [f"{in_units(cache.cache_bytes)}, {cache.ways} ways" for cache in truth.itertuples()]
+    exact, estimated = (rows["miss_ratio"].set_axis(names) for rows in (truth, ours))
+    relative = (abs(estimated - exact) / exact).where(exact > 0, 0)
+    MEAN_ERROR.record(section, "recommended", 100 * relative, rests_on=runs, decides=True)
+    for method in METHODS:
+        figures = 100 * errors.loc[method, ["mean_cache_error", "error", "worst_cache_error"]]
+        if method != "recommended":
+            MEAN_ERROR.record_whole(section, method, figures["mean_cache_error"], rests_on=runs)
+        SUMMED_ERROR.record_whole(section, method, figures["error"], rests_on=runs)
+        WORST_ERROR.record_whole(section, method, figures["worst_cache_error"], rests_on=runs)
 
 
 def _targeted(caches: pd.DataFrame) -> str:

@@ -6,12 +6,14 @@ import pandas as pd
 
 from perfatlas.core.reporting.figures import ROLE_COLOURS, label
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.reporting.metrics import Metric
 from perfatlas.locality.engine.request import in_units
 from perfatlas.locality.study.config import LocalityConfig
 from perfatlas.locality.study.section.drawing import Tables, new_curve_panels
 
 MAX_PANELS = 12
 SHOWN_BYTES = (2**15, 2**20, 2**25)
+MEDIAN_ERROR = Metric("Median error at a larger size (%)", ("program", "programs"))
 LINES: dict[str, dict[str, Any]] = {
     "measured": {"color": "black", "linewidth": 2, "label": "measured"},
     "predicted": {"color": ROLE_COLOURS["recommended"], "label": "predicted from smaller sizes"},
@@ -49,8 +51,8 @@ def describe_sizes(config: LocalityConfig, tables: Tables, section: Section) -> 
 def _describe_check(checked: pd.DataFrame, errors: pd.DataFrame, section: Section) -> None:
     ours, unchanged = errors["error"].median(), errors["unchanged_error"].median()
     wins = (errors["error"] < errors["unchanged_error"]).sum()
-    section.metric("Median error at a larger size (%)", "recommended", 100 * ours)
-    section.metric("Median error at a larger size (%)", "baseline", 100 * unchanged)
+    for method, median in (("recommended", ours), ("baseline", unchanged)):
+        MEDIAN_ERROR.record_whole(section, method, 100 * median, rests_on=errors["program"])
     section.text(
         f"Each program's largest size was held out, and its curve predicted from the smaller ones. "
         f"The median error is {ours:.1%}, against {unchanged:.1%} for assuming that nothing changes; the "

@@ -13,6 +13,7 @@ from perfatlas.core.caching.takes import split_take
 from perfatlas.core.errors import InputError
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.study.config import SolverConfig, is_cpu_model
+from perfatlas.solver.study.inputs.chosen import chosen_candidates
 from perfatlas.solver.study.inputs.listing import is_excluded
 from perfatlas.solver.timing.kinds import (
     CANDIDATES_KIND,
@@ -213,6 +214,34 @@ def check_measurements(config: SolverConfig) -> None:
         raise InputError("solver.measurements: no timings there. Give a copy of results/solver/measurements.")
 
 
+def imported_machines(config: SolverConfig, sources: Sequence[MatrixSource]) -> dict[str, set[str]]:
+    """Return the matrices that each CPU model has timed elsewhere as `config` asks."""
+    chosen = chosen_candidates(config)
+    usable = [
+        *(_wanted(config, sources, None) if chosen.paper else ()),
+        *_wanted(config, sources, chosen.others),
+    ]
+    machines = defaultdict(set)
+    for each in usable:
+        machines[each.about["cpu_model"]].add(each.matrix)
+    return dict(machines)
+
+
+def _wanted(
+    config: SolverConfig, sources: Sequence[MatrixSource], codes: Mapping[str, str] | None
+) -> list[Stored]:
+    if codes is None:
+        usable = _usable(config, TIMINGS_KIND)
+    else:
+        usable = [each for each in _usable(config, CANDIDATES_KIND) if len(each.lacking(codes)) < len(codes)]
+    inputs = {source.name: source.fingerprint for source in sources}
+    return [
+        each
+        for each in usable
+        if _same_input(each.fingerprint, inputs.get(each.matrix, "")) and not is_excluded(each.matrix, config)
+    ]
+
+
 def imported_timings(
     config: SolverConfig, sources: Sequence[MatrixSource], codes: Mapping[str, str] | None = None
 ) -> dict[str, Stored]:
@@ -220,17 +249,7 @@ def imported_timings(
 
     They are those of the paper's 24 or, given `codes`, those of any of these candidates.
     """
-    wanted = config.protocol().settings
-    if codes is None:
-        usable = _usable(config, TIMINGS_KIND)
-    else:
-        usable = [each for each in _usable(config, CANDIDATES_KIND) if len(each.lacking(codes)) < len(codes)]
-    inputs = {source.name: source.fingerprint for source in sources}
-    usable = [
-        each
-        for each in usable
-        if _same_input(each.fingerprint, inputs.get(each.matrix, "")) and not is_excluded(each.matrix, config)
-    ]
+    wanted, usable = config.protocol().settings, _wanted(config, sources, codes)
     counts = Counter(model for model, _ in {(each.about["cpu_model"], each.matrix) for each in usable})
     cpu_models = sorted(counts, key=lambda model: (-counts[model], model))
     return {

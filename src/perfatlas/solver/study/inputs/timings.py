@@ -37,7 +37,11 @@ def read_stored(table: TableFormat, stored: Iterable[Stored]) -> Iterator[pd.Dat
 
 def load_timings(config: SolverConfig, plan: Plan) -> Timings:
     """The timings of the paper's 24 for `config`, made here or elsewhere, on one CPU model."""
-    frames = [TIMINGS.read(path)[0] for path in made_for_the_24(plan, "time_matrix")]
+    # One that was made under a lower limit is in the plan only if that cut nothing.
+    frames = [
+        TIMINGS.read(path)[0].assign(time_limit=config.time_limit)
+        for path in made_for_the_24(plan, "time_matrix")
+    ]
     wanted = config.measurements and chosen_candidates(config).paper
     imported = imported_timings(config, list_sources(config)) if wanted else {}
     frames += read_stored(TIMINGS, imported.values())

@@ -8,28 +8,25 @@ from perfatlas.core.reporting.findings import Section
 from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
-from perfatlas.solver.selection.judging.scores import ALL, LONG, make_choices, score
-from perfatlas.solver.selection.judging.selectors import SELECTOR_LABELS
+from perfatlas.solver.selection.judging.scores import LONG, make_choices, score
 from perfatlas.solver.selection.network.protocol import MIN_MATRICES
 from perfatlas.solver.study.analysis import CANDIDATE_SELECTOR_FILE, FORMATS, GMRES_SELECTOR_FILE
 from perfatlas.solver.study.analysis.corpus import CREDIT, shipped_corpus
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.section.choosing import (
-    MEASURE,
-    label_of,
     show_profile,
     show_scores,
     what_choosing_saves,
 )
-from perfatlas.solver.study.section.exhibits import LABELS, protocol_column, selector_table
+from perfatlas.solver.study.section.exhibits import protocol_column, selector_table
 from perfatlas.solver.study.section.fastest import (
     SLOWDOWN,
     candidate_table,
-    geometric_mean,
     matrix_table,
     show_winners,
     what_to_use,
 )
+from perfatlas.solver.study.section.metrics import record_metrics
 from perfatlas.solver.timing.candidates.schedule import CONVERGED, MAX_FORWARD_ERROR
 from perfatlas.solver.timing.protocol import STOPPED
 
@@ -66,7 +63,7 @@ def _show_corpus(section: Section) -> None:
     )
 
 
-def _show_origin(section: Section, tables: Tables, origin: str, leads: bool) -> None:
+def _show_origin(section: Section, tables: Tables, origin: str, cpu_model: str, leads: bool) -> None:
     """The real matrices, or the generated ones. Only those that lead give the answers."""
     section.synthetic = ORIGINS[origin]
     timings, choices = (
@@ -82,7 +79,8 @@ def _show_origin(section: Section, tables: Tables, origin: str, leads: bool) -> 
             "`candidates: [ours]`."
         )
         return
-    say(what_to_use(outcomes, timed, noun))
+    machine = f" Timed on {cpu_model}." if cpu_model and leads else ""
+    say(what_to_use(outcomes, timed, noun) + machine)
     section.table(
         f"{prefix}candidates", candidate_table(outcomes), f"Counts of matrices. Slowdown is {SLOWDOWN}."
     )
@@ -119,13 +117,6 @@ def _show_matrices(section: Section, tables: Tables, config: SolverConfig, cpu_m
         section.text(
             "Runs that could not win were stopped early. Set solver.stopping to screened to let them finish."
         )
-    section.metric("solvable matrices (%)", "oracle", 100 * converged["matrix"].nunique() / timed)
-    if len(converged):
-        best = geometric_mean(converged.groupby("matrix")["seconds"].min())
-        section.metric("best time, geometric mean (ms)", "oracle", 1000 * best)
-    for row in tables["scores"].to_dict("records"):
-        if row["chooser"] in SELECTOR_LABELS and row["origin"] == row["size_class"] == ALL:
-            section.metric("slowdown with own cost (×)", label_of(row["chooser"]), row[MEASURE])
 
 
 def _show_the_24(section: Section, summary: pd.DataFrame, protocol: pd.DataFrame) -> None:
@@ -137,9 +128,6 @@ def _show_the_24(section: Section, summary: pd.DataFrame, protocol: pd.DataFrame
             f"{summary['matrices'].iloc[0]} matrices on which one of the 24 converges, with families held "
             "out. A near-tie counts as right. Slowdown is against the fastest of the 24.",
         )
-    for row in summary.to_dict("records"):
-        section.metric("slowdown on held-out families (×)", LABELS[row["selector"]], row["slowdown"])
-        section.metric("picks that do not converge (%)", LABELS[row["selector"]], 100 * row["not_converging"])
     if protocol.empty:
         section.note(
             f"Too little data for the paper's 4:1 split: that takes {MIN_MATRICES} solvable matrices."
@@ -157,7 +145,8 @@ def _show_the_24(section: Section, summary: pd.DataFrame, protocol: pd.DataFrame
 def describe(config: SolverConfig, tables: Path, section: Section) -> None:
     stored = {name: table.read(tables / f"{name}.parquet") for name, table in FORMATS.items()}
     frames, about = {name: frame for name, (frame, _) in stored.items()}, stored["candidates"][1]
-    if not config.has_own_data():
+    section.cpu_models += [about["cpu_model"]] if about["cpu_model"] else []
+    if not config.has_data:
         _show_corpus(section)
     synthetic = frames["candidates"].groupby("matrix")["synthetic"].first()
     section.synthetic = mostly_synthetic = bool(synthetic.mean() > 0.5)
@@ -167,13 +156,14 @@ def describe(config: SolverConfig, tables: Path, section: Section) -> None:
         section.answer("No matrix could be timed; the list of failures says why.")
         return
     for place, origin in enumerate(name for name, flag in ORIGINS.items() if flag in set(synthetic)):
-        _show_origin(section, frames, origin, leads=not place)
+        _show_origin(section, frames, origin, about["cpu_model"], leads=not place)
     section.synthetic = mostly_synthetic
     if synthetic.nunique() > 1:
         section.note(
             f"What follows rests on all {len(synthetic)} matrices, of which {synthetic.sum()} are synthetic."
         )
     _show_matrices(section, frames, config, about["cpu_model"])
+    record_metrics(section, frames)
     for file, what in (
         (CANDIDATE_SELECTOR_FILE, "A ranker of solve's methods"),
         (GMRES_SELECTOR_FILE, "A selector among the 24"),

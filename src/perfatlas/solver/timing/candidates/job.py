@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +28,10 @@ MANIFESTS_KEY = "candidate_reads"
 
 
 class CandidateTiming:
-    """Makes one table. `codes` has a digest for each candidate of the user's, and `states` the variables'."""
+    """Makes one table, with `origin` among its metadata.
+
+    `codes` has a digest for each candidate of the user's, and `states` the variables'.
+    """
 
     def __init__(
         self,
@@ -38,16 +41,17 @@ class CandidateTiming:
         cpu: str,
         codes: Mapping[str, str],
         states: Mapping[str, str],
+        origin: Mapping[str, str],
     ) -> None:
         self._output, self._matrix, self._protocol, self._cpu = output, matrix, protocol, cpu
-        self._codes, self._states = codes, states
+        self._codes, self._states, self._origin = codes, states, origin
         self._known: dict[str, Measured] = {}
         self._manifests: dict[str, Manifest] = {}
 
-    def take_over_stored(self) -> None:
-        """Use what this CPU model timed for other sets of candidates, whose tables lie beside ours."""
+    def take_over_stored(self, folders: Sequence[Path]) -> None:
+        """Use what this CPU model timed for other sets of candidates, beside our table or in `folders`."""
         tables = []
-        for path in self._output.parent.glob("[!.]*.parquet"):
+        for path in (path for each in (*folders, self._output.parent) for path in each.glob("[!.]*.parquet")):
             with suppress(InputError):  # a fault, or a file that is damaged
                 if (about := read_metadata(path)).get("cpu_model") == self._cpu:
                     age = (about.get(METADATA_KEY, {}).get("time", 0), *split_take(path))
@@ -106,5 +110,6 @@ class CandidateTiming:
         manifests.sort(key=lambda manifest: manifest.time, reverse=True)
         oldest = manifests[-1]
         about |= replace(merged(manifests), time=oldest.time, host=oldest.host).metadata
+        about |= self._origin
         about[MANIFESTS_KEY] = {name: vars(manifest) for name, manifest in self._manifests.items()}
         write_candidate_timings(self._output, self._matrix, self._protocol, self._cpu, rows, size, **about)

@@ -1,0 +1,110 @@
+"""Gathers what the variants recorded: for each metric and method, a value for each variant and item."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfatlas.core.reporting.metrics import WHOLE, Metric
+from perfatlas.report.sweep.design import Design
+
+Record = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Holds one method's values of one metric. Frames have a row for each variant that recorded it."""
+
+    metric: Metric
+    method: str
+    values: pd.DataFrame
+    """A column for each item."""
+    tried: pd.DataFrame
+    """Whether the variant has the item at all. If it has, a missing value is a failure."""
+    groups: pd.Series
+    """The family of each item."""
+    rests_on: Mapping[str, frozenset[str]]
+    synthetic: bool
+    decides: bool
+
+    @cached_property
+    def common(self) -> pd.DataFrame:
+        """Return the values on the items that every variant has a value for."""
+        return self.values.dropna(axis="columns")
+
+    @cached_property
+    def shared_failures(self) -> pd.DataFrame:
+        """Say where a variant failed, among the items that every variant tried."""
+        return self.values.loc[:, self.tried.all()].isna()
+
+    @property
+    def is_whole(self) -> bool:
+        """Say whether a variant has one value for all of its items together."""
+        return list(self.values.columns) == [WHOLE]
+
+    @property
+    def is_like_for_like(self) -> bool:
+        """Say whether the values of all variants rest on the same data."""
+        return len(set(self.rests_on.values())) == 1
+
+    def count(self, variant: str) -> int:
+        """Count the items behind a variant's value."""
+        return len(self.rests_on[variant]) if self.is_whole else len(self.common.columns)
+
+    def moved_design(self, design: Design) -> Design:
+        """Drop the keys that make no difference to any value, as `cnn_steps` makes none to a timing."""
+        rows = self.values.fillna(np.inf).iterrows()
+        contents = {str(variant): row.to_numpy().tobytes() for variant, row in rows}
+        for key in design.keys:
+            reduced = design.without(key)
+            if _by_setting(contents, reduced) == _by_setting(contents, design):
+                design = reduced
+        return design
+
+
+def _by_setting(contents: Mapping[str, bytes], design: Design) -> dict[str, set[bytes]]:
+    """Give each variant the contents of all the variants that share its setting."""
+    found: dict[tuple[Any, ...], set[bytes]] = {}
+    for variant, content in contents.items():
+        found.setdefault(design.places[variant], set()).add(content)
+    return {variant: found[design.places[variant]] for variant in contents}
+
+
+def _scores(records: Mapping[str, Record], lost: Mapping[str, Sequence[str]]) -> Scores:
+    first = next(iter(records.values()))
+    metric = Metric(**first["metric"])
+    series = {
+        variant: pd.Series(record["values"], record["items"], float) for variant, record in records.items()
+    }
+    values = pd.DataFrame(series).T
+    tried = pd.DataFrame(
+        {variant: values.columns.isin([*each.index, *lost[variant]]) for variant, each in series.items()}
+    )
+    groups = {
+        item: group
+        for record in records.values()
+        for item, group in zip(record["items"], record["groups"], strict=True)
+    }
+    return Scores(
+        metric,
+        first["method"],
+        values.where(np.isfinite(values) & ((values > 0) | (metric.average != "geometric mean"))),
+        tried.set_axis(values.columns).T,
+        pd.Series(groups, dtype=object),
+        {variant: frozenset(record["rests_on"]) for variant, record in records.items()},
+        synthetic=any(record["synthetic"] for record in records.values()),
+        decides=any(record["decides"] for record in records.values()),
+    )
+
+
+def gather_scores(sections: Mapping[str, Mapping[str, Any]]) -> list[Scores]:
+    """Gather the metrics in each variant's section by metric and method, in the order of their making."""
+    lost = {variant: [row["name"] for row in section["failures"]] for variant, section in sections.items()}
+    grouped: dict[tuple[str, str], dict[str, Record]] = {}
+    for variant, section in sections.items():
+        for record in section["metrics"]:
+            grouped.setdefault((record["metric"]["name"], record["method"]), {})[variant] = record
+    return [_scores(records, lost) for records in grouped.values()]

@@ -1,0 +1,111 @@
+"""Words a sweep's answer: which setting is best, or why the data cannot tell."""
+
+import numpy as np
+import pandas as pd
+
+from perfatlas.report.sweep.intervals import CONFIDENCE
+from perfatlas.report.sweep.ranking import BEST, FAILS_MORE, UNCLEAR
+from perfatlas.report.sweep.scores import Scores
+
+MAX_NAMED = 3
+
+
+def number(value: float) -> str:
+    """Write three significant digits, or all of the whole part."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def counted(scores: Scores, count: int) -> str:
+    """Write a number of the metric's items, such as "1 matrix"."""
+    one, several = scores.metric.items
+    return f"{count:,} {one if count == 1 else several}"
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - MAX_NAMED
+    return "; ".join(names[:MAX_NAMED]) + (f"; and {more} more" if more > 0 else "")
+
+
+def basis(scores: Scores, table: pd.DataFrame) -> str:
+    """Say what the values of a ranking rest on."""
+    if not scores.is_like_for_like:
+        return "data that differ between the settings"
+    items, seeds = counted(scores, table["items"].iloc[0]), table["seeds"].min()
+    shared = f"the {items} that all {len(table)} settings have" if len(table) > 1 else items
+    return shared + (f", with {seeds} seeds" if seeds > 1 else "")
+
+
+def _interval(low: float, high: float) -> str:
+    return "" if np.isnan(low) else f" ({CONFIDENCE:.0%} interval {number(low)} to {number(high)})"
+
+
+def _against_best(scores: Scores, row: pd.Series) -> str:
+    interval = _interval(row["against_best_low"], row["against_best_high"])
+    if scores.metric.average == "geometric mean":
+        return f"{row['setting']} has {number(row['against_best'])}× that{interval}"
+    return f"{row['setting']} differs from that by {number(row['against_best'])}{interval}"
+
+
+def _failures(scores: Scores, table: pd.DataFrame) -> str:
+    if not table["failures"].any():
+        return ""
+    tried, least = counted(scores, len(scores.shared_failures.columns)), table["failures"].min()
+    more = table[table["failures"] > least].sort_values("failures", kind="stable")
+    if more.empty:
+        return f" Each setting fails on {least} of {tried}."
+    named = _listed([f"{row.setting} on {row.failures}" for row in more.itertuples()])
+    fewest = table.loc[table["failures"] == least, "setting"]
+    who = fewest.iloc[0] + " fails" if len(fewest) == 1 else f"{len(fewest)} settings fail"
+    return f" Of {tried}, {who} on {least or 'none'}, and the others on more: {named}."
+
+
+def _remedy(scores: Scores, row: pd.Series) -> str:
+    if scores.is_whole:
+        return "More seeds may settle it, as in `seed: [0, 1, 2]`."
+    if scores.metric.noise and row["against_best"] <= scores.metric.noise[0]:
+        return "Measuring twice can differ by as much."
+    return f"More {scores.metric.items[1]} may settle it."
+
+
+def verdict(scores: Scores, subject: str, table: pd.DataFrame) -> str:
+    """Word the ranking `table` of several settings. `subject` names the metric and its method."""
+    failures = _failures(scores, table)
+    if not scores.is_like_for_like:
+        differing = sorted(
+            set().union(*scores.rests_on.values()) - frozenset.intersection(*scores.rests_on.values())
+        )
+        return (
+            f"The data cannot tell which setting is best by {subject}, since not all of them have "
+            f"{_listed(differing)}. Leave those out of the config to compare like with like."
+        )
+    if not table["leads"].any():
+        return (
+            f"The data cannot tell which setting is best by {subject}, since there is no "
+            f"{scores.metric.items[0]} that all {len(table)} settings have.{failures}"
+        )
+    first = table[table["leads"]].iloc[0]
+    others = table[~table["leads"]].sort_values("value", ascending=scores.metric.better == "lower")
+    lead = f"{number(first['value'])} on {basis(scores, table)}"
+    if first["verdict"] == BEST:
+        rivals = others[others["verdict"] != FAILS_MORE]
+        rival = (rivals if len(rivals) else others).iloc[0]
+        cause = "" if len(rivals) else ", since it fails least"
+        return (
+            f"By {subject}, the best setting is {first['setting']}{cause}. It has {lead}, and "
+            f"{_against_best(scores, rival)}.{failures}"
+        )
+    unclear = others[others["verdict"] == UNCLEAR]
+    further = f" It cannot be told from {len(unclear) - 1} more either." if len(unclear) > 1 else ""
+    return (
+        f"The data cannot tell which setting is best by {subject}. {first['setting']} leads with {lead}, "
+        f"but {_against_best(scores, unclear.iloc[0])}.{further} {_remedy(scores, unclear.iloc[0])}{failures}"
+    )
+
+
+def repeats(scores: Scores, subject: str, table: pd.DataFrame) -> str:
+    """Word the one row of a sweep that varies the seed alone."""
+    row = table.iloc[0]
+    return (
+        f"The variants are repeats of one setting. Its {subject} is {number(row['value'])}"
+        f"{_interval(row['low'], row['high'])}, on {basis(scores, table)}."
+    )

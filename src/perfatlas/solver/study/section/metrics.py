@@ -1,0 +1,59 @@
+"""Records the figures by which a sweep compares the solver study's variants, matrix by matrix."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from perfatlas.core.reporting.findings import Section
+from perfatlas.core.reporting.metrics import Metric
+from perfatlas.solver.selection.judging.selectors import SELECTOR_LABELS
+from perfatlas.solver.study.section.choosing import MEASURE, OUR_SELECTORS
+from perfatlas.solver.study.section.exhibits import LABELS
+from perfatlas.solver.timing.candidates.schedule import CONVERGED
+from perfatlas.solver.timing.summary import LEAST_TIE_MARGIN, MOST_TIE_MARGIN
+
+MATRICES = ("matrix", "matrices")
+# What counts as a tie between two timings of one matrix, at least and at most.
+TIMING_NOISE = (1 + LEAST_TIE_MARGIN, 1 + MOST_TIE_MARGIN)
+
+BEST_TIME = Metric("best time, geometric mean (ms)", MATRICES, average="geometric mean", noise=TIMING_NOISE)
+SOLVABLE = Metric("solvable matrices (%)", MATRICES, "higher", "share")
+SLOWDOWN_WITH_COST = Metric("slowdown with own cost (×)", MATRICES, average="geometric mean")
+SLOWDOWN = Metric("slowdown on held-out families (×)", MATRICES, average="geometric mean")
+ACCURACY = Metric("right picks on held-out families (%)", MATRICES, "higher", "share")
+NOT_CONVERGING = Metric("picks that do not converge (%)", MATRICES, average="share")
+PAPERS_ACCURACY = Metric("CNN accuracy by the paper's protocol (%)", MATRICES, "higher", "share")
+# The paper's better network, whose accuracy ranks the keys that only the CNN follows.
+DECIDING_CNN = "cnn_image_2"
+
+
+def record_metrics(section: Section, tables: Mapping[str, pd.DataFrame]) -> None:
+    """Record every metric that `tables` give. A key is ranked by the first here that it moves."""
+    timings = tables["candidates"]
+    families = timings.groupby("matrix")["family"].first()
+    converged = timings[timings["status"] == CONVERGED]
+    best = 1000 * converged.groupby("matrix")["seconds"].min().reindex(families.index)
+    BEST_TIME.record(section, "oracle", best, groups=families, decides=True)
+    SOLVABLE.record(section, "oracle", 100 * best.notna(), groups=families)
+
+    choices = tables["choices"]
+    for chooser in (name for name in SELECTOR_LABELS if name in set(choices["chooser"])):
+        slowdowns = choices[choices["chooser"] == chooser].set_index("matrix")[MEASURE]
+        SLOWDOWN_WITH_COST.record(
+            section, SELECTOR_LABELS[chooser], slowdowns, groups=families, decides=chooser in OUR_SELECTORS
+        )
+    if len(tables["picks"]):
+        _record_picks(section, tables["picks"].set_index("matrix"), families)
+    solvable = tables["implementations"].query("converged")["matrix"]
+    for row in tables["protocol"].to_dict("records"):
+        method = LABELS[f"cnn_image_{row['image']:.0f}"]
+        PAPERS_ACCURACY.record_whole(section, method, 100 * row["both_right"], rests_on=solvable)
+
+
+def _record_picks(section: Section, picks: pd.DataFrame, families: pd.Series) -> None:
+    for selector, rows in picks.groupby("selector", sort=False):
+        method = LABELS[str(selector)]
+        right = 100 * rows["both_right"]
+        ACCURACY.record(section, method, right, groups=families, decides=selector == DECIDING_CNN)
+        SLOWDOWN.record(section, method, rows["slowdown"], groups=families)
+        NOT_CONVERGING.record(section, method, 100 * rows["not_converging"], groups=families)

@@ -1,0 +1,184 @@
+"""The comparison of variants, on made-up metrics whose right answers are known."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from perfatlas.core.reporting.findings import Section
+from perfatlas.core.reporting.metrics import Metric
+from perfatlas.core.reporting.sections import load_section
+from perfatlas.core.tables import read_parquet
+from perfatlas.report.sweep.comparison import compare
+from perfatlas.report.sweep.design import design_of
+from perfatlas.report.sweep.drawing import metric_figure
+from perfatlas.report.sweep.ranking import ranking
+from perfatlas.report.sweep.scores import gather_scores
+
+MATRICES = ("matrix", "matrices")
+TIME = Metric("time (ms)", MATRICES, average="geometric mean", noise=(1.1, 1.5))
+ERROR = Metric("error (%)", MATRICES)
+RIGHT = Metric("right (%)", MATRICES, "higher", "share")
+
+
+def variant(values, metric=TIME, given="", groups=None, rests_on=(), failures=(), seed=0, **parameters):
+    """Return a variant's description, and its section with one deciding metric."""
+    name = "+".join([given, *(f"{key}={value}" for key, value in {**parameters, "seed": seed}.items())])
+    section = Section(Path())
+    section.failures += [{"name": name} for name in failures]
+    if np.ndim(values) or isinstance(values, dict):
+        metric.record(section, "ours", pd.Series(values), groups=groups, rests_on=rests_on, decides=True)
+    else:
+        metric.record_whole(section, "ours", values, rests_on=rests_on, decides=True)
+    return {"name": name, "given": given, "parameters": {"seed": seed, **parameters}, "rest": ""}, section
+
+
+def ranked(*variants):
+    sections = {each["name"]: vars(section) for each, section in variants}
+    (scores,) = gather_scores(sections)
+    return ranking(scores, design_of([each for each, _ in variants]))
+
+
+@pytest.fixture
+def compared(tmp_path):
+    def compared(*variants):
+        for index, (_, section) in enumerate(variants):
+            section.folder = tmp_path / str(index)
+            section.save()
+        described, sections = zip(*variants, strict=True)
+        compare("solver", described, [section.folder for section in sections], tmp_path / "sweep")
+        tables = {path.stem: read_parquet(path) for path in (tmp_path / "sweep").glob("*.parquet")}
+        return " ".join(load_section(tmp_path / "sweep")["answers"]), tables
+
+    return compared
+
+
+def test_a_setting_that_solves_only_the_easy_matrix_does_not_win(compared):
+    answer, tables = compared(
+        variant({"easy": 0.57, "hard": np.nan}, failures=["huge"], restart=3),
+        variant({"easy": 0.4, "hard": 1.2, "huge": 1.6}, restart=30),
+    )
+    figures = tables["sweep"][["restart", "value", "items", "failures"]].to_numpy()
+    np.testing.assert_allclose(figures, [[3, 0.57, 1, 2], [30, 0.4, 1, 0]])
+    assert (
+        "best setting is restart=30" in answer
+        and "the 1 matrix that" in answer
+        and "restart=3 on 2" in answer
+    )
+    items = tables["items"].set_index(["restart", "item"])
+    assert items.index.is_unique and len(items) == 6
+    assert list(items.index[items["failed"]]) == [(3, "hard"), (3, "huge")]
+    assert items.loc[(30, "hard"), "time (ms): ours"] == 1.2 and items["common"].sum() == 2
+
+
+def test_the_fastest_on_the_common_items_loses_if_it_fails_more():
+    table = ranked(variant([1, 1, 1, np.nan], restart=3), variant([2, 2.1, 2.2, 9], restart=30))
+    assert list(table["verdict"]) == ["fails more often", "best"]
+
+
+def test_the_interval_of_a_ratio_is_that_of_a_paired_t_test():
+    chance = np.random.default_rng(0)
+    fast = np.exp(chance.normal(0, 3, 12))
+    slow = fast * np.exp(chance.normal(0.5, 0.2, 12))
+    row = ranked(variant(fast, restart=1), variant(slow, restart=2)).iloc[1]
+    expected = np.exp(stats.ttest_rel(np.log(slow), np.log(fast)).confidence_interval())
+    np.testing.assert_allclose([row["against_best_low"], row["against_best_high"]], expected)
+    assert row["value"] == pytest.approx(stats.gmean(slow)) and row["verdict"] == "worse"
+    assert row["high"] / row["low"] < 1.5, "the matrices' own sizes are no part of a paired interval"
+
+
+def test_equal_settings_are_rarely_told_apart():
+    """Families, matrices and seeds all add noise, and no setting is better."""
+    chance, families, winners = np.random.default_rng(1), pd.Series(np.arange(12) // 3), 0
+    for _ in range(60):
+        variants = []
+        for bins in range(3):
+            by_item = 10 + chance.normal(size=4)[families] + chance.normal(size=12)
+            variants += [
+                variant(by_item + chance.normal(), ERROR, groups=families, seed=seed, bins=bins)
+                for seed in range(3)
+            ]
+        winners += "best" in set(ranked(*variants)["verdict"])
+    assert winners <= 3
+
+
+def test_seeds_are_repeats(compared):
+    base = np.arange(1.0, 9)
+    answer, tables = compared(
+        *(
+            variant(base + bins + seed / 10, ERROR, seed=seed, bins=bins)
+            for bins in (5, 9)
+            for seed in range(3)
+        )
+    )
+    assert "best setting is bins=5" in answer and "3 seeds" in answer and "seed=" not in answer
+    assert tables["ranking"][["setting", "seeds"]].to_numpy().tolist() == [["bins=5", 3], ["bins=9", 3]]
+    assert tables["ranking"]["value"].tolist() == pytest.approx([9.6, 13.6])
+    assert len(tables["sweep"]) == 6
+
+
+def test_a_sweep_of_seeds_alone_ranks_nothing(compared):
+    answer, _ = compared(*(variant(5.0 + seed, ERROR, rests_on="abc", seed=seed) for seed in range(3)))
+    half = stats.t.ppf(0.975, 2) / np.sqrt(3)
+    assert (
+        "repeats of one setting" in answer and f"6 (95% interval {6 - half:.3g} to {6 + half:.3g})" in answer
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options", "cause"),
+    [
+        ([1, 2, 3, 4], [1.04, 2.08, 3.12, 4.17], {}, "Measuring twice"),
+        ([1.0], [1.3], {}, "More matrices"),
+        ([1, np.nan], [np.nan, 1], {}, "no matrix that all 2 settings have"),
+        ([100, 100, 100], [0, 0, 0], {"metric": RIGHT}, "More matrices"),
+        (1.0, 2.0, {"metric": ERROR, "rests_on": "ab"}, "More seeds"),
+        ([1, 2, 3], [1, 2, 3], {}, "no figure that ranks"),
+    ],
+)
+def test_the_data_cannot_tell(compared, first, second, options, cause):
+    answer, _ = compared(variant(first, restart=1, **options), variant(second, restart=2, **options))
+    assert "cannot tell" in answer and cause in answer
+
+
+def test_figures_of_different_suites_name_no_winner(compared):
+    answer, _ = compared(
+        variant([1, 1.1, 1.2], ERROR, rests_on=["a"], tracer="x"),
+        variant([5, 5.1, 5.2], ERROR, rests_on=["a", "lost"], tracer="y"),
+    )
+    assert "cannot tell" in answer and "not all of them have lost" in answer
+
+
+def test_a_key_that_moves_no_timing_does_not_hide_the_winner(compared):
+    base = np.arange(1.0, 9)
+    answer, _ = compared(
+        *(variant(base * restart, restart=restart, steps=n) for restart in (1, 2) for n in (5, 6))
+    )
+    assert "best setting is restart=1." in answer and "which value of steps" in answer
+
+
+def test_named_variants_go_by_their_names_unless_they_are_repeats():
+    named = [variant([1], given=given, seed=seed, restart=restart)[0] for given, seed, restart in
+             (("short", 0, 3), ("long", 0, 30), ("again", 1, 30))]  # fmt: skip
+    design = design_of(named)
+    assert [design.setting(each["name"]) for each in named] == ["short", "long", "long"]
+
+
+@pytest.mark.parametrize(("others", "panels"), [([1], 1), ([1, 2, 4], 3), (range(1, 9), 2)])
+def test_a_figure_is_labelled_by_the_swept_keys_and_mostly_data(others, panels):
+    """Eight values of a second key make a heat map, whose second panel is its scale."""
+    variants = [
+        variant([restart * threads, restart + threads], restart=restart, threads=threads, rtol=1e-8)
+        for restart in range(10, 100, 10)
+        for threads in others
+    ]
+    design = design_of([each for each, _ in variants])
+    points = ranked(*variants).assign(method="ours", place=list(design.places.values()))
+    figure, _ = metric_figure(TIME, design, points)
+    figure.draw_without_rendering()
+    texts = {text.get_text() for text in figure.findobj(lambda artist: hasattr(artist, "get_text"))}
+    assert {"restart", "10", "90", TIME.name} <= texts and not any("rtol" in text for text in texts)
+    assert len(figure.axes) == panels
+    assert sum(axes.get_position().width for axes in figure.axes) > 0.65
