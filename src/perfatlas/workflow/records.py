@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from perfatlas.core.caching.digests import checksum, stamp_of
-from perfatlas.core.files import read_state, write_state
+from perfatlas.core.files import to_json, write_text
 from perfatlas.core.manifests.manifest import Manifest, Present
 from perfatlas.core.manifests.survey import Survey
 from perfatlas.workflow import layout
@@ -35,7 +35,7 @@ class Record:
     lacks_downloads: bool = False
 
     def write(self, path: Path) -> None:
-        write_state(path, {"format_version": RECORD_VERSION, **vars(self)}, indent=2)
+        write_text(path, to_json({"format_version": RECORD_VERSION, **vars(self)}))
 
     def changed_input(self) -> str:
         """Name an input that is no longer as it was. The result is empty if there is none."""
@@ -53,7 +53,7 @@ def _checksum(path: Path) -> str:
 def whole_record(path: str, fingerprint: str) -> Record | None:
     """Read a record, if it has this fingerprint and all of its outputs are as they were written."""
     try:
-        values = read_state(Path(path))
+        values = json.loads(Path(path).read_bytes())
         if values.pop("format_version") != RECORD_VERSION:
             return None
         record = Record(**values)

@@ -1,12 +1,11 @@
 """Holds a project's whole plan, as plain data: all that the Snakefile needs to know."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.files import write_text
+from perfatlas.core.files import read_state, write_state
 from perfatlas.core.study.plans import Job
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.settings import WorkflowSettings
@@ -108,11 +107,11 @@ def save_project(project: Project, path: Path) -> None:
         "jobs": jobs,
         "stages": list(map(vars, project.stages.values())),
     }
-    write_text(path, json.dumps(vars(project) | parts))
+    write_state(path, vars(project) | parts)
 
 
 def load_project(path: Path) -> Project:
-    values = json.loads(path.read_bytes())
+    values = read_state(path)
     parts = {
         "settings": WorkflowSettings.model_validate(values["settings"]),
         "jobs": {job["output"]: Job(**job) for job in values["jobs"]},

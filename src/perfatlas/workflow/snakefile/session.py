@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from snakemake.exceptions import WorkflowError
 from perfatlas.core.caching.digests import digest
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.files import write_text
-from perfatlas.core.folders import STATE, workflow_folder
+from perfatlas.core.folders import STATE
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.settings import WorkflowSettings
 from perfatlas.workflow.config.whole import Config, validate
@@ -23,6 +22,7 @@ from perfatlas.workflow.planning.planner import check_extensions, new_run, plan_
 from perfatlas.workflow.planning.project import Project, load_project, save_project
 from perfatlas.workflow.provenance import record_run
 from perfatlas.workflow.running.causes import reason_for
+from perfatlas.workflow.running.privacy import guard_log, script_command
 from perfatlas.workflow.snakefile import importing
 from perfatlas.workflow.studies import part
 
@@ -46,6 +46,7 @@ class Session:
     """Serves one call of Snakemake. `workflow` and `config` are the Snakefile's globals of those names."""
 
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        guard_log()
         self.workflow = workflow
         self.settings = WorkflowSettings()
         self.devices: set[str] = set()
@@ -151,5 +152,5 @@ class Session:
         Snakemake never compares a parameter that takes `output` with the last run's, so a reinstall reruns
         nothing.
         """
-        command = [sys.executable, "-P", str(workflow_folder() / "scripts" / name), f"--parent={os.getpid()}"]
+        command = [*script_command(name), f"--parent={os.getpid()}"]
         return lambda wildcards, output: [*command, f"--run={self.project.run}"]
