@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from perfatlas.cli.output import check_outputs
 from perfatlas.cli.run import closing, cluster
 from perfatlas.cli.run.arguments import Arguments, read_arguments
 from perfatlas.cli.run.child import run_stoppable
@@ -73,6 +74,7 @@ def _run(arguments: Arguments, config: Config, again: Again, chatter: bool) -> i
     remeasuring = Remeasuring(again, arguments.parsed.targets)
     with guarded_job():  # planning runs the workloads' set-up lines
         project = plan_project(config, remeasuring.again, arguments.runs_jobs, arguments.runs_locally)
+    check_outputs([arguments.parsed.report], config=arguments.config_files, input=project.checksums)
     project = replace(project, runs_locally=arguments.runs_locally)
     targets = arguments.parsed.targets = [
         todays_target(project, target) for target in arguments.parsed.targets

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from perfatlas.core import plugins
 from perfatlas.core.errors import InputError
 from perfatlas.core.tables import TableFormat
-from perfatlas.solver import plugins
 from perfatlas.solver.krylov.operands import checked_matrix
 from perfatlas.solver.models.candidate_selector import SHIPPED, expected_slowdowns
 from perfatlas.solver.selection.descriptions import timed
@@ -61,7 +61,7 @@ def _ours(A: csr_array, image_size: int) -> dict[str, Any]:
 
 
 def _yours(A: csr_array, name: str) -> dict[str, float]:
-    function, copies = plugins.load(name, "features"), [A.copy(), A.copy()]
+    function, copies = plugins.load(name, "solver.features"), [A.copy(), A.copy()]
     try:
         values, seconds = timed(lambda: function(copies.pop()))
     except (Exception, SystemExit) as error:

@@ -59,8 +59,8 @@ class SolverConfig(StudySettings):
 
     candidates: list[str] | None = Field(None, max_length=1000)
     """What to time: `paper` (its 24), `ours` (the methods of `solve`), `all` (both), one of them by name,
-    PETSc options such as `-ksp_type cg -pc_type gamg`, or your own `module:function`. Unset: `paper`, or
-    nothing beside `timings` or `datasets`."""
+    PETSc options such as `-ksp_type cg -pc_type gamg`, or your own `module:function` or `file.py:function`.
+    Unset: `paper`, or nothing beside `timings` or `datasets`."""
     right_hand_side: RightHandSide = swept("ones")
     """`ones` solves for b = A·1, `random` for A times a seeded random vector, and `file` for the right-hand
     side that lies beside the matrix or comes with a generated problem."""
@@ -96,7 +96,7 @@ class SolverConfig(StudySettings):
     folds: int = swept(5, ge=2, le=100)
     """Folds of the evaluation that holds whole matrix families out."""
     features: list[str] = Field(default=[])
-    """Your own functions, as `module:function`, that take a matrix and return numbers by name."""
+    """Your own `module:function` or `file.py:function`, which takes a matrix and returns numbers by name."""
     feature_tables: list[ExistingPath] = Field(default=[])
     """Tables with a column `matrix`, and a column of numbers for each feature."""
     estimator: str | None = Field(None, min_length=1)

@@ -16,6 +16,7 @@ from perfatlas.core.manifests.python import observing_python
 from perfatlas.core.manifests.recording import Recording
 from perfatlas.core.manifests.variables import read_environment, variable_states
 from perfatlas.core.metadata import read_metadata
+from perfatlas.core.secrets.hiding import shareable
 from perfatlas.core.tables import TableFormat
 from perfatlas.solver.matrices import suitesparse
 from perfatlas.solver.matrices.sources import MatrixSource
@@ -36,12 +37,10 @@ RECEIPT = TableFormat("solver-download")
 
 
 def retrieve_matrix(output: Path, source: Mapping[str, Any]) -> None:
-    from perfatlas.core.fetching.download import without_login  # slow to import, and no other job needs it
-
     matrix = MatrixSource(**source)
     entry, mirror = matrix.entry(), matrix.details["mirror"]
     sha256 = suitesparse.retrieve(entry, mirror)
-    receipt = {"matrix": entry.matrix, "url": without_login(entry.url(mirror)), "sha256": sha256}
+    receipt = {"matrix": entry.matrix, "url": shareable(entry.url(mirror)), "sha256": sha256}
     RECEIPT.write(output, pd.DataFrame([receipt | {"bytes": entry.archive.stat().st_size}]), sha256=sha256)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from perfatlas.core import plugins
 from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.errors import InputError
 from perfatlas.core.fetching.environments import has_environment
@@ -12,7 +13,6 @@ from perfatlas.core.files import slug
 from perfatlas.core.manifests.variables import note_environment
 from perfatlas.core.study.plans import UNRECORDED, Job, Lookup, Plan
 from perfatlas.core.study.versions import versioned
-from perfatlas.solver import plugins
 from perfatlas.solver.matrices import suitesparse
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.solving.candidates import CANDIDATES, PAPER
@@ -180,8 +180,10 @@ def _measurements(
         name: imported.imported_descriptions(config, sources, paper | others, name)
         for name in feature_sets(config, chosen)
     }
-    candidate_files = [plugins.file_of(name, "candidates") for name, code in chosen.others.items() if code]
-    feature_files = {name: plugins.file_of(name, "features") for name in config.features}
+    candidate_files = [
+        plugins.file_of(name, "solver.candidates") for name, code in chosen.others.items() if code
+    ]
+    feature_files = {name: plugins.file_of(name, "solver.features") for name in config.features}
     environment = note_environment(os.environ) if candidate_files or feature_files else ""
     folders = (timing_folder(config.protocol(), codes) for codes in ({}, chosen.others))
     stored = (table for folder in set(folders) for table in folder.rglob("*.parquet"))
@@ -224,7 +226,9 @@ def plan(config: SolverConfig, machine: str = "") -> Plan:
     inputs = [Path(file["path"]) for source in sources for file in source.files.values()]
     inputs += [*config.measurements, *config.timings, *config.feature_tables]
     inputs += (
-        [Path(_from_project(plugins.file_of(config.estimator, "estimator")))] if config.estimator else []
+        [Path(_from_project(plugins.file_of(config.estimator, "solver.estimator")))]
+        if config.estimator
+        else []
     )
     inputs += [config.collection.index] if config.collection and config.collection.index else []
     return Plan(tuple(jobs.values()), tuple(inputs), runs_users_code=bool(config.estimator))

@@ -1,7 +1,7 @@
 """Makes a project's plan from its config, and prepares a run of it."""
 
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -68,6 +68,7 @@ def plan_project(
         checksums = dict(sorted(checksums.items()))
         stages.add_scorecard(list(config.enabled))
         _add_report(stages, config, planned, jobs, checksums)
+    _refuse_overwriting(checksums, stages.stages)
     chooser.tables.save()
     folders = {study: [each.folder_name for each in variants] for study, variants in planned.items()}
     damaged = list(dict.fromkeys(chooser.damaged))
@@ -87,6 +88,18 @@ def _users_files(plan: Plan) -> Iterator[str]:
     paths = [*map(str, plan.inputs), *map(str, plan.sources)]
     paths += [path for job in plan.jobs for files in job.files.values() for path in files]
     return (path for path in paths if not path.startswith((f"{STATE}/", f"{PACKAGE}/")))
+
+
+def _refuse_overwriting(inputs: Iterable[str], results: Iterable[str]) -> None:
+    """Refuse an input that lies in a result which a run replaces, such as a table of its own analysis."""
+    replaced = {Path(result).resolve(): result for result in results}
+    for name in inputs:
+        file = Path(name).resolve()
+        if result := next((replaced[place] for place in (file, *file.parents) if place in replaced), None):
+            raise InputError(
+                f"{name}: the config reads this file, but a run replaces {result}. "
+                "Copy the file out of results/, and name the copy."
+            )
 
 
 def _chapter(

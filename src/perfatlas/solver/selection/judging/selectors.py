@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from perfatlas.core import plugins
 from perfatlas.core.errors import InputError
-from perfatlas.solver import plugins
 from perfatlas.solver.krylov.names import PRECONDITIONERS
 from perfatlas.solver.models import features as description_features
 from perfatlas.solver.models.candidate_selector import (
@@ -157,7 +157,7 @@ def _fit_and_rank(model: Any, rows: Array, logs: Array, unseen: Array) -> Array:
 
 def _estimator(name: str, columns: Sequence[str], seed: int, train: Outcomes, test: pd.DataFrame) -> Ranking:
     """A classifier learns the fastest candidate, and a regressor each candidate's log slowdown."""
-    make, medians = plugins.load(name, "estimator"), train.known[list(columns)].median().fillna(0)
+    make, medians = plugins.load(name, "solver.estimator"), train.known[list(columns)].median().fillna(0)
     rows, unseen = (known[list(columns)].fillna(medians).to_numpy(float) for known in (train.known, test))
     try:
         model = make()

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from perfatlas.core import plugins
+from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.errors import InputError, suggestion
-from perfatlas.solver import plugins
 from perfatlas.solver.solving.candidates import CANDIDATES, OURS, PAPER
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.timing.candidates.names import is_petsc
@@ -26,7 +27,7 @@ def _named(entry: str) -> dict[str, str]:
     if is_petsc(entry):
         return {" ".join(entry.split()): ""}
     if ":" in entry:
-        return {entry: plugins.code_of(entry, "candidates")}
+        return {entry: digest(checksum(plugins.file_of(entry, "solver.candidates")))}
     if entry not in CANDIDATES:
         hint = suggestion(entry, [*SETS, *OURS])
         raise InputError(f"solver.candidates: there is no candidate '{entry}'. {hint}")
