@@ -90,7 +90,11 @@ def test_named_variants_override_and_cross_with_the_remaining_lists():
 
 
 def test_no_wildcard_holds_a_comma_at_which_cluster_jobs_would_split_it():
-    project = plan_project(load("power: {boards: [{name: 'a,b'}], variants: [{name: 'c,d', seed: [1, 2]}]}"))
+    project = plan_project(
+        load("power: {boards: [{name: 'a,b'}], variants: [{name: 'c,d', seed: [1, 2]}]}").asking_for(
+            ["locality", "solver"]
+        )
+    )
     paths = [*project.jobs, *project.figures("power")]
     assert {job.rule for job in project.jobs.values()} >= {"trace_workload", "time_matrix", "collect_power"}
     assert [path for path in paths if "," in path] == []
