@@ -48,7 +48,7 @@ class StagePlanner:
     def add_sweep(self, variants: Sequence[Variant]) -> None:
         study = variants[0].study
         folders = [layout.FIGURES.format(study=study, variant=variant.folder_name) for variant in variants]
-        described = [{"name": variant.name, "parameters": variant.parameters} for variant in variants]
+        described = [variant.described for variant in variants]
         request = {"study": study, "variants": described}
         self._add("compare_variants", layout.SWEEP.format(study=study), request, _report_code(), folders)
 
