@@ -37,7 +37,7 @@ REFERENCE_HEAD = """\
 
 `config.yaml` holds the defaults, and `--configfile FILE` changes some of them: mappings merge, and lists are
 replaced. Paths are relative to the folder that you run in. A key marked *sweep* takes a list, which makes one
-variant per value ([clusters and sweeps](../docs/clusters-and-sweeps.md)).
+variant per value ([sweeps](../docs/sweeps.md)).
 
 This page, `schema.json` and `config.yaml` come from the settings models:
 `python -m perfatlas.workflow.config.schema config` writes them.
