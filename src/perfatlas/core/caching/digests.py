@@ -43,6 +43,11 @@ def has_settled(status: os.stat_result) -> bool:
     return time.time() - status.st_ctime > SETTLE_SECONDS
 
 
+def _key_of(path: Path) -> str:
+    """Name a file among the known ones. These are stored, and so must not show the home folder."""
+    return hashlib.sha256(os.fsencode(path.absolute())).hexdigest()[:32]
+
+
 def checksum(path: Path) -> str:
     """The SHA-256 of a file's content, or of the names and contents of the files below a folder."""
     if path.is_dir():
@@ -50,8 +55,7 @@ def checksum(path: Path) -> str:
         listing = json.dumps([[str(file.relative_to(path)), checksum(file)] for file in files])
         return hashlib.sha256(listing.encode()).hexdigest()
     status = path.stat()
-    # The key is stored, and so must not show the home folder.
-    key, stamp = hashlib.sha256(os.fsencode(path.absolute())).hexdigest()[:32], stamp_of(status)
+    key, stamp = _key_of(path), stamp_of(status)
     if key in _known and _known[key][0] == stamp:
         return _known[key][1]
     with path.open("rb") as file:
@@ -91,6 +95,12 @@ def recall_checksums() -> None:
     """Take over the checksums that planning has kept."""
     with suppress(OSError, ValueError, TypeError):
         _known.update(json.loads(KNOWN_FILE.read_text()))
+
+
+def assume_checksums(checksums: Mapping[Path, str]) -> None:
+    """Have files that stand in for others pass for those, here and in jobs, until they are changed."""
+    with remembering_checksums():
+        _known.update({_key_of(path): [stamp_of(path.stat()), value] for path, value in checksums.items()})
 
 
 @contextmanager

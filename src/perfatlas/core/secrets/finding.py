@@ -76,7 +76,7 @@ _IN_COMMANDS = (
         for programs, letter in _LETTERS.items()
     ),
 )
-ASSIGNMENT = re.compile(rf"(?:(?<![^\s;'\"(&])|(?<=-D))(?P<name>[A-Z][A-Z0-9_]*)={_VALUE}")
+ASSIGNMENT = re.compile(rf"(?:(?<![^\s;,'\"(&])|(?<=-D))(?P<name>[A-Z][A-Z0-9_]*)={_VALUE}")
 # Upper and lower case and digits, in a run that no name has.
 RANDOM_WORD = re.compile(r"(?<![\w$])(?=\w*[a-z])(?=\w*[A-Z])(?=\w*\d)[A-Za-z0-9]{20,200}(?!\w)")
 QUERY_VALUE = re.compile(r"[?&](?P<name>\w+)=(?P<bare>(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{12,})")

@@ -49,19 +49,19 @@ def shareable(text: str, is_message: bool = False) -> str:
     return finding.OTHERS_HOME.sub("~", text) if "/home/" in text or "/Users/" in text else text
 
 
-def _mapped(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
+def mapped(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
     """Change each text of a JSON-like value, and each key that is a path. `change` also gets its key."""
     if isinstance(value, str):
         return change(value, key)
     if isinstance(value, Mapping):
         return {
-            change(name, "") if isinstance(name, str) and "/" in name else name: _mapped(
+            change(name, "") if isinstance(name, str) and "/" in name else name: mapped(
                 item, change, key if key == "environment" else str(name)
             )
             for name, item in value.items()
         }
     if isinstance(value, list | tuple):
-        return [_mapped(item, change, key) for item in value]
+        return [mapped(item, change, key) for item in value]
     return value
 
 
@@ -75,7 +75,7 @@ def shareable_value(value: Any, key: str = "") -> Any:
             text = vault().exactly_in_commands.sub(_hidden_unless_home, text)
         return shareable(text, key in MESSAGE_KEYS)
 
-    return _mapped(value, change, key)
+    return mapped(value, change, key)
 
 
 def _hidden_unless_home(match: re.Match[str]) -> str:
@@ -102,9 +102,7 @@ def with_references(text: str, is_command: bool = True) -> str:
 def concealed(value: Any) -> Any:
     """Return a JSON-like value with a reference for each secret and home folder, and keep those secrets."""
     learn(value)
-    return _mapped(
-        value, cache(lambda text, key: with_references(text, key in COMMAND_KEYS or "://" in text))
-    )
+    return mapped(value, cache(lambda text, key: with_references(text, key in COMMAND_KEYS or "://" in text)))
 
 
 def revealed(value: Any, strictly: bool = True) -> Any:
@@ -118,7 +116,7 @@ def revealed(value: Any, strictly: bool = True) -> Any:
             missing[match[1]] = None
         return os.environ.get(match[1], match[0])
 
-    filled = _mapped(value, lambda text, _: REFERENCE.sub(fill, text))
+    filled = mapped(value, lambda text, _: REFERENCE.sub(fill, text))
     if missing and strictly:
         raise InputError(f"The config refers to secrets. Set {', '.join(missing)} in the environment.")
     return filled

@@ -34,7 +34,10 @@ COMMAND_KEYS = frozenset(
     }
     | {"host", "server", "mirror", "url", "repository", "meter", "line"}
 )
-NAME_KEYS = frozenset({"name", "program"})
+# The keys whose text names what is measured. Results show that, so it is no secret.
+NAME_KEYS = frozenset(
+    {"name", "names", "program", "path", "matrices", "traces", "function", "trace_function"}
+)
 # No word or number of a result is like this, so it can be replaced wherever it stands.
 DISTINCTIVE = re.compile(r"(?s)(?=.*[^\W\d_])(?=.*[\d!#%&*+=?@^~]).{6,}|.{16,}")
 MIN_ECHOED_LENGTH = 4
@@ -164,10 +167,14 @@ def learn(value: Any) -> None:
     """Keep the secrets of a JSON-like value, such as a config, to know them when they are echoed."""
     texts = dict.fromkeys(_texts(value))
     names = "\n".join(text for key, _, text in texts if key in NAME_KEYS)
+    keep((found for text in texts for found in _secrets_in(*text)), names)
+
+
+def keep(secrets: Iterable[Found], names: str = "") -> None:
+    """Put each new secret into a variable of its own. What only might be one is none if `names` has it."""
     public = os.environ.get(PUBLIC_VARIABLE, "").replace(",", " ").split()
     new: dict[str, str] = {}
-    for found in (found for text in texts for found in _secrets_in(*text)):
-        # What a run is called is no secret, nor is what names a file.
+    for found in secrets:
         is_public = found.name in public or (not found.is_certain and found.value in names)
         can_be_kept = "\0" not in found.value and len(found.value) < MAX_VARIABLE_LENGTH
         if can_be_kept and not is_public and found.value not in vault().variables:

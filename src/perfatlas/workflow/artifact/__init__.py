@@ -1,0 +1,1 @@
+"""Packs a project into one file, and checks such a file on another machine."""

@@ -1,0 +1,246 @@
+"""Writes a project whose results are current as an artifact."""
+
+import json
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import yaml
+
+from perfatlas import __version__
+from perfatlas.core.caching.digests import checksum
+from perfatlas.core.errors import InputError
+from perfatlas.core.files import jsonable, read_state, to_json
+from perfatlas.core.folders import STATE, workflow_folder
+from perfatlas.core.secrets.hiding import REFERENCE, concealed, shareable
+from perfatlas.core.secrets.vault import PREFIX, learn
+from perfatlas.core.study.plans import Plan
+from perfatlas.workflow import layout
+from perfatlas.workflow.artifact import public
+from perfatlas.workflow.artifact.cleaning import Unshareable, cleaned
+from perfatlas.workflow.artifact.contents import (
+    CONFIG_FILE,
+    CONTENTS_FILE,
+    LOCK_FILE,
+    PROJECT,
+    PROVENANCE_FILE,
+    README_FILE,
+    Contents,
+    Input,
+    job_values,
+    key_of,
+)
+from perfatlas.workflow.artifact.crate import write_crate
+from perfatlas.workflow.artifact.inputs import Inputs, paths_in, workload_folders
+from perfatlas.workflow.artifact.moving import INSTALLED, moved, moves_of, place_of
+from perfatlas.workflow.config.files import PROJECT_CONFIGS
+from perfatlas.workflow.config.variants import Variant
+from perfatlas.workflow.config.whole import Config
+from perfatlas.workflow.planning.choosing import Chooser
+from perfatlas.workflow.planning.planner import plan_project, settled_plan
+from perfatlas.workflow.planning.project import Project, Stage
+from perfatlas.workflow.provenance import provenance
+
+NAMES_SHOWN = 3
+NEVER_PACKED = "Logs, the cache, and measurements and results that this config does not use."
+README = """\
+# A perfatlas artifact
+
+perfatlas {version} packed this on {date}. Start with `project/results/report/index.html`.
+
+To check every checksum and repeat the analysis from the packed measurements, install that version with
+`requirements.lock` as its constraints, and call `perfatlas verify FILE.zip` in an empty folder.
+
+| file | holds |
+|---|---|
+| `project/` | the config, the inputs, and the measurements and results under `results/` |
+| `provenance.json` | the machine and the versions that made the results |
+| `contents.json` | the measurements behind each result, and the checksum of each input, packed or not |
+| `ro-crate-metadata.json`, `SHA256SUMS` | the description as an RO-Crate, and every file's checksum |
+
+## Left out
+
+{left_out}
+"""
+
+
+@dataclass(frozen=True)
+class Planned:
+    """Holds a project's plan, with that of each variant."""
+
+    config: Config
+    project: Project
+    plans: list[tuple[Variant, Plan]]
+
+    @property
+    def is_current(self) -> bool:
+        return all(stage.is_current for stage in self.project.needed_for(self.project.target("report"))[0])
+
+    @property
+    def unmeasured(self) -> list[str]:
+        jobs = self.project.needed_for(self.project.target("report"))[1]
+        return [job.name for job in jobs if job.pending and not job.prepares]
+
+
+def plan_for_packing(config: Config) -> Planned:
+    plans = []
+
+    def noted(variant: Variant, chooser: Chooser) -> Plan:
+        plan = settled_plan(variant, chooser)
+        # A download or build that the cache has lost is pending, and its stored receipt is what was used.
+        stored = {job.output: job.replaces or job.output for job in plan.jobs}
+        jobs = (
+            replace(job, output=stored[job.output], needs=[stored.get(n, n) for n in job.needs])
+            for job in plan.jobs
+        )
+        plans.append((variant, replace(plan, jobs=tuple(jobs))))
+        return plan
+
+    return Planned(config, plan_project(config, plan_of=noted), plans)
+
+
+def files_of(stage: Stage) -> list[str]:
+    """List what a stage has made, by the path from the project."""
+    record = Path(layout.record_of(stage.result))
+    return [str(record.parent / name) for name in read_state(record)["outputs"]]
+
+
+def left_out_lines(contents: Contents) -> list[str]:
+    """Say what an artifact lacks, with a line for each reason."""
+    by_reason = defaultdict(list)
+    for each in contents.inputs:
+        if each.left_out:
+            by_reason[f"since it {each.left_out}"].append(each.place)
+    lines = []
+    for reason, names in by_reason.items():
+        more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+        lines.append(f"{', '.join(names[:NAMES_SHOWN])}{more}: {'each ' if names[1:] else ''}{reason}.")
+    return [*lines, *contents.left_out]
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
+class _Packer:
+    """Fills a folder with the files of an artifact."""
+
+    def __init__(self, planned: Planned, folder: Path, max_input_bytes: float) -> None:
+        self._planned, self._folder = planned, folder
+        self._stages = [stage for stage in planned.project.stages.values() if stage.is_current]
+        self._jobs = {job.output: job for _, plan in planned.plans for job in plan.jobs}
+        self._inputs = Inputs(planned.plans, self._stages, max_input_bytes)
+        self._secrets: set[str] = set()
+        variants = [variant.settings for each in planned.config.enabled.values() for variant in each]
+        general = planned.config.workflow.model_copy(update={"cache_dir": None, "scratch_dir": None})
+        working = {path for job in self._jobs.values() for path in workload_folders(dict(job.arguments))}
+        self._named = {
+            *paths_in([general, *variants]),
+            *(path for path in working if str(path) not in INSTALLED),
+        }
+        own = (file for file in self._inputs.files if not self._inputs.is_system(file))
+        self._moves = moves_of([*self._named, *own])
+
+    @property
+    def sources(self) -> list[Path]:
+        """List the files that are read."""
+        return [*PROJECT_CONFIGS, *self._inputs.files, *map(Path, self._results)]
+
+    @property
+    def _results(self) -> list[str]:
+        measurements = [output for output in self._jobs if Path(output).is_file()]
+        return [*measurements, *(name for stage in self._stages for name in files_of(stage))]
+
+    def fill(self) -> Contents:
+        learn([self._planned.config.resolved, *map(job_values, self._jobs.values())])
+        self._inputs.learn_secrets()
+        inputs = [*self._pack_inputs(), *self._pack_config()]
+        self._pack_results()
+        plans = self._portable(
+            [
+                {
+                    "variant": key_of(variant),
+                    "jobs": list(map(job_values, plan.jobs)),
+                    "inputs": list(map(place_of, plan.inputs)),
+                    "runs_users_code": plan.runs_users_code,
+                }
+                for variant, plan in self._planned.plans
+            ]
+        )
+        secrets = [f"Secrets, for which it has references: {', '.join(sorted(self._secrets))}."]
+        return Contents(
+            perfatlas=__version__,
+            results=[stage.result for stage in self._stages],
+            plans=plans,
+            inputs=inputs,
+            folders=sorted({place_of(path) for path in self._named if path.is_dir()} - {"."}),
+            moves={name: place for name, place in self._moves.items() if name == shareable(name)},
+            left_out=[*(secrets if self._secrets else []), NEVER_PACKED],
+        )
+
+    def _note_secrets(self, text: str) -> None:
+        self._secrets.update(name for name in REFERENCE.findall(text) if name.startswith(PREFIX))
+
+    def _portable(self, value: object) -> object:
+        shown = concealed(moved(jsonable(value), INSTALLED | self._moves))
+        self._note_secrets(json.dumps(shown))
+        return shown
+
+    def _pack_inputs(self) -> Iterator[Input]:
+        for about, content in self._inputs.packed():
+            if content is not None:
+                _write(self._folder / PROJECT / about.place, content)
+                self._note_secrets(content.decode(errors="replace") if about.is_cleaned else "")
+            yield about
+
+    def _pack_config(self) -> Iterator[Input]:
+        """Write the config, and yield the indexes of matrices that are packed for it."""
+        config, indexes = self._planned.config, dict[str, Path]()
+        # The keys of a study that is left out may name files that are not packed.
+        unused = {study: {"enabled": False} for study in config.variants if study not in config.enabled}
+        values = public.with_indexes(
+            config.resolved | unused | {"cache_dir": None, "scratch_dir": None}, indexes
+        )
+        text = yaml.safe_dump(self._portable(values), sort_keys=False, allow_unicode=True)
+        _write(self._folder / PROJECT / CONFIG_FILE, text.encode())
+        for place, file in indexes.items():
+            _write(self._folder / PROJECT / place, file.read_bytes())
+            yield Input(place=place, sha256=checksum(file), size=file.stat().st_size, is_analysed=True)
+
+    def _pack_results(self) -> None:
+        for name in self._results:
+            try:
+                _write(self._folder / PROJECT / name, cleaned(Path(name).read_bytes()))
+            except Unshareable as reason:
+                raise InputError(f"{name} cannot be packed, since it {reason}.") from None
+
+
+def pack(
+    planned: Planned, output: Path, max_input_bytes: float, also_written: Sequence[Path] = ()
+) -> Contents:
+    """Write the project in the current folder to `output`, and return what it holds.
+
+    Neither that nor a file that is `also_written` may be one that is packed.
+    """
+    STATE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=STATE, prefix="pack") as name:
+        folder = Path(name)
+        packer = _Packer(planned, folder, max_input_bytes)
+        read = {path.resolve() for path in packer.sources}
+        for path in (path for path in (output, *also_written) if path.resolve() in read):
+            raise InputError(
+                f"{path}: writing there would overwrite a file of the project. Choose another name."
+            )
+        contents = packer.fill()
+        record = provenance({each.place: each.sha256 for each in contents.inputs if each.sha256})
+        left_out = "\n".join(f"- {line}" for line in left_out_lines(contents))
+        readme = README.format(version=__version__, date=record["time"][:10], left_out=left_out)
+        _write(folder / README_FILE, readme.encode(errors="backslashreplace"))
+        _write(folder / PROVENANCE_FILE, to_json(record).encode(errors="backslashreplace"))
+        _write(folder / LOCK_FILE, (workflow_folder() / LOCK_FILE).read_bytes())
+        _write(folder / CONTENTS_FILE, json.dumps(contents.model_dump(), indent=1).encode())
+        write_crate(folder, contents, record["time"], output)
+    return contents
