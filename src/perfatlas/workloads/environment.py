@@ -6,6 +6,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+from perfatlas.core.machine.children import run_child
 from perfatlas.core.machine.disk import check_disk
 from perfatlas.core.secrets.vault import without_secrets
 from perfatlas.core.trust import require_trust
@@ -42,13 +43,12 @@ def _run_setup(script: str, folder: Path, start: tuple[tuple[str, str], ...]) ->
     # Whatever the set-up prints goes to stderr, which leaves stdout to the list of variables.
     listing = f"exec 9>&1 1>&2\n{{\n{script}\n}} 9>&-\n/usr/bin/env -0 >&9"
     try:
-        done = subprocess.run(
+        done = run_child(
             [shell(), "-c", listing],
-            cwd=folder,
-            env=dict(start),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=SETUP_SECONDS,
+            seconds=SETUP_SECONDS,
+            folder=folder,
+            environment=dict(start),
+            errors_apart=True,
         )
     except subprocess.TimeoutExpired:
         raise WorkloadError(f"its modules and set-up line took more than {SETUP_SECONDS} s.") from None
