@@ -76,7 +76,10 @@ def planted_project(folder, mirror):
             "candidates": ["lu"],
             "repeats": 1,
         },
-        "power": {"boards": [board], "campaign": QUICK | {"workloads": [{"name": "nap", "command": "sleep 0.3"}]}},
+        "power": {
+            "boards": [board],
+            "campaign": QUICK | {"workloads": [{"name": "nap", "command": "sleep 0.3"}]},
+        },
     }
     environment = pi.environment | {"HOME": str(home), "SERVICE_TOKEN": SECRETS["shell"]}
     return Project(project, config, environment=environment)

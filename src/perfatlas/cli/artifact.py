@@ -39,7 +39,11 @@ def _plan(files: Sequence[Path], only: Sequence[str] | None = None) -> "Planned"
     left_out = {study: {"enabled": False} for study in STUDIES if only and study not in only}
     config = validate(read_config(files, left_out))
     with guarded_job():  # planning runs the workloads' set-up lines
-        return plan_for_packing(config)
+        planned = plan_for_packing(config)
+        # The timings may be those of a cluster's nodes, which this machine is unlike.
+        if planned.unmeasured and not (on_cluster := plan_for_packing(config, runs_locally=False)).unmeasured:
+            return on_cluster
+    return planned
 
 
 def _current_project(files: list[Path]) -> "Planned":
@@ -91,10 +95,12 @@ def pack(
 
     if output.suffix.lower() != ".zip":
         raise InputError(f"{output}: an artifact is a zip file. Name one that ends in .zip.")
-    check_outputs([output, json_file], **{f"config {file}": file for file in configfile or ()})
+    check_outputs([output, json_file], config=configfile or [])
     with redirect_stdout(sys.stderr):
         planned = _current_project(configfile or [])
-    contents = pack(planned, output, max_input_mb * 1e6, also_written=[Path(json_file or output)])
+    contents = pack(
+        planned, output, max_input_mb * 1e6, lambda read: check_outputs([output, json_file], packed_file=read)
+    )
     measurements = {job.output for plan in contents.plans for job in plan.jobs if not job.prepares}
     inputs, sha256 = [each for each in contents.inputs if not each.left_out], sha256_of(output)
     say(
@@ -134,9 +140,7 @@ def _unpack(artifact: Path, chosen: Path | None, inputs: list[Path]) -> "Unpacke
         raise
     say(f"The checksums of all {checked} files are right. They are unpacked in {folder / 'packed'}.")
     if contents.perfatlas != __version__:
-        say(
-            f"It was packed by perfatlas {contents.perfatlas!r}, and this is {__version__}, so results may differ."
-        )
+        say(f"perfatlas {contents.perfatlas!r} packed it, and this is {__version__}, so results may differ.")
     return Unpacked(artifact, folder, contents, find_left_out(contents, inputs))
 
 

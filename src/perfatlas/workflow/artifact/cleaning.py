@@ -140,7 +140,7 @@ def _cleaned_table(content: bytes) -> bytes:
 def _without_traces(notes: Any) -> Any:
     """Take out of each manifest what tells of the user rather than of the measurement.
 
-    That is the digests of variables, the words that were tried as files in vain, and the ways out of the project.
+    That is the digests of variables, the words that were tried as files, and the ways out of the project.
     """
     if not isinstance(notes, dict):
         return notes

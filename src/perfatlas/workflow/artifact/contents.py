@@ -1,4 +1,4 @@
-"""Describes what an artifact holds. All of it is a stranger's word when it is read, so every path is checked."""
+"""Describes what an artifact holds. That is a stranger's word when it is read, so its paths are checked."""
 
 import json
 from dataclasses import fields, replace
@@ -10,7 +10,6 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import STATE
 from perfatlas.core.study.plans import Job, Plan
-from perfatlas.workflow.config.variants import Variant
 
 FORMAT_VERSION = 1
 CONTENTS_FILE = "contents.json"
@@ -75,8 +74,13 @@ class PackedJob(BaseModel, extra="allow"):
 
 
 class PackedPlan(BaseModel):
+    """Holds the measurements behind one variant."""
+
+    study: str
     variant: str
-    """As `key_of` gives it."""
+    written: str
+    """The variant of the config that it is. That has one for each machine whose timings it compares."""
+    cpu_model: str = ""
     jobs: list[PackedJob]
     inputs: list[Place]
     runs_users_code: bool = False
@@ -84,7 +88,12 @@ class PackedPlan(BaseModel):
     def plan(self) -> Plan:
         """Return the plan for an analysis, which needs none of the files that the measurements read."""
         jobs = tuple(replace(each.job(), files={}) for each in self.jobs)
-        return Plan(jobs, tuple(map(Path, self.inputs)), runs_users_code=self.runs_users_code)
+        return Plan(
+            jobs,
+            tuple(map(Path, self.inputs)),
+            runs_users_code=self.runs_users_code,
+            cpu_model=self.cpu_model,
+        )
 
 
 class Contents(BaseModel):
@@ -102,10 +111,6 @@ class Contents(BaseModel):
     """The place of each path outside the project, by the name that results give it."""
     left_out: list[str] = []
     """What else is not packed, in sentences."""
-
-
-def key_of(variant: Variant) -> str:
-    return f"{variant.study}/{variant.folder_name}"
 
 
 def job_values(job: Job) -> dict[str, Any]:

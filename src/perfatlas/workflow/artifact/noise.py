@@ -76,7 +76,7 @@ def _board_runs(packed: Path, new: Path) -> Agreement:
         return abs(after - before) <= noise, f"{after:.3g} W against {before:.3g} W (noise {noise:.2g} W)"
     # A meter that writes a log of its own has no readings yet.
     factor = (now["seconds"] / now["starts"]) / (old["seconds"] / old["starts"])
-    found = f"it takes {factor:.2f} times as long (noise: a factor of {TIME_FACTOR}); there are no watts to compare"
+    found = f"it takes {factor:.2f} times as long (noise: a factor of {TIME_FACTOR}), and has no watts yet"
     return bool(1 / TIME_FACTOR <= factor <= TIME_FACTOR), found
 
 

@@ -3,20 +3,21 @@
 import json
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from perfatlas import __version__
-from perfatlas.core.caching.digests import checksum
+from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import jsonable, read_state, to_json
 from perfatlas.core.folders import STATE, workflow_folder
 from perfatlas.core.secrets.hiding import REFERENCE, concealed, shareable
 from perfatlas.core.secrets.vault import PREFIX, learn
-from perfatlas.core.study.plans import Plan
+from perfatlas.core.study.plans import Plan, Site
 from perfatlas.workflow import layout
 from perfatlas.workflow.artifact import public
 from perfatlas.workflow.artifact.cleaning import Unshareable, cleaned
@@ -30,16 +31,16 @@ from perfatlas.workflow.artifact.contents import (
     Contents,
     Input,
     job_values,
-    key_of,
 )
 from perfatlas.workflow.artifact.crate import write_crate
 from perfatlas.workflow.artifact.inputs import Inputs, paths_in, workload_folders
 from perfatlas.workflow.artifact.moving import INSTALLED, moved, moves_of, place_of
 from perfatlas.workflow.config.files import PROJECT_CONFIGS
-from perfatlas.workflow.config.variants import Variant
+from perfatlas.workflow.config.variants import MACHINE_KEY, Variant
 from perfatlas.workflow.config.whole import Config
 from perfatlas.workflow.planning.choosing import Chooser
-from perfatlas.workflow.planning.planner import plan_project, settled_plan
+from perfatlas.workflow.planning.machines import settled_plans
+from perfatlas.workflow.planning.planner import plan_project
 from perfatlas.workflow.planning.project import Project, Stage
 from perfatlas.workflow.provenance import provenance
 
@@ -84,21 +85,32 @@ class Planned:
         return [job.name for job in jobs if job.pending and not job.prepares]
 
 
-def plan_for_packing(config: Config) -> Planned:
+def plan_for_packing(config: Config, runs_locally: bool = True) -> Planned:
+    """Plan the project in the current folder, and keep the plan of each variant."""
     plans = []
 
-    def noted(variant: Variant, chooser: Chooser) -> Plan:
-        plan = settled_plan(variant, chooser)
-        # A download or build that the cache has lost is pending, and its stored receipt is what was used.
-        stored = {job.output: job.replaces or job.output for job in plan.jobs}
-        jobs = (
-            replace(job, output=stored[job.output], needs=[stored.get(n, n) for n in job.needs])
-            for job in plan.jobs
-        )
-        plans.append((variant, replace(plan, jobs=tuple(jobs))))
-        return plan
+    def noted(variants: Sequence[Variant], chooser: Chooser, site: Site) -> Iterator[tuple[Variant, Plan]]:
+        for variant, plan in settled_plans(variants, chooser, site):
+            plans.append((variant, _as_stored(plan)))
+            yield variant, plan
 
-    return Planned(config, plan_project(config, plan_of=noted), plans)
+    return Planned(config, plan_project(config, runs_locally=runs_locally, plans_of=noted), plans)
+
+
+def _as_stored(plan: Plan) -> Plan:
+    """Name the stored receipt of each download or build. One that the cache has lost is planned anew."""
+    stored = {job.output: job.replaces or job.output for job in plan.jobs}
+    jobs = (
+        replace(job, output=stored[job.output], needs=[stored.get(need, need) for need in job.needs])
+        for job in plan.jobs
+    )
+    return replace(plan, jobs=tuple(jobs))
+
+
+def _apart_from_machine(variant: Variant) -> str:
+    return digest(
+        variant.study, variant.given, variant.settings.model_dump(mode="json", exclude={MACHINE_KEY})
+    )
 
 
 def files_of(stage: Stage) -> list[str]:
@@ -159,10 +171,15 @@ class _Packer:
         self._inputs.learn_secrets()
         inputs = [*self._pack_inputs(), *self._pack_config()]
         self._pack_results()
+        variants = (variant for each in self._planned.config.enabled.values() for variant in each)
+        written = {_apart_from_machine(variant): variant.name for variant in variants}
         plans = self._portable(
             [
                 {
-                    "variant": key_of(variant),
+                    "study": variant.study,
+                    "variant": variant.name,
+                    "written": written[_apart_from_machine(variant)],
+                    "cpu_model": plan.cpu_model,
                     "jobs": list(map(job_values, plan.jobs)),
                     "inputs": list(map(place_of, plan.inputs)),
                     "runs_users_code": plan.runs_users_code,
@@ -184,7 +201,7 @@ class _Packer:
     def _note_secrets(self, text: str) -> None:
         self._secrets.update(name for name in REFERENCE.findall(text) if name.startswith(PREFIX))
 
-    def _portable(self, value: object) -> object:
+    def _portable(self, value: Any) -> Any:
         shown = concealed(moved(jsonable(value), INSTALLED | self._moves))
         self._note_secrets(json.dumps(shown))
         return shown
@@ -219,21 +236,17 @@ class _Packer:
 
 
 def pack(
-    planned: Planned, output: Path, max_input_bytes: float, also_written: Sequence[Path] = ()
+    planned: Planned, output: Path, max_input_bytes: float, check: Callable[[list[Path]], None]
 ) -> Contents:
     """Write the project in the current folder to `output`, and return what it holds.
 
-    Neither that nor a file that is `also_written` may be one that is packed.
+    `check` gets the files that are to be read, before any is written.
     """
     STATE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=STATE, prefix="pack") as name:
         folder = Path(name)
         packer = _Packer(planned, folder, max_input_bytes)
-        read = {path.resolve() for path in packer.sources}
-        for path in (path for path in (output, *also_written) if path.resolve() in read):
-            raise InputError(
-                f"{path}: writing there would overwrite a file of the project. Choose another name."
-            )
+        check(packer.sources)
         contents = packer.fill()
         record = provenance({each.place: each.sha256 for each in contents.inputs if each.sha256})
         left_out = "\n".join(f"- {line}" for line in left_out_lines(contents))

@@ -2,9 +2,8 @@
 
 import re
 import shutil
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -17,14 +16,13 @@ from perfatlas.power.study.config import DatasetSettings
 from perfatlas.workflow import layout
 from perfatlas.workflow.artifact import public
 from perfatlas.workflow.artifact.comparing import Comparer, is_compared
-from perfatlas.workflow.artifact.contents import CONFIG_FILE, CONTENTS_FILE, Input, key_of
+from perfatlas.workflow.artifact.contents import CONFIG_FILE, CONTENTS_FILE, Input, PackedPlan
 from perfatlas.workflow.artifact.crate import sha256_of
 from perfatlas.workflow.artifact.inputs import paths_in
 from perfatlas.workflow.artifact.workspace import Unpacked, carry_out, filled, workspace
 from perfatlas.workflow.config.files import read_config
-from perfatlas.workflow.config.variants import Variant
+from perfatlas.workflow.config.variants import MACHINE_KEY, Variant
 from perfatlas.workflow.config.whole import Config, validate
-from perfatlas.workflow.planning.choosing import Chooser
 from perfatlas.workflow.planning.planner import plan_project
 from perfatlas.workflow.planning.project import Project, Stage
 
@@ -58,20 +56,27 @@ def packed_config(unpacked: Unpacked) -> Config:
 
 def _planned(unpacked: Unpacked) -> Project:
     """Plan the stages of the packed config on the packed measurements, which are copied here."""
-    plans = defaultdict(list)
-    for each in unpacked.contents.plans:
-        plans[each.variant].append(type(each).model_validate(filled(each.model_dump())).plan())
-    for output in {job.output for each in plans.values() for plan in each for job in plan.jobs}:
+    plans = [PackedPlan.model_validate(filled(each.model_dump())) for each in unpacked.contents.plans]
+    for output in {job.output for plan in plans for job in plan.jobs}:
         if (unpacked.project / output).is_file():
             Path(output).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(unpacked.project / output, output)
 
-    def packed_plan(variant: Variant, _: Chooser) -> Plan:
-        if not (waiting := plans[key_of(variant)]):
-            raise InputError(f"{unpacked.artifact}: {CONTENTS_FILE} has no plan of {key_of(variant)}.")
-        return waiting.pop(0) if waiting[1:] else waiting[0]
+    def packed_plans(variants: Sequence[Variant], *_: object) -> Iterator[tuple[Variant, Plan]]:
+        study, by_name = variants[0].study, {variant.name: variant for variant in variants}
+        own = [plan for plan in plans if plan.study == study]
+        if not own or any(plan.written not in by_name for plan in own):
+            raise InputError(
+                f"{unpacked.artifact}: its config and {CONTENTS_FILE} have other {study} variants."
+            )
+        for plan in own:
+            variant = by_name[plan.written]
+            settings = variant.settings.model_copy(
+                update={MACHINE_KEY: plan.cpu_model} if plan.cpu_model else {}
+            )
+            yield replace(variant, name=plan.variant, settings=settings), plan.plan()
 
-    project = plan_project(packed_config(unpacked), plan_of=packed_plan)
+    project = plan_project(packed_config(unpacked), plans_of=packed_plans)
     for stage in project.stages.values():
         if Path(stage.result).exists():  # it could pass for made here
             raise InputError(f"{unpacked.artifact}: it gives the result {stage.result} as an input.")
