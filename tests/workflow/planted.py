@@ -32,7 +32,7 @@ METER = "#!/bin/sh\necho 3.5\n"
 
 
 def planted_project(folder, mirror):
-    """The project lies outside the home folder, and reads from there. `mirror` is a server that has no files."""
+    """The project lies outside the home folder, and reads from there. The server `mirror` has no files."""
     home, project = folder / "people" / USER, folder / "project"
     (home / "data").mkdir(parents=True)
     project.mkdir()

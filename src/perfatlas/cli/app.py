@@ -61,8 +61,8 @@ def main() -> None:
     warnings.showwarning = _show_warning
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for what the locale lacks, as on standard error
-    if "--" in sys.argv:  # the user's own command follows, and its words may come back in any output
-        learn({"command": sys.argv[sys.argv.index("--") + 1 :]})
+    if "trace" in sys.argv or "--" in sys.argv:  # the user's own command may come back in any output
+        learn({"command": sys.argv[1:]})
     try:
         app(prog_name="perfatlas")
     except MemoryError:

@@ -35,8 +35,8 @@ class _Form(NamedTuple):
 _ANYWHERE = (
     _Form(
         "PASSWORD",
-        "://",
-        r"""://[^\s/:@'"]*:(?!\d+(?:[/?#]|["'\s]|$))(?P<bare>[^\s'"$*][^\s'"<>]*)@(?=[\w\[])""",
+        "@",
+        r"""://[^\s/:@'"]*:(?!\d+(?:[/?#]|["'\s]|$))(?P<bare>[^\s'"$*][^\s'"<>]{0,500})@(?=[\w\[])""",
     ),
     _Form("TOKEN", "://", r"""(?:http|ftp)s?://(?P<bare>[^\s/:@'"$*]+)(?::|:x-oauth-basic)?@"""),
     _Form(
@@ -63,7 +63,7 @@ _LETTERS = {
 _IN_COMMANDS = (
     _Form(
         "PASSWORD",
-        "-u|-a",
+        r"-\w*u|--(proxy-user|auth)",
         r"""(?<!\S)(?:-[a-zA-Z]{0,3}[uU] ?|--(?:proxy-)?(?:user|auth)[ =])['"]?[\w.@-]*:"""
         r"""(?P<bare>[^\s'"$*/][^\s'"]*)""",
     ),
@@ -86,9 +86,10 @@ TUNING_VARIABLE = re.compile(
     r"(?:G?OMP|KMP|MKL|OPENBLAS|BLIS|OMPI|I_MPI|MPICH|UCX|FI|MALLOC|GLIBC|LD|LC|CUDA|CMAKE|PYTHON)_\w+"
     r"|PYTHON\w+|\w*(?:PATH|FLAGS)|LANG|TZ|CC|CXX|FC|F77|F90|MPICC|MPICXX|LIBS|LDLIBS"
 )
+SWITCHES = frozenset({"", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null"})
 NUMBERS = re.compile(r"(?:[-+]?[\d.]{1,12}(?:e[-+]?\d+)?(?:[kKMGT]i?B?|[mu]?s|%)?(?:[,:x ]|$))*")
 PLAIN_VALUE = re.compile(
-    r"[A-Za-z]{1,6}|\w{1,4}|[-$].*|(?:\.\.?|~)/.*|[\w./-]+\.[a-z][a-z0-9]{0,3}|.*\{threads\}.*"
+    r"[A-Za-z]{1,6}|dynamic|default|enabled?|disabled?|verbose|release|parallel|\w{1,4}|[-$].*|(?:\.\.?|~)/.*|[\w./-]+\.[a-z][a-z0-9]{0,3}|.*\{threads\}.*"
 )
 
 
@@ -103,7 +104,7 @@ def _matching(forms: tuple[_Form, ...], text: str) -> Iterator[Found]:
         for match in re.finditer(form.pattern, text):
             name, value = form.name or match["name"], _value_of(match)
             counts_tokens = name.lower() == "token" and len(value) < 6 and value.isdigit()
-            if not counts_tokens:
+            if not counts_tokens and value.lower() not in SWITCHES:
                 yield Found(name, value)
 
 
@@ -136,7 +137,7 @@ def in_variable(name: str, value: str) -> Iterator[Found]:
     >>> [bool(list(in_variable("X", value))) for value in ("4096", "fast", "data/in.txt", "hunter2")]
     [False, False, False, True]
     """
-    if not value or value.startswith(("${", "***")):
+    if value.lower() in SWITCHES or value.startswith(("${", "***")):
         return
     if SECRET_NAME.search(name) and not _is_path(value):
         yield Found(name, value)

@@ -7,12 +7,13 @@ in from the environment. The writers in `core.files` and `core.tables` call thes
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.secrets import finding
+from perfatlas.core.secrets.finding import Found
 from perfatlas.core.secrets.vault import (
     COMMAND_KEYS,
     DISTINCTIVE,
@@ -25,8 +26,9 @@ from perfatlas.core.secrets.vault import (
 
 HIDDEN = "***"
 REFERENCE = re.compile(rf"\$\{{({PREFIX}\w+|{HOME})\}}")
-# The keys and columns whose text may repeat what a program was given, or what it printed.
-MESSAGE_KEYS = COMMAND_KEYS | {"reason", "failed", "failure", "warnings", "arguments", "output"}
+# The keys and columns of results that hold a command, and those that may repeat what a program printed.
+SHOWN_COMMANDS = frozenset({"command", "build", "meter", "url"})
+MESSAGE_KEYS = SHOWN_COMMANDS | {"reason", "failed", "failure", "warnings", "arguments"}
 
 
 def shareable(text: str, is_message: bool = False) -> str:
@@ -40,13 +42,18 @@ def shareable(text: str, is_message: bool = False) -> str:
     """
     known = vault()
     text = (known.in_messages if is_message else known.anywhere).sub(HIDDEN, text)
-    for secret in sorted({found.value for found in finding.in_text(text)}, key=len, reverse=True):
-        place = "" if DISTINCTIVE.fullmatch(secret) else r"""(?<=[:=/ '"])"""
-        text = re.sub(rf"{place}{re.escape(secret)}(?!\w)", HIDDEN, text)
+    text = _without(finding.in_text(text), text)
     if "/" not in text:
         return text
     text = known.homes.sub("~", text)
     return finding.OTHERS_HOME.sub("~", text) if "/home/" in text or "/Users/" in text else text
+
+
+def _without(secrets: Iterable[Found], text: str) -> str:
+    for secret in sorted({each.value for each in secrets if each.is_certain}, key=len, reverse=True):
+        place = "" if DISTINCTIVE.fullmatch(secret) else r"""(?:(?<=[:=/ '"])|(?<=-\w))"""
+        text = re.sub(rf"{place}{re.escape(secret)}(?!\w)", HIDDEN, text)
+    return text
 
 
 def mapped(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
@@ -67,12 +74,12 @@ def mapped(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
 
 def shareable_value(value: Any, key: str = "") -> Any:
     """Apply `shareable` to each text of a JSON-like value, which stands under `key`."""
-    learn({key: value})
 
     @cache
     def change(text: str, key: str) -> str:
-        if key in COMMAND_KEYS:  # a secret of any length is known by its place there
+        if key in SHOWN_COMMANDS:  # a secret of any length is known by its place there
             text = vault().exactly_in_commands.sub(_hidden_unless_home, text)
+            text = _without(finding.in_command(text), text)
         return shareable(text, key in MESSAGE_KEYS)
 
     return mapped(value, change, key)

@@ -32,7 +32,7 @@ COMMAND_KEYS = frozenset(
         "python",
         "perf",
     }
-    | {"host", "server", "mirror", "url", "repository", "meter", "line"}
+    | {"host", "server", "mirror", "url", "repository", "meter"}
 )
 # The keys whose text names what is measured. Results show that, so it is no secret.
 NAME_KEYS = frozenset(

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ import pandas as pd
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.metadata import read_metadata
+from perfatlas.core.secrets.hiding import HIDDEN
 from perfatlas.core.tables import read_parquet
 from perfatlas.workflow.artifact.moving import moved
 
@@ -63,6 +65,14 @@ def _is_number(value: Any) -> bool:
 def _shown(value: Any) -> str:
     text = repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= MAX_SHOWN_LENGTH else f"{text[:MAX_SHOWN_LENGTH]}…"
+
+
+def _reads_as(packed: str, repeated: str) -> bool:
+    """Compare two texts. An ordinary word that was also a secret is hidden in the packed one alone."""
+    words = [text.split(" ") for text in (packed, repeated)]
+    return len(words[0]) == len(words[1]) and all(
+        old == new or old == re.sub(r"\w+", HIDDEN, new) for old, new in zip(*words, strict=True)
+    )
 
 
 class Comparer:
@@ -118,7 +128,7 @@ class Comparer:
         if isinstance(repeated, list | dict) or np.ndim(repeated):
             return False
         if isinstance(packed, str) and isinstance(repeated, str):
-            return packed == repeated or moved(packed, self._moves) == repeated
+            return packed == repeated or _reads_as(moved(packed, self._moves), repeated)
         if pd.isna(packed) or pd.isna(repeated):
             return bool(pd.isna(packed) and pd.isna(repeated))
         if _is_number(packed) and _is_number(repeated) and isinstance(packed + repeated, float | np.floating):

@@ -1,0 +1,201 @@
+"""What counts as a secret, and that hiding one changes nothing else."""
+
+import hashlib
+import json
+import os
+import time
+
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.files import read_state, to_json, write_state, write_text
+from perfatlas.core.machine.circumstances import measuring
+from perfatlas.core.manifests.manifest import Manifest, Present, variable_state
+from perfatlas.core.manifests.places import Places
+from perfatlas.core.manifests.survey import Survey
+from perfatlas.core.secrets.hiding import concealed, revealed, shareable, shareable_value, with_secrets
+from perfatlas.core.secrets.vault import PREFIX, PUBLIC_VARIABLE, learn, without_secrets
+from perfatlas.core.tables import TableFormat, write_csv
+
+HOME = "/srv/people/hildegard"
+with_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+def forget():
+    for name in [name for name in os.environ if name.startswith((PREFIX, PUBLIC_VARIABLE))]:
+        del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def _own_secrets(monkeypatch):
+    monkeypatch.setenv("HOME", HOME)
+    forget()
+    yield
+    forget()
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"mirror": "https://me:SECRET@example.org/a"},
+        {"mirror": "https://me:a@SECRET@example.org/a"},
+        {"repository": "https://SECRET@example.org/a.git"},
+        {"server": "https://example.org/a?page=1&access_token=SECRET"},
+        {"server": "https://example.org/a?key=SECRET"},
+        {"environment": {"ANYTHING": "SECRET"}},
+        {"environment": 'A=1 anything="SECRET and more"'},
+        {"environment": "A=1;B=SECRET"},
+        {"environment": r"A=it\'s\ SECRET"},
+        {"command": "prog --password SECRET"},
+        {"command": ["prog", "--api-key", "SECRET"]},
+        {"command": "prog --db-password='SECRET too'"},
+        {"command": "env ANYTHING=SECRET prog"},
+        {"command": "curl -su admin:SECRET http://plug/"},
+        {"command": ["curl", "-H", "Authorization: Bearer SECRET", "http://plug/"]},
+        {"command": "curl -H 'X-Api-Key: SECRET' http://plug/"},
+        {"command": """curl -d '{"password": "SECRET"}' http://plug/"""},
+        {"command": "mysql -u me -pSECRET"},
+        {"command": "ipmitool -U me -P SECRET dcmi power reading"},
+        {"command": "snmpget -v2c -c SECRET pdu 1.3.6"},
+        {"build": "make LICENCE=SECRET"},
+        {"setup": "export ANYTHING=SECRET; module load gcc"},
+        {"perf": "echo SECRET | sudo -S perf"},
+        {"ssh_options": ["-o", "ProxyCommand=sshpass -p SECRET ssh gate"]},
+        {"meter": {"command": "./plug.py 192.168.1.4 admin SECRET"}},
+    ],
+    ids=json.dumps,
+)
+@pytest.mark.parametrize("secret", ["hunter2", "marmalade", "t0p-s3cret!"])
+def test_a_secret_is_found_in_each_place_and_comes_back_exactly(config, secret):
+    config = json.loads(json.dumps(config).replace("SECRET", secret))
+    hidden = concealed(config)
+    assert secret not in json.dumps(hidden)
+    assert revealed(hidden) == config
+    assert concealed(hidden) == hidden
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {
+            "environment": {
+                "N": "4096",
+                "EPS": "1e-8",
+                "MODE": "fast",
+                "SCHEDULE": "dynamic",
+                "USE_TOKEN": "1",
+            }
+        },
+        {"environment": "OMP_PLACES=ll_caches CFLAGS='-O3 -g' INPUT=data/in.txt WORKERS={threads}"},
+        {"name": "pathfinder_100", "environment": {"CASE": "pathfinder_100"}},
+        {"command": "llama --max-tokens 100 --token 5 --tokenizer bpe; sort --key=2 -u a; mpirun -np 4"},
+        {"build": "make CC=gcc-12 CLASS=S -j 4"},
+        {"repository": "git@example.org:a/b.git", "server": "ssh://git@example.org:22/a"},
+        {"mirror": f"http://example.org:8080/{40 * 'a1'}/kron_g500-logn16.tar.gz?page=2"},
+    ],
+    ids=json.dumps,
+)
+def test_what_is_plainly_no_secret_stays(config):
+    assert concealed(config) == config
+
+
+def test_a_config_can_declare_a_variable_public():
+    config = {"not_secret": ["SORT"], "environment": {"SORT": "quicksort", "OTHER": "mergesort"}}
+    assert concealed(with_secrets(config))["environment"] == {
+        "SORT": "quicksort",
+        "OTHER": "${PERFATLAS_SECRET_OTHER}",
+    }
+
+
+def test_a_reference_that_is_not_supplied_is_named():
+    with pytest.raises(InputError, match="Set PERFATLAS_SECRET_A, PERFATLAS_SECRET_B in"):
+        with_secrets({"command": "x ${PERFATLAS_SECRET_A} ${PERFATLAS_SECRET_B} ${HOME}"})
+
+
+@with_fixtures
+@given(st.text(st.characters(exclude_characters="\0", codec="utf-8"), max_size=30), st.text(max_size=30))
+def test_any_value_comes_back_exactly(value, other):
+    forget()
+    config = {"environment": {"X": value}, "command": f"prog {value} {HOME}/a", "name": other}
+    assert revealed(concealed(config)) == config
+
+
+WORDS = ["power", "time", "converged", "close", "dynamic", "true", "1", "1234", "0.5", "9f86d081884c"]
+
+
+@with_fixtures
+@given(st.sampled_from(WORDS[:-1]), st.lists(st.sampled_from(WORDS), max_size=4).map(" ".join))
+def test_a_secret_that_is_an_ordinary_word_or_number_changes_no_result(secret, text):
+    forget()
+    learn({"command": f"prog --password {secret}", "environment": {"X": secret}})
+    result = {"status": text, "path": f"results/{text}", "environment": {"description": "Variables to set."}}
+    assert shareable_value(result) == result
+
+
+def test_the_writers_hide_a_known_secret_however_it_is_spelt(tmp_path):
+    secret = "a\"b<7>&c'd"
+    learn({"environment": {"X": secret}})
+    frame = pd.DataFrame({"text": [f"said {secret}", None], "lists": [[f"{HOME}/a"], []], "number": [1, 2]})
+    TableFormat("any").write(tmp_path / "t.parquet", frame, notes=[repr(secret)])
+    shown, about = TableFormat("any").read(tmp_path / "t.parquet")
+    assert (shown["text"][0], list(shown["lists"][0]), about["notes"]) == ("said ***", ["~/a"], ["'***'"])
+    write_csv(tmp_path / "t.csv", frame[["text"]][:1])
+    assert (tmp_path / "t.csv").read_text() == "text\nsaid ***\n"
+    write_text(tmp_path / "t.html", "a&#34;b&lt;7&gt;&amp;c&#39;d")
+    assert (tmp_path / "t.html").read_text() == "***"
+    assert json.loads(to_json({f"{HOME}/a": secret})) == {"~/a": "***"}
+    write_state(tmp_path / "state.json", {f"{HOME}/a": secret})
+    assert json.loads((tmp_path / "state.json").read_text()) == {
+        "${PERFATLAS_HOME}/a": "${PERFATLAS_SECRET_X}"
+    }
+    assert read_state(tmp_path / "state.json") == {f"{HOME}/a": secret}
+
+
+def test_home_folders():
+    text = f"-I{HOME}/inc {HOME}2/a /home/bob/a ../../Users/eve /mnt/home/b https://example.org/home/c"
+    assert shareable(text) == f"-I~/inc {HOME}2/a ~/a ../..~ /mnt/home/b https://example.org/home/c"
+    config = {"path": ["/home/bob/a", f"{HOME}/b"]}
+    assert "bob" not in json.dumps(concealed(config))
+    assert revealed(concealed(config)) == config
+
+
+@pytest.mark.parametrize("piece", ["://a:", "token=", "1", "a", "A=", " -u ", "mysql ", "'", "Aa1"])
+def test_no_text_takes_long_to_search(piece):
+    start = time.process_time()
+    concealed({"command": piece * 3000, "environment": {"X": piece * 1000 + "é"}})
+    assert time.process_time() - start < 5
+
+
+def test_a_program_gets_no_secret_of_another():
+    learn({"environment": {"X": "hunter2"}})
+    assert "hunter2" in os.environ.values()
+    assert "hunter2" not in without_secrets(os.environ).values()
+
+
+def test_a_variables_digest_is_salted_and_an_older_plain_one_still_holds():
+    plain = hashlib.sha256(b"hunter2").hexdigest()[:16]
+    assert len({plain, variable_state("A", "hunter2"), variable_state("B", "hunter2")}) == 3
+    older = Manifest({"variable:A": plain})
+    assert Survey().user_change(older, Present({"A": "hunter2"})) == ""
+    assert Survey().user_change(older, Present({"A": "hunter3"})) == "A"
+
+
+def test_no_way_from_the_project_names_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert Places().way_to(f"{HOME}/data") == ""
+    assert Places().way_to(f"{tmp_path.parent}/data") == "../data"
+
+
+def test_only_a_measurement_records_its_circumstances(tmp_path):
+    table, frame = TableFormat("any"), pd.DataFrame({"a": [1]})
+    with measuring():
+        table.write(tmp_path / "measured.parquet", frame)
+    table.write(tmp_path / "derived.parquet", frame)
+    about = table.read(tmp_path / "measured.parquet")[1]["measured"]
+    assert abs(pd.Timestamp(about["date"]).timestamp() - time.time()) < 600
+    assert about["machine"]["cores"] == os.cpu_count()
+    assert "GCC" in about["compiler"]["perfatlas"] or "clang" in about["compiler"]["perfatlas"]
+    assert "measured" not in table.read(tmp_path / "derived.parquet")[1]
