@@ -186,6 +186,7 @@ TRACE_READING = {
         "misses with sizes": CACHE_MISSES,
     }
 }
+TRACE_READING[3] = TRACE_READING[2] | {"oracleGeneral": [BY_ADDRESS, BY_ADDRESS], "DRAMsim": WITHOUT_SIZES}
 
 
 def moments(histogram):

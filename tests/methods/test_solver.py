@@ -97,7 +97,16 @@ def test_matrix_reading(tmp_path):
         return read_matrix(tmp_path / "matrix")
 
     found = {name: imprint(read(content)) for name, content in matrix_files().items()}
-    check(versions.READING, READING, found | {"Harwell-Boeing": read(BOEING).toarray().ravel().tolist()})
+    found["Harwell-Boeing"] = read(BOEING).toarray().ravel().tolist()
+    check(versions.READING, READING, found)
+
+
+def test_matrix_file_reading(tmp_path):
+    files = {"value first": b'value,row,col\n"4,5",1,1\n3,2,2\n', "dense": b"4.5 0\n0 3\n"}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    found = {name: read_matrix(tmp_path / name).toarray().ravel().tolist() for name in files}
+    check(versions.FILE_READING, {2: {"value first": [4.5, 0, 0, 3], "dense": [4.5, 0, 0, 3]}}, found)
 
 
 def generated():

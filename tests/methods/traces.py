@@ -74,5 +74,6 @@ def in_every_format(listed):
         "Dinero": dinero,
         "Dinero, packed": gzip.compress(dinero, 1),
         "extended Dinero": text(lambda op, at, n: f"i 401000 3\n{op.lower()} {at:x} {n:x}"),
+        "DRAMsim": text(lambda op, at, _: f"{at:#x} {'READ' if op == 'R' else 'WRITE'} 0"),
         "table": text(lambda op, at, n: f"{op},{at:#x},{n}", "op,address,size\n"),
     }

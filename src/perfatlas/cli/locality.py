@@ -61,8 +61,9 @@ def reuse(
     from perfatlas.locality.engine.profiler import Profiler
     from perfatlas.locality.engine.request import check_line_size
     from perfatlas.locality.formats import ReadOptions, profile_file
+    from perfatlas.locality.formats.folders import thread_files
 
-    check_outputs([output, json_file], trace=file)
+    check_outputs([output, json_file], trace=[file, *thread_files(Path(file))])
     name, options = place_of(Path(file)), ReadOptions(trace_format, columns, address_base, per_thread)
     make_profiler = partial(Profiler, check_line_size(line_size), levels=levels or ())
     with counting_accesses() as progress:

@@ -13,9 +13,12 @@ import typer
 
 from perfatlas.cli.output import JsonOption, check_outputs, emit_json, say
 from perfatlas.core.errors import InputError
+from perfatlas.core.reporting.terminal import text_table
+from perfatlas.solver.matrices.options import CHOICES
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+    from typer.models import OptionInfo
 
     from perfatlas.solver import Choice, Solution
 
@@ -46,6 +49,18 @@ SelectorOption = Annotated[
 ]
 
 
+def _file_option(name: str, text: str) -> "OptionInfo":
+    choices = ", ".join(CHOICES[name])
+    return typer.Option(
+        metavar="NAME", help=f"{text}: {choices}.", rich_help_panel="If the file is ambiguous"
+    )
+
+
+LayoutOption = Annotated[str | None, _file_option("layout", "What a plain table lists")]
+SymmetryOption = Annotated[str | None, _file_option("symmetry", "What one listed triangle stands for")]
+ScalarOption = Annotated[str | None, _file_option("scalar", "The type of a PETSc file's values")]
+
+
 def _spinner(text: str) -> AbstractContextManager[object]:
     if not sys.stderr.isatty():
         return nullcontext()
@@ -54,12 +69,12 @@ def _spinner(text: str) -> AbstractContextManager[object]:
     return Console(stderr=True).status(text)
 
 
-def _read_square(path: Path) -> "csr_array":
+def _read_square(path: Path, **options: str | None) -> "csr_array":
     from perfatlas.core.reading.streams import place_of
     from perfatlas.solver import read_matrix
     from perfatlas.solver.krylov.operands import checked_matrix
 
-    A = read_matrix(path)
+    A = read_matrix(path, **options)
     try:
         return checked_matrix(A, allow_complex=True)
     except InputError as error:
@@ -71,10 +86,11 @@ def _ranking_text(ranking: list["Choice"]) -> str:
     firsts: dict[str, Choice] = {}
     for choice in ranking:
         firsts.setdefault(choice.preconditioner, choice)
-    lines = [f"   {'preconditioner':<16}{'SpMV':<17}{'slowdown':>8}  probe"]
+    rows = []
     for place, choice in enumerate(firsts.values(), 1):
         slowdown = f"{choice.slowdown:.1f}×" if choice.slowdown < float("inf") else "fails"
-        lines.append(f"{place}  {choice.preconditioner:<16}{choice.spmv:<17}{slowdown:>8}  {choice.reason}")
+        rows.append([place, choice.preconditioner, choice.spmv, slowdown, choice.reason])
+    lines = [text_table(["", "preconditioner", "SpMV", "slowdown", "probe"], rows, "rllrl")]
     lines.append("\nSlowdown is the expected time over the fastest choice's; not converging counts 100×.")
     if ranking[0].slowdown > DOUBTFUL_SLOWDOWN:
         lines.append(
@@ -92,9 +108,10 @@ def _candidates_text(ranking: list["Choice"]) -> str:
     """A line for each of our candidates that can run, and PETSc's options for the first few."""
     ours = [choice for choice in ranking if "/" not in choice.method]
     usable = [choice for choice in ours if choice.slowdown < math.inf]
-    lines = [f"    {'method':<17}{'slowdown':>9}"]
-    for place, choice in enumerate(usable, 1):
-        lines.append(f"{place:>2}  {choice.method:<17}{choice.slowdown:>8.1f}×  {choice.reason}")
+    rows = (
+        [place, each.method, f"{each.slowdown:.1f}×", each.reason] for place, each in enumerate(usable, 1)
+    )
+    lines = [text_table(["", "method", "slowdown", ""], rows, "rlrl")]
     lines.append("\nSlowdown is the expected time over the first choice's.")
     for reason in dict.fromkeys(choice.reason for choice in ours[len(usable) :]):
         names = ", ".join(choice.method for choice in ours[len(usable) :] if choice.reason == reason)
@@ -117,16 +134,19 @@ def advise(
     ] = Among.PAPER,
     selector: SelectorOption = None,
     json: JsonOption = None,
+    layout: LayoutOption = None,
+    symmetry: SymmetryOption = None,
+    scalar: ScalarOption = None,
 ) -> None:
     """Rank the methods that could solve a matrix."""
     from perfatlas import solver
     from perfatlas.solver.matrices.formats import read_rhs
 
     check_outputs([json], matrix=matrix, rhs=rhs, selector=selector)
-    A = _read_square(matrix)
+    A = _read_square(matrix, layout=layout, symmetry=symmetry, scalar=scalar)
     if A.dtype.kind == "c" and among is Among.PAPER:
         raise InputError(f"{matrix}: The matrix is complex, and the paper's 24 are real. Give --among all.")
-    b = read_rhs(rhs, A.shape[0]).reshape(A.shape[0], -1)[:, 0] if rhs else None
+    b = read_rhs(rhs, A.shape[0], scalar).reshape(A.shape[0], -1)[:, 0] if rhs else None
     ranking = solver.advise(A, b, selector=selector, among=among.value)
     zeros = int((A.diagonal() == 0).sum())
     say(f"{matrix}: {A.shape[0]:,} rows, {A.nnz:,} entries, {zeros:,} zeros on the diagonal\n", json)
@@ -182,6 +202,9 @@ def solve(
     threads: Annotated[int, typer.Option(min=1, help="The most threads for iterations.")] = 1,
     selector: SelectorOption = None,
     json: JsonOption = None,
+    layout: LayoutOption = None,
+    symmetry: SymmetryOption = None,
+    scalar: ScalarOption = None,
 ) -> None:
     """Solve A x = b by whichever method gets there. Exits with 1, and writes no x, if none does."""
     import numpy as np
@@ -193,14 +216,14 @@ def solve(
     check_outputs([output, json], matrix=matrix, rhs=rhs, x0=x0, selector=selector)
     with _spinner(f"Solving, for at most {time_limit:g} s"), warnings.catch_warnings():
         warnings.simplefilter("ignore", solver.AccuracyWarning)  # the verdict says it
-        A = _read_square(matrix)
-        b = read_rhs(rhs, A.shape[0]) if rhs else A @ np.ones(A.shape[0])
+        A = _read_square(matrix, layout=layout, symmetry=symmetry, scalar=scalar)
+        b = read_rhs(rhs, A.shape[0], scalar) if rhs else A @ np.ones(A.shape[0])
         if not np.isfinite(b).all():
             raise InputError(f"{matrix}: A·1 overflows. Give a right-hand side with --rhs.")
         solution = solver.solve(
             A,
             b,
-            x0=read_rhs(x0, A.shape[0]) if x0 else None,
+            x0=read_rhs(x0, A.shape[0], scalar) if x0 else None,
             method=method,
             rtol=rtol,
             max_error=max_error,

@@ -27,8 +27,11 @@ PINATRACE = Method("pinatrace", version=1, kernels=(TEXT_PARSER,), first_key="c1
 PROFILING = Method("profiling", version=1, kernels=(ENGINE,), first_key="077294189d85")
 TRACE_READING = Method(
     "trace_reading",
-    version=2,
-    changes=("A Ramulator trace with short gaps passed for Dinero, and lost accesses.",),
+    version=3,
+    changes=(
+        "A Ramulator trace with short gaps passed for Dinero, and lost accesses.",
+        "In oracleGeneral and in a table of keys, objects with neighbouring numbers shared a cache line.",
+    ),
     kernels=(ENGINE, TEXT_PARSER),
     first_key="07e3c008902f",
 )

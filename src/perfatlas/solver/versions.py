@@ -21,6 +21,17 @@ FALSE_VERDICTS = (
 )
 
 READING = Method("matrix_reading", version=1, kernels=(NUMBER_PARSER,), first_key="0a68caf2b4ce")
+FILE_READING = Method(
+    "matrix_file_reading",
+    version=2,
+    changes=(
+        "A plain table, such as triplets of one triangle, or a PETSc file of single-complex or quad values "
+        "could be read as another matrix.",
+    ),
+    kernels=(NUMBER_PARSER,),
+    first_key=READING.first_key,
+)
+"""Of a user's file. `READING` is of the collection's, which are all Matrix Market."""
 GENERATING = Method("matrix_generating", version=1, first_key="be85789d493d")
 BUILDING = Method("problem_building", version=1)
 TIMING = Method(
@@ -36,4 +47,4 @@ DESCRIBING = Method(
 )
 FEATURING = Method("featuring", version=1, kernels=(CHECKS,))
 
-METHODS = (READING, GENERATING, BUILDING, TIMING, CANDIDATE_TIMING, DESCRIBING, FEATURING)
+METHODS = (READING, FILE_READING, GENERATING, BUILDING, TIMING, CANDIDATE_TIMING, DESCRIBING, FEATURING)

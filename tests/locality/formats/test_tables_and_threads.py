@@ -62,7 +62,7 @@ FORMS = {
     "quoted": lines('"{i}";"a;b";"{a:#x}";', '"";"note";"Virtual address";\r\n') + b";;;\n",
     "empty first cell": lines("\t{a}", "note\taddr\n"),
     "header in a comment": lines("0x40{i} {a:#x}", "# pc addr\n"),
-    "joined files": lines("{i},{a}", "n,key\n").replace(b"\n9,", b"\nn,key\n9,"),
+    "joined files": lines("{i},{a}", "n,addr\n").replace(b"\n9,", b"\nn,addr\n9,"),
     "pin with threads": lines("0x401000: W {a:#x}; TID: 7"),
     "extended dinero": lines("i 401000 4\nw {a:x} 10"),
     "memtrace_simple": lines(
@@ -70,7 +70,10 @@ FORMS = {
     ),
     "ramulator": lines("{gap} {a}"),
     "npy": npy(np.array(KEYS, ">u4")),
-    "oracleGeneral": b"".join(struct.pack("<IQIq", i, a, 99, -1) for i, a in enumerate(KEYS)),
+    "dramsim3": lines("{a:#X} READ  {i}").replace(b"READ  7", b"P_MEM_WR 7"),
+    "dramsim2": lines("0x401000 IFETCH {i}\n{a:#x} WRITE {i}"),
+    "a row of units": lines("{i},{a}", "time,address\nns,\n"),
+    "pandas": lines("{i},R,{a}", ",op,address\n"),
     "cloudsuite": b"".join(struct.pack("<Q48xQ32x", 0x401000, a) for a in KEYS),
 }
 
@@ -81,10 +84,29 @@ def test_every_form_gives_the_same_addresses(form):
     assert addresses(FORMS[form]) == KEYS
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"".join(struct.pack("<IQIq", i, a // 8, 99, -1) for i, a in enumerate(KEYS)),
+        ("n,object\n" + "".join(f"{i},{a // 8}\n" for i, a in enumerate(KEYS))).encode(),
+        lines("{i},{a}", "n,key\n").replace(b"\n9,", b"\nn,key\n9,"),
+    ],
+    ids=["oracleGeneral", "table", "joined tables"],
+)
+def test_objects_share_no_cache_line(profile, data):
+    expected = reuse_histogram(KEYS)
+    for found in profile(data).histograms.values():
+        assert (found.distinct, found.distances @ found.counts) == (
+            len(set(KEYS)),
+            expected.distances @ expected.counts,
+        )
+
+
 def test_sizes_and_second_accesses():
     assert next(read_records(io.BytesIO(FORMS["extended dinero"]), "t"))[1][0] == 16
     assert next(read_records(io.BytesIO(lines("r {a:x} 16")), "t"))[1][0] == 16
     assert addresses(lines("{gap} {a}") + b"2 100000 200000\n")[-2:] == [100000, 200000]
+    assert next(read_records(io.BytesIO(lines("{a:#x} READ 8")), "t"))[1][0] == 8  # and no cycle
     assert addresses(b"M 0x10\nR 0x20\n") == [16, 16, 32]
 
 
@@ -113,6 +135,8 @@ def test_options_settle_what_the_content_does_not(profile, data, options):
         (lines("R {a}") + b"Q 5\n", {}, "line 61"),
         (lines("{a}") + b"18446744073709551616\n", {}, "line 61"),
         (lines("{t} {a}\n2 {a}"), {}, "may not be Dinero: its addresses look decimal"),
+        (lines("{gap}0 {a} {a}"), {}, "--format ramulator"),
+        (lines("{t} {a} {a}"), {}, "--format ramulator"),
         (lines("{gap} {a:x}"), {}, "may not be Dinero: many lines have labels"),
         (lines("  1  0:  7 read   8 byte(s) @ {a:#x} by PC 0x1"), {}, "view tool"),
         (struct.pack("<4Q", 0xC040 << 48, 2 << 61 | 7, 3 << 61 | 7, 0), {}, "raw drmemtrace"),

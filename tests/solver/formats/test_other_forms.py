@@ -72,8 +72,6 @@ def test_complex_values_and_the_vectors_after_a_matrix(saved):
 
 
 def test_doubtful_forms_warn(saved):
-    with pytest.warns(match="one triangle only"):
-        read_matrix(saved("1 1 2.5\n2 1 1.5\n"))
     with pytest.warns(match="both triangles"):
         full = read_matrix(saved("%%MatrixMarket matrix array real symmetric\n2 2\n1\n2\n2\n3\n"))
     assert full.toarray().tolist() == [[1, 2], [2, 3]]
@@ -86,7 +84,7 @@ def test_doubtful_forms_warn(saved):
     [
         ("3 3 9\n" + listed(), "promises 9 entries, but 5"),
         ("0 1 0 1\n0 0 1.5\n1 2 1.5\n", "one process's part"),
-        ("9 1 2\n1 8 1\n2 1 1\n", "a table of another kind"),
+        ("9 1 2\n1 8 1\n2 1 1\n", "--layout dense or --layout triplets"),
         ("1,1, 1,1, 4.0\n1,2, 1,1, -1.0\n", "Abaqus"),
         ("Mat Object: 1 MPI process\n  type: seqaij\nrow 0: (0, 4.)\n", "-mat_view binary"),
         ("%%MatrixMarket matrix array real symmetric\n2 2\n1\n2\n0\n3\n", "contradict"),

@@ -15,6 +15,11 @@ VECTOR = [1.5, -2000.25, 3.0]
 ARRAY = "%%MatrixMarket matrix array real general\n3 1\n1.5\n-2000.25\n3\n"
 
 
+def workbook(table, **options):
+    table.to_excel(file := io.BytesIO(), **options)
+    return file.getvalue()
+
+
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("vectors") / "b.txt"
@@ -52,8 +57,14 @@ def read(tmp_path_factory):
         "b\n1.5\n-2000.25\n3\n".encode("utf-16"),
         gzip.compress(ARRAY.encode()),
         "%%MatrixMarket vector coordinate real general\n3 3\n3 3\n1 1.5\n2 -2000.25\n",
+        pd.DataFrame({"b": VECTOR}, [7, 3, 5]).to_parquet(),
+        pd.DataFrame({"load": VECTOR}, [7, 3, 5]).to_parquet(),
+        workbook(pd.Series(VECTOR)),
+        workbook(pd.Series(VECTOR), index=False, header=False, startrow=2, startcol=1),
+        workbook(pd.DataFrame({"node": ["left", "middle", "right"], "b": VECTOR})),
+        '"x"\n"1" 1.5\n"2" -2000.25\n"3" 3\n',
     ],
-    ids=range(23),
+    ids=range(29),
 )
 def test_every_form_gives_the_same_vector(read, content):
     assert read(content) == VECTOR
@@ -69,7 +80,7 @@ def test_every_form_gives_the_same_vector(read, content):
         ("i,b\n1,5\n2,\n3,7\n", "line 3: a value is missing"),
         ("i,load\n1,\n2,\n3,\n", "line 2: a value is missing"),
         ("1,5\n2,5\n3,5\n", "may be 1.5 or 5"),
-        ("1,234\n5,678\n9,012\n", "may be 1234 or 1.234"),
+        ("1,234\n5,678\n9,012\n", "may mean 1234 or 1.234"),
         ("x y\n5 6\n7 8\n9 10\n", "2 columns"),
         ("# nothing\n", "no numbers"),
         (ARRAY.replace("3 1\n", "2 3\n1\n1\n1\n"), "2 × 3"),

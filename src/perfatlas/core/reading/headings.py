@@ -18,6 +18,7 @@ SAMPLE_ROWS = 200
 MAX_HEADER_CELLS = 2_000
 TELLING_CELLS = 30
 """So many cells of a row show whether it holds data."""
+NUMBER_IN_TEXT = re.compile(r"(?<![\w.])\d")
 HOLDS_TWO_CELLS = re.compile(r"[\t;|,]|\d\S* +\S*\d")
 
 Meaning = Callable[[str], str | None]
@@ -46,7 +47,7 @@ class Heading:
         for number, cells in self.titles:
             like_a_row = len(cells) == self.width and 2 * _data_in(cells) > min(self.width, TELLING_CELLS)
             title = " ".join(filter(None, cells))
-            has_number = not self.header and re.search(r"(?<![\w.])\d", title)
+            has_number = not self.header and NUMBER_IN_TEXT.search(title)
             if (like_a_row or has_number) and not _is_remark(cells):
                 place = f"{self.layout.place}, {self.layout.unit} {number}"
                 warnings.warn(f"{place}: {shown(title)} is taken for a title, and not read.", stacklevel=2)
@@ -61,7 +62,7 @@ def find_heading(file: TableFile, meaning: Meaning, may_lack_header: bool = Fals
     samples = {layout: list(islice(layout.filled(), SAMPLE_ROWS)) for layout in file.layouts()}
     if not (samples := {layout: rows for layout, rows in samples.items() if rows}):
         raise InputError(f"{file.place}: the file is empty.")
-    layout = _by_data(samples)
+    layout = _by_data(samples, may_lack_header)
     if samples[layout][0][0] == 0:  # Parquet, whose header is no row
         return _headed(layout, samples[layout], 0)
     if named := _by_names(samples, layout, cache(meaning), may_lack_header):
@@ -76,16 +77,23 @@ def find_heading(file: TableFile, meaning: Meaning, may_lack_header: bool = Fals
     if rivals := [each for each in samples if not each.separator and _data_in(_usual_row(samples[each]))][1:]:
         raise _two_sheets(layout, rivals[0])
     first = next((at for at, (_, cells) in enumerate(rows) if _is_like(cells, usual)), len(rows))
+    if rows[first + 1 :] and _is_pandas_header(rows[first][1]) and rows[first + 1][1][0]:
+        return _headed(layout, rows, first)
     for at in reversed(range(first)):
         heading, cells = _headed(layout, rows, at), rows[at][1]
-        is_other = _is_remark(cells) or _data_in(cells) or (at and are_units(cells))
-        if heading.width == len(usual) and not is_other:
+        has_number = _data_in(cells) or (not any(cells[1:]) and NUMBER_IN_TEXT.search(cells[0]))
+        if heading.width == len(usual) and not (_is_remark(cells) or has_number or (at and are_units(cells))):
             return heading
     return Heading(layout, [], rows[first - 1][0] + 1 if first else 0, len(usual), rows[:first])
 
 
 def _is_remark(cells: list[str]) -> bool:
     return cells[0].startswith("#")
+
+
+def _is_pandas_header(cells: list[str]) -> bool:
+    """Tell whether a row heads an index and columns without names, as in `,0,1,2`."""
+    return cells == ["", *map(str, range(len(cells) - 1))]
 
 
 def _data_in(cells: list[str]) -> int:
@@ -113,8 +121,8 @@ def _is_like(cells: list[str], usual: list[str]) -> bool:
     return not _is_remark(cells) and (data == len(filled) or much_like)
 
 
-def _by_data(samples: dict[Layout, list[Record]]) -> Layout:
-    """Choose the first layout that splits the rows, of those that leave the fewest cells half split."""
+def _by_data(samples: dict[Layout, list[Record]], holds_numbers: bool) -> Layout:
+    """Choose the first layout that splits the rows; for numbers, of those that leave fewest half split."""
 
     def faults(layout: Layout) -> tuple[bool, float]:
         later = _later_rows(samples[layout])
@@ -122,7 +130,7 @@ def _by_data(samples: dict[Layout, list[Record]]) -> Layout:
             return not _data_in(later[0]), 0
         if layout.separator == ALIGNED or 2 * sum(len(cells) > 1 for cells in later) <= len(later):
             return True, 0
-        cells = (cell for cells in later for cell in cells[:TELLING_CELLS])
+        cells = (cell for cells in later for cell in cells[:TELLING_CELLS] if holds_numbers)
         return False, sum(bool(HOLDS_TWO_CELLS.search(cell[:200])) and not is_datum(cell) for cell in cells)
 
     return min(samples, key=faults)
@@ -138,7 +146,7 @@ def _by_names(
                 continue
             header = _header(layout, cells)
             known = len({meaning(cell) for cell in header[:MAX_HEADER_CELLS]} - {None})
-            if not known or (may_lack_header and 2 * _data_in(header) >= sum(map(bool, header))):
+            if not known or (may_lack_header and not _is_words(layout, header)):
                 continue
             # Blanks may also be part of a name or a time, and then the rows have another width.
             fits = len(header) in (len(below) for _, below in rows[at + 1 : at + 4])
@@ -152,6 +160,12 @@ def _by_names(
         if not other.separator and other is not layout and other_score[1] == score[1]:
             raise _two_sheets(layout, other)
     return _headed(layout, samples[layout], at)
+
+
+def _is_words(layout: Layout, cells: list[str]) -> bool:
+    """Tell whether a row is mostly no data, and is split at its own separator."""
+    others = "[;|,]" if layout.separator == " " else r"[\t;|]"
+    return 2 * _data_in(cells) < sum(map(bool, cells)) and not re.search(others, "".join(cells))
 
 
 def _two_sheets(first: Layout, second: Layout) -> InputError:

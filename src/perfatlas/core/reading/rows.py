@@ -76,16 +76,6 @@ def open_table(path: Path, max_rows: int) -> TableFile:
     return table_in(unpacked(open_stream(path), _only_table), max_rows)
 
 
-def is_stored_table(stream: ByteStream) -> bool:
-    """Tell whether an unpacked stream is a workbook or Parquet."""
-    head = stream.peek(len(PARQUET_MARK))
-    return head in (PARQUET_MARK, OLD_WORKBOOK_MARK) or (head == WORKBOOK_MARK and _is_workbook(stream))
-
-
-def _is_workbook(stream: ByteStream) -> bool:
-    return re.match(rb"(?s).{30}(?:\[Content_Types]|_rels/|docProps/|xl/)", stream.peek(64)) is not None
-
-
 def table_in(stream: ByteStream, max_rows: int, max_line_bytes: int = MAX_LINE_BYTES) -> TableFile:
     """Take in an unpacked stream. Text with far more than `max_rows` lines is refused before it ends."""
     place, head = stream.place, stream.peek(len(PARQUET_MARK))

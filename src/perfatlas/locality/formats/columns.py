@@ -1,46 +1,25 @@
 """The general route: any text or CSV with a column of addresses or keys."""
 
-import csv
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from dataclasses import dataclass, replace
+from itertools import chain
 
 from perfatlas.core.errors import suggestion
-from perfatlas.core.reading.cells import column_key
-from perfatlas.core.reading.headings import MAX_TITLE_ROWS
+from perfatlas.core.reading.cells import are_units, column_key
+from perfatlas.core.reading.headings import find_heading
+from perfatlas.core.reading.rows import TableFile
 from perfatlas.core.reading.text import shown
 from perfatlas.locality import _native
-from perfatlas.locality.formats.source import CERTAIN, Accesses, Reading
+from perfatlas.locality.formats.source import CERTAIN, Accesses, Reading, of_objects
 from perfatlas.locality.formats.text import NEVER, SAMPLE_BYTES, Fields, LineSyntax
 
 FIT = 0.9
 SAMPLE_ROWS = 2000
-SEPARATORS = "\t;|,"
 # How many data accesses each operation is.
 OPERATIONS = {
-    **dict.fromkeys(
-        [
-            "r",
-            "w",
-            "l",
-            "s",
-            "rd",
-            "wr",
-            "ld",
-            "st",
-            "read",
-            "write",
-            "load",
-            "store",
-            "get",
-            "set",
-            "put",
-            "readreq",
-            "writereq",
-        ],
-        1,
-    ),
+    **dict.fromkeys(["r", "w", "l", "s", "rd", "wr", "ld", "st", "read", "write", "load", "store"], 1),
+    **dict.fromkeys(["get", "set", "put", "readreq", "writereq"], 1),
     **dict.fromkeys(["m", "modify", "rmw"], 2),
     **dict.fromkeys(["i", "if", "ifetch", "fetch", "inst", "instr", "instruction", "exec"], 0),
 }
@@ -85,16 +64,6 @@ class _Sample:
         return 2 * sum(cell.lower() in OPERATIONS for cell in self.cells(column)) > len(self.rows)
 
 
-def _split(line: bytes, separator: str) -> list[str]:
-    text = line.decode(errors="replace").strip(" \r")
-    if separator == " ":
-        return [cell.strip('"') for cell in re.split(r"[ \t:,;]+", text) if cell]
-    try:
-        return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True))]
-    except (csv.Error, StopIteration):
-        return []
-
-
 def _role(header: str) -> str | None:
     return next((role for role, names in HEADERS.items() if re.fullmatch(names, column_key(header))), None)
 
@@ -102,33 +71,26 @@ def _role(header: str) -> str | None:
 def _sample(head: bytes, given: dict[str, str]) -> _Sample | None:
     whole = head[: head.rfind(b"\n") + 1] if len(head) >= SAMPLE_BYTES else head
     lines = whole.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
-    filled = [number for number, line in enumerate(lines) if line.strip(b' \r"' + SEPARATORS.encode())]
-    data = [number for number in filled if not lines[number].lstrip().startswith(b"#")]
-    if not data:
+    file = TableFile("", SAMPLE_ROWS, b"\n".join(lines).decode(errors="replace").replace("\r", ""))
+    if not re.search(r"(?m)^[^#\n]*\w", file.text):
         return None
-    usual = lines[data[len(data) // 2]].strip(b" \r")
-    separator = next((each for each in SEPARATORS if each.encode() in usual), " ")
-    if (
-        len(_split(usual, " ")) > len(_split(usual, separator))
-        and not any(map(_role, _split(lines[data[0]], separator)))
-        and not given
-    ):
-        separator = " "  # as in `R 0x10, 8`
     names = {column_key(name) for name in given.values() if not name.isdecimal()}
-    width, start, header = len(_split(usual, separator)), 0, []
-    for number in islice(filled, MAX_TITLE_ROWS):
-        cells = _split(lines[number].lstrip(b"# "), separator)
-        named = names <= set(map(column_key, cells)) if names else {"address", "key"} & set(map(_role, cells))
-        # Numbers may count the columns under a header whose names mean nothing here.
-        worded = (
-            given and number == data[0] and not re.search(rb"\d", lines[number]) and re.search(rb"\d", usual)
-        )
-        if (named and (len(cells) >= width or names)) or worded:
-            start, header = number + 1, cells
-            break
-    rows = [_split(lines[number], separator) for number in data if number >= start]
-    rows = [row for row in rows if row != header]
-    return _Sample(separator, header, lines[:start], rows) if header or any(rows) else None
+    heading = find_heading(file, lambda title: title if column_key(title) in names else _role(title), True)
+    header, separator = heading.header, heading.layout.separator[0]
+    is_known = names & set(map(column_key, header)) or {"address", "key"} & set(map(_role, header))
+    # Numbers may count the columns under a header whose names mean nothing here.
+    if not is_known and not (given and header and not any(map(HEXADECIMAL.fullmatch, header))):
+        header, heading = [], replace(heading, header=[], start=0)
+    rows = [cells for _, cells in heading.rows() if not cells[0].startswith("#")]
+    if header and rows[1:] and are_units(rows[0]) and not any(map(HEXADECIMAL.fullmatch, rows[0])):
+        heading, rows = replace(heading, start=next(heading.rows())[0] + 1), rows[1:]
+    if not header and not given and any(" " in cell for cells in rows[-10:] for cell in cells):
+        separator = " "  # as in `R 0x10, 8`
+    if separator == " " or heading.width == 1:
+        separator, rows = " ", [re.findall(r"[^ \t:,;]+", " ".join(cells)) for cells in rows]
+    return (
+        _Sample(separator, header, lines[: max(heading.start - 1, 0)], rows) if header or any(rows) else None
+    )
 
 
 def _address_columns(sample: _Sample) -> list[int]:
@@ -200,8 +162,10 @@ def _inferred_columns(sample: _Sample, reading: Reading) -> dict[str, int]:
         found["size"] = numbers[1]
     if len(found) < sample.width or "address" not in found:
         example = " ".join(sample.rows[0])
+        or_ramulator = " If it is Ramulator's, give --format ramulator." * (len(numbers) == sample.width <= 3)
         raise reading.error(
             f"it has no header that says what the columns of {shown(example)} are. Name them with {ASK}."
+            + or_ramulator
         )
     return found
 
@@ -258,4 +222,5 @@ def read(reading: Reading) -> Iterator[Accesses]:
         fields=fields,
         passed_over=rb"[ \t]*" + header,
     )
-    return syntax.read(reading)
+    batches = syntax.read(reading)
+    return (of_objects(batch.addresses, batch.threads) for batch in batches) if "key" in found else batches

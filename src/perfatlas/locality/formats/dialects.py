@@ -76,6 +76,25 @@ XDIN = LineSyntax(
 RAMULATOR = LineSyntax(
     _native.SYNTAX_COLUMNS, "3 6295816", rb"", fields=Fields("-dw"), lines_to_judge_end=NEVER
 )
+# An address, an operation and a cycle. DRAMSim2's traces are the same, and have instruction fetches too.
+DRAM_OPERATIONS = {"read": 1, "write": 1, "p_mem_rd": 1, "p_mem_wr": 1, "p_lock_": 1, "boff": 1}
+DRAMSIM = LineSyntax(
+    _native.SYNTAX_COLUMNS,
+    "0x303001C0 READ 41",
+    rb"0x[0-9a-f]+[ \t]+(?:read|write|ifetch|boff|p_\w+)[ \t]+\d+" + END,
+    fields=Fields("xo-", operations=DRAM_OPERATIONS | {"ifetch": 0, "p_fetch": 0}),
+    lines_to_judge_end=NEVER,
+)
+
+
+def fit_dramsim(head: bytes) -> float:
+    """Tell cycles from sizes: they never fall, and are not all sizes that an access may have."""
+    if not (fit := DRAMSIM.fit(head)):
+        return 0
+    lasts = (line.split()[-1] for line in data_lines(head[:SAMPLE_BYTES]))
+    cycles = [int(last) for last in lasts if last.isdigit() and len(last) < 20]
+    may_be_sizes = all(cycles) and (len(set(cycles)) == 1 or all(n.bit_count() == 1 for n in cycles))
+    return fit if cycles == sorted(cycles) and not may_be_sizes else 0
 
 
 class _Labelled:
@@ -121,7 +140,7 @@ def read_dinero(reading: Reading) -> Iterator[Accesses]:
     if not reading.options.format:
         if rows.many_above(LAST_DINERO_ACCESS):
             raise reading.error(f"it may not be Dinero: many lines have labels that are no access. {choice}")
-        if rows.is_decimal and max(rows.labels) >= LAST_DINERO_ACCESS:
+        if rows.is_decimal and (max(rows.labels) >= LAST_DINERO_ACCESS or rows.has_write_backs):
             raise reading.error(f"it may not be Dinero: its addresses look decimal. {choice}")
         if rows.is_decimal:
             reading.warn(f"it is read as Dinero, but its addresses look decimal. {choice}")

@@ -13,6 +13,7 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.reading.streams import ByteStream
 
 ROLES = ("address", "key", "op", "size", "thread")
+GOLDEN_RATIO_BITS = np.uint64(0x9E3779B97F4A7C15)
 CERTAIN = 1e9
 """The fit of a binary format's mark, which no count of lines reaches."""
 
@@ -23,6 +24,16 @@ class Accesses(NamedTuple):
     """In bytes."""
     threads: NDArray[np.uint64] | None = None
     """Which thread made each, where the trace says."""
+
+
+def of_objects(keys: NDArray[np.uint64], threads: NDArray[np.uint64] | None = None) -> Accesses:
+    """Give each key an address far from the others, since objects 7 and 8 share no cache line.
+
+    The mapping is one to one, so distances at a line size of 1 are those of the keys.
+    """
+    spread = keys * GOLDEN_RATIO_BITS
+    spread ^= spread >> np.uint64(32)
+    return Accesses(spread, np.ones(len(keys), np.uint32), threads)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ FORMATS = (
     TraceFormat("ramulator", "Ramulator", dialects.fit_ramulator, dialects.RAMULATOR.read),
     TraceFormat("dinero", "Dinero", dialects.fit_dinero, dialects.read_dinero),
     TraceFormat("xdin", "extended Dinero", dialects.fit_xdin, dialects.XDIN.read),
+    TraceFormat("dramsim", "DRAMsim", dialects.fit_dramsim, dialects.DRAMSIM.read),
     TraceFormat("table", "table", columns.fit, columns.read),
 )
 RAW_DRMEMTRACE = (

@@ -38,7 +38,8 @@ class Fields:
     @cached_property
     def packed(self) -> tuple[bytes, int, bytes, int]:
         words = (
-            word.encode()[:7].ljust(7, b"\0") + bytes([count]) for word, count in self.operations.items()
+            bytes(letter | ord(" ") for letter in word.encode()[:7]).ljust(7, b"\0") + bytes([count])
+            for word, count in self.operations.items()
         )
         return self.roles.encode(), ord(self.separator), b"".join(words), self.other_operations
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from perfatlas.core.caching.digests import unchanged
 from perfatlas.core.study.versions import Method
 from perfatlas.solver.matrices import problems, suitesparse
-from perfatlas.solver.versions import BUILDING, GENERATING, READING
+from perfatlas.solver.versions import BUILDING, FILE_READING, GENERATING, READING
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -39,7 +39,7 @@ class MatrixSource:
     @property
     def method(self) -> Method:
         """What turns the input into entries."""
-        return {"generated": GENERATING, "problem": BUILDING}.get(self.origin, READING)
+        return {"generated": GENERATING, "problem": BUILDING, "file": FILE_READING}.get(self.origin, READING)
 
     def stamp(self, method: Method) -> dict[str, Any]:
         """Metadata that says what `method` measured, and with which versions."""
@@ -56,6 +56,11 @@ class MatrixSource:
             return {}
         beside = self.details.get("right_hand_side")
         return {"matrix": self.details, **({"right_hand_side": beside} if beside else {})}
+
+    @property
+    def options(self) -> Mapping[str, str]:
+        """Give the options of `read_matrix` that the config sets for this file."""
+        return self.details.get("options", {})
 
     def at(self, matrix: Path | None, right_hand_side: Path | None = None) -> "MatrixSource":
         """Return the source with its files at these paths. They must have the same content."""
@@ -82,4 +87,4 @@ class MatrixSource:
         from perfatlas.solver.matrices.formats import read_matrix
 
         with self.reading():
-            return read_matrix(Path(self.details["path"]))
+            return read_matrix(Path(self.details["path"]), **self.options)

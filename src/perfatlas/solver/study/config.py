@@ -7,11 +7,25 @@ from pydantic import Field, field_validator
 
 from perfatlas.core.errors import suggestion
 from perfatlas.core.study.settings import ExistingPath, Settings, StudySettings, swept
+from perfatlas.solver.matrices.options import Layout, Scalar, Symmetry
 from perfatlas.solver.matrices.problems import KINDS
 from perfatlas.solver.matrices.suitesparse import CollectionConfig
 from perfatlas.solver.timing.protocol import Protocol, RightHandSide, Stopping
 
 DEFAULT_GENERATED = 20
+
+
+class MatrixFiles(Settings):
+    """How to read matrix files whose content leaves it open."""
+
+    path: ExistingPath
+    """A file, or a folder of them."""
+    layout: Layout | None = None
+    """What a plain table lists: `triplets`, or the rows of a `dense` matrix."""
+    symmetry: Symmetry | None = None
+    """How to fill in the other triangle of a file that lists one. With `general` it stays empty."""
+    scalar: Scalar | None = None
+    """The type of a PETSc file's values."""
 
 
 class ProblemsConfig(Settings):
@@ -34,7 +48,7 @@ class ProblemsConfig(Settings):
 class SolverConfig(StudySettings):
     """What should solve a matrix?"""
 
-    matrices: list[ExistingPath] = Field(default=[])
+    matrices: list[ExistingPath | MatrixFiles] = Field(default=[])
     """Your matrix files, or folders that are searched for them. A subfolder is a matrix's group."""
     collection: CollectionConfig | None = None
     """Matrices to download from the SuiteSparse collection; `{}` takes the paper's 1,429."""

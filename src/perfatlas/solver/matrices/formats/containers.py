@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from perfatlas.core.errors import Fault
 from perfatlas.core.reading.compression import unpacked
+from perfatlas.core.reading.rows import OLD_WORKBOOK_MARK, PARQUET_MARK, WORKBOOK_MARK
 from perfatlas.core.reading.streams import BLOCK_BYTES, ByteStream, open_stream, place_of
 from perfatlas.solver.matrices.names import matrix_stem
 
@@ -19,8 +20,10 @@ def _pick(companion: str, archive: ByteStream, members: list[str]) -> list[str] 
     """The member that holds the matrix, or its `companion`: the collection has NAME_b.mtx beside NAME.mtx."""
     if all(name.endswith(".npy") for name in members) and not re.search(r"\.t(ar|gz)", archive.name):
         return None  # NumPy's .npz is a format of its own
-    if "[Content_Types].xml" in members or "mimetype" in members:
-        raise archive.error("this is a workbook. Save it as CSV or Matrix Market.")
+    if "[Content_Types].xml" in members:
+        return None  # and so is a workbook
+    if "mimetype" in members:
+        raise archive.error("this is an OpenDocument file. Save it as .xlsx or CSV.")
     if len(members) == 1:
         return members
     stems = {name: stem for name in members if (stem := matrix_stem(PurePosixPath(name).name))}
@@ -37,6 +40,13 @@ def _pick(companion: str, archive: ByteStream, members: list[str]) -> list[str] 
             return [next((name for name in (*chosen, *stems) if stems[name] == wanted), chosen[0])]
     listed = ", ".join(sorted(stems)[:10])
     raise archive.error(f"this archive holds several matrices ({listed}). Unpack the one that you mean.")
+
+
+def is_stored_table(stream: ByteStream) -> bool:
+    """Tell whether opened content is Parquet or a workbook. The other zip file that stays whole is .npz."""
+    head = stream.peek(512)
+    is_workbook = head.startswith(WORKBOOK_MARK) and b".npy" not in head
+    return is_workbook or head.startswith((PARQUET_MARK, OLD_WORKBOOK_MARK))
 
 
 @contextmanager

@@ -69,7 +69,7 @@ def assemble(
         warnings.warn(
             f"{place}: {repeated} entries repeat an earlier position; their values were added.", stacklevel=2
         )
-    return half if symmetry == "general" else _mirrored(place, half, symmetry)
+    return half if symmetry == "general" else mirrored(place, half, symmetry)
 
 
 def _compressed(shape: tuple[int, int], rows: Values, columns: Values, data: Values) -> sparse.csr_array:
@@ -80,7 +80,8 @@ def _compressed(shape: tuple[int, int], rows: Values, columns: Values, data: Val
     return matrix
 
 
-def _mirrored(place: str, matrix: sparse.csr_array, symmetry: str) -> sparse.csr_array:
+def mirrored(place: str, matrix: sparse.csr_array, symmetry: str) -> sparse.csr_array:
+    """Fill in the triangle that a matrix lacks. Entries that both triangles have must agree."""
     if matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"{place}: a {matrix.shape[0]} × {matrix.shape[1]} matrix cannot be {symmetry}.")
     half = matrix.tocoo(copy=False)
@@ -104,9 +105,9 @@ def _mirrored(place: str, matrix: sparse.csr_array, symmetry: str) -> sparse.csr
 def _listed_twice(place: str, half: sparse.coo_array, symmetry: str) -> NDArray[np.bool_]:
     """Which entries, sorted by position, have their mirror image in the file too. The two must agree."""
     rows, columns = half.row.astype(np.int64), half.col.astype(np.int64)
-    positions, mirrored = rows * half.shape[0] + columns, columns * half.shape[0] + rows
-    partner = np.searchsorted(positions, mirrored).clip(max=half.nnz - 1)
-    twice = (positions[partner] == mirrored) & (rows != columns)
+    positions, images = rows * half.shape[0] + columns, columns * half.shape[0] + rows
+    partner = np.searchsorted(positions, images).clip(max=half.nnz - 1)
+    twice = (positions[partner] == images) & (rows != columns)
     differing = np.flatnonzero(twice & (half.data[partner] != MIRRORS[symmetry](half.data)))
     if differing.size:
         i, j = rows[differing[0]] + 1, columns[differing[0]] + 1

@@ -10,32 +10,36 @@ from scipy import sparse
 
 from perfatlas.core.reading.streams import ByteStream
 from perfatlas.core.reading.text import as_plain_text
-from perfatlas.solver.matrices.formats import boeing, columns, market
-from perfatlas.solver.matrices.formats.containers import opened
+from perfatlas.solver.matrices.formats.binary import petsc, variables
+from perfatlas.solver.matrices.formats.containers import is_stored_table, opened
 from perfatlas.solver.matrices.formats.entries import MAX_ENTRIES, Values
-from perfatlas.solver.matrices.formats.matrices import BINARY_FORMATS
+from perfatlas.solver.matrices.formats.matrices import TEXT_FORMATS
+from perfatlas.solver.matrices.formats.text import vector
 
 MAX_RIGHT_HAND_SIDES = 10_000
 
 
-def _stored(stream: ByteStream, rows: int) -> Any:
-    for reader in BINARY_FORMATS:
-        if reader.recognises(stream):
-            return reader.read_rhs(stream)
+def _stored(stream: ByteStream, rows: int, scalar: str | None) -> Any:
+    if is_stored_table(stream):
+        return vector.read(stream, rows)
+    if petsc.recognises(stream):
+        return petsc.read_rhs(stream, scalar)
+    if variables.recognises(stream):
+        return variables.read_rhs(stream)
     text = as_plain_text(stream)
-    for reader in (market, boeing):
+    for reader in TEXT_FORMATS:
         if reader.recognises(text):
             return reader.read_rhs(text)
-    return columns.read(text, rows)
+    return vector.read(text, rows)
 
 
-def read_rhs(path: str | os.PathLike[str], rows: int) -> Values:
-    """The right-hand side for a matrix of `rows` rows, from text or from any format of `read_matrix`.
+def read_rhs(path: str | os.PathLike[str], rows: int, scalar: str | None = None) -> Values:
+    """Read the right-hand side for a matrix of `rows` rows, from a table or any format of `read_matrix`.
 
     It is flat, or has a column for each of several; and real, unless some imaginary part is not zero.
     """
     with opened(Path(path), companion="_b") as stream:
-        stored = _stored(stream, rows)
+        stored = _stored(stream, rows, scalar)
         shape, count = stored.shape, math.prod(stored.shape)
         is_flat = count == rows == max(shape, default=1)
         if not is_flat and not (len(shape) == 2 and shape[0] == rows and count):

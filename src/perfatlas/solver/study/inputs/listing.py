@@ -15,7 +15,7 @@ from perfatlas.solver.matrices import problems, suitesparse
 from perfatlas.solver.matrices.names import is_right_hand_side, matches, matrix_stem
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.matrices.suitesparse import CollectionConfig
-from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.config import MatrixFiles, SolverConfig
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -79,15 +79,17 @@ def _named_files(given: Path) -> list[tuple[str, Path]]:
     return named
 
 
-def _file(name: str, path: Path) -> MatrixSource:
+def _file(name: str, path: Path, options: dict[str, str]) -> MatrixSource:
     if not path.is_file() or not os.access(path, os.R_OK):
         raise InputError(f"solver.matrices: {path} is not a file that can be read.")
     sha256 = checksum(path)
     plain = path.suffix.lower() in (".mtx", ".mm")
     entries = round(path.stat().st_size * (ENTRIES_PER_BYTE if plain else ENTRIES_PER_PACKED_BYTE))
     shown = os.fsencode(name).decode(errors="backslashreplace")  # tables hold valid UTF-8 only
-    details = {"path": str(path), "sha256": sha256}
-    return MatrixSource(shown, "file", details, digest(sha256), entries // ENTRIES_PER_ROW, entries)
+    given = {"options": options} if options else {}  # so that none changes no digest
+    details = {"path": str(path), "sha256": sha256, **given}
+    content = digest(sha256, *given.values())
+    return MatrixSource(shown, "file", details, content, entries // ENTRIES_PER_ROW, entries)
 
 
 def _with_right_hand_side(source: MatrixSource, listing: Callable[[Path], list[str]]) -> MatrixSource:
@@ -108,11 +110,13 @@ def _files(config: SolverConfig) -> Iterator[MatrixSource]:
     seen: dict[str, str] = {}
     listing = cache(lambda folder: sorted(path.name for path in folder.iterdir() if path.is_file()))
     for given in config.matrices:
-        for name, path in _named_files(given):
+        entry = given if isinstance(given, MatrixFiles) else MatrixFiles(path=given)
+        options = entry.model_dump(exclude={"path"}, exclude_none=True)
+        for name, path in _named_files(entry.path):
             if not is_excluded(name, config):
-                source = _file(name, path)
+                source = _file(name, path, options)
                 clash = seen.setdefault(name, source.content) != source.content
-                source = _file(str(path), path) if clash else source
+                source = _file(str(path), path, options) if clash else source
                 yield _with_right_hand_side(source, listing) if config.right_hand_side == "file" else source
 
 

@@ -3,7 +3,6 @@
 import io
 import math
 import pickle
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.machine.children import run_child
 from perfatlas.core.reading.compression import check_ratio
 from perfatlas.core.reading.streams import ByteStream
 from perfatlas.solver.matrices.formats.containers import MAX_BYTES
@@ -60,7 +60,7 @@ def _matlab_variables(stream: ByteStream) -> Iterator[tuple[str, Any]]:
     data = stream.whole(MAX_BYTES)
     seconds = MATLAB_SECONDS + len(data) / MATLAB_BYTES_PER_SECOND
     command = [sys.executable, "-P", str(MATLAB_READER)]
-    child = subprocess.run(command, input=data, capture_output=True, timeout=seconds, check=False)
+    child = run_child(command, seconds=seconds, data=data, errors_apart=True)
     if child.returncode == -9 or b"MemoryError" in child.stderr:
         raise MemoryError
     if child.returncode:

@@ -9,7 +9,7 @@ from scipy import sparse
 from perfatlas.core.reading.streams import BLOCK_BYTES, ByteStream
 from perfatlas.core.reading.text import shown
 from perfatlas.solver.matrices.formats.entries import MIRRORS, Values, assemble, check_limits
-from perfatlas.solver.matrices.formats.lines import (
+from perfatlas.solver.matrices.formats.text.lines import (
     NO_BREAK_SPACE,
     SPARE_BYTES,
     Entries,
@@ -127,7 +127,9 @@ def _array_positions(header: _Header, count: int) -> tuple[Values, Values]:
 
 
 def _matrix(stream: ByteStream, header: _Header) -> sparse.csr_array:
-    rows, columns, values = _read_entries(stream, header)[:3]
+    entries = _read_entries(stream, header)
+    rows, columns, values = entries.rows, entries.columns, entries.values
+    del entries  # so that an array's memory can go
     if not header.coordinate:
         assert values is not None
         (rows, columns), kept = _array_positions(header, len(values)), values != 0
@@ -148,7 +150,8 @@ def read_rhs(stream: ByteStream) -> sparse.csr_array:
         return _matrix(stream, header)
     matrix, size = _read_entries(stream, header), header.shape[0]
     entry = replace(header.entry, index_columns=1)
-    rows, columns, values, *_ = read_entries(matrix.rest, entry, size, matrix.line)
+    vector = read_entries(matrix.rest, entry, size, matrix.line)
+    rows, columns, values = vector.rows, vector.columns, vector.values
     if len(rows) < size or values is None:
         raise stream.error(f"only {len(rows)} of the {size} values of its right-hand side follow the matrix.")
     return assemble(stream.place, (size, 1), rows[:size], columns[:size], values[:size])

@@ -12,8 +12,8 @@ from perfatlas.core.reading.streams import ByteStream
 from perfatlas.core.reading.text import shown
 from perfatlas.solver.matrices.formats.containers import MAX_BYTES
 from perfatlas.solver.matrices.formats.entries import Values, assemble, bad_index, check_limits, join_complex
-from perfatlas.solver.matrices.formats.fortran import D_AS_E, to_float
-from perfatlas.solver.matrices.formats.lines import BYTES_PER_ENTRY, NO_BREAK_SPACE, SPARE_BYTES
+from perfatlas.solver.matrices.formats.text.lines import BYTES_PER_ENTRY, NO_BREAK_SPACE, SPARE_BYTES
+from perfatlas.solver.matrices.formats.text.numbers import D_AS_E, to_float
 
 HEADER = re.compile(
     rb"[^\n]*\n(?P<cards>(?:[ \t]*+\d{1,14}+){4,5})[ \t\r]*\n"

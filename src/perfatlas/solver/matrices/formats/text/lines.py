@@ -17,7 +17,7 @@ from perfatlas.core.reading.streams import ByteStream
 from perfatlas.core.reading.text import is_binary, shown
 from perfatlas.solver import _numbers
 from perfatlas.solver.matrices.formats.entries import MAX_DIMENSION, Values, bad_index, join_complex
-from perfatlas.solver.matrices.formats.fortran import to_float
+from perfatlas.solver.matrices.formats.text.numbers import to_float
 
 MAX_LINE_BYTES = 1 << 20
 # What a file may hold beside its entries, and what one entry may take.
@@ -42,17 +42,24 @@ class EntryShape:
 
 
 class Entries(NamedTuple):
-    """Indices count from 0. `values` is None for a pattern."""
+    """Holds indices that count from 0, and a row of `numbers` for each entry."""
 
     rows: Values
     columns: Values
-    values: Values | None
+    numbers: Values
     rest: ByteStream
     """From the first line that is no entry."""
     line: int
 
+    @property
+    def values(self) -> Values | None:
+        """Give real or complex values, or None for a pattern."""
+        if self.numbers.shape[1] == 2:
+            return join_complex(self.numbers)
+        return self.numbers.ravel() if self.numbers.shape[1] else None
 
-def whole_lines(stream: ByteStream, limit: int = MAX_LINE_BYTES) -> Iterator[bytes]:
+
+def whole_lines(stream: ByteStream) -> Iterator[bytes]:
     """Blocks that each end with a line feed."""
     rest = bytearray()
     for block in stream.blocks:
@@ -61,8 +68,8 @@ def whole_lines(stream: ByteStream, limit: int = MAX_LINE_BYTES) -> Iterator[byt
             rest.clear()
             yield text.replace(NO_BREAK_SPACE, b" ") if NO_BREAK_SPACE[:1] in text else text
         rest += block[end:]
-        if len(rest) > limit:
-            raise stream.error(f"a line is longer than the limit of {limit >> 20} MiB.")
+        if len(rest) > MAX_LINE_BYTES:
+            raise stream.error(f"a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB.")
     yield bytes(rest).replace(NO_BREAK_SPACE, b" ").rstrip(b"\x1a") + b"\n"
 
 
@@ -81,7 +88,7 @@ def _parsed(text: bytes, shape: EntryShape) -> tuple[int, int, list[Values]]:
 
 def read_entries(stream: ByteStream, shape: EntryShape, most: int, line: int) -> Entries:
     """The entries from `line` on, up to a line that is none, or until there are more than `most`."""
-    arrays = _arrays(min(most, FIRST_ROOM), shape)
+    arrays = _arrays(min(most, FIRST_ROOM, 2 * FIRST_ROOM // max(shape.value_columns, 1)), shape)
     used = [shape.index_columns > 0, shape.index_columns > 1, True]
     workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS)
     texts, rest, count, size = whole_lines(stream), b"", 0, 0
@@ -101,7 +108,7 @@ def read_entries(stream: ByteStream, shape: EntryShape, most: int, line: int) ->
                 line + lines,
                 text[length:],
             )
-            if size > SPARE_BYTES + BYTES_PER_ENTRY * count:
+            if size > SPARE_BYTES + BYTES_PER_ENTRY * count * max(shape.width // 4, 1):
                 raise stream.error(
                     f"its {count:,} entries come with over {SPARE_BYTES >> 20} MiB of other text, which is "
                     "the limit."
@@ -118,15 +125,8 @@ def read_entries(stream: ByteStream, shape: EntryShape, most: int, line: int) ->
     rows, columns, numbers = arrays
     if not used[1]:
         columns[:] = 0
-    values = (
-        None
-        if not shape.value_columns
-        else numbers.ravel()
-        if shape.value_columns == 1
-        else join_complex(numbers)
-    )
     remaining = ByteStream(chain([rest], (text for text, _ in waiting), texts) if rest else (), stream.place)
-    return Entries(rows, columns, values, remaining, line)
+    return Entries(rows, columns, numbers, remaining, line)
 
 
 def refuse_rest(entries: Entries, shape: EntryShape, kind: str) -> None:

@@ -1,0 +1,1 @@
+"""Binary formats: PETSc's, NumPy's and MATLAB's."""
