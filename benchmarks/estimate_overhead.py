@@ -22,7 +22,7 @@ from perfatlas.power.models.export import export_estimator
 from perfatlas.power.onboard.errors import Unavailable
 from perfatlas.power.onboard.sensors.counters import Perf
 from perfatlas.power.onboard.sensors.events import PAPI_EVENTS, core_events
-from perfatlas.power.onboard.sensors.load import process_fields
+from perfatlas.power.onboard.sensors.family import process_fields
 from perfatlas.power.onboard.sensors.system import core_name, file_text
 
 SOFTWARE_EVENTS = (

@@ -6,6 +6,7 @@ from pytest import approx
 from perfatlas.power import versions
 from perfatlas.power.campaign.connection import connect
 from perfatlas.power.campaign.watts import run_powers
+from perfatlas.power.onboard.meters.kinds import open_meter
 from perfatlas.power.onboard.sensors.events import TASK_CLOCK
 from tests.methods.known import check
 from tests.power.campaign.rig import campaign, ticking_stat
@@ -25,6 +26,7 @@ BOARD_RUN = {
         "running_percent": 100,
     }
 }
+BOARD_RUN[2] = BOARD_RUN[1] | {"RAPL's zones": ["package-0-die-0", "package-0-die-0/dram"]}
 SCRIPT = 'sleep 1; printf "2.5\\n1.5\\n" >> "$PERFATLAS_WORK"'
 
 
@@ -44,8 +46,8 @@ def test_board_run(pi, tmp_path):
     # The made-up task clock ticks 1,000 times a second. Without a unit, a tick is read as a nanosecond.
     seconds, counted_seconds = run["end"] - run["start"], run["values"].pop(TASK_CLOCK) * 1000
     metered = {
-        "reading_seconds": [moment - run["start"] for moment, _ in run["readings"]],
-        "reading_watts": [watts for _, watts in run["readings"]],
+        "reading_seconds": [moment - run["start"] for moment, *_ in run["readings"]],
+        "reading_watts": [watts for _, watts, _ in run["readings"]],
         "seconds": seconds,
         "meter": run["meter"],
         "product": "",
@@ -55,5 +57,9 @@ def test_board_run(pi, tmp_path):
         "seconds over those counted": seconds / counted_seconds,
         "watts": run_powers(pd.DataFrame([metered]), board.meter)[0].watts,
     }
+    for zone, name in (("0", "package-0-die-0"), ("0:0", "dram"), ("1", "package-0-die-1")):
+        files = {"name": name, "energy_uj": 10**9, "max_energy_range_uj": 10**11}
+        pi.write({f"sys/class/powercap/intel-rapl:{zone}/{file}": value for file, value in files.items()})
+    found["RAPL's zones"] = open_meter({"kind": "rapl"}).summed
     reported = ("starts", "work", "utilisation", "observed_ghz", "celsius", "volts", "running_percent")
     check(versions.BOARD_RUN, BOARD_RUN, found | {key: run[key] for key in reported})

@@ -28,6 +28,7 @@ CommandArgument = Annotated[list[str] | None, typer.Argument(metavar="-- CMD..."
 SystemOption = Annotated[bool, typer.Option("--system", help=HELP["system"])]
 PidOption = Annotated[int | None, typer.Option(help=HELP["pid"])]
 SecondsOption = Annotated[float | None, typer.Option(help=HELP["seconds"])]
+RepeatsOption = Annotated[int, typer.Option(help=HELP["repeats"])]
 IntervalOption = Annotated[float, typer.Option(help=HELP["interval"])]
 SeriesOption = Annotated[Path | None, typer.Option(metavar="FILE", help=HELP["series"])]
 PrometheusOption = Annotated[Path | None, typer.Option(metavar="FILE", help=HELP["prometheus"])]
@@ -49,6 +50,7 @@ def estimate(
     pid: PidOption = None,
     replay: Annotated[Path | None, typer.Option(metavar="LOG", help=HELP["replay"])] = None,
     seconds: SecondsOption = None,
+    repeats: RepeatsOption = DEFAULT.repeats,
     interval: IntervalOption = DEFAULT.interval,
     series: SeriesOption = None,
     prometheus: PrometheusOption = None,
@@ -79,6 +81,7 @@ def measure(
     system: SystemOption = False,
     pid: PidOption = None,
     seconds: SecondsOption = None,
+    repeats: RepeatsOption = DEFAULT.repeats,
     interval: IntervalOption = DEFAULT.interval,
     series: SeriesOption = None,
     prometheus: PrometheusOption = None,
@@ -88,11 +91,11 @@ def measure(
     meter_command: Annotated[str | None, typer.Option(metavar="LINE", help=HELP["meter_command"])] = None,
     field: Annotated[str | None, typer.Option(help=HELP["field"])] = None,
     device: Annotated[str | None, typer.Option(help=HELP["device"])] = None,
-    channel: Annotated[int | None, typer.Option(help=HELP["channel"])] = None,
+    channel: Annotated[str | None, typer.Option(metavar="N", help=HELP["channel"])] = None,
     shunt_ohms: Annotated[float | None, typer.Option(help=HELP["shunt_ohms"])] = None,
     meter_interval: Annotated[float | None, typer.Option(help=HELP["meter_interval"])] = None,
-    scale: Annotated[float, typer.Option(help=HELP["scale"])] = DEFAULT.scale,
-    offset_watts: Annotated[float, typer.Option(help=HELP["offset_watts"])] = DEFAULT.offset_watts,
+    scale: Annotated[float | None, typer.Option(help=HELP["scale"])] = None,
+    offset_watts: Annotated[float | None, typer.Option(help=HELP["offset_watts"])] = None,
     idle_watts: Annotated[float | None, typer.Option(help=HELP["idle_watts"])] = None,
 ) -> None:
     """Read this machine's meter, such as RAPL or an INA chip."""
@@ -119,7 +122,7 @@ def export(
     from perfatlas.power.models import open_model
     from perfatlas.power.models.export import export_estimator
 
-    check_outputs([output], model=model)
+    check_outputs([output], model=model, published_model=Path(models).rglob("*.json") if models else None)
     export_estimator(open_model(model, models) if model else None, output)
     hint = f"Wrote {output}. Copy it to the board, and run: python3 {shlex.quote(output.name)} -- PROGRAM"
     say(hint, str(output))

@@ -13,6 +13,8 @@ from pathlib import Path
 from perfatlas.power.campaign.runs import read_runs
 from perfatlas.power.campaign.schedule import campaign_jobs
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
+from perfatlas.power.onboard.watch.commands import measure
+from perfatlas.power.onboard.watch.options import Options
 from tests.jobs import run_pending
 
 POLICY = "sys/devices/system/cpu/cpufreq/policy0"
@@ -101,6 +103,12 @@ def ticking_stat(pi, busy, idle):
     finally:
         ended.set()
         thread.join()
+
+
+def measured(**options):
+    """Run `power measure` here, and return its JSON with the exit status."""
+    status = measure(Options(**{"json": "out.json", "quiet": True} | options))
+    return json.loads(Path("out.json").read_text()) | {"status": status}
 
 
 def campaign(*workloads, **settings):

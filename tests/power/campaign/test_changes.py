@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from perfatlas.core.errors import Fault, InputChanged
-from perfatlas.core.study.plans import UNRECORDED
 from perfatlas.power.campaign.schedule import campaign_jobs
 from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.power.study import jobs
+from perfatlas.power.versions import WRONG_TOTALS
 from tests.jobs import compile_c, fill_temporary_folder, pending, run_job, run_pending, settled, write_files
 from tests.power.campaign.rig import campaign, collect
 from tests.power.campaign.test_campaign import STORED_RUN
@@ -203,7 +203,7 @@ def test_a_released_run_stays_in_use_until_its_input_changes(planned):
         return planned({"name": "w", "command": "./wrapper data"}, board=BoardSettings(name="pi"))
 
     (job,) = settled(plan()).jobs
-    assert (job.output, job.outdated) == (str(stored), UNRECORDED)
+    assert (job.output, job.outdated) == (str(stored), WRONG_TOTALS)
     assert counting(["wrapper", "data"], plan) == ["wrapper", "data"]
 
 

@@ -122,7 +122,7 @@ def test_throttling_that_came_and_went_during_the_run_is_flagged(pi):
 
 
 def test_a_wrong_shunt_is_reported_and_a_scale_mends_it_without_measuring(pi):
-    meter = {"kind": "hwmon", "interval_seconds": 0.01}
+    meter = {"kind": "hwmon", "shunt_ohms": 0.01, "interval_seconds": 0.01}
     (run,) = collect(pi.board(meter=meter), campaign()).itertuples()
     assert (run.flags, run.usable) == ("implausible_power", False)
     assert "such as 32 W, are outside 0.01 to 15 W" in run.reason
@@ -146,6 +146,7 @@ def test_other_cores_count_generic_events_with_overrides_and_without_unknown_one
         (lambda pi: pi.perf(rates={}), {}, "no hardware counters"),
         (lambda pi: pi.perf(complaint="perf_event_paranoid setting is 3"), {}, "sysctl kernel.perf_event"),
         (lambda pi: shutil.rmtree(pi.root / "sys/class/hwmon"), {"meter": {}}, "no power meter"),
+        (lambda pi: None, {"meter": {}}, "only guesses.*shunt_ohms"),
         (lambda pi: None, {"perf": "no-such-perf"}, "apt install linux-perf"),
         (lambda pi: None, {"frequencies_ghz": [1.0]}, "from 0.6, 1.2, 1.4"),
         (lambda pi: None, {"meter": {"kind": "command", "command": "no-such-meter"}}, "not found"),
@@ -166,7 +167,7 @@ def test_a_meter_that_may_answer_later_is_tried_again_and_the_stored_run_stays(p
     run_job(job)
     stored = Path(job.output).read_bytes()
     Path("answer").write_text("timed out")
-    with pytest.raises(Fault, match="timed out") as raised:
+    with pytest.raises(Fault, match="printed no watts") as raised:
         run_job(job)
     assert not isinstance(raised.value, LastingFault)
     assert Path(job.output).read_bytes() == stored

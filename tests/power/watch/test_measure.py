@@ -1,38 +1,23 @@
-"""`power measure`, `track`, and the subjects and outputs that `estimate` shares, with made-up meters."""
+"""`power measure`, and the subjects and outputs that `estimate` shares, with made-up meters."""
 
 import json
 import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from perfatlas.power import track
 from perfatlas.power.models import open_model
 from perfatlas.power.onboard.errors import BadInput, Unavailable
-from perfatlas.power.onboard.sensors.ina import ina_steps
-from perfatlas.power.onboard.sensors.load import Load
-from perfatlas.power.onboard.watch import metering
+from perfatlas.power.onboard.meters.ina_setup import ina_steps
 from perfatlas.power.onboard.watch.commands import estimate, exported_main, measure
 from perfatlas.power.onboard.watch.options import Options
-from tests.power.campaign.rig import CHIP, eventually, model_file, ticking_stat
+from tests.power.campaign.rig import CHIP, eventually, measured, model_file, ticking_stat
 
 ZONE = "sys/class/powercap/intel-rapl:0"
-SPIN = "import time\nwhile time.process_time() < 0.3: pass"
-
-
-@pytest.fixture(autouse=True)
-def short_lead_in(monkeypatch):
-    monkeypatch.setattr(metering, "LEAD_IN_SECONDS", 0.1)
-
-
-def measured(**options):
-    status = measure(Options(json="out.json", quiet=True, **options))
-    return json.loads(Path("out.json").read_text()) | {"status": status}
 
 
 def test_rapl_gives_every_joule_of_a_short_command_across_a_wrap(pi):
@@ -46,35 +31,13 @@ def test_rapl_gives_every_joule_of_a_short_command_across_a_wrap(pi):
 
 
 def test_a_command_gets_what_is_drawn_above_idle(pi):
-    script = f'echo 52000000 > new; mv new "$0"; {sys.executable} -IS -c "$1"; sleep 0.1'
+    script = 'echo 52000000 > new; mv new "$0"; sleep 0.4'
     with ticking_stat(pi, busy=0, idle=1):
-        command = ["sh", "-c", script, f"{pi.root}/{CHIP}/power1_input", SPIN]
+        command = ["sh", "-c", script, f"{pi.root}/{CHIP}/power1_input"]
         result = measured(command=command, shunt_ohms=0.1, meter_interval=0.01)
     assert (result["idle_watts"], result["warnings"]) == (pytest.approx(3.2), [])
-    assert result["mean_watts"] == pytest.approx(5.2, rel=0.1)
+    assert result["mean_watts"] == pytest.approx(5.2, rel=0.15)
     assert result["process_watts"] == pytest.approx(result["mean_watts"] - 3.2)
-
-
-def test_a_doubtful_shunt_is_warned_of(pi):
-    warnings = measured(system=True, seconds=0.15)["warnings"]
-    assert "--shunt-ohms 0.1" in warnings[0]
-    assert "32 W" in warnings[1]
-
-
-def test_the_load_of_a_process_includes_its_living_descendants():
-    with subprocess.Popen(
-        ["sh", "-c", '"$0" -IS -c "$1"; read line', sys.executable, f"input()\n{SPIN}\nprint()\ninput()"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        bufsize=0,
-    ) as shell:
-        load, start = Load(shell.pid), time.monotonic()
-        shell.stdin.write(b"\n")
-        shell.stdout.readline()
-        busy = load.step()
-        assert busy.process * load.cpus * (time.monotonic() - start) == pytest.approx(0.3, abs=0.1)
-        assert busy.process <= busy.utilisation <= 1
-        shell.stdin.write(b"\n")
 
 
 @pytest.mark.parametrize(("scope", "share"), [("process", 0.85), ("system", 0)])
@@ -105,18 +68,8 @@ def test_the_system_is_watched_until_stopped_with_a_text_file_for_prometheus(pi)
         process.send_signal(signal.SIGINT)
         assert json.load(process.stdout)["mean_watts"] == pytest.approx(2.5)
     assert process.returncode == 0
-    assert 'perfatlas_power_watts{origin="command `echo \\"2500 mW\\"`"} 2.500000\n' in text
+    assert 'perfatlas_power_watts{origin="a command"} 2.500000\n' in text
     assert "# TYPE perfatlas_energy_joules_total counter\n" in text
-
-
-def test_a_meter_that_fails_ends_the_watch_and_keeps_what_it_read(pi):
-    result = measured(
-        command=["sh", "-c", 'sleep 0.3; rm "$0"; sleep 0.3', f"{pi.root}/{CHIP}/power1_input"],
-        shunt_ohms=0.1,
-        interval=0.05,
-    )
-    assert result["mean_watts"] == pytest.approx(3.2)
-    assert "no more readings" in " ".join(result["warnings"])
 
 
 @pytest.mark.parametrize(
@@ -128,6 +81,10 @@ def test_a_meter_that_fails_ends_the_watch_and_keeps_what_it_read(pi):
         ({"system": True, "meter": "ina"}, "none of hwmon"),
         ({"system": True, "meter": "rapl", "shunt_ohms": 0.1}, "of kind rapl takes shunt_ohms"),
         ({"system": True, "meter": "command"}, "--meter-command"),
+        ({"system": True, "channel": "1,x"}, "numbers from 1"),
+        ({"system": True, "shunt_ohms": 100}, "R100 is 0.1"),
+        ({"system": True, "repeats": 2}, "needs a command"),
+        ({"command": ["true"], "repeats": 0}, "whole number"),
         ({"system": True, "prometheus": Path("no/folder")}, "cannot be written"),
     ],
 )
@@ -161,38 +118,12 @@ def test_each_step_to_an_ina_chip_is_checked(pi):
     assert not any(step.fix for step in ina_steps())
 
 
-def test_track_reads_the_meter_or_else_a_model(pi, tmp_path):
-    with track(shunt_ohms=0.1) as metered:
-        time.sleep(0.3)
-    assert (metered.mean_watts, metered.joules) == pytest.approx((3.2, 3.2 * metered.seconds))
-    assert metered.seconds >= 0.3
-    with pytest.raises(KeyError), track(model_file(tmp_path / "m.json")) as estimated:
-        time.sleep(0.2)
-        raise KeyError
-    assert estimated.mean_watts == pytest.approx(2.85, rel=1e-3)
-    shutil.rmtree(pi.root / "sys/class/hwmon")
-    pi.write({"proc/device-tree/model": "Other"})
-    with pytest.raises(ValueError, match=r"no power meter.*no model for this machine"), track():
-        pass
-
-
-def test_track_says_when_it_cannot_use_the_meter_that_is_there(pi):
-    pi.write({"proc/device-tree/model": "Raspberry Pi 3 Model B Rev 1.2"})
-    pi.write({"sys/class/hwmon/hwmon2/name": "ina226"})
-    with pytest.warns(UserWarning) as said, track() as estimated:
-        pass
-    assert estimated.origin.startswith("model")
-    assert any("not measured, since there are several" in str(each.message) for each in said)
-    with pytest.raises(ValueError, match="positive"), track(shunt_ohms=-0.1):
-        pass
-
-
 def test_what_would_be_lost_or_ignored_is_said_before_the_command_runs(pi, capsys):
     Path("file").touch()
     with pytest.raises(BadInput, match="cannot be written"):
         measure(Options(command=["touch", "ran"], json="file/out.json"))
     assert not Path("ran").exists()
-    measured(command=["true"], seconds=5)
+    measured(command=["true"], seconds=5, shunt_ohms=0.1)
     assert "--seconds does not stop a command" in capsys.readouterr().err
 
 

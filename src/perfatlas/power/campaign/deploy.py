@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from perfatlas.core.caching.digests import checksum, digest
+from perfatlas.core.machine.circumstances import note_compiler
 from perfatlas.power.campaign.connection import CALL_SECONDS, Connection
 from perfatlas.power.onboard.runner.workspace import BUILD_SECONDS
 from perfatlas.workloads.identity import (
@@ -106,6 +107,8 @@ def remote_launch(connection: Connection, home: str, workload: Workload, threads
         _copy(connection, build, workload.source_files())
         line, wait = workload.build_line(), BUILD_SECONDS + CALL_SECONDS
         connection.call("finish_copy", folder=build, build=line, setup=setup, setup_folder=folder, wait=wait)
+    if workload.sources:
+        note_compiler(connection.call("name_compiler", setup=setup, folder=folder))
     return {
         "argv": [*workload.launcher_words(threads), *workload.arguments(threads, build)],
         "environment": workload.variables(threads),

@@ -1,9 +1,12 @@
 """What speaks against fitting a run: each flag, with a sentence for the user."""
 
+import json
 import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from perfatlas.power.campaign.settings import MeterSettings
+from perfatlas.power.onboard.meters.shunts import scale_stands_for_shunt
 from perfatlas.power.onboard.sensors.counters import paranoid_fix
 from perfatlas.power.onboard.sensors.events import FULL_TIME_PERCENT
 
@@ -27,6 +30,37 @@ def run_flags(
         yield "not_counted", f"perf did not count {', '.join(missing)}."
     elif zero := [*dead, *(event for event in events if run["threads"] and run[event] == 0)]:
         yield "zero_event", f"{', '.join(zero)} read 0; this core may lack such an event."
+
+
+def first_version_doubts(description: str) -> dict[str, str]:
+    """Say what may be wrong with a run of format version 1, whose meter has this description."""
+    doubts = {}
+    is_unshown = description.startswith(("hwmon ina23", "hwmon ina228")) and "shunt" not in description
+    if description.endswith("shunt 0.01 ohm") or is_unshown:
+        doubts["guessed_shunt"] = (
+            "its shunt may be the driver's guess of 0.01 ohm. If your module has R100, set `scale: 0.1`, "
+            "which measures nothing."
+        )
+    if description.startswith("RAPL package"):
+        doubts["without_dram"] = "its total lacks DRAM, unlike that of later runs. Run with --refresh."
+    if description.startswith("RAPL") and "-die-" in description:
+        doubts["mirrored_dies"] = "its total may count mirrored dies twice. Run with --refresh."
+    if description.startswith("hwmon ina3221, channel 1"):
+        doubts["first_rail"] = "its watts are those of the INA3221's first rail alone. Set `channel`."
+    return doubts
+
+
+def meter_flags(run: Mapping[str, Any], meter: MeterSettings, is_mixed: bool) -> Iterator[tuple[str, str]]:
+    """Yield the flags of a run's stored doubts. `is_mixed` says that its board's totals differ in kind."""
+    is_older = {"mirrored_dies": True, "without_dram": is_mixed, "first_rail": not meter.channel}
+    stored = run.get("meter_doubts")
+    for key, sentence in (json.loads(stored) if isinstance(stored, str) else {}).items():
+        if key == "clipped":
+            yield "implausible_power", sentence
+        elif key == "guessed_shunt" and not (meter.shunt_ohms or scale_stands_for_shunt(meter.scale)):
+            yield key, sentence
+        elif is_older.get(key):
+            yield "older_total", sentence
 
 
 def objection(flags: Mapping[str, str], exclude: Collection[str]) -> str:

@@ -9,25 +9,36 @@ import numpy as np
 import pandas as pd
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.metadata import read_metadata
+from perfatlas.core.metadata import Metadata, read_metadata
 from perfatlas.core.reading.sheets import column_key
 from perfatlas.core.study.plans import Plan
 from perfatlas.core.tables import TableFormat
-from perfatlas.power.campaign.flags import objection, run_flags
+from perfatlas.power.campaign.flags import first_version_doubts, meter_flags, objection, run_flags
 from perfatlas.power.campaign.schedule import RULE
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings, MeterSettings
 from perfatlas.power.campaign.watts import Power, run_powers
 from perfatlas.power.data.samples import EVENT_PREFIX
+from perfatlas.power.onboard.meters.command import COMMAND_METER
 
-RUN_FORMAT = TableFormat("power_run")
+
+def _from_version_1(frame: pd.DataFrame, metadata: Metadata) -> tuple[pd.DataFrame, Metadata]:
+    """Take a meter's shell line out of its description, and add the doubts that the description allows."""
+    if "meter" in frame:
+        frame["meter"] = frame["meter"].mask(frame["meter"].str.startswith("command `"), COMMAND_METER)
+        frame["meter_doubts"] = [json.dumps(first_version_doubts(text)) for text in frame["meter"]]
+    return frame, metadata
+
+
+RUN_FORMAT = TableFormat("power_run", version=2, migrations={1: _from_version_1})
 
 BELOW_IDLE_SHARE = 0.8
 """A busy board that draws less than this share of its idle power was misread."""
 MIN_RUNS_FOR_STUCK = 3
 ORDER = ["board", "workload", "threads", "frequency_ghz", "repeat"]
 TEXTS = ["status", "reason", "flags", "throttling", "meter", "core", "product", "scope", "event_specs"]
+TEXTS += ["part_watts", "summed_parts"]
 NUMBERS = ["seconds", "watts", "volts", "start_celsius", "celsius", "readings", "lag_seconds", "started"]
-NUMBERS += ["utilisation", "starts", "work"]
+NUMBERS += ["utilisation", "starts", "work", "failed_readings"]
 
 
 def read_runs(boards: Sequence[BoardSettings], campaign: CampaignSettings, plan: Plan) -> pd.DataFrame:
@@ -56,13 +67,21 @@ def read_run_folder(folder: Path, exclude: Collection[str]) -> pd.DataFrame:
         # A clock that was left alone reads differently from run to run, and is then not in the folder's name.
         ghz = row["frequency_ghz"] if "ghz=" in file.parent.name or "repeat=" not in file.parent.name else 0
         latest[row["board"], row["workload"], row["threads"], str(ghz), row["repeat"]] = row
-        meters[row["board"]] = MeterSettings(**metadata.get("meter", {}))
+        meters[row["board"]] = _stored_meter(file, metadata)
     table = _table(list(latest.values()), meters, exclude)
     if older := len(stored) - len(latest):
         table.attrs["notes"] = [
             f"{folder}: {older} of its runs were measured again, and the later ones count."
         ]
     return table
+
+
+def _stored_meter(file: Path, metadata: Metadata) -> MeterSettings:
+    """Return a run's scale and limits. In version 1, a scale of 1 was the default, and so no choice."""
+    meter = MeterSettings(**metadata.get("meter", {}))
+    if (meter.scale, meter.offset_watts) == (1, 0) and read_metadata(file)["format_version"] == 1:
+        return meter.model_copy(update={"scale": None, "offset_watts": None})
+    return meter
 
 
 def _table(
@@ -98,9 +117,11 @@ def _judged(runs: pd.DataFrame, meter: MeterSettings, exclude: Collection[str]) 
     idle_watts = runs[~busy].groupby("frequency_ghz").watts.min()
     read = runs.dropna(subset="watts")
     is_stuck = len(read) >= MIN_RUNS_FOR_STUCK and read.threads.nunique() > 1 and np.ptp(read.watts) < 1e-9
+    is_mixed = runs.meter.nunique() > 1
 
     for run, power in zip(runs.to_dict("records"), powers, strict=True):
-        flags = dict([*run_flags(run, alive, dead), *_power_flags(run, power, idle_watts, is_stuck)])
+        flags = dict([*run_flags(run, alive, dead), *meter_flags(run, meter, is_mixed)])
+        flags |= dict(_power_flags(run, power, idle_watts, is_stuck))
         if np.isnan(run["frequency_ghz"]):
             flags["no_frequency"] = "neither cpufreq nor the cycles tell the clock frequency."
         barred = objection(flags, exclude)
@@ -110,7 +131,15 @@ def _judged(runs: pd.DataFrame, meter: MeterSettings, exclude: Collection[str]) 
             "reason": barred or " Also, ".join(flags.values()),
         }
         metered = {"readings": power.readings, "lag_seconds": power.lag_seconds}
-        yield run | dict.fromkeys(dead, np.nan) | metered | verdict
+        yield run | dict.fromkeys(dead, np.nan) | metered | _corrected(run, meter) | verdict
+
+
+def _corrected(run: dict[str, Any], meter: MeterSettings) -> dict[str, str]:
+    """Return the meter's description and the parts' watts as they are after its scale and offset."""
+    correction = meter.correction(run["meter"])
+    parts = json.loads(run["part_watts"]) if isinstance(run.get("part_watts"), str) else {}
+    scaled = {name: watts * correction.part_scale for name, watts in parts.items()}
+    return {"meter": run["meter"] and correction.description, "part_watts": json.dumps(scaled)}
 
 
 def _power_flags(

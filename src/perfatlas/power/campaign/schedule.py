@@ -16,8 +16,8 @@ from perfatlas.core.manifests.variables import note_environment
 from perfatlas.core.study.plans import UNRECORDED, Earlier, Job, Lookup, Plan
 from perfatlas.power.campaign.deploy import keyed_files, remote_digest
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
-from perfatlas.power.campaign.watching import has_content_in_manifest
-from perfatlas.power.onboard.sensors.meters import METERS
+from perfatlas.power.campaign.watching import has_content_in_manifest, time_limit_setting
+from perfatlas.power.onboard.meters.kinds import METERS
 from perfatlas.power.versions import BOARD_RUN
 from perfatlas.workloads.environment import base_environment
 from perfatlas.workloads.identity import build_digest, declared_state, workload_digest, written_digest
@@ -100,7 +100,7 @@ def _programs(
 
 
 def _reading(
-    board: BoardSettings, workload: Workload, threads: int
+    board: BoardSettings, workload: Workload, threads: int, timing: dict[str, Any]
 ) -> tuple[dict[str, str], dict[str, list[str]], Lookup]:
     """Return the checksums that a run's path rests on, its job's files, and how to judge a stored run."""
     paths = keyed_files(workload, is_remote=bool(board.host)) if threads else []
@@ -112,8 +112,9 @@ def _reading(
         settings = {"sources": sources, "declared": declared_state(workload)}
     else:
         checksums = {str(path): checksum(path) for path in paths}
-    present = Present(environment, settings, None if board.host else workload.environment_path())
     unrecorded = UNRECORDED if settings or board.has_local_meter_command else ""
+    settings |= time_limit_setting(timing)
+    present = Present(environment, settings, None if board.host else workload.environment_path())
     return checksums, files, Lookup(present=present, unrecorded=unrecorded)
 
 
@@ -133,7 +134,7 @@ def _board_jobs(
             "workload": workload.model_dump(mode="json"),
             "timing": timing,
         }
-        shared["checksums"], inputs, lookup = _reading(board, workload, threads)
+        shared["checksums"], inputs, lookup = _reading(board, workload, threads, timing)
         pauses = [float(timing[key]) for key in sorted({*REST_KEYS, "min_seconds"})]
         files = [
             (f"{slug(workload.name)}-{digest(set_up, identity, pauses)}.parquet", " ".join(changes))

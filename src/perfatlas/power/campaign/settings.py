@@ -8,12 +8,14 @@ from pydantic import Field, field_validator, model_validator
 
 from perfatlas.core.errors import suggestion
 from perfatlas.core.study.settings import ExistingPath, Settings
+from perfatlas.power.onboard.meters.kinds import METERS, Correction, correction_of
+from perfatlas.power.onboard.meters.meter import most_watts
 from perfatlas.power.onboard.sensors.events import PAPI_EVENTS
-from perfatlas.power.onboard.sensors.meters import METERS, most_watts
 from perfatlas.workloads.workload import MAX_THREADS, Workload
 
 MAX_GHZ = 10
-Flag = Literal["throttled", "multiplexed", "user_only", "zero_event"]
+Flag = Literal["throttled", "multiplexed", "user_only", "zero_event", "guessed_shunt", "older_total"]
+Channel = Annotated[int, Field(ge=1, le=64)]
 Threads = Annotated[int, Field(ge=1, le=MAX_THREADS)]
 # The keys of a meter that only some kinds have.
 LOG_KEYS = (
@@ -34,12 +36,12 @@ class MeterSettings(Settings):
     kind: Literal["auto", *METER_KEYS] = "auto"  # type: ignore[valid-type]
     """`auto` takes the first that the board has of hwmon, the Pi 5's PMIC and RAPL."""
     device: str | None = None
-    """hwmon: the chip's name, I2C address (`1-0040`) or folder. RAPL: a zone's name or folder; the default is
-    the sum of the packages."""
-    channel: int | None = Field(default=None, ge=1, le=64)
-    """hwmon: the channel of an INA3221, or N of `powerN_input`. The default is 1."""
+    """hwmon: the chip's name, I2C address (`1-0040`) or folder. RAPL: the zones to add up, such as
+    `package-0,dram`; the default is all packages and their DRAM."""
+    channel: Channel | list[Channel] | None = None
+    """hwmon: the channel of an INA3221, or N of `powerN_input`; or a list of those to add up."""
     shunt_ohms: float | None = Field(default=None, gt=0, le=10)
-    """hwmon: the shunt on your module, if the driver assumes another. R100 is 0.1, and R010 is 0.01."""
+    """hwmon: the shunt on your module, needed where the driver only guesses. R100 is 0.1, and R010 0.01."""
     command: str | None = None
     """command: a shell line that prints watts, once or for as long as it runs."""
     field: str | None = None
@@ -66,14 +68,19 @@ class MeterSettings(Settings):
     """log: the zone of dates that name none, such as `UTC` or `Asia/Tokyo`. The default is this machine's."""
     interval_seconds: float = Field(default=0.1, ge=0.005, le=60)
     """The time between readings."""
-    scale: float = Field(default=1, gt=0)
-    """Watts are `scale` × reading + `offset_watts`. Changing either measures nothing."""
-    offset_watts: float = 0
+    scale: float | None = Field(default=None, gt=0)
+    """Watts are `scale` × reading + `offset_watts`. Changing either measures nothing. With neither, a Pi 5's
+    rails are corrected to its input power, and other meters are taken as they read."""
+    offset_watts: float | None = None
     """See `scale`."""
     min_watts: float = Field(default=0.01, gt=0)
     """A lower reading is implausible."""
     max_watts: float | None = Field(default=None, gt=0)
-    """A higher reading is implausible. The default is 15, 20 and 30 on a Pi 3, 4 and 5, else 2000."""
+    """A higher reading is implausible. The default is 30 on a Pi 5, 20 on a 4, 15 before, else 2000."""
+
+    def correction(self, description: str) -> Correction:
+        """Say how the readings of the meter of this description become watts."""
+        return correction_of(description, self.scale, self.offset_watts)
 
     def plausible_watts(self, product: str) -> tuple[float, float]:
         return self.min_watts, self.max_watts or most_watts(product)

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from perfatlas.core.manifests.manifest import Manifest, merged
+from perfatlas.core.manifests.places import normalised
+from perfatlas.core.manifests.reachable import WORD
 from perfatlas.core.manifests.unwatched import UnwatchedRun, run_unwatched
 from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.workloads.build import ensure_built
@@ -27,6 +29,11 @@ Measure = Callable[[Callable[[], Launch]], Row]
 def has_content_in_manifest(board: BoardSettings, workload: Workload, threads: int) -> bool:
     """Say whether a run's manifest covers the files that its row names. If not, its path does."""
     return bool(threads) and not board.host and not workload.is_bundled
+
+
+def time_limit_setting(timing: Mapping[str, Any]) -> dict[str, str]:
+    """Return the manifest's entry of a run that the time limit has cut. A run that ended in time has none."""
+    return {"time_limit_seconds": f"{timing['time_limit_seconds']:g}"}
 
 
 class RunRecording:
@@ -56,6 +63,10 @@ class RunRecording:
                 base_environment(workload)
         name = f"{workload.name} on {board.name} with {self._threads} threads"
         row, recording = run_unwatched(name, written_paths(workload, files), run)
+        # The words of a meter's line are taken for files that it names in vain, and one may be a password.
+        for line in self._meter:
+            words = {normalised(str(Path(word).absolute())) for word in (line, *WORD.findall(line))}
+            recording.reads.probed -= words
         command = [*self._meter, *([] if board.host else workload.words)]
         manifest = recording.finish(
             self._environment, states=states, command=command, fixed=workload.variables()

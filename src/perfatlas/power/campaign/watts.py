@@ -45,18 +45,25 @@ def run_powers(runs: pd.DataFrame, meter: MeterSettings) -> list[Power]:
     )
     logged = Power(flag="no_power", reason="its watts are in a meter's log, which only its project has.")
     return [
-        _power(log, 0, run.seconds, meter, run.product) if run.meter else logged
+        _power(log, 0, run.seconds, meter, run.product, description=run.meter) if run.meter else logged
         for log, run in zip(readings, runs.itertuples(), strict=True)
     ]
 
 
 def _power(
-    log: MeterLog, start: float, end: float, meter: MeterSettings, product: str, lag: float = np.nan
+    log: MeterLog,
+    start: float,
+    end: float,
+    meter: MeterSettings,
+    product: str,
+    lag: float = np.nan,
+    description: str = "",
 ) -> Power:
     # Only readings inside the run: one just outside would mix the rest's power into it.
     inside = slice(*np.searchsorted(log.seconds, [start, end]))
     seconds, raw = log.seconds[inside], log.watts[inside]
-    watts = raw * meter.scale + meter.offset_watts
+    correction = meter.correction(description)
+    watts = raw * correction.scale + correction.offset_watts
     low, high = meter.plausible_watts(product)
     good = (watts >= low) & (watts <= high) & (raw > 0)
     if len(good) and 1 - good.mean() > MAX_IMPLAUSIBLE_SHARE:

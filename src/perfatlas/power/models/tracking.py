@@ -3,44 +3,89 @@
 import math
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from perfatlas.power.bundle import board_errors
 from perfatlas.power.models import offered_models
 from perfatlas.power.onboard.errors import BadInput, Unavailable
-from perfatlas.power.onboard.sensors.meters import Absent
+from perfatlas.power.onboard.meters.meter import Absent
 from perfatlas.power.onboard.watch.commands import first_estimator
+from perfatlas.power.onboard.watch.counting import LiveEstimator
+from perfatlas.power.onboard.watch.files import check_files
 from perfatlas.power.onboard.watch.metering import Metering
-from perfatlas.power.onboard.watch.options import Options
-from perfatlas.power.onboard.watch.tally import Tally
+from perfatlas.power.onboard.watch.options import ESTIMATE_HELP, MEASURE_HELP, Options
+from perfatlas.power.onboard.watch.output import showing, write_json
+from perfatlas.power.onboard.watch.repeats import combined_runs
+from perfatlas.power.onboard.watch.tally import Row, Show, Tally
+
+FileName = str | os.PathLike[str]
+# With any of these, no model may take the meter's place.
+NAMES_A_METER = tuple(name for name in MEASURE_HELP if name not in ("shunt_ohms", "idle_watts"))
 
 
 @dataclass
 class Tracked:
-    """Brought up to date every second, and final once the block has ended. The idle draw is included."""
+    """Holds what `track` has found. The idle draw is included, and what is unknown is NaN or None.
+
+    Watts, joules and seconds are brought up to date at each interval, and all is final after the block.
+    """
 
     origin: str
     """The meter or the model that gave the watts."""
-    mean_watts: float = float("nan")
+    mean_watts: float = math.nan
     joules: float = 0.0
     seconds: float = 0.0
+    idle_watts: float | None = None
+    process_watts: float | None = None
+    process_joules: float | None = None
+    parts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For each rail or domain: `mean_watts`, `joules`, and whether it is `in_total`."""
+    throttling: list[str] | None = None
+    confidence: dict[str, Any] | None = None
+    """With repeats: the `level`, and the interval of `mean_watts`, `joules` and so on."""
+    result: dict[str, Any] = field(default_factory=dict, repr=False)
+    """All that the commands give under `--json`."""
+    _repeats: Iterator[int] = field(default_factory=lambda: iter([0]), repr=False, compare=False)
+
+    def __iter__(self) -> Iterator[int]:
+        """Count the repeats from 0, and measure the body of the loop once for each."""
+        return self._repeats
+
+    def _settle(self, result: dict[str, Any]) -> None:
+        self.result, self.seconds = result, result["seconds"]
+        for name in ("mean_watts", "joules"):
+            setattr(self, name, math.nan if result[name] is None else result[name])
+        for name in ("idle_watts", "process_watts", "process_joules", "parts", "throttling", "confidence"):
+            setattr(self, name, result.get(name, getattr(self, name)))
 
 
-def _tally(model: str | os.PathLike[str] | None, options: Options) -> Tally:
-    def quiet(_: str) -> None:
-        """Warnings are raised at the end, in the caller's thread."""
+def _quiet(_: str) -> None:
+    """Drop a warning for now. All are raised at the end, in the caller's thread."""
 
-    if model is not None:
-        return first_estimator(offered_models(os.fspath(model)), options, quiet)
+
+def _first_tally(model: FileName | None, options: Options) -> Tally:
+    def given(names: Sequence[str]) -> list[str]:
+        return [name for name in names if getattr(options, name) != getattr(Options(), name)]
+
+    for_meter, for_model = given(NAMES_A_METER), given(list(ESTIMATE_HELP))
+    if model is not None or for_model:
+        if for_meter:
+            raise BadInput(f"{for_meter[0]} is for a meter, and {[*for_model, 'model'][0]} for an estimate.")
+        named = None if model is None else os.fspath(model)
+        return first_estimator(offered_models(named, options.models), options, _quiet)
     try:
-        return Metering(options, quiet)
+        return Metering(options, _quiet)
     except Unavailable as no_meter:
+        if for_meter:
+            raise BadInput(str(no_meter)) from None
         is_expected = options.shunt_ohms or not isinstance(no_meter, Absent)
         cause = str(no_meter) if is_expected else no_meter.problem
     try:
-        estimator = first_estimator(offered_models(None), options, quiet)
+        estimator = first_estimator(offered_models(None), options, _quiet)
     except BadInput as no_model:
         raise BadInput(f"{cause} And {no_model}") from None
     if is_expected:
@@ -48,28 +93,154 @@ def _tally(model: str | os.PathLike[str] | None, options: Options) -> Tally:
     return estimator
 
 
+class _Runs:
+    """Measures one run of the block after another."""
+
+    def __init__(self, first: Tally, options: Options, show: Show, tracked: Tracked) -> None:
+        self._first, self._options, self._show, self._tracked = first, options, show, tracked
+        self._open = ExitStack()
+        self._running: Tally | None = None
+        self.results: list[dict[str, Any]] = []
+        self.statuses: list[int] = []
+
+    def _next_tally(self) -> Tally:
+        if not self.results:
+            return self._first
+        if isinstance(self._first, LiveEstimator):
+            return LiveEstimator(self._first.model, self._options, _quiet)
+        return Metering(self._options, _quiet)
+
+    def begin(self) -> None:
+        tally, tracked = self._next_tally(), self._tracked
+
+        def update(row: Row) -> None:
+            tracked.joules, tracked.seconds = tally.joules, tally.seconds
+            tracked.mean_watts = tally.joules / tally.known_seconds if tally.known_seconds else math.nan
+            self._show(row)
+
+        self._open.enter_context(tally.watching(os.getpid(), update))
+        self._running = tally
+
+    def end(self, is_cut_short: bool = False) -> None:
+        if tally := self._running:
+            self._running = None
+            self._open.close()
+            self.results.append(tally.summary())
+            self.statuses.append(int(is_cut_short or tally.has_failed))
+
+    def each(self) -> Iterator[int]:
+        for repeat in range(self._options.repeats):
+            self.begin()
+            yield repeat
+            self.end()
+
+
+@contextmanager
+def _tracking(model: FileName | None, options: Options) -> Iterator[Tracked]:
+    with board_errors():
+        options.check_values()
+        check_files(options, [] if model is None else [Path(model)])
+        first = _first_tally(model, options)
+        tracked, is_repeated = Tracked(first.origin), options.repeats > 1
+        with showing(first.origin, options) as show:
+            runs = _Runs(first, options, show, tracked)
+            if is_repeated:
+                tracked._repeats = runs.each()
+            else:
+                runs.begin()
+            try:
+                yield tracked
+            finally:
+                runs.end(is_cut_short=is_repeated)
+                if runs.results:
+                    result = combined_runs(runs.results, runs.statuses) if is_repeated else runs.results[0]
+                    tracked._settle(result)
+                    write_json(result, options)
+        if not runs.results:
+            raise BadInput(
+                "with `repeats`, put the work in a loop over the result: `for _ in power: work()`."
+            )
+
+
 @contextmanager
 def track(
-    model: str | os.PathLike[str] | None = None, *, shunt_ohms: float | None = None
+    model: FileName | None = None,
+    *,
+    meter: str | None = None,
+    meter_command: str | None = None,
+    field: str | None = None,
+    device: str | None = None,
+    channel: int | Sequence[int] | None = None,
+    shunt_ohms: float | None = None,
+    meter_interval: float | None = None,
+    scale: float | None = None,
+    offset_watts: float | None = None,
+    idle_watts: float | None = None,
+    repeats: int = 1,
+    interval: float = 1.0,
+    series: FileName | None = None,
+    prometheus: FileName | None = None,
+    json: FileName | None = None,
+    quiet: bool = True,
+    models: FileName | None = None,
+    board: str | None = None,
+    frequency_ghz: float | None = None,
+    threads: int | None = None,
+    volts: float | None = None,
+    utilisation: float | None = None,
+    event: Sequence[str] = (),
+    perf: str = "perf",
 ) -> Iterator[Tracked]:
     """Follow the machine's power while a `with` block runs.
 
-    It reads the machine's meter if there is one, and otherwise estimates with the board's model. `model`, a
-    file or a name, is used in place of both. `shunt_ohms` is that of an INA chip. Raises ValueError on a
-    machine with neither meter nor model.
+    It reads the machine's meter if there is one, and otherwise estimates with the board's model. The keywords
+    are the options of `perfatlas power measure` and `estimate`.
+
+    Parameters
+    ----------
+    model
+        A model's file or name, to use in place of a meter.
+    meter, meter_command, field, device, channel, shunt_ohms, meter_interval, scale, offset_watts
+        Which meter to read, and how. `channel` may list the rails that add up to the total.
+    idle_watts
+        The idle draw. With a meter, the process's share is unknown without it.
+    repeats
+        How often a loop over the result runs its body. The figures are then the means of one run.
+    interval, series, prometheus, json, quiet
+        The seconds between rows, the files to write, and whether to print no rows.
+    models, board, frequency_ghz, threads, volts, utilisation, event, perf
+        How to feed a model. Any of them asks for an estimate.
+
+    Yields
+    ------
+    Tracked
+        It has `mean_watts`, `joules`, `seconds`, `origin`, `parts`, `confidence` and more.
+
+    Raises
+    ------
+    ValueError
+        If there is neither meter nor model, or the meter's shunt or total would be a guess.
+
+    Examples
+    --------
+    >>> import time
+    >>> with track(meter_command="echo 3.5", repeats=2) as power:
+    ...     for _ in power:
+    ...         time.sleep(0.5)
+    >>> round(power.mean_watts, 1)
+    3.5
     """
-    with board_errors():
-        if shunt_ohms is not None and not 0 < shunt_ohms < math.inf:
-            raise BadInput(f"shunt_ohms must be a positive number, not {shunt_ohms}.")
-        # The share of the process is not reported, so the idle draw need not be found.
-        tally = _tally(model, Options(shunt_ohms=shunt_ohms, idle_watts=0))
-        tracked = Tracked(tally.origin)
-
-        def update(_: object) -> None:
-            tracked.joules, tracked.seconds = tally.joules, tally.seconds
-            tracked.mean_watts = tally.joules / tally.seconds
-
-        with tally.following(os.getpid(), update):
-            yield tracked
-    for sentence in tally.summary()["warnings"]:
+    values = {
+        name: value for name, value in locals().items() if name in Options._fields and value is not None
+    }
+    converters: dict[str, Callable[[Any], Any]] = {"series": Path, "prometheus": Path}
+    converters |= {
+        "json": os.fspath,
+        "models": os.fspath,
+        "event": lambda e: (e,) if isinstance(e, str) else tuple(e),
+    }
+    values |= {name: convert(values[name]) for name, convert in converters.items() if name in values}
+    with _tracking(model, Options(**values)) as tracked:
+        yield tracked
+    for sentence in tracked.result["warnings"]:
         warnings.warn(sentence, stacklevel=3)

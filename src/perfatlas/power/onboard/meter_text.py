@@ -11,7 +11,6 @@ WATT_FIELDS = ("power", "watts", "watt", "apower", "power_w", "active_power", "a
 _READING = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _WITH_WATTS = re.compile(rf"(?<![\w.,])({_READING}) *([mku\u00b5\u03bc]?)(?:W|[Ww]atts?)\b")
 _BARE_WATTS = re.compile(rf"(?:(?:power|watts?) *[:=] *)?({_READING})", re.IGNORECASE)
-_PMIC_RAIL = re.compile(r"(\S+)_([AV]) (?:current|volt)\(\d+\)=(-?\d+\.\d+)[AV]")
 
 
 def flattened(document: Any, prefix: str = "") -> dict[str, Any]:
@@ -51,10 +50,3 @@ def _watts_in_json(text: str, field: str | None) -> float | None:
     found = [watts_in(str(value)) for key, value in values.items() if f".{key.lower()}".endswith(endings)]
     found = [watts for watts in found if watts is not None]
     return found[0] if len(found) == 1 else None
-
-
-def pmic_watts(text: str) -> float | None:
-    """The sum over the rails of `vcgencmd pmic_read_adc`. Two rails have a voltage and no current."""
-    values = {(rail, unit): float(value) for rail, unit, value in _PMIC_RAIL.findall(text)}
-    rails = [rail for rail, unit in values if unit == "A" and (rail, "V") in values]
-    return sum(values[rail, "A"] * values[rail, "V"] for rail in rails) if rails else None

@@ -13,9 +13,10 @@ from perfatlas.core.reporting.checks import Check
 from perfatlas.power.campaign.connection import Connection, Disconnected, connect
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings, MeterSettings
 from perfatlas.power.onboard.errors import Unavailable
+from perfatlas.power.onboard.meters.kinds import open_meter
+from perfatlas.power.onboard.meters.record import recording
 from perfatlas.power.onboard.sensors.counters import paranoid_fix
 from perfatlas.power.onboard.sensors.events import CORE_EVENTS, FULL_TIME_PERCENT
-from perfatlas.power.onboard.sensors.meters import DEFAULT_SHUNT, open_meter, sampling
 from perfatlas.power.onboard.sensors.system import OCCURRED_SHIFT, throttle_causes
 
 METER_SECONDS = 0.5
@@ -123,27 +124,22 @@ def _meter(connection: Connection, facts: Facts) -> Iterator[Check]:
         yield from _logs(meter)
         return
     if meter.on_host:
-        attached = open_meter(meter.model_dump())
-        with sampling(attached) as readings:
+        with recording(open_meter(meter.model_dump()), meter.model_dump()) as probe:
             time.sleep(METER_SECONDS)
-        probe: dict[str, Any] = {"meter": attached.description, "readings": readings}
     else:
         probe = connection.call("probe_meter", seconds=METER_SECONDS)
-    reading = statistics.median(watts for _, watts in probe["readings"])
-    watts = reading * meter.scale + meter.offset_watts
+    reading = statistics.median(watts for _, watts, _ in probe["readings"])
+    correction = meter.correction(probe["meter"])
+    watts = reading * correction.scale + correction.offset_watts
     low, high = meter.plausible_watts(facts["product"])
-    detail = f"{probe['meter']}: {watts:.3g} W"
-    shunt = "Set `shunt_ohms`: most modules have 0.1 (R100), and the driver assumes 0.01."
-    unsure = meter.shunt_ohms is None and probe["meter"].endswith(DEFAULT_SHUNT)
+    detail = f"{correction.description}: {watts:.3g} W"
     if reading <= 0 or not low <= watts <= high:
-        fix = (
-            shunt if unsure else "Check the wiring and the unit, or set `scale`, `min_watts` or `max_watts`."
-        )
+        fix = "Check the wiring, the shunt and the unit, or set `scale`, `min_watts` or `max_watts`."
         yield Check("meter", "problem", f"{detail}, outside {low:g} to {high:g} W.", fix)
     else:
         yield Check("meter", "ok", detail)
-        if unsure:
-            yield Check("shunt", "missing", "the shunt is the driver's default.", shunt)
+    for sentence in probe["doubts"].values():
+        yield Check("readings", "missing", sentence)
 
 
 def _logs(meter: MeterSettings) -> Iterator[Check]:

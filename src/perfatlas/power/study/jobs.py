@@ -20,11 +20,14 @@ from perfatlas.power.campaign.deploy import keyed_files, local_launch, remote_la
 from perfatlas.power.campaign.flags import objection, run_flags
 from perfatlas.power.campaign.runs import RUN_FORMAT
 from perfatlas.power.campaign.settings import BoardSettings
-from perfatlas.power.campaign.watching import RunRecording
+from perfatlas.power.campaign.watching import RunRecording, time_limit_setting
 from perfatlas.power.campaign.watts import run_powers
+from perfatlas.power.onboard.meters.kinds import open_meter
+from perfatlas.power.onboard.meters.meter import Reading
+from perfatlas.power.onboard.meters.record import recording
+from perfatlas.power.onboard.meters.stretches import nearest_seconds, weighted_means
 from perfatlas.power.onboard.runner.run import Failed
 from perfatlas.power.onboard.sensors.events import TASK_CLOCK
-from perfatlas.power.onboard.sensors.meters import open_meter, sampling
 from perfatlas.workloads.launch import Launch
 from perfatlas.workloads.workload import Workload, WorkloadError
 
@@ -67,6 +70,8 @@ def collect_run(
     if settings.host and threads and set(map(str, keyed_files(program, is_remote=True))) != set(checksums):
         raise InputChanged(f"workload '{program.name}' names other files than when this run began.")
     row |= measured
+    if row["status"] == "time_limit":
+        manifest = manifest.with_settings(**time_limit_setting(timing))
     if row["reason"]:
         check_disk(row["reason"].encode(errors="replace"), *([] if settings.host else temporary_folders()))
     reason = row["reason"] or _reason_to_retry(row, settings, exclude)
@@ -142,9 +147,23 @@ def _measure(
         "board_clock_ahead_seconds": run["board_clock_ahead"],
         "running_percent": run["running_percent"],
         "user_only": run["user_only"],
-        "reading_seconds": [seconds - run["start"] for seconds, _ in run["readings"]],
-        "reading_watts": [watts for _, watts in run["readings"]],
+        **_meter_columns(run),
         **{column: counts.get(column, uncounted) for column in events},
+    }
+
+
+def _meter_columns(run: dict[str, Any]) -> dict[str, Any]:
+    """Return every reading of the total, and the mean watts of each rail or domain inside the run."""
+    readings = [Reading(*values) for values in run["readings"]]
+    inside = [reading for reading in readings if run["start"] <= reading.moment <= run["end"]]
+    weights = nearest_seconds([reading.moment for reading in inside], run["start"], run["end"])
+    return {
+        "reading_seconds": [reading.moment - run["start"] for reading in readings],
+        "reading_watts": [reading.watts for reading in readings],
+        "failed_readings": run["failed_readings"],
+        "part_watts": json.dumps(weighted_means(inside, weights)[1]),
+        "summed_parts": json.dumps(run["summed"]),
+        "meter_doubts": json.dumps(run["doubts"]),
     }
 
 
@@ -156,18 +175,16 @@ def _run_with_meter(
     timing: dict[str, Any],
 ) -> dict[str, Any]:
     """The agent's account of the run, with a meter's readings on this machine moved to the board's clock."""
-    meter = open_meter(connection.board.meter.model_dump()) if connection.board.meter.on_host else None
+    settings = connection.board.meter.model_dump()
+    meter = open_meter(settings) if connection.board.meter.on_host else None
     wait = timing["cooldown_seconds"] + timing["max_cooldown_seconds"] + timing["time_limit_seconds"]
     with ExitStack() as stack:
-        readings = stack.enter_context(sampling(meter)) if meter else []
+        record = stack.enter_context(recording(meter, settings)) if meter else {}
         run = connection.call(
             "measure", launch=launch, events=events, ghz=ghz, timing=timing, wait=wait + CALL_SECONDS
         )
     run["to_host_clock"], run["board_clock_ahead"] = connection.clock_offsets()
     if meter:
         shift = time.time() - time.monotonic() - run["to_host_clock"]
-        run |= {
-            "meter": meter.description,
-            "readings": [(seconds + shift, watts) for seconds, watts in readings],
-        }
+        run |= record | {"readings": [(moment + shift, *rest) for moment, *rest in record["readings"]]}
     return run

@@ -24,16 +24,17 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import Unavailable
+from ..meters.ina_setup import InaStep, ina_steps
+from ..meters.kinds import open_meter
+from ..meters.record import NO_RECORD, recording
 from ..sensors.counters import Perf
 from ..sensors.events import core_events
 from ..sensors.health import Health, cool_down
-from ..sensors.ina import InaStep, ina_steps
-from ..sensors.meters import open_meter, sampling
 from ..sensors.system import celsius, core_name, nominal_ghz, product_name, system_text, throttle_bits
 from .cpufreq import check_clock, clock_settings, restore_clock, set_clock
 from .processes import AGENT_VARIABLE, end_descendants
 from .run import Failed, run_counted
-from .workspace import append_to_file, begin_copy, check_compiler, finish_copy, resolved_launch
+from .workspace import append_to_file, begin_copy, check_compiler, compiler_name, finish_copy, resolved_launch
 
 REPLY_MARK = "perfatlas-reply "
 """Tells replies from whatever the board's login scripts print."""
@@ -83,10 +84,9 @@ class Agent:
         return {"wanted": wanted, "events": events, **totals._asdict()}
 
     def probe_meter(self, seconds: float) -> dict[str, Any]:
-        meter = open_meter(self._board["meter"])
-        with sampling(meter) as readings:
+        with recording(open_meter(self._board["meter"]), self._board["meter"]) as record:
             time.sleep(seconds)
-        return {"meter": meter.description, "readings": readings}
+        return record
 
     def probe_clock(self, frequencies: list[float]) -> None:
         check_clock(frequencies, self._board["governor"], self._board["sudo"])
@@ -96,6 +96,9 @@ class Agent:
 
     def probe_compiler(self) -> None:
         check_compiler()
+
+    def name_compiler(self, setup: str, folder: str) -> str:
+        return compiler_name(setup, str(Path(folder).expanduser()))
 
     def begin_copy(self, folder: str) -> bool:
         return begin_copy(Path(folder))
@@ -119,7 +122,7 @@ class Agent:
             set_clock(self._note, ghz, self._board["governor"], self._board["sudo"])
             rest = time.monotonic()
             cool_down(timing["cooldown_seconds"], timing["cooldown_celsius"], timing["max_cooldown_seconds"])
-            readings = stack.enter_context(sampling(meter)) if meter else []
+            record = stack.enter_context(recording(meter, self._board["meter"])) if meter else NO_RECORD
             health = Health()
             limits = timing["min_seconds"], timing["time_limit_seconds"]
             try:
@@ -127,7 +130,7 @@ class Agent:
             except Failed as failure:
                 run = {"status": failure.status, "reason": str(failure)}
             run.update(health.summary(ghz), rest=rest)
-        return {**run, "meter": meter.description if meter else "", "readings": readings}
+        return {**run, **record}
 
     def _perf(self) -> Perf:
         return Perf(self._board["perf"], system_wide=self._board["scope"] == "system")

@@ -84,6 +84,12 @@ def resolved_launch(launch: Mapping[str, Any]) -> dict[str, Any]:
     return {**launch, "folder": str(folder), "environment": environment}
 
 
+def compiler_name(setup: str, folder: str) -> str:
+    """Return the first line of `cc --version` after a workload's set-up; empty if there is none."""
+    said = _shell("build", "${CC:-cc} --version >&9 || true", folder, set_up(setup, folder), SETUP_SECONDS)
+    return said.decode(errors="replace").partition("\n")[0]
+
+
 def check_compiler() -> None:
     """Raise `Unavailable` unless cc builds a program with OpenMP."""
     with tempfile.TemporaryDirectory(prefix="perfatlas-") as folder:

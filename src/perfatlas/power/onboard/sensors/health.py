@@ -6,16 +6,8 @@ import statistics
 import time
 from typing import Any
 
-from .system import (
-    OCCURRED_SHIFT,
-    celsius,
-    clock_files,
-    clock_ghz,
-    core_volts,
-    throttle_bits,
-    throttle_causes,
-    throttle_count,
-)
+from .system import celsius, clock_files, clock_ghz, core_volts
+from .throttling import Throttling
 
 COOLING_POLL_SECONDS = 1.0
 SLOWED_SHARE = 0.95
@@ -33,8 +25,7 @@ class Health:
     """Make it just before a run, `poll` it during the run, and take its `summary` just after."""
 
     def __init__(self) -> None:
-        self._bits_before, self._count_before = throttle_bits(), throttle_count()
-        self._bits = 0
+        self._throttling = Throttling()
         self._start_celsius = celsius()
         self._celsius: list[float | None] = [self._start_celsius]
         self._clock_files = clock_files()
@@ -44,8 +35,8 @@ class Health:
     def poll(self) -> None:
         self._clocks.append(clock_ghz(self._clock_files))
         self._celsius.append(celsius())
-        if self._bits_before is not None:
-            self._bits |= throttle_bits() or 0
+        self._throttling.poll()
+        if self._throttling.asks_firmware:
             self._volts.append(core_volts())
 
     def summary(self, fixed_ghz: float | None) -> dict[str, Any]:
@@ -53,20 +44,15 @@ class Health:
         clocks = [clock for clock in self._clocks if clock]
         volts = [value for value in self._volts if value]
         temperatures = [value for value in (*self._celsius, celsius()) if value is not None]
-        causes = []
-        if self._bits_before is not None:
-            bits = self._bits | (throttle_bits() or 0)
-            # A cause that came and went between two polls shows only as a new "has occurred" bit.
-            causes = throttle_causes(bits | (bits & ~self._bits_before) >> OCCURRED_SHIFT)
-        if throttle_count() != self._count_before:
-            causes.append("thermal throttling")
-        if fixed_ghz and clocks and min(clocks) < SLOWED_SHARE * fixed_ghz:
-            causes.append(f"clock fell to {min(clocks):g} GHz")
-        tells = self._bits_before is not None or self._count_before is not None or (fixed_ghz and clocks)
+        causes = self._throttling.causes()
+        if fixed_ghz and clocks:
+            causes = causes or []
+            if min(clocks) < SLOWED_SHARE * fixed_ghz:
+                causes.append(f"clock fell to {min(clocks):g} GHz")
         return {
             "start_celsius": self._start_celsius,
             "celsius": max(temperatures, default=None),
             "observed_ghz": statistics.median_high(clocks) if clocks else None,
             "volts": statistics.median_high(volts) if volts else None,
-            "throttling": ", ".join(causes) if tells else None,
+            "throttling": None if causes is None else ", ".join(causes),
         }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import math
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -15,47 +14,25 @@ from ..known.boards import board_models
 from ..model import PowerModel
 from .counting import LiveEstimator
 from .estimator import Estimator
+from .files import check_files
 from .metering import Metering
-from .options import ESTIMATE_HELP, MEASURE_HELP, WATCH_HELP, Options
-from .output import check_files, conclude, showing, tell, tell_warning
+from .options import ESTIMATE_HELP, MEASURE_HELP, POSITIVE, WATCH_HELP, Options
+from .output import conclude, showing, tell, tell_warning
 from .replay import replay
 from .subject import is_alive, watch
 
-INTERVAL_LIMITS = (0.01, 3600)
-MAX_GHZ = 10
-POSITIVE = (
-    "pid",
-    "seconds",
-    "frequency_ghz",
-    "threads",
-    "volts",
-    "channel",
-    "shunt_ohms",
-    "meter_interval",
-    "scale",
-)
 
-
-def _check_options(options: Options, inputs: list[Path], subjects: str) -> None:
+def _check_options(options: Options, models: list[Path], subjects: str) -> None:
     if sum(map(bool, (options.command, options.system, options.pid is not None, options.replay))) != 1:
         raise BadInput(f"give either a command after --, or one of {subjects}.")
-    for name in POSITIVE:
-        value = getattr(options, name)
-        if value is not None and not 0 < value < math.inf:
-            raise BadInput(f"--{name.replace('_', '-')} must be a positive number, not {value}.")
-    if (options.frequency_ghz or 0) > MAX_GHZ:
-        raise BadInput(f"--frequency-ghz: {options.frequency_ghz:g} is not in GHz; 1200 MHz is 1.2.")
-    if not 0 <= (options.utilisation or 0) <= 1:
-        raise BadInput(f"--utilisation: {options.utilisation:g} is not a share from 0 to 1.")
-    if not (0 <= (options.idle_watts or 0) < math.inf and math.isfinite(options.offset_watts)):
-        raise BadInput("--idle-watts and --offset-watts must be finite, and the first not negative.")
-    if not INTERVAL_LIMITS[0] <= options.interval <= INTERVAL_LIMITS[1]:
-        raise BadInput("--interval must be from {} to {} seconds.".format(*INTERVAL_LIMITS))
+    options.check_values()
+    if options.repeats > 1 and not options.command:
+        raise BadInput("--repeats needs a command to repeat, after --.")
     if options.command and not shutil.which(options.command[0]):
         raise BadInput(f"{options.command[0]}: no such program, or it is not executable.")
     if options.pid and not is_alive(options.pid):
         raise BadInput(f"--pid: there is no process {options.pid}.")
-    check_files(options, [*inputs, *filter(None, [options.replay])])
+    check_files(options, models)
     if options.command and options.seconds:
         tell_warning("--seconds does not stop a command. Put `timeout SECONDS` before it, after the --.")
 
@@ -72,10 +49,22 @@ def first_estimator(
             passed.append((model, error))
             continue
         for better, cause in passed:
-            estimator.warn(better.name, f"The model {better.name} errs less, but {cause}")
+            estimator.warn(better.name, f"The model {better.name} would see what the cores do, but {cause}")
         estimator.warn_through(warn)
         return estimator
     raise passed[-1][1]
+
+
+def _warning_once() -> Callable[[str], None]:
+    """Return a function that tells each warning once, however many repeats give it."""
+    told: set[str] = set()
+
+    def warn(sentence: str) -> None:
+        if sentence not in told:
+            told.add(sentence)
+            tell_warning(sentence)
+
+    return warn
 
 
 def _introduce(model: PowerModel) -> None:
@@ -87,29 +76,34 @@ def estimate(models: Iterable[PowerModel], model_file: Path | None, options: Opt
     """Print and write the estimate. Returns the exit status: a command's own, or else 0."""
     _check_options(options, [*filter(None, [model_file])], "--system, --pid and --replay")
     if not options.replay:
-        live = first_estimator(models, options, tell_warning)
+        warn = _warning_once()
+        live = first_estimator(models, options, warn)
         _introduce(live.model)
-        with showing(live, options) as show:
-            status = watch(live, options, show)
-        return conclude(live.summary(), options, status)
-    estimator = Estimator(next(iter(models)), options, None, tell_warning)
+        with showing(live.origin, options) as show:
+            result, status = watch(live, lambda: LiveEstimator(live.model, options, warn), options, show)
+        return conclude(result, options, status)
+    offered = list(models)
+    fed = (model for model in offered if model.events or options.utilisation is not None)
+    estimator = Estimator(next(fed, offered[0]), options, None, tell_warning)
     _introduce(estimator.model)
     rows = replay(estimator, options.replay, options.seconds)
     result = estimator.summary()
     if result["mean_watts"] is None:
         raise BadInput(f"{options.replay}: all counts of the model's events are zero.")
-    with showing(estimator, options) as show:
+    with showing(estimator.origin, options) as show:
         for row in rows:
             show(row)
     return conclude(result, options, 0)
 
 
 def measure(options: Options) -> int:
+    """Print and write what the meter reads. Return the exit status, as `estimate` does."""
     _check_options(options, [], "--system and --pid")
-    metering = Metering(options, tell_warning)
-    with showing(metering, options) as show:
-        status = watch(metering, options, show)
-    return conclude(metering.summary(), options, status)
+    warn = _warning_once()
+    metering = Metering(options, warn)
+    with showing(metering.origin, options) as show:
+        result, status = watch(metering, lambda: Metering(options, warn), options, show)
+    return conclude(result, options, status)
 
 
 def _parsed_options(arguments: Sequence[str], helps: dict[str, str], description: str) -> Options:
@@ -117,14 +111,18 @@ def _parsed_options(arguments: Sequence[str], helps: dict[str, str], description
     kinds: dict[str, Any] = dict.fromkeys(
         (*POSITIVE, "interval", "utilisation", "idle_watts", "offset_watts"), float
     )
-    kinds.update(pid=int, threads=int, channel=int, replay=Path, series=Path, prometheus=Path)
+    kinds.update(pid=int, threads=int, repeats=int, replay=Path, series=Path, prometheus=Path)
     actions = {"quiet": "store_true", "system": "store_true", "event": "append"}
     for name, text in {**WATCH_HELP, **helps}.items():
         how: dict[str, Any] = {"action": actions[name]} if name in actions else {"type": kinds.get(name, str)}
         parser.add_argument(f"--{name.replace('_', '-')}", help=text, default=argparse.SUPPRESS, **how)
     parser.add_argument("command", nargs=argparse.REMAINDER, help="-- and the program to run")
     parser.add_argument("--model", help=argparse.SUPPRESS)  # or it would pass for a short --models
-    values = vars(parser.parse_args(arguments))
+    parsed, unknown = parser.parse_known_args(arguments)
+    unknown += [word for word in parsed.command[:1] if word.startswith("-") and word != "--"]
+    if unknown:  # without its value, which may hold a meter's password
+        raise BadInput(f"there is no option {unknown[0].partition('=')[0]} here. Try --help.")
+    values = vars(parsed)
     if values.pop("model"):
         raise BadInput("this file takes no --model. `perfatlas power export --model` writes one for it.")
     values["command"] = values["command"][values["command"][:1] == ["--"] :]
@@ -142,9 +140,7 @@ def exported_main(models: list[PowerModel], chooses: bool) -> None:
             f"Estimate power with {which}. With `measure` as the first word, read the meter instead."
         )
         options = _parsed_options(rest if first == ["estimate"] else first + rest, ESTIMATE_HELP, description)
-        sys.exit(
-            estimate(board_models(models, options.models) if chooses else models, Path(sys.argv[0]), options)
-        )
+        sys.exit(estimate(board_models(models, options.models) if chooses else models, None, options))
     except (BadInput, Unavailable, OSError) as error:
         tell(f"perfatlas: {error}")
         sys.exit(1 if isinstance(error, Unavailable) else 2)

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ..errors import BadInput, Unavailable
@@ -15,7 +15,7 @@ from ..model import CYCLES, PowerModel
 from ..perf_text import Count, PerfParser
 from ..sensors.counters import Perf
 from ..sensors.events import TASK_CLOCK, Totals, event_key
-from ..sensors.load import Load
+from ..sensors.load import LOST_CHILDREN, Load
 from ..sensors.system import clock_files, clock_ghz, core_name
 from .estimator import Estimator
 from .options import Options
@@ -50,15 +50,21 @@ class LiveEstimator(Estimator):
             self.warn("clock", f"The clock cannot be read, so it is taken for {top:g} GHz.")
         self.check_conditions(trial, self._per_process, clock_ghz(self._clocks))
 
-    def following(self, process: int | None, show: Show) -> AbstractContextManager[None]:
-        load = Load(process, self.model.cpus)
-
+    @contextmanager
+    def following(self, process: int | None, show: Show) -> Iterator[None]:
         def advance(seconds: float, counts: Iterable[Count] = ()) -> None:
-            show(self.step(list(counts), seconds, self._per_process, clock_ghz(self._clocks), load.step()))
+            busy = load.step()
+            if not (busy.is_whole or self._per_process):
+                self.warn("children", LOST_CHILDREN)
+            show(self.step(list(counts), seconds, self._per_process, clock_ghz(self._clocks), busy))
 
-        if self._perf:
-            return _counting(self, self._perf, process, advance)
-        return ticking(self.given.interval, advance, self.stop)
+        with closing(Load(process, self.model.cpus)) as load:
+            if self._perf:
+                rows = _counting(self, self._perf, process, advance)
+            else:
+                rows = ticking(self.given.interval, advance, self.stop)
+            with rows:
+                yield
 
 
 @contextmanager

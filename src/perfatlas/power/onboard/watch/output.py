@@ -5,14 +5,13 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from ..errors import BadInput
 from .options import Options
-from .tally import Row, Show, Tally
+from .tally import SERIES_COLUMNS, Row, Show, Tally
 
 CLEAR_LINE = "\r\x1b[K"
 GAUGES = {
@@ -24,7 +23,7 @@ GAUGES = {
 
 def tell(text: str, end: str = "\n") -> None:
     with suppress(OSError):  # a closed terminal must not stop the watts
-        sys.stderr.write(CLEAR_LINE * sys.stderr.isatty() + text + end)
+        sys.stderr.write(f"{CLEAR_LINE if sys.stderr.isatty() else ''}{text}{end}")
         sys.stderr.flush()
 
 
@@ -32,118 +31,143 @@ def tell_warning(sentence: str) -> None:
     tell(f"perfatlas: warning: {sentence}")
 
 
-def check_files(options: Options, inputs: list[Path]) -> None:
-    """Before the run, since its result would be lost after it."""
-    if options.json == str(options.series) == "-" or str(options.prometheus) == "-":
-        raise BadInput("standard output takes either --json or --series, and --prometheus needs a file.")
-    taken = [path.resolve() for path in inputs]
-    for path in (
-        Path(name) for name in (options.series, options.prometheus, options.json) if name and str(name) != "-"
-    ):
-        if path.resolve() in taken and not path.is_char_device():
-            raise BadInput(f"{path}: writing it would overwrite another of this command's files.")
-        needed = path if path.exists() and path != options.prometheus else path.parent
-        if path.is_dir() or not path.parent.is_dir() or not os.access(needed, os.W_OK):
-            raise BadInput(f"{path}: cannot be written. Name a file in a folder that exists.")
-        taken.append(path.resolve())
-    if options.prometheus and options.prometheus.exists() and not options.prometheus.is_file():
-        raise BadInput(f"{options.prometheus}: --prometheus replaces its file, so it must be a plain one.")
+def _label(name: str, value: object) -> str:
+    text = str(value).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'{name}="{text}"'
 
 
-def _write_metrics(path: Path, tally: Tally, row: Row, pid: int | None) -> None:
-    """Renamed into place, so that a collector never reads half of it."""
-    origin = tally.origin.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-    labels = f'origin="{origin}"' + (f',pid="{pid}"' if pid else "")
-    metrics = [(f"power_{name}", "gauge", text, getattr(row, name)) for name, text in GAUGES.items()]
-    metrics.append(("energy_joules_total", "counter", "Energy since the watch began.", tally.joules))
+def _write_metrics(path: Path, labels: str, row: Row, total: Tally) -> None:
+    """Replace the file whole, so that a collector never reads half of it. What is unknown is left out."""
+    lines = []
+
+    def metric(name: str, kind: str, text: str, values: Mapping[str, float | None]) -> None:
+        known = {part: value for part, value in values.items() if value is not None}
+        if known:
+            lines.append(f"# HELP perfatlas_{name} {text}\n# TYPE perfatlas_{name} {kind}\n")
+        for part, value in known.items():
+            own = f"{labels},{_label('part', part)}" if part else labels
+            lines.append(f"perfatlas_{name}{{{own}}} {value:.6f}\n")
+
+    for name, text in GAUGES.items():
+        metric(f"power_{name}", "gauge", text, {"": getattr(row, name)})
+    joules = total.joules if total.known_seconds else None
+    metric("energy_joules_total", "counter", "Energy since the watch began.", {"": joules})
+    metric("part_watts", "gauge", "Mean power of a rail or domain. Parts may overlap.", row.parts)
+    metric("part_joules_total", "counter", "Its energy since the watch began.", total.part_joules)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
-    partial.write_text(
-        "".join(
-            f"# HELP perfatlas_{name} {text}\n# TYPE perfatlas_{name} {kind}\n"
-            f"perfatlas_{name}{{{labels}}} {value:.6f}\n"
-            for name, kind, text, value in metrics
-            if value is not None
-        ),
-        encoding="utf-8",
-    )
+    partial.write_text("".join(lines), encoding="utf-8")
     partial.replace(path)
 
 
 def _write_row(row: Row, file: TextIO) -> None:
+    values = (getattr(row, column) for column in SERIES_COLUMNS)
     try:
-        print(*("" if value is None else round(value, 6) for value in row), sep=",", file=file, flush=True)
+        print(*("" if value is None else round(value, 6) for value in values), sep=",", file=file, flush=True)
     except BrokenPipeError:  # as under `| head`; Python would flush again as it exits, and complain
         os.dup2(os.open(os.devnull, os.O_WRONLY), file.fileno())
         raise
 
 
 @contextmanager
-def showing(tally: Tally, options: Options) -> Iterator[Show]:
-    """Each row is written at once, so that a plot can follow the file. None is touched before the first."""
+def showing(origin: str, options: Options) -> Iterator[Show]:
+    """Write each row at once, so that a plot can follow the file. Time and energy run on over repeats."""
     # One line that updates in place, unless something else prints to the same terminal.
     others_print = (
         options.takes_stdout if not options.command else sys.stdout.isatty() or options.takes_stdout
     )
     end = "\r" if sys.stderr.isatty() and not others_print else "\n"
+    labels = _label("origin", origin) + (f",{_label('pid', options.pid)}" if options.pid else "")
     series: list[TextIO] = []
+    total = Tally(tell_warning)
     with ExitStack() as stack:
 
         def show(row: Row) -> None:
+            row = row._replace(time_seconds=total.add(row.seconds, row.watts, row.parts).time_seconds)
             if options.series:
-                if not series:
-                    series.append(
-                        sys.stdout
-                        if str(options.series) == "-"
-                        else stack.enter_context(options.series.open("w"))
-                    )
-                    print(*Row._fields, sep=",", file=series[0])
+                if not series:  # so that a watch which cannot start leaves the file alone
+                    is_stdout = str(options.series) == "-"
+                    series.append(sys.stdout if is_stdout else stack.enter_context(options.series.open("w")))
+                    print(*SERIES_COLUMNS, sep=",", file=series[0])
                 _write_row(row, series[0])
             if options.prometheus:
-                _write_metrics(options.prometheus, tally, row, options.pid)
+                _write_metrics(options.prometheus, labels, row, total)
             if not (options.quiet or options.replay):
+                watts = "  unknown" if row.watts is None else f"{row.watts:7.2f} W"
                 own = "" if row.process_watts is None else f"   process {row.process_watts:5.2f} W"
-                tell(f"{row.time_seconds:8.1f} s {row.watts:7.2f} W {tally.joules:10.1f} J{own}", end)
+                tell(f"{row.time_seconds:8.1f} s {watts} {total.joules:10.1f} J{own}", end)
 
         yield show
 
 
-def _summary_text(result: dict[str, Any]) -> str:
+def _figure(result: dict[str, Any], key: str, unit: str, model_key: str = "") -> str:
+    """Format a figure, with a model's interval and that of the repeats where it has them."""
+    if result[key] is None:
+        return "unknown"
+    text = f"{result[key]:.2f} {unit}"
+    if bounds := result.get("confidence", {}).get(key):
+        text += f" ± {(bounds[1] - bounds[0]) / 2:.2f}"
+    if bounds := result.get(model_key):
+        text += f" ({result['level']:.0%} interval {bounds[0]:.2f} to {bounds[1]:.2f})"
+    return text
+
+
+def _origin_lines(result: dict[str, Any]) -> Iterator[str]:
+    seconds = _figure(result, "seconds", "s")
+    if "meter" in result:
+        yield f"measured over {seconds} by {result['meter']}"
+        yield f"readings: {result['readings']:,}, which cost {result['sampling_core_percent']:.1f}% of a core"
+    else:
+        origin = ", trained on synthetic data" if result["synthetic"] else ""
+        unsure = "" if result["watts_interval"] else "; it has no interval"
+        yield f"estimated over {seconds} by the model {result['model']}{origin}{unsure}"
+    if result.get("repeats", 1) > 1:
+        level = result["confidence"]["level"]
+        yield f"means of {result['repeats']} runs, ± their {level:.0%} confidence interval"
+
+
+def _summary_text(result: dict[str, Any], has_process: bool) -> str:
     if result["mean_watts"] is None:
+        is_perfs_fault = result["seconds"] and "meter" not in result
         return (
             "No estimate: perf counted none of the model's events."
-            if result["seconds"]
+            if is_perfs_fault
             else "No watts were read."
         )
-    lines = []
-    for label, key, bounds, unit in (
-        ("mean power", "mean_watts", result.get("watts_interval"), "W"),
-        ("energy", "joules", result.get("joules_interval"), "J"),
-    ):
-        interval = f" ({result['level']:.0%} interval {bounds[0]:.2f} to {bounds[1]:.2f})" if bounds else ""
-        lines.append(f"{label:<11}{result[key]:.2f} {unit}{interval}")
+    figures = [
+        ("mean power", _figure(result, "mean_watts", "W", "watts_interval")),
+        ("energy", _figure(result, "joules", "J", "joules_interval")),
+    ]
+    parts = result.get("parts", {})
+    width = max(map(len, parts), default=0)
+    for name, part in parts.items() if len(parts) > 1 else ():
+        both = f"{_figure(part, 'mean_watts', 'W'):>9} {_figure(part, 'joules', 'J'):>11}"
+        figures.append(("", f"{name:<{width}}{both}{'' if part['in_total'] else '  (not added)'}"))
     if result["idle_watts"] is not None:
-        lines.append(f"{'idle':<11}{result['idle_watts']:.2f} W")
+        figures.append(("idle", _figure(result, "idle_watts", "W")))
     if result["process_watts"] is not None:
-        lines.append(
-            f"{'process':<11}{result['process_watts']:.2f} W, {result['process_joules']:.2f} J above idle"
-        )
-    if "meter" in result:
-        return "\n".join([*lines, f"measured over {result['seconds']:.2f} s by {result['meter']}"])
-    origin = ", trained on synthetic data" if result["synthetic"] else ""
-    unsure = "" if result["watts_interval"] else "; it has no interval"
-    return "\n".join(
-        [*lines, f"estimated over {result['seconds']:.2f} s by the model {result['model']}{origin}{unsure}"]
-    )
+        both = f"{_figure(result, 'process_watts', 'W')}, {_figure(result, 'process_joules', 'J')}"
+        figures.append(("process", f"{both} above idle"))
+    elif has_process:
+        figures.append(("process", "unknown"))
+    if result["throttling"]:
+        figures.append(("throttled", ", ".join(result["throttling"])))
+    return "\n".join([*(f"{label:<11}{text}" for label, text in figures), *_origin_lines(result)])
 
 
-def conclude(result: dict[str, Any], options: Options, status: int) -> int:
-    if options.replay and not options.takes_stdout:
-        print(_summary_text(result))
-    else:  # standard output is the program's, or a file's
-        tell(_summary_text(result))
-    text = json.dumps({**result, "exit_status": status}, indent=2) + "\n"
+def write_json(result: dict[str, Any], options: Options) -> None:
+    text = json.dumps(result, indent=2) + "\n"
     if options.json == "-":
         sys.stdout.write(text)
     elif options.json:
         Path(options.json).write_text(text)
+
+
+def conclude(result: dict[str, Any], options: Options, status: int) -> int:
+    """Print and write the result, and return `status`."""
+    text = _summary_text(result, has_process=bool(options.command or options.pid))
+    if options.replay and not options.takes_stdout:
+        print(text)
+    else:  # standard output is the program's, or a file's
+        tell(text)
+    write_json({**result, "exit_status": status}, options)
     return status

@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
+
+from ..sensors.throttling import Throttling
+
+THROTTLING_POLL_SECONDS = 1.0
 
 
 class Row(NamedTuple):
     time_seconds: float
     """At the interval's end."""
     seconds: float
-    watts: float
+    watts: float | None
     low_watts: float | None = None
     high_watts: float | None = None
     idle_watts: float | None = None
     process_watts: float | None = None
     """The watched process's share of what is drawn above the idle watts."""
+    parts: Mapping[str, float] = {}
+    """The watts of each of the meter's rails or domains."""
 
 
+SERIES_COLUMNS = Row._fields[:-1]
 Show = Callable[[Row], None]
 
 
@@ -31,7 +38,10 @@ class Tally:
     """Where the watts come from."""
 
     def __init__(self, warn: Callable[[str], None]) -> None:
-        self.seconds = self.joules = 0.0
+        self.seconds = self.known_seconds = self.joules = 0.0
+        """The joules are those of the seconds whose watts are known."""
+        self.part_joules: dict[str, float] = {}
+        self._throttling: list[str] | None = None
         self._idle_joules: float | None = 0.0
         self._process_joules: float | None = 0.0
         self._warn = warn
@@ -40,6 +50,33 @@ class Tally:
     def following(self, process: int | None, show: Show) -> AbstractContextManager[None]:
         """Shows a row for each interval while the block lasts. `process` is the one to give a share."""
         raise NotImplementedError
+
+    @contextmanager
+    def watching(self, process: int | None, show: Show) -> Iterator[None]:
+        """Follow the watts, and notice meanwhile whether the machine is throttled."""
+        throttling, polled = Throttling(), time.monotonic()
+
+        def show_and_poll(row: Row) -> None:
+            nonlocal polled
+            show(row)
+            if time.monotonic() - polled > 0.9 * THROTTLING_POLL_SECONDS:
+                polled = time.monotonic()
+                self._note_throttling(throttling.causes())
+
+        try:
+            with self.following(process, show_and_poll):
+                yield
+        finally:
+            self._note_throttling(throttling.causes())
+
+    def _note_throttling(self, causes: list[str] | None) -> None:
+        self._throttling = causes
+        if causes:
+            self.warn(
+                "throttled",
+                f"The machine was throttled ({', '.join(causes)}), so these are not the watts and time of "
+                "a run at full speed. Cool it, or use a stronger supply.",
+            )
 
     def warn(self, key: str, sentence: str) -> None:
         if key not in self._warnings:
@@ -59,20 +96,31 @@ class Tally:
     def has_stopped(self) -> bool:
         return "stopped" in self._warnings
 
-    def add(self, seconds: float, watts: float, **more: float | None) -> Row:
+    @property
+    def has_failed(self) -> bool:
+        """Say whether the result lacks a good part of the run."""
+        return self.has_stopped
+
+    def add(
+        self, seconds: float, watts: float | None, parts: Mapping[str, float] | None = None, **more: Any
+    ) -> Row:
         def added(joules: float | None, power: float | None) -> float | None:
             return None if joules is None or power is None else joules + power * seconds
 
         self.seconds += seconds
-        self.joules += watts * seconds
-        row = Row(self.seconds, seconds, watts, **more)
+        row = Row(self.seconds, seconds, watts, parts=parts or {}, **more)
+        if watts is not None:
+            self.known_seconds += seconds
+            self.joules += watts * seconds
+        for name, part in row.parts.items():
+            self.part_joules[name] = self.part_joules.get(name, 0) + part * seconds
         self._idle_joules = added(self._idle_joules, row.idle_watts)
         self._process_joules = added(self._process_joules, row.process_watts)
         return row
 
     def summary(self) -> dict[str, Any]:
         def mean(joules: float | None) -> float | None:
-            return joules / self.seconds if joules is not None and self.seconds else None
+            return joules / self.known_seconds if joules is not None and self.known_seconds else None
 
         return {
             "mean_watts": mean(self.joules),
@@ -81,6 +129,7 @@ class Tally:
             "idle_watts": mean(self._idle_joules),
             "process_watts": mean(self._process_joules),
             "process_joules": self._process_joules if self.seconds else None,
+            "throttling": self._throttling,
             "warnings": list(self._warnings.values()),
         }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from .system import file_text, system_paths, system_text
+from ..sensors.system import file_text, product_name, system_paths, system_text
 
 HEADER_BUS = "sys/bus/i2c/devices/i2c-1"
 DRIVER_CHIPS = {"ina2xx": "INA219 and INA226", "ina238": "INA238", "ina3221": "INA3221"}
@@ -61,3 +61,13 @@ def ina_steps() -> list[InaStep]:
             "INA chip", "No INA chip is bound.", f"With your chip and address, run {BIND} after each boot."
         ),
     ]
+
+
+def no_meter_fix() -> str:
+    """Say how this machine could get a meter."""
+    steps = ina_steps() if product_name().startswith("Raspberry Pi") else []
+    first = next(
+        (f"{step.finding} {step.fix}" for step in steps if step.fix),
+        "Attach an INA chip and load its driver.",
+    )
+    return f"{first} Or name a command that prints watts: `kind: command` in a config, or --meter-command."
