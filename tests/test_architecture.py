@@ -49,7 +49,7 @@ PUBLIC = {
         "region": "()",
     },
     "solver": {
-        "read_matrix": "(path)",
+        "read_matrix": "(path, *, layout=None, symmetry=None, scalar=None)",
         "gmres": "(A, b, *, preconditioner='none', spmv='auto', restart=30, rtol=1e-08, max_restarts=1000, "
         "threads=1, x0=None, time_limit=None)",
         "cg": SHORT_RECURRENCE,
@@ -69,7 +69,10 @@ PUBLIC = {
         "read_meter_log": "(path, *, time_column=None, watts_column=None, time_unit=None, watts_unit=None, "
         "timezone=None)",
         "load_model": "(path)",
-        "track": "(model=None, *, shunt_ohms=None)",
+        "track": "(model=None, *, meter=None, meter_command=None, field=None, device=None, channel=None, "
+        "shunt_ohms=None, meter_interval=None, scale=None, offset_watts=None, idle_watts=None, repeats=1, "
+        "interval=1.0, series=None, prometheus=None, json=None, quiet=True, models=None, board=None, "
+        "frequency_ghz=None, threads=None, volts=None, utilisation=None, event=(), perf='perf')",
     },
 }
 

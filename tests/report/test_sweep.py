@@ -132,7 +132,7 @@ def test_a_sweep_of_seeds_alone_ranks_nothing(compared):
     [
         ([1, 2, 3, 4], [1.04, 2.08, 3.12, 4.17], {}, "Measuring twice"),
         ([1.0], [1.3], {}, "More matrices"),
-        ([1, np.nan], [np.nan, 1], {}, "no matrix that all 2 settings have"),
+        ([1, np.nan], [np.nan, 1], {}, "no matrix that both settings have"),
         ([100, 100, 100], [0, 0, 0], {"metric": RIGHT}, "More matrices"),
         (1.0, 2.0, {"metric": ERROR, "rests_on": "ab"}, "More seeds"),
         ([1, 2, 3], [1, 2, 3], {}, "no figure that ranks"),

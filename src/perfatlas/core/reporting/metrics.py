@@ -23,6 +23,8 @@ class Metric:
     better: Literal["lower", "higher", "neither"] = "lower"
     average: Literal["mean", "geometric mean", "share"] = "mean"
     """A share is the mean of values that are 0 or 100."""
+    least: float = 0
+    """The lowest value that there can be, below which no interval reaches."""
     noise: tuple[float, float] | None = None
     """For a geometric mean of timings: the factors by which measuring twice can differ, on all items
     together and on a single one. A smaller difference names no winner."""

@@ -1,5 +1,6 @@
 """Writes a sweep's folder: the stored tables, the answer, and a figure for each metric."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,7 +61,7 @@ def _answer(section: Section, design: Design, ranked: Sequence[_Ranked], decidin
     decided = {key for each in deciding for key in each.design.keys}
     repeated = [each for each in ranked if each.scores.decides and each.table["value"].notna().all()]
     if not design.keys and repeated:
-        moved = (each for each in repeated if len(each.scores.values.drop_duplicates()) > 1)
+        moved = (each for each in repeated if each.scores.follows_seeds(design))
         first = next(moved, repeated[0])
         section.synthetic = first.scores.synthetic
         section.answer(wording.repeats(first.scores, first.subject, first.table))
@@ -117,14 +118,21 @@ def _show_metric(section: Section, name: str, methods: Sequence[_Ranked], whole:
     )
 
 
+def _figure_name(section: Section, metric: str) -> str:
+    taken = {block["name"] for block in section.blocks if block["type"] == "figure"}
+    if not taken:
+        return FIRST_FIGURE
+    name = slug("-".join(["by", *re.findall(r"\w+", metric.lower())]))
+    return slug(f"by-{metric}") if name in taken else name
+
+
 def _show(section: Section, design: Design, ranked: Sequence[_Ranked], deciding: Sequence[_Ranked]) -> None:
     by_metric: dict[str, list[_Ranked]] = {each.scores.metric.name: [] for each in deciding}
     for each in ranked:
         by_metric.setdefault(each.scores.metric.name, []).append(each)
     for metric, methods in by_metric.items():
         section.synthetic = any(each.scores.synthetic for each in methods)
-        has_figure = any(block["type"] == "figure" for block in section.blocks)
-        _show_metric(section, f"by-{slug(metric)}" if has_figure else FIRST_FIGURE, methods, design)
+        _show_metric(section, _figure_name(section, metric), methods, design)
         for place, each in enumerate(deciding, start=1):
             if each.scores.metric.name == metric:
                 _show_ranking(section, FIRST_TABLE if place == 1 else f"{FIRST_TABLE}-{place}", each)

@@ -24,7 +24,7 @@ MAX_WRITTEN_CELLS = 100
 # Values that span this factor get a logarithmic axis.
 WIDE_SPAN = 8
 # The methods at one value of a key are spread over this share of the way to the next value.
-DODGE = 0.3
+DODGE = 0.2
 LABEL_LENGTH = 48
 
 
@@ -133,7 +133,7 @@ def _draw_line(axes: Axes, values: Sequence[float], points: pd.DataFrame, shift:
 
 
 def _draw_dots(axes: Axes, values: Sequence[Any], points: pd.DataFrame, shift: float, style: Any) -> Any:
-    y = points["position"] + 2 * shift
+    y = points["position"] + 3 * shift
     handle = axes.errorbar(points["value"], y, xerr=_bars(points), capsize=2, linestyle="none", **style)
     kept = _thinned(values, MAX_NAMED_ROWS)
     names = [label(text_of(value), LABEL_LENGTH) for value in values]

@@ -79,16 +79,23 @@ def estimates(scores: Scores, design: Design, variants: Sequence[str]) -> pd.Dat
     if count > 1:
         shared = pd.DataFrame([setting.by_item for setting in settings.values()]).mean()
         scale = np.sqrt(count / (count - 1))
-    least = 0 if (scores.common >= 0).all(axis=None) else -np.inf
     most = 100 if scores.metric.average == "share" else np.inf
+    follows_seeds = scores.follows_seeds(design)
     rows = []
     for name, setting in settings.items():
         scatters = [_over_items(scores, scale * (setting.by_item - shared)), scatter_of(setting.seed_means)]
         value, low, high = _with_interval(scores, setting.by_item.mean(), scatters)
         failures = scores.shared_failures.loc[setting.variants].any().sum()
-        interval = np.clip([low, high], least, most)
+        interval = np.clip([low, high], scores.metric.least, most)
         rows.append(
-            (name, value, *interval, scores.count(setting.variants[0]), failures, len(setting.variants))
+            (
+                name,
+                value,
+                *interval,
+                scores.count(setting.variants[0]),
+                failures,
+                len(setting.variants) if follows_seeds else 1,
+            )
         )
     return pd.DataFrame(rows, columns=ESTIMATE_COLUMNS)
 

@@ -50,17 +50,25 @@ class Scores:
         """Say whether the values of all variants rest on the same data."""
         return len(set(self.rests_on.values())) == 1
 
+    def follows_seeds(self, design: Design) -> bool:
+        """Say whether the variants of some setting differ, as timings do not."""
+        return any(len(contents) > 1 for contents in _by_setting(self._contents, design).values())
+
+    @cached_property
+    def _contents(self) -> dict[str, bytes]:
+        return {
+            str(variant): row.to_numpy().tobytes() for variant, row in self.values.fillna(np.inf).iterrows()
+        }
+
     def count(self, variant: str) -> int:
         """Count the items behind a variant's value."""
         return len(self.rests_on[variant]) if self.is_whole else len(self.common.columns)
 
     def moved_design(self, design: Design) -> Design:
         """Drop the keys that make no difference to any value, as `cnn_steps` makes none to a timing."""
-        rows = self.values.fillna(np.inf).iterrows()
-        contents = {str(variant): row.to_numpy().tobytes() for variant, row in rows}
         for key in design.keys:
             reduced = design.without(key)
-            if _by_setting(contents, reduced) == _by_setting(contents, design):
+            if _by_setting(self._contents, reduced) == _by_setting(self._contents, design):
                 design = reduced
         return design
 

@@ -26,7 +26,7 @@ def variant_table(variants: Sequence[Mapping[str, Any]], design: Design) -> pd.D
         for each in variants
     )
     # A parameter such as `clusters: [auto, 5]` mixes words and numbers, which Parquet cannot.
-    return table.astype({name: str for name in table if table[name].dtype == object})
+    return table.astype({name: "string" for name in table if table[name].dtype == object})
 
 
 def sweep_table(variants: pd.DataFrame, design: Design, scores: Sequence[Scores]) -> pd.DataFrame:

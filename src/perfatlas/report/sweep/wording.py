@@ -26,12 +26,16 @@ def _listed(names: list[str]) -> str:
     return "; ".join(names[:MAX_NAMED]) + (f"; and {more} more" if more > 0 else "")
 
 
+def _all(table: pd.DataFrame) -> str:
+    return "both settings" if len(table) == 2 else f"all {len(table)} settings"
+
+
 def basis(scores: Scores, table: pd.DataFrame) -> str:
     """Say what the values of a ranking rest on."""
     if not scores.is_like_for_like:
         return "data that differ between the settings"
     items, seeds = counted(scores, table["items"].iloc[0]), table["seeds"].min()
-    shared = f"the {items} that all {len(table)} settings have" if len(table) > 1 else items
+    shared = f"the {items} that {_all(table)} have" if len(table) > 1 else items
     return shared + (f", with {seeds} seeds" if seeds > 1 else "")
 
 
@@ -56,7 +60,7 @@ def _failures(scores: Scores, table: pd.DataFrame) -> str:
     named = _listed([f"{row.setting} on {row.failures}" for row in more.itertuples()])
     fewest = table.loc[table["failures"] == least, "setting"]
     who = fewest.iloc[0] + " fails" if len(fewest) == 1 else f"{len(fewest)} settings fail"
-    return f" Of {tried}, {who} on {least or 'none'}, and the others on more: {named}."
+    return f" Of {tried}, {who} on {least or 'none'}; {named}."
 
 
 def _remedy(scores: Scores, row: pd.Series) -> str:
@@ -81,7 +85,7 @@ def verdict(scores: Scores, subject: str, table: pd.DataFrame) -> str:
     if not table["leads"].any():
         return (
             f"The data cannot tell which setting is best by {subject}, since there is no "
-            f"{scores.metric.items[0]} that all {len(table)} settings have.{failures}"
+            f"{scores.metric.items[0]} that {_all(table)} have.{failures}"
         )
     first = table[table["leads"]].iloc[0]
     others = table[~table["leads"]].sort_values("value", ascending=scores.metric.better == "lower")

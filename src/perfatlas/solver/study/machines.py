@@ -120,5 +120,5 @@ class _Machines:
 
 
 def plan_by_machine(config: SolverConfig, site: Site) -> list[Plan]:
-    """Plan a variant for each CPU model whose timings it uses, by the rules in docs/solver-data.md."""
+    """Plan a variant for each CPU model whose timings it uses, by the rules in docs/sweeps.md."""
     return list(_Machines(config, site).plans())

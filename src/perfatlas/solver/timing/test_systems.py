@@ -64,10 +64,10 @@ def _given(source: MatrixSource) -> tuple[csr_array, Vector]:
         raise InputError("the small generated matrices have no right-hand side. Use solver.problems.")
     matrix = source.load()
     if beside := source.details.get("right_hand_side"):
-        return matrix, _first(read_rhs(Path(beside["path"]), matrix.shape[0]))
+        return matrix, _first(read_rhs(Path(beside["path"]), matrix.shape[0], source.options.get("scalar")))
     holder = source.entry().archive if source.origin == "collection" else Path(source.details["path"])
     try:
-        right_hand_sides = read_rhs(holder, matrix.shape[0])
+        right_hand_sides = read_rhs(holder, matrix.shape[0], source.options.get("scalar"))
         if right_hand_sides.shape == matrix.shape:
             raise InputError("it holds only the matrix")
         return matrix, _first(right_hand_sides)
