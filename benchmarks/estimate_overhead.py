@@ -1,4 +1,4 @@
-"""The CPU time and memory of the exported file while it watches. Target: under 1% of a core.
+"""The CPU time and memory of the exported file while it watches.
 
     python benchmarks/estimate_overhead.py [--seconds 15] [--python python3.9]
 
@@ -13,7 +13,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from perfatlas.core.machine.host import cpu_model
@@ -33,13 +35,16 @@ SOFTWARE_EVENTS = (
     "context-switches",
     "cpu-migrations",
 )
+RAILS = " ".join(f"R{rail}_A current(0)=0.2A R{rail}_V volt(1)=1.0V" for rail in range(12))
+COUNTER = "sys/class/powercap/intel-rapl:0/energy_uj"
 MADE_UP = {
     "sys/class/hwmon/hwmon0/name": "ina219",
+    "sys/class/hwmon/hwmon0/shunt_resistor": "100000",
     "sys/class/hwmon/hwmon0/power1_input": "3000000",
     "sys/class/powercap/intel-rapl:0/name": "package-0",
-    "sys/class/powercap/intel-rapl:0/energy_uj": "1",
-    "sys/class/powercap/intel-rapl:0/max_energy_range_uj": "1000",
-    "vcgencmd": "#!/bin/sh\necho 'A_A current(0)=2.0A A_V volt(1)=1.0V'",
+    COUNTER: "1",
+    "sys/class/powercap/intel-rapl:0/max_energy_range_uj": str(2**62),
+    "vcgencmd": f"#!/bin/sh\nif [ $1 = pmic_read_adc ]; then echo '{RAILS}'; else echo throttled=0x0; fi",
 }
 
 
@@ -50,6 +55,15 @@ def stand_ins() -> list[str]:
         counted = {}
     pairs = zip(PAPI_EVENTS, SOFTWARE_EVENTS, strict=True)
     return [f"--event={column}={event}" for column, event in pairs if column not in counted]
+
+
+def count_energy(counter: Path) -> None:
+    """Keep the made-up RAPL counter moving at 10 W, for as long as its folder is there."""
+    with suppress(OSError):
+        while True:
+            counter.with_name("next").write_text(str(time.monotonic_ns() // 100))
+            counter.with_name("next").replace(counter)
+            time.sleep(0.05)
 
 
 def cpu_seconds(process: int) -> float:
@@ -105,12 +119,13 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=15, help="how long to watch")
     parser.add_argument("--python", default=sys.executable)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         folder, replaced = Path(name), stand_ins()
         for file, text in MADE_UP.items():
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             (folder / file).write_text(text)
         (folder / "vcgencmd").chmod(0o755)
+        threading.Thread(target=count_energy, args=(folder / COUNTER,), daemon=True).start()
         for model in ("paper-table-1", "pi-3b-utilisation"):
             export_estimator(open_model(model), folder / model)
         counting, plain = (
@@ -120,6 +135,7 @@ def main() -> None:
             "estimate from counters": [*counting, "--frequency-ghz=1.2", *replaced],
             "estimate from utilisation": [*plain, "--frequency-ghz=1.2"],
             **{f"measure {kind}": [*plain, "measure", "--meter", kind] for kind in ("rapl", "hwmon", "pmic")},
+            "measure a command": [*plain, "measure", "--meter-command", "echo 3"],
         }
         for index, command in enumerate(commands.values()):
             command += [

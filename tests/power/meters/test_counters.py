@@ -8,6 +8,7 @@ from pytest import approx
 
 from perfatlas.power.onboard.errors import Unavailable
 from perfatlas.power.onboard.meters import rapl
+from perfatlas.power.onboard.meters.kinds import open_meter
 from tests.power.campaign.rig import measured
 
 RANGE = 65_532_610_987
@@ -111,6 +112,13 @@ def test_a_dead_package_gives_no_total_and_dead_dram_is_told(machine):
     counters.run(1)
     with pytest.raises(Unavailable, match="package-1 does not move"):
         meter.read()
+
+
+def test_a_named_zone_is_found_without_its_kind(pi):
+    Counters(pi, SERVER)
+    assert open_meter({"kind": "auto", "device": "package-1/dram"}).description == "RAPL package-1/dram"
+    with pytest.raises(Unavailable, match=r"no hwmon meter drum.*its zones: package-0, "):
+        open_meter({"kind": "auto", "device": "drum"})
 
 
 def test_a_dead_counter_gives_no_watts_anywhere(pi, tmp_path):

@@ -24,7 +24,7 @@ from perfatlas.power.campaign.watching import RunRecording, time_limit_setting
 from perfatlas.power.campaign.watts import run_powers
 from perfatlas.power.onboard.meters.kinds import open_meter
 from perfatlas.power.onboard.meters.meter import Reading
-from perfatlas.power.onboard.meters.record import recording
+from perfatlas.power.onboard.meters.record import check_gaps, recording
 from perfatlas.power.onboard.meters.stretches import nearest_seconds, weighted_means
 from perfatlas.power.onboard.runner.run import Failed
 from perfatlas.power.onboard.sensors.events import TASK_CLOCK
@@ -127,6 +127,7 @@ def _measure(
     if "status" in run:
         return row | {"status": run["status"], "reason": run["reason"]}
 
+    check_gaps(run, run["start"], run["end"])
     counts = run["values"]
     milliseconds = counts.pop(TASK_CLOCK, 0)
     # Without cpufreq, the clock is the cycles of a second on a core. A sleeping process has too few to tell.

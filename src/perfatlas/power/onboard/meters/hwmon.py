@@ -140,9 +140,11 @@ def _address(chip: Path) -> str:
 
 def _chips(device: str | None) -> list[Path]:
     """Find the chips that `device` names, or else the INA chips. A battery's is not the board's."""
-    chips = [Path(device)] if device and "/" in device else system_paths("sys/class/hwmon/hwmon*")
+    if device and "/" in device and Path(device).is_dir() and not Path(device, "energy_uj").exists():
+        return [Path(device)]
+    chips = system_paths("sys/class/hwmon/hwmon*")
     if device:
-        found = [c for c in chips if "/" in device or device in (file_text(c / "name"), _address(c), c.name)]
+        found = [chip for chip in chips if device in (file_text(chip / "name"), _address(chip), chip.name)]
     else:
         found = [chip for chip in chips if file_text(chip / "name").startswith(SHUNT_CHIPS)]
     if not found:

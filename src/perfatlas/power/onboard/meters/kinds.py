@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .command import Command
@@ -20,13 +19,18 @@ def open_meter(settings: Mapping[str, Any]) -> Meter:
     """Open the meter of `settings["kind"]`; for "auto", the first that the machine has."""
     if settings["kind"] != "auto":
         return METERS[settings["kind"]](settings)
-    kinds = [kind for kind in METERS.values() if kind.sought]
+    device = settings.get("device")
+    kinds = [kind for kind in METERS.values() if kind.sought and (not device or "device" in kind.keys)]
+    problems = []
     for kind in kinds:
-        with suppress(Absent):
+        try:
             return kind(settings)
-    raise Absent(
-        f"there is no power meter: no {', no '.join(kind.sought for kind in kinds)}.", no_meter_fix()
-    )
+        except Absent as absent:
+            problems.append(absent.problem)
+    if device:
+        raise Absent(" And ".join(problems))
+    sought = ", no ".join(kind.sought for kind in kinds)
+    raise Absent(f"there is no power meter: no {sought}.", no_meter_fix())
 
 
 class Correction(NamedTuple):

@@ -15,6 +15,8 @@ from .sampler import FIRST_READING_SECONDS, Sampler
 BRIDGED_SECONDS = 1.0
 """Readings this far apart still stand for the time between them, and so do those of a slower meter's pace."""
 BRIDGED_PACES = 2.5
+MAX_LOST_SHARE = 0.1
+"""With more of a run in longer gaps, its energy is unknown."""
 LATE_SECONDS = 0.5
 """A run that ends before its first reading may take one that comes this soon after."""
 

@@ -12,7 +12,7 @@ from ..meters.kinds import METERS, correction_of, open_meter
 from ..meters.meter import Meter, Unsettled, most_watts
 from ..meters.rapl import Rapl
 from ..meters.sampler import Sampler
-from ..meters.stretches import Stretch, Stretches
+from ..meters.stretches import MAX_LOST_SHARE, Stretch, Stretches
 from ..sensors.load import Load
 from ..sensors.system import product_name
 from .options import Options
@@ -23,8 +23,6 @@ LEAD_IN_SECONDS = 0.5
 """A command waits this long, while the meter reads the idle draw."""
 SILENT_METER_SECONDS = 60
 """A watch without a command ends after this long without a reading, so that a service can be restarted."""
-MAX_LOST_SHARE = 0.1
-"""With more of a run in gaps, its energy is unknown."""
 FEW_READINGS = 3
 
 
