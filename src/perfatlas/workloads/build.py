@@ -61,11 +61,11 @@ def _folders(sources: str) -> list[Path]:
 def cached_build(workload: Workload, survey: Survey | None = None) -> Build | None:
     """Find a whole build in the cache that read nothing which is different now."""
     survey, sources = survey or Survey(), build_digest(workload)
-    present = Present(base_environment(workload))
+    present, line = Present(base_environment(workload)), _line(workload)
     for folder in filter(is_sealed, _folders(sources)):
         record = json.loads((folder / RECORD_FILE).read_bytes())
         manifest = Manifest(**record["manifest"])
-        is_for_us = record["project"] in ("", digest(Path.cwd())) and record["line"] == _line(workload)
+        is_for_us = record["project"] in ("", digest(Path.cwd())) and record["line"] in (digest(line), line)
         change = survey.user_change(manifest, present) or survey.system_change(
             manifest, present, strictly=True
         )
@@ -132,9 +132,9 @@ def _build(workload: Workload, sources: str, folder: Path) -> Build:
     if failure:
         return Build(folder, sources, manifest, f"workload '{workload.name}': `{line}` {failure}")
     project = digest(Path.cwd()) if _knows_the_project(manifest, environment) else ""
-    write_text(
-        folder / RECORD_FILE, json.dumps({"manifest": vars(manifest), "line": line, "project": project})
-    )
+    # The line may hold a secret, and the cache may be shared.
+    record = {"manifest": vars(manifest), "line": digest(line), "project": project}
+    write_text(folder / RECORD_FILE, json.dumps(record))
     seal(folder)
     return Build(folder, sources, manifest)
 

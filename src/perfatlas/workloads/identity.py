@@ -115,7 +115,8 @@ def _portable(values: list[object]) -> str:
 
 def build_digest(workload: Workload) -> str:
     """Digest the sources, the build line and the set-up. A build's manifest holds the rest."""
-    sources = {name: checksum(path) for name, path in workload.source_files().items()}
+    sources = {name: checksum(path) for name, path in workload.local_source_files().items()}
+    sources |= {f"git {index}": each.commit for index, each in enumerate(workload.repositories)}
     scripts = [checksum(path) for path in setup_files(workload)]
     return digest(sources, scripts, _portable([workload.build_line(), workload.setup_script()]))
 
@@ -141,7 +142,7 @@ def workload_digest(workload: Workload) -> str:
 
 def workload_files(workload: Workload) -> list[Path]:
     """The user's files that `workload_digest` covers."""
-    sources = [path for path in workload.source_files().values() if path.parent != PROGRAMS]
+    sources = [path for path in workload.local_source_files().values() if path.parent != PROGRAMS]
     return [*_run_files(workload), *sources, *setup_files(workload)]
 
 
@@ -160,7 +161,8 @@ def written_digest(workload: Workload) -> str:
         workload.variables(),
         workload.threads,
     ]
-    files = [workload.stdin, workload.inputs, workload.sources, workload.build, workload.setup_script()]
+    sources = workload.sources_as_written
+    files = [workload.stdin, workload.inputs, sources, workload.build, workload.setup_script()]
     return digest(_portable([parameters, files]))
 
 

@@ -4,13 +4,15 @@ import re
 import shlex
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.study.settings import Settings
 from perfatlas.workloads.paths import exists, files_below, from_home, matching
+from perfatlas.workloads.repositories import PREFIX as GIT_PREFIX
+from perfatlas.workloads.repositories import MissingCommit, Repository
 
 PROGRAMS = Path(__file__).with_name("programs")
 BUNDLED_PREFIX = "bundled:"
@@ -73,7 +75,8 @@ class Workload(Settings):
     threads: int = Field(1, ge=1, le=MAX_THREADS)
     """Sets `OMP_NUM_THREADS` and `{threads}`."""
     sources: list[str] | str = ""
-    """Files, folders or patterns to copy and build, or `bundled:NAME` for a bundled program."""
+    """Files, folders or patterns to copy and build, `git+ADDRESS@COMMIT` for a repository at a commit, or
+    `bundled:NAME` for a bundled program."""
     build: str = ""
     """A shell line that builds the copy of the sources. The default is `cc -O2 -fopenmp`."""
     modules: list[str] | str = ""
@@ -129,8 +132,10 @@ class Workload(Settings):
 
     @field_validator("sources")
     @classmethod
-    def _bundled_program_exists(cls, value: list[str] | str) -> list[str] | str:
+    def _names_sources(cls, value: list[str] | str) -> list[str] | str:
         for word in _words(value):
+            if word.startswith(GIT_PREFIX):
+                Repository.parse(word)
             name = word.removeprefix(BUNDLED_PREFIX)
             if name != word and name not in bundled_programs():
                 raise ValueError(
@@ -143,6 +148,24 @@ class Workload(Settings):
     def _sets_variables(cls, value: dict[str, str] | str) -> dict[str, str] | str:
         _variables(value)
         return value
+
+    @model_validator(mode="after")
+    def _repository_has_a_build_line(self) -> Self:
+        if self.repositories and not self.build:
+            raise ValueError("sources from a git repository need a `build` line, such as `make`")
+        return self
+
+    @property
+    def repositories(self) -> list[Repository]:
+        return [Repository.parse(word) for word in _words(self.sources) if word.startswith(GIT_PREFIX)]
+
+    @property
+    def sources_as_written(self) -> list[str] | str:
+        """Return `sources`, but with each repository as its commit alone."""
+        if not self.repositories:
+            return self.sources
+        own = [word for word in _words(self.sources) if not word.startswith(GIT_PREFIX)]
+        return [*(repository.commit for repository in self.repositories), *own]
 
     @property
     def words(self) -> list[str]:
@@ -191,7 +214,7 @@ class Workload(Settings):
         if isinstance(entries, str) and entries and (whole := self._matches(entries)):
             return whole  # one name that holds spaces needs no quotes
         found = []
-        for entry in _words(entries):
+        for entry in (word for word in _words(entries) if not word.startswith(GIT_PREFIX)):
             # Lists in a table cell are also written with commas or semicolons.
             for part in [entry] if self._matches(entry) else filter(None, re.split("[,;]", entry)):
                 if not (matches := self._matches(part)):
@@ -201,7 +224,17 @@ class Workload(Settings):
         return found
 
     def source_files(self) -> dict[str, Path]:
-        """Each source file by its name in the build folder."""
+        """Return each source file by its name in the build folder. Own files replace a repository's."""
+        files: dict[str, Path] = {}
+        for repository in self.repositories:
+            try:
+                files |= repository.files(from_home(self.root))
+            except MissingCommit as error:
+                raise WorkloadError(f"workload '{self.name}': {error}") from None
+        return files | self.local_source_files()
+
+    def local_source_files(self) -> dict[str, Path]:
+        """Return those of `source_files` that come from no repository, and so need no fetching."""
         paths = self.find(self.sources, "source")
         files = {HARNESS: PROGRAMS / HARNESS} if any(path.parent == PROGRAMS for path in paths) else {}
         for path in paths:

@@ -100,7 +100,9 @@ class TracingPlanner:
         for group, members in groups.items():
             name = group if group == "bundled" else Path(next(iter(members.values())).words[0]).name
             built = builds_state(cached_build(members[key], self._survey) for key in sorted(members))
-            files = {str(file) for member in members.values() for file in member.source_files().values()}
+            files = {
+                str(file) for member in members.values() for file in member.local_source_files().values()
+            }
             job = Job(
                 rule="build_workload",
                 name=name,
