@@ -8,10 +8,14 @@
 # To regenerate the papers' figures from the shipped measurements instead: ./run paper
 
 locality:
-  # The 30 runs of paper-workloads.tsv. Put your builds of the suites, and their inputs, in this folder:
-  # see docs/locality-tracers.md.
+  # Put your builds of the paper's programs, and their inputs, in this folder: see docs/papers.md. Of the 30 runs
+  # of paper-workloads.tsv, and the three of miniFE's MPI build that Table 3 needs, those that you have built are
+  # traced and compared with the atlas.
   paper_binaries: paper-binaries
   paper_data: measured
+  # Section 5.1's claims on pathfinder also need these, which slow the tracing:
+  #   bundled: true
+  #   by: [line, data]
 
 solver:
   collection: {} # every square, real matrix of 200 to 300,000 rows that is at most 56% dense

@@ -85,7 +85,6 @@ def test_a_workloads_own_limit_wins():
         ({"traces": {"path": "traces", "name": "all"}}, "is a folder"),
         ({"profiles": "traces"}, "holds no profiles"),
         ({"workloads": "traces"}, "is a folder"),
-        ({"paper_binaries": "traces"}, "there is no program './miniFE.x'"),
     ],
 )
 def test_what_is_wrong_stops_the_plan(settings, message):
@@ -144,3 +143,17 @@ def test_older_profiles_serve_unless_the_features_need_what_they_lack():
         return any(earlier.outdated for earlier in job.lookup.earlier)
 
     assert [outdated("curves+spatial"), outdated("strides")] == [True, False]
+
+
+def test_the_papers_runs_are_those_that_are_built():
+    def traced():
+        with pytest.warns(UserWarning, match="for lack of .*miniTri.exe"):
+            jobs = plan(LocalityConfig(paper_binaries="built")).jobs
+        return {job.name: job.arguments["workload"] for job in jobs if job.rule == "trace_workload"}
+
+    assert "fib" not in traced()
+    Path("built").mkdir()
+    for program in ("fib.gcc.omp-tasks", "miniFE.mpi.x"):
+        Path("built", program).touch(0o755)
+    assert set(traced()) == {"fib", *(f"miniFE_mpi_{n}_{n}_{n}" for n in (8, 16, 32))}
+    assert traced()["miniFE_mpi_8_8_8"]["launcher"] == "mpirun -n 1"

@@ -1,5 +1,6 @@
 """What a config puts in the suite: workloads to trace, trace files, and profiles made elsewhere."""
 
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields
@@ -11,6 +12,7 @@ from perfatlas.locality.formats.folders import is_one_run, thread_files
 from perfatlas.locality.formats.source import ReadOptions
 from perfatlas.locality.formats.table import candidates
 from perfatlas.locality.study.config import LocalityConfig, Recording
+from perfatlas.workloads.paths import from_home
 from perfatlas.workloads.table import bundled_table, read_workloads, warn_of_shell_syntax
 from perfatlas.workloads.workload import Workload
 
@@ -23,13 +25,28 @@ def workloads(config: LocalityConfig) -> list[Workload]:
     for entry in config.workloads:
         found += [entry] if isinstance(entry, Workload) else read_workloads(entry)
     if config.paper_binaries:
-        found += read_workloads(bundled_table("paper-workloads"), root=config.paper_binaries)
+        found += _papers_runs(from_home(str(config.paper_binaries)), {workload.name for workload in found})
+        if not (found or config.traces or config.profiles or config.atlas) and config.bundled is None:
+            found = read_workloads(bundled_table())
     by_name: dict[str, Workload] = {}
     for workload in found:
         if by_name.setdefault(workload.name, workload) != workload:
             raise InputError(f"locality.workloads: two workloads are called '{workload.name}'. Rename one.")
     warn_of_shell_syntax(by_name.values())
     return list(by_name.values())
+
+
+def _papers_runs(folder: Path, taken: set[str]) -> list[Workload]:
+    """List the paper's runs whose program is in `folder`, but for those that the config defines itself."""
+    runs = [run for run in read_workloads(bundled_table("paper-workloads"), folder) if run.name not in taken]
+    built = [run for run in runs if (folder / run.words[0]).is_file()]
+    if missing := dict.fromkeys(Path(run.words[0]).name for run in runs if run not in built):
+        warnings.warn(
+            f"locality.paper_binaries: {folder} has the programs of {len(built)} of {len(runs)} runs. "
+            f"The others are left out, for lack of {', '.join(missing)}.",
+            stacklevel=2,
+        )
+    return built
 
 
 def trace_files(config: LocalityConfig) -> list[Recording]:
