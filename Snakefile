@@ -34,6 +34,8 @@ resource_scopes:
 include: "rules/locality.smk"
 include: "rules/solver.smk"
 include: "rules/power.smk"
+include: "rules/sweep.smk"
+include: "rules/papers.smk"
 include: "rules/report.smk"
 
 
@@ -82,7 +84,7 @@ rule power:
 
 
 rule paper:
-    """Regenerate every data figure and table of the enabled studies' papers, and the scorecard."""
+    """Regenerate the papers' figures, tables and verdicts, at their own settings and at each variant's."""
     input:
         rules.score_papers.output,
     message:

@@ -8,7 +8,6 @@ TRACINGS = planned_jobs("trace_workload", group="profiles")
 TRACE_FILES = planned_jobs("profile_trace", group="profiles")
 LOCALITY_ANALYSES = planned_stages(layout.TABLES, "locality")
 LOCALITY_FIGURES = planned_stages(layout.FIGURES, "locality")
-LOCALITY_PAPER = planned_stages(layout.PAPER, "locality")
 
 
 rule build_tracer:
@@ -157,34 +156,4 @@ rule plot_locality:
         "Drawing the figures of locality ({wildcards.variant})"
     shell:
         "exec {params.script:q} --request {input.request:q} --tables {params.tables:q} "
-        "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"
-
-
-rule reproduce_locality:
-    """Regenerate the locality paper's figures and tables, and test its claims."""
-    input:
-        request=LOCALITY_PAPER.request,
-        measurements=LOCALITY_PAPER.measurements,
-        files=LOCALITY_PAPER.files,
-    output:
-        figures=report(
-            directory("results/locality/paper"),
-            patterns=["{name}.png", "{name}.csv"],
-            caption="caption.rst",
-            category="locality",
-            subcategory="the paper",
-        ),
-        first=touch(layout.first_file("results/locality/paper")),
-    log:
-        "results/logs/locality/reproduce.log",
-    resources:
-        **LOCALITY_PAPER.resources,
-    params:
-        script=SESSION.script("locality/reproduce.py"),
-        inputs=LOCALITY_PAPER.arguments,
-        captions=Captions.of_output,
-    message:
-        "Reproducing the locality paper"
-    shell:
-        "exec {params.script:q} --request {input.request:q} {params.inputs:q} "
         "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"

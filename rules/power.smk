@@ -6,7 +6,6 @@ DATASETS = planned_jobs("retrieve_dataset")
 BOARD_RUNS = planned_jobs("collect_power")
 POWER_ANALYSES = planned_stages(layout.TABLES, "power")
 POWER_FIGURES = planned_stages(layout.FIGURES, "power")
-POWER_PAPER = planned_stages(layout.PAPER, "power")
 
 
 rule retrieve_dataset:
@@ -105,34 +104,4 @@ rule plot_power:
         "Drawing the figures of power ({wildcards.variant})"
     shell:
         "exec {params.script:q} --request {input.request:q} --tables {params.tables:q} "
-        "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"
-
-
-rule reproduce_power:
-    """Regenerate the power paper's figures and tables, and test its claims."""
-    input:
-        request=POWER_PAPER.request,
-        measurements=POWER_PAPER.measurements,
-        files=POWER_PAPER.files,
-    output:
-        figures=report(
-            directory("results/power/paper"),
-            patterns=["{name}.png", "{name}.csv"],
-            caption="caption.rst",
-            category="power",
-            subcategory="the paper",
-        ),
-        first=touch(layout.first_file("results/power/paper")),
-    log:
-        "results/logs/power/reproduce.log",
-    resources:
-        **POWER_PAPER.resources,
-    params:
-        script=SESSION.script("power/reproduce.py"),
-        inputs=POWER_PAPER.arguments,
-        captions=Captions.of_output,
-    message:
-        "Reproducing the power paper"
-    shell:
-        "exec {params.script:q} --request {input.request:q} {params.inputs:q} "
         "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"

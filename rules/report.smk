@@ -1,9 +1,7 @@
-# Above the studies: each study's variants side by side, the scorecard, and the one-page report.
+# Above the studies: the rules that make single files targets, and the one-page report.
 
 ANALYSES = planned_stages(layout.TABLES)
 DRAWINGS = planned_stages("results/{place}")
-SWEEPS = planned_stages(layout.SWEEP)
-SCORECARD = planned_stages(layout.PAPER_PAGE)
 REPORT = planned_stages(layout.REPORT)
 
 if not importing.is_imported(workflow):
@@ -54,66 +52,27 @@ rule locate_figure:
     log:
         "results/logs/locate/{place}/{file}.log",
     wildcard_constraints:
-        place=f"({layout.STUDY_NAMES})/(analysis/[^/]+/figures|sweep|paper)",
-        file=r"[^/]+\.(png|pdf|csv|json)",
+        place=f"({layout.STUDY_NAMES})/(analysis/[^/]+/figures|sweep|{layout.PAPER_PLACES})",
+        file=r"[^/]+\.(png|pdf|csv|tex|json)",
     localrule: True
     shell:
         "touch -c {output:q} && ls {output:q} > {log:q} 2>&1"
 
 
-rule compare_variants:
-    """Put a study's variants into one tidy table and one figure."""
+rule locate_paper_table:
+    """Make a table of a paper's analysis a target."""
     input:
-        request=SWEEPS.request,
-        sections=SWEEPS.upstream,
+        DRAWINGS.folder,
     output:
-        figures=report(
-            directory("results/{study}/sweep"),
-            patterns=["{name}.png", "{name}.csv"],
-            caption="caption.rst",
-            category="{study}",
-            subcategory="sweep",
-        ),
-        first=touch(layout.first_file("results/{study}/sweep")),
-        table="results/{study}/sweep/sweep.parquet",
+        update("results/{place}/{table}.parquet"),
     log:
-        "results/logs/{study}/compare.log",
+        "results/logs/locate/{place}/{table}.log",
     wildcard_constraints:
-        study=layout.STUDY_NAMES,
+        place=f"({layout.STUDY_NAMES})/{layout.PAPER_PLACES}-tables",
+        table="[^/]+",
     localrule: True
-    resources:
-        **SWEEPS.resources,
-    params:
-        script=SESSION.script("report/compare_variants.py"),
-        captions=Captions.of_output,
-    message:
-        "Comparing the variants of {wildcards.study}"
     shell:
-        "exec {params.script:q} --request {input.request:q} --sections {input.sections:q} "
-        "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"
-
-
-rule score_papers:
-    """Set every published claim beside ours, and put the papers' figures on one page."""
-    input:
-        request=SCORECARD.request,
-        papers=SCORECARD.upstream,
-    output:
-        scorecard="results/report/scorecard.csv",
-        page="results/report/paper.html",
-        made_from="results/report/paper.made_from.json",
-    log:
-        "results/logs/scorecard.log",
-    localrule: True
-    resources:
-        **SCORECARD.resources,
-    params:
-        script=SESSION.script("report/score_papers.py"),
-    message:
-        "Writing the scorecard"
-    shell:
-        "exec {params.script:q} --request {input.request:q} --papers {input.papers:q} "
-        "--scorecard {output.scorecard:q} --output {output.page:q} --log {log:q} > {log:q} 2>&1"
+        "touch -c {output:q} && ls {output:q} > {log:q} 2>&1"
 
 
 rule build_report:

@@ -9,7 +9,6 @@ TIMINGS = planned_jobs("time_matrix", group="timings")
 DESCRIPTIONS = planned_jobs("describe_matrix", group="descriptions")
 SOLVER_ANALYSES = planned_stages(layout.TABLES, "solver")
 SOLVER_FIGURES = planned_stages(layout.FIGURES, "solver")
-SOLVER_PAPER = planned_stages(layout.PAPER, "solver")
 
 
 rule retrieve_matrix:
@@ -185,34 +184,4 @@ rule plot_solver:
         "Drawing the figures of solver ({wildcards.variant})"
     shell:
         "exec {params.script:q} --request {input.request:q} --tables {params.tables:q} "
-        "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"
-
-
-rule reproduce_solver:
-    """Regenerate the solver paper's figures and tables, and test its claims."""
-    input:
-        request=SOLVER_PAPER.request,
-        measurements=SOLVER_PAPER.measurements,
-        files=SOLVER_PAPER.files,
-    output:
-        figures=report(
-            directory("results/solver/paper"),
-            patterns=["{name}.png", "{name}.csv"],
-            caption="caption.rst",
-            category="solver",
-            subcategory="the paper",
-        ),
-        first=touch(layout.first_file("results/solver/paper")),
-    log:
-        "results/logs/solver/reproduce.log",
-    resources:
-        **SOLVER_PAPER.resources,
-    params:
-        script=SESSION.script("solver/reproduce.py"),
-        inputs=SOLVER_PAPER.arguments,
-        captions=Captions.of_output,
-    message:
-        "Reproducing the solver paper"
-    shell:
-        "exec {params.script:q} --request {input.request:q} {params.inputs:q} "
         "--output {output.figures:q} --log {log:q} > {log:q} 2>&1"

@@ -8,9 +8,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from perfatlas.core.reporting.figures import HoverPoints, new_figure
-from perfatlas.core.reporting.findings import Claim, Section
+from perfatlas.core.reporting.findings import Section
 from perfatlas.core.reporting.sections import load_section
-from perfatlas.report.page import Chapter, cell_text, render
+from perfatlas.core.reporting.verdicts import Claim
+from perfatlas.report.page import Chapter, render
+from perfatlas.report.rendering import cell_text
 
 MARKUP = '<img src=x onerror="window.broken=1"></script>{{ 7*7 }}'
 NAMES = [MARKUP, "行列積", "a" * 300]
@@ -41,7 +43,7 @@ def page_file(tmp_path_factory):
     loaded = load_section(folder) | {"folder": str(folder)}
     study = Chapter("locality", {MARKUP: loaded, "other": loaded}, loaded, loaded, [])
     (folder / "index.html").write_text(
-        render("page.html", [study], record=RECORD, config=MARKUP), encoding="utf-8"
+        render([study], record=RECORD, config=MARKUP, has_papers_page=True), encoding="utf-8"
     )
     return folder / "index.html"
 

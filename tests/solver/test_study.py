@@ -4,14 +4,16 @@ import pytest
 
 from perfatlas.core.reporting.findings import Section
 from perfatlas.core.study.plans import Plan
-from perfatlas.solver import advise
-from perfatlas.solver.paper import reproduce
+from perfatlas.solver import advise, paper
+from perfatlas.solver.paper.image_sizes import at_size
 from perfatlas.solver.selection import descriptions
 from perfatlas.solver.selection.cases import shipped_cases
+from perfatlas.solver.selection.descriptions import images_of
 from perfatlas.solver.selection.network.trained import load_cnn
 from perfatlas.solver.study.analysis import FORMATS, analyse
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.timing import timings
+from perfatlas.workflow.studies import STUDIES
 from tests.solver.studies import notes, study
 
 SOLVABLE = [
@@ -87,12 +89,27 @@ def test_timings_without_descriptions_are_still_reported(tmp_path):
 
 def test_the_papers_tables_and_figures_come_from_the_configured_timings(tmp_path):
     section = Section(tmp_path / "paper")
-    reproduce(config_of(SOLVABLE, tmp_path), Plan(), section)
+    config = config_of(SOLVABLE, tmp_path)
+    tables = paper.analyse(config, Plan())
+    paper.describe(config, tables, section)
     assert [block["name"] for block in section.blocks] == ["figure-1", "figure-2", "table-1", "table-2"]
     table = pd.read_csv(tmp_path / "paper/table-2.csv", index_col="measure")
     assert table.loc[["training matrices", "test matrices"], "ours"].tolist() == [6, 1]
     assert table.loc["both right (%)", "published"] == 62.1
+    scored = next(claim for claim in section.claims if claim.claim == "Image 2: preconditioner right")
+    mean = 100 * tables["protocol"].query("image == 2")["preconditioner_right"].mean()
+    assert table.loc["preconditioner right (%)", "ours"] == float(scored.ours.split("%")[0]) == round(mean, 1)
     assert "stands in for" in section.claims[0].data
+
+
+def test_every_shipped_image_size_has_every_solvable_matrix_in_order():
+    cases = shipped_cases()
+    described = cases[cases.solvable].descriptions
+    for size in STUDIES["solver"].paper_keys.measured["image_size"]:
+        assert at_size(described, size)["matrix"].tolist() == described["matrix"].tolist()
+    # A block holds a non-zero if one of its four quarters does.
+    coarse, fine = (images_of(at_size(described, size), 2).any(axis=3) for size in (32, 64))
+    assert (fine.reshape(-1, 32, 2, 32, 2).any(axis=(2, 4)) == coarse).all()
 
 
 def test_every_shipped_timing_has_its_description():

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from perfatlas.core.files import jsonable, write_text
 from perfatlas.core.reporting.findings import Section
-from perfatlas.report.page import environment
+from perfatlas.report.rendering import fill
 
 
 def write_page(page: Path, title: str, describe: Callable[[Section], None]) -> None:
@@ -14,4 +14,4 @@ def write_page(page: Path, title: str, describe: Callable[[Section], None]) -> N
         section = Section(Path(folder))
         describe(section)
         content = {"blocks": jsonable(section.blocks), "folder": folder}
-        write_text(page, environment().get_template("single.html").render(title=title, section=content))
+        write_text(page, fill("single.html", title=title, section=content))

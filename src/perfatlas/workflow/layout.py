@@ -11,9 +11,18 @@ TABLES = "results/{study}/analysis/{variant}/tables"
 FIGURES = "results/{study}/analysis/{variant}/figures"
 SWEEP = "results/{study}/sweep"
 PAPER = "results/{study}/paper"
+VARIANT_PAPER = "results/{study}/analysis/{variant}/paper"
+# Either of the two, below the study's folder. A paper's tables are beside it, in paper-tables.
+PAPER_PLACES = "(analysis/[^/]+/)?paper"
 REPORT = "results/report/index.html"
 PAPER_PAGE = "results/report/paper.html"
-SCORECARD = "results/report/scorecard.csv"
+BESIDE_PAPER_PAGE = {
+    "scorecard": "results/report/scorecard.csv",
+    "scorecard_latex": "results/report/scorecard.tex",
+    "claims": "results/report/claims.parquet",
+    "claims_csv": "results/report/claims.csv",
+    "claims_latex": "results/report/claims.tex",
+}
 RUNS = Path("results/runs")
 LOGS = Path("results/logs")
 # With each result: what it was made from.

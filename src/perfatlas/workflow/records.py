@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from perfatlas.core.caching.digests import checksum, stamp_of
-from perfatlas.core.files import to_json, write_text
+from perfatlas.core.files import read_state, write_state
 from perfatlas.core.manifests.manifest import Manifest, Present
 from perfatlas.core.manifests.survey import Survey
 from perfatlas.workflow import layout
@@ -35,7 +35,7 @@ class Record:
     lacks_downloads: bool = False
 
     def write(self, path: Path) -> None:
-        write_text(path, to_json({"format_version": RECORD_VERSION, **vars(self)}))
+        write_state(path, {"format_version": RECORD_VERSION, **vars(self)}, indent=2)
 
     def changed_input(self) -> str:
         """Name an input that is no longer as it was. The result is empty if there is none."""
@@ -53,7 +53,7 @@ def _checksum(path: Path) -> str:
 def whole_record(path: str, fingerprint: str) -> Record | None:
     """Read a record, if it has this fingerprint and all of its outputs are as they were written."""
     try:
-        values = json.loads(Path(path).read_bytes())
+        values = read_state(Path(path))
         if values.pop("format_version") != RECORD_VERSION:
             return None
         record = Record(**values)
@@ -104,26 +104,28 @@ def remove_what_rests_on(result: str) -> None:
 
     If the run then fails, or was not asked for them, none is left that could pass for current.
     """
-    study = Path(result).parts[1]
-    figures = str(Path(result).with_name(Path(layout.FIGURES).name))
-    if result != figures and layout.record_of(result) in _inputs_of(figures):
-        _remove(figures)
-    # This outdates a page of any of the study's variants, even of those that the config has dropped.
-    variants = f"results/{study}/analysis/"
-    rested_on = variants if result.startswith(variants) else layout.record_of(result)
-    for later in (layout.SWEEP.format(study=study), layout.PAPER_PAGE, layout.REPORT):
+    study, record = Path(result).parts[1], layout.record_of(result)
+    if Path(result).name.startswith("paper"):
+        papers = Path().glob(layout.VARIANT_PAPER.format(study=study, variant="*"))
+        drawn, rested_on = [layout.PAPER.format(study=study), *map(str, papers)], record
+    else:
+        drawn = [str(Path(result).with_name(Path(layout.FIGURES).name))]
+        # This outdates a page of any of the study's variants, even of those that the config has dropped.
+        variants = f"results/{study}/analysis/"
+        rested_on = variants if result.startswith(variants) else record
+    stale = [later for later in (*drawn, layout.PAPER_PAGE) if record in _inputs_of(later)]
+    for later in (layout.SWEEP.format(study=study), layout.REPORT):
         if any(name.startswith(rested_on) for name in _inputs_of(later)):
-            remove_what_rests_on(later)
-            _remove(later)
+            stale.append(later)
+    for later in stale:
+        remove_what_rests_on(later)
+        _remove(later)
 
 
 def _remove(result: str) -> None:
     if not result.endswith(".html"):
         shutil.rmtree(result, ignore_errors=True)
         return
-    for path in (
-        result,
-        layout.record_of(result),
-        *([layout.SCORECARD] if result == layout.PAPER_PAGE else []),
-    ):
+    beside = layout.BESIDE_PAPER_PAGE.values() if result == layout.PAPER_PAGE else ()
+    for path in (result, layout.record_of(result), *beside):
         Path(path).unlink(missing_ok=True)

@@ -13,7 +13,8 @@ from perfatlas.locality import Profiler, pick_representatives
 from perfatlas.locality.methods import clustering, subsets
 from perfatlas.locality.methods.features import pairwise, paper_vector
 from perfatlas.locality.methods.run import Run
-from perfatlas.locality.paper.clusters import MINIFE, MINITRI, reproduce_clusters
+from perfatlas.locality.paper import clusters
+from perfatlas.locality.paper.clusters import MINIFE, MINITRI
 from perfatlas.locality.study.suite.runs import Suite
 from tests.locality.study.made_up import phased, sweeps
 from tests.locality.study.suites import TABLES, configured, described, notes
@@ -124,9 +125,9 @@ def test_the_study_and_its_figures_take_equal_runs(project, seed):
 def test_the_papers_maps_are_drawn_unless_all_runs_are_equal(project, seed):
     named = zip([*MINIFE, *MINITRI], equal_suite(seed), strict=False)
     section = Section(Path("paper"))
-    reproduce_clusters(
-        Suite([Run(name, "profile", each) for name, each in named]), seed, 2, "a test", section
-    )
+    suite = Suite([Run(name, "profile", each) for name, each in named])
+    maps, claims = clusters.analyse(suite, 5, seed, 2, "a test")
+    clusters.show(maps, 5, 99, section)
     figures = [block["name"] for block in section.blocks if block["type"] == "figure"]
     assert figures == (["figure-4", "figure-5"] if seed else [])
-    assert len(section.claims) == 5
+    assert len(claims) == 5

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perfatlas.core.reporting.verdicts import Evidence
 from perfatlas.solver.models.features import FEATURES
 from perfatlas.solver.paper.claims import PUBLISHED, protocol_claims
 from perfatlas.solver.selection.cases import Cases, join_cases
@@ -104,7 +105,7 @@ def test_a_stopped_run_has_no_time_and_an_undescribed_matrix_is_left_out():
     assert np.flatnonzero(np.isfinite(cases.seconds[1])).tolist() == [JACOBI_ROWS]
 
 
-def verdicts(change=0.0, noise=0.0, synthetic=False, costly_splits=0):
+def verdicts(change=0.0, noise=0.0, synthetic=False, costly_splits=0, machine="", timed=1429):
     """Of eight splits that give the published figures, but for image 2's share of right preconditioners."""
     table = PUBLISHED.rename_axis("image").reset_index()
     shifts = ([0, change + noise * (-1) ** split] for split in range(8))
@@ -114,7 +115,7 @@ def verdicts(change=0.0, noise=0.0, synthetic=False, costly_splits=0):
     ]
     for split in splits[:costly_splits]:
         split["error_seconds"] = 100
-    claims = protocol_claims(pd.concat(splits), "", synthetic)
+    claims = protocol_claims(pd.concat(splits), Evidence("", synthetic, unlike=machine), timed, 1058)
     return {claim.claim: claim.verdict for claim in claims if "best time" not in claim.claim}
 
 
@@ -137,6 +138,18 @@ def test_a_verdict_follows_the_spread_over_splits(change, noise, share, gain):
     found = verdicts(change, noise)
     assert found["Image 2: preconditioner right"] == share
     assert found["Image 2 does better than image 1: preconditioner right"] == gain
+
+
+def test_stand_ins_test_directions_and_no_numbers():
+    assert set(verdicts(timed=308).values()) == {"not testable", "same direction only"}
+    elsewhere = verdicts(machine="a laptop")
+    assert elsewhere["Image 2: SpMV right"] == "not testable"
+    assert elsewhere["Image 2: preconditioner right"] == "reproduced"
+    gain = "Image 2 does better than image 1: preconditioner right"
+    assert [verdicts(change, 0.02, timed=308)[gain] for change in (-0.21, -0.4)] == [
+        "inconclusive",
+        "differs",
+    ]
 
 
 def test_the_time_lost_must_be_small_on_every_split():

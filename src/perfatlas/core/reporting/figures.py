@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,31 +17,47 @@ from matplotlib.rcsetup import cycler
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
+from perfatlas.core.errors import InputError
 from perfatlas.core.files import atomic_file
+from perfatlas.core.reporting.narrowing import fit, narrow_panels
+from perfatlas.core.reporting.style import WIDTHS, FigureSettings
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*", "<", ">", "h")
 ROLE_COLOURS = {"recommended": COLOURS[0], "paper": COLOURS[1], "baseline": COLOURS[7]}
-WIDTH_INCHES = 7.2
-PNG_DPI = 150
+FULL_WIDTH_INCHES = WIDTHS["two-column"]
+PNG_WIDTH_PIXELS = 1080
 MAX_LABEL_LENGTH = 28
 MAX_POINT_LABELS = 60
-# A glyph comes from the first font that has it. The first two come with perfatlas's packages.
-FONTS = ("DejaVu Sans", "IPAexGothic", "Noto Sans CJK JP", "Droid Sans Fallback")
+# A glyph comes from the first font that has it. All but the last two come with perfatlas's packages.
+STYLE_FONTS = {"sans": ("DejaVu Sans", "dejavusans"), "serif": ("STIXGeneral", "stix")}
+FALLBACK_FONTS = ("DejaVu Sans", "IPAexGothic", "Noto Sans CJK JP", "Droid Sans Fallback")
+# Publishers refuse Type 3, Matplotlib's default.
+TRUETYPE = 42
+# A style sheet cannot start other programs, read users' names as LaTeX, or change a file's size or fonts.
+NOT_STYLE = ("backend", "text.usetex", "text.latex", "text.parse_math", "pgf.", "pdf.", "savefig.")
 # Where a point's label is tried, in points from the marker, nearest first.
 LABEL_OFFSETS = ((6, 0), (-6, 0), (0, 6), (0, -6), (5, 5), (-5, 5), (5, -5), (-5, -5), (0, 15), (0, -15))
 
 
-@cache
-def _use_style() -> None:
+_in_use: FigureSettings | None = None
+
+
+def use_style(settings: FigureSettings) -> FigureSettings:
+    """Give this width and style to the figures that the process draws from here on."""
+    global _in_use
     matplotlib_fontja.japanize()
     installed = {font.name for font in font_manager.fontManager.ttflist}
+    text_font, mathematics_font = STYLE_FONTS[settings.style]
     mpl.rcParams.update(
         {
-            "font.family": [font for font in FONTS if font in installed],
-            "font.size": 9,
-            "axes.titlesize": 10,
+            "font.family": [
+                font for font in dict.fromkeys([text_font, *FALLBACK_FONTS]) if font in installed
+            ],
+            "mathtext.fontset": mathematics_font,
+            "font.size": settings.points,
+            "axes.titlesize": settings.points + 1,
             "axes.prop_cycle": cycler(color=COLOURS),
             "axes.spines.top": False,
             "axes.spines.right": False,
@@ -53,16 +68,39 @@ def _use_style() -> None:
             "image.cmap": "cividis",
         }
     )
+    if settings.style_file:
+        try:
+            sheet = mpl.rc_params_from_file(
+                settings.style_file, fail_on_error=True, use_default_template=False
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(f"figures.style_file: {settings.style_file}: {error}") from None
+        mpl.rcParams.update({key: value for key, value in sheet.items() if not key.startswith(NOT_STYLE)})
+    mpl.rcParams["pdf.fonttype"] = TRUETYPE
     # A character that no font has is drawn as a box; the tables and hover text still hold it.
     warnings.filterwarnings("ignore", message=r"Glyph \d+ .*missing from")
+    _in_use = settings
+    return settings
 
 
 def new_figure(rows: int = 1, columns: int = 1, height: float = 3.8, **options: Any) -> tuple[Figure, Any]:
-    """A figure in the shared style, `height` inches tall, and its axes as `Figure.subplots` gives them."""
-    _use_style()
-    figure = Figure(figsize=(WIDTH_INCHES, height), dpi=PNG_DPI, layout="constrained")
+    """Return a figure in the configured width and style, and its axes as `Figure.subplots` gives them.
+
+    `columns` and `height`, in inches, hold at full width. A narrower figure stacks its panels.
+    """
+    width = (_in_use or use_style(FigureSettings())).inches
+    dpi = PNG_WIDTH_PIXELS / min(width, FULL_WIDTH_INCHES)
+    figure = Figure(figsize=(width, height), dpi=round(dpi), layout="constrained")
     FigureCanvasAgg(figure)
+    if width < FULL_WIDTH_INCHES:
+        return figure, narrow_panels(figure, rows, columns, width / FULL_WIDTH_INCHES, **options)
     return figure, figure.subplots(rows, columns, **options)
+
+
+def _make_room(figure: Figure) -> None:
+    """Fit the text of a figure that is not drawn as it was designed, unless its layout is fixed already."""
+    if _in_use != FigureSettings() and figure.get_constrained_layout():
+        fit(figure)
 
 
 def label(name: object, limit: int = MAX_LABEL_LENGTH) -> str:
@@ -78,6 +116,7 @@ def label_points(axes: Axes, x: ArrayLike, y: ArrayLike, names: Sequence[str]) -
     """Name as many points as fit without overlap, earlier ones first. Call it last: it fixes the layout."""
     figure = axes.get_figure(root=True)
     assert figure is not None
+    _make_room(figure)
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     points = np.column_stack([np.asarray(x), np.asarray(y)])
@@ -91,7 +130,7 @@ def label_points(axes: Axes, x: ArrayLike, y: ArrayLike, names: Sequence[str]) -
                 tuple(point),
                 (dx, dy),
                 textcoords="offset points",
-                fontsize=7,
+                fontsize="small",
                 ha=("right", "center", "left")[np.sign(dx) + 1],
                 va=("top", "center", "bottom")[np.sign(dy) + 1],
             )
@@ -126,8 +165,10 @@ class HoverPoints:
 
 def save_figure(figure: Figure, stem: Path, synthetic: bool = False) -> None:
     """Write `stem`.png and `stem`.pdf. Their bytes hold no date, so equal figures are equal files."""
+    _make_room(figure)
     if synthetic:
-        style: dict[str, Any] = {"ha": "center", "va": "center", "rotation": 18, "fontsize": 30}
+        size = min(30, 7 * figure.get_figwidth())
+        style: dict[str, Any] = {"ha": "center", "va": "center", "rotation": 18, "fontsize": size}
         figure.text(0.5, 0.5, "synthetic data", color="#555555", alpha=0.16, **style)
     for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
         with atomic_file(stem.with_name(f"{stem.name}.{suffix}")) as partial:

@@ -1,6 +1,8 @@
 """What a study hands to the report: answers, tables, figures, metrics and the papers' claims."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,13 +13,14 @@ from matplotlib.figure import Figure
 from perfatlas.core.files import to_json, write_text
 from perfatlas.core.reporting.figures import HoverPoints, save_figure
 from perfatlas.core.reporting.latex import write_latex
-from perfatlas.core.reporting.sections import SECTION_FILE
+from perfatlas.core.reporting.sections import PAPERS_METHODS, SECTION_FILE
 from perfatlas.core.reporting.verdicts import Claim, Verdict
 from perfatlas.core.tables import write_csv
 
 __all__ = ["Claim", "Section", "Verdict"]
 
 MAX_SHOWN_ROWS = 400
+PAPERS_LABEL = re.compile(r"(figure|table)[ -]\d", re.IGNORECASE)
 
 
 class Section:
@@ -27,6 +30,8 @@ class Section:
         self.folder = folder
         self.synthetic = synthetic
         """While true, all that is added, but for plain text, is labelled as resting on synthetic data."""
+        self.part = ""
+        """Where the blocks that are added go, if they stand apart from the rest."""
         self.answers: list[str] = []
         self.blocks: list[dict[str, Any]] = []
         self.metrics: list[dict[str, Any]] = []
@@ -34,20 +39,29 @@ class Section:
         self.failures: list[dict[str, str]] = []
         self.cpu_models: list[str] = []
 
+    @contextmanager
+    def on_papers_page(self) -> Iterator[None]:
+        """Have the blocks that are added meanwhile shown on the papers' page, and not in the report."""
+        before, self.part = self.part, PAPERS_METHODS
+        try:
+            yield
+        finally:
+            self.part = before
+
     def answer(self, text: str) -> None:
         """A sentence or two for the top of the report and the end of a run."""
         unlabelled = self.synthetic and "synthetic" not in text.lower()
         self.answers.append(f"On synthetic data: {text}" if unlabelled else text)
 
     def heading(self, text: str) -> None:
-        self.blocks.append({"type": "heading", "text": text})
+        self.blocks.append({"type": "heading", "text": text, "part": self.part})
 
     def text(self, text: str) -> None:
-        self.blocks.append({"type": "text", "text": text})
+        self.blocks.append({"type": "text", "text": text, "part": self.part})
 
     def note(self, text: str) -> None:
         """A caveat that stands out, such as too little data for a method."""
-        self.blocks.append({"type": "note", "text": text})
+        self.blocks.append({"type": "note", "text": text, "part": self.part})
 
     def table(self, name: str, frame: pd.DataFrame, caption: str, published: str = "") -> None:
         """Show `frame`, whose column names are written for readers, and store it as `name`.csv and .tex.
@@ -103,6 +117,8 @@ class Section:
         On real data, the paper's label opens the caption and names the files: `figure-4`, or `figure-4-NAME`
         for a further one. Synthetic data never carries the label, and its files are `synthetic-NAME`.
         """
+        if self.synthetic and (PAPERS_LABEL.match(name) or PAPERS_LABEL.match(caption)):
+            raise ValueError(f"{name} rests on synthetic data, so it cannot have a paper's number")
         if published and self.synthetic:
             name, published = f"synthetic-{name}", ""
         elif published:
@@ -117,6 +133,7 @@ class Section:
                 "name": name,
                 "caption": caption,
                 "published": published,
+                "part": self.part,
                 "synthetic": self.synthetic,
             }
         )

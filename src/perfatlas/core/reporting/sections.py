@@ -6,6 +6,8 @@ from typing import Any
 
 # In a folder of figures: what the report shows of it.
 SECTION_FILE = "section.json"
+# The parts of a section that stand apart from the rest, on the papers' page.
+PAPERS_METHODS, SHIPPED_RESULTS = "papers", "shipped"
 
 
 def load_section(folder: str | Path) -> dict[str, Any]:

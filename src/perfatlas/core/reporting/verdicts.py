@@ -1,14 +1,19 @@
 """Judges a paper's claims, by one rule for what data other than the paper's can show."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, fields
 from typing import Literal
+
+import pandas as pd
 
 Verdict = Literal["reproduced", "same direction only", "inconclusive", "differs", "not testable"]
 
+# With a smaller share of the paper's runs or matrices, a set counts as other inputs.
+LEAST_SHARE = 0.8
 STAND_IN_RULE = (
     "Synthetic data tests no claim, and nor does data that lacks what the claim is about. Real data from "
-    "other hardware, programs or inputs than the paper's tests no published number. It tests the direction "
-    "of an effect, and then earns “same direction only” at best."
+    f"other hardware, programs or inputs than the paper's, or from under {LEAST_SHARE:.0%} of its inputs, "
+    "tests no published number. It tests the direction of an effect, and earns “same direction only” at best."
 )
 
 
@@ -96,3 +101,12 @@ class PublishedClaim:
 
 def verdict_of(holds: bool) -> Verdict:
     return "reproduced" if holds else "differs"
+
+
+def claims_table(claims: Iterable[Claim]) -> pd.DataFrame:
+    """Return claims as a table to store, which `claims_of` reads."""
+    return pd.DataFrame(map(astuple, claims), columns=[field.name for field in fields(Claim)])
+
+
+def claims_of(table: pd.DataFrame) -> list[Claim]:
+    return [Claim(*row) for row in table.itertuples(index=False)]

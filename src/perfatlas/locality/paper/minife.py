@@ -1,18 +1,20 @@
 """Table 3: miniFE's two fullest bins at three sizes, and how the second moves."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from perfatlas.core.reporting.findings import Claim, Section, Verdict
+from perfatlas.core.reporting.findings import Section
+from perfatlas.core.reporting.verdicts import Claim, Evidence, PublishedClaim, Verdict, verdict_of
 from perfatlas.locality.engine.histogram import Histogram
-from perfatlas.locality.methods.features import PAPER_BINS
-from perfatlas.locality.paper.claims import PublishedClaim
 from perfatlas.locality.shipped import EXTRA_PREFIX
 
 Span = tuple[float, float]
+# By build: our figure in words, and what the test says of it.
+Findings = dict[str, tuple[str, Verdict]]
 
 PUBLISHED: dict[int, tuple[Span, Span]] = {
     8: ((0, 7_101), (28_407, 35_509)),
@@ -20,17 +22,23 @@ PUBLISHED: dict[int, tuple[Span, Span]] = {
     32: ((0, 30_066), (1_954_340, 1_984_406)),
 }
 PUBLISHED_GROWTH = (9, 8)
-BUILDS = {"MPI build on one rank": EXTRA_PREFIX, "serial build": "miniFE_"}
+MPI, SERIAL = "MPI build", "serial build"
+BUILDS = {MPI: EXTRA_PREFIX, SERIAL: "miniFE_"}
+COLUMNS = ["miniFE", "Run", "Fullest bin", "Second fullest", "Second fullest at the paper's width"]
 WIDTH_TOLERANCE = 0.1
 GROWTH_TOLERANCE = 0.15
 WIDTH_CAUSE = "The width follows the largest distance, which the libraries' start-up sets in a small run."
+WHICH_BUILD = "The paper ran one process, and does not say whether it built miniFE with MPI."
+WIDTH_TEST = f"The fullest bin must start at 0, and be as wide within {WIDTH_TOLERANCE:.0%}."
+PEAK_TEST = "The second fullest bin must overlap the published one."
+GROWTH_TEST = f"The second fullest bin's lower end must grow by each factor within {GROWTH_TOLERANCE:.0%}."
 GROWTH = PublishedClaim("Table 3", "miniFE's second peak moves out with its size", "about 9×, then 8×")
 
 
-def fullest_bins(histogram: Histogram, width: float | None = None) -> tuple[Span, Span]:
-    """The fullest and second fullest of the paper's 99 bins, or of bins of another `width`."""
+def fullest_bins(histogram: Histogram, bins: int, width: float | None = None) -> tuple[Span, Span]:
+    """Find the fullest and second fullest of so many `bins`, or of bins of a given `width`."""
     if width is None:
-        counts, width = histogram.binned(PAPER_BINS).astype(float), histogram.bin_edges(PAPER_BINS)[1]
+        counts, width = np.append(histogram.binned(bins), 0.0), histogram.bin_edges(bins)[1]
     else:
         counts = np.bincount((histogram.distances // width).astype(np.intp), histogram.counts, minlength=2)
     first, second = np.argsort(-counts, kind="stable")[:2]
@@ -41,45 +49,64 @@ def _text(span: Span) -> str:
     return f"{span[0]:,.0f}–{span[1]:,.0f}"
 
 
-def reproduce_table(histograms: Mapping[str, Histogram], origin: str, section: Section) -> None:
-    rows = []
-    judged: dict[int, tuple[Histogram, str]] = {}
-    for size, published in PUBLISHED.items():
-        rows.append((f"{size}³", "published", *map(_text, published), _text(published[1])))
+def analyse(histograms: Mapping[str, Histogram], bins: int, origin: str) -> tuple[pd.DataFrame, list[Claim]]:
+    """Return the table, with a row for each size and build, and its seven claims."""
+    rows, claims = [], []
+    peaks: dict[str, list[Span]] = {build: [] for build in BUILDS}
+    for size, (first, second) in PUBLISHED.items():
+        rows.append((f"{size}³", "published", _text(first), _text(second), _text(second)))
+        widths: Findings = {}
+        overlaps: Findings = {}
         for build, prefix in BUILDS.items():
             if histogram := histograms.get(f"{prefix}{size}_{size}_{size}"):
-                at_their_width = fullest_bins(histogram, published[0][1])[1]
-                rows.append((f"{size}³", build, *map(_text, fullest_bins(histogram)), _text(at_their_width)))
-                judged.setdefault(size, (histogram, f"miniFE's {build}, in {origin}"))
-    columns = ["miniFE", "Run", "Fullest bin", "Second fullest", "Second fullest at the paper's width"]
-    caption = f"Table 3. miniFE's two fullest of {PAPER_BINS} bins of reuse distance, in distinct addresses."
-    section.table("table-3", pd.DataFrame(rows, columns=columns), caption)
-
-    for size, (first, second) in PUBLISHED.items():
-        fullest = PublishedClaim("Table 3", f"miniFE {size}³: the fullest bin", _text(first))
-        peak = PublishedClaim("Table 3", f"miniFE {size}³: the second fullest bin", _text(second))
-        if size not in judged:
-            for statement in (fullest, peak):
-                section.claim(statement.lacking([f"miniFE {size}³"], origin))
-            continue
-        histogram, data = judged[size]
-        our_first, our_second = fullest_bins(histogram)
-        test = f"It must start at 0, and be as wide within {WIDTH_TOLERANCE:.0%}."
-        holds = our_first[0] == 0 and abs(our_first[1] / first[1] - 1) <= WIDTH_TOLERANCE
-        section.claim(fullest.judged(_text(our_first), holds, test, WIDTH_CAUSE, data))
-        holds = our_second[0] < second[1] and second[0] < our_second[1]
-        section.claim(peak.judged(_text(our_second), holds, "The two bins must overlap.", WIDTH_CAUSE, data))
-    section.claim(_growth(judged, origin))
+                fullest, peak = fullest_bins(histogram, bins)
+                at_their_width = fullest_bins(histogram, bins, first[1])[1]
+                rows.append((f"{size}³", build, _text(fullest), _text(peak), _text(at_their_width)))
+                is_as_wide = fullest[0] == 0 and abs(fullest[1] / first[1] - 1) <= WIDTH_TOLERANCE
+                widths[build] = _text(fullest), verdict_of(is_as_wide)
+                overlaps[build] = _text(peak), verdict_of(peak[0] < second[1] and second[0] < peak[1])
+                peaks[build].append(peak)
+        for name, span, findings, test in (
+            ("fullest", first, widths, WIDTH_TEST),
+            ("second fullest", second, overlaps, PEAK_TEST),
+        ):
+            statement = PublishedClaim(
+                "Table 3", f"miniFE {size}³: the {name} bin", _text(span), is_number=True
+            )
+            claims.append(_judge(statement, findings, test, f"miniFE {size}³", origin))
+    growths = {build: _growth(spans) for build, spans in peaks.items() if len(spans) == len(PUBLISHED)}
+    claims.append(
+        _judge(GROWTH, growths, GROWTH_TEST, "one build of miniFE at each of the three sizes", origin)
+    )
+    return pd.DataFrame(rows, columns=COLUMNS), claims
 
 
-def _growth(judged: Mapping[int, tuple[Histogram, str]], origin: str) -> Claim:
-    if missing := [f"miniFE {size}³" for size in PUBLISHED if size not in judged]:
-        return GROWTH.lacking(missing, origin)
+def _growth(peaks: list[Span]) -> tuple[str, Verdict]:
     # The paper's factors are those of the bins' lower ends.
-    peaks = [max(fullest_bins(histogram)[1][0], 1) for histogram, _ in judged.values()]
-    factors = [after / before for before, after in pairwise(peaks)]
-    holds = np.allclose(factors, PUBLISHED_GROWTH, rtol=GROWTH_TOLERANCE)
-    test = f"The lower end of the second fullest bin must grow by each factor within {GROWTH_TOLERANCE:.0%}."
+    factors = [max(after[0], 1) / max(before[0], 1) for before, after in pairwise(peaks)]
     ours = ", then ".join(f"{factor:.1f}×" for factor in factors)
-    verdict: Verdict = "reproduced" if holds else "same direction only" if min(factors) > 1 else "differs"
-    return GROWTH.graded(ours, verdict, test, WIDTH_CAUSE, judged[max(PUBLISHED)][1])
+    if np.allclose(factors, PUBLISHED_GROWTH, rtol=GROWTH_TOLERANCE):
+        return ours, "reproduced"
+    return ours, "same direction only" if min(factors) > 1 else "differs"
+
+
+def _judge(statement: PublishedClaim, findings: Findings, test: str, run: str, origin: str) -> Claim:
+    """Give the verdict of the build that comes closest, and say so if the other build fails."""
+    if not findings:
+        return statement.lacking(f"a whole profile of {run}", origin)
+    ranks = ("reproduced", "same direction only", "differs")
+    best = min(findings, key=lambda build: ranks.index(findings[build][1]))
+    ours = "; ".join(f"{build}: {text}" for build, (text, _) in findings.items())
+    cause = WIDTH_CAUSE if MPI in findings else f"{WIDTH_CAUSE} {WHICH_BUILD} That build was not measured."
+    claim = statement.judged(ours, findings[best][1], test, Evidence(origin), cause)
+    if any(verdict != claim.verdict for _, verdict in findings.values()):
+        return replace(claim, ours=f"{ours}. It holds for the {best} only", cause=f"{WHICH_BUILD} {cause}")
+    return claim
+
+
+def show(table: pd.DataFrame, bins: int, unit: str, section: Section) -> None:
+    caption = (
+        f"miniFE's two fullest of {bins} bins of reuse distance, in distinct {unit}. "
+        "The MPI build runs on one rank."
+    )
+    section.table("minife", table, caption, published="Table 3")

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.reporting.verdicts import Claim, Evidence, PublishedClaim, verdict_of
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.results import Site
 from perfatlas.locality.engine.store import read_profile
-from perfatlas.locality.paper.claims import PublishedClaim
 from perfatlas.locality.shipped import FOLDER
 
 SHIPPED = FOLDER / "pathfinder"
@@ -24,14 +24,19 @@ PARTS = {
 NEAR = 16  # a shorter distance lies within a step or two of the inner loop
 FIRST_SHARE = 0.9
 POWER_TOLERANCE = 0.25
-OTHER_PROGRAM = "The bundled pathfinder is our own program, and crosses its grid twice."
+OTHER_PROGRAM = "our own pathfinder, which crosses its grid twice, in place of Rodinia's"
+TABLE = "pathfinder"
+COLUMNS = ["Part", "N", "Accesses", "First", "Far reuses", "Their median distance"]
 
-FIRST = PublishedClaim("Section 5.1", "pathfinder fills its grid with first accesses", "infinite distance")
-POWERS = (
-    PublishedClaim("Section 5.1", "pathfinder reuses its rows at a distance of order N", "O(N)"),
-    PublishedClaim("Section 5.1", "pathfinder reuses its grid at a distance of order N²", "O(N²)"),
+FIRST, ROWS, GRID, MORE = (
+    PublishedClaim("Section 5.1", claim, published, TABLE)
+    for claim, published in {
+        "pathfinder fills its grid with first accesses": "infinite distance",
+        "pathfinder reuses its rows at a distance of order N": "O(N)",
+        "pathfinder reuses its grid at a distance of order N²": "O(N²)",
+        "pathfinder's reuses of order N outnumber those of order N²": "more",
+    }.items()
 )
-MORE = PublishedClaim("Section 5.1", "pathfinder's reuses of order N outnumber those of order N²", "more")
 
 
 def shipped_profiles() -> dict[float, Profile]:
@@ -56,40 +61,45 @@ def _reuses(site: Site) -> tuple[int, int, float]:
     return misses[-1], far, 2 ** np.interp(-far / 2, -beyond, np.log2(distances)) if far else np.nan
 
 
-def reproduce_reasoning(profiles: Mapping[float, Profile], origin: str, section: Section) -> None:
-    """`profiles` are by N, the cells along a side. The least and the greatest are compared."""
+def analyse(profiles: Mapping[float, Profile], origin: str) -> tuple[pd.DataFrame, list[Claim]]:
+    """Compare the least and the greatest of `profiles`, which are by N, the cells along a side."""
     sites = {size: parts for size, profile in sorted(profiles.items()) if (parts := _parts(profile))}
     if len(sites) < 2:
-        for statement in (FIRST, *POWERS, MORE):
-            section.claim(
-                statement.untestable("Needs the bundled pathfinder at two sizes, by line and data.", origin)
-            )
-        return
+        missing = "the bundled pathfinder at two sizes, by line and data"
+        return pd.DataFrame(columns=COLUMNS), [
+            each.lacking(missing, origin) for each in (FIRST, ROWS, GRID, MORE)
+        ]
     small, large = min(sites), max(sites)
     rows = [
         (title, round(size), site.accesses, *_reuses(site))
         for size in (small, large)
         for title, site in zip(PARTS, sites[size], strict=True)
     ]
-    table = pd.DataFrame(
-        rows, columns=["Part", "N", "Accesses", "First", "Far reuses", "Their median distance"]
-    )
-    caption = (
-        "Section 5.1. The bundled pathfinder's accesses, by what the paper's Listing 2 calls them. A far "
-        f"reuse has a distance of {NEAR} or more."
-    )
-    section.table("pathfinder", table.round(), caption)
 
-    data = f"the bundled pathfinder at N = {small:g} and {large:g}, {origin}"
+    evidence = Evidence(
+        f"the bundled pathfinder at N = {small:g} and {large:g}, in {origin}", unlike=OTHER_PROGRAM
+    )
     (filling, *later), earlier = sites[large], sites[small][1:]
     share = _reuses(filling)[0] / filling.misses[min(filling.misses) * NEAR]
     test = f"First accesses must be {FIRST_SHARE:.0%} of all but the near reuses."
-    section.claim(FIRST.judged(f"{share:.1%}", share >= FIRST_SHARE, test, OTHER_PROGRAM, data))
-    for order, (statement, before, after) in enumerate(zip(POWERS, earlier, later, strict=True), start=1):
+    claims = [FIRST.judged(f"{share:.1%}", verdict_of(share >= FIRST_SHARE), test, evidence)]
+    test = f"The power of the median, which is known to a doubling, must be right within {POWER_TOLERANCE}."
+    for order, (statement, before, after) in enumerate(
+        zip((ROWS, GRID), earlier, later, strict=True), start=1
+    ):
         power = np.log(_reuses(after)[2] / _reuses(before)[2]) / np.log(large / small)
-        test = f"The power of the median, which is known to a doubling, must be {order} ± {POWER_TOLERANCE}."
-        holds = abs(power - order) <= POWER_TOLERANCE
-        section.claim(statement.judged(f"N to the power {power:.2f}", holds, test, OTHER_PROGRAM, data))
+        verdict = verdict_of(abs(power - order) <= POWER_TOLERANCE)
+        claims.append(statement.judged(f"N to the power {power:.2f}", verdict, test, evidence))
     factor = _reuses(later[0])[1] / max(_reuses(later[1])[1], 1)
     test = "The rows must have more far reuses than the grid."
-    section.claim(MORE.judged(f"{factor:.1f}× as many", factor > 1, test, OTHER_PROGRAM, data))
+    claims.append(MORE.judged(f"{factor:.1f}× as many", verdict_of(factor > 1), test, evidence))
+    return pd.DataFrame(rows, columns=COLUMNS).round(), claims
+
+
+def show(table: pd.DataFrame, section: Section) -> None:
+    if len(table):
+        caption = (
+            "Section 5.1. The bundled pathfinder's accesses, by what the paper's Listing 2 calls them. A far "
+            f"reuse has a distance of {NEAR} or more."
+        )
+        section.table(TABLE, table, caption)

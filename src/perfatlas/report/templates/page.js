@@ -33,7 +33,7 @@ function showTip(event) {
 
 document.addEventListener("click", (event) => {
   const header = event.target.closest("th");
-  if (header) sortBy(header);
+  if (header?.querySelector("button")) sortBy(header);
 });
 document.addEventListener("pointermove", showTip);
 document.addEventListener("pointerdown", showTip);

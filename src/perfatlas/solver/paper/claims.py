@@ -1,14 +1,20 @@
 """What the solver paper publishes, and the rules by which our figures are said to reproduce it."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
 from scipy.stats import t
 
-from perfatlas.core.reporting.findings import Claim, Verdict
+from perfatlas.core.reporting.verdicts import (
+    LEAST_SHARE,
+    Claim,
+    Evidence,
+    PublishedClaim,
+    Verdict,
+    verdict_of,
+)
 from perfatlas.solver.selection.images import Image
 from perfatlas.solver.selection.network.protocol import MIN_MATRICES, TEST_SHARE
 from perfatlas.solver.study.section.exhibits import PROTOCOL_SECONDS, PROTOCOL_SHARES
@@ -22,10 +28,15 @@ PUBLISHED = pd.DataFrame(
     columns=["train", "test", *PROTOCOL_SHARES, *PROTOCOL_SECONDS],
 )
 PUBLISHED_TIME_LOSS = 0.01
-SIZE_TOLERANCE = 0.2
+PUBLISHED_MATRICES = 1429
+TOO_FEW = f"at least {MIN_MATRICES} solvable matrices"
+PUBLISHED_SOLVABLE = int(PUBLISHED.loc[2, ["train", "test"]].sum())
+SIZE_TOLERANCE = 1 - LEAST_SHARE
+# Which kernel is fastest depends on the machine. Which preconditioner converges hardly does.
+TIMED_SHARES = ("both_right", "spmv_right")
 SHARE_TOLERANCE = 0.1
 KERNELS_TIE = "On few threads the kernels differ little, so that part of the label is largely noise."
-OTHER_MATRICES = "Our matrices, time limit and machine are not the paper's, and it gives no layer sizes."
+OTHER_MATRICES = "Our GMRES is not the paper's Xabclib, and it gives no layer sizes."
 
 
 class MeanOverSplits(NamedTuple):
@@ -63,122 +74,132 @@ def gain_verdict(ours: MeanOverSplits, published: float) -> Verdict:
     return "differs" if ours.high < published else "inconclusive"
 
 
-def _verdict(holds: bool) -> Verdict:
-    return "reproduced" if holds else "differs"
-
-
-def image_claim(resized: Image, blocks: Image, data: str) -> Claim:
+def image_claim(resized: Image, blocks: Image, evidence: Evidence) -> Claim:
     kept, filled = int(resized.any(axis=2).sum()), int(blocks.any(axis=2).sum())
-    return Claim(
+    statement = PublishedClaim(
         "Figures 1 and 2",
         "Resizing loses sparse regions of the matrix, which image 2 keeps",
         "regions vanish from image 1",
-        f"image 1 sets {kept} pixels, image 2 sets {filled}",
-        _verdict(kept < filled),
-        "Reproduced if image 1 sets fewer pixels than there are blocks with a non-zero.",
-        data,
+        "Figure 1",
     )
+    test = "Image 1 must set fewer pixels than there are blocks with a non-zero."
+    ours = f"image 1 sets {kept} pixels, image 2 sets {filled}"
+    return statement.judged(ours, verdict_of(kept < filled), test, evidence)
 
 
-def _table_claims(image: int, splits: pd.DataFrame, data: str) -> Iterator[Claim]:
-    published, ours = PUBLISHED.loc[image], splits.mean()
-    rule = (
-        f"Our figure is the mean of {len(splits)} splits and seeds, with a 95% interval. Reproduced if that "
-        f"holds the published share and lies within {100 * SHARE_TOLERANCE:.0f} points of it; inconclusive "
-        "if it is wider."
+class Grounds(NamedTuple):
+    """Holds the evidence for the claims that rest on convergence alone, and for those that rest on times."""
+
+    converging: Evidence
+    timed: Evidence
+
+    def of(self, share: str) -> Evidence:
+        return self.timed if share in TIMED_SHARES else self.converging
+
+
+def _cause(share: str) -> str:
+    return f"{OTHER_MATRICES} {KERNELS_TIE}" if share in TIMED_SHARES else OTHER_MATRICES
+
+
+def _share_claim(image: int, key: str, splits: pd.DataFrame, grounds: Grounds) -> Claim:
+    published = PUBLISHED.loc[image][key]
+    claim = f"Image {image}: {PROTOCOL_SHARES[key]}"
+    statement = PublishedClaim(f"Table {image}", claim, f"{published:.1%}", is_number=True)
+    if splits.empty:
+        return statement.lacking(TOO_FEW, grounds.timed.data)
+    test = (
+        "The 95% interval of our mean must hold the published share, and lie within "
+        f"{100 * SHARE_TOLERANCE:.0f} points of it. A wider one is inconclusive."
     )
-    for key, label in PROTOCOL_SHARES.items():
-        share = estimate(splits[key], int(ours["test"]))
-        verdict = share_verdict(share, published[key])
-        why = f"{OTHER_MATRICES} {KERNELS_TIE}" if key in ("both_right", "spmv_right") else OTHER_MATRICES
-        yield Claim(
-            f"Table {image}",
-            f"Image {image}: {label}",
-            f"{published[key]:.1%}",
-            f"{share.mean:.1%} ({max(share.low, 0):.0%}–{min(share.high, 1):.0%})",
-            verdict,
-            f"{rule} {why}" if verdict == "differs" else rule,
-            data,
-        )
-    times = [" / ".join(f"{row[key]:.4g}" for key in PROTOCOL_SECONDS) + " s" for row in (published, ours)]
-    yield Claim(
-        f"Table {image}",
-        f"Image {image}: best time of all / of converging picks / their chosen time / the error",
-        times[0],
-        times[1],
-        "not testable",
-        "Seconds compare only on the paper's machine and its test matrices, which it does not list.",
-        data,
+    share = estimate(splits[key], int(splits["test"].iloc[0]))
+    ours = f"{share.mean:.1%} ({max(share.low, 0):.0%}–{min(share.high, 1):.0%})"
+    return statement.judged(ours, share_verdict(share, published), test, grounds.of(key), _cause(key))
+
+
+def _seconds_claim(image: int, splits: pd.DataFrame, data: str) -> Claim:
+    def in_words(row: pd.Series) -> str:
+        return " / ".join(f"{row[key]:.4g}" for key in PROTOCOL_SECONDS) + " s"
+
+    claim = f"Image {image}: best time of all / of converging picks / their chosen time / the error"
+    reason = "Seconds compare only on the paper's own test matrices, which it does not list."
+    statement = PublishedClaim(f"Table {image}", claim, in_words(PUBLISHED.loc[image]), is_number=True)
+    return statement.untestable(reason, data, "" if splits.empty else in_words(splits.mean()))
+
+
+def _comparison(key: str, first: pd.DataFrame, second: pd.DataFrame, grounds: Grounds) -> Claim:
+    sign, (before, after) = -1 if key == "not_converging" else 1, PUBLISHED[key]
+    published, evidence = sign * (after - before), grounds.of(key)
+    statement = PublishedClaim(
+        "Section 4",
+        f"Image 2 does better than image 1: {PROTOCOL_SHARES[key]}",
+        f"{after:.1%} against {before:.1%}, a gain of {100 * published:.1f} points",
+        "Table 2",
     )
-
-
-def _comparisons(first: pd.DataFrame, second: pd.DataFrame, data: str) -> Iterator[Claim]:
-    rule = (
-        f"Image 2's gain on each of {len(first)} splits and seeds, with a 95% interval. Reproduced if that "
-        "is above zero and reaches the published gain; same direction only if it falls short of it. An "
-        "interval that reaches zero is inconclusive, or differs if it also rules the published gain out."
+    if first.empty:
+        return statement.lacking(TOO_FEW, evidence.data)
+    gain = estimate(sign * (second[key] - first[key]), int(first["test"].iloc[0]))
+    test = (
+        "The 95% interval of image 2's gain must lie above zero. On data like the paper's it must also reach "
+        "the published gain, and differs if it rules that out along with reaching zero."
     )
-    for key, sign in (("both_right", 1), ("preconditioner_right", 1), ("not_converging", -1)):
-        gain = estimate(sign * (second[key] - first[key]), int(first["test"].iloc[0]))
-        published = sign * (PUBLISHED.loc[2, key] - PUBLISHED.loc[1, key])
-        verdict = gain_verdict(gain, published)
-        yield Claim(
-            "Section 4",
-            f"Image 2 does better than image 1: {PROTOCOL_SHARES[key]}",
-            f"{PUBLISHED.loc[2, key]:.1%} against {PUBLISHED.loc[1, key]:.1%}, a gain of "
-            f"{100 * published:.1f} points",
-            f"{second[key].mean():.1%} against {first[key].mean():.1%}, "
-            f"a gain of {100 * gain.mean:.1f} points ({100 * gain.low:.0f} to {100 * gain.high:.0f})",
-            verdict,
-            rule if verdict == "reproduced" else f"{rule} {OTHER_MATRICES}",
-            data,
-        )
+    ours = (
+        f"{second[key].mean():.1%} against {first[key].mean():.1%}, "
+        f"a gain of {100 * gain.mean:.1f} points ({100 * gain.low:.0f} to {100 * gain.high:.0f})"
+    )
+    verdict = gain_verdict(gain, 0 if evidence.unlike else published)
+    return statement.judged(ours, verdict, test, evidence, _cause(key))
 
 
-def _conclusions(ours: pd.DataFrame, data: str) -> Iterator[Claim]:
-    """From the splits of image 2."""
-    losses = (ours["error_seconds"] / ours["converging_best_seconds"]).dropna()
+def _time_lost(splits: pd.DataFrame, evidence: Evidence) -> Claim:
+    """Judge the paper's conclusion, from the splits of image 2."""
+    published = PUBLISHED.loc[2, "error_seconds"] / PUBLISHED.loc[2, "converging_best_seconds"]
+    claim = "Picks that converge lose about 1% of the time at most"
+    statement = PublishedClaim("Section 5", claim, f"{published:.1%}", "Table 2", is_number=True)
+    if splits.empty:
+        return statement.lacking(TOO_FEW, evidence.data)
+    losses = (splits["error_seconds"] / splits["converging_best_seconds"]).dropna()
+    ours = "no pick converges"
+    if len(losses):
+        # The same figure as Table 2's two means give.
+        lost = splits["error_seconds"].sum() / splits["converging_best_seconds"].sum()
+        ours = f"{lost:.1%} (by split, {losses.min():.1%}–{losses.max():.1%})"
     small = int((losses.round(2) <= PUBLISHED_TIME_LOSS).sum())
-    yield Claim(
-        "Section 5",
-        "Picks that converge lose about 1% of the time at most",
-        f"{PUBLISHED.loc[2, 'error_seconds'] / PUBLISHED.loc[2, 'converging_best_seconds']:.1%}",
-        f"{losses.median():.1%} ({losses.min():.1%}–{losses.max():.1%})"
-        if len(losses)
-        else "no pick converges",
-        "inconclusive" if 0 < small < len(ours) else _verdict(small > 0),
-        f"The median and range of {len(ours)} splits and seeds. Reproduced if image 2's time error rounds "
-        "to 1% of the best time or less on all of them, and inconclusive if on some. Failed picks are left "
-        "out, and a sum of seconds follows the picks for its few slowest matrices.",
-        data,
+    test = (
+        "Image 2's time error must round to 1% of the best time or less on all splits, and is inconclusive "
+        "if it does on some. Failed picks are left out."
     )
-    published, solvable = (int(row["train"] + row["test"]) for row in (PUBLISHED.loc[2], ours.iloc[0]))
-    holds = abs(solvable / published - 1) <= SIZE_TOLERANCE
-    yield Claim(
-        "Section 2.2",
-        "About 1,000 of the collection's square matrices converge with some implementation",
-        f"{published:,}",
-        f"{solvable:,}",
-        "reproduced" if holds else "not testable" if solvable < published else "differs",
-        f"Reproduced within {SIZE_TOLERANCE:.0%}. It takes the whole collection and the paper's limits, "
-        "as in config/paper.yaml.",
-        data,
+    verdict: Verdict = "inconclusive" if 0 < small < len(splits) else verdict_of(small > 0)
+    return statement.judged(
+        ours, verdict, test, evidence, "A sum of seconds follows its few slowest matrices."
     )
 
 
-def protocol_claims(protocol: pd.DataFrame, data: str, synthetic: bool) -> list[Claim]:
-    """The claims that rest on Tables 1 and 2, from a row for each `split` and image.
+def _solvable(count: int, evidence: Evidence) -> Claim:
+    claim = "About 1,000 of the collection's square matrices converge with some implementation"
+    statement = PublishedClaim("Section 2.2", claim, f"{PUBLISHED_SOLVABLE:,}", is_number=True)
+    holds = abs(count / PUBLISHED_SOLVABLE - 1) <= SIZE_TOLERANCE
+    test = f"The count must be the paper's within {SIZE_TOLERANCE:.0%}."
+    return statement.judged(f"{count:,}", verdict_of(holds), test, evidence, OTHER_MATRICES)
 
-    Synthetic matrices test none of them.
+
+def protocol_claims(protocol: pd.DataFrame, evidence: Evidence, timed: int, solvable: int) -> list[Claim]:
+    """Judge the claims that rest on Tables 1 and 2, from a row for each `split` and image.
+
+    `evidence` says how the machine departs from the paper's. Of the matrices that the paper takes from the
+    collection, so many were `timed`, and so many are `solvable`.
     """
-    if protocol.empty:
-        missing = f"Needs at least {MIN_MATRICES} solvable matrices."
-        return [Claim("Tables 1 and 2", "The CNN's accuracy", "62.1%", "none", "not testable", missing, data)]
-    first, second = (protocol[protocol["image"] == image].set_index("split") for image in (1, 2))
-    claims = [*_table_claims(1, first, data), *_table_claims(2, second, data)]
-    claims += [*_comparisons(first, second, data), *_conclusions(second, data)]
-    if synthetic:
-        return [
-            replace(claim, verdict="not testable", reason="Needs real matrices alone.") for claim in claims
-        ]
-    return claims
+    is_few = timed < LEAST_SHARE * PUBLISHED_MATRICES
+    few = (
+        f"{timed:,} of the {PUBLISHED_MATRICES:,} SuiteSparse matrices in the paper's range" if is_few else ""
+    )
+    grounds = Grounds(replace(evidence, unlike=few), replace(evidence, unlike=few or evidence.unlike))
+    first, second = (
+        protocol[protocol["image"] == image].set_index("split") if len(protocol) else protocol
+        for image in (1, 2)
+    )
+    claims = []
+    for image, splits in ((1, first), (2, second)):
+        claims += [_share_claim(image, key, splits, grounds) for key in PROTOCOL_SHARES]
+        claims.append(_seconds_claim(image, splits, evidence.data))
+    claims += [_comparison(key, first, second, grounds) for key in PROTOCOL_SHARES if key != "spmv_right"]
+    return [*claims, _time_lost(second, grounds.timed), _solvable(solvable, grounds.converging)]

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from perfatlas.core.folders import CACHE_VARIABLE, ENCODING_VARIABLE, SCRATCH_VARIABLE
+from perfatlas.core.reporting.style import FigureSettings
 from perfatlas.core.study.settings import Settings
 
 
@@ -44,6 +45,10 @@ class WorkflowSettings(Settings):
     encoding: str | None = None
     """The encoding of tables and logs that are not Unicode, such as cp1252 or cp932. Unless set, it is
     guessed."""
+    figures: FigureSettings = FigureSettings()
+    """How figures look. Changing it draws them again, and repeats no analysis."""
+    not_secret: list[str] = Field(default_factory=list)
+    """Variables that your workloads set, and whose values the report and the stored config may show."""
     cluster: ClusterSettings = ClusterSettings()
     """What jobs ask of a cluster."""
 

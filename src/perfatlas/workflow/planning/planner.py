@@ -17,6 +17,7 @@ from perfatlas.workflow.config.variants import Variant
 from perfatlas.workflow.config.whole import Config
 from perfatlas.workflow.planning.choosing import Again, Chooser
 from perfatlas.workflow.planning.machines import PlansOf, settled_plans, this_site
+from perfatlas.workflow.planning.papers import at_papers_settings
 from perfatlas.workflow.planning.project import Project
 from perfatlas.workflow.planning.stages import StagePlanner
 from perfatlas.workflow.provenance import config_text
@@ -43,7 +44,7 @@ def plan_project(
     """
     config.workflow.export()
     stored_takes.cache_clear()
-    chooser, stages = Chooser(again, repair), StagePlanner()
+    chooser, stages = Chooser(again, repair), StagePlanner(config.workflow.figures)
     site = this_site(runs_locally)
     planned: dict[str, list[Variant]] = {}
     jobs: dict[str, Job] = {}
@@ -51,7 +52,7 @@ def plan_project(
     remarks: list[str] = []
     with remembering_checksums():
         for study, written in config.enabled.items():
-            variants = planned[study] = []
+            plans: list[tuple[Variant, Plan]] = []
             for variant, plan in plans_of(written, chooser, site):
                 jobs |= {job.output: job for job in plan.jobs}
                 if len(jobs) > MAX_JOBS:
@@ -61,12 +62,16 @@ def plan_project(
                 }
                 remarks += [f"{study}: {remark}" for remark in plan.remarks]
                 stages.add_variant(variant, plan)
-                if not variants:
-                    stages.add_paper(variant, plan)
-                variants.append(variant)
-            stages.add_sweep(variants)
+                plans.append((variant, plan))
+            planned[study] = [variant for variant, _ in plans]
+            stages.add_sweep(planned[study])
+            published, plan = at_papers_settings(plans, lambda each: plans_of([each], chooser, site))
+            jobs |= {job.output: job for job in plan.jobs if job.output not in jobs}
+            stages.add_paper(published, plan)
+            for variant, plan in plans:
+                stages.add_variant_paper(variant, plan)
         checksums = dict(sorted(checksums.items()))
-        stages.add_scorecard(list(config.enabled))
+        stages.add_scorecard()
         _add_report(stages, config, planned, jobs, checksums)
     _refuse_overwriting(checksums, stages.stages)
     chooser.tables.save()

@@ -80,7 +80,7 @@ class Project:
 
     def stage_of(self, path: str) -> Stage | None:
         """Find the stage that makes a file."""
-        path = layout.PAPER_PAGE if path == layout.SCORECARD else path
+        path = layout.PAPER_PAGE if path in layout.BESIDE_PAPER_PAGE.values() else path
         folders = (path, *map(str, Path(path).parents))
         return next((self.stages[folder] for folder in folders if folder in self.stages), None)
 

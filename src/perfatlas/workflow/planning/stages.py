@@ -4,7 +4,6 @@ Each stage has a request, a file that is its rule's first input. That of a stale
 then newer than the stage's outputs. That is all that it takes for Snakemake to run the rule.
 """
 
-import json
 import os
 import re
 import time
@@ -14,14 +13,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from perfatlas.core.caching.digests import code_digest, digest
-from perfatlas.core.files import write_text
+from perfatlas.core.caching.digests import checksum, code_digest, digest
+from perfatlas.core.files import write_state
 from perfatlas.core.folders import ENCODING_VARIABLE
 from perfatlas.core.manifests.variables import note_environment
+from perfatlas.core.reporting.style import FigureSettings
 from perfatlas.core.study.plans import Job, Plan
 from perfatlas.core.study.settings import StudySettings
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.variants import Variant
+from perfatlas.workflow.planning.papers import is_shipped, reproduction_of
 from perfatlas.workflow.planning.project import Stage
 from perfatlas.workflow.records import whole_record
 
@@ -34,37 +35,91 @@ JOB_KEYS = ("rule", "name", "arguments", "prepares", "replaces")
 class StagePlanner:
     """Collects the stages of a project. Each is added after those that it reads."""
 
-    def __init__(self) -> None:
+    def __init__(self, figures: FigureSettings) -> None:
         self.stages: dict[str, Stage] = {}
+        sheet = checksum(figures.style_file) if figures.style_file else ""
+        self._style = {"figures": figures.model_dump(mode="json"), "style_sheet": sheet}
+        self._papers: dict[str, dict[str, Any]] = {}
+        """By study, what the papers' page shows."""
+        self._paper_tables: dict[str, str] = {}
+        """The folder of each distinct analysis of a paper, by a digest of what it rests on."""
 
     def add_variant(self, variant: Variant, plan: Plan) -> None:
         """Add a variant's tables and its figures."""
         study, place = variant.study, {"study": variant.study, "variant": variant.folder_name}
         tables = layout.TABLES.format(**place)
         self._add_analysis(f"analyse_{study}", tables, study, variant.settings, plan)
-        request = {"settings": variant.settings.model_dump(mode="json")}
+        request = {"settings": variant.settings.model_dump(mode="json"), **self._style}
         self._add(f"plot_{study}", layout.FIGURES.format(**place), request, _study_code(study), [tables])
 
     def add_sweep(self, variants: Sequence[Variant]) -> None:
         study = variants[0].study
         folders = [layout.FIGURES.format(study=study, variant=variant.folder_name) for variant in variants]
         described = [variant.described for variant in variants]
-        request = {"study": study, "variants": described}
+        request = {"study": study, "variants": described, **self._style}
         self._add("compare_variants", layout.SWEEP.format(study=study), request, _report_code(), folders)
 
     def add_paper(self, variant: Variant, plan: Plan) -> None:
-        """Add a study's paper. From shipped measurements it has the defaults, whatever the config says."""
-        study, settings = variant.study, variant.settings
-        if getattr(settings, "paper_data", None) == "shipped":
-            settings, plan = type(settings)(), Plan()
-        self._add_analysis(f"reproduce_{study}", layout.PAPER.format(study=study), study, settings, plan)
+        """Add a study's paper at its own settings, which `at_papers_settings` gives."""
+        study, settings = variant.study, reproduction_of(variant).settings
+        folder = layout.PAPER.format(study=study)
+        self._add_paper_figures(
+            study, folder, settings, self._add_paper_tables(study, folder, settings, plan)
+        )
+        self._papers[study] = {"study": study, "folder": folder, "variants": [], "own_data": None}
 
-    def add_scorecard(self, studies: Sequence[str]) -> None:
-        papers = [layout.PAPER.format(study=study) for study in studies]
-        self._add("score_papers", layout.PAPER_PAGE, {"studies": list(studies)}, _report_code(), papers)
+    def add_variant_paper(self, variant: Variant, plan: Plan) -> None:
+        """Add the paper with a variant's settings, after `add_paper` and `add_variant`."""
+        study, place = variant.study, {"study": variant.study, "variant": variant.folder_name}
+        paper, folder, own = (
+            self._papers[study],
+            layout.VARIANT_PAPER.format(**place),
+            reproduction_of(variant),
+        )
+        source = self._add_paper_tables(study, folder, own.settings, plan)
+        if source in self.stages[paper["folder"]].upstream:
+            source = paper["folder"]
+        self._add_paper_figures(study, folder, own.settings, source, own.notes)
+        paper["variants"].append(
+            {"name": variant.name, "folder": folder, "ignored": own.ignored, "notes": own.notes}
+        )
+        if variant.settings.has_data and not paper["own_data"]:
+            paper["own_data"] = layout.FIGURES.format(**place)
+
+    def add_scorecard(self) -> None:
+        papers = list(self._papers.values())
+        upstream = [paper[key] for paper in papers for key in ("folder", "own_data") if paper[key]]
+        upstream += [variant["folder"] for paper in papers for variant in paper["variants"]]
+        self._add("score_papers", layout.PAPER_PAGE, {"papers": papers}, _report_code(), upstream)
 
     def add_report(self, request: dict[str, Any], upstream: Sequence[str]) -> None:
+        """Add the report. It leaves the papers' page to the target `paper` if that analyses variants anew."""
+        if len(self._paper_tables) > len(self._papers):
+            upstream = [result for result in upstream if result != layout.PAPER_PAGE]
+        request = request | {"has_papers_page": layout.PAPER_PAGE in upstream}
         self._add("build_report", layout.REPORT, request, _report_code(), upstream)
+
+    def _add_paper_tables(self, study: str, folder: str, settings: StudySettings, plan: Plan) -> str:
+        """Add a paper's analysis unless there is an equal one, and return its folder."""
+        plan = Plan() if is_shipped(settings) else replace(plan, runs_users_code=False)
+        key = digest(study, settings.model_dump(mode="json"), [job.output for job in plan.jobs])
+        if key not in self._paper_tables:
+            self._paper_tables[key] = f"{folder}-tables"
+            self._add_analysis("analyse_paper", self._paper_tables[key], study, settings, plan)
+        return self._paper_tables[key]
+
+    def _add_paper_figures(
+        self, study: str, folder: str, settings: StudySettings, source: str, notes: Sequence[str] = ()
+    ) -> None:
+        is_own = folder == layout.PAPER.format(study=study)
+        request = {
+            "settings": settings.model_dump(mode="json"),
+            "notes": notes,
+            "with_shipped_results": is_own,
+        }
+        if source != layout.PAPER.format(study=study):
+            request |= self._style
+        self._add("plot_paper", folder, request, _study_code(study), [source])
 
     def _add_analysis(self, rule: str, result: str, study: str, settings: StudySettings, plan: Plan) -> None:
         needed = {need for job in plan.jobs for need in job.needs}
@@ -104,7 +159,7 @@ class StagePlanner:
             about = {"fingerprint": fingerprint, "jobs": described, "written": time.time()}
             if request.get("runs_users_code"):
                 about["environment"] = note_environment(os.environ)
-            write_text(path, json.dumps({**request, **about}))
+            write_state(path, {**request, **about})
         outputs = record.outputs if record else ()
         self.stages[result] = Stage(
             rule,

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from perfatlas.core.files import atomic_folder, to_json, write_text
+from perfatlas.core.files import atomic_folder, read_state, to_json, write_text
 from perfatlas.core.manifests.manifest import Manifest
 from perfatlas.core.manifests.python import observing_python
 from perfatlas.core.manifests.recording import Recording
 from perfatlas.core.manifests.variables import read_environment
+from perfatlas.core.reporting.style import FigureSettings
 from perfatlas.core.study.plans import Job, Plan
 from perfatlas.core.study.settings import StudySettings
 from perfatlas.workflow import layout
@@ -78,7 +79,11 @@ def making(
     `upstream` are the results that it reads. `beside_page` is what else the stage of a page writes.
     """
     with running_script(options, options.log), ExitStack() as stack:
-        request = json.loads(options.request.read_bytes())
+        request = read_state(options.request)
+        if "figures" in request:
+            from perfatlas.core.reporting.figures import use_style
+
+            use_style(FigureSettings.model_validate(request["figures"]))
         remove_what_rests_on(str(options.output))
         is_page = options.output.suffix == ".html"
         stage = Making(
@@ -143,16 +148,4 @@ def run_plotting(
         measured = json.loads((options.tables / layout.MEASURED_FILE).read_bytes())
         section.failures.extend(measured["failures"])
         section.cpu_models.extend(measured["cpu_models"])
-        section.save()
-
-
-def run_reproduction(
-    reproduce: Callable[[Settings, Plan, "Section"], None], model: type[Settings], options: Namespace
-) -> None:
-    """Regenerate a paper's figures and tables."""
-    from perfatlas.core.reporting.findings import Section
-
-    with making(options) as stage:
-        section = Section(stage.output)
-        reproduce(model.model_validate(stage.request["settings"]), stage.plan, section)
         section.save()

@@ -13,6 +13,7 @@ from snakemake.io import ancient
 from snakemake.ioflags import before_update
 
 from perfatlas.core.caching.digests import digest
+from perfatlas.core.secrets.hiding import shareable
 from perfatlas.workflow import layout
 from perfatlas.workflow.running.scripts import AS_WRITTEN
 from perfatlas.workflow.snakefile.session import Session
@@ -27,11 +28,11 @@ AWKWARD_NAME = re.compile(r"^[-@\s]|^\.$|\s$|[{}\n\ud800-\udfff]|://")
 
 @cache
 def _plain(path: str) -> str:
-    """Return `path`, or a link to it if its name is awkward or its date is ahead of the clock.
+    """Return `path`, or a link to it if its name is awkward or private, or its date is ahead of the clock.
 
     Snakemake fails a job whose output is older than an input, and goes by a link's own date.
     """
-    if not AWKWARD_NAME.search(path) and os.lstat(path).st_mtime <= time.time():
+    if not AWKWARD_NAME.search(path) and shareable(path) == path and os.lstat(path).st_mtime <= time.time():
         return path
     link = layout.LINKS / digest(path, Path.cwd())
     link.parent.mkdir(parents=True, exist_ok=True)

@@ -9,6 +9,7 @@ from typing import Any
 from perfatlas.core.caching.digests import digest
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import write_text
+from perfatlas.core.secrets.hiding import concealed, shareable
 from perfatlas.core.study.plans import Job
 from perfatlas.workflow import layout
 from perfatlas.workflow.snakefile.inputs import MAX_ARGUMENT_LENGTH, Files, as_they_are, job_outputs
@@ -60,7 +61,7 @@ class JobDirectives(Requests):
 
     # These take `output`, so that Snakemake does not compare them with the last run's.
     def name(self, wildcards: Any, output: Any) -> str:
-        return self.job(wildcards).name
+        return shareable(self.job(wildcards).name)
 
     def afresh(self, wildcards: Any, output: Any) -> str:
         return "--afresh" if self.job(wildcards).afresh else ""
@@ -68,12 +69,12 @@ class JobDirectives(Requests):
     def options(self, wildcards: Any, output: Any) -> list[str]:
         """Return the script's settings, and how it is to treat failures."""
         job = self.job(wildcards)
-        settings = f"--settings={json.dumps(job.arguments)}"
+        settings = f"--settings={json.dumps(concealed(job.arguments))}"
         if len(settings) > MAX_ARGUMENT_LENGTH:
             write_text(file := layout.REQUESTS / f"{job.rule}-{digest(settings)}.txt", settings)
             settings = f"@{file}"
-        options = {"attempts": self.session.project.settings.attempts, "name": job.name, "basis": job.basis}
-        options |= {"rig": job.rig or job.device, "replaces": job.replaces}
+        options = {"attempts": self.session.project.settings.attempts, "basis": job.basis}
+        options |= {"name": shareable(job.name), "rig": job.rig or job.device, "replaces": job.replaces}
         return [settings, *(f"--{name}={value}" for name, value in options.items() if value)]
 
     def priority(self, wildcards: Any) -> int:

@@ -1,0 +1,17 @@
+"""Judges a claim about clusters by the share of seeds with which it holds."""
+
+from scipy.stats import binomtest
+
+from perfatlas.core.reporting.verdicts import Verdict
+
+OVER_SEEDS = "It must hold with most seeds: the 95% interval of that share must lie above a half."
+
+
+def seeds_text(holding: int, seeds: int) -> str:
+    low, high = binomtest(holding, seeds).proportion_ci(method="wilson")
+    return f"{holding} of {seeds} seeds ({low:.0%} to {high:.0%})"
+
+
+def verdict_over_seeds(holding: int, seeds: int) -> Verdict:
+    low, high = binomtest(holding, seeds).proportion_ci(method="wilson")
+    return "reproduced" if low > 0.5 else "differs" if high < 0.5 else "inconclusive"

@@ -1,0 +1,132 @@
+"""The papers follow the config: what is planned for which settings, and what a run leaves."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from perfatlas.core.errors import InputError
+from perfatlas.core.files import read_state
+from perfatlas.core.folders import workflow_folder
+from perfatlas.core.reporting.sections import load_section
+from perfatlas.workflow import layout
+from perfatlas.workflow.config.files import read_config
+from perfatlas.workflow.config.whole import validate
+from perfatlas.workflow.planning.planner import plan_project
+from perfatlas.workflow.studies import STUDIES, settings_model
+from tests.printing import compiled, fonts_of, needs_latex
+from tests.workflow.projects import Project, only, planned, write_matrix
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def requests(config, rule):
+    stages = planned(config).stages.values()
+    return {stage.result: read_state(Path(stage.request)) for stage in stages if stage.rule == rule}
+
+
+def test_the_listed_keys_are_keys():
+    for study, about in STUDIES.items():
+        assert {*about.paper_keys.method, *about.paper_keys.unrelated} <= set(
+            settings_model(study).model_fields
+        )
+
+
+def test_the_paper_keeps_its_settings_and_equal_variants_share_an_analysis():
+    config = only("locality", atlas=True, bins=[50, 99], representatives=[2, 3])
+    analyses = requests(config, "analyse_paper")
+    assert {result: request["settings"]["bins"] for result, request in analyses.items()} == {
+        "results/locality/paper-tables": 99,
+        "results/locality/analysis/bins=50+representatives=2/paper-tables": 50,
+    }
+    assert len(requests(config, "plot_paper")) == 5
+
+
+@pytest.mark.parametrize(
+    ("study", "settings", "words"),
+    [
+        ("locality", {"atlas": True, "slices": 3}, "no use for slices"),
+        ("solver", {"restart": 5}, "ignores restart. Set solver.paper_data"),
+        ("solver", {"image_size": 24}, "no other image_size"),
+        ("power", {"seed": 1}, "ignores seed. Give the power study data"),
+    ],
+)
+def test_no_setting_is_ignored_without_a_word(study, settings, words):
+    published, own = requests(only(study, **settings), "plot_paper").values()
+    assert not published["notes"] and words in " ".join(own["notes"])
+
+
+def test_measured_matrices_are_also_described_at_the_papers_image_size():
+    write_matrix(Path("matrices/a.mtx"), 40)
+    config = only("solver", matrices=["matrices"], image_size=24, paper_data="measured")
+    published, own = (
+        {job["rule"]: job["arguments"] for job in each["jobs"]}
+        for each in requests(config, "analyse_paper").values()
+    )
+    assert [each["describe_matrix"]["image_size"] for each in (published, own)] == [32, 24]
+    assert sum(job.rule == "time_matrix" for job in planned(config).jobs.values()) == 1
+
+
+@pytest.mark.parametrize(("settings", "has_page"), [({"representatives": 2}, True), ({"bins": 50}, False)])
+def test_the_report_analyses_no_variants_paper(settings, has_page):
+    project = planned(only("locality", **settings) | {"scorecard": True})
+    stages, _ = project.needed_for(project.target("report"))
+    assert sum(stage.rule == "analyse_paper" for stage in stages) == 1
+    assert any(stage.result == layout.PAPER_PAGE for stage in stages) == has_page
+
+
+def test_the_figures_style_is_no_part_of_an_analysis():
+    def fingerprints(**figures):
+        stages = planned(only("locality", atlas=True, bins=[50, 99]) | {"figures": figures}).stages
+        return {(stage.rule, stage.result): stage.fingerprint for stage in stages.values()}
+
+    Path("my.mplstyle").write_text("axes.grid: False\n")
+    before, narrow = fingerprints(style_file="my.mplstyle"), fingerprints(width="one-column")
+    Path("my.mplstyle").write_text("axes.grid: True\n")
+    for after in (narrow, fingerprints(style_file="my.mplstyle")):
+        changed = {rule for rule, result in before if before[rule, result] != after[rule, result]}
+        assert changed - {"build_report"} == {"plot_locality", "plot_paper", "compare_variants"}
+
+
+@pytest.mark.parametrize(
+    ("width", "words"), [("one column", "Did you mean 'one-column'"), (85, "3 to 20 inches")]
+)
+def test_a_mistaken_width_is_named(width, words):
+    with pytest.raises(InputError, match=words):
+        planned({"figures": {"width": width}})
+
+
+def test_the_papers_config_plans_before_anything_is_built():
+    Path("ssstats.csv").write_text("1\ntoday\nHB,a,300,300,900,1,0,0,0,1,1,structural\n")
+    index = {"solver": {"collection": {"index": "ssstats.csv"}}}
+    with pytest.warns(UserWarning, match="0 of 33 runs"):
+        project = plan_project(validate(read_config([workflow_folder() / "config/paper.yaml"], index)))
+    assert set(project.variants) == set(STUDIES)
+
+
+@needs_latex
+@pytest.mark.system
+def test_each_variant_gets_figures_and_verdicts_that_print(tmp_path):
+    project = Project(tmp_path, only("locality", bins=[99, 20]))
+    project.run("paper")
+    claims = pd.read_parquet("results/report/claims.parquet").set_index(["claim", "variant"])
+    width = claims.loc["miniFE 8³: the fullest bin"]
+    assert width["survives"].to_dict() == {"default": True, "bins=20": False}
+    own = Path("results/locality/analysis/bins=20/paper")
+    assert len(pd.read_csv(own / "figure-2.csv")) == 20
+    assert len(pd.read_csv("results/locality/paper/figure-2.csv")) == 99
+    assert (
+        load_section("results/locality/analysis/default/paper")["claims"]
+        == load_section("results/locality/paper")["claims"]
+    )
+    assert "Nothing to be done" in project.run("paper")
+
+    project.config["figures"] = {"width": "one-column", "style": "serif"}
+    assert set(project.pending("paper")) == {"plot_paper", "score_papers", "paper", "total"}
+    project.run("paper")
+    assert {block["inches"] for block in load_section(own)["blocks"] if block["type"] == "figure"} == {3.4}
+    tables = compiled(sorted(Path("results").rglob("*.tex")), tmp_path)
+    assert not any("Type 3" in fonts_of(pdf) for pdf in [tables, *Path("results").rglob("*.pdf")])
