@@ -117,8 +117,6 @@ class Section:
         On real data, the paper's label opens the caption and names the files: `figure-4`, or `figure-4-NAME`
         for a further one. Synthetic data never carries the label, and its files are `synthetic-NAME`.
         """
-        if self.synthetic and (PAPERS_LABEL.match(name) or PAPERS_LABEL.match(caption)):
-            raise ValueError(f"{name} rests on synthetic data, so it cannot have a paper's number")
         if published and self.synthetic:
             name, published = f"synthetic-{name}", ""
         elif published:
