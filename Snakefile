@@ -34,7 +34,6 @@ resource_scopes:
 include: "rules/locality.smk"
 include: "rules/solver.smk"
 include: "rules/power.smk"
-include: "rules/sweep.smk"
 include: "rules/papers.smk"
 include: "rules/report.smk"
 

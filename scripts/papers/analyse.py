@@ -1,7 +1,6 @@
 """Apply a paper's method, with its own settings or a variant's."""
 
-from perfatlas.workflow.running.reproduction import run_paper_analysis
-from perfatlas.workflow.running.stage import analysis_parser
+from perfatlas.workflow.running.stage import analysis_parser, run_paper_analysis
 from perfatlas.workflow.studies import STUDIES
 
 parser = analysis_parser(__doc__)

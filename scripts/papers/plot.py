@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from perfatlas.workflow.running.reproduction import run_paper_plotting
-from perfatlas.workflow.running.stage import stage_parser
+from perfatlas.workflow.running.stage import run_paper_plotting, stage_parser
 from perfatlas.workflow.studies import STUDIES
 
 parser = stage_parser(__doc__)

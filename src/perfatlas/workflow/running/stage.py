@@ -2,11 +2,14 @@
 
 import json
 import os
+import shutil
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from perfatlas.core.files import atomic_folder, read_state, to_json, write_text
@@ -14,6 +17,7 @@ from perfatlas.core.manifests.manifest import Manifest
 from perfatlas.core.manifests.python import observing_python
 from perfatlas.core.manifests.recording import Recording
 from perfatlas.core.manifests.variables import read_environment
+from perfatlas.core.reporting.sections import SECTION_FILE, SHIPPED_RESULTS, load_section
 from perfatlas.core.reporting.style import FigureSettings
 from perfatlas.core.study.plans import Job, Plan
 from perfatlas.core.study.settings import StudySettings
@@ -21,6 +25,7 @@ from perfatlas.workflow import layout
 from perfatlas.workflow.planning.stored import FAULT, Summary, read_summary
 from perfatlas.workflow.records import Inputs, Record, output_checksums, remove_what_rests_on
 from perfatlas.workflow.running.scripts import input_path, running_script, script_parser
+from perfatlas.workflow.studies import settings_model
 
 if TYPE_CHECKING:  # Matplotlib is slow to import, and an analysis needs none
     from perfatlas.core.reporting.findings import Section
@@ -149,3 +154,60 @@ def run_plotting(
         section.failures.extend(measured["failures"])
         section.cpu_models.extend(measured["cpu_models"])
         section.save()
+
+
+def _paper(study: str) -> ModuleType:
+    return import_module(f"perfatlas.{study}.paper")
+
+
+def run_paper_analysis(options: Namespace) -> None:
+    """Store the tables that a paper's figures and verdicts follow from."""
+    from perfatlas.core.tables import TableFormat  # a stage that only copies starts sooner without pandas
+
+    with making(options) as stage:
+        config = settings_model(options.study).model_validate(stage.request["settings"])
+        if not hasattr(_paper(options.study), "analyse"):
+            from perfatlas.core.reporting.findings import Section
+
+            _paper(options.study).reproduce(config, stage.plan, section := Section(stage.output))
+            section.save()
+            return
+        for name, frame in _paper(options.study).analyse(config, stage.plan).items():
+            TableFormat(f"{options.study}-paper").write(stage.output / f"{name}.parquet", frame)
+
+
+def run_paper_plotting(options: Namespace) -> None:
+    """Draw a paper's figures. A variant that changes nothing gets a copy of the paper's own."""
+    with making(options, [options.source]) as stage:
+        if (options.source / SECTION_FILE).exists():
+            _copy_paper(options.source, stage.output, stage.request["notes"])
+        else:
+            _draw_paper(options.study, options.source, stage)
+
+
+def _draw_paper(study: str, folder: Path, stage: Making) -> None:
+    from perfatlas.core.reporting.findings import Section
+    from perfatlas.core.tables import read_parquet
+
+    paper, section = _paper(study), Section(stage.output)
+    config = settings_model(study).model_validate(stage.request["settings"])
+    for note in stage.request["notes"]:
+        section.note(note)
+    paper.describe(
+        config, {file.stem: read_parquet(file) for file in sorted(folder.glob("*.parquet"))}, section
+    )
+    if stage.request["with_shipped_results"] and hasattr(paper, "describe_shipped"):
+        section.synthetic, section.part = False, SHIPPED_RESULTS
+        paper.describe_shipped(section)
+    section.save()
+
+
+def _copy_paper(source: Path, folder: Path, notes: Sequence[str]) -> None:
+    section = load_section(source)
+    blocks = [block for block in section["blocks"] if block["part"] != SHIPPED_RESULTS]
+    names = {block.get("name") for block in blocks}
+    for file in source.iterdir():
+        if file.stem in names:
+            shutil.copyfile(file, folder / file.name)
+    blocks = [*({"type": "note", "text": note, "part": ""} for note in notes), *blocks]
+    write_text(folder / SECTION_FILE, to_json(section | {"blocks": blocks}))
