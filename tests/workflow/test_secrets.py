@@ -76,10 +76,10 @@ def test_the_stored_config_repeats_the_run_once_its_secrets_are_supplied(planted
         "TOKEN": "argument",
         "METER": "bare word of a meter",
         "PASSWORD": "command",
-        "PASSWORD_3": "meter",
+        "PASSWORD_2": "meter",
     }
     variables = {f"PERFATLAS_SECRET_{name}": SECRETS[what] for name, what in supplied.items()}
-    variables["PERFATLAS_SECRET_PASSWORD_2"] = "adr4%2Fp%40ss-marble-95"
+    variables["PERFATLAS_SECRET_PASSWORD_3"] = "adr4%2Fp%40ss-marble-95"
     assert set(re.findall(r"PERFATLAS_SECRET_\w+", refusal.stderr)) == variables.keys()
     assert "adds 0 measurements" in call(project, "run", "-n", "--configfile", stored, **variables).stdout
     changed = variables | {"PERFATLAS_SECRET_MOOD": "gooseberry"}

@@ -13,7 +13,8 @@ import yaml
 from perfatlas.core.caching.digests import code_digest
 from perfatlas.core.files import to_json, write_exactly, write_text
 from perfatlas.core.machine.host import cpu_model
-from perfatlas.core.secrets.hiding import concealed
+from perfatlas.core.secrets.hiding import HIDDEN, REFERENCE, concealed
+from perfatlas.core.secrets.vault import HOME
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.whole import Config
 
@@ -39,6 +40,11 @@ def provenance(checksums: Mapping[str, str]) -> dict[str, Any]:
 
 
 def config_text(config: Config) -> str:
+    """Return the whole config as a page shows it."""
+    return REFERENCE.sub(lambda match: "~" if match[1] == HOME else HIDDEN, _stored_text(config))
+
+
+def _stored_text(config: Config) -> str:
     """Return the whole config as YAML, with references in place of its secrets and home folders."""
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # ten times as fast on thousands of workloads
     return yaml.dump(concealed(config.resolved), Dumper=dumper, sort_keys=False, allow_unicode=True)
@@ -47,5 +53,5 @@ def config_text(config: Config) -> str:
 def record_run(config: Config, checksums: Mapping[str, str], measurements: Iterable[str]) -> None:
     folder = layout.RUNS / datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%S.%fZ")
     record = {"arguments": sys.argv[1:], **provenance(checksums), "measurements": list(measurements)}
-    write_exactly(folder / "config.yaml", config_text(config))
+    write_exactly(folder / "config.yaml", _stored_text(config))
     write_text(folder / "provenance.json", to_json(record))

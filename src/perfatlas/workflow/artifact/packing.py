@@ -5,6 +5,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from perfatlas.workflow.artifact.contents import (
     CONFIG_FILE,
     CONTENTS_FILE,
     LOCK_FILE,
+    OUTSIDE,
     PROJECT,
     PROVENANCE_FILE,
     README_FILE,
@@ -43,6 +45,7 @@ from perfatlas.workflow.planning.machines import settled_plans
 from perfatlas.workflow.planning.planner import plan_project
 from perfatlas.workflow.planning.project import Project, Stage
 from perfatlas.workflow.provenance import provenance
+from perfatlas.workflow.records import whole_record
 
 NAMES_SHOWN = 3
 NEVER_PACKED = "Logs, the cache, and measurements and results that this config does not use."
@@ -75,9 +78,20 @@ class Planned:
     project: Project
     plans: list[tuple[Variant, Plan]]
 
+    @cached_property
+    def made(self) -> list[Stage]:
+        """List the stages whose results are those of this config, even if they went without a download."""
+        made: dict[str, Stage] = {}
+        for stage in self.project.stages.values():
+            record = whole_record(layout.record_of(stage.result), stage.fingerprint)
+            if record and not record.changed_input() and made.keys() >= set(stage.upstream):
+                made[stage.result] = stage
+        return list(made.values())
+
     @property
     def is_current(self) -> bool:
-        return all(stage.is_current for stage in self.project.needed_for(self.project.target("report"))[0])
+        """Say whether the report is made, with all that it rests on."""
+        return any(stage.result == layout.REPORT for stage in self.made)
 
     @property
     def unmeasured(self) -> list[str]:
@@ -124,11 +138,12 @@ def left_out_lines(contents: Contents) -> list[str]:
     by_reason = defaultdict(list)
     for each in contents.inputs:
         if each.left_out:
-            by_reason[f"since it {each.left_out}"].append(each.place)
+            by_reason[each.left_out].append(each.place)
     lines = []
     for reason, names in by_reason.items():
         more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
-        lines.append(f"{', '.join(names[:NAMES_SHOWN])}{more}: {'each ' if names[1:] else ''}{reason}.")
+        shown = ", ".join(name.removeprefix(f"{OUTSIDE}/root") for name in names[:NAMES_SHOWN])
+        lines.append(f"{shown}{more}, since {'each' if names[1:] else 'it'} {reason}.")
     return [*lines, *contents.left_out]
 
 
@@ -142,7 +157,7 @@ class _Packer:
 
     def __init__(self, planned: Planned, folder: Path, max_input_bytes: float) -> None:
         self._planned, self._folder = planned, folder
-        self._stages = [stage for stage in planned.project.stages.values() if stage.is_current]
+        self._stages = planned.made
         self._jobs = {job.output: job for _, plan in planned.plans for job in plan.jobs}
         self._inputs = Inputs(planned.plans, self._stages, max_input_bytes)
         self._secrets: set[str] = set()
@@ -242,6 +257,8 @@ def pack(
 
     `check` gets the files that are to be read, before any is written.
     """
+    if not planned.is_current:
+        raise InputError("The results are not those of the config. Call `perfatlas run` first.")
     STATE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=STATE, prefix="pack") as name:
         folder = Path(name)
