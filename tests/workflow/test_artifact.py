@@ -1,14 +1,18 @@
 """`perfatlas pack` and `perfatlas verify`, on a small project and on artifacts that somebody has changed."""
 
+import gzip
 import hashlib
 import io
 import json
 import os
 import stat
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import yaml
 from rocrate.rocrate import ROCrate
@@ -25,8 +29,8 @@ from tests.workflow.planted import unpacked
 from tests.workflow.projects import Project, only, write_power_table, write_trace
 
 system = pytest.mark.system
-# Made by `perfatlas pack` at format version 1, from a project of one trace, without its drawings.
-STORED = os.path.join(os.path.dirname(__file__), "../formats/artifact-v1.zip")  # noqa: PTH118, PTH120
+# Made by `perfatlas pack` at format version 1, from a project of one trace, without its derived results.
+STORED = Path(__file__).parents[1] / "formats/artifact-v1.zip"
 REGRESSOR = """from pathlib import Path
 from sklearn.linear_model import Ridge
 Path({marker!r}).touch()
@@ -76,7 +80,7 @@ def a_link():
 
 
 def test_the_stored_format_opens_and_is_an_ro_crate(tmp_path):
-    contents = opened(tmp_path / STORED, tmp_path).contents
+    contents = opened(STORED, tmp_path).contents
     assert [job.rule for plan in contents.plans for job in plan.jobs] == ["profile_trace"]
     described = ROCrate(tmp_path / "packed").get("project/small.din")
     assert (
@@ -112,7 +116,7 @@ def test_a_changed_artifact_is_refused(tmp_path, monkeypatch, change, message):
 
 
 def test_a_cut_artifact_gives_one_message_and_leaves_nothing(tmp_path, perfatlas):
-    (tmp_path / "a.zip").write_bytes((tmp_path / STORED).read_bytes()[:-100])
+    (tmp_path / "a.zip").write_bytes(STORED.read_bytes()[:-100])
     done = perfatlas("verify", "a.zip", "--json", "-", cwd=tmp_path)
     assert (done.returncode, json.loads(done.stdout)["equal"]) == (2, False)
     assert "a.zip: not a whole zip file" in done.stderr
@@ -136,7 +140,7 @@ def test_a_cut_artifact_gives_one_message_and_leaves_nothing(tmp_path, perfatlas
     ],
 )
 def test_an_artifact_that_leads_out_of_its_folder_is_refused(tmp_path, file, change, message):
-    artifact = resealed(tmp_path / STORED, tmp_path, lambda folder: edit(folder / file, change))
+    artifact = resealed(STORED, tmp_path, lambda folder: edit(folder / file, change))
     with pytest.raises(InputError, match=message):
         repeat_analysis(opened(artifact, tmp_path / "work"), is_trusted=False)
 
@@ -168,9 +172,6 @@ def test_a_pickle_among_the_results_is_not_loaded(tmp_path):
 
 
 def test_what_an_earlier_release_stored_is_cleaned():
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     reads = {
         "user": {"file:a": "1", "variable:X": "f52fbd32b2b3b86f", "lookup:admin:hunter2": "absent"},
         "system": {},
@@ -187,8 +188,6 @@ def test_what_an_earlier_release_stored_is_cleaned():
 
 
 def test_packed_inputs_are_searched_and_binary_ones_left_out():
-    import gzip
-
     assert gzip.decompress(cleaned(gzip.compress(b"% from /home/hildegard/a\n1\n"))) == b"% from ~/a\n1\n"
     assert cleaned(b"\x7fELF\0token=%s\0") == b"\x7fELF\0token=%s\0"
     for content in (b"\x7fELF\0/home/hildegard/a.c\0", "/home/hildegard".encode("utf-16")):
@@ -215,7 +214,7 @@ def packed(tmp_path_factory, perfatlas):
 
 
 def verify(perfatlas, artifact, folder, *words):
-    """Verify with an empty home folder, which must stay so. Return the status, the JSON, and the marks of its code."""
+    """Verify with a home folder that must stay empty. Return the status, the JSON and the code's marks."""
     for mark in artifact.parent.glob("* ran"):
         mark.unlink()
     (folder / "home").mkdir()
