@@ -16,6 +16,7 @@ MAX_CONFIG_VALUES = 500_000
 MAX_CONFIG_DEPTH = 20
 PROJECT_CONFIGS = (Path("config/config.yaml"), Path("config.yaml"))
 TAG = "tag:yaml.org,2002:"
+TRUTHS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 
 Key = tuple[str | int, ...]
 
@@ -54,9 +55,15 @@ class _Loader(yaml.CSafeLoader):
     """
 
     yaml_constructors = {  # noqa: RUF012
-        f"{TAG}null": lambda _, node: None,
-        f"{TAG}bool": lambda _, node: {"true": True, "false": False}.get(node.value.lower(), node.value),
+        f"{TAG}null": yaml.CSafeLoader.construct_yaml_null,
+        f"{TAG}bool": lambda loader, node: TRUTHS.get(loader.construct_scalar(node), node.value),
     }
+
+
+def _too_large(path: Path) -> InputError:
+    return InputError(
+        f"{path}: more than {MAX_CONFIG_VALUES:,} values, or {MAX_CONFIG_DEPTH} levels of them."
+    )
 
 
 def _check_size(path: Path, text: str) -> None:
@@ -72,21 +79,21 @@ def _check_size(path: Path, text: str) -> None:
             anchor, before = unclosed.pop()
             sizes[anchor] = count - before
         if count > 2 * MAX_CONFIG_VALUES or len(unclosed) > MAX_CONFIG_DEPTH + 1:  # a value may have a key
-            raise InputError(
-                f"{path}: more than {MAX_CONFIG_VALUES:,} values, or {MAX_CONFIG_DEPTH} levels of them."
-            )
+            raise _too_large(path)
 
 
 def _places(path: Path, node: yaml.Node, key: Key = ()) -> dict[Key, str]:
     """Return where each key below `node` is written. Refuse a repeated key, which PyYAML would let win."""
+    if len(key) > MAX_CONFIG_DEPTH:
+        raise _too_large(path)
     places: dict[Key, str] = {}
     for index, entry in enumerate(node.value if isinstance(node, yaml.CollectionNode) else []):
         is_pair = isinstance(node, yaml.MappingNode)
         start, value = entry if is_pair else (entry, entry)
         place, own = f"{path}, line {start.start_mark.line + 1}", (*key, start.value if is_pair else index)
+        if is_pair and not isinstance(start, yaml.ScalarNode):
+            raise InputError(f"{place}: a key must be a name. Put quotes around text with braces.")
         if is_pair and start.tag != f"{TAG}merge":
-            if not isinstance(start, yaml.ScalarNode):
-                raise InputError(f"{place}: a key must be a name. Put quotes around text with braces.")
             if own in places:
                 raise InputError(f"{place}: '{start.value}' is given twice. Keep one.")
             start.tag = f"{TAG}str"
@@ -96,6 +103,8 @@ def _places(path: Path, node: yaml.Node, key: Key = ()) -> dict[Key, str]:
 
 def _read_file(path: Path) -> tuple[dict[str, Any], dict[Key, str]]:
     text = read_text(path, MAX_CONFIG_BYTES).replace("\xa0", " ")
+    if text.lstrip().startswith("{"):
+        text = text.replace("\t", " ")  # JSON may be indented with tabs, and holds none inside text
     try:
         _check_size(path, text)
         if (root := yaml.compose(text, _Loader)) is None:
@@ -103,11 +112,12 @@ def _read_file(path: Path) -> tuple[dict[str, Any], dict[Key, str]]:
         places = {(): f"{path}, line {root.start_mark.line + 1}"} | _places(path, root)
         values = _Loader("").construct_document(root)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line if error.problem_mark else 0
+        line, column = (mark.line, mark.column) if (mark := error.problem_mark) else (0, 0)
         has_tab = "\t" in "".join(text.splitlines()[line : line + 1])
         hint = " Indent with spaces, not tabs." if has_tab else ""
-        raise InputError(f"{path}, line {line + 1}: not valid YAML: {error.problem}.{hint}") from None
-    except (yaml.YAMLError, RecursionError) as error:
+        problem = f"{error.problem} (column {column + 1})"
+        raise InputError(f"{path}, line {line + 1}: not valid YAML: {problem}.{hint}") from None
+    except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}.") from None
     if not isinstance(values, dict | None):
         raise InputError(f"{path}, line 1: a config holds `key: value` lines, such as `locality:`.")
