@@ -15,6 +15,7 @@ from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.errors import Fault
 from perfatlas.core.files import atomic_file, write_text
 from perfatlas.core.folders import cache_folder
+from perfatlas.core.secrets.hiding import shareable
 
 # The seconds before each further attempt. A host that cannot be reached gets few, so that offline fails soon.
 PASSING, UNREACHABLE, FINAL = (1, 2, 4), (1,), ()
@@ -63,7 +64,7 @@ def download(
         if failure.pauses == REFUSED:
             write_text(_refusal_note(url), "")
         raise Fault(
-            f"could not download {without_login(url)}: {failure}. "
+            f"could not download {shareable(url)}: {failure}. "
             f"You can also fetch the file elsewhere and save it as {target}"
         ) from None
     with suppress(OSError):
@@ -93,13 +94,6 @@ def _attempt(url: str, target: Path, sha256: str | None, check: Callable[[Path],
     with atomic_file(target) as partial:
         _fetch(url, partial)
         return _verify(partial, sha256, check)
-
-
-def without_login(url: str) -> str:
-    """`url` as messages and records may show it."""
-    scheme, separator, rest = url.partition("://")
-    host, slash, path = rest.partition("/")
-    return f"{scheme}{separator}{host.rpartition('@')[2]}{slash}{path}"
 
 
 def _fetch(url: str, partial: Path) -> None:
