@@ -179,9 +179,11 @@ def _total_rails(chips: Sequence[Path], rails: Sequence[Rail], channels: Sequenc
     used = [rail for rail in rails if not rail.is_unused()] or [rails[0]]
     if len(used) > 1:
         numbers = ",".join(str(rail.channel) for rail in used)
+        is_guessed = any(rail.shunt and rail.shunt.is_guess for rail in used)
         raise Unsettled(
             f"the {used[0].chip_name} has several rails ({listed}), and one may feed the others.",
             f"Name those that add up to the total: --channel {used[0].channel} for one that feeds the "
-            f"others, or --channel {numbers} for their sum (`channel` in a config or track()).",
+            f"others, or --channel {numbers} for their sum (`channel` in a config or track()). "
+            + ("Its driver only guesses the shunts, so it needs --shunt-ohms too." if is_guessed else ""),
         )
     return used

@@ -40,7 +40,13 @@ class Zone:
 
     def open(self) -> None:
         self._range = sensor_value(self.folder / "max_energy_range_uj", RAPL_FIX)
-        self.microjoules = self.read()
+        try:
+            self.microjoules = self.read()
+        except Unavailable as error:  # one failed read is no reason to give up
+            if error.lasting:
+                raise
+            time.sleep(SHORTEST_STEP_SECONDS)
+            self.microjoules = self.read()
 
     def advance(self, microjoules: int, now: float) -> float | None:
         """Return the joules since the last value, across a wrap; None if the counter was reset instead."""

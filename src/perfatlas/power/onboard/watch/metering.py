@@ -129,8 +129,10 @@ class Metering(Tally):
     def _warn_of_gaps(self) -> None:
         cause = self._sampler.last_failure
         if not self.known_seconds:
-            hint = "Run for longer, or lower --meter-interval."
-            self.warn("gap", f"There are no watts, since {cause}{'' if self._failures else f' {hint}'}")
+            if self._failures:
+                self.warn("gap", f"There are no watts, since {cause}")
+            else:
+                self.warn("gap", "There are no watts: the meter is too slow for this run, or stands still.")
         elif self._has_long_gaps:
             self.warn(
                 "gaps",
