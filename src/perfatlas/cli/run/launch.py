@@ -51,8 +51,8 @@ def run_workflow(words: Sequence[str], again: Again, only: Sequence[str] = (), c
     try:
         with _lock() if arguments.runs_jobs else ExitStack():
             config = validate(read_config(arguments.config_files, arguments.overrides))
-            asked = [*arguments.parsed.targets, *only]
-            return _run(arguments, config.asking_for(asked), again, chatter)
+            config = config.asking_for(arguments.parsed.targets)
+            return _run(arguments, config, again, chatter)
     except OSError as error:
         if not disk_is_full(error):
             raise

@@ -15,6 +15,7 @@ from perfatlas.workflow.config.variants import Variant, expand
 from perfatlas.workflow.studies import STUDIES, settings_model
 
 OF_A_STUDY = re.compile(r"(?:\w+_)?({0})|results/({0})/.*".format("|".join(STUDIES)))
+OF_THE_PAPERS = re.compile(r"paper|results/report/(paper|scorecard)\.\w+")
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,12 @@ class Config:
     """Of every study, enabled or not."""
     resolved: dict[str, Any]
     """Every key with its value. As a config file, it repeats the run."""
-    asked_for: frozenset[str] = frozenset()
-    """The studies that this run's targets name."""
+    targets: tuple[str, ...] = ()
+    """What this run is asked to make, if not the default."""
+
+    @property
+    def asks_only_for_papers(self) -> bool:
+        return bool(self.targets) and all(map(OF_THE_PAPERS.fullmatch, self.targets))
 
     @property
     def has_data(self) -> bool:
@@ -37,16 +42,16 @@ class Config:
     def enabled(self) -> dict[str, list[Variant]]:
         """Return the variants that run, of each study that has any."""
         unasked_run = not self.has_data
+        asked_for = {match[1] or match[2] for match in map(OF_A_STUDY.fullmatch, self.targets) if match}
         chosen = {
-            study: [each for each in variants if _runs(each, unasked_run or study in self.asked_for)]
+            study: [each for each in variants if _runs(each, unasked_run or study in asked_for)]
             for study, variants in self.variants.items()
         }
         return {study: variants for study, variants in chosen.items() if variants}
 
     def asking_for(self, targets: Iterable[str]) -> "Config":
         """Add the studies that `targets` name, by their own name, a rule's or the path of a result."""
-        found = (OF_A_STUDY.fullmatch(os.path.relpath(target)) for target in targets if target)
-        asking = replace(self, asked_for=self.asked_for | {match[1] or match[2] for match in found if match})
+        asking = replace(self, targets=tuple(os.path.relpath(target) for target in targets if target))
         # The stored config has to repeat this run without its targets.
         added = asking.enabled.keys() - self.enabled.keys()
         switched_on = {study: self.resolved[study] | {"enabled": True} for study in added}

@@ -108,14 +108,14 @@ def _refuse_overwriting(inputs: Iterable[str], results: Iterable[str]) -> None:
 
 
 def _chapter(
-    study: str, variants: Sequence[Variant], jobs: Mapping[str, Job], scorecard: bool
+    study: str, variants: Sequence[Variant], jobs: Mapping[str, Job], shows_paper: bool
 ) -> dict[str, Any]:
     figures = {each.name: layout.FIGURES.format(study=study, variant=each.folder_name) for each in variants}
     return {
         "study": study,
         "variants": list(figures.items()),
         "sweep": layout.SWEEP.format(study=study) if len(variants) > 1 else None,
-        "paper": layout.PAPER.format(study=study) if scorecard else None,
+        "paper": layout.PAPER.format(study=study) if shows_paper else None,
         "outdated": [
             [job.name, job.outdated] for job in jobs.values() if job.outdated and job.study == study
         ],
@@ -130,7 +130,8 @@ def _add_report(
     checksums: Mapping[str, str],
 ) -> None:
     scorecard = config.workflow.scorecard
-    chapters = [_chapter(study, variants, jobs, scorecard) for study, variants in planned.items()]
+    shows_papers = scorecard and not config.has_data  # a report about the user's data only links to them
+    chapters = [_chapter(study, variants, jobs, shows_papers) for study, variants in planned.items()]
     upstream = [folder for chapter in chapters for _, folder in chapter["variants"]]
     upstream += [chapter[key] for chapter in chapters for key in ("sweep", "paper") if chapter[key]]
     upstream += [layout.PAPER_PAGE] if scorecard else []

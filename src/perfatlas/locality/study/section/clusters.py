@@ -1,5 +1,7 @@
 """The clusters by each method, their maps and their stability."""
 
+from contextlib import nullcontext
+
 import pandas as pd
 
 from perfatlas.core.reporting.figures import HoverPoints
@@ -29,7 +31,7 @@ def describe_clusters(config: LocalityConfig, tables: Tables, runs: int, section
     else:
         _compare_methods(config, clusters, tables, section)
         _list_assignments(clusters, section)
-        _draw_maps(clusters, chosen_names(config, tables), section)
+        _draw_maps(config, clusters, chosen_names(config, tables), section)
     _plot_curves(ours, tables["curves"], section)
 
 
@@ -98,7 +100,9 @@ def _list_assignments(clusters: pd.DataFrame, section: Section) -> None:
     section.table("clusters", pd.DataFrame(columns), "Each run's cluster by each method, and its stability.")
 
 
-def _draw_maps(clusters: pd.DataFrame, representatives: list[str], section: Section) -> None:
+def _draw_maps(
+    config: LocalityConfig, clusters: pd.DataFrame, representatives: list[str], section: Section
+) -> None:
     if clusters["map_x"].isna().any():
         section.note("A t-SNE map needs at least 4 runs that differ.")
     for name, method in _methods(clusters).items():
@@ -107,7 +111,8 @@ def _draw_maps(clusters: pd.DataFrame, representatives: list[str], section: Sect
         if points["map_x"].notna().all():
             figure, hover = draw_map(points, title, first=representatives)
             caption = f"{title}. t-SNE keeps neighbours together; larger distances on it mean little."
-            section.figure(f"map-{name}", figure, points, caption, [hover])
+            with section.on_papers_page() if method.role == "paper" and config.has_data else nullcontext():
+                section.figure(f"map-{name}", figure, points, caption, [hover])
 
 
 def _plot_curves(ours: pd.DataFrame, curves: pd.DataFrame, section: Section) -> None:

@@ -61,8 +61,7 @@ def _describe_choice(config: LocalityConfig, tables: Tables, runs: int, section:
         f"Simulate {len(ours)} of the {runs} runs: {listed}. So weighted, they give the suite's mean miss "
         f"ratio on {_targeted(caches)} within {mean['recommended']:.1%} on average, and on the worst "
         f"({in_units(errors.loc['recommended', 'worst_cache_bytes'])}) within {worst['recommended']:.1%}. "
-        f"Our reading of the paper's clusters errs by {mean['paper']:.1%} and {worst['paper']:.1%}, and a "
-        f"random subset by {mean['baseline']:.1%} and {worst['baseline']:.1%}."
+        f"A random subset errs by {mean['baseline']:.1%} and {worst['baseline']:.1%}."
     )
     _record_errors(tables, errors, section)
     held_out = ", ".join(caches.loc[caches["held_out"], "cache_bytes"].map(in_units))

@@ -1,5 +1,6 @@
 """The solver study's part of the report."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -8,10 +9,8 @@ from perfatlas.core.reporting.findings import Section
 from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
-from perfatlas.solver.selection.judging.scores import LONG, make_choices, score
 from perfatlas.solver.selection.network.protocol import MIN_MATRICES
 from perfatlas.solver.study.analysis import CANDIDATE_SELECTOR_FILE, FORMATS, GMRES_SELECTOR_FILE
-from perfatlas.solver.study.analysis.corpus import CREDIT, shipped_corpus
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.section.choosing import (
     show_profile,
@@ -27,40 +26,13 @@ from perfatlas.solver.study.section.fastest import (
     what_to_use,
 )
 from perfatlas.solver.study.section.metrics import record_metrics
+from perfatlas.solver.study.section.shipped import answer_from_shipped
 from perfatlas.solver.timing.candidates.schedule import CONVERGED, MAX_FORWARD_ERROR
 from perfatlas.solver.timing.protocol import STOPPED
 
 Tables = dict[str, pd.DataFrame]
 ORIGINS = {"real": False, "generated": True}
 RIGHT_HAND_SIDES = {"ones": "b = A·1", "random": "b = A·(a random vector)", "file": "each matrix's own b"}
-
-
-def _show_corpus(section: Section) -> None:
-    corpus = shipped_corpus()
-    outcomes = join_outcomes(corpus.timings, corpus.features)
-    choices = pd.concat([corpus.choices, make_choices(outcomes, (), folds=2, seed=0)])
-    scores, counts = score(choices, seed=0), corpus.timings.groupby("synthetic")["matrix"].nunique()
-    real = scores[scores["origin"] == "real"]
-    long = real.loc[real["size_class"] == LONG, "matrices"].max()
-    section.answer(
-        f"In shipped timings of {long} real matrices that take {LONG}, on which its rules were tuned, "
-        f"{what_choosing_saves(real, LONG)}"
-    )
-    section.heading("Shipped results: what it pays to choose")
-    section.text(
-        f"The config names no matrices, so these results come with perfatlas. The {len(outcomes.candidates)} "
-        f"methods of perfatlas solve were timed on {counts[False]} real matrices and {counts[True]} "
-        f"generated problems, on one core of an {corpus.timings['cpu_model'].iloc[0]}. {CREDIT}."
-    )
-    show_scores(section, real, "shipped-scores")
-    show_profile(section, choices[~choices["synthetic"]], real, "shipped-profile")
-    show_winners(section, outcomes[~outcomes.known["synthetic"].to_numpy()], "shipped-winners")
-    section.synthetic = True
-    show_scores(section, scores[scores["origin"] == "generated"], "shipped-generated-scores")
-    section.heading("A demonstration on synthetic matrices")
-    section.text(
-        "The rest was measured by this run. To study your own matrices, list them under solver.matrices."
-    )
 
 
 def _show_origin(section: Section, tables: Tables, origin: str, cpu_model: str, leads: bool) -> None:
@@ -147,7 +119,7 @@ def describe(config: SolverConfig, tables: Path, section: Section) -> None:
     frames, about = {name: frame for name, (frame, _) in stored.items()}, stored["candidates"][1]
     section.cpu_models += [about["cpu_model"]] if about["cpu_model"] else []
     if not config.has_data:
-        _show_corpus(section)
+        answer_from_shipped(section)
     synthetic = frames["candidates"].groupby("matrix")["synthetic"].first()
     section.synthetic = mostly_synthetic = bool(synthetic.mean() > 0.5)
     for note in about["notes"]:
@@ -174,4 +146,5 @@ def describe(config: SolverConfig, tables: Path, section: Section) -> None:
                 f"shipped one, give it to advise or solve as --selector, or set {SELECTOR_VARIABLE}."
             )
     if len(frames["implementations"]):
-        _show_the_24(section, frames["selectors"], frames["protocol"])
+        with section.on_papers_page() if config.has_data else nullcontext():
+            _show_the_24(section, frames["selectors"], frames["protocol"])

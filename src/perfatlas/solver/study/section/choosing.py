@@ -141,9 +141,7 @@ def what_choosing_saves(scores: pd.DataFrame, size_class: str = ALL) -> str | No
     mine = rows.loc[ours]
     cost = "without its own cost" if np.isnan(mine["cost_seconds"]) else "its own cost included"
     fixed = rows.loc[[name for name in ("direct", *best_fixed(scores)) if name in rows.index], MEASURE]
-    rivals = (
-        name for name in (fixed.idxmin(), "your_features", "your_estimator", "cnn") if name in rows.index
-    )
+    rivals = (name for name in (fixed.idxmin(), "your_features", "your_estimator") if name in rows.index)
     figures = "; ".join(
         f"{label_of(name)} takes {rows.loc[name, MEASURE]:.1f}× and fails on {rows.loc[name, 'fails']:.0%}"
         for name in rivals
