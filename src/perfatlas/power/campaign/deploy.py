@@ -74,7 +74,7 @@ def remote_digest(workload: Workload) -> str:
 def keyed_files(workload: Workload, is_remote: bool) -> list[Path]:
     """List the files of this machine that a workload's row names."""
     if is_remote:
-        sources = [path for path in workload.source_files().values() if path.parent != PROGRAMS]
+        sources = [path for path in workload.local_source_files().values() if path.parent != PROGRAMS]
         return list(dict.fromkeys([*data_files(workload).values(), *sources]))
     return list(dict.fromkeys(each_file(workload_files(workload))))
 
