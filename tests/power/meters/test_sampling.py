@@ -63,6 +63,14 @@ def test_a_reading_from_before_the_run_is_not_the_runs(pi):
     assert (result["mean_watts"], result["status"]) == (None, 1)
 
 
+def test_waiting_for_a_slow_meter_does_not_lengthen_the_run(pi):
+    line = "echo 3; until test -e ended; do sleep 0.02; done; sleep 0.3; echo 5; sleep 60"
+    started = ["sh", "-c", "date +%s.%N > began; sleep 0.1; date +%s.%N > ended"]
+    result = measured(command=started, meter_command=line, interval=0.05)
+    seconds = float(Path("ended").read_text()) - float(Path("began").read_text())
+    assert (result["mean_watts"], result["seconds"]) == (approx(5), approx(seconds, abs=0.2))
+
+
 @pytest.mark.parametrize(
     "settings",
     [

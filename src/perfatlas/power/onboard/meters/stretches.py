@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -56,6 +57,7 @@ class Stretches:
         self.readings = 0
         """How many have been used since `begin`."""
         self._start = self._heard = time.monotonic()
+        self._end = math.inf
         self._last: Reading | None = None
         self._paces: deque[float] = deque(maxlen=8)
         self._has_heard, self._failures = False, 0
@@ -74,6 +76,10 @@ class Stretches:
         self._last = earlier[-1] if earlier and keeps_last else None
         self.readings = 0
 
+    def finish(self) -> None:
+        """Mark the end of the run, which the last `cut` may come a while after."""
+        self._end = time.monotonic()
+
     def cut(self) -> Stretch:
         """End the present stretch, and return it."""
         meter, sampler = self._sampler.meter, self._sampler
@@ -88,10 +94,13 @@ class Stretches:
                 end = closing.moment + closing.seconds / 2 if closing else time.monotonic()
             weights = [reading.seconds for reading in found]
         else:
-            end = time.monotonic()
+            end = max(min(time.monotonic(), self._end), self._start)
             if self._last is None and not self.readings:
                 sampler.wait_for_reading(LATE_SECONDS)
             found = self._take()
+            in_time = [reading for reading in found if reading.moment <= self._end]
+            if in_time or self.readings:
+                found = in_time
             weights = nearest_seconds([reading.moment for reading in found], self._start, end)
         lost, seconds = self._note_gaps(found, end), end - self._start
         self._start = end

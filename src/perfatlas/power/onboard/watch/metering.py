@@ -97,7 +97,10 @@ class Metering(Tally):
 
                 self._stretches.begin(keeps_last=not is_ours)
                 with ticking(options.interval, advance, self.stop):
-                    yield
+                    try:
+                        yield
+                    finally:
+                        self._stretches.finish()
 
     def _corrected(self, watts: float) -> float:
         return watts * self._correction.scale + self._correction.offset_watts

@@ -123,6 +123,9 @@ def _fork_waiting(command: Sequence[str], stdout_to_stderr: bool) -> tuple[int, 
         # Python ignores these, and a program would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
+        for number in OUTLIVED_SIGNALS:  # so that Ctrl-C ends it while it waits
+            if callable(signal.getsignal(number)):
+                signal.signal(number, signal.SIG_DFL)
         if stdout_to_stderr:
             os.dup2(2, 1)
         if os.read(waiting, 1):

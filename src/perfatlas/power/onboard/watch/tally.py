@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from ..sensors.throttling import Throttling
 
-THROTTLING_POLL_SECONDS = 1.0
+THROTTLING_POLL_SECONDS = 0.9
+"""At least this far apart, and so at each row of the usual interval."""
 
 
 class Row(NamedTuple):
@@ -59,7 +60,7 @@ class Tally:
         def show_and_poll(row: Row) -> None:
             nonlocal polled
             show(row)
-            if time.monotonic() - polled > 0.9 * THROTTLING_POLL_SECONDS:
+            if time.monotonic() - polled > THROTTLING_POLL_SECONDS:
                 polled = time.monotonic()
                 self._note_throttling(throttling.causes())
 
