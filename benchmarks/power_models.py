@@ -1,6 +1,6 @@
 """Measure the power models on the public data sets, or the time to fit and validate.
 
-    python benchmarks/power_models.py errors|events|calibration FOLDER
+    python benchmarks/power_models.py errors|events FOLDER
     python benchmarks/power_models.py time [--rows N ...] [--regressors]
 
 FOLDER holds the four data sets, each in a folder of its own. `errors` holds whole workloads out. `events`
@@ -17,20 +17,15 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-import pandas as pd
 
-from perfatlas.power.build_shipped import COUNTERS, like_for_like
-from perfatlas.power.data.datasets import DATASETS
+from perfatlas.power.build_shipped import COUNTERS
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.data.source import Source
 from perfatlas.power.data.synthetic import METER_NOISE, synthetic_table
-from perfatlas.power.models.calibrate import checked_correction
-from perfatlas.power.models.correction import Prior
 from perfatlas.power.models.fitting.validation import hold_out, percent_errors, relative_misses
+from perfatlas.power.paper.build_results import like_for_like, public_sources
 from perfatlas.power.study.analysis.counters import event_choice
 from perfatlas.power.study.analysis.study import fitted_models
-from perfatlas.power.study.config import DatasetSettings
-from perfatlas.power.study.gather import dataset_source
 
 LEVEL = 0.9
 PROGRAMS = 60
@@ -54,29 +49,7 @@ def print_events(sources: dict[str, Source]) -> None:
     print(event_choice(sources["armpm"], COUNTERS, SCHEME, seed=0).drop(columns="board_line").to_string())
 
 
-def print_calibration(sources: dict[str, Source]) -> None:
-    print("Mean error (and that of the worst draw) by the number of runs, on a board of another name")
-    for source in sources.values():
-        samples, random = Samples.of(source.runs), np.random.default_rng(0)
-        predicted = hold_out("recommended", samples, SCHEME, seed=0).predicted
-        prior = Prior.of(predicted, samples.watts)
-        for factor in (1, 1.3):
-            watts, cells = factor * samples.watts, []
-            cells.append(f"0: {percent_errors(predicted, watts).mean():4.1f}")
-            for count in (1, 2, 3, 5):
-                draws = (random.choice(len(watts), count, replace=False) for _ in range(DRAWS))
-                changes = (
-                    checked_correction(predicted[d], watts[d], pd.factorize(samples.workloads[d])[0], prior)[
-                        0
-                    ]
-                    for d in draws
-                )
-                errors = [percent_errors(change(predicted), watts).mean() for change in changes]
-                cells.append(f"{count}: {np.mean(errors):4.1f} ({max(errors):4.1f})")
-            print(f"{source.name:8} meter × {factor:<4}", *cells, sep="   ")
-
-
-ON_DATA = {"errors": print_errors, "events": print_events, "calibration": print_calibration}
+ON_DATA = {"errors": print_errors, "events": print_events}
 
 
 def print_times(sizes: list[int], regressors: bool) -> None:
@@ -105,8 +78,7 @@ def main() -> None:
     timing.add_argument("--regressors", action="store_true", help="validate the six other regressors too")
     arguments = parser.parse_args()
     if arguments.kind in ON_DATA:
-        settings = (DatasetSettings(name=name, folder=arguments.folder) for name in DATASETS)
-        ON_DATA[arguments.kind]({entry.name: dataset_source(entry) for entry in settings})
+        ON_DATA[arguments.kind](public_sources(arguments.folder))
     else:
         print_times(arguments.rows, arguments.regressors)
 

@@ -1,4 +1,4 @@
-"""The work of `power fit`, `calibrate` and `score`. Each returns its text for people and its JSON result."""
+"""The work of `power fit` and `score`. Each returns its text for people and its JSON result."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -11,30 +11,23 @@ from rich.console import Console
 from rich.progress import track
 
 from perfatlas.cli.output import check_outputs
-from perfatlas.core.errors import InputError, suggestion
-from perfatlas.core.files import to_json, write_text
-from perfatlas.power.data.datasets import DATASETS, dataset_at
-from perfatlas.power.data.samples import Samples, event_columns
+from perfatlas.core.errors import InputError
+from perfatlas.core.manifests.python import observing_python
+from perfatlas.core.manifests.reads import Reads
+from perfatlas.core.reporting.terminal import text_table
+from perfatlas.core.tables import write_csv
+from perfatlas.power.data.logs.settings import LogSettings
+from perfatlas.power.data.samples import event_columns
 from perfatlas.power.data.source import Source, prepare
 from perfatlas.power.models import open_model
-from perfatlas.power.models.calibrate import MIN_RUNS_FOR_ERROR, calibrate
-from perfatlas.power.models.fitting.validation import MIN_ROWS
-from perfatlas.power.models.names import CHOOSING, NEEDED_INPUT, REGRESSORS, STORABLE, check_regressor
+from perfatlas.power.models.names import REGRESSORS
 from perfatlas.power.models.predict import predict_table, score
 from perfatlas.power.onboard.model import CYCLES, PowerModel
-from perfatlas.power.own_tables import read_own_table
+from perfatlas.power.own_tables import UNSAID, own_table_files, read_own_table
 from perfatlas.power.study.analysis import advice, summary
 from perfatlas.power.study.analysis.energy import EnergyTables, energy_tables
-from perfatlas.power.study.analysis.study import (
-    WORST_CASES,
-    Results,
-    error_summary,
-    fitted_models,
-    train,
-    validate,
-    worst_cases,
-)
-from perfatlas.power.study.config import MAX_LEVEL, MIN_LEVEL
+from perfatlas.power.study.analysis.study import WORST_CASES, Results, error_summary, worst_cases
+from perfatlas.power.study.fit import Choices, check_level, fit_source, read_source
 
 SYNTHETIC_NOTE = "The data is synthetic: these figures say nothing about any hardware."
 
@@ -44,23 +37,19 @@ def _runs(count: int) -> str:
 
 
 def _open_table(
-    table: Path, output: Path | None, level: float, json_file: str | None, model: PowerModel | None = None
+    table: Path, output: Path | None, level: float, json_file: str | None, model: PowerModel
 ) -> Source:
-    """With `model`, the runs that it can predict."""
-    if not MIN_LEVEL <= level <= MAX_LEVEL:
-        raise InputError(f"--interval-level: {level:g} is not a share from {MIN_LEVEL} to {MAX_LEVEL}.")
-    check_outputs([output, json_file], table=table)
-    held_out = DATASETS[name].held_out if (name := dataset_at(table)) else "workloads"
+    """Read the runs that `model` can predict."""
+    check_level(level)
+    check_outputs([output, json_file], table=own_table_files(table))
     runs = read_own_table(table)
-    if model is None:
-        return prepare(table.stem, str(table), runs, held_out)
     # A gap in one of the model's inputs costs the run and not the column; one in another event costs nothing.
     lacking = runs["usable"].copy()
     lacking[runs["usable"]] = np.isnan(predict_table(model, runs[runs["usable"]], str(table)))
     reasons = runs.get("reason", pd.Series("", runs.index)).mask(lacking, "an input of the model is missing")
     unused = [event for event in event_columns(runs) if event not in (*model.events, CYCLES)]
     runs = runs.drop(columns=unused).assign(usable=runs["usable"] & ~lacking, reason=reasons)
-    source = prepare(table.stem, str(table), runs, held_out)
+    source = prepare(table.stem, str(table), runs)
     if silent := [event for event in model.events if event not in source.runs]:
         raise InputError(f"{table}: the model needs counts of {', '.join(silent)}, which is 0 in every run.")
     return source
@@ -72,16 +61,13 @@ def _progress(names: Sequence[str]) -> Iterable[str]:
 
 
 def _plain(frame: pd.DataFrame) -> str:
-    """A table whose first column is set flush left, under headers of two lines."""
-    columns = []
-    for index, (title, values) in enumerate(frame.items()):
-        top, _, bottom = str(title).rpartition(" ")
-        cells = [top, bottom] + [
-            "-" if pd.isna(v) else f"{v:g}" if isinstance(v, float) else str(v) for v in values
-        ]
-        width = max(map(len, cells))
-        columns.append([cell.rjust(width) if index else cell.ljust(width) for cell in cells])
-    return "\n".join("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    """Set a table with its first column flush left, under headers of two lines."""
+    headers = ["\n".join(str(title).rpartition(" ")[::2]) for title in frame]
+    rows = (
+        ["-" if pd.isna(cell) else f"{cell:g}" if isinstance(cell, float) else cell for cell in row]
+        for row in frame.itertuples(index=False)
+    )
+    return text_table(headers, rows, "l", indent=2)
 
 
 def _fit_text(source: Source, results: Results, energy: EnergyTables, level: float) -> list[str]:
@@ -152,85 +138,37 @@ def fit_table(
     json_file: str | None,
     max_events: int | None = None,
     fixed_work: Sequence[str] = (),
+    logs: LogSettings = UNSAID,
+    table_output: Path | None = None,
 ) -> tuple[str, dict[str, Any]]:
-    if model not in STORABLE:
-        raise InputError(
-            f"--model: '{model}' is not a model that can be stored. {suggestion(model, STORABLE)}"
-        )
-    if max_events is not None and model.startswith("paper"):
-        raise InputError(
-            f"--max-events: the paper's events are fixed. Only {' and '.join(CHOOSING)} choose theirs."
-        )
+    """Validate the models on a table or on logs, and write the chosen one."""
+    choices = Choices(model, regressors, level, seed, max_events)
+    outputs = [output, json_file, table_output]
+    check_outputs(outputs, table=own_table_files(table, logs))
     for name in regressors:
-        check_regressor(name, "all")
-    source = _open_table(table, output, level, json_file)
-    if len(source.runs) < MIN_ROWS:
-        notes = " ".join(source.notes) if len(source.left_out) else ""
-        problem = f"too few usable runs ({len(source.runs)}) to validate a model, which needs {MIN_ROWS}."
-        raise InputError(f"{table}: {problem} {notes}".strip())
-    if model not in fitted_models(Samples.of(source.runs)):
-        raise InputError(f"{table}: the model {model} needs the column {NEEDED_INPUT[model]}.")
-    chosen = [name for name in REGRESSORS if name in regressors or "all" in regressors]
-    chosen += [name for name in dict.fromkeys(regressors) if name not in (*REGRESSORS, "all")]
-    results = validate(source, chosen, level, seed, _progress, max_events)
-    energy = energy_tables(source.runs, fixed_work, results.predictions)
-    lines = _fit_text(source, results, energy, level)
+        if name not in (*REGRESSORS, "all"):
+            from perfatlas.power.models.fitting.regressors import (
+                own_estimator,
+            )  # scikit-learn is slow to import
+
+            with observing_python(reads := Reads()):
+                own_estimator(name)
+            check_outputs(outputs, file_that_the_regressor_reads=reads.files)
+    source = read_source(table, logs, needs_units=bool(output or table_output))
+    fitted = fit_source(source, choices, _progress)
+    energy = energy_tables(source.runs, fixed_work, fitted.results.predictions)
+    lines = _fit_text(source, fitted.results, energy, level)
+    if table_output is not None:
+        write_csv(table_output, source.runs)
+        lines.append(f"Wrote the fitted runs to {table_output}, as a power table.")
     if output is not None:
-        write_text(output, to_json(train(source, model, level, seed, results, max_events)))
+        fitted.save(output)
         lines.append(f"Wrote the {model} model to {output}.")
-    return "\n".join(lines), _fit_result(source, results, energy, level)
-
-
-def _changes(record: dict[str, Any]) -> list[str]:
-    before, after, rejected = (record[key] for key in ("error_before", "leave_one_out", "rejected_error"))
-    lines = [f"The error on {_runs(record['runs'])} was {before:.1f}%."]
-    if rejected is not None:
-        lines.append(
-            f"The watts are unchanged: a correction would not lower that (held out, {rejected:.1f}%)."
-        )
-    elif not record["changed"]:
-        lines.append(
-            "The watts are unchanged: the model's known errors explain these runs. More workloads may tell."
-        )
-    else:
-        lines.append(
-            f"Calibrated watts = {record['gain']:.3f} × the model's {record['offset_watts']:+.3f} W."
-        )
-        unknown = f"With fewer than {MIN_RUNS_FOR_ERROR} runs, the new error is unknown."
-        lines.append(
-            unknown if after is None else f"It is now {after:.1f}%, on runs that are held out in turn."
-        )
-    old, new = (
-        f"±{width:.1f}%" if width else "none"
-        for width in (record["half_width_percent_before"], record["half_width_percent"])
-    )
-    return [
-        *lines,
-        f"The interval stays {old}." if old == new else f"The interval was {old}, and is now {new}.",
-    ]
-
-
-def calibrate_model(
-    model: str, table: Path, output: Path | None, level: float, json_file: str | None
-) -> tuple[str, dict[str, Any]]:
-    check_outputs([json_file], model=model)
-    stored = open_model(model)
-    source = _open_table(table, output, level, json_file, stored)
-    document = calibrate(stored, source, level)
-    record = document["calibration"]
-    lines = [
-        *([SYNTHETIC_NOTE] if document["synthetic"] else []),
-        *(note for note in source.notes if "left out" in note),
-        *_changes(record),
-    ]
-    if output is not None:
-        write_text(output, to_json(document))
-        lines.append(f"Wrote the calibrated model to {output}.")
-    return "\n".join(lines), record | {"synthetic": document["synthetic"]}
+    return "\n".join(lines), _fit_result(source, fitted.results, energy, level)
 
 
 def score_model(model: str, table: Path, json_file: str | None) -> tuple[str, dict[str, Any]]:
-    check_outputs([json_file], model=model, table=table)
+    check_outputs([json_file], model=model, table=own_table_files(table))
     result = score(open_model(model), read_own_table(table), str(table))
     worst = pd.DataFrame(result["workloads"].items(), columns=["Workload", "Error (%)"]).head(WORST_CASES)
     lines = [

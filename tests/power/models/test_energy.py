@@ -29,7 +29,7 @@ def test_the_best_settings_the_front_and_the_cost_of_a_wrong_pick():
     columns = ["objective", "threads", "frequency_ghz"]
     assert advice[columns].to_numpy().tolist() == [["energy", 1, 0.6], ["energy_delay", 1, 1.2]]
     losses = picks.query("objective == 'energy'").set_index("picker")["mean_loss_percent"]
-    assert losses.to_dict() == pytest.approx({"recommended": 20, "fastest": 80})
+    assert losses.to_dict() == pytest.approx({"advised": 80, "recommended": 20, "fastest": 80})
     assert "saves a median of 44% and takes 233% longer" in energy_verdict(advice, picks)
 
 

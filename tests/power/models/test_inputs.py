@@ -12,7 +12,8 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from perfatlas.cli.power_fit import calibrate_model, fit_table, score_model
+from perfatlas.cli.power_calibrate import calibrate_model
+from perfatlas.cli.power_fit import fit_table, score_model
 from perfatlas.power import load_model
 from perfatlas.power.campaign.settings import BoardSettings
 from perfatlas.power.data.samples import Samples

@@ -4,10 +4,8 @@ import pytest
 from perfatlas.power.data.paper_events import RATIO_EVENTS
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.data.synthetic import synthetic_table
-from perfatlas.power.models.correction import Correction, Prior, correction
 from perfatlas.power.models.fitting.validation import hold_out, percent_errors
 from perfatlas.power.models.published import TABLE_1
-from perfatlas.power.study.analysis.transfer import transfer_errors
 from tests.power.models.power_tables import held_out_error, lawful_table
 
 # Readings with 1% of noise are off by 0.8% on average, which no model can beat.
@@ -25,7 +23,6 @@ TABLES = {
         lambda t: t.assign(TOT_CYC=t.TOT_CYC * (t.workload != "w0"))
     ),
 }
-PRIOR = Prior(scatter=0.02, typical_watts=2.0, worst=0.1)
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -75,24 +72,3 @@ def test_wild_readings_do_not_spoil_other_runs():
 def test_a_dozen_runs_beat_the_baseline():
     table = lawful_table(ghz=(1.2,), volts=False, workloads=5).query("workload != 'w0'")
     assert held_out_error("recommended", table) < held_out_error("no_counters", table) / 2
-
-
-def test_calibration_recovers_an_offset_and_a_gain():
-    predicted = np.linspace(1, 5, 30)
-    found = correction(predicted, 0.7 + 1.2 * predicted, np.arange(30), PRIOR)
-    assert found == pytest.approx((0.7, 1.2), abs=0.01)
-
-
-def test_one_calibration_run_counts_only_beyond_the_models_worst_error():
-    near, far = (correction(np.array([2.0]), np.array([watts]), np.arange(1), PRIOR) for watts in (2.1, 3.0))
-    assert near == Correction()
-    assert 2.9 < far(2.0) < 3  # shrunk a little towards no change
-
-
-def test_a_few_runs_carry_a_model_to_another_board():
-    samples = Samples.of(lawful_table(workloads=12, boards=2, ghz=(1.2,)))
-    found = transfer_errors(samples, np.zeros(len(samples)), seed=0, max_events=None)
-    errors = found.query("target == 'b1'").set_index("runs")["error_percent"]
-    assert set(found["kind"]) == {"board"}
-    assert errors[0] > 25 > errors[1] > errors[3]
-    assert errors[3] < 2.5

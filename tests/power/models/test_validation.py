@@ -31,7 +31,7 @@ def by_scikit_learn(estimator, predictors, groups):
 @pytest.mark.parametrize(
     ("model", "predictors"),
     [
-        ("no_counters", TABLE[["threads", "frequency_ghz"]]),
+        ("threads_and_clock", TABLE[["threads", "frequency_ghz"]]),
         ("paper_model_0", RATIOS),
         ("paper_model_1", RATIOS.join(TABLE["frequency_ghz"])),
         ("paper", PREDICTORS),

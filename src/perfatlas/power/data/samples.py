@@ -40,6 +40,16 @@ def frequency_levels(ghz: Floats) -> list[float]:
     return [float(np.median(g)) for g in groups] if tight and len(groups) <= MAX_FREQUENCY_LEVELS else []
 
 
+def run_codes(table: pd.DataFrame) -> Codes:
+    """Number a table's runs. A row is a run, unless it shares its `series` with others."""
+    rows = np.arange(len(table))
+    if "series" not in table:
+        return rows
+    keys = table[["workload", "board", "series"]].fillna("")
+    keys = keys.assign(row=np.where(keys["series"] == "", rows, -1))
+    return keys.groupby(list(keys), sort=False).ngroup().to_numpy(np.intp)
+
+
 @dataclass(frozen=True)
 class Samples:
     inputs: Mapping[str, Floats]
@@ -48,6 +58,8 @@ class Samples:
     workloads: Codes
     boards: Codes
     board_names: tuple[str, ...]
+    runs: Codes
+    """A code for each row, which the blocks of one time series share."""
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Samples":
@@ -56,14 +68,15 @@ class Samples:
             inputs[event] = table[event].to_numpy(float) / table["seconds"].to_numpy(float) / RATE_UNIT
         boards, names = pd.factorize(table["board"], sort=True)
         workloads = pd.factorize(table["workload"], sort=True)[0]
-        return cls(inputs, table["watts"].to_numpy(float), workloads, boards, tuple(names))
+        return cls(inputs, table["watts"].to_numpy(float), workloads, boards, tuple(names), run_codes(table))
 
     def __len__(self) -> int:
         return len(self.watts)
 
     def take(self, rows: NDArray[Any]) -> "Samples":
         inputs = {name: values[rows] for name, values in self.inputs.items()}
-        return Samples(inputs, self.watts[rows], self.workloads[rows], self.boards[rows], self.board_names)
+        watts, workloads, boards = self.watts[rows], self.workloads[rows], self.boards[rows]
+        return Samples(inputs, watts, workloads, boards, self.board_names, self.runs[rows])
 
     def only(self, names: Collection[str]) -> "Samples":
         return replace(self, inputs={name: values for name, values in self.inputs.items() if name in names})

@@ -29,6 +29,10 @@ class Source:
     synthetic: bool
     held_out: str = "workloads"
     """What the `workload` column names."""
+    machines: str = "boards"
+    """What the `board` column names."""
+    patchy: pd.DataFrame | None = None
+    """Beside `runs`, the events that only some boards count."""
 
     @property
     def missing_events(self) -> list[str]:
@@ -41,29 +45,37 @@ def listed(names: Iterable[object]) -> str:
     return ", ".join(texts[:MAX_LISTED]) + more
 
 
-def prepare(name: str, about: str, table: pd.DataFrame, held_out: str = "workloads") -> Source:
+def prepare(name: str, about: str, table: pd.DataFrame) -> Source:
     """Set aside the runs and columns that can't be fitted, and say why."""
     notes = list(table.attrs.get("notes", []))
     if ignored := table.attrs.get("ignored"):
         notes.append(f"Columns that no model uses: {listed(ignored)}. An event's header starts with event_.")
+    held_out, machines = table.attrs.get("held_out", "workloads"), table.attrs.get("machines", "boards")
     table = table.reset_index(drop=True)
+    table.attrs = {}
     usable = table["usable"].astype(bool) if "usable" in table else pd.Series(True, table.index)
     reasons = table["reason"].fillna("") if "reason" in table else pd.Series("", table.index, dtype=str)
     reasons = reasons.mask(~usable & (reasons == ""), "marked as not usable")
 
-    dropped = []
+    dropped, patchy = [], []
     offered = table[usable]
     for column in [*event_columns(table), *(["volts"] if "volts" in table else [])] if usable.any() else []:
         filled = offered[column].notna()
         if filled.groupby(offered["board"]).mean().min() < MIN_FILLED_SHARE:
             dropped.append(column)
             if filled.any():
-                notes.append(f"{column} is not used: {(~filled).sum()} of {len(filled)} runs lack it.")
+                patchy.append(column)
         elif not (offered[column] > 0).any():
             dropped.append(column)
             notes.append(f"{column} is not used: it is 0 in every run.")
         elif (gaps := usable & table[column].isna()).any():
             reasons, usable = reasons.mask(gaps, f"no value of {column}"), usable & ~gaps
+
+    if len(patchy) == 1:
+        lacking = offered[patchy[0]].isna().sum()
+        notes.append(f"{patchy[0]} is not used: {lacking} of {len(offered)} runs lack it.")
+    elif patchy:
+        notes.append(f"These are not used, since many runs lack them: {listed(patchy)}.")
 
     # One of these that some runs lack costs the column and never a run, such as one that 0.1.0 stored.
     for column in [name for name in ("threads", "frequency_ghz", "utilisation") if name in table]:
@@ -72,11 +84,8 @@ def prepare(name: str, about: str, table: pd.DataFrame, held_out: str = "workloa
             if gap_count < usable.sum():
                 notes.append(f"{column} is not used: {gap_count} of {usable.sum()} runs lack it.")
 
-    runs = table[usable].drop(columns=[*dropped, "usable"], errors="ignore")
-    # Folds follow the order of the rows, and sorting a spreadsheet must not change a result.
-    runs = runs.sort_values(
-        [column for column in RUN_ORDER if column in runs], kind="stable", ignore_index=True
-    )
+    runs = _in_order(table[usable])
+    runs, others = runs.drop(columns=[*dropped, "usable"], errors="ignore"), runs[event_columns(patchy)]
     left_out = table[~usable].assign(reason=reasons[~usable])
     if len(left_out):
         causes = listed(f"{reason} ({count})" for reason, count in left_out["reason"].value_counts().items())
@@ -88,7 +97,17 @@ def prepare(name: str, about: str, table: pd.DataFrame, held_out: str = "workloa
             "Some runs count one process and others the whole system, so their counts differ in kind."
         )
     synthetic = "synthetic" in table and bool(table["synthetic"].eq(True).any())
-    return Source(name, about, runs, left_out, tuple(notes), synthetic, held_out)
+    return Source(name, about, runs, left_out, tuple(notes), synthetic, held_out, machines, others)
+
+
+def _in_order(runs: pd.DataFrame) -> pd.DataFrame:
+    """Sort runs, so that a spreadsheet's order changes no fold. The blocks of a series keep their own."""
+    keys = runs[[column for column in RUN_ORDER if column in runs]].copy()
+    if "series" in runs:
+        series = runs["series"].fillna("")
+        keys.loc[series != "", list(keys.columns[2:])] = 0
+        keys.insert(2, "series", series)
+    return runs.loc[keys.sort_values(list(keys), kind="stable").index].reset_index(drop=True)
 
 
 def _spelling_notes(runs: pd.DataFrame) -> list[str]:

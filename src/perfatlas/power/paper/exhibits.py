@@ -1,185 +1,156 @@
-"""Figures 1 to 5 and Tables 1 and 2, numbered as in the paper."""
+"""Add Figures 1 to 5 and Tables 1 and 2 of one source to the papers' page, and what its counters gain."""
 
-import numpy as np
+from collections.abc import Mapping
+from typing import Any
+
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from perfatlas.core.reporting.figures import HoverPoints, label, new_figure
+from perfatlas.core.files import slug
 from perfatlas.core.reporting.findings import Section
-from perfatlas.power.data.datasets import DATASETS
-from perfatlas.power.data.samples import Samples
-from perfatlas.power.data.source import RUN_COLUMNS
-from perfatlas.power.models.fitting.least_squares import ratio_events
 from perfatlas.power.models.names import TITLES
 from perfatlas.power.models.published import EQUATION_1, TABLE_1
-from perfatlas.power.models.terms import design, ratio
-from perfatlas.power.onboard.model import CYCLES
-from perfatlas.power.paper.claims import TABLE_2
-from perfatlas.power.paper.experiment import Experiment
-from perfatlas.power.shipped import shipped_table
+from perfatlas.power.paper import figures
+from perfatlas.power.paper.statements import CARRIED, HOME, MODEL_1, TABLE_2
 from perfatlas.power.study.section import plots
 
-TABLE_1_CAPTION = "Table 1. The coefficients, in watts for each unit."
-TABLE_2_CAPTION = "Table 2. The mean error of the other regressors."
-MODELS = ["paper_model_0", "paper_model_1", "paper"]
-MAX_NAMED_THREAD_COUNTS = 12
-MAX_RATIO_PANELS = 5
-MAX_LEGEND_BOARDS = 8
+STEP_TITLES = {
+    "home": "Model 0 at home (%)",
+    "carried": "Model 0 carried (%)",
+    "paper_model_1": "Model 1 (%)",
+    "paper": "Model 2 (%)",
+    "threads_and_clock": "Threads and clock alone (%)",
+    "recommended": "Recommended (%)",
+}
+PUBLISHED_STEPS = {
+    "home": HOME[0],
+    "carried": CARRIED[0],
+    "paper_model_1": MODEL_1[0],
+    "paper": TABLE_2["paper"],
+}
 
 
-def _places(runs: pd.DataFrame) -> pd.Series:
-    """Where each run stands on the paper's axis: programs side by side, in a block for each thread count."""
-    repeat = runs.groupby(["threads", "workload", "board"]).cumcount()
-    return runs.assign(repeat=repeat).groupby(["threads", "workload", "repeat"]).ngroup()
-
-
-def _mark_thread_blocks(axes: Axes, runs: pd.DataFrame) -> None:
-    blocks = runs.groupby("threads")["place"].agg(["min", "max"])
-    # A block too narrow for its name goes without.
-    named = blocks[
-        blocks["max"] - blocks["min"] + 1 >= (runs["place"].max() + 1) / (4 * MAX_NAMED_THREAD_COUNTS)
-    ]
-    axes.set_xticks(named.mean(axis=1), [f"{threads:g}" for threads in named.index])
-    axes.tick_params(axis="x", length=0)
-    axes.grid(False, axis="x")
-    for start in blocks["min"].iloc[1:]:
-        axes.axvline(start - 0.5, color="#999999", linewidth=0.7)
-    axes.set_xlabel("Threads; within each block, the programs in order of name")
-
-
-def _by_run(
-    runs: pd.DataFrame, boards: list[str], series: dict[str, str], axis: str
-) -> tuple[Figure, list[HoverPoints]]:
-    """`series` maps columns to their words in the legend. The first is drawn filled, and a second hollow."""
-    figure, axes = new_figure(height=3.4)
-    size = plots.marker_size(len(runs) // 2)
-    for index, board in enumerate(boards):
-        own = runs[runs["board"] == board]
-        for (column, words), fill in zip(series.items(), ("full", "none"), strict=False):
-            name = label(board) + words if index < MAX_LEGEND_BOARDS else None
-            style = {"linestyle": "", "markersize": size, "markeredgewidth": 0.6, **plots.series_style(index)}
-            axes.plot(own["place"], own[column], fillstyle=fill, label=name, **style)
-    _mark_thread_blocks(axes, runs)
-    axes.set_ylabel(axis)
-    plots.legend_above(figure, axes, 2)
-    column = next(iter(series))
-    named = runs.nlargest(plots.MAX_HOVER_RUNS, "error_percent")
-    return figure, [HoverPoints(axes, named["place"], named[column], plots.run_names(named))]
-
-
-def _example_ratios(experiment: Experiment) -> tuple[str, pd.DataFrame]:
-    """CFD's ratios, as in the paper; or those of the program that has most runs and keeps most cores busy."""
-    samples, runs = Samples.of(experiment.runs), experiment.runs
-    events = ratio_events(samples)[:MAX_RATIO_PANELS]
-    ratios = pd.DataFrame(design([ratio(event) for event in events], samples), columns=events)
-    table = (
-        runs[["workload", "board", "threads"]].join(ratios).groupby(["workload", "board", "threads"]).mean()
-    )
-    ranks = table.groupby("workload").size().to_frame("runs")
-    ranks["cfd"] = ranks.index.str.lower().str.contains("cfd")
-    ranks["cycles"] = (runs[CYCLES] / runs["seconds"]).groupby(runs["workload"]).mean()
-    chosen = ranks.sort_values(["cfd", "runs", "cycles"], kind="stable").index[-1]
-    return chosen, table.loc[[chosen]].reset_index()
-
-
-def _counters(table: pd.DataFrame, boards: list[str]) -> Figure:
-    events = list(table.columns[3:])
-    figure, panels = new_figure(1, len(events), height=2.7, squeeze=False)
-    counts = np.sort(table["threads"].unique())
-    for axes, event in zip(panels[0], events, strict=True):
-        for index, board in enumerate(boards[:MAX_LEGEND_BOARDS]):
-            own = table[table["board"] == board]
-            axes.plot(
-                own["threads"], own[event], markersize=4, label=label(board), **plots.series_style(index)
-            )
-        axes.set(title=label(event, 16), xlabel="Threads", ylim=(0, 1.15 * table[event].max() or 1))
-        axes.set_xticks(counts[:: len(counts) // 5 + 1])
-        axes.tick_params(labelsize=7)
-    panels[0][0].set_ylabel("Events per cycle")
-    plots.legend_above(figure, panels[0][0])
-    return figure
-
-
-def _table_1(experiment: Experiment) -> pd.DataFrame:
+def _table_1(coefficients: pd.DataFrame) -> pd.DataFrame:
+    """Set the published coefficients beside ours; for several pairs, with a row for each."""
+    ours = {
+        key: dict(zip(rows["predictor"], rows["value"], strict=True))
+        for key, rows in coefficients.groupby(["model", "pair"], sort=False)
+    }
+    pairs = coefficients["pair"].unique()
+    if len(pairs) > 1:
+        rows = {"Published": TABLE_1} | {pair: ours["paper", pair] for pair in pairs}
+        return pd.DataFrame(rows).T.round(3).rename_axis("Model 2 on").reset_index()
     columns = {
         "Model 2, published": TABLE_1,
-        "Model 2, ours": experiment.coefficients["paper"],
+        "Model 2, ours": ours["paper", pairs[0]],
         "Model 0, published (Equation 1)": EQUATION_1,
-        "Model 0, ours": experiment.coefficients["paper_model_0"],
+        "Model 0, ours": ours["paper_model_0", pairs[0]],
     }
     return pd.DataFrame(columns).round(3).rename_axis("Predictor").reset_index()
 
 
-def _table_2(experiment: Experiment) -> pd.DataFrame:
-    rows = [
-        (
-            "Least squares" if name == "paper" else TITLES[name],
-            published,
-            round(experiment.errors[name].mean(), 2),
-            experiment.methods[name].replace("exact", "leave-one-out"),
-        )
-        for name, published in TABLE_2.items()
+def _table_2(regressors: pd.DataFrame) -> pd.DataFrame:
+    groups = regressors.groupby("model", sort=False)
+    errors = groups["error_percent"]
+    table = {"Published (%)": pd.Series(TABLE_2), "Ours (%)": errors.median()}
+    if regressors["pair"].nunique() > 1:
+        table |= {"Best pair (%)": errors.min(), "Worst pair (%)": errors.max()}
+    table["Our validation"] = groups["method"].first().replace("exact", "leave-one-out")
+    named = pd.DataFrame(table).loc[list(TABLE_2)].rename(index=TITLES | {"paper": "Least squares"})
+    return named.round(2).rename_axis("Regressor").reset_index()
+
+
+def steps_table(pairs: pd.DataFrame) -> pd.DataFrame:
+    """List each pair's errors under the paper's, with the points that the counters gain."""
+    gains = [
+        f"{row.threads_and_clock - row.paper:.1f} ({row.gain_low:.1f} to {row.gain_high:.1f})"
+        for row in pairs.itertuples()
     ]
-    return pd.DataFrame(rows, columns=["Regressor", "Published (%)", "Ours (%)", "Our validation"])
+    table = pd.concat([pd.DataFrame([{"pair": "Published", **PUBLISHED_STEPS}]), pairs], ignore_index=True)
+    table = table[["pair", *STEP_TITLES]].round(2).rename(columns={"pair": "Pair"} | STEP_TITLES)
+    table.insert(len(table.columns) - 1, "Counters gain (points)", ["", *gains])
+    return table
 
 
-def add_exhibits(experiment: Experiment, section: Section, suffix: str) -> None:
-    boards = experiment.boards
-    runs = experiment.runs[[*RUN_COLUMNS, "predicted_watts"]]
-    runs = runs.assign(place=_places(runs), error_percent=experiment.errors["paper"])
-
-    def by_run(number: int, series: dict[str, str], axis: str, caption: str) -> None:
-        figure, hover = _by_run(runs, boards, series, axis)
-        data = runs[list(dict.fromkeys(["place", *RUN_COLUMNS, *series]))]
-        section.figure(f"figure-{number}{suffix}", figure, data, f"Figure {number}. {caption}", hover)
-
-    by_run(1, {"watts": ""}, "Measured power (W)", "The power of each run, by board and threads.")
-    if ratio_events(Samples.of(experiment.runs)):
-        program, ratios = _example_ratios(experiment)
-        caption = f"Figure 2. The counters of {program} on each board, by threads. The paper shows CFD."
-        section.figure(f"figure-2{suffix}", _counters(ratios, boards), ratios, caption)
-    else:
-        section.note("Figure 2 needs the cycles and one more event.")
-    section.table(f"table-1{suffix}", _table_1(experiment), TABLE_1_CAPTION)
-    both = {"watts": ", measured", "predicted_watts": ", predicted"}
-    by_run(3, both, "Power (W)", "Model 2's prediction of each run, held out, beside the measurement.")
-    by_run(4, {"error_percent": ""}, "Absolute error (%)", "Model 2's leave-one-out error on each run.")
-
-    _add_figure_5(_program_errors(experiment), boards[0], experiment.source.held_out, section, suffix)
-    section.table(f"table-2{suffix}", _table_2(experiment), TABLE_2_CAPTION)
+def counters_verdict(pairs: pd.DataFrame, machines: str) -> str:
+    """Say how much the paper's counters add to threads and clock."""
+    middle = pairs[["threads_and_clock", "paper", "recommended"]].median()
+    text = (
+        f"Threads and clock alone err by {middle['threads_and_clock']:.1f}%, and with the paper's counters "
+        f"by {middle['paper']:.1f}%. The recommended model errs by {middle['recommended']:.1f}% on the same "
+        "inputs."
+    )
+    helped, harmed = (pairs["gain_low"] > 0).sum(), (pairs["gain_high"] < 0).sum()
+    if len(pairs) == 1:
+        effect = "clearly help" if helped else "do harm" if harmed else "make no clear difference"
+        return f"{text} The paper's counters {effect}."
+    return (
+        f"{text} These are medians of {len(pairs)} pairs of {machines}. The paper's counters clearly help in "
+        f"{helped} of them, and clearly do harm in {harmed}."
+    )
 
 
-def _program_errors(experiment: Experiment) -> pd.DataFrame:
-    return experiment.errors[MODELS].groupby(experiment.runs["workload"]).mean().reset_index()
-
-
-def _add_figure_5(errors: pd.DataFrame, home: str, held_out: str, section: Section, suffix: str) -> None:
+def add_steps(source: Any, pairs: pd.DataFrame, section: Section) -> None:
+    """Show the paper's steps on every pair of a source, which is a row of the table `sources`."""
+    name = slug(source.source)
+    section.text(counters_verdict(pairs, source.machines))
     caption = (
-        f"Figure 5. The error of models 0 to 2 by program. Model 0 is fitted on {home}, with its fewest "
-        "and most threads, and carried unchanged to all other runs."
+        f"The paper's steps on {source.source}, with one run held out at a time. Model 0 is fitted on the "
+        "first of a pair and carried to the second."
     )
-    figure = plots.errors_by_workload(errors.set_index("workload"), errors["workload"], held_out)
-    section.figure(f"figure-5{suffix}", figure, errors, caption)
-
-
-def shipped_exhibits(experiment: Experiment) -> dict[str, pd.DataFrame]:
-    """The exhibits that hold only what we computed. Figures 1 to 4 show the runs themselves."""
-    return {
-        "table-1": _table_1(experiment),
-        "figure-5": _program_errors(experiment),
-        "table-2": _table_2(experiment),
-    }
-
-
-def add_shipped_exhibits(section: Section) -> None:
-    section.note(
-        "The paper's data isn't public, and you have named none. The scorecard rests on results "
-        "that perfatlas "
-        f"ships for the public data sets. These exhibits are of Powmon: {DATASETS['powmon'].about}. "
-        "Its runs at "
-        "1.2 and 1.4 GHz stand in for the two boards. For Figures 1 to 4 on it, set power.datasets: [powmon]."
+    section.figure(f"steps-{name}", figures.steps(pairs), pairs, caption)
+    caption = (
+        "The same in numbers. The counters' gain is the error of threads and clock alone less that of "
+        "model 2, with its 95% interval."
     )
-    section.table("table-1-public", shipped_table("table-1"), TABLE_1_CAPTION)
-    _add_figure_5(shipped_table("figure-5"), "the slower clock", "workloads", section, "-public")
-    section.table("table-2-public", shipped_table("table-2"), TABLE_2_CAPTION)
+    section.table(f"step-errors-{name}", steps_table(pairs), caption)
+
+
+def add_exhibits(source: Any, tables: Mapping[str, pd.DataFrame], section: Section) -> None:
+    """Add the exhibits of a row of the table `sources`, from its own rows of the other tables."""
+    name, runs = slug(source.source), figures.with_places(tables["runs"])
+    boards, is_several = list(runs["board"].unique()), runs["pair"].nunique() > 1
+    machine = source.machines.removesuffix("s")
+    where = f" on {len(boards)} {source.machines}" if len(boards) > 2 or machine != "board" else ""
+    mean = " A point is the mean of a program's time near that many busy cores." if source.is_averaged else ""
+
+    def by_run(
+        number: int, stem: str, shown: pd.DataFrame, series: dict[str, str], axis: str, caption: str
+    ) -> None:
+        figure, hover = figures.by_run(shown, boards, series, axis)
+        data = shown[list(dict.fromkeys(["pair", "place", "workload", "board", "threads", "watts", *series]))]
+        section.figure(f"{stem}-{name}", figure, data, caption + mean, hover, published=f"Figure {number}")
+
+    each_once = runs.drop_duplicates(["board", "place"]).assign(pair="all")
+    caption = f"The power of each run{where}, by threads."
+    by_run(1, "power", each_once, {"watts": ""}, "Measured power (W)", caption)
+    if tables["pairs"].empty:
+        section.note(
+            f"The paper's other figures need the cycles and one more event, which {source.source} lacks."
+        )
+        return
+    ratios = tables["ratios"]
+    caption = (
+        f"The counters of {ratios['workload'].iloc[0]} on each {machine}, by threads. The paper shows CFD."
+    )
+    section.figure(
+        f"counters-{name}", figures.counters(ratios, boards), ratios, caption, published="Figure 2"
+    )
+    each_pair = f" for each pair of {source.machines}" if is_several else ""
+    caption = f"The coefficients{each_pair}, in watts for each unit."
+    section.table(f"coefficients-{name}", _table_1(tables["coefficients"]), caption, published="Table 1")
+    both = {"watts": ", measured", "predicted_watts": ", predicted"}
+    caption = f"Model 2's prediction of each run, held out, beside the measurement{each_pair}."
+    by_run(3, "predicted", runs, both, "Power (W)", caption)
+    caption = f"Model 2's leave-one-out error on each run{each_pair}."
+    by_run(4, "run-errors", runs, {"error_percent": ""}, "Absolute error (%)", caption)
+
+    programs, over_pairs = tables["programs"], f" over the pairs of {source.machines}" if is_several else ""
+    figure = plots.errors_by_workload(programs.set_index("workload"), programs["workload"], source.held_out)
+    caption = (
+        f"The mean error of models 0 to 2 by program{over_pairs}. Model 0 is fitted on the slower {machine}, "
+        "and carried unchanged to all other runs."
+    )
+    section.figure(f"program-errors-{name}", figure, programs, caption, published="Figure 5")
+    caption = "The mean error of the other regressors" + (f": its median{over_pairs}." if is_several else ".")
+    section.table(f"regressors-{name}", _table_2(tables["regressors"]), caption, published="Table 2")
+    add_steps(source, tables["pairs"], section)

@@ -1,33 +1,42 @@
-"""The paper's experiment, on the part of a table that is most like the paper's own."""
+"""Run the paper's experiment on each pair of boards in a table, or on what stands in for one."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
 
+from perfatlas.power.data.paper_events import PAPER_EVENTS
 from perfatlas.power.data.samples import Floats, Samples, frequency_levels, nearest_levels
 from perfatlas.power.data.source import Source, listed
 from perfatlas.power.models.fitting.catalogue import LINEAR_METHODS
-from perfatlas.power.models.fitting.least_squares import LeastSquares, model_0_terms
+from perfatlas.power.models.fitting.least_squares import ratio_events
 from perfatlas.power.models.fitting.validation import MIN_ROWS, hold_out, percent_errors
 from perfatlas.power.models.names import REGRESSORS
 from perfatlas.power.models.published import BOARD_GHZ
+from perfatlas.power.onboard.model import CYCLES, SAME_FREQUENCY
 
 RESAMPLES = 1000
-MODEL_0 = LeastSquares(model_0_terms)
+# With more boards than this, each is paired only with the next faster one.
+MAX_BOARDS_FOR_ALL_PAIRS = 8
+# More thread counts than this, as busy cores have, are grouped by the nearest power of two.
+MAX_THREAD_COUNTS = 8
+# Beside the paper's models: the same without counters, and ours on the same inputs.
+COMPARED = ("threads_and_clock", "recommended")
 
 
 @dataclass(frozen=True)
 class Experiment:
     source: Source
     runs: pd.DataFrame
-    """Sorted by threads, workload and board, with `predicted_watts` from model 2, held out."""
+    """Sorted by workload, with each run's `thread_group`, and `predicted_watts` from model 2, held out."""
     boards: list[str]
     """Slowest first. Model 0 is fitted on the first and carried to the others."""
-    data: str
+    stand_in: str
+    """A sentence on what takes the place of the paper's two boards, if anything does."""
     errors: pd.DataFrame
-    """Each run's percentage error, in a column for each model and regressor."""
+    """Each run's percentage error, in a column for each model. Without counters there are none."""
     methods: Mapping[str, str]
     """How each of those was validated."""
     coefficients: Mapping[str, Mapping[str, float]]
@@ -36,7 +45,7 @@ class Experiment:
     """How often each workload counts: once in the first row, and in the others as a bootstrap drew it."""
 
     def resampled(self, values: pd.Series) -> Floats:
-        """The mean of the runs' `values`, without NaN, under each row of `draws`."""
+        """Average the runs' `values`, without NaN, under each row of `draws`."""
         groups = values.groupby(self.runs["workload"])
         counts = self.draws @ groups.count().to_numpy()
         return self.draws @ groups.sum().to_numpy() / np.where(counts > 0, counts, np.nan)
@@ -46,41 +55,62 @@ class Experiment:
         return self.runs["board"] == self.boards[0]
 
     @property
-    def label(self) -> str:
-        return f"{self.source.name}, {len(self.runs):,} runs, with {listed(self.boards)} for the boards"
+    def pair(self) -> str:
+        return " → ".join(self.boards) if len(self.boards) <= 2 else "all"
+
+    @property
+    def clocks_differ(self) -> bool:
+        clocks = self.runs.groupby("board")["frequency_ghz"].mean()
+        return bool(clocks.max() > (1 + 2 * SAME_FREQUENCY) * clocks.min())
 
     @property
     def like_the_papers(self) -> bool:
-        """Whether this is a real Pi 3B and 3B+, as far as a table can tell."""
+        """Tell whether this is a real Pi 3B and 3B+, as far as a table can tell."""
         clocks = self.runs.groupby("board")["frequency_ghz"].mean().round(1)
         cores = set(self.runs["core"]) if "core" in self.runs else {"Cortex-A53"}
         same_boards = sorted(clocks) == list(BOARD_GHZ.values()) and cores == {"Cortex-A53"}
-        real = not self.source.synthetic and self.source.runs["board"].nunique() == len(BOARD_GHZ)
-        return real and same_boards and not self.source.missing_events
+        real = not self.source.synthetic and self.source.runs["board"].nunique() > 1
+        return real and same_boards and set(PAPER_EVENTS) <= set(self.runs)
 
 
-def _two_boards(runs: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """Each board at its top frequency or, on one board, the two frequencies nearest to the paper's."""
+def interval(values: Floats) -> tuple[float, float]:
+    """Give the 95% interval of a figure of all the runs that is followed by that of each resample."""
+    low, high = np.nanquantile(values[1:], [0.025, 0.975])
+    return low, high
+
+
+def _has_thread_counts(threads: Floats) -> bool:
+    return len(np.unique(threads)) <= MAX_THREAD_COUNTS
+
+
+def _thread_groups(threads: Floats) -> Floats:
+    return threads if _has_thread_counts(threads) else np.exp2(np.round(np.log2(np.maximum(threads, 1))))
+
+
+def _at_the_papers_clocks(runs: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """Take each board at its top frequency or, on one board, the two frequencies nearest to the paper's."""
     ghz = runs["frequency_ghz"].to_numpy()
     levels, ghz = np.array(frequency_levels(ghz)), nearest_levels(ghz)
     if runs["board"].nunique() > 1:
         top = pd.Series(ghz, runs.index).groupby(runs["board"]).transform("max")
         chosen = runs[ghz == top] if len(levels) else runs
-        return chosen, "" if len(chosen) == len(runs) else ". Each board is taken at its top frequency"
+        return chosen, "" if len(chosen) == len(runs) else "Each board is taken at its top frequency."
     if len(levels) < 2:
-        return runs, ". There is one board at one frequency"
+        return runs, "There is one board at one frequency."
     pair = sorted(levels[np.argsort(np.abs(levels - np.mean(list(BOARD_GHZ.values()))), kind="stable")[:2]])
     chosen = runs.assign(board=[f"{value:g} GHz" for value in ghz])[np.isin(ghz, pair)]
-    return chosen, f". Its runs at {pair[0]:g} and {pair[1]:g} GHz stand in for the two boards"
+    return chosen, f"Its runs at {pair[0]:g} and {pair[1]:g} GHz stand in for the two boards."
 
 
-def _model_0(samples: Samples, home: str) -> tuple[Floats, Samples]:
-    """Predictions of model 0, and the runs that it is fitted on: at home, with fewest or most threads."""
-    at_home, threads = samples.on_board(home), samples.inputs["threads"]
-    fitted = at_home & np.isin(threads, [threads[at_home].min(), threads[at_home].max()])
+def _model_0(samples: Samples, home: str, seed: int) -> tuple[Floats, Samples]:
+    """Predict by model 0, and give the runs that it is fitted on: at home, with fewest or most threads."""
+    fitted, threads = samples.on_board(home), samples.inputs["threads"]
+    if _has_thread_counts(threads):
+        fitted &= np.isin(threads, [threads[fitted].min(), threads[fitted].max()])
     training = samples.take(fitted)
-    predicted = MODEL_0.fit(training).predict(samples)
-    predicted[fitted] = MODEL_0.leave_one_out(training) if len(training) > 1 else np.nan
+    predicted = LINEAR_METHODS["paper_model_0"].fit(training).predict(samples)
+    held = hold_out("paper_model_0", training, "leave_one_out", seed)
+    predicted[fitted] = held.predicted if held else np.nan
     return predicted, training
 
 
@@ -90,36 +120,70 @@ def _coefficients(name: str, samples: Samples) -> dict[str, float]:
     return dict(zip(names, model.coefficients, strict=True))
 
 
-def run_experiment(source: Source, seed: int) -> Experiment | None:
-    """None if there are too few runs. Runs without threads are idle baselines, and the paper has none."""
-    if not {"threads", "frequency_ghz"} <= set(source.runs):
-        return None
-    busy = source.runs[source.runs["threads"] > 0]
-    if len(busy) < MIN_ROWS:
-        return None
-    runs, stand_in = _two_boards(busy)
-    runs = runs.sort_values(["threads", "workload", "board"], kind="stable").reset_index(drop=True)
-    samples = Samples.of(runs)
-    tried = {n: hold_out(n, samples, "leave_one_out", seed) for n in ("paper_model_1", "paper", *REGRESSORS)}
-    held = {name: outcome for name, outcome in tried.items() if outcome is not None}
+def _fitted(experiment: Experiment, seed: int) -> Experiment | None:
+    """Add the models' errors, or return None if there are too few runs to hold one out."""
+    samples = Samples.of(experiment.runs)
+    samples = samples.only(["threads", "frequency_ghz", CYCLES, *ratio_events(samples)])
+    names = ("paper_model_1", "paper", *COMPARED, *REGRESSORS)
+    held = {name: each for name in names if (each := hold_out(name, samples, "leave_one_out", seed))}
     if not held:
         return None
-    boards = list(runs.groupby("board")["frequency_ghz"].mean().round(2).sort_values(kind="stable").index)
-    carried, home_runs = _model_0(samples, boards[0])
-    predicted = {"paper_model_0": carried} | {name: outcome.predicted for name, outcome in held.items()}
-    lacking = f". It lacks {listed(source.missing_events)}" if source.missing_events else ""
-    workloads = runs["workload"].nunique()
-    draws = np.random.default_rng(seed).multinomial(workloads, np.full(workloads, 1 / workloads), RESAMPLES)
-    return Experiment(
-        source,
-        runs.assign(predicted_watts=predicted["paper"]),
-        boards,
-        source.about + stand_in + lacking,
-        pd.DataFrame({name: percent_errors(values, samples.watts) for name, values in predicted.items()}),
-        {name: outcome.method for name, outcome in held.items()},
-        {
+    carried, home_runs = _model_0(samples, experiment.boards[0], seed)
+    predicted = {"paper_model_0": carried} | {name: each.predicted for name, each in held.items()}
+    return replace(
+        experiment,
+        runs=experiment.runs.assign(predicted_watts=predicted["paper"]),
+        errors=pd.DataFrame(
+            {name: percent_errors(watts, samples.watts) for name, watts in predicted.items()}
+        ),
+        methods={name: each.method for name, each in held.items()},
+        coefficients={
             "paper_model_0": _coefficients("paper_model_0", home_runs),
             "paper": _coefficients("paper", samples),
         },
-        np.vstack([np.ones(workloads), draws]),
     )
+
+
+def _unfitted(source: Source, runs: pd.DataFrame, boards: list[str], stand_in: str, seed: int) -> Experiment:
+    """Take the runs of `boards`, with every event that all of these count."""
+    runs = runs[runs["board"].isin(boards)]
+    if source.patchy is not None:
+        runs = runs.join(source.patchy.loc[runs.index].dropna(axis=1))
+    runs = runs.reset_index(drop=True)
+    workloads = runs["workload"].nunique()
+    draws = np.random.default_rng(seed).multinomial(workloads, np.full(workloads, 1 / workloads), RESAMPLES)
+    errors = pd.DataFrame(index=runs.index)
+    return Experiment(source, runs, boards, stand_in, errors, {}, {}, np.vstack([np.ones(workloads), draws]))
+
+
+def run_experiments(source: Source, seed: int) -> Iterator[Experiment]:
+    """Yield an experiment for each pair of boards; without counters, one of all boards that fits nothing.
+
+    Runs without threads are idle baselines, and the paper has none.
+    """
+    if not {"threads", "frequency_ghz"} <= set(source.runs):
+        return
+    busy = source.runs[source.runs["threads"] > 0]
+    if len(busy) < MIN_ROWS:
+        return
+    runs, stand_in = _at_the_papers_clocks(busy)
+    runs = runs.assign(thread_group=_thread_groups(runs["threads"].to_numpy()))
+    boards = list(runs.groupby("board")["frequency_ghz"].mean().round(2).sort_values(kind="stable").index)
+    if not ratio_events(Samples.of(runs)):
+        yield _unfitted(source, runs, boards, stand_in, seed)
+        return
+    pairs = combinations(boards, 2) if len(boards) <= MAX_BOARDS_FOR_ALL_PAIRS else pairwise(boards)
+    for pair in [list(each) for each in pairs] or [boards]:
+        if experiment := _fitted(_unfitted(source, runs, pair, stand_in, seed), seed):
+            yield experiment
+
+
+def data_of(experiments: list[Experiment]) -> str:
+    """Say what a source's experiments rest on, in a few words."""
+    source = experiments[0].source
+    if len(experiments) > 1:
+        return (
+            f"{source.name}, {len(experiments)} pairs of {source.runs['board'].nunique()} {source.machines}"
+        )
+    (only,) = experiments
+    return f"{source.name}, {len(only.runs):,} rows, with {listed(only.boards)} for the boards"

@@ -1,5 +1,6 @@
 """The power study's config. Without data, it shows shipped results and a synthetic demonstration."""
 
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -7,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from perfatlas.core.study.settings import ExistingPath, Settings, StudySettings, swept
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
 from perfatlas.power.data.datasets import DATASETS, DatasetName
+from perfatlas.power.data.logs.settings import LogSettings
 from perfatlas.power.models.names import check_regressor
 
 DEFAULT_LEVEL = 0.9
@@ -18,7 +20,8 @@ class DatasetSettings(Settings):
     name: DatasetName
     """The data set. Its name alone may stand for the whole entry."""
     folder: ExistingPath | None = None
-    """Where its files are. Without it, all but `rpi3b` are downloaded at a pinned commit."""
+    """Where its files are, or an archive of them. Without it, all but `rpi3b` are downloaded at a pinned
+    commit."""
     server: str = Field("https://raw.githubusercontent.com", pattern=r"^https?://\S+$")
     """Where to download from: a server of OWNER/REPOSITORY/COMMIT/PATH. The checksum is always checked."""
 
@@ -38,10 +41,28 @@ class DatasetSettings(Settings):
         return self
 
 
+class NamedLogs(LogSettings):
+    path: ExistingPath
+    """A time series, a log of perf or a table of runs; or a folder or archive of them. The path alone may
+    stand for the whole entry."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str | Path) else value
+
+    @property
+    def reading(self) -> LogSettings:
+        return LogSettings(**self.model_dump(exclude={"path"}))
+
+
 class PowerConfig(StudySettings):
     tables: list[ExistingPath] = Field(default=[])
     """Power tables (CSV, TSV or Parquet), or folders of stored board runs such as another project's
     `results/power/measurements/runs`. Those with the same events are pooled, with the boards' runs too."""
+    logs: list[NamedLogs] = Field(default=[])
+    """Time series, or logs of perf and a meter, with what must be said to read them. They are pooled as
+    tables are."""
     datasets: list[DatasetSettings] = Field(default=[])
     """Public data sets. Each is modelled on its own."""
     boards: list[BoardSettings] = Field(default=[])
@@ -64,7 +85,7 @@ class PowerConfig(StudySettings):
 
     @property
     def has_data(self) -> bool:
-        return bool(self.tables or self.datasets or self.boards)
+        return bool(self.tables or self.logs or self.datasets or self.boards)
 
     @property
     def devices(self) -> list[str]:

@@ -8,8 +8,8 @@ import pandas as pd
 from perfatlas.core.study.plans import Plan
 from perfatlas.power.campaign.runs import read_runs
 from perfatlas.power.data import synthetic
-from perfatlas.power.data.datasets import DATASETS, find_folder
-from perfatlas.power.data.datasets.readers import READERS
+from perfatlas.power.data.datasets import DATASETS
+from perfatlas.power.data.datasets.read import read_dataset
 from perfatlas.power.data.datasets.retrieve import ensure_dataset
 from perfatlas.power.data.samples import event_columns
 from perfatlas.power.data.source import Source, listed, prepare
@@ -20,13 +20,16 @@ from perfatlas.power.study.plan import DOWNLOAD_RULE
 
 def dataset_source(settings: DatasetSettings) -> Source:
     name, dataset = settings.name, DATASETS[settings.name]
-    folder = find_folder(name, settings.folder) if settings.folder else ensure_dataset(name, settings.server)
-    return prepare(dataset.title, dataset.about, READERS[name](folder), dataset.held_out)
+    runs = read_dataset(name, settings.folder or ensure_dataset(name, settings.server))
+    return prepare(dataset.title, dataset.about, runs)
 
 
 def _own_sources(config: PowerConfig, plan: Plan) -> Iterator[Source]:
     """The boards' runs and the user's tables, pooled where they count the same events."""
     tables = [(path.stem, str(path), read_own_table(path, config.campaign.exclude)) for path in config.tables]
+    tables += [
+        (logs.path.stem, str(logs.path), read_own_table(logs.path, logs=logs.reading)) for logs in config.logs
+    ]
     if config.boards:
         runs = read_runs(config.boards, config.campaign, plan)
         tables.insert(0, ("boards", f"runs on {listed(board.name for board in config.boards)}", runs))
@@ -35,7 +38,7 @@ def _own_sources(config: PowerConfig, plan: Plan) -> Iterator[Source]:
         table = entry[2]
         counted = tuple(event for event in event_columns(table) if table[event].notna().any())
         made_up = "synthetic" in table and table["synthetic"].any()
-        pools.setdefault((counted, made_up), []).append(entry)
+        pools.setdefault((counted, made_up, table.attrs.get("held_out", "workloads")), []).append(entry)
     for pool in pools.values():
         names, origins, parts = zip(*pool, strict=True)
         pooled = pd.concat(parts, ignore_index=True)
@@ -45,6 +48,7 @@ def _own_sources(config: PowerConfig, plan: Plan) -> Iterator[Source]:
             ]
         for key in ("ignored", "notes"):
             pooled.attrs[key] = sorted({entry for part in parts for entry in part.attrs.get(key, [])})
+        pooled.attrs["held_out"] = parts[0].attrs.get("held_out", "workloads")
         yield prepare(
             names[0] + (f" and {len(names) - 1} more" if names[1:] else ""), listed(origins), pooled
         )

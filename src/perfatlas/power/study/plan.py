@@ -5,9 +5,10 @@ from pathlib import Path
 
 from perfatlas.core.caching.digests import digest
 from perfatlas.core.errors import InputError
+from perfatlas.core.plugins import possible_file
 from perfatlas.core.study.plans import Job, Lookup, Plan
 from perfatlas.power.campaign.schedule import campaign_jobs, campaign_workloads
-from perfatlas.power.data.datasets import DATASETS, find_folder, is_downloaded
+from perfatlas.power.data.datasets import DATASETS, dataset_files, is_downloaded
 from perfatlas.power.models.names import REGRESSORS
 from perfatlas.power.study.config import DatasetSettings, PowerConfig
 from perfatlas.workloads.identity import mentioned_paths
@@ -29,17 +30,20 @@ def _download(dataset: DatasetSettings) -> Job:
     )
 
 
-def _check_tables(paths: list[Path]) -> None:
-    """Read each table now, so that a bad one stops the run before hours are spent on boards."""
-    from perfatlas.power.own_tables import read_own_table  # pandas is slow to import
+def _own_files(config: PowerConfig) -> list[Path]:
+    """Read each table and log now, so that a bad one stops the run before hours are spent on boards."""
+    from perfatlas.power.own_tables import UNSAID, own_table_files, read_own_table  # pandas is slow to import
 
-    resolved = [path.resolve() for path in paths]
-    for path in paths:
-        if resolved.count(path.resolve()) > 1:
-            raise InputError(
-                f"{path}: power.tables lists this table twice, which would count each run twice."
-            )
-        read_own_table(path)
+    entries = [(path, UNSAID) for path in config.tables] + [(logs.path, logs.reading) for logs in config.logs]
+    resolved = [(path.resolve(), logs.files) for path, logs in entries]
+    for (path, logs), same in zip(entries, resolved, strict=True):
+        if resolved.count(same) > 1:
+            raise InputError(f"{path}: the config lists this table twice, which would count each run twice.")
+        read_own_table(path, logs=logs)
+    return [
+        *config.tables,
+        *(file for logs in config.logs for file in own_table_files(logs.path, logs.reading)),
+    ]
 
 
 def possible_inputs(config: PowerConfig) -> Iterator[Path]:
@@ -49,21 +53,20 @@ def possible_inputs(config: PowerConfig) -> Iterator[Path]:
 
 
 def plan(config: PowerConfig) -> Plan:
-    if config.tables:
-        _check_tables(config.tables)
+    own = _own_files(config) if config.tables or config.logs else []
     code, is_users = [], config.regressor not in ("linear", *REGRESSORS)
     if is_users:
-        from perfatlas.power.models.fitting.regressors import estimator_file, own_estimator  # slow to import
+        from perfatlas.power.models.fitting.regressors import own_estimator  # slow to import
 
         own_estimator(config.regressor)
-        code = list(filter(None, [estimator_file(config.regressor)]))
+        code = list(filter(Path.is_file, [possible_file(config.regressor)]))
     campaign = campaign_jobs(config.boards, config.campaign)
     downloads = [_download(dataset) for dataset in config.datasets if dataset.folder is None]
     files = [
-        find_folder(dataset.name, dataset.folder) / file
+        file
         for dataset in config.datasets
-        if dataset.folder is not None
-        for file in DATASETS[dataset.name].files
+        if dataset.folder
+        for file in dataset_files(dataset.name, dataset.folder)
     ]
-    inputs = (*config.tables, *files, *code, *campaign.inputs)
+    inputs = (*own, *files, *code, *campaign.inputs)
     return Plan((*downloads, *campaign.jobs), inputs, campaign.sources, runs_users_code=is_users)

@@ -1,87 +1,18 @@
-"""Public data sets of counters with measured power. This file is their catalogue, and cheap to import."""
+"""Find the public data sets of measured power on this machine. This is cheap to import."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.fetching.checksums import has_checksum
 from perfatlas.core.folders import cache_folder
+from perfatlas.power.data.datasets.catalogue import DATASETS, DatasetName
+from perfatlas.power.data.logs.files import ARCHIVE, archived_names, is_log
 
-DatasetName = Literal["powmon", "armpm", "rpi3b", "kepler"]
-
-
-@dataclass(frozen=True)
-class Dataset:
-    title: str
-    about: str
-    repository: str
-    commit: str
-    folder: str
-    """Where the repository keeps the files."""
-    files: tuple[str, ...]
-    sha256: Mapping[str, str] = field(default_factory=dict)
-    """Of each file; empty where no licence lets us fetch a copy for the user."""
-    held_out: str = "workloads"
-
-
-POWMON_FILE = "asrtpm-A15-powmon-data.csv"
-ARMPM_FILE = "xu3_cset_perfcpu_PARSEC_eMMC_big.data"
-KEPLER_FILE = "preprocess_abs_default_rapl_CounterOnly.csv"
-PI_MEGAHERTZ = (600, 1200)
-PI_COUNTERS = "cpu_measure/perf2_{}.txt"
-PI_METER = "pwr_measure/cpu_perf2_{}.txt"
-
-DATASETS = {
-    "powmon": Dataset(
-        "Powmon",
-        "the Cortex-A15 rail of an ODROID-XU3, measured by Walker, Diestelhorst, Hansson, Das, Yang, "
-        "Al-Hashimi and Merrett (BSD-3). Copies launched stand in for threads, speculated instructions for "
-        "TOT_INS, L2 reads for L2_DCA and bus accesses for L2_DCM",
-        "mattw200/gemstone-applypower",
-        "9a64fc663988a7cc7f69bfca8f5bd97566199ec3",
-        "sample-input-data",
-        (POWMON_FILE,),
-        {POWMON_FILE: "cf0f907bd6ed5572934ba8efa40f6175fff7bdc032610ff3ce03657584f326b5"},
-    ),
-    "armpm": Dataset(
-        "ARMPM",
-        "PARSEC on the Cortex-A15 rail of an ODROID-XU3, measured by Kris Nikov (BSD-3), with the samples of "
-        "each run added up. Cores stand in for threads, and data accesses for SR_INS",
-        "kranik/ARMPM_BUILDMODEL",
-        "d3822e73263eec086e8f1509057a4494240e9717",
-        "Examples/Concatenated_Data/PARSEC",
-        (ARMPM_FILE,),
-        {ARMPM_FILE: "1e867ba0bc2471c7286f7dda67b35670bec7ff9676c3c0eca391b9b7d5befe28"},
-    ),
-    "rpi3b": Dataset(
-        "Pi 3B",
-        "intervals of 0.2 s on a Raspberry Pi 3B with its power at the wall, published by Orienfish. Blocks "
-        "of time stand in for workloads, busy cores (from the cycles) for threads and utilisation, L1 "
-        "refills for L2_DCA and L1 stores for SR_INS",
-        "Orienfish/IoTSim_Model",
-        "a7bd9d5",
-        "RPi_CPU_model",
-        tuple(name.format(mhz) for mhz in PI_MEGAHERTZ for name in (PI_COUNTERS, PI_METER)),
-        held_out="time blocks",
-    ),
-    "kepler": Dataset(
-        "Kepler",
-        "intervals of 3 s on an x86 server with its packages' power from RAPL, published by the Kepler "
-        "project (Apache-2.0). Blocks of 5 minutes stand in for workloads and cache misses for L2_DCM; it "
-        "has neither threads nor clock",
-        "sustainable-computing-io/kepler-model-db",
-        "3bb4d645243226603b052938f653f94f1ff50878",
-        "models/v0.6/nx12/preprocessed_data",
-        (KEPLER_FILE,),
-        {KEPLER_FILE: "cc07e0dd0925179321b70b34465177def3b5159ae6c973883119292207582da0"},
-        held_out="time blocks",
-    ),
-}
+__all__ = ["DATASETS", "DatasetName"]
 
 
 def download_folder(name: str) -> Path:
+    """Name the folder of the cache that a data set is downloaded to."""
     return cache_folder() / "datasets" / name / DATASETS[name].commit
 
 
@@ -91,23 +22,61 @@ def is_downloaded(name: str) -> bool:
     return all(has_checksum(folder / file, dataset.sha256.get(file)) for file in dataset.files)
 
 
-def dataset_at(path: Path) -> str | None:
-    """The data set that `path` is a file of, or whose files are directly in it."""
-    for name, dataset in DATASETS.items():
-        if path.name in dataset.files or all((path / file).is_file() for file in dataset.files):
-            return name
+def folder_in_archive(name: str, archive: Path) -> str | None:
+    """Find the folder of an archive that has a data set's files, with its last slash."""
+    names, files = set(archived_names(archive)), DATASETS[name].files
+    for first in sorted(member for member in names if f"/{member}".endswith(f"/{files[0]}")):
+        folder = first.removesuffix(files[0])
+        if all(folder + file in names for file in files):
+            return folder
     return None
 
 
-def find_folder(name: str, folder: Path) -> Path:
-    """The folder with the data set's files: `folder`, one directly in it, or their place in a clone."""
+def _has_files(name: str, folder: Path) -> bool:
+    return all((folder / file).is_file() for file in DATASETS[name].files)
+
+
+def _in_folder(name: str, folder: Path) -> Path | None:
+    """Find a data set's files directly in `folder`, or at their place in a clone."""
+    parts = Path(DATASETS[name].folder).parts
+    places = (folder.joinpath(*parts[start:]) for start in range(len(parts), -1, -1))
+    return next((place for place in places if _has_files(name, place)), None)
+
+
+def _in_archive(name: str, path: Path) -> Path | None:
+    """Find the archive with a data set's files: `path`, or one in a folder that has no logs of its own."""
+    entries = sorted(path.iterdir()) if path.is_dir() else [path]
+    if any(is_log(entry.name) for entry in entries):
+        return None
+    archives = (entry for entry in entries if ARCHIVE.search(entry.name))
+    return next((archive for archive in archives if folder_in_archive(name, archive) is not None), None)
+
+
+def dataset_at(path: Path) -> str | None:
+    """Name the data set that `path` is: its file, its folder, a clone, or an archive of these."""
+    for name, dataset in DATASETS.items():
+        if path.name in dataset.files or _in_folder(name, path):
+            return name
+    return next((name for name in DATASETS if _in_archive(name, path)), None)
+
+
+def find_dataset(name: str, path: Path) -> Path:
+    """Find the folder or archive with a data set's files: at `path`, or in a folder directly in it."""
     dataset = DATASETS[name]
-    nested = sorted(folder.iterdir()) if folder.is_dir() else [folder.parent]
-    for candidate in (folder, folder / dataset.folder, *nested):
-        if all((candidate / file).is_file() for file in dataset.files):
-            return candidate
-    missing = [file for file in dataset.files if not (folder / file).is_file()]
+    places = [path, *filter(Path.is_dir, sorted(path.iterdir()))] if path.is_dir() else [path, path.parent]
+    for find in (_in_folder, _in_archive):
+        for place in places:
+            if found := find(name, place):
+                return found
+    missing = [file for file in dataset.files if not (path / file).is_file()]
+    more = f" and {len(missing) - 4} more" if len(missing) > 4 else ""
     raise InputError(
-        f"{folder}: the {dataset.title} data set needs {', '.join(missing)}. "
+        f"{path}: the {dataset.title} data set needs {', '.join(missing[:4])}{more}. "
         f"It is in {dataset.folder}/ of github.com/{dataset.repository}."
     )
+
+
+def dataset_files(name: str, path: Path) -> list[Path]:
+    """List the files that reading a data set at `path` depends on."""
+    found = find_dataset(name, path)
+    return [found / file for file in DATASETS[name].files] if found.is_dir() else [found]

@@ -1,6 +1,7 @@
 """Downloads a data set at its pinned commit, and checks it against its pinned checksum."""
 
 from pathlib import Path
+from urllib.parse import quote
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ def ensure_dataset(name: str, server: str) -> Path:
     """The cache folder that holds the data set, which is fetched unless it is there and whole."""
     dataset, folder = DATASETS[name], download_folder(name)
     for file, sha256 in dataset.sha256.items():
-        url = f"{server.rstrip('/')}/{dataset.repository}/{dataset.commit}/{dataset.folder}/{file}"
+        url = f"{server.rstrip('/')}/{dataset.repository}/{dataset.commit}/{dataset.folder}/{quote(file)}"
         download(url, folder / file, sha256=sha256)
     return folder
 

@@ -23,10 +23,13 @@ class Fitter(Protocol):
 LINEAR_METHODS: dict[str, LeastSquares | Recommended] = {
     "no_counters": LeastSquares(forms.baseline_terms),
     "utilisation": LeastSquares(forms.utilisation_terms, relative=True),
+    "root_utilisation": LeastSquares(forms.root_utilisation_terms, relative=True),
     "cycles": LeastSquares(forms.cycle_terms, relative=True),
     "paper_model_0": LeastSquares(forms.model_0_terms),
     "paper_model_1": LeastSquares(forms.model_1_terms),
     "paper": LeastSquares(forms.model_2_terms),
+    "paper_by_board": LeastSquares(forms.model_2_board_terms),
+    "threads_and_clock": LeastSquares(forms.condition_terms),
     "physical": LeastSquares(forms.physical_terms, relative=True),
     "recommended": Recommended(),
 }

@@ -17,6 +17,12 @@ def deal(groups: Codes, limit: int, seed: int) -> Codes:
 
 
 def inner_groups(samples: Samples) -> Codes:
-    """What a model holds out of its own training rows: workloads, or single rows if there are too few."""
-    names, codes = np.unique(samples.workloads, return_inverse=True)
-    return codes if len(names) >= MIN_INNER_WORKLOADS else np.arange(len(samples))
+    """Choose what a model holds out of its own training rows: workloads, or runs if there are too few.
+
+    The rows of a lone time series leave in stretches, since neighbours in time are alike.
+    """
+    for groups, fewest in ((samples.workloads, MIN_INNER_WORKLOADS), (samples.runs, 2)):
+        names, codes = np.unique(groups, return_inverse=True)
+        if len(names) >= fewest:
+            return codes
+    return np.arange(len(samples)) * min(FOLDS, len(samples)) // len(samples)

@@ -1,7 +1,7 @@
 """The models with a fixed list of terms: the baselines, the paper's models 0 to 2, and the physical model."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,8 +34,20 @@ def ratio_events(samples: Samples) -> list[str]:
     return [event for event in RATIO_EVENTS if event in ours] or ours
 
 
-def baseline_terms(samples: Samples) -> list[Term]:
+def by_board(terms: Sequence[Term], samples: Samples) -> list[Term]:
+    """Give each board an offset and its own weights of `terms`, if there are several boards."""
+    if len(boards := samples.present_boards) == 1:
+        return list(terms)
+    return [term._replace(board=board) for board in boards for term in (Term(), *terms)]
+
+
+def condition_terms(samples: Samples) -> list[Term]:
+    """List what the paper's model 2 has beside its counters."""
     return all_available([product(THREADS), product(FREQUENCY)], samples)
+
+
+def baseline_terms(samples: Samples) -> list[Term]:
+    return by_board(condition_terms(samples), samples)
 
 
 def model_0_terms(samples: Samples) -> list[Term]:
@@ -47,6 +59,10 @@ def model_1_terms(samples: Samples) -> list[Term]:
 
 
 def model_2_terms(samples: Samples) -> list[Term]:
+    return [*model_0_terms(samples), *condition_terms(samples)]
+
+
+def model_2_board_terms(samples: Samples) -> list[Term]:
     return [*model_0_terms(samples), *baseline_terms(samples)]
 
 
@@ -68,14 +84,29 @@ def physical_terms(samples: Samples) -> list[Term]:
     return all_available(terms, samples)
 
 
+def _lone_load_terms(samples: Samples, load: str) -> list[Term]:
+    """List the physical model's terms on one board, with one measure of load."""
+    alone = samples.only([load, "frequency_ghz", "volts"])
+    return physical_terms(replace(alone, boards=np.zeros_like(alone.boards)))
+
+
 def cycle_terms(samples: Samples) -> list[Term]:
-    return physical_terms(samples.only([CYCLES, "frequency_ghz", "volts"]))
+    return by_board(_lone_load_terms(samples, CYCLES), samples)
 
 
 def utilisation_terms(samples: Samples) -> list[Term]:
-    """What a machine tells without perf. The square lets the first busy core cost more than the last."""
+    """Use what a machine tells without perf. The square lets the first busy core cost more than the last."""
     squared = all_available([product({"utilisation": 2, "frequency_ghz": 2})], samples)
-    return physical_terms(samples.only(["utilisation", "frequency_ghz", "volts"])) + squared
+    return by_board(_lone_load_terms(samples, "utilisation") + squared, samples)
+
+
+def root_utilisation_terms(samples: Samples) -> list[Term]:
+    """Use the root of the utilisation, since a server's first busy cores also wake what they share."""
+    terms = [
+        product({name: 0.5 if name == "utilisation" else power for name, power in term.powers})
+        for term in _lone_load_terms(samples, "utilisation")
+    ]
+    return by_board(terms, samples)
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,10 @@ class Family(IntEnum):
     """Shared resources and heat: an event's cost changes with the load."""
     CONDITIONS = 5
     RATIOS = 6
+    ROOT = 7
+    """Each board's root of its utilisation, as in that baseline."""
+    LOAD = 8
+    """Each board's utilisation and its square, and its threads: the other baselines without counters."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,16 @@ def _static_terms(samples: Samples, gain: Powers) -> Iterator[tuple[Term, Family
             yield product(gain, FREQUENCY, board=board), Family.BOARD
 
 
+def _simple_terms(samples: Samples, gain: Powers) -> Iterator[tuple[Term, Family]]:
+    boards = samples.present_boards
+    for board in boards if len(boards) > 1 else [None]:
+        yield product({"utilisation": 0.5}, FREQUENCY, gain, board=board), Family.ROOT
+        yield product({"utilisation": 1}, FREQUENCY, gain, board=board), Family.LOAD
+        yield product({"utilisation": 2}, FREQUENCY, gain, board=board), Family.LOAD
+        if "utilisation" not in samples.inputs:
+            yield product(THREADS, board=board), Family.LOAD
+
+
 def _event_terms(samples: Samples, gain: Powers, event: str) -> Iterator[tuple[Term, Family]]:
     loads = samples.loads
     rate, lead = loads[event], next(iter(loads))
@@ -81,7 +95,8 @@ def build_library(samples: Samples, gain: Powers) -> Library:
     """`gain` is what an event's energy is proportional to: V², or a power of the frequency."""
     rates = {event: np.sqrt(np.mean(samples.inputs[event] ** 2)) for event in samples.loads}
     commonest = max((rates[event] for event in samples.events), default=0)
-    entries = [(term, family, 1.0) for term, family in _static_terms(samples, gain)]
+    plain = [*_static_terms(samples, gain), *_simple_terms(samples, gain)]
+    entries = [(term, family, 1.0) for term, family in plain]
     for event, rate in rates.items():
         if rate > 0:
             commonness = rate / commonest if event in samples.events else 1

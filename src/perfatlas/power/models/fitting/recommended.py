@@ -17,10 +17,13 @@ from perfatlas.power.models.terms import LinearModel, Powers, Term, design, prod
 # How far a shape lets the terms of each family go, as a share of the power. The order is `Family`'s.
 # Ratios never mix with rates: on an idle board they are large and mean nothing.
 SHAPES = {
-    "physical": (10, 1, 0.3, 0.1, 0, 0.1, 0),
-    "curved": (10, 1, 0.3, 0.1, 0.2, 0.1, 0),
-    "paper": (10, 0, 0, 0, 0, 1, 1),
-    "loose": (10, 1, 0.3, 0.1, 0.2, 1, 0),
+    "physical": (10, 1, 0.3, 0.1, 0, 0.1, 0, 0, 0),
+    "curved": (10, 1, 0.3, 0.1, 0.2, 0.1, 0, 0, 0),
+    "paper": (10, 0, 0, 0, 0, 1, 1, 0, 0),
+    "loose": (10, 1, 0.3, 0.1, 0.2, 1, 0, 0, 0),
+    "root": (10, 0, 0, 0, 0, 0, 0, 3, 0),
+    "load": (10, 0, 0, 0, 0, 0, 0, 0, 3),
+    "simple": (10, 0, 0, 0, 0, 0, 0, 3, 3),
 }
 # Where volts are unknown, an event's energy grows with one of these powers of the frequency.
 GAIN_EXPONENTS = (0.5, 0, 1, 1.5)
@@ -65,6 +68,9 @@ RECIPES = (
     Recipe("paper", 1, 0.6),
     Recipe("loose", 1e-3, 0),
     Recipe("loose", 1e-2, 0.3),
+    Recipe("root", 1e-3, 0),
+    Recipe("load", 1e-3, 0),
+    Recipe("simple", 1e-2, 0),
 )
 PILOT = Recipe("loose", 1e-2, 0.3)
 

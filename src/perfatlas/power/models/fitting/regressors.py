@@ -1,11 +1,8 @@
 """The six other regressors of the paper's Table 2, untuned, or a user's own, on model 2's predictors."""
 
-import pkgutil
-import runpy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,8 +14,8 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import BayesianRidge, RidgeCV
 from sklearn.svm import SVR
 
+from perfatlas.core import plugins
 from perfatlas.core.errors import InputError
-from perfatlas.core.plugins import importing_from
 from perfatlas.power.data.samples import Floats, Samples
 from perfatlas.power.models.fitting.least_squares import RANK_TOLERANCE, model_2_terms
 from perfatlas.power.models.terms import Term, all_available, design, product
@@ -42,22 +39,12 @@ ESTIMATORS: dict[str, Callable[[int, int], Any]] = {
 }
 
 
-def estimator_file(name: str) -> Path | None:
-    """The user's file that `name` points into: FILE.py, or a module in the working folder."""
-    place = name.rpartition(":")[0] or name.rpartition(".")[0]
-    file = Path(place if place.endswith(".py") else f"{place.replace('.', '/')}.py")
-    return file if place.endswith(".py") or file.is_file() else None
-
-
 @cache
 def own_estimator(name: str) -> Any:
     """The scikit-learn estimator that `name` is, or that it makes when called."""
+    found = plugins.load(name, "regressor")
     try:
-        file = estimator_file(name)
-        attribute = name.replace(":", ".").rpartition(".")[2]
-        with importing_from(file.parent if file else Path(), Path()):
-            found = runpy.run_path(str(file))[attribute] if file else pkgutil.resolve_name(name)
-            estimator = clone(found() if callable(found) else found)
+        estimator = clone(found() if callable(found) else found)
     except (Exception, SystemExit) as error:  # the user's code may raise anything
         raise InputError(
             f"regressor {name}: {type(error).__name__}: {str(error).rstrip('.')}. Name a scikit-learn "

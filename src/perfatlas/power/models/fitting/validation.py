@@ -1,4 +1,4 @@
-"""Held-out predictions: by row, by workload and by board, and the intervals that go with them."""
+"""Held-out predictions: by run, by workload and by board, and the intervals that go with them."""
 
 from dataclasses import dataclass
 
@@ -86,19 +86,18 @@ def hold_out(
     level: float | None = None,
     max_events: int | None = None,
 ) -> HeldOut | None:
-    """Predict each row without its own row, workload or board; None if the table has too few of them.
+    """Predict each row without its own run, workload or board; None if the table has too few of them.
 
     With `level`, a model that can be stored gets intervals too, if there are enough workloads.
     """
     fitter = method(name, max_events)
     if len(np.unique(samples.workloads)) < MIN_INTERVAL_WORKLOADS:
         level = None
-    by_row, by_workload, by_board = np.arange(len(samples)), samples.workloads, samples.boards
-    groups = dict(zip(SCHEMES, (by_row, by_workload, by_board), strict=True))[scheme]
+    groups = dict(zip(SCHEMES, (samples.runs, samples.workloads, samples.boards), strict=True))[scheme]
     sizes = np.unique(groups, return_counts=True)[1]
     if len(samples) < MIN_ROWS or len(samples) - sizes.max() < MIN_TRAINING_ROWS:
         return None
-    if scheme == "leave_one_out" and isinstance(fitter, LeastSquares):
+    if scheme == "leave_one_out" and sizes.max() == 1 and isinstance(fitter, LeastSquares):
         return HeldOut(fitter.leave_one_out(samples), "exact")
     budget: float = MAX_REFITTED_ROWS if name in LINEAR_METHODS else MAX_REGRESSOR_REFITTED_ROWS
     if scheme != "leave_one_out":

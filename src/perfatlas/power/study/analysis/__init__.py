@@ -11,6 +11,7 @@ from perfatlas.core.tables import TableFormat
 from perfatlas.power.data.samples import event_columns
 from perfatlas.power.data.source import RUN_COLUMNS, Source
 from perfatlas.power.models.fitting.validation import MIN_ROWS
+from perfatlas.power.models.names import STORABLE
 from perfatlas.power.shipped import shipped_table
 from perfatlas.power.study.analysis.energy import energy_tables
 from perfatlas.power.study.analysis.study import Results, train, validate
@@ -35,6 +36,7 @@ def _overview(source: Source) -> pd.DataFrame:
     row = {
         "about": source.about,
         "held_out": source.held_out,
+        "machines": source.machines,
         "runs": len(runs),
         "workloads": runs["workload"].nunique(),
         "boards": runs["board"].nunique(),
@@ -65,8 +67,9 @@ def analyse(config: PowerConfig, plan: Plan, folder: Path) -> None:
             results = validate(source, regressors, level, seed, max_events=max_events)
             found |= {name: getattr(results, name) for name in RESULT_TABLES}
             for name in results.predictions["model"].unique():
-                document = train(source, name, level, seed, results, max_events)
-                write_text(folder / model_file(source.name, name), to_json(document))
+                if name in STORABLE:
+                    document = train(source, name, level, seed, results, max_events)
+                    write_text(folder / model_file(source.name, name), to_json(document))
         found |= energy_tables(source.runs, config.fixed_work, found.get("predictions"))._asdict()
         for name, frame in found.items():
             tables[name].append(frame.assign(source=source.name, synthetic=source.synthetic))

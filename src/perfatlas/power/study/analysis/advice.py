@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from perfatlas.power.data.source import listed
 from perfatlas.power.models.names import TITLES
 
 NO_ADVICE = (
@@ -9,7 +10,11 @@ NO_ADVICE = (
     "table a column `work`, or name the workloads that always do the same work under `fixed_work`."
 )
 OBJECTIVE_TITLES = {"energy": "Energy", "energy_delay": "Energy × delay"}
-PICKER_TITLES = TITLES | {"fastest": "Always the fastest", "best_of_others": "The other workloads' best"}
+PICKER_TITLES = TITLES | {
+    "advised": "The advice without a meter",
+    "fastest": "Always the fastest",
+    "best_of_others": "The other workloads' best",
+}
 MAX_NAMED = 3
 
 
@@ -37,15 +42,35 @@ def energy_verdict(advice: pd.DataFrame, picks: pd.DataFrame) -> str:
             f"{slower['saving_percent'].median():.0f}% and takes "
             f"{slower['slowdown_percent'].median():.0f}% longer."
         )
-    for ours in picks[(picks["objective"] == "energy") & (picks["picker"] == "recommended")].itertuples():
-        text += (
-            f" Without the meter, the recommended model picks the same setting for {ours.right} of "
-            f"{ours.cases}"
+    return f"{text} {unmetered_verdict(best, picks)}".strip()
+
+
+def picks_verdict(picks: pd.DataFrame) -> str:
+    """Set the model's picks of the least energy beside the fastest setting's."""
+    rows = picks[picks["objective"] == "energy"].set_index("picker")
+    ours, fastest = rows.loc["recommended"], rows.loc["fastest"]
+    return (
+        f"the model picks right in {ours['right']} of {ours['cases']} cases and wastes "
+        f"{ours['mean_loss_percent']:.1f}% on average; always the fastest, in {fastest['right']} and "
+        f"{fastest['mean_loss_percent']:.1f}%."
+    )
+
+
+def unmetered_verdict(best: pd.DataFrame, picks: pd.DataFrame) -> str:
+    """Say what to do without a meter, from the rows of the advice for the least energy."""
+    if "recommended" not in set(picks["picker"]):
+        return ""
+    shown = (best["unmetered_by"] == "recommended").groupby(best["board"]).all()
+    if shown.all():
+        advice = "follow the recommended model, which has been shown to beat the fastest setting here"
+    elif shown.any():
+        advice = (
+            f"follow the recommended model on {listed(shown.index[shown])}, where it has been shown to "
+            "beat the fastest setting, and take the fastest elsewhere"
         )
-        text += (
-            f"; its worst pick costs {ours.worst_loss_percent:.1f}% more." if ours.right < ours.cases else "."
-        )
-    return text
+    else:
+        advice = "take the fastest setting, since the model has not been shown to do better here"
+    return f"Without a meter, {advice}: {picks_verdict(picks)}"
 
 
 def advice_table(advice: pd.DataFrame) -> pd.DataFrame:
@@ -60,6 +85,7 @@ def advice_table(advice: pd.DataFrame) -> pd.DataFrame:
         "Lead (%)": best["margin_percent"].round(1),
         "Beyond noise": best["is_clear"].map({True: "yes", False: "no"}).astype(object).fillna("one run"),
         "Least energy×delay": setting_names(balanced),
+        "Without meter": best["unmetered_by"].map({"recommended": "the model's", "fastest": "the fastest"}),
     }
     return pd.DataFrame(table)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from perfatlas.power.data.samples import Floats, Samples
-from perfatlas.power.models.fitting.least_squares import RANK_TOLERANCE, baseline_terms, model_0_terms
+from perfatlas.power.models.fitting.least_squares import RANK_TOLERANCE, condition_terms, model_0_terms
 from perfatlas.power.models.terms import design, product
 
 # Beyond this variance inflation, a coefficient says little about its own event.
@@ -14,7 +14,7 @@ HIGH_INFLATION = 10
 def predictors(samples: Samples) -> dict[str, pd.DataFrame]:
     """The paper's predictors (`ratios`) and the physical ones (`rates`), without any that never varies."""
     forms = {
-        "ratios": [*model_0_terms(samples), *baseline_terms(samples)],
+        "ratios": [*model_0_terms(samples), *condition_terms(samples)],
         "rates": [product({name: 1}) for name in samples.inputs if name in (*samples.events, "utilisation")],
     }
     frames = {}

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
-from perfatlas.power.data.samples import nearest_levels
+from perfatlas.power.data.samples import nearest_levels, run_codes
+from perfatlas.power.models.names import STORABLE
 
 GROUP = ["workload", "board"]
 SETTING = ["threads", "frequency_ghz"]
@@ -19,7 +21,12 @@ ENERGY_COLUMNS = [*GROUP, *SETTING, "runs", "watts", "seconds_per_work", *OBJECT
 ENERGY_COLUMNS += ["spread_percent", "on_front"]
 ADVICE_COLUMNS = [*GROUP, "objective", *SETTING, "seconds_per_work", "joules_per_work"]
 ADVICE_COLUMNS += ["saving_percent", "slowdown_percent", "margin_percent", "is_clear"]
+# What to do without a meter: whose pick to follow, and the setting that it picks.
+UNMETERED_COLUMNS = ["unmetered_by", "unmetered_threads", "unmetered_frequency_ghz"]
 PICK_COLUMNS = ["objective", "picker", "cases", "right", "mean_loss_percent", "worst_loss_percent"]
+# The model's picks are advised where they beat the fastest setting with this confidence, over workloads.
+CONFIDENCE = 0.975
+MIN_WORKLOADS_TO_SHOW = 4
 
 
 class EnergyTables(NamedTuple):
@@ -46,6 +53,21 @@ def work_done(runs: pd.DataFrame, fixed_work: Sequence[str]) -> pd.Series:
     spread = groups.transform("max") / groups.transform("min")
     is_timed = (spread["seconds"] < SAME_TIME) & (spread["instructions"] > OTHER_WORK)
     return known["work"].fillna(starts.where(runs["workload"].isin(fixed) & ~is_timed))
+
+
+def _whole_runs(runs: pd.DataFrame, predicted: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Join the blocks of each time series into one run. One whose setting changes has none to advise."""
+    codes = run_codes(runs)
+    if len(np.unique(codes)) == len(runs):
+        return runs, predicted
+    groups, seconds = runs.groupby(codes), runs["seconds"].groupby(codes).sum()
+    watts = predicted.assign(watts=runs["watts"]).mul(runs["seconds"], axis=0).groupby(codes).sum()
+    watts = watts.div(seconds, axis=0)
+    whole = groups.first().assign(seconds=seconds, watts=watts.pop("watts"))
+    if "TOT_INS" in runs:
+        whole["TOT_INS"] = groups["TOT_INS"].sum()
+    is_steady = (runs.reindex(columns=SETTING).groupby(codes).nunique() <= 1).all(axis=1)
+    return whole[is_steady], watts[is_steady]
 
 
 def _settings(runs: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
@@ -84,19 +106,59 @@ def _advice(table: pd.DataFrame, objective: str) -> pd.DataFrame:
     return table.drop_duplicates(GROUP)[ADVICE_COLUMNS]
 
 
-def _picks(table: pd.DataFrame, objective: str, models: Sequence[str]) -> pd.DataFrame:
+def _picked(table: pd.DataFrame, objective: str, models: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """Give each picker's setting for each workload and board, with its `loss` in percent."""
     cost = table[OBJECTIVES[objective]]
     loss = 100 * (cost / cost.groupby([table[key] for key in GROUP]).transform("min") - 1)
     alike = loss.groupby([table[key] for key in ("board", *SETTING)], dropna=False)
     guesses = {model: cost / table["watts"] * table[model] for model in models}
     guesses["fastest"] = table["seconds_per_work"]
     guesses["best_of_others"] = (alike.transform("sum") - loss) / (alike.transform("size") - 1)
-    rows = []
-    for picker, guess in guesses.items():
-        picked = table[GROUP].assign(guess=guess).dropna().groupby(GROUP)["guess"].idxmin()
-        if len(losses := loss[picked]):
-            rows.append((objective, picker, len(losses), (losses == 0).sum(), losses.mean(), losses.max()))
-    return pd.DataFrame(rows, columns=PICK_COLUMNS)
+    settings = table[[*GROUP, *SETTING]].assign(loss=loss)
+    return {
+        picker: settings.loc[table[GROUP].assign(guess=guess).dropna().groupby(GROUP)["guess"].idxmin()]
+        .set_index(GROUP)
+        .assign(by=picker)
+        for picker, guess in guesses.items()
+    }
+
+
+def _is_shown(gains: pd.Series) -> bool:
+    """Tell whether the workloads' gains over the fastest setting are clearly positive, by Student's test."""
+    if len(gains) < MIN_WORKLOADS_TO_SHOW:
+        return False
+    return bool(gains.mean() > stdtrit(len(gains) - 1, CONFIDENCE) * gains.sem())
+
+
+def _advised(picked: dict[str, pd.DataFrame], held_out: bool) -> pd.DataFrame:
+    """Take the model's pick on a board where it clearly beats the fastest setting, and elsewhere the fastest.
+
+    With `held_out`, a workload has no say in its own advice, so that the rule itself can be judged.
+    """
+    fastest = picked["fastest"]
+    if "recommended" not in picked:
+        return fastest
+    gains = fastest["loss"] - picked["recommended"]["loss"]
+    by_board = {board: own.droplevel("board") for board, own in gains.groupby(level="board")}
+    evidence = (by_board[board].drop([name] if held_out else []) for name, board in gains.index)
+    is_shown = np.array(list(map(_is_shown, evidence)), dtype=bool)
+    return pd.concat([picked["recommended"][is_shown], fastest[~is_shown]]).sort_index()
+
+
+def _judged(table: pd.DataFrame, objective: str, models: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Give the advice for one objective, and how well each picker does."""
+    picked = _picked(table, objective, models)
+    advised = _advised(picked, held_out=False)
+    if "recommended" in picked:
+        picked = {"advised": _advised(picked, held_out=True)} | picked
+    rows = [
+        (objective, picker, len(losses), (losses == 0).sum(), losses.mean(), losses.max())
+        for picker, each in picked.items()
+        if len(losses := each["loss"])
+    ]
+    unmetered = advised[["by", *SETTING]].set_axis(UNMETERED_COLUMNS, axis=1).reset_index()
+    advice = _advice(table, objective).merge(unmetered, on=GROUP, how="left")
+    return advice, pd.DataFrame(rows, columns=PICK_COLUMNS)
 
 
 def energy_tables(
@@ -106,13 +168,14 @@ def energy_tables(
     predicted = pd.DataFrame(index=runs.index)
     if predictions is not None and (predictions["scheme"] == "leave_workload_out").all():
         for model, rows in predictions.groupby("model", sort=False):
-            predicted[model] = rows["predicted_watts"].to_numpy()
+            if model in STORABLE:
+                predicted[model] = rows["predicted_watts"].to_numpy()
+    runs, predicted = _whole_runs(runs, predicted)
     table = _settings(runs.assign(work=work_done(runs, fixed_work)), predicted)
     choices = table[table.duplicated(GROUP, keep=False)]
+    advice, picks = zip(
+        *(_judged(choices, objective, list(predicted)) for objective in OBJECTIVES), strict=True
+    )
     return EnergyTables(
-        table[ENERGY_COLUMNS],
-        pd.concat([_advice(choices, objective) for objective in OBJECTIVES], ignore_index=True),
-        pd.concat(
-            [_picks(choices, objective, list(predicted)) for objective in OBJECTIVES], ignore_index=True
-        ),
+        table[ENERGY_COLUMNS], pd.concat(advice, ignore_index=True), pd.concat(picks, ignore_index=True)
     )

@@ -20,7 +20,7 @@ from perfatlas.power.models.fitting.validation import (
     percent_errors,
     relative_misses,
 )
-from perfatlas.power.models.names import NEEDED_INPUT, STORABLE
+from perfatlas.power.models.names import BASELINES, NEEDED_INPUT, STORABLE
 from perfatlas.power.models.predict import predict_table
 from perfatlas.power.models.published import PUBLISHED
 from perfatlas.power.models.store import to_document
@@ -43,7 +43,7 @@ class Results:
     errors: pd.DataFrame
     """A row for each model and each scheme that the table allows."""
     predictions: pd.DataFrame
-    """A row for each run and each model in `DETAILED` or baseline, under `scheme`."""
+    """A row for each run and each model in `DETAILED`, baseline or regressor, under `scheme`."""
     correlations: pd.DataFrame
     collinearity: pd.DataFrame
     transfer: pd.DataFrame
@@ -90,8 +90,9 @@ def _predictions(source: Source, name: str, scheme: str, held: HeldOut) -> pd.Da
 
 
 def fitted_models(samples: Samples) -> list[str]:
-    """The storable models, less the baselines whose input the table lacks."""
-    return [name for name in STORABLE if name not in NEEDED_INPUT or NEEDED_INPUT[name] in samples.inputs]
+    """List the storable models, less those whose input the table lacks."""
+    known = {*samples.inputs, "board"} if len(samples.present_boards) > 1 else set(samples.inputs)
+    return [name for name in STORABLE if name not in NEEDED_INPUT or NEEDED_INPUT[name] in known]
 
 
 def validate(
@@ -107,10 +108,11 @@ def validate(
     errors, predictions = [], {}
     for name in progress([*fitted_models(samples), *regressors]):
         for scheme in SCHEMES:
-            with_intervals = name in (*DETAILED, *NEEDED_INPUT) and scheme != "leave_one_out"
-            if held := hold_out(name, samples, scheme, seed, level if with_intervals else None, max_events):
+            is_kept = name in (*DETAILED, *BASELINES)
+            wanted = level if is_kept and scheme != "leave_one_out" else None
+            if held := hold_out(name, samples, scheme, seed, wanted, max_events):
                 errors.append({"model": name, "scheme": scheme, **_summary(held, samples)})
-                if name in (*DETAILED, *NEEDED_INPUT) and scheme != "leave_board_out":
+                if (is_kept or name in regressors) and scheme != "leave_board_out":
                     predictions[name] = _predictions(source, name, scheme, held)
     ours = predictions["recommended"]
     transfer = pd.DataFrame(columns=TRANSFER_COLUMNS)

@@ -7,7 +7,7 @@ import pandas as pd
 from perfatlas.power.data.source import listed
 from perfatlas.power.models.fitting.folds import FOLDS
 from perfatlas.power.models.fitting.validation import MIN_INTERVAL_WORKLOADS
-from perfatlas.power.models.names import TITLES
+from perfatlas.power.models.names import BASELINES, TITLES
 from perfatlas.power.study.analysis.diagnostics import HIGH_INFLATION
 from perfatlas.power.study.analysis.study import Results, strictest_scheme, worst_cases
 
@@ -16,6 +16,12 @@ SCHEME_TITLES = {
     "leave_workload_out": "Workload out (%)",
     "leave_board_out": "Board out (%)",
     "as_printed": "Not fitted (%)",
+}
+BASELINE_WORDS = {
+    "no_counters": "threads and clock",
+    "utilisation": "utilisation alone",
+    "root_utilisation": "√utilisation alone",
+    "cycles": "cycles alone",
 }
 # With fewer workloads than this, the errors are rough themselves.
 FEW_WORKLOADS = 8
@@ -28,16 +34,23 @@ def headline(errors: pd.DataFrame) -> pd.DataFrame:
     return errors[errors["scheme"] == strictest_scheme(errors)].set_index("model")
 
 
+def best_baseline(errors: pd.DataFrame) -> str:
+    """Name the simple baseline with the least error under the strictest scheme."""
+    return str(headline(errors)["error_percent"].reindex(BASELINES).idxmin())
+
+
 def verdict(errors: pd.DataFrame, held_out: str, level: float) -> str:
     rows = headline(errors)
     ours, mean = rows.loc["recommended"], rows["error_percent"]
     unseen = held_out if ours["scheme"] == "leave_workload_out" else "runs of the same workload"
-    cycles = f", one of cycles alone by {mean['cycles']:.1f}%" if "cycles" in mean else ""
+    simple = best_baseline(errors)
+    paper = f"{mean['paper']:.1f}%"
+    if "paper_by_board" in mean:
+        paper += f", or {mean['paper_by_board']:.1f}% with terms for each board"
     text = (
         f"the recommended model errs by {ours['error_percent']:.1f}% on {unseen} that it has not seen "
-        f"(worst run {ours['worst_percent']:.0f}%), the paper's model by "
-        f"{mean['paper']:.1f}%{cycles} and one "
-        f"without counters by {mean['no_counters']:.1f}%."
+        f"(worst run {ours['worst_percent']:.0f}%), the best simple baseline ({BASELINE_WORDS[simple]}) by "
+        f"{mean[simple]:.1f}%, and the paper's model by {paper}."
     )
     if pd.notna(ours["coverage_percent"]):
         text += (
@@ -84,6 +97,8 @@ def transfer_table(transfer: pd.DataFrame) -> pd.DataFrame:
     table = transfer.pivot(index=["kind", "target"], columns="runs", values="error_percent")
     table.columns = [f"{runs} run{'' if runs == 1 else 's'} (%)" for runs in table.columns]
     table["Trained there (%)"] = transfer.groupby(["kind", "target"])["trained_there_percent"].first()
+    if "line_percent" in transfer and len(lines := transfer[transfer["runs"] == 3]):
+        table["Best line, 3 runs (%)"] = lines.set_index(["kind", "target"])["line_percent"]
     return table.round(2).droplevel("kind").rename_axis("Carried to").reset_index()
 
 
@@ -127,8 +142,8 @@ def cautions(results: Results, level: float) -> list[str]:
             "Let --max-events or power.max_events choose."
         )
     mean = headline(results.errors)["error_percent"]
-    if mean["recommended"] >= mean["no_counters"]:
-        found.append("The counters add nothing here: the model without them does as well.")
+    if mean["recommended"] >= mean[simple := best_baseline(results.errors)]:
+        found.append(f"More inputs add nothing here: the model of {BASELINE_WORDS[simple]} does as well.")
     if headline(results.errors).loc["recommended", "coverage_percent"] < 100 * level - COVERAGE_SLACK_POINTS:
         found.append("The intervals held too few runs, so the stored model has a wider one.")
     inflation = results.collinearity

@@ -7,15 +7,16 @@ import pandas as pd
 
 from perfatlas.core.files import slug
 from perfatlas.core.reporting.findings import Section
+from perfatlas.core.reporting.metrics import Metric
 from perfatlas.power.models.fitting.validation import MIN_ROWS
 from perfatlas.power.study.analysis import RESULT_TABLES, model_file, read_table, summary
 from perfatlas.power.study.analysis.advice import NO_ADVICE, energy_verdict
 from perfatlas.power.study.analysis.energy import EnergyTables
-from perfatlas.power.study.analysis.study import DETAILED, Results
+from perfatlas.power.study.analysis.study import Results
 from perfatlas.power.study.config import PowerConfig
 from perfatlas.power.study.section import plots
 from perfatlas.power.study.section.energy import describe_energy, relative_costs
-from perfatlas.power.study.section.public import describe_public
+from perfatlas.power.study.section.public import describe_default
 
 FORM_TITLES = {"ratios": "The paper's", "rates": "Rates"}
 
@@ -24,7 +25,7 @@ def describe(config: PowerConfig, tables: Path, section: Section) -> None:
     sources, flagged = read_table(tables, "sources"), read_table(tables, "flagged")
     everything = {name: read_table(tables, name) for name in (*RESULT_TABLES, *EnergyTables._fields)}
     if not config.has_data:
-        describe_public(section)
+        describe_default(section)
     if sources.empty:
         section.answer("There is no power model, because no data set could be fetched.")
     for source in sources.itertuples(index=False):
@@ -34,12 +35,12 @@ def describe(config: PowerConfig, tables: Path, section: Section) -> None:
             section.heading(source.source)
         section.text(
             f"Data: {source.about}. Runs: {source.runs:,}; {source.held_out}: {source.workloads:,}; "
-            f"boards: {source.boards}; events: {source.events or 'none'}."
+            f"{source.machines}: {source.boards}; events: {source.events or 'none'}."
         )
         if source.synthetic:
             section.note(
                 "The data is synthetic, so these figures only show that the method runs. For real ones, set "
-                "power.tables, power.datasets or power.boards."
+                "power.tables, power.logs, power.datasets or power.boards."
             )
         for note in source.notes.splitlines():
             section.note(note)
@@ -71,6 +72,28 @@ def _of(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     return frame[frame["source"] == source].drop(columns=["source", "synthetic"])
 
 
+def _record_metrics(config: PowerConfig, predictions: pd.DataFrame, where: str, section: Section) -> None:
+    """Note each held-out run's error, under a name that it has in every variant."""
+    names = pd.Series(plots.run_names(predictions), predictions.index)
+    repeats = names.groupby([predictions["model"], names]).cumcount() + 1
+    by_model = dict(list(predictions.set_index(names + " #" + repeats.astype(str)).groupby("model")))
+    methods = {
+        "recommended": "recommended",
+        "paper": "paper" if config.regressor == "linear" else config.regressor,
+        "baseline": "no_counters",
+        "cycles alone": "cycles",
+    }
+    error = Metric(f"Held-out power error{where} (%)", ("run", "runs"))
+    for method, model in methods.items():
+        if (runs := by_model.get(model)) is not None:
+            decides = method in ("recommended", "paper")
+            error.record(section, method, runs["error_percent"], groups=runs["workload"], decides=decides)
+    if (ours := by_model["recommended"])["low_watts"].notna().any():
+        coverage = Metric(f"Interval coverage{where} (%)", ("run", "runs"), better="neither", average="share")
+        inside = 100 * ours["watts"].between(ours["low_watts"], ours["high_watts"])
+        coverage.record(section, "recommended", inside, groups=ours["workload"])
+
+
 def _describe_errors(
     config: PowerConfig, source: Any, results: Results, section: Section, suffix: str
 ) -> None:
@@ -80,16 +103,7 @@ def _describe_errors(
         else f"On {source.source},"
     )
     section.answer(f"{opening} {summary.verdict(results.errors, source.held_out, config.interval_level)}")
-    rows, where = summary.headline(results.errors), f", {source.source}" if suffix else ""
-    fitted_by = "paper" if config.regressor == "linear" else config.regressor
-    for method, model in (("baseline", "no_counters"), ("paper", fitted_by), ("recommended", "recommended")):
-        section.metric(f"Held-out power error{where} (%)", method, rows.loc[model, "error_percent"])
-    if "cycles" in rows.index:
-        section.metric(
-            f"Held-out power error{where} (%)", "cycles alone", rows.loc["cycles", "error_percent"]
-        )
-    if pd.notna(coverage := rows.loc["recommended", "coverage_percent"]):
-        section.metric(f"Interval coverage{where} (%)", "recommended", coverage)
+    _record_metrics(config, results.predictions, f", {source.source}" if suffix else "", section)
     for caution in summary.cautions(results, config.interval_level):
         section.note(caution)
 
@@ -101,11 +115,13 @@ def _describe_errors(
         f"{source.held_out} if there are several; coverage is the share of those runs inside their "
         f"{100 * config.interval_level:g}% interval.",
     )
-    predictions = results.predictions
-    figure, hover = plots.predicted_against_measured(predictions)
+    predictions, baseline = results.predictions, summary.best_baseline(results.errors)
+    figure, hover = plots.predicted_against_measured(predictions, baseline)
     caption = "Held-out predictions against the meter, with each model's mean error."
     section.figure(f"predictions{suffix}", figure, predictions, caption, hover)
-    by_workload = predictions.pivot_table("error_percent", "workload", "model")[list(DETAILED)]
+    by_workload = predictions.pivot_table("error_percent", "workload", "model")[
+        [baseline, "paper", "physical", "recommended"]
+    ]
     order = by_workload.sort_values("recommended", ascending=False).index
     figure = plots.errors_by_workload(by_workload, order, source.held_out)
     caption = f"Held-out error of the {source.held_out}, starting with the recommended model's worst."

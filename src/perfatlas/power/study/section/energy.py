@@ -68,5 +68,6 @@ def describe_energy(
         f"energy-picks{suffix}",
         picks_table(picks),
         "How often a pick without the meter is the meter's best setting, and how much more it costs. A model "
-        "has not seen the workload, and gives the watts that multiply the measured time.",
+        "has not seen the workload, and gives the watts that multiply the measured time. The advice takes "
+        "the model's pick only where it clearly beat the fastest setting on the board's other workloads.",
     )

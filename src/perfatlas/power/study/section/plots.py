@@ -15,6 +15,8 @@ from perfatlas.power.study.analysis.advice import setting_names
 MODEL_STYLES = {
     "no_counters": (ROLE_COLOURS["baseline"], "s"),
     "utilisation": (COLOURS[3], "X"),
+    "root_utilisation": (COLOURS[2], "P"),
+    "paper_by_board": (COLOURS[5], "v"),
     "cycles": (COLOURS[6], "*"),
     "paper_model_0": (COLOURS[5], "v"),
     "paper_model_1": (COLOURS[3], "P"),
@@ -22,7 +24,6 @@ MODEL_STYLES = {
     "physical": (COLOURS[2], "D"),
     "recommended": (ROLE_COLOURS["recommended"], "o"),
 }
-COMPARED = ("no_counters", "paper", "recommended")
 MAX_NAMED_WORKLOADS = 60
 MAX_DRAWN_RUNS = 3000
 MAX_HOVER_RUNS = 300
@@ -46,11 +47,12 @@ def legend_above(figure: Figure, axes: Axes, columns: int = 3) -> None:
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=columns)
 
 
-def predicted_against_measured(predictions: pd.DataFrame) -> tuple[Figure, list[HoverPoints]]:
-    figure, panels = new_figure(1, len(COMPARED), height=2.9, sharex=True, sharey=True)
+def predicted_against_measured(predictions: pd.DataFrame, baseline: str) -> tuple[Figure, list[HoverPoints]]:
+    compared = (baseline, "paper", "recommended")
+    figure, panels = new_figure(1, len(compared), height=2.9, sharex=True, sharey=True)
     ends = [predictions["watts"].min(), predictions["watts"].max()]
     hover = []
-    for axes, model in zip(panels, COMPARED, strict=True):
+    for axes, model in zip(panels, compared, strict=True):
         runs = predictions[predictions["model"] == model].sort_values("error_percent", ascending=False)
         mean, worst = runs["error_percent"].mean(), runs.head(MAX_HOVER_RUNS)
         runs = runs.iloc[:: len(runs) // MAX_DRAWN_RUNS + 1]
@@ -76,7 +78,7 @@ def errors_by_workload(errors: pd.DataFrame, order: Sequence[str], unit: str) ->
     for model in shown:
         colour, marker = MODEL_STYLES[model]
         axes.plot(shown[model], places, marker, color=colour, markersize=4, label=TITLES[model])
-    axes.set_yticks(places, [label(name) for name in shown.index], fontsize=7)
+    axes.set_yticks(places, [label(name) for name in shown.index], fontsize="small")
     part = f" ({len(shown)} of {len(errors)})" if len(shown) < len(errors) else ""
     axes.set(xlabel="Mean absolute error (%)", ylabel=unit.capitalize() + part, ylim=(len(shown), -1))
     if shown.max(axis=None) > 100:
@@ -87,6 +89,20 @@ def errors_by_workload(errors: pd.DataFrame, order: Sequence[str], unit: str) ->
     axes.set_xlim(left=0)
     legend_above(figure, axes, 3 if shown.shape[1] == 3 else 2)
     return figure
+
+
+def logarithmic_errors(axes: Axes, errors: pd.DataFrame) -> None:
+    """Put percentage errors on a logarithmic x axis, with plain numbers."""
+    values = errors.to_numpy(float)
+    values = values[values > 0]
+    if len(values):
+        low, high = values.min() / 1.3, values.max() * 1.3
+        steps = (1, 2, 5) if high / low < 1000 else (1,)
+        ticks = [step * 10.0**power for power in range(-3, 7) for step in steps]
+        ticks = [tick for tick in ticks if low <= tick <= high]
+        axes.set(xscale="log", xlim=(low, high))
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.minorticks_off()
 
 
 def correlation_map(correlations: pd.DataFrame) -> Figure:
@@ -100,7 +116,7 @@ def correlation_map(correlations: pd.DataFrame) -> Figure:
     axes.grid(False)
     for (row, column), value in np.ndenumerate(matrix) if len(names) <= MAX_PRINTED_CORRELATIONS else ():
         colour = "white" if abs(value) > 0.6 else "black"
-        axes.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize=7, color=colour)
+        axes.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize="small", color=colour)
     figure.colorbar(image, label="Pearson's correlation")
     return figure
 

@@ -1,0 +1,143 @@
+"""Fit and validate the power models on one table, for `perfatlas power fit` and for Python."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from perfatlas.core.errors import InputError, suggestion
+from perfatlas.core.files import to_json, write_text
+from perfatlas.power.data.logs.settings import LogSettings, log_settings
+from perfatlas.power.data.samples import Floats, Samples
+from perfatlas.power.data.source import Source, prepare
+from perfatlas.power.models.fitting.validation import MIN_ROWS
+from perfatlas.power.models.names import CHOOSING, NEEDED_INPUT, REGRESSORS, STORABLE, check_regressor
+from perfatlas.power.models.predict import TableModel
+from perfatlas.power.onboard.model import PowerModel
+from perfatlas.power.own_tables import read_own_table
+from perfatlas.power.study.analysis.study import Progress, Results, fitted_models, train, validate
+from perfatlas.power.study.config import DEFAULT_LEVEL, MAX_LEVEL, MIN_LEVEL
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Holds what the options of `fit` choose, checked."""
+
+    model: str = "recommended"
+    regressors: Sequence[str] = ()
+    level: float = DEFAULT_LEVEL
+    seed: int = 0
+    max_events: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.model not in STORABLE:
+            hint = suggestion(self.model, STORABLE)
+            raise InputError(f"--model: '{self.model}' is not a model that can be stored. {hint}")
+        if self.max_events is not None and self.model.startswith("paper"):
+            choosing = " and ".join(CHOOSING)
+            raise InputError(f"--max-events: the paper's events are fixed. Only {choosing} choose theirs.")
+        for name in self.regressors:
+            check_regressor(name, "all")
+        check_level(self.level)
+
+
+def check_level(level: float) -> None:
+    """Refuse a share of runs that no interval can be made for."""
+    if not MIN_LEVEL <= level <= MAX_LEVEL:
+        raise InputError(f"--interval-level: {level:g} is not a share from {MIN_LEVEL} to {MAX_LEVEL}.")
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Holds what `fit` gives: every model's errors, and the chosen model."""
+
+    source: Source
+    results: Results
+    choices: Choices
+
+    @property
+    def errors(self) -> pd.DataFrame:
+        """Give each model's held-out error in percent, with a column for each scheme of validation."""
+        table = self.results.errors.pivot(index="model", columns="scheme", values="error_percent")
+        return table.loc[self.results.errors["model"].unique()]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Say how the data was read, and what was left out."""
+        return self.source.notes
+
+    @cached_property
+    def _document(self) -> dict[str, Any]:
+        each = self.choices
+        return train(self.source, each.model, each.level, each.seed, self.results, each.max_events)
+
+    def predict(self, table: pd.DataFrame | str | os.PathLike[str]) -> Floats:
+        """Estimate the watts of each row of a power table, as a model from `load_model` does."""
+        return TableModel(PowerModel(self._document)).predict(table)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the chosen model as JSON, for `load_model` and `perfatlas power estimate`."""
+        write_text(Path(path), to_json(self._document))
+
+
+def fit_source(source: Source, choices: Choices, progress: Progress = iter) -> Fit:
+    """Validate every model on a source, or say why it cannot have the chosen one."""
+    if len(source.runs) < MIN_ROWS:
+        notes = " ".join(source.notes) if len(source.left_out) else ""
+        problem = f"too few usable runs ({len(source.runs)}) to validate a model, which needs {MIN_ROWS}."
+        raise InputError(f"{source.about}: {problem} {notes}".strip())
+    if choices.model not in fitted_models(Samples.of(source.runs)):
+        needed = NEEDED_INPUT[choices.model]
+        several = ", with several boards" if needed == "board" else ""
+        raise InputError(f"{source.about}: the model {choices.model} needs the column {needed}{several}.")
+    asked = choices.regressors
+    regressors = [name for name in REGRESSORS if name in asked or "all" in asked]
+    regressors += [name for name in dict.fromkeys(asked) if name not in (*REGRESSORS, "all")]
+    results = validate(source, regressors, choices.level, choices.seed, progress, choices.max_events)
+    return Fit(source, results, choices)
+
+
+def read_source(path: Path, logs: LogSettings, needs_units: bool = True) -> Source:
+    """Read a user's table or logs, ready for fitting."""
+    return prepare(path.stem, str(path), read_own_table(path, logs=logs, needs_units=needs_units))
+
+
+def fit(
+    path: str | os.PathLike[str],
+    *,
+    model: str = "recommended",
+    interval_level: float = DEFAULT_LEVEL,
+    seed: int = 0,
+    max_events: int | None = None,
+    **settings: Any,
+) -> Fit:
+    """Train and validate power models, as `perfatlas power fit` does.
+
+    Args:
+        path: A table of runs, a time series or a log of `perf stat`; or a folder or archive of them.
+        model: The model that `predict` and `save` use.
+        interval_level: The share of runs that its interval should hold.
+        seed: Seeds the folds.
+        max_events: How many events it may choose, beside the cycles.
+        **settings: The keys of an entry of `power.logs`, such as `meter`, `columns` and `counts`.
+
+    Returns:
+        An object with `errors`, `notes`, `predict(table)` and `save(path)`.
+
+    Raises:
+        ValueError: If a file is damaged or ambiguous, or has too few runs.
+
+    Example:
+        >>> import pathlib, tempfile
+        >>> log = pathlib.Path(tempfile.mkdtemp(), "log.csv")
+        >>> rows = [f"{second},{second % 4}e9,{2 + second % 4 / 2}" for second in range(40)]
+        >>> _ = log.write_text("\\n".join(["timestamp,cycles,watts", *rows]))
+        >>> fit(log).predict({"seconds": [1], "TOT_CYC": [2e9]}).round(2).tolist()
+        [3.0]
+    """
+    choices = Choices(model, (), interval_level, seed, max_events)
+    return fit_source(read_source(Path(path), log_settings(settings)), choices)
