@@ -32,7 +32,7 @@ def test_a_table(name):
 
 
 def test_every_table_has_a_fixture():
-    assert set(FORMATS) <= {file.stem for folder in (V1, V2) for file in folder.glob("power_study/*")}
+    assert set(FORMATS) <= {file.stem for file in V1.parent.glob("v*/power_study/*")}
 
 
 def test_a_run_with_its_work_and_utilisation():

@@ -13,5 +13,6 @@ TABLES = (
     "energy",
     "advice",
     "picks",
+    "metered",
     "public_errors",
 )

@@ -8,6 +8,7 @@ import pandas as pd
 from perfatlas.core.files import slug, to_json, write_text
 from perfatlas.core.study.plans import Plan
 from perfatlas.core.tables import TableFormat
+from perfatlas.power.campaign.metered import metered_table
 from perfatlas.power.data.samples import event_columns
 from perfatlas.power.data.source import RUN_COLUMNS, Source
 from perfatlas.power.models.fitting.validation import MIN_ROWS
@@ -60,6 +61,7 @@ def analyse(config: PowerConfig, plan: Plan, folder: Path) -> None:
     tables: dict[str, list[pd.DataFrame]] = {name: [] for name in FORMATS}
     for source in gather(config, plan):
         found = {"sources": _overview(source), "flagged": _flagged(source), "samples": source.runs}
+        found["metered"] = metered_table(source.runs)
         runs = source.runs.assign(synthetic=source.synthetic)
         FORMATS["samples"].write(folder / f"samples-{slug(source.name)}.parquet", runs, about=source.about)
         if len(source.runs) >= MIN_ROWS:

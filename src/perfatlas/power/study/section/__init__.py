@@ -8,6 +8,7 @@ import pandas as pd
 from perfatlas.core.files import slug
 from perfatlas.core.reporting.findings import Section
 from perfatlas.core.reporting.metrics import Metric
+from perfatlas.power.campaign.metered import describe_metered
 from perfatlas.power.models.fitting.validation import MIN_ROWS
 from perfatlas.power.study.analysis import RESULT_TABLES, model_file, read_table, summary
 from perfatlas.power.study.analysis.advice import NO_ADVICE, energy_verdict
@@ -65,6 +66,7 @@ def describe(config: PowerConfig, tables: Path, section: Section) -> None:
             describe_energy(relative_costs(own["energy"]), own["advice"], own["picks"], section, suffix)
         else:
             section.text(NO_ADVICE)
+        describe_metered(_of(read_table(tables, "metered"), source.source), section, suffix)
         _describe_flags(_of(flagged, source.source), section, suffix)
 
 
