@@ -94,7 +94,9 @@ def test_the_pi_meter_is_aligned_to_the_counters(tmp_path):
         (tmp_path / folder).mkdir()
     for mhz in (600, 1200):
         counts = [
-            f"{0.2 * (i + 1):.9f},{n * mhz * 200_000},,cpu-cycles,1,100.00,," for i, n in enumerate(cores)
+            f"{0.2 * (i + 1):.9f},{n * mhz * 200_000},,{event},1,100.00,,"
+            for i, n in enumerate(cores)
+            for event in ("cpu-cycles", "cache-misses")
         ]
         (tmp_path / f"cpu_measure/perf2_{mhz}.txt").write_text("\n".join(counts) + "\n")
         readings = [f"{lag + 0.01 + 0.02 * i:.2f},{3 + n / 4}" for i, n in enumerate(np.repeat(cores, 10))]
@@ -151,7 +153,9 @@ def test_a_set_of_many_files_is_downloaded_and_read_the_same_from_an_archive(
     site, tmp_path, monkeypatch, name
 ):
     dataset, text = DATASETS[name], MADE_UP[name].encode()
-    files = tuple(file for file in dataset.files if file.endswith(("web_search.csv", "data-ep.csv")))
+    files = tuple(
+        file for file in dataset.files if file.endswith(("search.csv", "caching.csv", "data-ep.csv"))
+    )
     pinned = dict.fromkeys(files, hashlib.sha256(text).hexdigest())
     monkeypatch.setitem(DATASETS, name, replace(dataset, files=files, sha256=pinned))
     for file in files:
@@ -160,7 +164,7 @@ def test_a_set_of_many_files_is_downloaded_and_read_the_same_from_an_archive(
     runs = read_dataset(name, folder).set_index("board")
     if name == "servers-bsc":
         columns = ["seconds", "watts", "TOT_CYC", "L2_DCA", "threads", "frequency_ghz"]
-        assert list(runs.loc["Opteron 6140", columns]) == [4, 110, 8e9, 24, 8, 2.6]
+        assert list(runs.loc["Opteron 6140", columns].iloc[0]) == [4, 110, 8e9, 24, 8, 2.6]
     else:
         columns = ["threads", "utilisation", "frequency_ghz", "seconds", "watts"]
         assert list(runs.loc["Raspberry Pi 3", columns].iloc[1]) == [2, 0.5, 1.5, 11, 3]
