@@ -68,6 +68,8 @@ PUBLIC = {
         "read_perf": "(path)",
         "read_meter_log": "(path, *, time_column=None, watts_column=None, time_unit=None, watts_unit=None, "
         "timezone=None)",
+        "read_runs": "(path, **settings)",
+        "fit": "(path, *, model='recommended', interval_level=0.9, seed=0, max_events=None, **settings)",
         "load_model": "(path)",
         "track": "(model=None, *, meter=None, meter_command=None, field=None, device=None, channel=None, "
         "shunt_ohms=None, meter_interval=None, scale=None, offset_watts=None, idle_watts=None, repeats=1, "

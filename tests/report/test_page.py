@@ -95,9 +95,7 @@ def test_maps_name_their_points(page):
 
 def test_synthetic_data_is_labelled(page, page_file):
     assert (
-        page.locator("#locality > figure").count()
-        == page.locator("#locality > figure .synthetic").count()
-        == 4
+        page.locator("#locality figure").count() == page.locator("#locality figure .synthetic").count() == 6
     )
     assert pd.read_csv(page_file.with_name("map.csv"))["synthetic"].all()
 
