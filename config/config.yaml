@@ -4,9 +4,11 @@
 
 # The memory locality study.
 locality:
-  # Whether the default target and the report include this study.
-  enabled: true
-  # Seeds every random step of the analysis. Changing it measures nothing. [sweep]
+  # Whether the default target and the report include this study. Unless set, they do if the config gives data
+  # to this study, or to none.
+  enabled: null
+  # Seeds every random step of the analysis. Changing it measures nothing. A list gives repeats, from which a
+  # sweep takes its intervals. [sweep]
   seed: 0
   # Programs to trace: paths of workload tables, or workloads written in place.
   workloads: []
@@ -16,7 +18,8 @@ locality:
   profiles: []
   # Whether the suite includes the shipped profiles of the paper's 30 runs.
   atlas: false
-  # A folder with your builds of the paper's programs. Their runs are then traced, and join the suite.
+  # A folder with your builds of the paper's programs. The runs of those that are there are traced, and join
+  # the suite.
   paper_binaries: null
   # Whether the suite includes the bundled programs. By default it does if it has nothing else.
   bundled: null
@@ -77,9 +80,11 @@ locality:
 
 # The sparse solver study.
 solver:
-  # Whether the default target and the report include this study.
-  enabled: true
-  # Seeds every random step of the analysis. Changing it measures nothing. [sweep]
+  # Whether the default target and the report include this study. Unless set, they do if the config gives data
+  # to this study, or to none.
+  enabled: null
+  # Seeds every random step of the analysis. Changing it measures nothing. A list gives repeats, from which a
+  # sweep takes its intervals. [sweep]
   seed: 0
   # Your matrix files, or folders that are searched for them. A subfolder is a matrix's group.
   matrices: []
@@ -104,8 +109,8 @@ solver:
   # Where `datasets` come from. Changing it measures nothing.
   server: 'https://raw.githubusercontent.com'
   # What to time: `paper` (its 24), `ours` (the methods of `solve`), `all` (both), one of them by name, PETSc
-  # options such as `-ksp_type cg -pc_type gamg`, or your own `module:function`. Unset: `paper`, or nothing
-  # beside `timings` or `datasets`.
+  # options such as `-ksp_type cg -pc_type gamg`, or your own `module:function` or `file.py:function`. Unset:
+  # `paper`, or nothing beside `timings` or `datasets`.
   candidates: null
   # `ones` solves for b = A·1, `random` for A times a seeded random vector, and `file` for the right-hand side
   # that lies beside the matrix or comes with a generated problem. [sweep]
@@ -118,7 +123,8 @@ solver:
   threads: 1
   # The most restart cycles of one solve. [sweep]
   max_restarts: 1000
-  # The most seconds of one solve, set-up included. The paper allows 600. [sweep]
+  # The most seconds of one solve, set-up included. The paper allows 600. Raising it times again only the runs
+  # that it had cut. [sweep]
   time_limit: 10.0
   # `early` stops runs that cannot win. `screened` runs each preconditioner to the limits, and times its other
   # kernels if it converges. `exhaustive` runs all 24 to the limits, as the paper does. [sweep]
@@ -127,7 +133,8 @@ solver:
   repeats: 5
   # An implementation is not repeated once its runs have taken this long in all.
   repeat_seconds: 1.0
-  # Time and analyse only on CPUs whose name contains this text; `perfatlas doctor` shows the name.
+  # Time and analyse only on CPUs whose name contains this text; `perfatlas doctor` shows the name. Unset:
+  # this machine or its cluster, and beside it each machine in `measurements`. [sweep]
   cpu_model: null
   # Pixels along each side of both matrix images. [sweep]
   image_size: 32
@@ -137,7 +144,7 @@ solver:
   cnn_batch: 50
   # Folds of the evaluation that holds whole matrix families out. [sweep]
   folds: 5
-  # Your own functions, as `module:function`, that take a matrix and return numbers by name.
+  # Your own `module:function` or `file.py:function`, which takes a matrix and returns numbers by name.
   features: []
   # Tables with a column `matrix`, and a column of numbers for each feature.
   feature_tables: []
@@ -148,13 +155,18 @@ solver:
 
 # The board power study.
 power:
-  # Whether the default target and the report include this study.
-  enabled: true
-  # Seeds every random step of the analysis. Changing it measures nothing. [sweep]
+  # Whether the default target and the report include this study. Unless set, they do if the config gives data
+  # to this study, or to none.
+  enabled: null
+  # Seeds every random step of the analysis. Changing it measures nothing. A list gives repeats, from which a
+  # sweep takes its intervals. [sweep]
   seed: 0
   # Power tables (CSV, TSV or Parquet), or folders of stored board runs such as another project's
   # `results/power/measurements/runs`. Those with the same events are pooled, with the boards' runs too.
   tables: []
+  # Time series, or logs of perf and a meter, with what must be said to read them. They are pooled as tables
+  # are.
+  logs: []
   # Public data sets. Each is modelled on its own.
   datasets: []
   # Boards to measure.
@@ -217,6 +229,20 @@ scratch_dir: null
 
 # The encoding of tables and logs that are not Unicode, such as cp1252 or cp932. Unless set, it is guessed.
 encoding: null
+
+# How figures look. Changing it draws them again, and repeats no analysis.
+figures:
+  # `one-column` (3.4 inches), `two-column` (7.2 inches), or your page's own width in inches.
+  width: two-column
+  # The lettering. `serif` matches a text set in Times.
+  style: sans
+  # The size of labels, in points. Unless set, 9, or 8 in figures narrower than 5 inches.
+  font_size: null
+  # A Matplotlib style sheet, which is applied last.
+  style_file: null
+
+# Variables that your workloads set, and whose values the report and the stored config may show.
+not_secret: []
 
 # What jobs ask of a cluster.
 cluster:
