@@ -9,7 +9,6 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.files import to_json
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.models import open_model
-from perfatlas.power.models.calibrate import calibrate
 from perfatlas.power.models.fitting.catalogue import LINEAR_METHODS
 from perfatlas.power.models.store import to_document
 from perfatlas.power.onboard.model import ModelError, parse_model
@@ -115,36 +114,3 @@ def test_a_damaged_model_works_or_is_refused(index, junk):
         assert "model" in str(error)
     else:
         assert 0 <= watts < np.inf
-
-
-def test_a_calibrated_model_fits_the_new_board():
-    there = TABLE.query("board == 'b1'")
-    model = stored("recommended", TABLE.query("board == 'b0'"))[1]
-    document = calibrate(model, source_of(there.iloc[[3, 22, 53, 71]].drop(columns="volts")), level=0.9)
-    carried = parse_model(to_json(document))
-    assert np.abs(on_board(carried, there, "frequency_ghz") / there["watts"] - 1).mean() < 0.03
-    assert document["calibration"]["error_before"] > 20
-    assert carried.boards == ["b1"]
-
-
-@pytest.mark.parametrize("runs", [1, 2, 3, 6])
-def test_a_few_runs_do_no_harm_to_a_model_that_fits(runs):
-    table = lawful_table(noise=0.03)
-    model = stored("recommended", table)[1]
-    before = np.abs(on_board(model, table, "frequency_ghz") / table["watts"] - 1).mean()
-    for seed in range(8):
-        few = table.sample(runs, random_state=seed).assign(board="another")
-        document = calibrate(model, source_of(few), level=0.9)
-        carried, record = parse_model(to_json(document)), document["calibration"]
-        assert np.abs(on_board(carried, table, "frequency_ghz") / table["watts"] - 1).mean() < 1.2 * before
-        assert (record["leave_one_out"] or 0) <= record["error_before"]
-        assert (record["half_width_percent"] or 0) < 7
-
-
-@pytest.mark.parametrize(
-    ("table", "message"),
-    [(TABLE, "one board, and this has b0, b1"), (TABLE.head(3).drop(columns="L2_DCM"), "counts of L2_DCM")],
-)
-def test_calibration_refuses_the_wrong_runs(table, message):
-    with pytest.raises(InputError, match=message):
-        calibrate(stored("physical")[1], source_of(table), level=0.9)

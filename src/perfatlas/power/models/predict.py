@@ -116,8 +116,8 @@ def score(model: PowerModel, table: pd.DataFrame, place: str) -> dict[str, Any]:
         raise InputError(f"{place}: there is no usable run to score.")
     watts = runs["watts"]
     misses = 100 * (runs["predicted"] / watts - 1)
-    low, high = model.interval(1) or (np.nan, np.nan)
-    inside = watts.between(low * runs["predicted"], high * runs["predicted"])
+    low, high = np.transpose([model.interval(each) or (np.nan, np.nan) for each in runs["predicted"]])
+    inside = watts.between(low, high)
     return {
         "error": misses.abs().mean(),
         "worst_percent": misses.abs().max(),
@@ -136,7 +136,7 @@ def score(model: PowerModel, table: pd.DataFrame, place: str) -> dict[str, Any]:
 
 
 class TableModel:
-    """What `load_model` gives. `error_percent` is its error on held-out workloads, or None if unknown."""
+    """What `load_model` gives. `error_percent` is its held-out error, or None if that is unknown."""
 
     def __init__(self, model: PowerModel) -> None:
         self._model = model

@@ -27,6 +27,8 @@ SAME_FREQUENCY = 0.005
 RANGE_MARGIN = 0.1
 # Background work of up to this share of a core is not another thread.
 SPARE_CORE = 0.1
+# The validation schemes whose error a model may claim, the strictest first.
+CLAIMED_SCHEMES = ("leave_source_out", "leave_machine_out", "leave_workload_out")
 
 
 class ModelError(ValueError):
@@ -53,7 +55,8 @@ class PowerModel:
 
         interval = document.get("interval")
         self.level = _finite(interval["level"]) if interval else None
-        self._factors = (_finite(interval["low"]), _finite(interval["high"])) if interval else None
+        self._factors = _interval_factors(interval) if interval else []
+        """The curves of the lower and the upper factor against the watts."""
 
         trained = document.get("trained") or {}
         self.boards = [str(board) for board in trained.get("boards", [])]
@@ -100,7 +103,10 @@ class PowerModel:
 
     def interval(self, watts: float) -> tuple[float, float] | None:
         """The range around an estimate that should hold the truth with probability `level`."""
-        return None if self._factors is None else (watts * self._factors[0], watts * self._factors[1])
+        if not self._factors:
+            return None
+        low, high = (watts * _interpolated(curve, watts) for curve in self._factors)
+        return low, high
 
     def outside(
         self, counts: Mapping[str, float], seconds: float, *, board: str | None = None, **given: float | None
@@ -174,12 +180,16 @@ class PowerModel:
 
 
 def _held_out_error(document: Mapping[str, Any]) -> float | None:
-    """In percent, on workloads that were held out; after a calibration, on its own runs, held out."""
-    errors = [(document.get("calibration") or {}).get("leave_one_out")]
-    errors += [
-        r["error_percent"] for r in document.get("validation") or () if r["scheme"] == "leave_workload_out"
-    ]
+    """Give the error in percent by the strictest scheme; after a calibration, on its own runs, held out."""
+    by_scheme = {row["scheme"]: row["error_percent"] for row in document.get("validation") or ()}
+    errors = [(document.get("calibration") or {}).get("leave_one_out"), *map(by_scheme.get, CLAIMED_SCHEMES)]
     return next((_finite(error) for error in errors if error is not None), None)
+
+
+def _interval_factors(interval: Mapping[str, Any]) -> list[list[tuple[float, float]]]:
+    rows = interval.get("by_watts") or [(0, interval["low"], interval["high"])]
+    rows = sorted((_finite(watts), _finite(low), _finite(high)) for watts, low, high in rows)
+    return [[(row[0], row[side]) for row in rows] for side in (1, 2)]
 
 
 def _is_count(value: float | None) -> bool:
