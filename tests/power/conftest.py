@@ -10,5 +10,6 @@ def pi(tmp_path, monkeypatch):
     for name, value in (made_up.environment | {"PERFATLAS_CACHE": str(tmp_path / "cache")}).items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("PERFATLAS_POWER_MODELS", str(made_up.root / "models"))  # so that nothing is fetched
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.chdir(tmp_path)
     return made_up

@@ -10,54 +10,94 @@ import pandas as pd
 import pytest
 
 from perfatlas.power import load_model
-from perfatlas.power.models import offered_models
+from perfatlas.power.models import joular, offered_models, open_model
 from perfatlas.power.models.export import export_estimator
 from perfatlas.power.onboard.errors import BadInput, Unavailable
-from perfatlas.power.onboard.known import joular
 from perfatlas.power.onboard.watch.commands import estimate
 from perfatlas.power.onboard.watch.options import Options
 from perfatlas.power.shipped import shipped_models
 from tests.loopback import serving
-from tests.power.campaign.rig import oldest_python, ticking_stat
+from tests.power.campaign.rig import cpuinfo, oldest_python, ticking_stat
 
 # In the published form, which lacks its last brace, with numbers of our own.
 LINE = json.dumps({"pi": {"linear": {"u": "4", "c": "2"}, "polynomial": {"intercept": "9"}}})[:-1]
 
 
-def becomes(pi, product, arch="aarch64"):
-    pi.write({"proc/device-tree/model": f"{product}\0", "proc/sys/kernel/arch": arch})
-    pi.write({f"models/Raspberry Pi/{name}/{name}.json": LINE for name in joular.JOULAR_MODELS})
+def becomes(pi, product):
+    pi.write({"proc/device-tree/model": f"{product}\0"})
+
+
+def offered():
+    return [model.name for model in offered_models(None)]
 
 
 @pytest.mark.parametrize(
-    ("product", "arch", "names", "words"),
-    [
-        ("Raspberry Pi 4 Model B Rev 1.1", "armv7l", ["rbp4b1.1"], "not validated by us"),
-        ("Raspberry Pi 4 Model B Rev 1.5", "aarch64", ["rbp4b1.2-64"], "nearest revision"),
-        ("Raspberry Pi 400 Rev 1.0", "armv7l", ["rbp4001.0-64"], "under a 64-bit system"),
-        ("Raspberry Pi 5 Model B Rev 1.0", "aarch64", ["rbp5b1.0-64"], "Noureddine and Kanso"),
-        ("Raspberry Pi 3 Model B Plus Rev 1.3", "armv7l", ["rbp3b+1.3"], "ODbL"),
-        ("Raspberry Pi Model B Rev 2", "armv6l", ["rbp1b2"], "ODbL"),
-        ("Raspberry Pi 3 Model B Rev 1.2", "aarch64", ["pi-3b", "pi-3b-utilisation"], "at the wall"),
-        ("Hardkernel Odroid XU4", "armv7l", ["odroid-xu3", "odroid-xu3-utilisation"], "held-out workloads"),
+    ("key", "products"),
+    [  # as the firmware names it, then as the mainline kernel's device tree does
+        ("pi-1b", ["Model B Rev 2", "Model B rev2", "Model B"]),
+        ("pi-1b-plus", ["Model B Plus Rev 1.2", "Model B+"]),
+        ("pi-zero-w", ["Zero W Rev 1.1", "Zero W"]),
+        ("pi-2b", ["2 Model B Rev 1.1", "2 Model B"]),
+        ("pi-3b-plus", ["3 Model B Plus Rev 1.3", "3 Model B+"]),
+        ("pi-4b", ["4 Model B Rev 1.5", "4 Model B"]),
+        ("pi-400", ["400 Rev 1.0", "400"]),
+        ("pi-5", ["5 Model B Rev 1.0", "5"]),
+        ("pi-500", ["500 Rev 1.0"]),
+        ("pi-cm0", ["Compute Module 0 Rev 1.0"]),
+        ("pi-cm1", ["Compute Module Rev 1.0", "Compute Module IO board rev1"]),
+        ("pi-cm3", ["Compute Module 3 Plus Rev 1.0", "Compute Module 3 IO board V3.0"]),
+        ("pi-cm4", ["Compute Module 4 Rev 1.1", "Compute Module 4S Rev 1.0", "Compute Module 4 IO Board"]),
+        ("pi-cm5", ["Compute Module 5 Rev 1.0", "Compute Module 5 Lite Rev 1.0"]),
     ],
 )
-def test_a_board_is_recognised(pi, product, arch, names, words):
-    becomes(pi, product, arch)
-    models = list(offered_models(None))
-    assert [model.name for model in models] == names
-    assert words in models[0].about
+def test_a_pi_is_recognised_under_each_of_its_names(pi, key, products):
+    for product in products:
+        becomes(pi, f"Raspberry Pi {product}")
+        assert offered() == [f"{key}-utilisation"], product
 
 
-@pytest.mark.parametrize("product", ["Raspberry Pi Zero 2 W Rev 1.0", "Raspberry Pi 500 Rev 1.0", "ThinkPad"])
+@pytest.mark.parametrize(
+    ("product", "key"), [("Raspberry Pi 3 Model B Rev 1.2", "pi-3b"), ("Hardkernel Odroid XU4", "odroid-xu3")]
+)
+def test_counters_come_first(pi, product, key):
+    becomes(pi, product)
+    assert offered() == [key, f"{key}-utilisation"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "name"),
+    [
+        ("Revision\t: c03115\nModel\t\t: Raspberry Pi 4 Model B Rev 1.5", "pi-4b-utilisation"),
+        ("Hardware\t: BCM2835\nRevision\t: a020d3", "pi-3b-plus-utilisation"),
+        ("Hardware\t: ODROID-XU4\nRevision\t: 0100", "odroid-xu3"),
+    ],
+)
+def test_a_container_has_no_device_tree(pi, lines, name):
+    (pi.root / "proc/device-tree/model").unlink()
+    pi.write({"proc/cpuinfo": cpuinfo("0xd03") + lines})
+    assert offered()[0] == name
+
+
+def test_a_module_on_another_makers_carrier(pi):
+    becomes(pi, "Made-up Carrier")
+    pi.write({"proc/device-tree/compatible": "made-up,carrier\0raspberrypi,4-compute-module\0brcm,bcm2711\0"})
+    assert offered() == ["pi-cm4-utilisation"]
+
+
+def test_only_boards_with_a_meter_point_to_it():
+    pointing = {model.name for model in shipped_models() if "perfatlas power measure" in model.about}
+    assert pointing == {"pi-5-utilisation", "pi-500-utilisation", "pi-cm5-utilisation"}
+
+
+@pytest.mark.parametrize("product", ["Raspberry Pi Zero 2 W", "Raspberry Pi 50", "Hardkernel Odroid XU"])
 def test_another_machine_is_told_how_to_get_a_model_and_nothing_runs(pi, product):
     becomes(pi, product)
-    with pytest.raises(BadInput, match=rf"no model for this machine \({product}\).*power fit"):
+    with pytest.raises(BadInput, match=rf"no model for this machine \({product}\).*calibrate.*power fit"):
         estimate(offered_models(None), None, Options(command=["touch", "ran"]))
     assert not Path("ran").exists()
 
 
-def test_a_pi_4_needs_neither_perf_nor_perfatlas(pi):
+def test_a_pi_4_needs_neither_perf_nor_perfatlas_nor_a_download(pi):
     becomes(pi, "Raspberry Pi 4 Model B Rev 1.2")
     export_estimator(None, Path("watts.py"))
     with ticking_stat(pi, busy=1, idle=3):
@@ -66,10 +106,10 @@ def test_a_pi_4_needs_neither_perf_nor_perfatlas(pi):
             [oldest_python(), "-IS", "watts.py", *arguments], capture_output=True, text=True
         )
     result = json.loads(done.stdout)
-    assert (result["mean_watts"], result["idle_watts"], result["process_watts"]) == pytest.approx(
-        (3, 2, None)
-    )
-    assert "Model rbp4b1.2-64: a line in CPU utilisation" in done.stderr
+    expected = load_model("pi-4b-utilisation").predict(pd.DataFrame({"utilisation": [0.25, 0]}))
+    assert (result["mean_watts"], result["idle_watts"]) == pytest.approx(expected)
+    assert result["watts_interval"][0] < result["mean_watts"] < result["watts_interval"][1]
+    assert "Model pi-4b-utilisation: from utilisation" in done.stderr
 
 
 def test_a_pi_3_without_counters_falls_back_on_utilisation_and_says_so(pi):
@@ -78,8 +118,13 @@ def test_a_pi_3_without_counters_falls_back_on_utilisation_and_says_so(pi):
     assert estimate(offered_models(None), None, Options(command=["sleep", "0.1"], json="out")) == 0
     result = json.loads(Path("out").read_text())
     assert result["model"] == "pi-3b-utilisation"
-    assert "pi-3b errs less, but there are no hardware counters" in result["warnings"][0]
-    assert 3 < result["idle_watts"] <= result["mean_watts"] < 7
+    assert "would see what the cores do, but there are no hardware counters" in result["warnings"][0]
+    assert 1 < result["idle_watts"] <= result["mean_watts"] < 7
+
+
+def test_a_published_model_is_taken_by_name_from_a_clone(pi):
+    pi.write({"models/Raspberry Pi/rbp4b1.2-64/rbp4b1.2-64.json": LINE})
+    assert open_model("rbp4b1.2-64").predict({}, 1, utilisation=0.25) == 3
 
 
 def test_a_download_is_checked_and_cached(pi, monkeypatch):
@@ -109,8 +154,10 @@ def test_the_pinned_checksums_are_the_published_files(shared_data):
 @pytest.mark.parametrize("model", shipped_models(), ids=lambda model: model.name)
 def test_a_shipped_model_fits_the_counters_and_knows_its_error(model):
     assert len(set(model.events) - {"TOT_CYC"}) <= 6
-    assert f"{model.error_percent:.1f}%" in model.about
+    assert f"{model.error_percent:.0f}%" in model.about
+    assert all(source["authors"] in model.about for source in model.document["sources"])
+    assert ("ODbL" in model.about) == model.document["licence"].startswith("ODbL")
     if not model.events:
-        for ghz in model.ranges["frequency_ghz"]:
+        for ghz in model.ranges.get("frequency_ghz", [1.5]):
             loads = pd.DataFrame({"utilisation": [0, 0.25, 0.5, 0.75, 1], "frequency_ghz": ghz})
             assert pd.Series(load_model(model.name).predict(loads)).is_monotonic_increasing

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.power.bundle import board_errors
+from perfatlas.power.models.joular import JOULAR_MODELS, joular_model
 from perfatlas.power.models.published import PUBLISHED
 from perfatlas.power.onboard.known.boards import board_models
-from perfatlas.power.onboard.known.joular import JOULAR_MODELS, joular_model
 from perfatlas.power.onboard.model import ModelError, PowerModel, read_model
 from perfatlas.power.shipped import shipped_models
 
@@ -34,7 +34,5 @@ def open_model(name_or_path: str | Path, place: str | None = None) -> PowerModel
 
 
 def offered_models(name_or_path: str | Path | None, place: str | None = None) -> Iterable[PowerModel]:
-    """The model that is named, or else this board's, the best first."""
-    return (
-        board_models(shipped_models(), place) if name_or_path is None else [open_model(name_or_path, place)]
-    )
+    """Give the model that is named, or else this board's, the best first."""
+    return board_models(shipped_models()) if name_or_path is None else [open_model(name_or_path, place)]

@@ -1,1 +1,1 @@
-"""Models that need no training: ours for the boards with public data, and published ones for other Pis."""
+"""Models that need no training: the shipped ones of known boards, and the user's own from two readings."""

@@ -64,9 +64,21 @@ def core_name(cpus: Sequence[int] = ()) -> str:
     return "+".join(sorted(set(chosen))) or "unknown"
 
 
+def cpuinfo_field(name: str) -> str:
+    """Read a line of /proc/cpuinfo, such as `Model`; empty if there is none."""
+    found = re.search(rf"^{name}[ \t]*: (.+)", system_text("proc/cpuinfo"), re.MULTILINE)
+    return found[1].strip() if found else ""
+
+
 def product_name() -> str:
-    """Such as "Raspberry Pi 3 Model B Plus Rev 1.3"."""
-    return system_text("proc/device-tree/model") or system_text("sys/class/dmi/id/product_name")
+    """Name the machine, as in "Raspberry Pi 3 Model B Plus Rev 1.3". A container hides the device tree."""
+    return (
+        system_text("proc/device-tree/model")
+        or system_text("sys/firmware/devicetree/base/model")
+        or cpuinfo_field("Model")
+        or system_text("sys/devices/soc0/machine")
+        or system_text("sys/class/dmi/id/product_name")
+    )
 
 
 def celsius() -> float | None:

@@ -11,6 +11,8 @@ from typing import Any
 
 from ..errors import BadInput, Unavailable
 from ..known.boards import board_models
+from ..known.calibration import calibrate_main
+from ..known.own import own_model_file
 from ..model import PowerModel
 from .counting import LiveEstimator
 from .estimator import Estimator
@@ -74,7 +76,7 @@ def _introduce(model: PowerModel) -> None:
 
 def estimate(models: Iterable[PowerModel], model_file: Path | None, options: Options) -> int:
     """Print and write the estimate. Returns the exit status: a command's own, or else 0."""
-    _check_options(options, [*filter(None, [model_file])], "--system, --pid and --replay")
+    _check_options(options, [*filter(None, [model_file]), own_model_file()], "--system, --pid and --replay")
     if not options.replay:
         warn = _warning_once()
         live = first_estimator(models, options, warn)
@@ -135,12 +137,15 @@ def exported_main(models: list[PowerModel], chooses: bool) -> None:
     try:
         if first == ["measure"]:
             sys.exit(measure(_parsed_options(rest, MEASURE_HELP, "Read this machine's meter.")))
+        if first == ["calibrate"]:
+            sys.exit(calibrate_main(rest, models))
         which = "this board's model" if chooses else f"the model {models[0].name}"
         description = (
-            f"Estimate power with {which}. With `measure` as the first word, read the meter instead."
+            f"Estimate power with {which}. With `measure` as the first word, read the meter instead; "
+            "with `calibrate`, model this board from two readings of a plug meter."
         )
         options = _parsed_options(rest if first == ["estimate"] else first + rest, ESTIMATE_HELP, description)
-        sys.exit(estimate(board_models(models, options.models) if chooses else models, None, options))
+        sys.exit(estimate(board_models(models) if chooses else models, None, options))
     except (BadInput, Unavailable, OSError) as error:
         tell(f"perfatlas: {error}")
         sys.exit(1 if isinstance(error, Unavailable) else 2)

@@ -1,7 +1,5 @@
 """The utilisation models of Raspberry Pis that Noureddine and Kanso publish (ODbL), fetched when needed."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -10,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import BadInput, Unavailable
-from ..model import MODEL_KIND, MODEL_VERSION, PowerModel
+from perfatlas.power.onboard.errors import BadInput, Unavailable
+from perfatlas.power.onboard.model import MODEL_KIND, MODEL_VERSION, PowerModel
 
 JOULAR_REPOSITORY = "joular/powermodels"
 JOULAR_COMMIT = "9082e24ee1d028c4ffe85fc224bbf9e4bc275584"
@@ -102,8 +100,8 @@ def _from_folder(name: str, folder: Path) -> bytes:
         return opened.read(MAX_JOULAR_BYTES)
 
 
-def joular_model(name: str, place: str | None = None, caveat: str = "") -> PowerModel:
-    """`place` is a folder or a server. It takes their line: their polynomials misbehave near idle."""
+def joular_model(name: str, place: str | None = None) -> PowerModel:
+    """Read their line from `place`, a folder or a server. Their polynomials misbehave near idle."""
     place = place or os.environ.get(MODELS_VARIABLE) or JOULAR_SERVER
     is_server = place.startswith(("http://", "https://"))
     data = _fetched(name, place) if is_server else _from_folder(name, Path(place).expanduser())
@@ -111,7 +109,7 @@ def joular_model(name: str, place: str | None = None, caveat: str = "") -> Power
     about = (
         f"a line in CPU utilisation for the Raspberry Pi {published.product} Rev {published.revision}, "
         f"published by Noureddine and Kanso (github.com/{JOULAR_REPOSITORY}, ODbL 1.0). It is not validated "
-        f"by us, and sees neither the clock nor what a busy core does.{caveat}"
+        f"by us, and sees neither the clock nor what a busy core does."
     )
     try:
         # The published files lack their last brace, so only this object is parsed.
