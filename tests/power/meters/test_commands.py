@@ -24,7 +24,7 @@ from perfatlas.power.onboard.watch.options import OPTION_HELP, Options
 from perfatlas.power.onboard.watch.repeats import confidence_interval
 from tests.power.campaign.rig import CHIP, measured, model_file
 
-pytestmark = pytest.mark.filterwarnings("ignore:The run had under")
+pytestmark = pytest.mark.filterwarnings("ignore:The run had under", "ignore:The process.s share")
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 5, 10, 31, 1000])
