@@ -12,6 +12,7 @@ from typing import Any
 from perfatlas.power.bundle import board_errors
 from perfatlas.power.models import offered_models
 from perfatlas.power.onboard.errors import BadInput, Unavailable
+from perfatlas.power.onboard.known.own import own_model_file
 from perfatlas.power.onboard.meters.meter import Absent
 from perfatlas.power.onboard.watch.commands import first_estimator
 from perfatlas.power.onboard.watch.counting import LiveEstimator
@@ -139,7 +140,7 @@ class _Runs:
 def _tracking(model: FileName | None, options: Options) -> Iterator[Tracked]:
     with board_errors():
         options.check_values()
-        check_files(options, [] if model is None else [Path(model)])
+        check_files(options, [own_model_file() if model is None else Path(model)])
         first = _first_tally(model, options)
         tracked, is_repeated = Tracked(first.origin), options.repeats > 1
         with showing(first.origin, options) as show:
