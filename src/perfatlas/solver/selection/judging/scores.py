@@ -81,7 +81,7 @@ def _scores_of(choices: pd.DataFrame, seed: int) -> pd.DataFrame:
     means = family_means(wide, wide.index.get_level_values("family"), seed)
     by_selector = choices.groupby("chooser", sort=False)
     scores = by_selector.agg(matrices=("matrix", "size"), families=("family", "nunique"))
-    scores["cost_seconds"] = by_selector["cost_seconds"].median(skipna=False)
+    scores["cost_seconds"] = by_selector["cost_seconds"].agg(lambda costs: costs.median(skipna=False))
     for measure in values:
         for suffix, figures in means.loc[measure].items():
             scores[f"{measure}{suffix}"] = np.exp(figures) if measure in RATIOS else figures
