@@ -37,6 +37,7 @@ def sheet_of(tmp_path, content, **options):
         CLEAN.encode("cp1252"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "   "),
+        "```\n" + CLEAN.replace("cycles\n", "cycles\n,-,-\n") + "```\n",
         CLEAN.replace("cycles\n", "cycles\n,W,[1]\n"),
         '"name" "watts" "cycles"\n"1" "café" 1.5 1200000\n"2" "sort" 2.25 3400\n',
         "\ufeffname,watts,cycles\ncafé,1.5,1200000\n\ufeffname,watts,cycles\nsort,2.25,3400\n",

@@ -84,8 +84,9 @@ def test_lines_with_numbers_that_are_no_counts_are_reported(saved):
         ("2025-03-31 10:00:00 1,5\n2025-03-31 10:00:01 3\n", {}),
         ("10:00:00.5 -> 1.5\n10:00:01.5 -> 3\n", {}),
         ("time,power\n0,1500\n1000,3000\n", {"time_unit": "ms", "watts_unit": "mW"}),
+        ("Bench supply,\n,\n5e-1,1.5\n1.5e0,3\n", {}),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_meter_logs(saved, text, options):
     log = read_meter_log(saved(text), **options)

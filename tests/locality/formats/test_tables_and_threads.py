@@ -88,14 +88,16 @@ def test_every_form_gives_the_same_addresses(form):
     "data",
     [
         b"".join(struct.pack("<IQIq", i, a // 8, 99, -1) for i, a in enumerate(KEYS)),
+        b"".join(struct.pack("<IQIq", i, a // 8 % 64 << 58 | 5, 99, -1) for i, a in enumerate(KEYS)),
         ("n,object\n" + "".join(f"{i},{a // 8}\n" for i, a in enumerate(KEYS))).encode(),
         lines("{i},{a}", "n,key\n").replace(b"\n9,", b"\nn,key\n9,"),
     ],
-    ids=["oracleGeneral", "table", "joined tables"],
+    ids=["oracleGeneral", "ids in the top bits", "table", "joined tables"],
 )
-def test_objects_share_no_cache_line(profile, data):
+def test_objects_share_no_cache_line(tmp_path, data):
+    (tmp_path / "t").write_bytes(data)
     expected = reuse_histogram(KEYS)
-    for found in profile(data).histograms.values():
+    for found in profile_file(tmp_path / "t", 4096).histograms.values():
         assert (found.distinct, found.distances @ found.counts) == (
             len(set(KEYS)),
             expected.distances @ expected.counts,

@@ -63,8 +63,11 @@ def read(tmp_path_factory):
         workbook(pd.Series(VECTOR), index=False, header=False, startrow=2, startcol=1),
         workbook(pd.DataFrame({"node": ["left", "middle", "right"], "b": VECTOR})),
         '"x"\n"1" 1.5\n"2" -2000.25\n"3" 3\n',
+        "Values,\nnode,b\n-,-\n1,1.5\n2,-2000.25\n3,3\n",
+        "Values,\n1,1.5\n2,-2000.25\n3,3\n",
+        "day,load\n2025-03-01,1.5\n2025-03-02,-2000.25\n2025-03-03,3\n",
     ],
-    ids=range(29),
+    ids=range(32),
 )
 def test_every_form_gives_the_same_vector(read, content):
     assert read(content) == VECTOR
@@ -82,6 +85,8 @@ def test_every_form_gives_the_same_vector(read, content):
         ("1,5\n2,5\n3,5\n", "may be 1.5 or 5"),
         ("1,234\n5,678\n9,012\n", "may mean 1234 or 1.234"),
         ("x y\n5 6\n7 8\n9 10\n", "2 columns"),
+        ("b\n1\n\n3\n", "line 3: a value is missing"),
+        ("b\n#DIV/0!\n2\n3\n", "line 2: '#DIV/0!'"),
         ("# nothing\n", "no numbers"),
         (ARRAY.replace("3 1\n", "2 3\n1\n1\n1\n"), "2 × 3"),
         (ARRAY.replace("1.5", "inf"), "value 1 is inf"),

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 MISSING = re.compile(
     r"|#?n/?a|nan|null|none|--?|[–—]|\\n|unavailable|unknown|undefined|missing", re.IGNORECASE
 )
+SPREADSHEET_ERROR = r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!)"
 OTHER_DATUM = re.compile(
     r"[+-]?[\d.]+[de]?[+-]?\d+"  # Fortran's exponents
     r"|\(?[+-]?[\d.][\d.e+-]*[ij]\)?"
@@ -73,6 +74,11 @@ def proven_marks(cells: Iterable[str]) -> set[str]:
 def is_datum(cell: str) -> bool:
     """Tell whether a cell is a number of any kind, with or without its unit, or a time."""
     return len(cell) < 100 and bool(OTHER_DATUM.fullmatch(cell) or (" " not in cell and readings(cell)))
+
+
+def is_remark(cells: list[str]) -> bool:
+    """Tell whether a row starts with #, and not as a spreadsheet's #N/A does."""
+    return cells[0].startswith("#") and not re.match(SPREADSHEET_ERROR, cells[0])
 
 
 def are_units(cells: list[str]) -> bool:

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import islice
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reading.cells import are_units, is_datum, is_missing
+from perfatlas.core.reading.cells import are_units, is_datum, is_missing, is_remark
 from perfatlas.core.reading.rows import ALIGNED, Layout, Record, TableFile
 from perfatlas.core.reading.text import shown
 
@@ -36,10 +36,11 @@ class Heading:
     titles: list[Record]
 
     def rows(self) -> Iterator[Record]:
-        """Yield the rows, without empty ones and repeats of the header."""
+        """Yield the rows, without empty ones, ruled lines and repeats of the header."""
         repeated = "".join(self.header).replace(" ", "")
         for number, cells in self.layout.filled(self.start):
-            if not (repeated.startswith(cells[0][:1]) and "".join(cells).replace(" ", "") == repeated):
+            joined = "".join(cells).replace(" ", "")
+            if joined != repeated and joined.strip("-=`"):
                 yield number, cells
 
     def warn_of_titles(self) -> None:
@@ -48,7 +49,7 @@ class Heading:
             like_a_row = len(cells) == self.width and 2 * _data_in(cells) > min(self.width, TELLING_CELLS)
             title = " ".join(filter(None, cells))
             has_number = not self.header and NUMBER_IN_TEXT.search(title)
-            if (like_a_row or has_number) and not _is_remark(cells):
+            if (like_a_row or has_number) and not is_remark(cells):
                 place = f"{self.layout.place}, {self.layout.unit} {number}"
                 warnings.warn(f"{place}: {shown(title)} is taken for a title, and not read.", stacklevel=2)
                 return
@@ -70,9 +71,7 @@ def find_heading(file: TableFile, meaning: Meaning, may_lack_header: bool = Fals
     rows = samples[layout]
     usual = _usual_row(rows)
     if not may_lack_header:
-        wide = (
-            at for at, (_, cells) in enumerate(rows) if len(cells) >= len(usual) and not _is_remark(cells)
-        )
+        wide = (at for at, (_, cells) in enumerate(rows) if len(cells) >= len(usual) and not is_remark(cells))
         return _headed(layout, rows, next(wide, 0))
     if rivals := [each for each in samples if not each.separator and _data_in(_usual_row(samples[each]))][1:]:
         raise _two_sheets(layout, rivals[0])
@@ -82,13 +81,15 @@ def find_heading(file: TableFile, meaning: Meaning, may_lack_header: bool = Fals
     for at in reversed(range(first)):
         heading, cells = _headed(layout, rows, at), rows[at][1]
         has_number = _data_in(cells) or (not any(cells[1:]) and NUMBER_IN_TEXT.search(cells[0]))
-        if heading.width == len(usual) and not (_is_remark(cells) or has_number or (at and are_units(cells))):
+        is_other = is_remark(cells) or _is_title(rows, at) or (at and are_units(cells))
+        if heading.width == len(usual) and not (has_number or is_other):
             return heading
     return Heading(layout, [], rows[first - 1][0] + 1 if first else 0, len(usual), rows[:first])
 
 
-def _is_remark(cells: list[str]) -> bool:
-    return cells[0].startswith("#")
+def _is_title(rows: list[Record], at: int) -> bool:
+    """Tell whether a row has only its first cell, above rows that have more."""
+    return not any(rows[at][1][1:]) and any(any(cells[1:]) for _, cells in rows[at + 1 : at + 4])
 
 
 def _is_pandas_header(cells: list[str]) -> bool:
@@ -102,7 +103,7 @@ def _data_in(cells: list[str]) -> int:
 
 def _later_rows(rows: list[Record]) -> list[list[str]]:
     """List some rows that are likely to be data, and no titles."""
-    rows = [row for row in rows if not _is_remark(row[1])] or rows
+    rows = [row for row in rows if not is_remark(row[1])] or rows
     numeric = [row for row in rows if re.search(r"\d", "".join(row[1][:TELLING_CELLS]))] or rows
     return [cells for _, cells in numeric[len(numeric) // 2 :][:20]]
 
@@ -118,7 +119,7 @@ def _is_like(cells: list[str], usual: list[str]) -> bool:
     filled = [cell for cell in cells[:TELLING_CELLS] if cell]
     data = sum(is_datum(cell) or is_missing(cell) for cell in filled)
     much_like = len(cells) == len(usual) and 2 * data >= max(_data_in(usual), 1)
-    return not _is_remark(cells) and (data == len(filled) or much_like)
+    return not is_remark(cells) and (data == len(filled) or much_like)
 
 
 def _by_data(samples: dict[Layout, list[Record]], holds_numbers: bool) -> Layout:
@@ -142,7 +143,8 @@ def _by_names(
     found = []
     for layout, rows in samples.items():
         for at, (_, cells) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
-            if len(cells) == 1 and layout.separator and layout is not by_data:
+            is_unsplit = len(cells) == 1 and layout.separator and layout is not by_data
+            if is_unsplit or (len(cells) > 1 and _is_title(rows, at)):
                 continue
             header = _header(layout, cells)
             known = len({meaning(cell) for cell in header[:MAX_HEADER_CELLS]} - {None})
@@ -151,8 +153,8 @@ def _by_names(
             # Blanks may also be part of a name or a time, and then the rows have another width.
             fits = len(header) in (len(below) for _, below in rows[at + 1 : at + 4])
             is_sure = layout.separator not in (" ", ALIGNED) and len(header) > 1
-            if fits or (not _is_remark(cells) and (is_sure or len(header) == 1)) or known > 1:
-                found.append(((fits or is_sure, known, is_sure, fits, not _is_remark(cells)), layout, at))
+            if fits or (not is_remark(cells) and (is_sure or len(header) == 1)) or known > 1:
+                found.append(((fits or is_sure, known, is_sure, fits, not is_remark(cells)), layout, at))
     if not found:
         return None
     score, layout, at = max(found, key=lambda each: each[0])

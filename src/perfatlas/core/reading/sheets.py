@@ -19,6 +19,7 @@ from perfatlas.core.reading.cells import (
     column_key,
     is_datum,
     is_missing,
+    is_remark,
     proven_marks,
     readings,
 )
@@ -187,7 +188,7 @@ def body_of(file: TableFile, heading: Heading, comments: bool = False) -> list[R
     rows: list[Record] = []
     width, layout = heading.width, heading.layout
     for number, cells in heading.rows():
-        if cells[0].startswith("#") and (comments or len(cells) != width or not any(cells[1:])):
+        if is_remark(cells) and (comments or len(cells) != width or not any(cells[1:])):
             continue
         if any(cells[width:]) and layout.separator:
             usual = f"under a header of {width}" if heading.header else f"where other lines have {width}"

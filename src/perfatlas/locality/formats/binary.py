@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas.locality.formats.source import CERTAIN, Accesses, Reading, of_objects
+from perfatlas.locality.formats.source import CERTAIN, Accesses, Reading
 
 DRMEMTRACE = np.dtype([("type", "<u2"), ("size", "<u2"), ("address", "<u8")])
 WRITE, THREAD, HEADER, FOOTER, MARKER = 1, 22, 25, 26, 28  # a read is 0
@@ -108,7 +108,7 @@ def fit_oracle(head: bytes) -> float:
 def read_oracle(reading: Reading) -> Iterator[Accesses]:
     for first, records in _records(ORACLE, reading):
         _refuse_any(_no_request(records), "it is no request", first, ORACLE, reading)
-        yield of_objects(records["key"])
+        yield reading.of_objects(records["key"])
 
 
 def fit_npy(head: bytes) -> float:

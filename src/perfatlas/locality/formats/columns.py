@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from perfatlas.core.errors import suggestion
-from perfatlas.core.reading.cells import are_units, column_key
+from perfatlas.core.reading.cells import are_units, column_key, is_remark
 from perfatlas.core.reading.headings import find_heading
 from perfatlas.core.reading.rows import TableFile
 from perfatlas.core.reading.text import shown
 from perfatlas.locality import _native
-from perfatlas.locality.formats.source import CERTAIN, Accesses, Reading, of_objects
+from perfatlas.locality.formats.source import CERTAIN, Accesses, Reading
 from perfatlas.locality.formats.text import NEVER, SAMPLE_BYTES, Fields, LineSyntax
 
 FIT = 0.9
@@ -45,8 +45,9 @@ class _Sample:
 
     separator: str
     header: list[str]
+    header_line: bytes
     lines: list[bytes]
-    """The file's lines, up to and with the header."""
+    """The file's lines above the rows, if it has a header."""
     rows: list[list[str]]
 
     @property
@@ -81,16 +82,18 @@ def _sample(head: bytes, given: dict[str, str]) -> _Sample | None:
     # Numbers may count the columns under a header whose names mean nothing here.
     if not is_known and not (given and header and not any(map(HEXADECIMAL.fullmatch, header))):
         header, heading = [], replace(heading, header=[], start=0)
-    rows = [cells for _, cells in heading.rows() if not cells[0].startswith("#")]
-    if header and rows[1:] and are_units(rows[0]) and not any(map(HEXADECIMAL.fullmatch, rows[0])):
-        heading, rows = replace(heading, start=next(heading.rows())[0] + 1), rows[1:]
+    records = [record for record in heading.rows() if not is_remark(record[1])]
+    if header and records[1:]:
+        has_units = are_units(records[0][1]) and not any(map(HEXADECIMAL.fullmatch, records[0][1]))
+        records = records[has_units:]
+    rows, start = [cells for _, cells in records], records[0][0] if header and records else heading.start
     if not header and not given and any(" " in cell for cells in rows[-10:] for cell in cells):
         separator = " "  # as in `R 0x10, 8`
     if separator == " " or heading.width == 1:
         separator, rows = " ", [re.findall(r"[^ \t:,;]+", " ".join(cells)) for cells in rows]
-    return (
-        _Sample(separator, header, lines[: max(heading.start - 1, 0)], rows) if header or any(rows) else None
-    )
+    if not header:
+        return _Sample(separator, [], b"", [], rows) if any(rows) else None
+    return _Sample(separator, header, lines[heading.start - 2].strip(), lines[: start - 1], rows)
 
 
 def _address_columns(sample: _Sample) -> list[int]:
@@ -106,7 +109,7 @@ def fit(head: bytes) -> float:
     if not sample:
         return 0
     if sample.header:
-        is_tools = sample.lines[-1].lstrip().lower().startswith((b"#", b"format:", b"==")) or b"#eof" in head
+        is_tools = sample.header_line.lower().startswith((b"#", b"format:", b"==")) or b"#eof" in head
         return FIT if is_tools or not sample.rows or len(sample.rows[0]) != sample.width else CERTAIN
     numbers = _address_columns(sample)
     others = [column for column in range(sample.width) if column not in numbers]
@@ -207,10 +210,14 @@ def read(reading: Reading) -> Iterator[Accesses]:
         roles = roles.rstrip("-") + "*"  # free text may follow
     fields = Fields(roles, sample.separator, OPERATIONS | TRUTHS)
     shape = (" " if sample.separator == "\t" else sample.separator).join((sample.rows or [sample.header])[0])
-    advice = f" If its columns were misjudged, name them with {ASK}, or set --address-base."
-    header = re.escape(sample.lines[-1].strip()) + rb"[ \t\r]*$" if sample.lines else b"(?!)"
+    advice = (
+        " Addresses and sizes are whole numbers, without a point or thousands separators. "
+        f"If its columns were misjudged, name them with {ASK}, or set --address-base."
+    )
+    header = re.escape(sample.header_line) + rb"[ \t\r]*$" if sample.lines else b"(?!)"
     # The lines down to the header are blanked, so that the rest keep their numbers.
-    reading.skipped_lines += sum(bool(re.match(rb"[^#]*\d", line)) for line in sample.lines[:-1])
+    titles = (line for line in sample.lines if line.strip() != sample.header_line)
+    reading.skipped_lines += sum(bool(re.match(rb"[^#]*\d", line)) for line in titles)
     stream.skip(sum(len(line) + 1 for line in sample.lines))
     stream.blocks = chain([b"\n" * len(sample.lines)], stream.blocks)
     syntax = LineSyntax(
@@ -223,4 +230,4 @@ def read(reading: Reading) -> Iterator[Accesses]:
         passed_over=rb"[ \t]*" + header,
     )
     batches = syntax.read(reading)
-    return (of_objects(batch.addresses, batch.threads) for batch in batches) if "key" in found else batches
+    return (reading.of_objects(keys, threads) for keys, _, threads in batches) if "key" in found else batches

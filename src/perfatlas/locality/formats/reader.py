@@ -51,7 +51,7 @@ def read_records(stream: Readable, name: str) -> Iterator[tuple[NDArray[np.uint6
 
 def profile_stream(stream: Readable, name: str, line_size: int = CACHE_LINE_SIZE) -> Profile:
     streams = [ByteStream(blocks_of(stream), name)]
-    return _profile(name, streams, ReadOptions(), partial(Profiler, line_size), None)
+    return _profile(name, streams, ReadOptions(), line_size, partial(Profiler, line_size), None)
 
 
 def profile_file(
@@ -75,17 +75,20 @@ def profile_file(
             )
             raise InputError(f"{place_of(path)}: {cause}")
     make_profiler = make_profiler or partial(Profiler, line_size)
-    return _profile(place_of(path), list(map(open_stream, files)), options, make_profiler, progress)
+    return _profile(
+        place_of(path), list(map(open_stream, files)), options, line_size, make_profiler, progress
+    )
 
 
 def _profile(
     place: str,
     streams: list[ByteStream],
     options: ReadOptions,
+    line_size: int,
     make: Callable[[], Profiler],
     progress: Progress | None,
 ) -> Profile:
-    reading, parts = Reading(streams[0], options), list[Profile]()
+    reading, parts = Reading(streams[0], options, line_size), list[Profile]()
     done, threads = 0, set[int]()
     for reading.stream in streams:
         profilers, named = _feed(reading, make, partial(_tell, progress, done))

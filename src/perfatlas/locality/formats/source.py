@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.reading.streams import ByteStream
+from perfatlas.locality.engine.request import CACHE_LINE_SIZE
 
 ROLES = ("address", "key", "op", "size", "thread")
 GOLDEN_RATIO_BITS = np.uint64(0x9E3779B97F4A7C15)
@@ -24,16 +25,6 @@ class Accesses(NamedTuple):
     """In bytes."""
     threads: NDArray[np.uint64] | None = None
     """Which thread made each, where the trace says."""
-
-
-def of_objects(keys: NDArray[np.uint64], threads: NDArray[np.uint64] | None = None) -> Accesses:
-    """Give each key an address far from the others, since objects 7 and 8 share no cache line.
-
-    The mapping is one to one, so distances at a line size of 1 are those of the keys.
-    """
-    spread = keys * GOLDEN_RATIO_BITS
-    spread ^= spread >> np.uint64(32)
-    return Accesses(spread, np.ones(len(keys), np.uint32), threads)
 
 
 @dataclass(frozen=True)
@@ -68,9 +59,19 @@ class Reading:
 
     stream: ByteStream
     options: ReadOptions = field(default_factory=ReadOptions)
+    line_size: int = CACHE_LINE_SIZE
     format: str = ""
     skipped_lines: int = 0
     warnings: list[str] = field(default_factory=list)
+
+    def of_objects(self, keys: NDArray[np.uint64], threads: NDArray[np.uint64] | None = None) -> Accesses:
+        """Give each key a cache line of its own, since objects 7 and 8 share none.
+
+        The top bits, which the shift drops, are mixed back in, so that no two keys get one address.
+        """
+        shift = max(self.line_size, CACHE_LINE_SIZE).bit_length() - 1
+        addresses = keys << shift ^ (keys >> 64 - shift) * GOLDEN_RATIO_BITS
+        return Accesses(addresses, np.ones(len(keys), np.uint32), threads)
 
     def error(self, cause: str, place: str = "") -> InputError:
         return self.stream.error(cause, place)

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.reading.sheets import INDEX_HEADER, column_key
 from perfatlas.locality.methods import subsets
 from perfatlas.locality.methods.features import Floats
 from perfatlas.locality.methods.limits import MAX_BUDGET, MAX_RUNS
@@ -19,7 +20,8 @@ def pick_representatives(
 
     `table` has a row for each run and a column for each metric. A column's error counts relative to its
     mean magnitude, so units do not matter. A column `name`, or else the index, names the rows, and other
-    text columns are ignored. `weights` say how much each row counts in the table's mean: in the order of the
+    text columns are ignored, as is a saved index such as `Unnamed: 0`. `5%` is 0.05.
+    `weights` say how much each row counts in the table's mean: in the order of the
     rows or, as a Series, by their names.
 
     The result holds the chosen rows' weights by name, heaviest first. They are positive and sum to 1.
@@ -46,7 +48,8 @@ def pick_representatives(
 def _metrics(frame: pd.DataFrame) -> Floats:
     if not 1 <= len(frame) <= MAX_RUNS:
         raise InputError(f"the table must have from 1 to {MAX_RUNS:,} rows, not {len(frame):,}")
-    numbers = frame.apply(pd.to_numeric, errors="coerce")
+    frame = frame.loc[:, [not INDEX_HEADER.fullmatch(column_key(str(name))) for name in frame]]
+    numbers = frame.replace(r"^([\d.]+) ?%$", r"\1e-2", regex=True).apply(pd.to_numeric, errors="coerce")
     # A column that is mostly numbers is a metric with a bad cell, and must not be dropped as text.
     numbers = numbers.loc[:, (2 * numbers.count() >= frame.count()).to_numpy()]
     values = numbers.to_numpy(np.float64, na_value=np.nan)

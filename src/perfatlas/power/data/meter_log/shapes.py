@@ -46,7 +46,7 @@ def _as_pairs(sheet: Sheet) -> Sheet:
     """Name the columns of a log that has a time and then the power, as a shell loop writes it."""
     *stamps, powers = [cells for cells in sheet.cells.values() if any(cells)] or [[]]
     times = [" ".join(parts) for parts in zip(*stamps, strict=True)]
-    if not times or not re.fullmatch(TIME, times[0].strip("[]: ")):
+    if not times or (len(stamps) > 1 and not re.fullmatch(TIME, times[0].strip("[]: "))):
         return sheet
     return Sheet(
         sheet.path,

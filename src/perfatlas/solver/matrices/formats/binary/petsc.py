@@ -116,12 +116,9 @@ def _decoded(raw: Values, kind: str) -> Values:
     return join_complex(parts) if kind.endswith("complex") else parts
 
 
-def _digits(numbers: Values, most: int) -> int:
-    """Count the significant digits that write these real numbers, up to `most` for each."""
-    return sum(
-        len(f"{abs(number):.{most - 1}e}".partition("e")[0].replace(".", "").rstrip("0"))
-        for number in numbers
-    )
+def _digits(numbers: Values) -> Values:
+    """Count the significant decimal digits of real numbers, up to 15."""
+    return np.array([len(f"{abs(number):.14e}"[:16].replace(".", "").rstrip("0")) for number in numbers])
 
 
 @np.errstate(all="ignore")
@@ -133,13 +130,17 @@ def _may_be_rival(raw: Values, kind: str) -> bool:
     """
     some = np.unique(raw[:: max(len(raw) // TELLING_VALUES, 1)])
     usual, rival = _decoded(some, kind), _decoded(some, RIVALS[kind])
-    real, pairs = (usual, rival) if kind == "double" else (rival, usual)
+    pairs, digits = rival if kind == "double" else usual, _digits(usual.real)
     if not pairs.imag.any():
-        return bool(2 * _digits(rival.real, 6) < _digits(usual.real, 6) and np.isfinite(rival).all())
-    sizes = np.abs(np.log10(np.abs(pairs.imag[pairs.imag != 0]) / (np.abs(pairs.real).max() or 1)))
+        # A double that ends in 32 zero bits is a whole number or a simple fraction.
+        are_odd = kind == "double" and (digits > 12).sum() > max(len(some) / 2, 1)
+        is_rounder = _digits(rival.real).sum() < 0.6 * digits.sum() and np.isfinite(rival).all()
+        return bool(are_odd or is_rounder)
+    pairs = pairs[pairs.imag != 0]
+    decades = np.abs(np.log10(np.abs(pairs.imag / np.where(pairs.real, pairs.real, 1))))
     if kind == "double":
-        return bool((sizes < 6).mean() > 0.75 and _digits(real, 15) > _digits(real, 12))
-    return bool((~(sizes < 60)).mean() > 0.25)
+        return bool((decades < 7).mean() > 0.6 and (digits > 12).any())
+    return bool((~(decades < 60)).mean() > 0.25)
 
 
 def _are_doubles(singles: Values) -> bool:

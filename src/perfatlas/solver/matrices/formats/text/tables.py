@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from perfatlas.core.reading.cells import is_datum, proven_marks
+from perfatlas.core.reading.cells import SPREADSHEET_ERROR, is_datum, is_remark, proven_marks
 from perfatlas.core.reading.headings import SAMPLE_ROWS, Meaning, find_heading
 from perfatlas.core.reading.rows import Record, TableFile, table_in
 from perfatlas.core.reading.sheets import body_of
@@ -24,7 +24,6 @@ from perfatlas.solver.matrices.formats.text.numbers import cell_values, to_float
 
 MAX_ROWS = 10_000_000
 """Of a table that the parser in C cannot take."""
-SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"
 COMMENT = rf"(?!{SPREADSHEET_ERROR})[%#]"
 # What the parser in C would take for two numbers, or for a comment.
 NOT_PLAIN = re.compile(rf'"[^",\n]*\d,\d[^",\n]*"(?:,|\r?$)|{SPREADSHEET_ERROR}'.encode(), re.MULTILINE)
@@ -58,7 +57,7 @@ class NumberTable:
         self._file = _without_comments(file)
         self._heading = find_heading(self._file, self._meaning, may_lack_header=True)
         self.header, width = self._heading.header, self._heading.width
-        rows = (row for row in self._heading.rows() if not re.match(COMMENT, row[1][0]))
+        rows = (row for row in self._heading.rows() if not is_remark(row[1]))
         self.sample: list[Record] = list(islice(rows, SAMPLE_ROWS))
         self.holds_numbers = any(sum(map(is_datum, cells[:10])) > 1 for _, cells in self.sample)
         self.ranges: list[int] = []

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reading.cells import column_key, is_missing, readings
+from perfatlas.core.reading.cells import SPREADSHEET_ERROR, column_key, is_missing, readings
 from perfatlas.core.reading.headings import Heading, find_heading
 from perfatlas.core.reading.rows import Record, TableFile, table_in
 from perfatlas.core.reading.sheets import INDEX_HEADER, body_of
@@ -22,7 +22,7 @@ SPARE_BYTES, BYTES_PER_VALUE = 1 << 20, 64
 SEVERAL_HEADER = re.compile(r"(?:b|rhs|x|v|var|col|column)?_?\d*")
 # Comments, PETSc's lines, and MATLAB's: a name, and those between the parts of a long row.
 NO_VALUES = re.compile(
-    r"^[ \t]*(?:(?:#(?!N/A|[A-Z/0]+[!?])|%|//|```|Vec Object|type: ).*|Process \[\d+\]|\w+ =|"
+    rf"^[ \t]*(?:(?:(?!{SPREADSHEET_ERROR})#|%|//|```|Vec Object|type: ).*|Process \[\d+\]|\w+ =|"
     r"Columns? \d+(?: (?:through|and) \d+)?:?)[ \t]*$",
     re.MULTILINE,
 )
@@ -103,6 +103,9 @@ def _split(file: TableFile, heading: Heading, count: int) -> Values:
     if len(values) != count or len(rows) not in (1, count):
         found = f"{len(values)} values" if len(rows) in (1, len(values)) else f"{len(rows)} rows"
         hint = " If the first is a header, make it a word." * (len(values) == count + 1)
+        gaps = sorted(set(range(heading.start or 1, rows[-1][0] if rows else 0)) - {line for line, _ in rows})
+        if gaps and len(rows) + len(gaps) == count:
+            raise InputError(f"{file.place}, {heading.layout.unit} {gaps[0]}: a value is missing.")
         raise InputError(f"{file.place}: it has {found}, but the matrix has {count} rows.{hint}")
     return values
 
