@@ -85,8 +85,9 @@ def test_lines_with_numbers_that_are_no_counts_are_reported(saved):
         ("10:00:00.5 -> 1.5\n10:00:01.5 -> 3\n", {}),
         ("time,power\n0,1500\n1000,3000\n", {"time_unit": "ms", "watts_unit": "mW"}),
         ("Bench supply,\n,\n5e-1,1.5\n1.5e0,3\n", {}),
+        ("# power log\n0 1.5\n1 3\n2", {}),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_meter_logs(saved, text, options):
     log = read_meter_log(saved(text), **options)

@@ -72,7 +72,6 @@ FORMS = {
     "npy": npy(np.array(KEYS, ">u4")),
     "dramsim3": lines("{a:#X} READ  {i}").replace(b"READ  7", b"P_MEM_WR 7"),
     "dramsim2": lines("0x401000 IFETCH {i}\n{a:#x} WRITE {i}"),
-    "a row of units": lines("{i},{a}", "time,address\nns,\n"),
     "pandas": lines("{i},R,{a}", ",op,address\n"),
     "cloudsuite": b"".join(struct.pack("<Q48xQ32x", 0x401000, a) for a in KEYS),
 }

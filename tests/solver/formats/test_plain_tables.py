@@ -55,6 +55,16 @@ FORMS = {
     "R's write.table": '"i" "j" "x"\n' + TABLE.set_axis(range(1, 6)).to_csv(header=False, sep=" "),
     "titles": "Stiffness, lower floor\nfrom run 7 of May\n\n" + CSV,
     "a title without a header": "Stiffness matrix\n" + CSV.partition("\n")[2],
+    **{
+        title: f"{title}\n" + TABLE.to_csv(sep=" ", index=False, header=False)
+        for title in (
+            "% data from Bob",
+            "% one row per entry",
+            "Real valued matrix",
+            "Values, first and second floor",
+        )
+    },
+    "MATLAB's rows": TABLE.to_csv(sep=" ", index=False, header=False, lineterminator=";\n"),
     "remarks": TABLE.assign(note=["a, b", "", "", "c", ""]).to_csv(index=False),
     "workbook": workbook(TABLE),
     "parquet": TABLE.to_parquet(),
@@ -90,9 +100,10 @@ def test_reads_what_pandas_writes(read, order, separator, decimal, index):
         (TABLE.to_csv(header=False), "first column may number the lines"),
         (TABLE.set_axis(range(3), axis=1).to_csv(index=False), "header that pandas gives"),
         (TABLE.assign(weight=1).to_csv(), "which of its 4 columns is which"),
+        ("Values of K\n" + TABLE.to_csv(sep=" ", index=False, header=False), "a title or its header"),
         ("1 2 3 4 5\n6 7 8 9 0\n", "no triplets, nor a square matrix.*--layout dense"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_tables_name_the_cause(read, text, cause):
     with pytest.raises(InputError, match=cause):

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import islice
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reading.cells import are_units, is_datum, is_missing, is_remark
+from perfatlas.core.reading.cells import are_units, is_datum, is_missing, is_remark, readings
 from perfatlas.core.reading.rows import ALIGNED, Layout, Record, TableFile
 from perfatlas.core.reading.text import shown
 
@@ -55,10 +55,13 @@ class Heading:
                 return
 
 
-def find_heading(file: TableFile, meaning: Meaning, may_lack_header: bool = False) -> Heading:
+def find_heading(
+    file: TableFile, meaning: Meaning, may_lack_header: bool = False, known_in_comment: int = 2
+) -> Heading:
     """Find the row near the top that has most of the headers with a `meaning`.
 
     That row also settles the separator, or the sheet of a workbook. If there is none, the rows of data do.
+    A comment is the header only if it is as wide as the rows, and has `known_in_comment` such headers.
     """
     samples = {layout: list(islice(layout.filled(), SAMPLE_ROWS)) for layout in file.layouts()}
     if not (samples := {layout: rows for layout, rows in samples.items() if rows}):
@@ -66,7 +69,7 @@ def find_heading(file: TableFile, meaning: Meaning, may_lack_header: bool = Fals
     layout = _by_data(samples, may_lack_header)
     if samples[layout][0][0] == 0:  # Parquet, whose header is no row
         return _headed(layout, samples[layout], 0)
-    if named := _by_names(samples, layout, cache(meaning), may_lack_header):
+    if named := _by_names(samples, layout, cache(meaning), may_lack_header, known_in_comment):
         return named
     rows = samples[layout]
     usual = _usual_row(rows)
@@ -105,7 +108,7 @@ def _later_rows(rows: list[Record]) -> list[list[str]]:
     """List some rows that are likely to be data, and no titles."""
     rows = [row for row in rows if not is_remark(row[1])] or rows
     numeric = [row for row in rows if re.search(r"\d", "".join(row[1][:TELLING_CELLS]))] or rows
-    return [cells for _, cells in numeric[len(numeric) // 2 :][:20]]
+    return [cells for _, cells in numeric[(len(numeric) - 1) // 2 :][:20]]
 
 
 def _usual_row(rows: list[Record]) -> list[str]:
@@ -117,7 +120,7 @@ def _usual_row(rows: list[Record]) -> list[str]:
 def _is_like(cells: list[str], usual: list[str]) -> bool:
     """Tell whether a row is data, though perhaps with a bad cell. It is so if it is much like the `usual`."""
     filled = [cell for cell in cells[:TELLING_CELLS] if cell]
-    data = sum(is_datum(cell) or is_missing(cell) for cell in filled)
+    data = sum(is_datum(cell) or is_missing(cell) or bool(readings(cell)) for cell in filled)
     much_like = len(cells) == len(usual) and 2 * data >= max(_data_in(usual), 1)
     return not is_remark(cells) and (data == len(filled) or much_like)
 
@@ -129,7 +132,7 @@ def _by_data(samples: dict[Layout, list[Record]], holds_numbers: bool) -> Layout
         later = _later_rows(samples[layout])
         if not layout.separator:
             return not _data_in(later[0]), 0
-        if layout.separator == ALIGNED or 2 * sum(len(cells) > 1 for cells in later) <= len(later):
+        if layout.separator == ALIGNED or 2 * sum(len(cells) > 1 for cells in later) < len(later):
             return True, 0
         cells = (cell for cells in later for cell in cells[:TELLING_CELLS] if holds_numbers)
         return False, sum(bool(HOLDS_TWO_CELLS.search(cell[:200])) and not is_datum(cell) for cell in cells)
@@ -138,7 +141,11 @@ def _by_data(samples: dict[Layout, list[Record]], holds_numbers: bool) -> Layout
 
 
 def _by_names(
-    samples: dict[Layout, list[Record]], by_data: Layout, meaning: Meaning, may_lack_header: bool
+    samples: dict[Layout, list[Record]],
+    by_data: Layout,
+    meaning: Meaning,
+    may_lack_header: bool,
+    known_in_comment: int,
 ) -> Heading | None:
     found = []
     for layout, rows in samples.items():
@@ -150,11 +157,19 @@ def _by_names(
             known = len({meaning(cell) for cell in header[:MAX_HEADER_CELLS]} - {None})
             if not known or (may_lack_header and not _is_words(layout, header)):
                 continue
+            widths = [len(below) for _, below in rows[at + 1 : at + 4]]
+            fits = widths.count(len(header))
             # Blanks may also be part of a name or a time, and then the rows have another width.
-            fits = len(header) in (len(below) for _, below in rows[at + 1 : at + 4])
             is_sure = layout.separator not in (" ", ALIGNED) and len(header) > 1
-            if fits or (not is_remark(cells) and (is_sure or len(header) == 1)) or known > 1:
-                found.append(((fits or is_sure, known, is_sure, fits, not is_remark(cells)), layout, at))
+            if may_lack_header and is_remark(cells):
+                is_header = fits > 0 and known >= known_in_comment
+            elif may_lack_header:
+                covers = is_sure and any(1 < width <= len(header) for width in widths)
+                is_header = fits > 0 or covers or 2 * known > len(header)
+            else:
+                is_header = fits > 0 or known > 1 or (not is_remark(cells) and (is_sure or len(header) == 1))
+            if is_header:
+                found.append(((fits > 0 or is_sure, known, is_sure, fits, not is_remark(cells)), layout, at))
     if not found:
         return None
     score, layout, at = max(found, key=lambda each: each[0])
@@ -166,8 +181,8 @@ def _by_names(
 
 def _is_words(layout: Layout, cells: list[str]) -> bool:
     """Tell whether a row is mostly no data, and is split at its own separator."""
-    others = "[;|,]" if layout.separator == " " else r"[\t;|]"
-    return 2 * _data_in(cells) < sum(map(bool, cells)) and not re.search(others, "".join(cells))
+    others = r'[;|"]|,\S' if layout.separator == " " else r"[\t;|]"
+    return 2 * _data_in(cells) < sum(map(bool, cells)) and not re.search(others, " ".join(cells))
 
 
 def _two_sheets(first: Layout, second: Layout) -> InputError:

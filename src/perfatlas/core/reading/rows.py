@@ -114,7 +114,9 @@ def _text_records(lines: Sequence[str], separator: str) -> Iterator[Record]:
     def prepared(index: int) -> str:
         if separator == ALIGNED:
             return re.sub(r"\s{2,}", delimiter, lines[index].strip()) + "\n"
-        return (" ".join(lines[index].split()) if separator == " " else lines[index]) + "\n"
+        if separator == " ":
+            return re.sub(r"[^\S ]", " ", lines[index].strip()) + "\n"
+        return lines[index] + "\n"
 
     done = 0
     while done < len(lines):
@@ -126,7 +128,9 @@ def _text_records(lines: Sequence[str], separator: str) -> Iterator[Record]:
                 yield done + 1, [cell.strip(PADDING) for cell in cells]
                 done = start + reader.line_num
         except csv.Error:
-            cells = [cell.strip(PADDING) for cell in prepared(done).split(delimiter)]
+            cells = [
+                cell.strip(PADDING) for cell in prepared(done).split(None if separator == " " else delimiter)
+            ]
             done += 1
             yield done, [re.sub(r'^"([^"]*)"$', r"\1", cell) for cell in cells]
 

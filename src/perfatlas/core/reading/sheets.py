@@ -205,17 +205,19 @@ def body_of(file: TableFile, heading: Heading, comments: bool = False) -> list[R
     return rows
 
 
+def _starts_with_units(rows: list[Record]) -> bool:
+    """Tell whether the first row has units above numbers. Others do not count: a run may be called A."""
+    pairs = zip(rows[0][1], rows[1][1], strict=False) if len(rows) > 1 else ()
+    return are_units([cell for cell, below in pairs if is_datum(below) or is_datum(cell)])
+
+
 def parse_sheet(
     file: TableFile, heading: Heading, name_of: Meaning = lambda _: None, comments: bool = False
 ) -> Sheet:
     """Take a table's columns. `name_of` gives the reader's name for a header that it knows."""
     rows, place = body_of(file, heading, comments), heading.layout.place
     header = heading.header or [str(position) for position in range(1, heading.width + 1)]
-    # Only what stands above numbers counts, since a run may well be called A.
-    has_units = len(rows) > 1 and are_units(
-        [a for a, b in zip(rows[0][1], rows[1][1], strict=False) if is_datum(b)]
-    )
-    unit_cells = rows.pop(0)[1] if has_units else [""] * len(header)
+    unit_cells = rows.pop(0)[1] if _starts_with_units(rows) else [""] * len(header)
     cells: dict[str, list[str]] = {}
     headers, positions, units = dict[str, str](), dict[int, str](), dict[str, str]()
     for index, title in enumerate(header):

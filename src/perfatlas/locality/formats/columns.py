@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from perfatlas.core.errors import suggestion
-from perfatlas.core.reading.cells import are_units, column_key, is_remark
+from perfatlas.core.reading.cells import column_key, is_remark
 from perfatlas.core.reading.headings import find_heading
 from perfatlas.core.reading.rows import TableFile
 from perfatlas.core.reading.text import shown
@@ -45,9 +45,8 @@ class _Sample:
 
     separator: str
     header: list[str]
-    header_line: bytes
     lines: list[bytes]
-    """The file's lines above the rows, if it has a header."""
+    """The file's lines, up to and with the header."""
     rows: list[list[str]]
 
     @property
@@ -76,24 +75,25 @@ def _sample(head: bytes, given: dict[str, str]) -> _Sample | None:
     if not re.search(r"(?m)^[^#\n]*\w", file.text):
         return None
     names = {column_key(name) for name in given.values() if not name.isdecimal()}
-    heading = find_heading(file, lambda title: title if column_key(title) in names else _role(title), True)
+
+    def meaning(title: str) -> str | None:
+        return title if column_key(title) in names else _role(title)
+
+    heading = find_heading(file, meaning, may_lack_header=True, known_in_comment=1)
     header, separator = heading.header, heading.layout.separator[0]
     is_known = names & set(map(column_key, header)) or {"address", "key"} & set(map(_role, header))
     # Numbers may count the columns under a header whose names mean nothing here.
     if not is_known and not (given and header and not any(map(HEXADECIMAL.fullmatch, header))):
         header, heading = [], replace(heading, header=[], start=0)
-    records = [record for record in heading.rows() if not is_remark(record[1])]
-    if header and records[1:]:
-        has_units = are_units(records[0][1]) and not any(map(HEXADECIMAL.fullmatch, records[0][1]))
-        records = records[has_units:]
-    rows, start = [cells for _, cells in records], records[0][0] if header and records else heading.start
+    rows = [
+        cells for _, cells in heading.layout.filled(heading.start) if not is_remark(cells) and cells != header
+    ]
     if not header and not given and any(" " in cell for cells in rows[-10:] for cell in cells):
         separator = " "  # as in `R 0x10, 8`
     if separator == " " or heading.width == 1:
         separator, rows = " ", [re.findall(r"[^ \t:,;]+", " ".join(cells)) for cells in rows]
-    if not header:
-        return _Sample(separator, [], b"", [], rows) if any(rows) else None
-    return _Sample(separator, header, lines[heading.start - 2].strip(), lines[: start - 1], rows)
+    above = lines[: heading.start - 1] if header else []
+    return _Sample(separator, header, above, rows) if header or any(rows) else None
 
 
 def _address_columns(sample: _Sample) -> list[int]:
@@ -109,7 +109,7 @@ def fit(head: bytes) -> float:
     if not sample:
         return 0
     if sample.header:
-        is_tools = sample.header_line.lower().startswith((b"#", b"format:", b"==")) or b"#eof" in head
+        is_tools = sample.lines[-1].lstrip().lower().startswith((b"#", b"format:", b"==")) or b"#eof" in head
         return FIT if is_tools or not sample.rows or len(sample.rows[0]) != sample.width else CERTAIN
     numbers = _address_columns(sample)
     others = [column for column in range(sample.width) if column not in numbers]
@@ -214,10 +214,9 @@ def read(reading: Reading) -> Iterator[Accesses]:
         " Addresses and sizes are whole numbers, without a point or thousands separators. "
         f"If its columns were misjudged, name them with {ASK}, or set --address-base."
     )
-    header = re.escape(sample.header_line) + rb"[ \t\r]*$" if sample.lines else b"(?!)"
+    header = re.escape(sample.lines[-1].strip()) + rb"[ \t\r]*$" if sample.lines else b"(?!)"
     # The lines down to the header are blanked, so that the rest keep their numbers.
-    titles = (line for line in sample.lines if line.strip() != sample.header_line)
-    reading.skipped_lines += sum(bool(re.match(rb"[^#]*\d", line)) for line in titles)
+    reading.skipped_lines += sum(bool(re.match(rb"[^#]*\d", line)) for line in sample.lines[:-1])
     stream.skip(sum(len(line) + 1 for line in sample.lines))
     stream.blocks = chain([b"\n" * len(sample.lines)], stream.blocks)
     syntax = LineSyntax(

@@ -20,7 +20,7 @@ LINES_TO_JUDGE = 50
 TIME = r"\d[\d/.-]*[T ]\d\d?:[\d:.,+Z-]*\d[Z]?|\d[\d:.,/T+Z-]*"
 STAMP = re.compile(rf"\s*\[?\s*({TIME})\s*(?:\]|->|\s)")
 # A serial monitor's arrow, and the blank before a reading's unit.
-NO_SEPARATOR = re.compile(r"(?<=\d) ->(?= )|(?<=\d) (?=[mkuµμ]?W$)", re.MULTILINE)
+NO_SEPARATOR = re.compile(r"(?<=[\d\]]) ->(?= )|(?<=\d) (?=[mkuµμ]?W$)", re.MULTILINE)
 JSON_LINE = re.compile(r'^[^{\n]{0,200}(\{\s*".*\})[\s,\]]*$', re.MULTILINE)
 LABELLED = re.compile(
     r"(?<!\w)([^\W\d][\w ()\[\]]{0,40}?) *[:=]\s*([-+]?\d+(?:[.,]\d+)?(?![\d:-]) ?(?:[mkuµμ]?[WVA]h?\b)?)"

@@ -31,6 +31,8 @@ NOT_PLAIN = re.compile(rf'"[^",\n]*\d,\d[^",\n]*"(?:,|\r?$)|{SPREADSHEET_ERROR}'
 
 def _without_comments(file: TableFile) -> TableFile:
     """Take comments out, but for the last line of each run of them, which may be the header."""
+    if ";\n" in file.text or ";\r" in file.text:  # with which MATLAB ends a row
+        file = replace(file, text=re.sub(r";(?=\r?\n)", "", file.text))
     if not ("%" in file.text or "#" in file.text):
         return file
     text = re.sub(rf"(?m)^[ \t]*{COMMENT}", "#", file.text)
@@ -53,6 +55,10 @@ class NumberTable:
         if not self._blanks:
             self._look_at(table_in(stream, MAX_ROWS))
 
+    @property
+    def is_split_at_blanks(self) -> bool:
+        return self._heading.layout.separator == " "
+
     def _look_at(self, file: TableFile) -> None:
         self._file = _without_comments(file)
         self._heading = find_heading(self._file, self._meaning, may_lack_header=True)
@@ -63,7 +69,7 @@ class NumberTable:
         self.ranges: list[int] = []
         """The first and last row and column, with which hypre's IJ files start."""
         first = self.sample[0][1] if self.sample[1:] and not self.header else []
-        if len(first) == 4 > width and self._heading.layout.separator == " " and "".join(first).isdecimal():
+        if len(first) == 4 > width and self.is_split_at_blanks and "".join(first).isdecimal():
             self.ranges = list(map(int, self.sample.pop(0)[1]))
             self._heading = replace(self._heading, start=self.sample[0][0])
         padded = [[*cells, *[""] * (width - len(cells))] for _, cells in self.sample]
@@ -75,13 +81,13 @@ class NumberTable:
     def _as_blanks(self) -> bytes | None:
         """Give the translation that leaves plain numbers between blanks, if there is one."""
         separator = self._heading.layout.separator
-        marks = f'"{separator[0]}'.encode()
-        blanks = bytes.maketrans(marks, b"  ")
+        marks = f'";{separator[0]}'.encode()
+        blanks = bytes.maketrans(marks, b"   ")
         if (b'"' in self._body or b"#" in self._body) and NOT_PLAIN.search(self._body):
             return None
         if separator != "," and b"." not in self._body:
             if separator == ";" or "," in proven_marks(cell for _, cells in self.sample for cell in cells):
-                blanks = bytes.maketrans(marks + b",", b"  .")
+                blanks = bytes.maketrans(marks + b",", b"   .")
         elif separator != "," and b"," in self._body:
             return None
         for _, cells in self.sample:
@@ -100,7 +106,7 @@ class NumberTable:
     def _parsed(self, shape: lines.EntryShape) -> lines.Entries:
         self._heading.warn_of_titles()
         blocks = self.stream.skip(self._offset).blocks
-        if self._heading.layout.separator != " " or b'"' in self._body or b"," in self._body:
+        if not self.is_split_at_blanks or any(mark in self._body for mark in b'",;'):
             blocks = (block.translate(self._blanks) for block in blocks)
         entries = lines.read_entries(
             ByteStream(blocks, self.stream.place), shape, MAX_ENTRIES, self.sample[0][0]

@@ -16,7 +16,7 @@ INDEX = r"s?(?:_?(?:index|indices|idx|ind|id|no|number))?"
 HEADERS = {
     "row": rf"(?:row|i|irow|zeile|fila|行){INDEX}",
     "column": rf"(?:col|column|j|jcol|spalte|columna|列){INDEX}",
-    "value": r"val(?:ue)?s?|data|entry|weight|coef\w*|a_?ij|re|real\w*|wert|valor|値",
+    "value": r"val(?:ue)?s?|data|entry|weight|coef\w*|a_?ij|re|real_?part|wert|valor|値",
     "imaginary": r"im|imag\w*",
 }
 ADD_HEADER = "Head its columns row, col and value, and imag for imaginary parts."
@@ -41,7 +41,10 @@ def read(stream: ByteStream, options: MatrixOptions) -> sparse.csr_array | None:
         return None
     if options.layout == "dense" or not (options.layout or is_named or _are_triplets(table, columns)):
         return _dense(table, columns, is_sure=bool(options.layout))
-    return _triplets(table, _in_order(stream, columns, roles), options)
+    order = _in_order(stream, columns, roles)
+    if table.is_split_at_blanks and not is_named and order != sorted(order):
+        raise stream.error(f"{' '.join(table.header)[:80]!r} may be a title or its header. {ADD_HEADER}")
+    return _triplets(table, order, options)
 
 
 def _numbers_the_rows(column: int, keys: dict[int, str]) -> bool:
