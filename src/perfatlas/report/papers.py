@@ -22,6 +22,8 @@ CLAIM_COLUMNS = ["study", "variant", *SCORECARD_COLUMNS[1:], "paper_verdict", "s
 AGREEING = ("reproduced", "same direction only")
 # The page has a column for so many groups of variants. The stored table has all.
 MAX_SHOWN_COLUMNS = 24
+# A longer result of ours is shown there only under the pointer.
+MAX_OURS_LENGTH = 30
 
 Row = dict[str, Any]
 
@@ -137,7 +139,8 @@ def _paper(planned: Mapping[str, Any]) -> Paper:
 
 
 def papers_page(papers: Sequence[Paper]) -> str:
-    return fill("paper.html", papers=papers, stand_in_rule=STAND_IN_RULE, max_columns=MAX_SHOWN_COLUMNS)
+    limits = {"max_columns": MAX_SHOWN_COLUMNS, "max_ours": MAX_OURS_LENGTH}
+    return fill("paper.html", papers=papers, stand_in_rule=STAND_IN_RULE, **limits)
 
 
 def write_papers(planned: Sequence[Mapping[str, Any]], page: Path) -> None:

@@ -54,7 +54,7 @@ class Grouping:
         kmeans, mixture = (sum(map(self.holds, labels[method][:, columns])) for method in FIGURES)
         ours = f"KMeans: {seeds_text(kmeans, seeds)}; the mixture: {seeds_text(mixture, seeds)}"
         if self.needs_both_methods:
-            holding, test = min(kmeans, mixture), f"{OVER_SEEDS} Both methods must pass."
+            holding, test = min(kmeans, mixture), OVER_SEEDS
         else:
             holding, test = max(kmeans, mixture), SMALLER_RUNS_TEST
         return self.statement.judged(ours, verdict_over_seeds(holding, seeds), test, evidence, FRAGILE)

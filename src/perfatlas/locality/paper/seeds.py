@@ -4,7 +4,9 @@ from scipy.stats import binomtest
 
 from perfatlas.core.reporting.verdicts import Verdict
 
-OVER_SEEDS = "It must hold with most seeds: the 95% interval of that share must lie above a half."
+OVER_SEEDS = (
+    "It must hold with most seeds, by both methods: the 95% interval of that share must lie above a half."
+)
 
 
 def seeds_text(holding: int, seeds: int) -> str:

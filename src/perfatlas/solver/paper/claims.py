@@ -36,7 +36,7 @@ SIZE_TOLERANCE = 1 - LEAST_SHARE
 TIMED_SHARES = ("both_right", "spmv_right")
 SHARE_TOLERANCE = 0.1
 KERNELS_TIE = "On few threads the kernels differ little, so that part of the label is largely noise."
-OTHER_MATRICES = "Our GMRES is not the paper's Xabclib, and it gives no layer sizes."
+OTHER_CODE = "Our GMRES is not the paper's Xabclib, and it gives no layer sizes."
 
 
 class MeanOverSplits(NamedTuple):
@@ -98,7 +98,7 @@ class Grounds(NamedTuple):
 
 
 def _cause(share: str) -> str:
-    return f"{OTHER_MATRICES} {KERNELS_TIE}" if share in TIMED_SHARES else OTHER_MATRICES
+    return KERNELS_TIE if share in TIMED_SHARES else OTHER_CODE
 
 
 def _share_claim(image: int, key: str, splits: pd.DataFrame, grounds: Grounds) -> Claim:
@@ -179,7 +179,7 @@ def _solvable(count: int, evidence: Evidence) -> Claim:
     statement = PublishedClaim("Section 2.2", claim, f"{PUBLISHED_SOLVABLE:,}", is_number=True)
     holds = abs(count / PUBLISHED_SOLVABLE - 1) <= SIZE_TOLERANCE
     test = f"The count must be the paper's within {SIZE_TOLERANCE:.0%}."
-    return statement.judged(f"{count:,}", verdict_of(holds), test, evidence, OTHER_MATRICES)
+    return statement.judged(f"{count:,}", verdict_of(holds), test, evidence, OTHER_CODE)
 
 
 def protocol_claims(protocol: pd.DataFrame, evidence: Evidence, timed: int, solvable: int) -> list[Claim]:
