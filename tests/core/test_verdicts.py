@@ -33,3 +33,7 @@ def test_synthetic_data_never_carries_a_papers_number(tmp_path):
         ("table-2", "Table 2. Errors."),
         ("table-2-second", "Table 2. Errors."),
     ]
+    section.synthetic = True
+    for name, caption in (("table-1", "Errors."), ("errors", "Table 1. Errors.")):
+        with pytest.raises(ValueError, match="paper's number"):
+            section.table(name, frame, caption)

@@ -78,6 +78,14 @@ def test_the_report_analyses_no_variants_paper(settings, has_page):
     assert any(stage.result == layout.PAPER_PAGE for stage in stages) == has_page
 
 
+def test_the_target_paper_measures_nothing_for_a_paper_on_shipped_data():
+    write_matrix(Path("matrices/a.mtx"), 40)
+    config = validate(read_config(overrides=only("solver", matrices=["matrices"])))
+    for targets, measures in ((["paper"], False), (["paper", "solver"], True)):
+        project = plan_project(config.asking_for(targets))
+        assert bool(project.needed_for(project.target("paper"))[1]) == measures
+
+
 def test_the_figures_style_is_no_part_of_an_analysis():
     def fingerprints(**figures):
         stages = planned(only("locality", atlas=True, bins=[50, 99]) | {"figures": figures}).stages

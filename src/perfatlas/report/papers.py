@@ -58,6 +58,8 @@ class Paper:
     """Each has a `name`, its `claims`, the keys that it sets but are `ignored`, and `notes` on why."""
     own_data: Row | None = None
     """The study's section on the user's data, of which the page shows the paper's methods."""
+    is_unmeasured: bool = False
+    """Whether that is left out, since the data has yet to be measured."""
 
     @property
     def verdicts(self) -> dict[str, int]:
@@ -135,7 +137,8 @@ def _survival_rows(paper: Paper) -> Iterator[Row]:
 def _paper(planned: Mapping[str, Any]) -> Paper:
     variants = [each | {"claims": load_section(each["folder"])["claims"]} for each in planned["variants"]]
     own_data = shown_section(planned["own_data"]) if planned["own_data"] else None
-    return Paper(planned["study"], shown_section(planned["folder"]), variants, own_data)
+    section = shown_section(planned["folder"])
+    return Paper(planned["study"], section, variants, own_data, planned.get("is_unmeasured", False))
 
 
 def papers_page(papers: Sequence[Paper]) -> str:

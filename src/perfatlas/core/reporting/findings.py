@@ -14,10 +14,8 @@ from perfatlas.core.files import to_json, write_text
 from perfatlas.core.reporting.figures import HoverPoints, save_figure
 from perfatlas.core.reporting.latex import write_latex
 from perfatlas.core.reporting.sections import PAPERS_METHODS, SECTION_FILE
-from perfatlas.core.reporting.verdicts import Claim, Verdict
+from perfatlas.core.reporting.verdicts import Claim
 from perfatlas.core.tables import write_csv
-
-__all__ = ["Claim", "Section", "Verdict"]
 
 MAX_SHOWN_ROWS = 400
 PAPERS_LABEL = re.compile(r"(figure|table)[ -]\d", re.IGNORECASE)
@@ -93,10 +91,6 @@ class Section:
         block["points"] = [spot for points in hover for spot in points.spots()]
         block["inches"] = figure.get_figwidth()
 
-    def metric(self, metric: str, method: str, value: float | None) -> None:
-        """A headline number by which a sweep's variants are compared. `metric` includes its unit."""
-        self.metrics.append({"metric": metric, "method": method, "value": value, "synthetic": self.synthetic})
-
     def claim(self, claim: Claim) -> None:
         self.claims.append(claim)
 
@@ -117,6 +111,8 @@ class Section:
         On real data, the paper's label opens the caption and names the files: `figure-4`, or `figure-4-NAME`
         for a further one. Synthetic data never carries the label, and its files are `synthetic-NAME`.
         """
+        if self.synthetic and (PAPERS_LABEL.match(name) or PAPERS_LABEL.match(caption)):
+            raise ValueError(f"{name} rests on synthetic data, so it cannot have a paper's number")
         if published and self.synthetic:
             name, published = f"synthetic-{name}", ""
         elif published:

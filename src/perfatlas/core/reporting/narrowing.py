@@ -24,6 +24,8 @@ SHRINKAGE = 0.5
 STACKED_SHARE = 0.8
 # A legend that takes more of its panel's width hides the data.
 LEGEND_SHARE = 0.6
+# Among many panels, a legend within these shares of a panel's room stays beside it, which saves height.
+SIDE_WIDTH_SHARE, SIDE_HEIGHT_SHARE = 0.38, 0.7
 COMPACT_LEGEND: dict[str, Any] = {
     "fontsize": "small",
     "title_fontsize": "small",
@@ -64,11 +66,39 @@ def fit(figure: Figure) -> None:
     """Rearrange a finished figure until its text has room."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "constrained_layout not applied")  # until the legends have moved
+        _close_empty_rows(figure)
         _move_legends(figure)
         for _ in range(2):  # breaking a label moves the panels, which may leave another too long
             figure.draw_without_rendering()
             if not _wrap_labels(figure) + sum(map(_part_ticks, figure.axes)):
                 break
+    for axes in figure.axes:
+        _drop_crowded_values(axes)
+
+
+def _grid(axes: Axes) -> tuple[int, int]:
+    place = axes.get_subplotspec()
+    return place.get_topmost_subplotspec().get_gridspec().get_geometry() if place else (1, 1)
+
+
+def _close_empty_rows(figure: Figure) -> None:
+    """Take out the last rows of a grid, if their panels were removed."""
+    places = {axes: place for axes in figure.axes if (place := axes.get_subplotspec())}
+    if len({place.get_gridspec() for place in places.values()}) != 1:
+        return
+    rows, columns = _grid(next(iter(places)))
+    if (used := max(place.rowspan.stop for place in places.values())) < rows:
+        grid = figure.add_gridspec(used, columns)
+        for axes, place in places.items():
+            axes.set_subplotspec(grid[place.num1])
+
+
+def _drop_crowded_values(axes: Axes) -> None:
+    """Leave out the numbers in a heat map's cells if they touch. Its colours and its CSV still give them."""
+    boxes = [text.get_window_extent() for text in axes.texts] if axes.images else []
+    if any(box.count_overlaps(boxes) > 1 for box in boxes):
+        for text in list(axes.texts):
+            text.remove()
 
 
 def _entries(legend: Legend) -> tuple[list[Any], list[str], str]:
@@ -80,7 +110,8 @@ def _replace_legend(old: Legend, parent: Figure | Axes, pixels: float, **place: 
     figure = old.get_figure(root=True)
     assert figure is not None
     handles, names, title = _entries(old)
-    freed = old.get_window_extent().height if old in figure.legends else 0
+    box = old.get_window_extent()
+    freed = box.height if old in figure.legends and box.containsx(figure.bbox.width / 2) else 0
     old.remove()
     for columns in range(len(names), 0, -1):
         legend = parent.legend(handles, names, ncols=columns, title=title or None, **COMPACT_LEGEND, **place)
@@ -110,16 +141,17 @@ def _move_legends(figure: Figure) -> None:
         if has_top_free:
             _replace_legend(legend, figure, width, loc="outside upper center")
             continue
+        box, (rows, columns) = legend.get_window_extent(), _grid(axes)
+        if (
+            box.width < SIDE_WIDTH_SHARE * width / columns
+            and box.height < SIDE_HEIGHT_SHARE * figure.bbox.height / rows
+        ):
+            continue
         labels = axes.xaxis.get_tightbbox()
         depth = (axes.get_window_extent().y0 - labels.y0) / figure.dpi if labels else 0
         below = axes.transAxes + ScaledTranslation(0, -depth, figure.dpi_scale_trans)
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-        _replace_legend(legend, axes, 0.85 * width / _columns(axes), **place)
-
-
-def _columns(axes: Axes) -> int:
-    place = axes.get_subplotspec()
-    return place.get_topmost_subplotspec().get_gridspec().ncols if place else 1
+        _replace_legend(legend, axes, 0.85 * width / _grid(axes)[1], **place)
 
 
 def _wrap(text: Text, pixels: float) -> bool:
@@ -144,7 +176,7 @@ def _wrap_labels(figure: Figure) -> int:
     for axes in figure.axes:
         frame = axes.get_window_extent()
         middle = (frame.x0 + frame.x1) / 2
-        across = 1.96 * min(middle, whole.width - middle) if _columns(axes) == 1 else 1.15 * frame.width
+        across = 1.96 * min(middle, whole.width - middle) if _grid(axes)[1] == 1 else 1.15 * frame.width
         changed += _wrap(axes.title, across) + _wrap(axes.xaxis.label, across)
         changed += _wrap(axes.yaxis.label, 1.05 * frame.height)
     return changed

@@ -17,7 +17,10 @@ from perfatlas.solver.selection.network.protocol import IMAGES, run_protocol
 from perfatlas.solver.study.analysis import load_cases, training_of
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs.timings import load_timings
+from perfatlas.solver.study.section.shipped import describe_shipped
 from perfatlas.solver.timing.timings import Timings, shipped_timings
+
+__all__ = ["analyse", "describe", "describe_shipped"]
 
 PICTURED = "Rommes/xingo_afonso_itaipu"
 STAND_IN = "Rommes/xingo3012"

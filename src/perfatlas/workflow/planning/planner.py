@@ -69,7 +69,7 @@ def plan_project(
             jobs |= {job.output: job for job in plan.jobs if job.output not in jobs}
             stages.add_paper(published, plan)
             for variant, plan in plans:
-                stages.add_variant_paper(variant, plan)
+                stages.add_variant_paper(variant, plan, may_measure=not config.asks_only_for_papers)
         checksums = dict(sorted(checksums.items()))
         stages.add_scorecard()
         _add_report(stages, config, planned, jobs, checksums)

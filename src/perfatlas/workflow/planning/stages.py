@@ -68,8 +68,12 @@ class StagePlanner:
         )
         self._papers[study] = {"study": study, "folder": folder, "variants": [], "own_data": None}
 
-    def add_variant_paper(self, variant: Variant, plan: Plan) -> None:
-        """Add the paper with a variant's settings, after `add_paper` and `add_variant`."""
+    def add_variant_paper(self, variant: Variant, plan: Plan, may_measure: bool) -> None:
+        """Add the paper with a variant's settings, after `add_paper` and `add_variant`.
+
+        The page also shows the paper's methods on the user's own data. Unless the run `may_measure` for that,
+        it does so only once the data is measured.
+        """
         study, place = variant.study, {"study": variant.study, "variant": variant.folder_name}
         paper, folder, own = (
             self._papers[study],
@@ -83,8 +87,11 @@ class StagePlanner:
         paper["variants"].append(
             {"name": variant.name, "folder": folder, "ignored": own.ignored, "notes": own.notes}
         )
-        if variant.settings.has_data and not paper["own_data"]:
-            paper["own_data"] = layout.FIGURES.format(**place)
+        if variant.settings.has_data and len(paper["variants"]) == 1:
+            if may_measure or all(map(_is_made, plan.jobs)):
+                paper["own_data"] = layout.FIGURES.format(**place)
+            else:
+                paper["is_unmeasured"] = True
 
     def add_scorecard(self) -> None:
         papers = list(self._papers.values())

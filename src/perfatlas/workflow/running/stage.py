@@ -166,12 +166,6 @@ def run_paper_analysis(options: Namespace) -> None:
 
     with making(options) as stage:
         config = settings_model(options.study).model_validate(stage.request["settings"])
-        if not hasattr(_paper(options.study), "analyse"):
-            from perfatlas.core.reporting.findings import Section
-
-            _paper(options.study).reproduce(config, stage.plan, section := Section(stage.output))
-            section.save()
-            return
         for name, frame in _paper(options.study).analyse(config, stage.plan).items():
             TableFormat(f"{options.study}-paper").write(stage.output / f"{name}.parquet", frame)
 
@@ -179,7 +173,7 @@ def run_paper_analysis(options: Namespace) -> None:
 def run_paper_plotting(options: Namespace) -> None:
     """Draw a paper's figures. A variant that changes nothing gets a copy of the paper's own."""
     with making(options, [options.source]) as stage:
-        if (options.source / SECTION_FILE).exists():
+        if options.source == Path(layout.PAPER.format(study=options.study)):
             _copy_paper(options.source, stage.output, stage.request["notes"])
         else:
             _draw_paper(options.study, options.source, stage)
