@@ -35,6 +35,7 @@ COMPACT_LEGEND: dict[str, Any] = {
     "handletextpad": 0.4,
     "borderpad": 0,
 }
+LEAST_FONT_POINTS = 6
 TICK_GAP_POINTS = 2
 TICK_ROTATION = 40
 
@@ -64,6 +65,8 @@ def narrow_panels(figure: Figure, rows: int, columns: int, room: float, **option
 
 def fit(figure: Figure) -> None:
     """Rearrange a finished figure until its text has room."""
+    for text in figure.findobj(Text):
+        text.set_fontsize(max(text.get_fontproperties().get_size_in_points(), LEAST_FONT_POINTS))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "constrained_layout not applied")  # until the legends have moved
         _close_empty_rows(figure)
