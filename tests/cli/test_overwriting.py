@@ -4,13 +4,18 @@ import json
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from perfatlas.cli.app import app
 from perfatlas.cli.output import check_outputs
 from perfatlas.core.errors import InputError
 from perfatlas.locality.engine.store import read_profile
+from perfatlas.power import shipped
+from perfatlas.power.campaign.runs import RUN_FORMAT
 from tests.jobs import write_files
 
 DATA = "0x10\n0x20\n"
@@ -20,6 +25,7 @@ DATA = "0x10\n0x20\n"
 def files(tmp_path, monkeypatch):
     """Makes a program and its data, and checks afterwards that they are unchanged."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
     texts = {"bin/prog": "#!/bin/sh\ncat data >/dev/null\n", "data": DATA, "my data": DATA, "s.weights": DATA}
     texts |= {"config.yaml": "# mine\n", "other.yaml": "power: {tables: [data]}\n"}
@@ -59,15 +65,17 @@ def test_other_files_and_devices_may_be_written():
     ],
     ids=" ".join,
 )
-def test_what_a_command_names_is_refused_as_its_output(perfatlas, arguments):
-    done = perfatlas(*arguments)
-    assert done.returncode == 2 and "would overwrite" in done.stderr and done.stderr.count("\n") == 1
+def test_what_a_command_names_is_refused_as_its_output(arguments):
+    with pytest.raises(InputError, match="would overwrite"):
+        app(arguments, standalone_mode=False)
 
 
-@pytest.mark.parametrize("arguments", [["trace", "-o", "data", "cat"], ["reuse", "-", "--json", "data"]])
+@pytest.mark.parametrize(
+    "arguments", ["trace -o data cat", "reuse - --json data", "power measure --json data cat"]
+)
 def test_redirected_standard_input_is_an_input(perfatlas, arguments):
     with Path("data").open() as given:
-        done = perfatlas(*arguments, stdin=given)
+        done = perfatlas(*arguments.split(), stdin=given)
     assert done.returncode == 2 and "would overwrite" in done.stderr
 
 
@@ -79,3 +87,58 @@ def test_a_file_that_only_the_program_names_is_kept_and_so_is_the_profile(perfat
     assert (
         read_profile(spare).histogram().accesses == json.loads(Path("earlier.json").read_text())["accesses"]
     )
+
+
+@pytest.fixture
+def power_files():
+    shutil.copy(next(Path(shipped.__file__).parent.glob("models/*.json")), "model.json")
+    files = {"dr/one.trace": DATA, "clone/pis/rbp3b.json": "{}"}
+    files |= {
+        "overwritten.py": "from helps import Ridge",
+        "helps.py": "from sklearn.linear_model import Ridge",
+    }
+    write_files(files)
+    RUN_FORMAT.write(Path("runs/a/run.parquet"), pd.DataFrame({"workload": ["a"]}))
+    before = {name: Path(name).read_bytes() for name in [*files, "model.json", "runs/a/run.parquet"]}
+    yield
+    assert {name: Path(name).read_bytes() for name in before} == before
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "reuse dr -o dr/one.trace",
+        "power calibrate data --model model.json -o model.json",
+        "power fit runs -o runs/a/run.parquet",
+        "power score runs --model model.json --json runs/a/run.parquet",
+        "power fit data --regressor overwritten.py:Ridge --json helps.py",
+        "power export --model model.json -o model.json",
+        "power export --model rbp3b --models clone -o clone/pis/rbp3b.json",
+        "power estimate --model model.json --replay data --json hard",
+        "power estimate --model model.json --series bin/prog -- prog",
+        "power measure --json bin/prog -- timeout 5 prog",
+        "power measure --prometheus soft -- cat --in=data",
+        "power measure --json dr/one.trace -- ls dr",
+        "power measure --system --meter-command cat<data --series data",
+    ],
+)
+def test_models_code_and_files_in_folders_are_inputs(power_files, arguments):
+    with pytest.raises(InputError, match="would overwrite"):
+        app(arguments.split(), standalone_mode=False)
+
+
+def test_our_own_result_is_replaced_in_a_folder_that_the_program_is_given(perfatlas):
+    for _ in range(2):
+        outputs = ["--json", "bin/a", "--series", "bin/b", "--prometheus", "bin/c", "--interval", "0.05"]
+        done = perfatlas(
+            "power", "measure", "--meter-command", "echo 2", *outputs, "sh", "-c", "sleep .2", "bin"
+        )
+        assert done.returncode == 0, done.stderr
+
+
+def test_a_run_refuses_an_input_that_it_would_replace(perfatlas):
+    table = "results/power/analysis/default/tables/mine.csv"
+    write_files({table: (text := "workload,seconds,watts\na,1,2\n")})
+    done = perfatlas("run", "--only", "power", "--config", f"power={{tables: [{table}]}}")
+    assert done.returncode == 2 and "a run replaces results/power/analysis/default/tables" in done.stderr
+    assert Path(table).read_text() == text
