@@ -3,8 +3,6 @@
 import re
 import runpy
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module, invalidate_caches
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -85,18 +83,4 @@ def load(name: str, setting: str) -> Any:
         raise InputError(f"{setting}: cannot load '{name}' ({type(error).__name__}: {cause}).") from None
     finally:
         for folder in first:
-            sys.path.remove(folder)
-
-
-@contextmanager
-def importing_from(*folders: Path) -> Iterator[None]:
-    """Look for modules in `folders` first."""
-    added = [str(folder.absolute()) for folder in folders]
-    sys.dont_write_bytecode = True
-    sys.path[:0] = added
-    invalidate_caches()
-    try:
-        yield
-    finally:
-        for folder in added:
             sys.path.remove(folder)

@@ -147,7 +147,7 @@ def test_a_run_stops_at_ten_times_the_best_accurate_one_and_resumes_when_that_le
     ("entry", "cause"),
     [
         ("cholmd", "Did you mean 'cholmod'"),
-        ("mine.py:dense", "without .py"),
+        ("absent.py:dense", "there is no file"),
         ("my file:f", "module:function"),
     ],
 )
