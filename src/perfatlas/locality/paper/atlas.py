@@ -1,5 +1,6 @@
 """Compares a user's own profiles of the paper's runs with the atlas's, run by run."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -23,6 +24,8 @@ COLUMNS = {
     "nearest": "Nearest run of the atlas",
     "obstacle": "Why it is left out",
 }
+# The report has a failure in full.
+MAX_OBSTACLE_LENGTH = 80
 NOT_MEASURED = "It is not in the suite."
 
 
@@ -39,7 +42,7 @@ def compared(runs: Sequence[Run], obstacles: Mapping[str, str]) -> pd.DataFrame:
     atlas, ours = load_atlas(extras=True), {run.name: run.profile for run in runs}
     rows = []
     for name in atlas:
-        obstacle = obstacles.get(name, NOT_MEASURED)
+        obstacle = textwrap.shorten(obstacles.get(name, NOT_MEASURED), MAX_OBSTACLE_LENGTH, placeholder="…")
         rows.append(
             {"name": name, "obstacle": obstacle} | ({} if obstacle else _beside(name, ours[name], atlas))
         )

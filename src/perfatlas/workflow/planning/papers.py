@@ -66,15 +66,20 @@ def reproduction_of(variant: Variant) -> Reproduction:
     return Reproduction(settings, [*unrelated, *of_data], notes)
 
 
-def at_papers_settings(plans: Sequence[Planned], plan_of: Callable[[Variant], Iterable[Planned]]) -> Planned:
+def at_papers_settings(
+    written: Sequence[Variant], plans: Sequence[Planned], plan_of: Callable[[Variant], Iterable[Planned]]
+) -> Planned:
     """Return the variant whose measurements the paper itself rests on, with the paper's method put back.
 
-    That is the first of those that depart from the method least. It is planned again only if its measurements
-    cannot serve the paper's method.
+    That is the first of those that depart from the method least. It is planned again, as it was `written`,
+    only if its measurements cannot serve the paper's method.
     """
-    keys = STUDIES[plans[0][0].study].paper_keys
-    variant, plan = min(plans, key=lambda each: len(set(_changed(each[0].settings)) & set(keys.method)))
-    published = replace(variant, settings=_reset(variant.settings, keys.method))
-    if not is_shipped(variant.settings) and set(_changed(variant.settings)) & set(keys.measured):
-        return next(iter(plan_of(published)))
-    return published, plan
+    keys = STUDIES[written[0].study].paper_keys
+
+    def put_back(variant: Variant) -> Variant:
+        return replace(variant, settings=_reset(variant.settings, keys.method))
+
+    chosen = min(written, key=lambda each: len(set(_changed(each.settings)) & set(keys.method)))
+    if not is_shipped(chosen.settings) and set(_changed(chosen.settings)) & set(keys.measured):
+        return next(iter(plan_of(put_back(chosen))))
+    return next((put_back(variant), plan) for variant, plan in plans if variant.name == chosen.name)

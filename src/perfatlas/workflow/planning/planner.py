@@ -65,7 +65,7 @@ def plan_project(
                 plans.append((variant, plan))
             planned[study] = [variant for variant, _ in plans]
             stages.add_sweep(planned[study])
-            published, plan = at_papers_settings(plans, lambda each: plans_of([each], chooser, site))
+            published, plan = at_papers_settings(written, plans, lambda each: plans_of([each], chooser, site))
             jobs |= {job.output: job for job in plan.jobs if job.output not in jobs}
             stages.add_paper(published, plan)
             for variant, plan in plans:
