@@ -20,7 +20,7 @@ OTHER_CPU = "import perfatlas.core.machine.host as host; host.cpu_model = lambda
 def test_a_packed_project_verifies_from_an_installed_wheel_on_another_machine(tmp_path, perfatlas):
     (tmp_path / "project").mkdir()
     project = all_studies(tmp_path / "project")
-    project.config["solver"]["seed"] = [0, 1]
+    project.config["scorecard"] = True
     project.run()
     packed = perfatlas("pack", "-o", tmp_path / "paper.zip", cwd=project.folder)
     assert packed.returncode == 0, packed.stderr

@@ -81,6 +81,8 @@ class PackedPlan(BaseModel):
     written: str
     """The variant of the config that it is. That has one for each machine whose timings it compares."""
     cpu_model: str = ""
+    is_of_paper: bool = False
+    """Whether it is the plan at the paper's own settings, and of no variant."""
     jobs: list[PackedJob]
     inputs: list[Place]
     runs_users_code: bool = False

@@ -69,10 +69,14 @@ def _unless_ours(paths: Iterable[str]) -> Iterator[str]:
 
 
 class Inputs:
-    """Sorts the files of a project's variants by what reads them."""
+    """Sorts the files of a project's variants by what reads them. `general` are those of no study."""
 
     def __init__(
-        self, plans: Sequence[tuple[Variant, Plan]], stages: Iterable[Stage], max_bytes: float
+        self,
+        plans: Sequence[tuple[Variant, Plan]],
+        stages: Iterable[Stage],
+        general: Iterable[Path],
+        max_bytes: float,
     ) -> None:
         self._max_bytes, self._places = max_bytes, Places()
         jobs = {job.output: job for _, plan in plans for job in plan.jobs}.values()
@@ -84,7 +88,7 @@ class Inputs:
         self._tables = set(_each_file({path for _, plan in plans for path in plan.sources}))
         self._public = {file for variant, _ in plans for file in public.public_files(variant.settings)}
         listed = {path for variant, _ in plans for path in public.only_listed(variant.settings)}
-        named = {path for _, plan in plans for path in plan.inputs}
+        named = {path for _, plan in plans for path in plan.inputs}.union(general)
         seen: set[Path] = set()
         for stage in stages:
             named |= set(map(Path, stage.files))

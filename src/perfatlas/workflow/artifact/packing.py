@@ -77,6 +77,8 @@ class Planned:
     config: Config
     project: Project
     plans: list[tuple[Variant, Plan]]
+    of_papers: set[int]
+    """The places among `plans` of those at a paper's own settings."""
 
     @cached_property
     def made(self) -> list[Stage]:
@@ -101,14 +103,19 @@ class Planned:
 
 def plan_for_packing(config: Config, runs_locally: bool = True) -> Planned:
     """Plan the project in the current folder, and keep the plan of each variant."""
-    plans = []
+    plans: list[tuple[Variant, Plan]] = []
+    of_papers = set()
 
     def noted(variants: Sequence[Variant], chooser: Chooser, site: Site) -> Iterator[tuple[Variant, Plan]]:
+        # A study is planned a second time only for its paper.
+        is_of_paper = any(variant.study == variants[0].study for variant, _ in plans)
         for variant, plan in settled_plans(variants, chooser, site):
+            if is_of_paper:
+                of_papers.add(len(plans))
             plans.append((variant, _as_stored(plan)))
             yield variant, plan
 
-    return Planned(config, plan_project(config, runs_locally=runs_locally, plans_of=noted), plans)
+    return Planned(config, plan_project(config, runs_locally=runs_locally, plans_of=noted), plans, of_papers)
 
 
 def _as_stored(plan: Plan) -> Plan:
@@ -159,10 +166,10 @@ class _Packer:
         self._planned, self._folder = planned, folder
         self._stages = planned.made
         self._jobs = {job.output: job for _, plan in planned.plans for job in plan.jobs}
-        self._inputs = Inputs(planned.plans, self._stages, max_input_bytes)
+        general = planned.config.workflow.model_copy(update={"cache_dir": None, "scratch_dir": None})
+        self._inputs = Inputs(planned.plans, self._stages, list(paths_in(general)), max_input_bytes)
         self._secrets: set[str] = set()
         variants = [variant.settings for each in planned.config.enabled.values() for variant in each]
-        general = planned.config.workflow.model_copy(update={"cache_dir": None, "scratch_dir": None})
         working = {path for job in self._jobs.values() for path in workload_folders(dict(job.arguments))}
         self._named = {
             *paths_in([general, *variants]),
@@ -193,13 +200,14 @@ class _Packer:
                 {
                     "study": variant.study,
                     "variant": variant.name,
-                    "written": written[_apart_from_machine(variant)],
+                    "written": written.get(_apart_from_machine(variant), ""),
+                    "is_of_paper": place in self._planned.of_papers,
                     "cpu_model": plan.cpu_model,
                     "jobs": list(map(job_values, plan.jobs)),
                     "inputs": list(map(place_of, plan.inputs)),
                     "runs_users_code": plan.runs_users_code,
                 }
-                for variant, plan in self._planned.plans
+                for place, (variant, plan) in enumerate(self._planned.plans)
             ]
         )
         secrets = [f"Secrets, for which it has references: {', '.join(sorted(self._secrets))}."]

@@ -8,7 +8,7 @@ from perfatlas.core.folders import cache_folder
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.study.plans import Plan
 from perfatlas.core.study.settings import StudySettings
-from perfatlas.power.data.datasets import DATASETS, download_folder, find_folder
+from perfatlas.power.data.datasets import DATASETS, dataset_files, download_folder
 from perfatlas.solver.matrices.suitesparse import CollectionConfig, index_file
 from perfatlas.solver.timing.foreign import lighthouse
 from perfatlas.workflow.artifact.contents import OUTSIDE, Input
@@ -42,7 +42,7 @@ def public_files(settings: StudySettings) -> Iterator[Path]:
     """List the files of the public data sets that the user has in a folder."""
     for dataset in getattr(settings, "datasets", ()):
         if folder := getattr(dataset, "folder", None):
-            yield from (find_folder(dataset.name, folder) / file for file in DATASETS[dataset.name].files)
+            yield from dataset_files(dataset.name, folder)
 
 
 def public_sources() -> dict[str, str]:

@@ -62,15 +62,19 @@ def _planned(unpacked: Unpacked) -> Project:
             Path(output).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(unpacked.project / output, output)
 
+    planned: set[str] = set()
+
     def packed_plans(variants: Sequence[Variant], *_: object) -> Iterator[tuple[Variant, Plan]]:
         study, by_name = variants[0].study, {variant.name: variant for variant in variants}
-        own = [plan for plan in plans if plan.study == study]
-        if not own or any(plan.written not in by_name for plan in own):
+        is_of_paper = study in planned
+        planned.add(study)
+        own = [plan for plan in plans if (plan.study, plan.is_of_paper) == (study, is_of_paper)]
+        if not own or not (is_of_paper or all(plan.written in by_name for plan in own)):
             raise InputError(
                 f"{unpacked.artifact}: its config and {CONTENTS_FILE} have other {study} variants."
             )
         for plan in own:
-            variant = by_name[plan.written]
+            variant = variants[0] if is_of_paper else by_name[plan.written]
             settings = variant.settings.model_copy(
                 update={MACHINE_KEY: plan.cpu_model} if plan.cpu_model else {}
             )
