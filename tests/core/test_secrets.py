@@ -92,6 +92,7 @@ def test_a_secret_is_found_in_each_place_and_comes_back_exactly(config, secret):
         {"environment": "OMP_PLACES=ll_caches CFLAGS='-O3 -g' INPUT=data/in.txt WORKERS={threads}"},
         {"name": "pathfinder_100", "environment": {"CASE": "pathfinder_100"}},
         {"command": "llama --max-tokens 100 --token 5 --tokenizer bpe; sort --key=2 -u a; mpirun -np 4"},
+        {"source": "token=next(words); parse(token=token, strict=True)"},
         {"build": "make CC=gcc-12 CLASS=S -j 4"},
         {"repository": "git@example.org:a/b.git", "server": "ssh://git@example.org:22/a"},
         {"mirror": f"http://example.org:8080/{40 * 'a1'}/kron_g500-logn16.tar.gz?page=2"},

@@ -20,7 +20,7 @@ OTHER_CPU = "import perfatlas.core.machine.host as host; host.cpu_model = lambda
 def test_a_packed_project_verifies_from_an_installed_wheel_on_another_machine(tmp_path, perfatlas):
     (tmp_path / "project").mkdir()
     project = all_studies(tmp_path / "project")
-    project.config["scorecard"] = True
+    project.config["power"]["enabled"] = True
     project.run()
     packed = perfatlas("pack", "-o", tmp_path / "paper.zip", cwd=project.folder)
     assert packed.returncode == 0, packed.stderr
@@ -48,7 +48,7 @@ def test_a_packed_project_verifies_from_an_installed_wheel_on_another_machine(tm
 
     for name in ("empty", "home", "bin"):
         (tmp_path / name).mkdir()
-    for name in ("sh", "bash"):
+    for name in ("sh", "bash", "which"):  # what Snakemake itself needs
         (tmp_path / "bin" / name).symlink_to(shutil.which(name))
     stranger = {
         "cwd": tmp_path / "empty",

@@ -18,11 +18,15 @@ import yaml
 from rocrate.rocrate import ROCrate
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.study.plans import Job
 from perfatlas.core.tables import TableFormat
+from perfatlas.power.campaign.runs import RUN_FORMAT
+from perfatlas.solver.timing.candidates.table import CANDIDATE_TIMINGS
 from perfatlas.workflow.artifact import crate
 from perfatlas.workflow.artifact.cleaning import Unshareable, cleaned
 from perfatlas.workflow.artifact.comparing import Comparer
 from perfatlas.workflow.artifact.contents import read_contents
+from perfatlas.workflow.artifact.noise import agreement
 from perfatlas.workflow.artifact.repeating import repeat_analysis
 from perfatlas.workflow.artifact.workspace import Unpacked
 from tests.workflow.planted import unpacked
@@ -252,3 +256,32 @@ def test_a_trusted_artifact_is_equal_and_its_items_agree(packed, tmp_path, perfa
     assert (status, result["equal"], marks) == (0, True, {"code ran", "set-up ran"}), result
     assert {each["name"]: each["agrees"] for each in result["measured"]} == {"echo": True, "large.din": True}
     assert "results/locality/sweep/sweep.parquet" in [each["result"] for each in result["results"]]
+
+
+def timings(path, seconds, status="converged", cpu_model="A"):
+    rows = {"candidate": ["lu", "cg", "amg"], "seconds": seconds, "status": status, "spread": 0.02}
+    CANDIDATE_TIMINGS.write(path, pd.DataFrame(rows), cpu_model=cpu_model)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("new", "agrees"),
+    [
+        ({"seconds": [1.1, 2.1, 3.6]}, True),
+        ({"seconds": [3, 6, 12]}, False),
+        ({"seconds": [3, 6, 12], "cpu_model": "B"}, True),
+        ({"seconds": [4, 2, 1], "cpu_model": "B"}, False),
+        ({"seconds": [1, 2, 4], "status": ["converged", "failed", "converged"]}, False),
+        ({"seconds": [1, 2, 9], "status": ["converged", "converged", "stopped"]}, True),
+    ],
+)
+def test_timings_agree_within_their_noise(tmp_path, new, agrees):
+    tables = timings(tmp_path / "old.parquet", [1, 2, 4]), timings(tmp_path / "new.parquet", **new)
+    assert agreement(Job("time_matrix", "a", ""), *tables)[0] is agrees
+
+
+@pytest.mark.parametrize(("watts", "agrees"), [(3.1, True), (3.4, False)])
+def test_board_runs_agree_within_their_noise(tmp_path, watts, agrees):
+    for name, mean in (("old", 3), ("new", watts)):
+        RUN_FORMAT.write(tmp_path / name, pd.DataFrame({"reading_watts": [[mean - 0.01, mean + 0.01] * 10]}))
+    assert agreement(Job("collect_power", "a", ""), tmp_path / "old", tmp_path / "new")[0] is agrees

@@ -6,7 +6,7 @@ import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
@@ -59,10 +59,16 @@ def _current_project(files: list[Path]) -> "Planned":
     planned = _plan(files, studies)
     if not planned.is_current and last_run:
         # It may have had --configfile, --config or --only.
-        with suppress(InputError):
+        try:
             if (as_run := _plan(last_run)).is_current:
                 say(f"The results are those of {last_run[0]}, so that is the config to be packed.")
                 return as_run
+        except InputError as error:
+            say(f"The last run's config cannot be used, so the project's own is packed. {error}")
+    if not planned.config.enabled:
+        raise InputError(
+            "The config runs none of the studies that have results. Set `enabled: true` for one."
+        )
     if unmeasured := planned.unmeasured:
         raise InputError(
             f"The config asks for {len(unmeasured)} measurements that are not made, such as {unmeasured[0]}. "

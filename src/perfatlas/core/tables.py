@@ -14,7 +14,7 @@ from perfatlas import __version__
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import atomic_file, jsonable
 from perfatlas.core.machine.circumstances import circumstances
-from perfatlas.core.manifests.manifest import METADATA_KEY as MANIFEST_KEY
+from perfatlas.core.manifests.manifest import is_manifest
 from perfatlas.core.metadata import METADATA_KEY, Metadata, open_parquet, read_metadata
 from perfatlas.core.secrets.hiding import shareable, shareable_value
 
@@ -62,10 +62,13 @@ def write_table(path: Path, table: pa.Table, notes: Metadata) -> None:
         pq.write_table(stamped, file, compression="zstd", write_page_checksum=True)
 
 
-def shareable_notes(notes: Metadata) -> Metadata:
-    """Hide the secrets and home folders in metadata. A manifest holds none, and planning needs it exactly."""
-    shown = shareable_value({key: value for key, value in notes.items() if key != MANIFEST_KEY})
-    return notes | shown
+def shareable_notes(notes: Any, key: str = "") -> Any:
+    """Hide the secrets and home folders in metadata. Manifests hide their own, and must stay exact."""
+    if not isinstance(notes, dict) or any("/" in name for name in notes):
+        return shareable_value(notes, key)
+    return (
+        notes if is_manifest(notes) else {name: shareable_notes(each, name) for name, each in notes.items()}
+    )
 
 
 def shareable_table(table: pa.Table) -> pa.Table:

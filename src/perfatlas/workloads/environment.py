@@ -8,7 +8,7 @@ from pathlib import Path
 
 from perfatlas.core.machine.children import run_child
 from perfatlas.core.machine.disk import check_disk
-from perfatlas.core.secrets.vault import without_secrets
+from perfatlas.core.secrets.vault import learn, without_secrets
 from perfatlas.core.trust import require_trust
 from perfatlas.workloads.parallel.allocation import own_environment
 from perfatlas.workloads.workload import Workload, WorkloadError
@@ -35,6 +35,7 @@ def base_environment(workload: Workload) -> dict[str, str]:
     try:
         return dict(_run_setup(script, workload.working_folder().absolute(), tuple(start.items())))
     except WorkloadError as error:
+        learn(workload.model_dump())  # the shell's complaint may repeat a secret
         raise WorkloadError(f"workload '{workload.name}': {error}") from None
 
 

@@ -86,6 +86,11 @@ def merged(manifests: Iterable[Manifest]) -> Manifest:
     )
 
 
+def is_manifest(notes: Mapping[str, Any]) -> bool:
+    """Say whether a part of a table's metadata is a manifest."""
+    return all(isinstance(notes.get(key), dict) for key in ("user", "system"))
+
+
 def this_host() -> str:
     return digest(platform.node())
 

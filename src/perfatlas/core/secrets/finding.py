@@ -87,6 +87,8 @@ TUNING_VARIABLE = re.compile(
     r"|PYTHON\w+|\w*(?:PATH|FLAGS)|LANG|TZ|CC|CXX|FC|F77|F90|MPICC|MPICXX|LIBS|LDLIBS"
 )
 SWITCHES = frozenset({"", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null"})
+# What follows `token=` in a program: a call, or an argument of one.
+CODE = re.compile(r"[A-Za-z_.]+(?:[(\[].*|[,)]+:?)")
 NUMBERS = re.compile(r"(?:[-+]?[\d.]{1,12}(?:e[-+]?\d+)?(?:[kKMGT]i?B?|[mu]?s|%)?(?:[,:x ]|$))*")
 PLAIN_VALUE = re.compile(
     r"[A-Za-z]{1,6}|dynamic|default|enabled?|disabled?|verbose|release|parallel|\w{1,4}|[-$].*|(?:\.\.?|~)/.*|[\w./-]+\.[a-z][a-z0-9]{0,3}|.*\{threads\}.*"
@@ -104,7 +106,8 @@ def _matching(forms: tuple[_Form, ...], text: str) -> Iterator[Found]:
         for match in re.finditer(form.pattern, text):
             name, value = form.name or match["name"], _value_of(match)
             counts_tokens = name.lower() == "token" and len(value) < 6 and value.isdigit()
-            if not counts_tokens and value.lower() not in SWITCHES:
+            is_code = not form.name and match["bare"] and CODE.fullmatch(value)
+            if not (counts_tokens or is_code or value.lower() in SWITCHES):
                 yield Found(name, value)
 
 

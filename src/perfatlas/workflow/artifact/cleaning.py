@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import zstandard
 
+from perfatlas.core.manifests.manifest import is_manifest
 from perfatlas.core.metadata import METADATA_KEY
 from perfatlas.core.secrets import finding
 from perfatlas.core.secrets.hiding import shareable, shareable_value, with_references
@@ -144,7 +145,7 @@ def _without_traces(notes: Any) -> Any:
     """
     if not isinstance(notes, dict):
         return notes
-    if {"user", "system"} <= notes.keys() and isinstance(notes["user"], dict):
+    if is_manifest(notes):
         kept = {
             key: state
             for key, state in notes["user"].items()
