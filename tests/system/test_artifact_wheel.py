@@ -22,8 +22,9 @@ def test_a_packed_project_verifies_from_an_installed_wheel_on_another_machine(tm
     project = all_studies(tmp_path / "project")
     project.config["power"]["enabled"] = True
     project.run()
-    packed = perfatlas("pack", "-o", tmp_path / "paper.zip", cwd=project.folder)
+    packed = perfatlas("pack", "-o", tmp_path / "paper.zip", "--max-input-mb", 0.001, cwd=project.folder)
     assert packed.returncode == 0, packed.stderr
+    assert "band 60.mtx" in packed.stdout  # the analysis has to do without it
     tables = project.tables()
     shutil.rmtree(project.folder)
 

@@ -44,7 +44,7 @@ def _candidates(path: Path) -> pd.DataFrame:
 
 
 def _timings(packed: Path, new: Path) -> Agreement:
-    both = _candidates(packed).join(_candidates(new), how="inner", rsuffix="_new")
+    both = _candidates(packed).join(_candidates(new).add_suffix("_new"), how="inner")
     # Whether a slow candidate is stopped early depends on the others' times, so only failures count.
     flipped = both[(both["status"] + both["status_new"]).isin(["convergedfailed", "failedconverged"])]
     if len(flipped):
