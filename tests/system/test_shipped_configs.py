@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from perfatlas.core.tables import read_parquet
+from tests.printing import compiled, fonts_of, needs_latex
 from tests.workflow.projects import Project
 
 pytestmark = pytest.mark.system
@@ -32,15 +33,24 @@ def test_every_data_figure_and_table_of_the_papers_is_there(default):
     numbered = {"locality": (range(2, 10), [3]), "solver": ([1, 2], [1, 2]), "power": (range(1, 6), [1, 2])}
     for study, (figures, tables) in numbered.items():
         names = [f"figure-{number}.{kind}" for number in figures for kind in ("png", "pdf", "csv")]
-        names += [f"table-{number}.csv" for number in tables]
+        names += [f"table-{number}.{kind}" for number in tables for kind in ("csv", "tex")]
         assert set(names) <= {path.name for path in (results / study / "paper").iterdir()}
     assert set(pd.read_csv(results / "report/scorecard.csv")["study"]) == set(numbered)
+
+
+@needs_latex
+def test_every_table_compiles_and_no_pdf_has_a_type_3_font(default, tmp_path):
+    results = default[0].folder / "results"
+    page = compiled(sorted(results.rglob("*.tex")), tmp_path)
+    assert [pdf for pdf in (page, *results.rglob("*.pdf")) if "Type 3" in fonts_of(pdf)] == []
 
 
 def test_the_example_sweep_adds_only_timings(default):
     project, sweep = default[0], ("--configfile", "config/sweep.yaml")
     assert set(project.would_measure(*sweep)) == {"time_matrix"}
     project.run(*sweep)
-    tables = {path.parts[-3]: read_parquet(path) for path in project.folder.glob("results/*/sweep/*.parquet")}
+    tables = {
+        path.parts[-3]: read_parquet(path) for path in project.folder.glob("results/*/sweep/sweep.parquet")
+    }
     variants = {study: table["variant"].nunique() for study, table in tables.items()}
     assert variants == {"locality": 4, "solver": 2}
