@@ -1,6 +1,7 @@
 """`perfatlas advise` and `perfatlas solve`."""
 
 import math
+import os
 import sys
 import warnings
 from contextlib import AbstractContextManager, nullcontext
@@ -67,6 +68,12 @@ def _spinner(text: str) -> AbstractContextManager[object]:
     from rich.console import Console
 
     return Console(stderr=True).status(text)
+
+
+def _selector_file(given: Path | None) -> Path | str | None:
+    from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
+
+    return given or os.environ.get(SELECTOR_VARIABLE)
 
 
 def _read_square(path: Path, **options: str | None) -> "csr_array":
@@ -142,7 +149,7 @@ def advise(
     from perfatlas import solver
     from perfatlas.solver.matrices.formats import read_rhs
 
-    check_outputs([json], matrix=matrix, rhs=rhs, selector=selector)
+    check_outputs([json], matrix=matrix, rhs=rhs, selector=_selector_file(selector))
     A = _read_square(matrix, layout=layout, symmetry=symmetry, scalar=scalar)
     if A.dtype.kind == "c" and among is Among.PAPER:
         raise InputError(f"{matrix}: The matrix is complex, and the paper's 24 are real. Give --among all.")
@@ -213,7 +220,7 @@ def solve(
     from perfatlas.solver.matrices.formats import read_rhs
     from perfatlas.solver.matrices.formats.solutions import write_solution
 
-    check_outputs([output, json], matrix=matrix, rhs=rhs, x0=x0, selector=selector)
+    check_outputs([output, json], matrix=matrix, rhs=rhs, x0=x0, selector=_selector_file(selector))
     with _spinner(f"Solving, for at most {time_limit:g} s"), warnings.catch_warnings():
         warnings.simplefilter("ignore", solver.AccuracyWarning)  # the verdict says it
         A = _read_square(matrix, layout=layout, symmetry=symmetry, scalar=scalar)

@@ -30,7 +30,8 @@ TRACE_READING = Method(
     version=3,
     changes=(
         "A Ramulator trace with short gaps passed for Dinero, and lost accesses.",
-        "In oracleGeneral and in a table of keys, objects with neighbouring numbers shared a cache line.",
+        "In oracleGeneral and in a table of keys, objects with neighbouring numbers shared a cache line, "
+        "and a key between blanks ended at a colon.",
     ),
     kernels=(ENGINE, TEXT_PARSER),
     first_key="07e3c008902f",

@@ -119,6 +119,9 @@ def test_sizes_and_second_accesses():
         (lines("{i},{a}", "when,where\n"), {"columns": "address=2", "address_base": 16}),
         (lines('"/page, {a}",{i}'), {"columns": "key=1"}),
         (lines("{i},user:{a},70000", "time,key,size\n"), {}),
+        (lines("k{a}").translate(bytes.maketrans(b"0123456789", b"ghjnopquyz")), {"columns": "key=1"}),
+        (lines("user:{a}"), {"columns": "key=1"}),
+        (lines("10:00:{i} user:{a}", "time key\n"), {}),
         (lines("2 {a}"), {"format": "ramulator"}),
     ],
 )

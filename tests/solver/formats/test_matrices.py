@@ -216,6 +216,13 @@ def test_bad_files_name_the_cause(saved, content, cause):
         read_matrix(saved(content))
 
 
+def test_four_layers_of_packing_are_the_limit(saved):
+    packed = gzip.compress(gzip.compress(FORMS["tar"]))
+    assert read_matrix(saved(packed)).nnz == 5
+    with pytest.raises(InputError, match="packed more than 4 times"):
+        read_matrix(saved(gzip.compress(packed)))
+
+
 def test_members_never_reach_the_disk(tmp_path):
     (folder := tmp_path / "inner").mkdir()
     (folder / "a.tar").write_bytes(written(write_tar, {"../a.mtx": MARKET, str(tmp_path / "note"): b"x"}))

@@ -36,6 +36,8 @@ HEADERS = {
 }
 DECIMAL, HEXADECIMAL = re.compile(r"-?\d{1,20}", re.ASCII), re.compile(r"(?:0[xX])?[0-9a-fA-F]{1,16}")
 ACCESS_SIZES = {str(2**power) for power in range(13)}
+# Between blanks, the parser also splits at these marks, which in a key such as user:7 it must not.
+NO_SEPARATORS = bytes.maketrans(b":,;", b"\xfd\xfe\xff")
 ASK = "--columns, as in address=3,op=2,size=4"
 
 
@@ -83,7 +85,9 @@ def _sample(head: bytes, given: dict[str, str]) -> _Sample | None:
     header, separator = heading.header, heading.layout.separator[0]
     is_known = names & set(map(column_key, header)) or {"address", "key"} & set(map(_role, header))
     # Numbers may count the columns under a header whose names mean nothing here.
-    if not is_known and not (given and header and not any(map(HEXADECIMAL.fullmatch, header))):
+    below = next(heading.rows(), (0, []))[1]
+    is_worded = not (heading.titles or re.search(r"\d", "".join(header))) and re.search(r"\d", "".join(below))
+    if not (is_known or (given and header and is_worded)):
         header, heading = [], replace(heading, header=[], start=0)
     rows = [
         cells for _, cells in heading.layout.filled(heading.start) if not is_remark(cells) and cells != header
@@ -91,7 +95,9 @@ def _sample(head: bytes, given: dict[str, str]) -> _Sample | None:
     if not header and not given and any(" " in cell for cells in rows[-10:] for cell in cells):
         separator = " "  # as in `R 0x10, 8`
     if separator == " " or heading.width == 1:
-        separator, rows = " ", [re.findall(r"[^ \t:,;]+", " ".join(cells)) for cells in rows]
+        has_keys = "key" in given if given else {"address", "key"} & set(map(_role, header)) == {"key"}
+        cell = r"\S+" if has_keys else r"[^ \t:,;]+"
+        separator, rows = " ", [re.findall(cell, " ".join(cells)) for cells in rows]
     above = lines[: heading.start - 1] if header else []
     return _Sample(separator, header, above, rows) if header or any(rows) else None
 
@@ -219,6 +225,8 @@ def read(reading: Reading) -> Iterator[Accesses]:
     reading.skipped_lines += sum(bool(re.match(rb"[^#]*\d", line)) for line in sample.lines[:-1])
     stream.skip(sum(len(line) + 1 for line in sample.lines))
     stream.blocks = chain([b"\n" * len(sample.lines)], stream.blocks)
+    if "key" in found and sample.separator == " ":
+        stream.blocks = (block.translate(NO_SEPARATORS) for block in stream.blocks)
     syntax = LineSyntax(
         _native.SYNTAX_COLUMNS,
         shape[:80],
