@@ -36,7 +36,7 @@ def test_numbers_have_sensible_digits(values, expected):
 @needs_latex
 def test_tables_compile_and_names_stay_text(tmp_path):
     generator = np.random.default_rng(0)
-    alphabet = list(string.printable + "\0\x7f\u200b\u2028×³µé«ąЖ🙂")
+    alphabet = list(string.printable + "\0\x7f\u200b\u2028×³√Δσµé«ąЖ🙂")
     noise = ["".join(generator.choice(alphabet, size)) for size in generator.integers(0, 60, 200)]
     section = Section(tmp_path / "tables", synthetic=True)
     section.table("names", pd.DataFrame({"Name (%)": NAMES, "n": range(len(NAMES))}), "Two\nlines \\oops")

@@ -67,7 +67,15 @@ def test_pdfs_have_no_type_3_fonts_whatever_a_style_sheet_says(tmp_path, style, 
     assert "Type 3" not in fonts and font in fonts and line.get_linewidth() == 4
 
 
-def test_a_mistaken_style_sheet_is_named(tmp_path):
-    (sheet := tmp_path / "my.mplstyle").write_text("lines.linewidth: thick\n")
-    with pytest.raises(InputError, match=r"my\.mplstyle.*lines\.linewidth"):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_style_sheet_may_come_from_notepad(tmp_path, encoding):
+    (sheet := tmp_path / "my.mplstyle").write_bytes("lines.linewidth: 4 # bold\r\n".encode(encoding))
+    use_style(FigureSettings(style_file=sheet))
+    assert mpl.rcParams["lines.linewidth"] == 4
+
+
+@pytest.mark.parametrize("line", ["lines.linewidth: thick", "lines.linewidht: 2"])
+def test_a_mistaken_style_sheet_is_named(tmp_path, line):
+    (sheet := tmp_path / "my.mplstyle").write_text(line)
+    with pytest.raises(InputError, match=r"my\.mplstyle.*lines\.linewid"):
         use_style(FigureSettings(style_file=sheet))

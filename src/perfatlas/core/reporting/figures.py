@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import matplotlib as mpl
@@ -19,6 +20,7 @@ from numpy.typing import ArrayLike
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import atomic_file
+from perfatlas.core.reading.text import read_text
 from perfatlas.core.reporting.narrowing import fit, narrow_panels
 from perfatlas.core.reporting.style import WIDTHS, FigureSettings
 
@@ -35,6 +37,7 @@ STYLE_FONTS = {"sans": ("DejaVu Sans", "dejavusans"), "serif": ("STIXGeneral", "
 FALLBACK_FONTS = ("DejaVu Sans", "IPAexGothic", "Noto Sans CJK JP", "Droid Sans Fallback")
 # Publishers refuse Type 3, Matplotlib's default.
 TRUETYPE = 42
+MAX_SHEET_BYTES = 2**20
 # A style sheet cannot start other programs, read users' names as LaTeX, or change a file's size or fonts.
 NOT_STYLE = ("backend", "text.usetex", "text.latex", "text.parse_math", "pgf.", "pdf.", "savefig.")
 # Where a point's label is tried, in points from the marker, nearest first.
@@ -42,6 +45,21 @@ LABEL_OFFSETS = ((6, 0), (-6, 0), (0, 6), (0, -6), (5, 5), (-5, 5), (5, -5), (-5
 
 
 _in_use: FigureSettings | None = None
+
+
+def _style_sheet(path: Path) -> dict[Any, Any]:
+    """Read a style sheet. Matplotlib alone reads nothing but plain UTF-8, and skips a key that it lacks."""
+    text = read_text(path, MAX_SHEET_BYTES)
+    for number, line in enumerate(text.splitlines(), start=1):
+        if (key := line.partition("#")[0].partition(":")[0].strip()) and key not in mpl.rcParams:
+            raise InputError(f"{path}, line {number}: '{key[:80]}' is no key of a Matplotlib style sheet.")
+    with NamedTemporaryFile("w", encoding="utf-8") as plain:
+        print(text, file=plain, flush=True)
+        try:
+            sheet = mpl.rc_params_from_file(plain.name, fail_on_error=True, use_default_template=False)
+        except ValueError as error:
+            raise InputError(f"{path}: {error}") from None
+    return {key: value for key, value in sheet.items() if not key.startswith(NOT_STYLE)}
 
 
 def use_style(settings: FigureSettings) -> FigureSettings:
@@ -69,13 +87,7 @@ def use_style(settings: FigureSettings) -> FigureSettings:
         }
     )
     if settings.style_file:
-        try:
-            sheet = mpl.rc_params_from_file(
-                settings.style_file, fail_on_error=True, use_default_template=False
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(f"figures.style_file: {settings.style_file}: {error}") from None
-        mpl.rcParams.update({key: value for key, value in sheet.items() if not key.startswith(NOT_STYLE)})
+        mpl.rcParams.update(_style_sheet(settings.style_file))
     mpl.rcParams["pdf.fonttype"] = TRUETYPE
     # A character that no font has is drawn as a box; the tables and hover text still hold it.
     warnings.filterwarnings("ignore", message=r"Glyph \d+ .*missing from")
