@@ -22,8 +22,8 @@ PRIOR = Prior(scatter=0.03, worst=0.1, least_watts=1, most_watts=5)
 
 
 def runs_of(watts, **inputs):
-    count = len(watts)
-    return Samples(inputs, np.asarray(watts, float), np.arange(count), np.zeros(count, int), ("new",))
+    table = pd.DataFrame({"watts": watts, "workload": range(len(watts)), "board": "new", **inputs})
+    return Samples.of(table)
 
 
 def calibrated(model, table):

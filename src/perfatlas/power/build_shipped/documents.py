@@ -45,9 +45,11 @@ def _about(key: str, built: Pooled, inputs: str, error: float) -> str:
     advice = "`perfatlas power calibrate` fits your own board with a plug meter."
     if board.chip == CHIP_WITH_METER:
         advice = "This board has a meter of its own, which does better: use `perfatlas power measure`."
+    # Noureddine and Kanso's files do not say on which side of the supply they measured.
+    includes = "the whole board" if list(sources) == [CREDITS["joular"]] else board.includes
     clock = "" if clocks(richest(built.rigs)) else " at its stock clock"
     return (
-        f"from {inputs}, the watts of the {board.title}{clock}: {board.includes}. {basis} "
+        f"from {inputs}, the watts of the {board.title}{clock}: {includes}. {basis} "
         f"Expect an error of {error:.0f}%, as on sources that were held out. {advice}"
     )
 

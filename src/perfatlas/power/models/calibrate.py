@@ -39,6 +39,8 @@ WORST_PER_SCATTER = 8
 UNKNOWN_ERROR_PERCENT = 8
 # In the interval of a corrected model, the error that was expected counts as much as this many workloads.
 PRIOR_WORKLOADS = 3
+# How well the model did at home says little of a line on another machine. This is what servers showed.
+LEAST_LINE_SCATTER = 0.06
 
 
 def _for_one_board(model: LinearModel, board: str) -> LinearModel:
@@ -107,9 +109,8 @@ def corrected_reach(
     """Give the relative half-width of Student's prediction interval around a correction of a few runs."""
     count = len(np.unique(runs.workloads))
     freedom = PRIOR_WORKLOADS + max(count - 2, 0)  # the level and the slope each take a workload
-    expected = np.interp(
-        change.lines_share, (0, 1), (prior.scatter, max(prior.line_scatter(runs), prior.scatter))
-    )
+    of_lines = max(prior.scatter, prior.span_scatter, LEAST_LINE_SCATTER)
+    expected = np.interp(change.lines_share, (0, 1), (prior.scatter, of_lines))
     seen = count * np.mean(relative_misses(change(predicted, runs), runs.watts) ** 2)
     variance = (PRIOR_WORKLOADS * expected**2 + seen) / freedom
     return float(stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance * (1 + 2 / count)))

@@ -60,10 +60,14 @@ class Prior(NamedTuple):
         errors = np.abs(held_out / watts - 1)
         return cls(SCATTER_PER_ERROR * errors.mean(), errors.max(), watts.min(), watts.max())
 
+    @property
+    def span_scatter(self) -> float:
+        """Guess the usual error of the load alone. The more the power varies, the more that misses."""
+        return max(LINE_SCATTER_PER_SPAN * np.log(self.most_watts / self.least_watts), LEAST_SCATTER)
+
     def line_scatter(self, runs: Samples) -> float:
-        """Guess a plain line's usual error. The more the power varies, the more a line misses."""
-        by_span = LINE_SCATTER_PER_SPAN * np.log(self.most_watts / self.least_watts)
-        return max(by_span, LEAST_SCATTER if runs.events else LINE_OVER_CURVE * self.scatter)
+        """Guess the usual error of a plain line through `runs`."""
+        return self.span_scatter if runs.events else max(self.span_scatter, LINE_OVER_CURVE * self.scatter)
 
 
 class Correction(NamedTuple):
@@ -194,6 +198,8 @@ def correction(predicted: Floats, runs: Samples, prior: Prior) -> Correction:
             return Correction()
     # Rounded, so that a part that hardly counts does not make the model need its inputs.
     share = round(float(np.exp(lines_evidence - changed_evidence)), 1)
+    if not lines.slopes:  # the runs show no rise with the load, and the model's is better than none
+        share = 0.0
     return Correction(
         (1 - share) * scaled.offset_watts + share * lines.offset_watts,
         (1 - share) * scaled.gain,
