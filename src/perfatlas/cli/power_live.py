@@ -23,7 +23,9 @@ ModelOption = Annotated[
         help="A file from `power fit -o`, or a name such as pi-3b. The default is the board's.",
     ),
 ]
-ModelsOption = Annotated[str | None, typer.Option(metavar="FOLDER", help=HELP["models"])]
+ModelsOption = Annotated[
+    str | None, typer.Option(metavar="FOLDER", envvar="PERFATLAS_POWER_MODELS", help=HELP["models"])
+]
 CommandArgument = Annotated[list[str] | None, typer.Argument(metavar="-- CMD...", help="The program to run.")]
 SystemOption = Annotated[bool, typer.Option("--system", help=HELP["system"])]
 PidOption = Annotated[int | None, typer.Option(help=HELP["pid"])]

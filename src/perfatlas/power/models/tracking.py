@@ -11,6 +11,7 @@ from typing import Any
 
 from perfatlas.power.bundle import board_errors
 from perfatlas.power.models import offered_models
+from perfatlas.power.models.joular import MODELS_VARIABLE
 from perfatlas.power.onboard.errors import BadInput, Unavailable
 from perfatlas.power.onboard.known.own import own_model_file
 from perfatlas.power.onboard.meters.meter import Absent
@@ -140,7 +141,8 @@ class _Runs:
 def _tracking(model: FileName | None, options: Options) -> Iterator[Tracked]:
     with board_errors():
         options.check_values()
-        check_files(options, [own_model_file() if model is None else Path(model)])
+        models = (model or own_model_file(), os.environ.get(MODELS_VARIABLE))
+        check_files(options, [Path(name) for name in models if name])
         first = _first_tally(model, options)
         tracked, is_repeated = Tracked(first.origin), options.repeats > 1
         with showing(first.origin, options) as show:
