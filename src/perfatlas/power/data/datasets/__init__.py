@@ -76,9 +76,6 @@ def find_dataset(name: str, path: Path) -> Path:
     )
 
 
-find_folder = find_dataset
-
-
 def dataset_files(name: str, path: Path) -> list[Path]:
     """List the files that reading a data set at `path` depends on."""
     found = find_dataset(name, path)

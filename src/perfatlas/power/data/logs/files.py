@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tarfile
 import tempfile
 import zipfile
@@ -67,6 +68,23 @@ def is_collection(path: Path) -> bool:
     return path.is_dir() or sum(map(is_log, archived_names(path))) > 1
 
 
+def _unpack(archive: Path, folder: Path) -> None:
+    """Write an archive's plain files into `folder`. No link is made, and no name leads out of it."""
+    if zipfile.is_zipfile(archive):
+        with zipfile.ZipFile(archive) as packed:
+            packed.extractall(folder)  # drops the parts of a name that would lead out
+        return
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            target = (folder / member.name).resolve()
+            if not target.is_relative_to(folder.resolve()):
+                raise InputError(f"{archive}: its file {member.name!r} lies outside the archive's folder.")
+            if member.isfile() and (content := tar.extractfile(member)):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with target.open("wb") as file:
+                    shutil.copyfileobj(content, file)
+
+
 @contextmanager
 def as_folder(path: Path) -> Iterator[Path]:
     """Give a folder as it is, or an archive unpacked for the time being. Errors name the archive."""
@@ -79,12 +97,7 @@ def as_folder(path: Path) -> Iterator[Path]:
         )
     with tempfile.TemporaryDirectory(dir=scratch_folder()) as folder:
         try:
-            if zipfile.is_zipfile(path):
-                with zipfile.ZipFile(path) as packed:
-                    packed.extractall(folder)
-            else:
-                with tarfile.open(path) as tar:
-                    tar.extractall(folder, [each for each in tar if each.isfile()], filter="data")
+            _unpack(path, Path(folder))
         except (tarfile.TarError, zipfile.BadZipFile, RuntimeError) as error:
             raise InputError(f"{path}: it cannot be unpacked ({error}).") from None
         try:

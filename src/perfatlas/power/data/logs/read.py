@@ -9,6 +9,7 @@ import pandas as pd
 from perfatlas.core.errors import InputError
 from perfatlas.power.data.logs.blocks import to_power_table, with_busy_cores
 from perfatlas.power.data.logs.columns import USUAL_HEADERS, checked_name
+from perfatlas.power.data.logs.events import is_event_column
 from perfatlas.power.data.logs.files import (
     LogFile,
     as_folder,
@@ -23,7 +24,7 @@ from perfatlas.power.data.logs.perf_log import is_perf_log, read_perf_log
 from perfatlas.power.data.logs.runs import read_runs
 from perfatlas.power.data.logs.series import SERIES_KEYS, clock_column, read_series, with_values
 from perfatlas.power.data.logs.settings import LogSettings
-from perfatlas.power.data.meter_log import MeterColumns, MeterLog, load_meter_log
+from perfatlas.power.data.meter_log import MeterColumns, MeterLog, load_meter_log, time_columns
 from perfatlas.power.data.samples import UNNAMED_BOARD, event_columns
 from perfatlas.power.data.source import listed
 from perfatlas.power.data.table import MAX_BOARDS, MAX_EVENTS, MAX_ROWS, power_sheet
@@ -41,6 +42,8 @@ def _read_file(
     """Read one file: as runs, or as intervals, which have the column `end`."""
     said = {checked_name(name, "files"): value for name, value in file.values.items() if name != "name"}
     values = said | {checked_name(name, "values"): value for name, value in settings.values.items()}
+    if fixed := [name for name in values if name == "time" or is_event_column(name)]:
+        raise InputError(f"{file.path}: {fixed[0]} cannot be the same in all rows. Name it under `columns`.")
     if by_busy_cores := values.get("threads") == "busy":
         del values["threads"]
     if is_perf_log(file.path):
@@ -53,7 +56,9 @@ def _read_file(
     else:
         named = [*settings.columns.values(), settings.time_column or "", settings.watts_column or ""]
         sheet = power_sheet(file.path, [*USUAL_HEADERS, *filter(None, named)], MAX_INTERVALS)
-        if (clock := clock_column(sheet, settings)) is None or not len(sheet):
+        if not len(sheet) and time_columns(sheet) and "seconds" not in sheet:
+            raise InputError(f"{sheet.path}: there are no runs under the header.")
+        if (clock := clock_column(sheet, settings)) is None:
             if len(sheet) > MAX_ROWS:
                 raise InputError(f"{sheet.path}: it has more than the limit of {MAX_ROWS:,} rows.")
             if settings.files:

@@ -69,15 +69,15 @@ def clock_column(sheet: Sheet, settings: LogSettings) -> str | None:
     durations = [column for column in sheet.columns if quantity_of(column) == "seconds"]
     fewest = MIN_CLOCK_ROWS_WITH_WORKLOADS if "workload" in sheet else MIN_CLOCK_ROWS
     for column in time_columns(sheet):
-        is_plain = column not in durations and column != "time" and column_key(column) != "elapsed"
-        if is_plain and not durations and re.search("stamp|date|epoch|unix|abstime", column):
+        is_stamp = bool(re.search("stamp|date|epoch|unix|abstime", column))
+        if is_stamp and not durations:
             return column
-        if len(sheet) >= fewest and not (is_plain and durations and "workload" in sheet):
+        if len(sheet) >= fewest and not (is_stamp and "workload" in sheet):
             try:
                 if _ticks(np.diff(sheet_seconds(sheet, MeterColumns(sheet.headers[column])))):
                     return column
             except InputError:
-                if not durations and len(time_columns(sheet)) == 1:
+                if len(time_columns(sheet)) == 1 and not (durations and "workload" in sheet):
                     raise
     return None if durations or "workload" in sheet else next(iter(time_columns(sheet)), None)
 
@@ -206,6 +206,8 @@ def read_series(
             joined_texts(sheet, columns) if name in LABELS else _numbers(sheet, name, columns)
         )
     if "watts" not in rows and not settings.meter and needs_watts:
+        if (header := sheet.headers.get("powerwatts", "")) in ("POWERWATTS", "powerwatts"):  # two words
+            sheet = replace(sheet, headers={**sheet.headers, "powerwatts": f"{header[:5]} {header[5:]}"})
         rows["watts"] = sheet_watts(sheet, given)
         used |= {column_key(str(given.watts_column))} if given.watts_column else set(power_columns(sheet))
     for label in {"workload", "board"} & set(rows):
