@@ -1,55 +1,92 @@
 """Measure the power models on the public data sets, or the time to fit and validate.
 
-    python benchmarks/power_models.py errors|events FOLDER
+    python benchmarks/power_models.py errors|aside|pairs|picks|events FOLDER
     python benchmarks/power_models.py time [--rows N ...] [--regressors]
 
-FOLDER holds the four data sets, each in a folder of its own. `errors` holds whole workloads out. `events`
-gives ARMPM's error by the number of events (target: six err at most 0.3 points more than all). `calibration`
-corrects held-out predictions by a few random runs, where the meter agrees with the model and where it reads
-30% more. `time` runs the whole command, start-up included, on synthetic tables of 60 programs.
+FOLDER holds the six data sets, each in a folder of its own. `errors` holds whole workloads out, and `aside`
+does so on the machines that had no part in the design of `recommended`. `pairs` runs the paper's steps on
+every pair of boards. `picks` judges picks of the setting with the least energy. `events` gives ARMPM's error
+by the number of events (target: six err at most 0.3 points more than all). `time` runs the whole command,
+start-up included, on synthetic tables of 60 programs.
 """
 
 import argparse
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
 import numpy as np
 
-from perfatlas.power.build_shipped import COUNTERS
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.data.source import Source
 from perfatlas.power.data.synthetic import METER_NOISE, synthetic_table
 from perfatlas.power.models.fitting.validation import hold_out, percent_errors, relative_misses
-from perfatlas.power.paper.build_results import like_for_like, public_sources
+from perfatlas.power.paper.build_results import WITH_WORK, like_for_like, public_sources
+from perfatlas.power.paper.exhibits import counters_verdict, steps_table
+from perfatlas.power.paper.tables import paper_tables
+from perfatlas.power.study.analysis.advice import energy_verdict, picks_table
 from perfatlas.power.study.analysis.counters import event_choice
-from perfatlas.power.study.analysis.study import fitted_models
+from perfatlas.power.study.analysis.energy import energy_tables
+from perfatlas.power.study.analysis.study import fitted_models, held_out_errors
+from perfatlas.power.study.analysis.summary import USUAL_COUNTERS
 
 LEVEL = 0.9
 PROGRAMS = 60
 SCHEME = "leave_workload_out"
-DRAWS = 200
+ASIDE = {"servers-bsc": "Opteron 6234|Xeon E5-2640", "boards-loghin": "TX2|Core i7|Arm server"}
 
 
-def print_errors(sources: dict[str, Source]) -> None:
-    for source in (like_for_like(sources["powmon"]), *sources.values()):
+def print_held_out(sources: Iterable[Source]) -> None:
+    for source in sources:
         samples = Samples.of(source.runs)
         print(f"{source.name}, {len(samples)} rows")
         for model in fitted_models(samples):
             held = hold_out(model, samples, SCHEME, seed=0, level=LEVEL if model == "recommended" else None)
-            print(f"  {model:14}{percent_errors(held.predicted, samples.watts).mean():6.2f}%")
+            print(f"  {model:18}{percent_errors(held.predicted, samples.watts).mean():6.2f}%")
         if held.half_width is not None:
             covered = relative_misses(held.predicted, samples.watts) <= held.half_width
             print(f"  its intervals of ±{held.half_width.mean():.1%} hold {covered.mean():.0%}")
 
 
+def print_errors(sources: dict[str, Source]) -> None:
+    print_held_out([like_for_like(sources["powmon"]), *sources.values()])
+
+
+def print_aside(sources: dict[str, Source]) -> None:
+    for name, boards in ASIDE.items():
+        runs = sources[name].runs
+        print_held_out([replace(sources[name], runs=runs[runs["board"].str.contains(boards)])])
+
+
+def print_pairs(sources: dict[str, Source]) -> None:
+    for name, pairs in paper_tables(sources.values(), seed=0)["pairs"].groupby("source", sort=False):
+        print(name, steps_table(pairs).to_string(index=False), counters_verdict(pairs, "machines"), sep="\n")
+
+
+def print_picks(sources: dict[str, Source]) -> None:
+    for source in (sources[name] for name in WITH_WORK):
+        _, predictions = held_out_errors(source, (), LEVEL, seed=0)
+        _, advice, picks = energy_tables(source.runs, (), predictions)
+        print(source.name, picks_table(picks).to_string(index=False), energy_verdict(advice, picks), sep="\n")
+
+
 def print_events(sources: dict[str, Source]) -> None:
-    print(event_choice(sources["armpm"], COUNTERS, SCHEME, seed=0).drop(columns="board_line").to_string())
+    print(
+        event_choice(sources["armpm"], USUAL_COUNTERS, SCHEME, seed=0).drop(columns="board_line").to_string()
+    )
 
 
-ON_DATA = {"errors": print_errors, "events": print_events}
+ON_DATA = {
+    "errors": print_errors,
+    "aside": print_aside,
+    "pairs": print_pairs,
+    "picks": print_picks,
+    "events": print_events,
+}
 
 
 def print_times(sizes: list[int], regressors: bool) -> None:

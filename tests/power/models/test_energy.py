@@ -65,3 +65,33 @@ def test_the_front_is_what_nothing_beats(seed):
     for _, rows in energy_tables(runs, [], None).energy.groupby("workload"):
         costs = rows[["seconds_per_work", "joules_per_work"]].to_numpy()
         assert list(rows["on_front"]) == [not (costs < cost).all(axis=1).any() for cost in costs]
+
+
+def many_workloads(board, seconds):
+    runs = [RUNS.assign(workload=f"w{n}", watts=RUNS["watts"] + n / 100) for n in range(6)]
+    return pd.concat(runs).assign(board=board, seconds=np.tile(seconds, 6))
+
+
+def test_the_model_is_followed_only_on_boards_where_it_beat_the_fastest_setting():
+    # On the second board the fastest setting is the cheapest, and the model wrongly likes one thread.
+    runs = pd.concat(
+        [many_workloads("a", [10, 4, 6, 3]), many_workloads("b", [10, 4, 6, 1])], ignore_index=True
+    )
+    guessed = runs["watts"].mask((runs["board"] == "b") & (runs["threads"] == 1), 0.1)
+    _, advice, picks = energy_tables(runs, ["*"], predictions(runs, guessed))
+    advised = advice.query("objective == 'energy'")[["board", "unmetered_by", "unmetered_threads"]]
+    assert set(map(tuple, advised.to_numpy())) == {("a", "recommended", 1), ("b", "fastest", 4)}
+    right = picks.query("objective == 'energy'").set_index("picker")["right"]
+    assert list(right[["advised", "recommended", "fastest"]]) == [12, 6, 6]
+    assert "follow the recommended model on a, where it has been shown" in energy_verdict(advice, picks)
+    few = runs[runs["workload"] < "w3"].reset_index(drop=True)
+    assert "has not been shown" in energy_verdict(
+        *energy_tables(few, ["*"], predictions(few, few["watts"]))[1:]
+    )
+
+
+def test_the_blocks_of_a_series_are_one_run():
+    whole = RUNS.assign(series=list("abcd"))
+    halves = [whole.assign(seconds=whole["seconds"] / 2, watts=whole["watts"] + off) for off in (-0.5, 0.5)]
+    energy = energy_tables(pd.concat(halves, ignore_index=True), ["*"], None).energy
+    assert list(energy["joules_per_work"]) == pytest.approx([18, 12, 24, 10])

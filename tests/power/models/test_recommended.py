@@ -5,6 +5,7 @@ from perfatlas.power.data.paper_events import RATIO_EVENTS
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.data.synthetic import synthetic_table
 from perfatlas.power.models.fitting.validation import hold_out, percent_errors
+from perfatlas.power.models.names import BASELINES
 from perfatlas.power.models.published import TABLE_1
 from tests.power.models.power_tables import held_out_error, lawful_table
 
@@ -72,3 +73,22 @@ def test_wild_readings_do_not_spoil_other_runs():
 def test_a_dozen_runs_beat_the_baseline():
     table = lawful_table(ghz=(1.2,), volts=False, workloads=5).query("workload != 'w0'")
     assert held_out_error("recommended", table) < held_out_error("no_counters", table) / 2
+
+
+def test_it_matches_the_root_of_utilisation_where_counters_only_tell_workloads_apart():
+    random = np.random.default_rng(0)
+    table = lawful_table(boards=2, ghz=(1.2,), volts=False)
+    table["utilisation"] = random.uniform(0.01, 1, len(table))
+    quirks = table["workload"].map({f"w{n}": random.lognormal(0, 0.05) for n in range(8)})
+    table["watts"] = np.where(table["board"] == "b0", 80, 150) * (1 + np.sqrt(table["utilisation"])) * quirks
+    assert held_out_error("recommended", table) < 1.1 * held_out_error("root_utilisation", table) < 7
+
+
+@pytest.mark.parametrize("model", BASELINES)
+def test_a_baseline_on_several_boards_is_that_of_each_board_alone(model):
+    table = lawful_table(workloads=4, boards=2).assign(
+        utilisation=lambda t: t.TOT_CYC / t.frequency_ghz / 9e9
+    )
+    table.loc[table["board"] == "b1", "watts"] *= 40
+    alone = np.mean([held_out_error(model, own) for _, own in table.groupby("board")])
+    assert held_out_error(model, table) == pytest.approx(alone)

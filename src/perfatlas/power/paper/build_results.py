@@ -17,7 +17,7 @@ from perfatlas.power.models.published import BOARD_GHZ
 from perfatlas.power.paper.tables import paper_tables
 from perfatlas.power.shipped import LIKE_FOR_LIKE, SHIPPED
 from perfatlas.power.study.analysis.energy import energy_tables
-from perfatlas.power.study.analysis.study import validate
+from perfatlas.power.study.analysis.study import held_out_errors
 from perfatlas.power.study.config import DEFAULT_LEVEL, DatasetSettings
 from perfatlas.power.study.gather import dataset_source
 
@@ -53,13 +53,15 @@ def build(folder: Path) -> None:
     """Write every table of `shipped/results`."""
     sources = public_sources(folder)
     compared = (like_for_like(sources["powmon"]), *sources.values())
-    results = {source.name: validate(source, (), DEFAULT_LEVEL, SEED) for source in compared}
+    errors, predictions = {}, {}
+    for source in compared:
+        errors[source.name], predictions[source.name] = held_out_errors(source, (), DEFAULT_LEVEL, SEED)
     picks = [
-        energy_tables(source.runs, (), results[source.name].predictions).picks.assign(source=source.name)
-        for source in map(sources.__getitem__, WITH_WORK)
+        energy_tables(source.runs, (), predictions[source.name]).picks.assign(source=source.name)
+        for source in (sources[name] for name in WITH_WORK)
     ]
     tables = {
-        "errors": pd.concat([found.errors.assign(source=name) for name, found in results.items()]),
+        "errors": pd.concat([table.assign(source=name) for name, table in errors.items()]),
         "picks": pd.concat(picks),
         **_paper_tables(sources),
     }

@@ -43,9 +43,9 @@ def _over_pairs(statement: Statement, findings: Sequence[Finding]) -> tuple[str,
         return ours + findings[0].detail, findings[0].verdict
     verdicts = [finding.verdict for finding in findings]
     agreeing, against = sum(map(verdicts.count, AGREEING)), verdicts.count("differs")
-    ours += f" in the median of {len(findings)} pairs"
+    ours += f", the median of {len(findings)} pairs"
     if not statement.published.is_number:
-        ours += f", of which {agreeing} clearly agree and {against} clearly differ"
+        ours += f" ({agreeing} clearly agree, {against} clearly differ)"
     if 2 * agreeing > len(findings) and not against:
         return ours, AGREEING[1] if AGREEING[1] in verdicts else AGREEING[0]
     return ours, "differs" if 2 * against > len(findings) and not agreeing else "inconclusive"

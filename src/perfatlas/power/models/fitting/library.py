@@ -13,6 +13,8 @@ from perfatlas.power.onboard.model import CYCLES
 
 # Beyond this many pairs of board and event, boards differ only in the weight of the first event.
 MAX_BOARD_TERMS = 96
+# Two measures of load whose cosine is this high are the same, but for a tenth of their size.
+MIN_LIKENESS = 0.995
 
 
 class Family(IntEnum):
@@ -28,9 +30,11 @@ class Family(IntEnum):
     CONDITIONS = 5
     RATIOS = 6
     ROOT = 7
-    """Each board's root of its utilisation, as in that baseline."""
+    """The root of each board's load, as in the baseline of √utilisation."""
     LOAD = 8
-    """Each board's utilisation and its square, and its threads: the other baselines without counters."""
+    """Each board's load and its square, as in the other baselines."""
+    BESIDE_CYCLES = 9
+    """Those three terms again where the load is not the cycles, which the families above already have."""
 
 
 @dataclass(frozen=True)
@@ -59,14 +63,34 @@ def _static_terms(samples: Samples, gain: Powers) -> Iterator[tuple[Term, Family
             yield product(gain, FREQUENCY, board=board), Family.BOARD
 
 
+def _cycles_imply_utilisation(samples: Samples) -> bool:
+    """Tell whether each board's cycles are in proportion to its utilisation times its clock."""
+    for board in samples.present_boards:
+        own = samples.take(samples.on_board(board))
+        cycles, busy = own.inputs[CYCLES], own.inputs["utilisation"] * own.ghz
+        if cycles @ busy < MIN_LIKENESS * np.linalg.norm(cycles) * np.linalg.norm(busy):
+            return False
+    return True
+
+
+def _plain_load(samples: Samples) -> Powers:
+    """Choose the simple terms' measure of load. A model needs utilisation only if that adds to the cycles."""
+    has_cycles = CYCLES in samples.inputs
+    if "utilisation" in samples.inputs and not (has_cycles and _cycles_imply_utilisation(samples)):
+        return {"utilisation": 1, "frequency_ghz": 1}
+    return {CYCLES: 1} if has_cycles else {"threads": 1, "frequency_ghz": 1}
+
+
 def _simple_terms(samples: Samples, gain: Powers) -> Iterator[tuple[Term, Family]]:
-    boards = samples.present_boards
+    """Yield each board's own curve in its load. Each term stays proportional to the clock."""
+    boards, load = samples.present_boards, _plain_load(samples)
     for board in boards if len(boards) > 1 else [None]:
-        yield product({"utilisation": 0.5}, FREQUENCY, gain, board=board), Family.ROOT
-        yield product({"utilisation": 1}, FREQUENCY, gain, board=board), Family.LOAD
-        yield product({"utilisation": 2}, FREQUENCY, gain, board=board), Family.LOAD
-        if "utilisation" not in samples.inputs:
-            yield product(THREADS, board=board), Family.LOAD
+        for exponent, family in ((0.5, Family.ROOT), (1, Family.LOAD), (2, Family.LOAD)):
+            raised = {name: power * exponent for name, power in load.items()}
+            term = product(raised, {"frequency_ghz": 1 - exponent}, gain, board=board)
+            yield term, family
+            if CYCLES not in load:
+                yield term, Family.BESIDE_CYCLES
 
 
 def _event_terms(samples: Samples, gain: Powers, event: str) -> Iterator[tuple[Term, Family]]:

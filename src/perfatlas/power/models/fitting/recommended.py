@@ -17,14 +17,19 @@ from perfatlas.power.models.terms import LinearModel, Powers, Term, design, prod
 # How far a shape lets the terms of each family go, as a share of the power. The order is `Family`'s.
 # Ratios never mix with rates: on an idle board they are large and mean nothing.
 SHAPES = {
-    "physical": (10, 1, 0.3, 0.1, 0, 0.1, 0, 0, 0),
-    "curved": (10, 1, 0.3, 0.1, 0.2, 0.1, 0, 0, 0),
-    "paper": (10, 0, 0, 0, 0, 1, 1, 0, 0),
-    "loose": (10, 1, 0.3, 0.1, 0.2, 1, 0, 0, 0),
-    "root": (10, 0, 0, 0, 0, 0, 0, 3, 0),
-    "load": (10, 0, 0, 0, 0, 0, 0, 0, 3),
-    "simple": (10, 0, 0, 0, 0, 0, 0, 3, 3),
+    "physical": (10, 1, 0.3, 0.1, 0, 0.1, 0, 0, 0, 1),
+    "curved": (10, 1, 0.3, 0.1, 0.2, 0.1, 0, 0, 0, 1),
+    "paper": (10, 0, 0, 0, 0, 1, 1, 0, 0, 0),
+    "loose": (10, 1, 0.3, 0.1, 0.2, 1, 0, 0, 0, 1),
+    "root": (10, 0, 0, 0, 0, 0, 0, 3, 0, 0),
+    "load": (10, 0, 0, 0, 0, 0, 0, 0, 3, 0),
+    "both loads": (10, 0, 0, 0, 0, 0, 0, 3, 3, 0),
+    "corrected load": (10, 0.1, 0.1, 0, 0.02, 0, 0, 3, 3, 0),
 }
+SIMPLE_SHAPES = ("root", "load", "both loads", "corrected load")
+# With fewer workloads than this, a simple recipe counts for more in the blend, in inverse proportion. A rich
+# one then often wins on held-out workloads by luck, and fails on a program that is unlike them all.
+AMPLE_WORKLOADS = 35
 # Where volts are unknown, an event's energy grows with one of these powers of the frequency.
 GAIN_EXPONENTS = (0.5, 0, 1, 1.5)
 # Volts that vary less than this over several clock settings are a supply's, or a core's that never scales.
@@ -34,10 +39,12 @@ PILOT_ROUNDS = 5
 LEAST_EXPECTED_SHARE = 0.5
 # Residuals beyond this many times the median count linearly, not squared (Huber's loss).
 HUBER_THRESHOLD = 1.5
-# When recipes are compared, a reading counts less only beyond this many times that threshold.
+# While recipes are compared, a reading counts less only beyond this many times that threshold. Finer weights
+# would carry the pilot's knowledge of a held-out workload into the fits that are judged on it.
 WILD_READING = 8
-# The higher, the more the blend favours the best recipe. It is scaled by the root of the workload count.
-SHARPNESS = 3
+# A recipe's share falls to 1/e where the logarithm of its error over the best one's is this, divided by the
+# root of the number of workloads.
+TOLERANCE = 0.8
 MIN_BLEND_SHARE = 0.01
 FLOOR_SHARE = 0.5
 TINY = 1e-12
@@ -51,6 +58,10 @@ class Recipe:
     """Shrinks a term by this power of its event's commonness: a rare event can seldom cost much power."""
     kinship: float = 0
     """The share of the error's variance that the runs of one workload have in common."""
+
+    @property
+    def is_simple(self) -> bool:
+        return self.shape in SIMPLE_SHAPES
 
     def prior(self, library: Library) -> Floats:
         return np.array(SHAPES[self.shape])[library.families] * library.commonness**self.rarity
@@ -70,7 +81,8 @@ RECIPES = (
     Recipe("loose", 1e-2, 0.3),
     Recipe("root", 1e-3, 0),
     Recipe("load", 1e-3, 0),
-    Recipe("simple", 1e-2, 0),
+    Recipe("both loads", 1e-2, 0),
+    *(Recipe("corrected load", ridge, rarity) for ridge, rarity in combinations((0.1, 1), (0.3, 0.6))),
 )
 PILOT = Recipe("loose", 1e-2, 0.3)
 
@@ -148,11 +160,30 @@ def _solve(grams: Floats, prior: Floats, ridge: float) -> Floats:
     return coefficients
 
 
+def _solve_recipes(
+    library: Library, rows: Floats, trusts: tuple[Floats, Floats], groups: Codes, folds: Codes
+) -> Floats:
+    """Give each recipe's coefficients without each fold in turn, and last with all rows.
+
+    `trusts` weigh the rows: against wild readings alone, and by Huber's loss. Only a rich recipe's last fit
+    takes the second, since what a simple one leaves unexplained is no fault of the reading.
+    """
+    grams, robust = {}, {}
+    for kinship in {recipe.kinship for recipe in RECIPES}:
+        tamed, weighted = (_whitened(rows * trust[:, None], trust, groups, kinship) for trust in trusts)
+        grams[kinship] = _gram_matrices(tamed, folds)
+        robust[kinship] = np.concatenate([grams[kinship][:-1], [weighted.T @ weighted]])
+    return np.array(
+        [_solve((grams if r.is_simple else robust)[r.kinship], r.prior(library), r.ridge) for r in RECIPES]
+    )
+
+
 def _blend_shares(errors: Floats, groups: Codes) -> Floats:
     """Each recipe's share, from a column of held-out errors for each."""
-    means = errors.mean(axis=0) + TINY
-    shares = np.exp(-SHARPNESS * np.sqrt(groups.max() + 1) * (means / means.min() - 1))
+    means, workloads = errors.mean(axis=0) + TINY, groups.max() + 1
+    shares = np.exp(-workloads * (np.log(means / means.min()) / TOLERANCE) ** 2)
     shares[shares < MIN_BLEND_SHARE] = 0
+    shares *= [max(1, AMPLE_WORKLOADS / workloads) if recipe.is_simple else 1 for recipe in RECIPES]
     return shares / shares.sum()
 
 
@@ -170,19 +201,14 @@ class Recommended:
 
         groups = inner_groups(samples)
         folds = deal(groups, FOLDS, seed)
-        rows = np.column_stack([values, watts]) * (trust / expected)[:, None]
-        grams = {
-            kinship: _gram_matrices(_whitened(rows, trust, groups, kinship), folds)
-            for kinship in {recipe.kinship for recipe in RECIPES}
-        }
-        solved = np.array([_solve(grams[r.kinship], r.prior(library), r.ridge) for r in RECIPES])
+        rows = np.column_stack([values, watts]) / expected[:, None]
+        tame = np.sqrt(np.minimum(1, WILD_READING * trust**2))
+        solved = _solve_recipes(library, rows, (tame, trust), groups, folds)
         floor = FLOOR_SHARE * watts.min()
         held_out = np.empty((len(samples), len(RECIPES)))
         for fold in range(folds.max() + 1):
             held_out[folds == fold] = np.maximum(values[folds == fold] @ solved[:, fold].T, floor)
-        errors = (
-            np.abs(held_out - watts[:, None]) * (np.minimum(1, WILD_READING * trust**2) / expected)[:, None]
-        )
+        errors = np.abs(held_out - watts[:, None]) * (tame**2 / expected)[:, None]
         shares = _blend_shares(errors, groups)
         # Intervals rest on these, so a fold has no say in its own blend either.
         blended = np.empty(len(samples))

@@ -95,15 +95,15 @@ def fitted_models(samples: Samples) -> list[str]:
     return [name for name in STORABLE if name not in NEEDED_INPUT or NEEDED_INPUT[name] in known]
 
 
-def validate(
+def held_out_errors(
     source: Source,
     regressors: Sequence[str],
     level: float,
     seed: int,
     progress: Progress = iter,
     max_events: int | None = None,
-) -> Results:
-    """Validate the storable models and `regressors`. The source must have `MIN_ROWS` runs."""
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Give the `errors` and `predictions` of `Results`."""
     samples = Samples.of(source.runs)
     errors, predictions = [], {}
     for name in progress([*fitted_models(samples), *regressors]):
@@ -114,26 +114,31 @@ def validate(
                 errors.append({"model": name, "scheme": scheme, **_summary(held, samples)})
                 if (is_kept or name in regressors) and scheme != "leave_board_out":
                     predictions[name] = _predictions(source, name, scheme, held)
-    ours = predictions["recommended"]
+    if not source.missing_events and "frequency_ghz" in samples.inputs:
+        for name, document in PUBLISHED.items():
+            printed = HeldOut(predict_table(PowerModel(document), source.runs), "not fitted")
+            errors.append({"model": name, "scheme": "as_printed", **_summary(printed, samples)})
+    return pd.DataFrame(errors), pd.concat(predictions.values(), ignore_index=True)
+
+
+def validate(
+    source: Source,
+    regressors: Sequence[str],
+    level: float,
+    seed: int,
+    progress: Progress = iter,
+    max_events: int | None = None,
+) -> Results:
+    """Validate the storable models and `regressors`. The source must have `MIN_ROWS` runs."""
+    errors, predictions = held_out_errors(source, regressors, level, seed, progress, max_events)
+    samples, ours = Samples.of(source.runs), predictions[predictions["model"] == "recommended"]
     transfer = pd.DataFrame(columns=TRANSFER_COLUMNS)
     scheme, choice = ours["scheme"].iloc[0], pd.DataFrame(columns=counters.COLUMNS)
     if scheme == "leave_workload_out":
         transfer = transfer_errors(samples, ours["error_percent"].to_numpy(), seed, max_events)
     if max_events is not None:
         choice = counters.event_choice(source, max_events, scheme, seed)
-    for name, document in (
-        PUBLISHED.items() if not source.missing_events and "frequency_ghz" in samples.inputs else ()
-    ):
-        printed = HeldOut(predict_table(PowerModel(document), source.runs), "not fitted")
-        errors.append({"model": name, "scheme": "as_printed", **_summary(printed, samples)})
-    return Results(
-        pd.DataFrame(errors),
-        pd.concat(predictions.values(), ignore_index=True),
-        correlations(samples),
-        collinearity(samples),
-        transfer,
-        choice,
-    )
+    return Results(errors, predictions, correlations(samples), collinearity(samples), transfer, choice)
 
 
 def error_summary(errors: pd.DataFrame) -> dict[str, dict[str, float | None]]:

@@ -15,8 +15,8 @@ from perfatlas.power.study.section import plots
 SHOWN = [*BASELINES, "paper", "paper_by_board", "recommended"]
 SERVERS = DATASETS["servers-bsc"].title
 TUNED = (
-    "The recommended model was designed on these sets, but for Kepler, two of the servers and three of "
-    "Loghin's machines, so its errors are somewhat hopeful."
+    "The recommended model was designed on these sets, but for two of the servers and three of Loghin's "
+    "machines, so its errors are somewhat hopeful."
 )
 
 
