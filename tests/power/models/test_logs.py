@@ -18,6 +18,7 @@ from perfatlas.power.data.logs.settings import LogSettings
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.models.fitting.folds import inner_groups
 from perfatlas.power.models.fitting.validation import hold_out
+from perfatlas.power.own_tables import read_own_table
 from perfatlas.power.study.config import PowerConfig
 from perfatlas.power.study.gather import gather
 from perfatlas.power.study.plan import plan
@@ -252,6 +253,21 @@ def test_the_workflow_depends_on_every_log_and_no_output_overwrites_one(tmp_path
     logs = LogSettings(meter="{name}.watts.csv")
     with pytest.raises(InputError, match="would overwrite"):
         fit_table(tmp_path, tmp_path / "fft.watts.csv", "recommended", [], 0.9, 0, None, logs=logs)
+
+
+def test_series_that_a_config_lists_one_by_one_are_held_out_whole(tmp_path):
+    config = PowerConfig(logs=[saved(tmp_path / f"{name}.csv", series()) for name in ("fft", "sort")])
+    (source,) = gather(config, plan(config))
+    assert (source.held_out, set(source.runs["workload"])) == ("workloads", {"fft", "sort"})
+    assert len(set(Samples.of(source.runs).runs)) == 2
+
+
+def test_a_table_keeps_its_rows_and_its_own_events(tmp_path):
+    table = series(step=2)[::-1].assign(seconds=2, TOT_CYC=np.arange(30), R2=1, workload="fft")
+    runs = read_runs(saved(tmp_path / "a.csv", table))
+    assert runs.attrs["ignored"] == ["timestamp", "cpu-cycles", "R2"]
+    to_predict = read_own_table(saved(tmp_path / "b.csv", table.drop(columns="workload")), needs_watts=False)
+    assert list(to_predict["TOT_CYC"]) == list(range(30))
 
 
 def test_a_table_of_runs_may_use_perfs_names_and_other_headers(tmp_path):

@@ -11,6 +11,7 @@ from perfatlas.power.data import synthetic
 from perfatlas.power.data.datasets import DATASETS
 from perfatlas.power.data.datasets.read import read_dataset
 from perfatlas.power.data.datasets.retrieve import ensure_dataset
+from perfatlas.power.data.logs.blocks import without_stretches
 from perfatlas.power.data.samples import event_columns
 from perfatlas.power.data.source import Source, listed, prepare
 from perfatlas.power.own_tables import read_own_table
@@ -38,9 +39,11 @@ def _own_sources(config: PowerConfig, plan: Plan) -> Iterator[Source]:
         table = entry[2]
         counted = tuple(event for event in event_columns(table) if table[event].notna().any())
         made_up = "synthetic" in table and table["synthetic"].any()
-        pools.setdefault((counted, made_up, table.attrs.get("held_out", "workloads")), []).append(entry)
+        pools.setdefault((counted, made_up), []).append(entry)
     for pool in pools.values():
         names, origins, parts = zip(*pool, strict=True)
+        if len({part.attrs.get("lone_workload") for part in parts}) > 1:
+            parts = tuple(map(without_stretches, parts))
         pooled = pd.concat(parts, ignore_index=True)
         if "started" in pooled:  # a folder may hold the very runs of the boards
             pooled = pooled[

@@ -10,6 +10,11 @@ from perfatlas.power.onboard.model import CYCLES, RATE_UNIT
 MAX_ROWS_UNASKED = 5000
 BLOCK_SECONDS = (1, 2, 5, 10, 30, 60, 300, 900, 3600, 86_400)
 STRETCHES = 10
+STRETCH_NOTE = (
+    "With one workload, stretches of time are held out. They share their programs, and so flatter every "
+    "model."
+)
+WHOLE_NOTE = "A series is always held out whole."
 # Times that are added up fall a little short of a round number.
 ROUNDING_SECONDS = 1e-6
 
@@ -73,15 +78,17 @@ def with_busy_cores(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def to_power_table(rows: pd.DataFrame, settings: LogSettings) -> tuple[pd.DataFrame, list[str]]:
+def to_power_table(
+    rows: pd.DataFrame, settings: LogSettings, in_stretches: bool
+) -> tuple[pd.DataFrame, list[str]]:
     """Make a power table of the intervals of all series, and say what was done to them.
 
-    Its `series` names the rows that must never be on both sides of a fold.
+    Its `series` names the rows that must never be on both sides of a fold. With `in_stretches`, stretches of
+    time take the place of workloads.
     """
     notes, count = [], rows["series"].nunique()
     rows = rows.drop(columns="end")
-    is_one_load = rows["workload"].nunique() == 1
-    if is_one_load:
+    if in_stretches:
         rows["workload"] = _stretch_names(rows, settings.stretch_seconds)
     if "watts" in rows and (unread := ~(rows["watts"] > 0) | ~(rows["seconds"] > 0)).any():
         notes.append(f"{unread.sum():,} of {len(rows):,} intervals have no reading, and are left out.")
@@ -90,18 +97,23 @@ def to_power_table(rows: pd.DataFrame, settings: LogSettings) -> tuple[pd.DataFr
     if length := settings.block_seconds or _block_seconds(rows):
         rows = _averaged(rows, length)
         read += ", each averaged" if len(rows) == count else f", averaged over blocks of {length:g} s"
-    if is_one_load:
+    if in_stretches:
         rows["series"] = rows["series"] + ", " + rows["workload"]
-        notes.append(
-            f"The rows are {read}. With one workload, stretches of time are held out. They share their "
-            "programs, and so flatter every model."
-        )
-    else:
-        notes.append(f"The rows are {read}. A series is always held out whole.")
+    notes += [f"The rows are {read}.", STRETCH_NOTE if in_stretches else WHOLE_NOTE]
     events = event_columns(rows)
     rows[events] = rows[events].mul(rows["seconds"], axis=0)
     table = with_busy_cores(rows)
     if "threads" in table and "threads" not in rows:
         notes.append("Busy cores stand in for the threads.")
-    table.attrs = {"held_out": "time blocks" if is_one_load else "workloads"}
     return table, notes
+
+
+def without_stretches(table: pd.DataFrame) -> pd.DataFrame:
+    """Give a table of one workload its name and its whole series back, once there are others to hold out."""
+    if not (name := table.attrs.get("lone_workload")):
+        return table
+    whole = table.assign(workload=name)
+    whole["series"] = table["series"].str.rpartition(", ")[0]
+    notes = [WHOLE_NOTE if note == STRETCH_NOTE else note for note in table.attrs["notes"]]
+    whole.attrs = table.attrs | {"notes": notes, "held_out": "workloads", "lone_workload": None}
+    return whole

@@ -89,6 +89,8 @@ def counted_columns(sheet: Sheet, found: Found) -> tuple[Found, dict[str, str]]:
     counted = {column: [column] for column in free if is_event_column(column) and column not in found}
     named = {column: perf_name(sheet.headers[column]) for column in sheet.columns}
     events = {column: event for column in free if column not in counted and (event := named[column])}
+    usual = event_places(events.values(), {})
+    events = {column: event for column, event in events.items() if usual[event] not in counted}  # no copies
     places = event_places(events.values(), found | counted)
     for column, event in events.items():
         if places[event] not in found:

@@ -29,6 +29,8 @@ def is_event_column(name: str) -> bool:
 def perf_name(header: str) -> str | None:
     """Return the event of perf that a header names, or None if it names none."""
     name = OTHER_SPELLINGS.get(column_key(header), header.strip().replace(" ", "-"))
+    if re.fullmatch(r"[Rr]\d", name):  # more likely a run's number, or R²
+        return None
     if not PERF_EVENT.fullmatch(event_key(name)) and not WITH_PMU.fullmatch(name):
         return None
     return guessed_event(name) if name.isidentifier() else name

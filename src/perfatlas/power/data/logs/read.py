@@ -8,7 +8,7 @@ import pandas as pd
 
 from perfatlas.core.errors import InputError
 from perfatlas.power.data.logs.blocks import to_power_table, with_busy_cores
-from perfatlas.power.data.logs.columns import USUAL_HEADERS, checked_name
+from perfatlas.power.data.logs.columns import USUAL_HEADERS, checked_name, counted_columns
 from perfatlas.power.data.logs.events import is_event_column
 from perfatlas.power.data.logs.files import (
     LogFile,
@@ -58,7 +58,9 @@ def _read_file(
         sheet = power_sheet(file.path, [*USUAL_HEADERS, *filter(None, named)], MAX_INTERVALS)
         if not len(sheet) and time_columns(sheet) and "seconds" not in sheet:
             raise InputError(f"{sheet.path}: there are no runs under the header.")
-        if (clock := clock_column(sheet, settings)) is None:
+        # Rows to predict stay as they are, unless their counts need the times to become rates.
+        is_as_needed = not needs_watts and ("seconds" in sheet or not counted_columns(sheet, {})[0])
+        if is_as_needed or (clock := clock_column(sheet, settings)) is None:
             if len(sheet) > MAX_ROWS:
                 raise InputError(f"{sheet.path}: it has more than the limit of {MAX_ROWS:,} rows.")
             if settings.files:
@@ -102,11 +104,15 @@ def _read_files(
         notes.append(
             f"The meter's log is aligned {'; '.join(list(ways)[:3])}{'; …' if len(ways) > 3 else ''}."
         )
-    tables, held_out = [part for part in parts if "end" not in part], "workloads"
+    tables, held_out, lone_workload = [part for part in parts if "end" not in part], "workloads", None
     if series := [part for part in parts if "end" in part]:
-        blocks, done = to_power_table(joined(series).drop(columns="run", errors="ignore"), settings)
+        intervals = joined(series).drop(columns="run", errors="ignore")
+        others = {name for runs in tables for name in runs["workload"]}
+        if len(names := {*intervals["workload"], *others}) == 1:
+            held_out, lone_workload = "time blocks", names.pop() or place.stem
+        blocks, done = to_power_table(intervals, settings, in_stretches=lone_workload is not None)
         tables.append(blocks.assign(usable=True, synthetic=False))
-        notes, held_out = notes + done, blocks.attrs["held_out"]
+        notes += done
     table = joined(tables)
     for what, count, limit in (
         ("rows", len(table), MAX_ROWS),
@@ -118,6 +124,7 @@ def _read_files(
     table.attrs = {
         "notes": notes,
         "held_out": held_out,
+        "lone_workload": lone_workload,
         "ignored": list(dict.fromkeys(header for part in parts for header in part.attrs.get("ignored", []))),
         "unsettled": next(filter(None, (part.attrs.get("unsettled") for part in parts)), ""),
     }

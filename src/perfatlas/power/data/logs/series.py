@@ -148,13 +148,13 @@ def _is_cumulative(rows: pd.DataFrame, event: str) -> bool:
     return not follows["count"] >= RAMP_CORRELATION or follows["step"] > follows["count"]
 
 
-def _kind_of_counts(rows: pd.DataFrame) -> str | None:
+def _kind_of_counts(rows: pd.DataFrame, has_durations: bool) -> str | None:
     """Tell what the counts are if only one reading fits: that in which busy cores run at their clock."""
     events = [event for event in event_columns(rows) if rows[event].gt(0).any()]
     if events and all(_is_cumulative(rows, event) for event in events):
         return "cumulative"
     step = rows["seconds"].median()
-    if not events or ONE_SECOND[0] <= step <= ONE_SECOND[1]:
+    if not events or has_durations or ONE_SECOND[0] <= step <= ONE_SECOND[1]:
         return "totals"
     if not {CYCLES, "utilisation", "cores"} <= set(rows):
         return None
@@ -206,8 +206,14 @@ def read_series(
             joined_texts(sheet, columns) if name in LABELS else _numbers(sheet, name, columns)
         )
     if "watts" not in rows and not settings.meter and needs_watts:
-        if (header := sheet.headers.get("powerwatts", "")) in ("POWERWATTS", "powerwatts"):  # two words
-            sheet = replace(sheet, headers={**sheet.headers, "powerwatts": f"{header[:5]} {header[5:]}"})
+        # The table reader knows POWERWATTS, in which the meter's reader sees no words.
+        spelled = {
+            column: column
+            for column, header in sheet.headers.items()
+            if quantity_of(column) == "watts" and header.casefold() == column.replace("_", "")
+            if header.isupper() or header.islower()
+        }
+        sheet = replace(sheet, headers={**sheet.headers, **spelled})
         rows["watts"] = sheet_watts(sheet, given)
         used |= {column_key(str(given.watts_column))} if given.watts_column else set(power_columns(sheet))
     for label in {"workload", "board"} & set(rows):
@@ -225,7 +231,10 @@ def read_series(
     if "seconds" not in rows:
         rows["seconds"] = _durations(rows, keys, sheet.path)
 
-    kind, events = settings.counts or _kind_of_counts(rows), event_columns(rows)
+    kind, events = (
+        settings.counts or _kind_of_counts(rows, "seconds" in map(quantity_of, found)),
+        event_columns(rows),
+    )
     if kind == "cumulative":
         steps = rows.groupby(keys)[[*events, "end"]].diff() if keys else rows[[*events, "end"]].diff()
         steps = steps.where(steps >= 0)  # a counter that was reset
