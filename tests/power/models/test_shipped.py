@@ -55,7 +55,7 @@ def test_reviews_are_read_from_a_clone(tmp_path):
         "Other Pi 5",
     ]
     entries = [{"name": name, "power_watts": {"idle": 1, "stress": 2, "hpl": None}} for name in names]
-    (tmp_path / "clone/web/data/results.yml").write_text(json.dumps(entries))
+    (tmp_path / "clone/web/data/results.yml").write_text(json.dumps({"items": entries}))
     assert read_reviews(tmp_path)["stress"].to_dict() == {"3B+": 2, "5": 2, "CM4": 2, "Other Pi 5": 2}
 
 

@@ -88,7 +88,7 @@ def read_reviews(folder: Path) -> pd.DataFrame:
         return pd.read_csv(table, sep="\t", dtype={"board": str}, index_col="board")
     if not (results := next(folder.glob("*/web/data/results.yml"), None)):
         raise InputError(f"{folder}: there is no clone of github.com/geerlingguy/sbc-reviews in it.")
-    watts = {entry["name"]: entry["power_watts"] for entry in yaml.safe_load(results.read_bytes())}
+    watts = {entry["name"]: entry["power_watts"] for entry in yaml.safe_load(results.read_bytes())["items"]}
     names = pd.Index(watts).str.replace(r"^Raspberry Pi | model ", "", regex=True)
     names = names.str.replace("Compute Module ", "CM").str.replace("5B", "5")
     return pd.DataFrame(watts.values(), names, list(REVIEWED_LOADS), dtype=float)
