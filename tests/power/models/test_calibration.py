@@ -75,6 +75,14 @@ def test_a_shipped_model_takes_the_level_of_the_users_board_and_needs_no_perf():
     assert score(carried, table.assign(usable=True), "table")["coverage_percent"] == 100
 
 
+def test_one_run_elsewhere_does_not_keep_a_precise_models_interval():
+    model = stored("physical")[1]
+    model = parse_model(to_json(model.document | {"interval": {"level": 0.9, "low": 0.99, "high": 1.01}}))
+    run = TABLE.iloc[[30]]
+    low, high = calibrated(model, run.assign(board="new", watts=2 * run["watts"])).interval(1)
+    assert low < 0.9 < 1.1 < high
+
+
 def test_a_few_runs_carry_a_model_to_another_board_in_the_workflow():
     samples = Samples.of(lawful_table(workloads=12, boards=2, ghz=(1.2,)))
     found = transfer_errors(samples, np.zeros(len(samples)), seed=0, max_events=None)

@@ -110,7 +110,9 @@ def corrected_reach(
     count = len(np.unique(runs.workloads))
     freedom = PRIOR_WORKLOADS + max(count - 2, 0)  # the level and the slope each take a workload
     of_lines = max(prior.scatter, prior.span_scatter, LEAST_LINE_SCATTER)
-    expected = np.interp(change.lines_share, (0, 1), (prior.scatter, of_lines))
+    # One or two runs cannot show that the model has the right shape here.
+    doubt = change.lines_share if len(runs) >= MIN_RUNS_FOR_ERROR else 1
+    expected = np.interp(doubt, (0, 1), (prior.scatter, of_lines))
     seen = count * np.mean(relative_misses(change(predicted, runs), runs.watts) ** 2)
     variance = (PRIOR_WORKLOADS * expected**2 + seen) / freedom
     return float(stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance * (1 + 2 / count)))
