@@ -146,7 +146,7 @@ def test_a_bad_setting_is_named(tmp_path, settings, message):
         (["fft-run1.csv", "fft-run2.csv", "sort.csv"], {}, [("fft", "unnamed"), ("sort", "unnamed")]),
         (["fft/1.csv", "fft/2.csv", "sort/1.csv"], {}, [("fft", "unnamed"), ("sort", "unnamed")]),
         (["fft_a.csv", "sort_b.csv"], {"files": "{workload}_{board}.csv"}, [("fft", "a"), ("sort", "b")]),
-        (["fft.csv", "old.csv", "sort.csv"], {"skip": ["o*"]}, [("fft", "unnamed"), ("sort", "unnamed")]),
+        (["fft.csv", "old/a.csv", "sort.csv"], {"skip": ["o*d"]}, [("fft", "unnamed"), ("sort", "unnamed")]),
     ],
 )
 def test_paths_name_the_workloads_and_boards_in_a_folder_or_an_archive(tmp_path, names, settings, expected):
@@ -219,6 +219,16 @@ def test_a_meters_log_is_aligned_to_perfs(tmp_path, lag, dated):
     log = perf_and_meter(tmp_path, "fft", lag, dated)
     runs = read_runs(log, meter=tmp_path / "fft.watts.csv", timezone="UTC")
     assert len(runs) == 60 and follows_the_law(runs, tolerance=0.12)
+
+
+@pytest.mark.parametrize("mhz", [600, 1200])
+def test_real_logs_without_cycles_are_aligned_by_their_instructions(shared_data, mhz):
+    """Both were started by hand within a second. Their cache misses match best 10 s apart."""
+    folder = shared_data / "power/rpi3b-seelab"
+    runs = read_runs(
+        folder / f"cpu_measure/perf1_{mhz}.txt", meter=folder / f"pwr_measure/cpu_perf1_{mhz}.txt"
+    )
+    assert "by the load, at a lag of 0." in runs.attrs["notes"][0]
 
 
 def test_a_lag_that_nothing_tells_is_asked_for(tmp_path):

@@ -8,7 +8,6 @@ import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -167,13 +166,16 @@ def _named_by_place(names: list[str]) -> list[dict[str, str]]:
     return found
 
 
+def _is_skipped(name: str, patterns: Sequence[str]) -> bool:
+    path = PurePosixPath(name)
+    return any(
+        part.match(pattern) for part in (path, *path.parents) for pattern in patterns if pattern.strip(".")
+    )
+
+
 def find_logs(folder: Path, names: Sequence[str], settings: LogSettings) -> tuple[list[LogFile], list[str]]:
     """Return the logs of counts among a folder's `names`, and the names that are passed over unasked."""
-    names = [
-        name
-        for name in names
-        if not any(fnmatchcase(f"/{name}", f"*/{pattern}") for pattern in settings.skip)
-    ]
+    names = [name for name in names if not _is_skipped(name, settings.skip)]
     if meter := settings.meter:
         one = Path(meter).expanduser().resolve()
         names = [name for name in names if match(meter, name) is None and (folder / name).resolve() != one]

@@ -10,6 +10,8 @@ from perfatlas.power.data.meter_log import MeterLog, estimate_lag, window_means
 from perfatlas.power.data.meter_log.times import EARLIEST_EPOCH
 from perfatlas.power.data.samples import Floats, event_columns
 
+# Another event, such as cache misses, may match the watts best a whole phase of the load away.
+SURE_LOADS = ("TOT_CYC", "TOT_INS", "utilisation")
 MIN_CORRELATION = 0.6
 # Over the best correlation at any other lag.
 MIN_LEAD = 0.02
@@ -20,15 +22,18 @@ MAX_DRIFT_SECONDS = 30
 SAME_LENGTH, START_SECONDS = 0.05, 2
 
 
+def _load(rows: pd.DataFrame) -> str | None:
+    """Name the column that the watts should follow most closely, or failing that the commonest event."""
+    others = sorted(event_columns(rows), key=lambda event: -rows[event].sum())
+    return next((name for name in (*SURE_LOADS, *others) if name in rows and rows[name].nunique() > 1), None)
+
+
 def _followed_lag(rows: pd.DataFrame, ends: Floats, log: MeterLog, max_lag: float | None) -> float | None:
     """Find the lag at which the watts clearly follow the load, if there is one."""
-    loads = [
-        name for name in (*event_columns(rows), "utilisation") if name in rows and rows[name].nunique() > 1
-    ]
-    if not loads or len(rows) < MIN_INTERVALS_FOR_LAG:
+    if (load := _load(rows)) is None or len(rows) < MIN_INTERVALS_FOR_LAG:
         return None
     try:
-        lag = estimate_lag(log, ends - rows["seconds"], ends, rows[loads[0]], max_lag)
+        lag = estimate_lag(log, ends - rows["seconds"], ends, rows[load], max_lag)
     except InputError:
         return None
     is_clear = lag.correlation >= MIN_CORRELATION and lag.correlation - lag.rival >= MIN_LEAD
@@ -53,8 +58,9 @@ def metered(
     if lag is None:
         length, metered_length = ends.max() - (ends - rows["seconds"]).min(), np.ptp(log.seconds)
         is_as_long = abs(length - metered_length) <= SAME_LENGTH * length + START_SECONDS
-        lag = _followed_lag(rows, ends, log, MAX_DRIFT_SECONDS if by_dates else None)
-        if lag is None and is_as_long and not by_dates:  # a load that repeats itself fits at many lags
+        if _load(rows) in SURE_LOADS or not (by_dates or is_as_long):
+            lag = _followed_lag(rows, ends, log, MAX_DRIFT_SECONDS if by_dates else None)
+        if lag is None and (by_dates or is_as_long):  # a load that repeats itself fits at many lags
             lag = _followed_lag(rows, ends, log, START_SECONDS)
         if lag is None and not (by_dates or is_as_long):
             raise InputError(
