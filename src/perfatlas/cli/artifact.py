@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from perfatlas.workflow.artifact.packing import Planned
     from perfatlas.workflow.artifact.repeating import Verdict
     from perfatlas.workflow.artifact.workspace import Unpacked
+    from perfatlas.workflow.config.whole import Config
 
 UNEQUAL_STATUS = 1
 DIFFERENCES_SHOWN = 5
@@ -29,15 +30,17 @@ DIFFERENCES_SHOWN = 5
 commands = typer.Typer()
 
 
-def _plan(files: Sequence[Path], only: Sequence[str] | None = None) -> "Planned":
-    from perfatlas.core.machine.guard import guarded_job
-    from perfatlas.workflow.artifact.packing import plan_for_packing
+def _config(files: Sequence[Path], left_out: Sequence[str] = ()) -> "Config":
     from perfatlas.workflow.config.files import read_config
     from perfatlas.workflow.config.whole import validate
-    from perfatlas.workflow.studies import STUDIES
 
-    left_out = {study: {"enabled": False} for study in STUDIES if only and study not in only}
-    config = validate(read_config(files, left_out))
+    return validate(read_config(files, {study: {"enabled": False} for study in left_out}))
+
+
+def _plan(config: "Config") -> "Planned":
+    from perfatlas.core.machine.guard import guarded_job
+    from perfatlas.workflow.artifact.packing import plan_for_packing
+
     with guarded_job():  # planning runs the workloads' set-up lines
         planned = plan_for_packing(config)
         # The timings may be those of a cluster's nodes, which this machine is unlike.
@@ -51,21 +54,22 @@ def _current_project(files: list[Path]) -> "Planned":
     from perfatlas.cli.run.launch import run_workflow
     from perfatlas.workflow import layout
     from perfatlas.workflow.planning.choosing import Again
-    from perfatlas.workflow.studies import STUDIES
 
-    if not (studies := [study for study in STUDIES if Path("results", study, "analysis").is_dir()]):
-        raise InputError("There are no results here to pack. Call `perfatlas run` first.")
+    enabled = _config(files).enabled
+    never_run = [study for study in enabled if not Path("results", study, "analysis").is_dir()]
     last_run = [] if files else sorted(layout.RUNS.glob("*/config.yaml"))[-1:]
-    planned = _plan(files, studies)
+    if not any(Path("results").glob("*/analysis")):
+        raise InputError("There are no results here to pack. Call `perfatlas run` first.")
+    planned = _plan(_config(files, never_run))
     if not planned.is_current and last_run:
         # It may have had --configfile, --config or --only.
         try:
-            if (as_run := _plan(last_run)).is_current:
+            if (as_run := _plan(_config(last_run))).is_current:
                 say(f"The results are those of {last_run[0]}, so that is the config to be packed.")
                 return as_run
         except InputError as error:
             say(f"The last run's config cannot be used, so the project's own is packed. {error}")
-    if not planned.config.enabled:
+    if len(never_run) == len(enabled):
         raise InputError(
             "The config runs none of the studies that have results. Set `enabled: true` for one."
         )
@@ -76,9 +80,11 @@ def _current_project(files: list[Path]) -> "Planned":
         )
     if not planned.is_current:
         say("Bringing the analysis up to date first. This measures nothing.")
-        if status := run_workflow([f"--configfile={file}" for file in files], Again(), studies):
+        words = [f"--configfile={file}" for file in files]
+        words += ["--config", *(f"{study}={{enabled: false}}" for study in never_run)] if never_run else []
+        if status := run_workflow(words, Again()):
             raise typer.Exit(status)
-        planned = _plan(files, studies)
+        planned = _plan(_config(files, never_run))
     return planned
 
 
