@@ -210,7 +210,7 @@ def packed(tmp_path_factory, perfatlas):
     workload = {"name": "echo", "command": "echo", "setup": f"touch '{top}/set-up ran'"}
     config = only("locality", traces=["../data"], workloads=[workload], stability_repeats=2, bins=[9, 19])
     config["power"] = {"tables": [str(folder / "runs.csv")], "regressor": "mine.py:make"}
-    Project(folder, config).run()
+    Project(folder, config).run("report", "paper")
     done = perfatlas("pack", "-o", top / "a.zip", "--max-input-mb", 0.01, cwd=folder)
     assert done.returncode == 0, done.stderr
     assert "large.din, since it is larger than 0.01 MB" in done.stdout
@@ -255,7 +255,8 @@ def test_a_trusted_artifact_is_equal_and_its_items_agree(packed, tmp_path, perfa
     status, result, marks = verify(perfatlas, packed, tmp_path, *words)
     assert (status, result["equal"], marks) == (0, True, {"code ran", "set-up ran"}), result
     assert {each["name"]: each["agrees"] for each in result["measured"]} == {"echo": True, "large.din": True}
-    assert "results/locality/sweep/sweep.parquet" in [each["result"] for each in result["results"]]
+    compared = {each["result"] for each in result["results"]}
+    assert compared > {"results/locality/sweep/sweep.parquet", "results/report/scorecard.csv"}
 
 
 def timings(path, seconds, status="converged", cpu_model="A"):

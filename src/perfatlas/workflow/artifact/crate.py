@@ -105,7 +105,7 @@ def write_crate(folder: Path, contents: Contents, time: str, output: Path) -> No
     sums = {name: sha256_of(path) for name, path in _files_of(folder).items()}
     _described(folder, sums, contents, time).metadata.write(folder)
     (folder / SUMS_FILE).write_bytes(_sums_text(sums | {METADATA_FILE: sha256_of(folder / METADATA_FILE)}))
-    # The library's own zip file has no permissions, and takes in stray files of the current folder.
+    # Zipped here, since the checksums' list is no part of the description.
     with atomic_file(output) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, path in _files_of(folder).items():
             archive.write(path, name)

@@ -118,8 +118,8 @@ def _obstacles(unpacked: Unpacked, project: Project, is_trusted: bool) -> dict[s
 
 
 def _target(stage: Stage) -> str:
-    """Name the output by which Snakemake finds a stage's rule. Tables are outputs one by one."""
-    return layout.record_of(stage.result) if stage.result.endswith("tables") else stage.result
+    """Name the output by which Snakemake finds a stage's rule. A variant's tables are outputs one by one."""
+    return layout.record_of(stage.result) if stage.result.endswith("/tables") else stage.result
 
 
 def _names_below(project: Path, result: str) -> set[str]:
