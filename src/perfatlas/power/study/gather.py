@@ -50,7 +50,9 @@ def _own_sources(config: PowerConfig, plan: Plan) -> Iterator[Source]:
                 pooled["started"].isna() | ~pooled.duplicated(["board", "started", *event_columns(pooled)])
             ]
         for key in ("ignored", "notes"):
-            pooled.attrs[key] = sorted({entry for part in parts for entry in part.attrs.get(key, [])})
+            pooled.attrs[key] = list(
+                dict.fromkeys(entry for part in parts for entry in part.attrs.get(key, []))
+            )
         pooled.attrs["held_out"] = parts[0].attrs.get("held_out", "workloads")
         yield prepare(
             names[0] + (f" and {len(names) - 1} more" if names[1:] else ""), listed(origins), pooled

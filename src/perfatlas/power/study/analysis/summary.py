@@ -143,10 +143,7 @@ def cautions(results: Results, level: float) -> list[str]:
         )
     mean = headline(results.errors)["error_percent"]
     if mean["recommended"] >= mean[simple := best_baseline(results.errors)]:
-        found.append(
-            f"More inputs add nothing here: the model of {BASELINE_WORDS[simple]} ({simple}) does at least "
-            "as well."
-        )
+        found.append(f"More inputs add nothing here: the baseline `{simple}` does at least as well.")
     if headline(results.errors).loc["recommended", "coverage_percent"] < 100 * level - COVERAGE_SLACK_POINTS:
         found.append("The intervals held too few runs, so the stored model has a wider one.")
     inflation = results.collinearity

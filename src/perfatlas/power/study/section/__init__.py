@@ -43,8 +43,8 @@ def describe(config: PowerConfig, tables: Path, section: Section) -> None:
                 "The data is synthetic, so these figures only show that the method runs. For real ones, set "
                 "power.tables, power.logs, power.datasets or power.boards."
             )
-        for note in source.notes.splitlines():
-            section.note(note)
+        if source.notes:
+            section.note(" ".join(source.notes.splitlines()))
         own = {name: _of(frame, source.source) for name, frame in everything.items()}
         if source.runs < MIN_ROWS:
             shortage = f"{source.source}: too few usable runs ({source.runs}). A model needs {MIN_ROWS}."
