@@ -167,6 +167,6 @@ def all_studies(folder, **options):
         "scorecard": False,
         "locality": {"workloads": workloads, "traces": ["traces"], "stability_repeats": 2},
         "solver": {"matrices": ["matrices"], "repeats": 1, "cnn_steps": 2, "folds": 2},
-        "power": {"synthetic_programs": 4},
+        "power": {"enabled": True, "synthetic_programs": 4},
     }
     return Project(folder, config, **options)
