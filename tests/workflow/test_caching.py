@@ -303,7 +303,10 @@ def test_a_bad_table_is_named_at_the_end_of_the_run(tmp_path):
 
 def test_a_study_in_which_all_failed_fails_the_run_after_the_others(tmp_path):
     workloads = [{"name": "killed", "command": "sh -c 'kill -9 $$'"}]
-    config = only("locality", workloads=workloads) | {"attempts": 2, "power": {"synthetic_programs": 4}}
+    config = only("locality", workloads=workloads) | {
+        "attempts": 2,
+        "power": {"enabled": True, "synthetic_programs": 4},
+    }
     output = Project(tmp_path, config).run(succeeds=False)
     assert "Every measurement of the locality study failed" in output
     assert "locality: 1 failed, such as killed" in output and "power: " in output
