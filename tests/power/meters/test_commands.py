@@ -1,10 +1,12 @@
 """Repeats, throttling, the files that are not overwritten, and `track`."""
 
+import ctypes
 import inspect
 import json
 import math
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -16,6 +18,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
+from perfatlas.core.errors import Fault
 from perfatlas.power import track
 from perfatlas.power.models import open_model
 from perfatlas.power.onboard.errors import BadInput
@@ -24,7 +27,9 @@ from perfatlas.power.onboard.watch.options import OPTION_HELP, Options
 from perfatlas.power.onboard.watch.repeats import confidence_interval
 from tests.power.campaign.rig import CHIP, measured, model_file
 
-pytestmark = pytest.mark.filterwarnings("ignore:The run had under", "ignore:The process.s share")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The run (had under|ended before)", "ignore:The process.s share"
+)
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 5, 10, 31, 1000])
@@ -181,3 +186,27 @@ def test_track_says_when_it_cannot_use_the_meter_that_is_there(pi):
         pass
     assert estimated.origin.startswith("model")
     assert any("not measured, since there are several" in str(each.message) for each in said)
+
+
+def test_track_sees_a_burst_while_a_call_holds_the_interpreter_lock(pi):
+    sensor = pi.root / CHIP / "power1_input"
+    Path("high").write_text("100000000")
+    shutil.copy(sensor, "low")
+    burst = f"sleep 0.2; mv high '{sensor}'; sleep 1; mv low '{sensor}'; sleep 0.2"
+    with track(shunt_ohms=0.1, interval=0.2) as power:
+        ctypes.PyDLL(None).system(burst.encode())  # PyDLL keeps the lock
+    assert power.joules - 3.2 * power.seconds == approx(6.8, rel=0.3)
+
+
+def test_track_gives_no_energy_if_its_reader_is_killed(pi):
+    with (
+        pytest.warns(UserWarning, match="has ended"),
+        track(meter_command="echo $PPID >> pid; echo 3") as power,
+    ):
+        os.kill(int(Path("pid").read_text().split()[0]), signal.SIGKILL)
+    assert math.isnan(power.joules)
+
+
+def test_track_raises_what_its_reader_meets(pi):
+    with pytest.raises(Fault, match="was not found"), track(meter_command="no-such-plug"):
+        pass

@@ -15,10 +15,10 @@ from perfatlas.power.models.joular import MODELS_VARIABLE
 from perfatlas.power.onboard.errors import BadInput, Unavailable
 from perfatlas.power.onboard.known.own import own_model_file
 from perfatlas.power.onboard.meters.meter import Absent
+from perfatlas.power.onboard.watch.apart import MeteringApart
 from perfatlas.power.onboard.watch.commands import first_estimator
 from perfatlas.power.onboard.watch.counting import LiveEstimator
 from perfatlas.power.onboard.watch.files import check_files
-from perfatlas.power.onboard.watch.metering import Metering
 from perfatlas.power.onboard.watch.options import ESTIMATE_HELP, MEASURE_HELP, Options
 from perfatlas.power.onboard.watch.output import showing, write_json
 from perfatlas.power.onboard.watch.repeats import combined_runs
@@ -80,7 +80,7 @@ def _first_tally(model: FileName | None, options: Options) -> Tally:
         named = None if model is None else os.fspath(model)
         return first_estimator(offered_models(named, options.models), options, _quiet)
     try:
-        return Metering(options, _quiet)
+        return MeteringApart(options, _quiet)
     except Unavailable as no_meter:
         if for_meter:
             raise BadInput(str(no_meter)) from None
@@ -110,7 +110,7 @@ class _Runs:
             return self._first
         if isinstance(self._first, LiveEstimator):
             return LiveEstimator(self._first.model, self._options, _quiet)
-        return Metering(self._options, _quiet)
+        return MeteringApart(self._options, _quiet)
 
     def begin(self) -> None:
         tally, tracked = self._next_tally(), self._tracked
