@@ -15,6 +15,7 @@ from perfatlas.power.onboard.errors import BadInput, Unavailable
 from perfatlas.power.onboard.meters import command, stretches
 from perfatlas.power.onboard.meters.kinds import open_meter
 from perfatlas.power.onboard.meters.sampler import Sampler
+from perfatlas.power.onboard.watch import metering
 from tests.power.campaign.rig import CHIP, eventually, is_running, measured, oldest_python
 
 PASSWORD = "hunter2"
@@ -63,12 +64,32 @@ def test_a_reading_from_before_the_run_is_not_the_runs(pi):
     assert (result["mean_watts"], result["status"]) == (None, 1)
 
 
+@pytest.mark.parametrize("kind", ["pmic", "command"])
+def test_a_read_that_is_under_way_as_the_run_begins_is_not_the_runs(pi, monkeypatch, kind):
+    """The meter takes its value halfway through a read, and the run begins in the second half of one."""
+    monkeypatch.setattr(metering, "LEAD_IN_SECONDS", 0.45)
+    pi.write({"bin/amperes": "2.0"})
+    answer = "echo $a" if kind == "command" else 'echo "A_A current(0)=${a}A A_V volt(1)=1.0V"'
+    read = 'sleep 0.25; read a < "${0%/*}/amperes"; sleep 0.25'
+    pi.program("vcgencmd", f"#!/bin/sh\n[ $1 = pmic_read_adc ] || exit 1\n{read}; {answer}")
+    line = "vcgencmd pmic_read_adc" if kind == "command" else None
+    busy = ["sh", "-c", 'echo 8.0 > new; mv new "$0"; sleep 0.8', f"{pi.root}/bin/amperes"]
+    options = {"meter": kind, "meter_command": line, "scale": 1, "meter_interval": 0.01}
+    assert measured(command=busy, **options)["mean_watts"] == approx(8)
+
+
+def test_repeats_do_not_read_at_the_same_moments(pi):
+    meter = open_meter({"kind": "hwmon", "shunt_ohms": 0.1})
+    assert Sampler(meter, 1)._jitter.random() != Sampler(meter, 1)._jitter.random()
+
+
 def test_waiting_for_a_slow_meter_does_not_lengthen_the_run(pi):
     line = "echo 3; until test -e ended; do sleep 0.02; done; sleep 0.3; echo 5; sleep 60"
     started = ["sh", "-c", "date +%s.%N > began; sleep 0.1; date +%s.%N > ended"]
     result = measured(command=started, meter_command=line, interval=0.05)
     seconds = float(Path("ended").read_text()) - float(Path("began").read_text())
     assert (result["mean_watts"], result["seconds"]) == (approx(5), approx(seconds, abs=0.2))
+    assert "from just after it" in " ".join(result["warnings"]) and result["process_watts"] is None
 
 
 @pytest.mark.parametrize(

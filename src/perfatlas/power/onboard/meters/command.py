@@ -32,6 +32,7 @@ class Command(Meter):
     """Each line of output is a reading. A command that ends is started again."""
 
     keys, usual_interval = ("command", "field", "on_host"), 0.25
+    may_stream = True
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         super().__init__(settings)
@@ -41,17 +42,22 @@ class Command(Meter):
         self.description = COMMAND_METER
 
     def readings(self) -> Iterator[Reading]:
-        has_read, unread = False, ""
+        has_read, unread, asked = False, "", time.monotonic()
+
+        def moment() -> float:
+            """Date a first answer halfway back to the question, since the meter was read in between."""
+            return time.monotonic() if has_read else (asked + time.monotonic()) / 2
+
         for line in self._lines():
             watts = watts_in(line, self._field)
             if watts is None:
                 unread = f"{unread}{line}\n"[-MAX_METER_LINE:]
             elif 0 <= watts < math.inf:
+                yield Reading(moment(), watts)
                 has_read = True
-                yield Reading(time.monotonic(), watts)
         watts = watts_in(unread, self._field) if unread.lstrip().startswith("{") else None
         if watts is not None and 0 <= watts < math.inf:  # JSON over several lines
-            yield Reading(time.monotonic(), watts)
+            yield Reading(moment(), watts)
         elif self._process and not (has_read or self._is_stopped):
             status = self._process.returncode
             cause = CANNOT_START.get(status, f"its status was {status}")

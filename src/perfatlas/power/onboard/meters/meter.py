@@ -45,6 +45,8 @@ class Meter:
     """What `kind: auto` looks for; empty if the kind must be asked for."""
     usual_interval = 0.05
     """Seconds between readings, at which a burst of a few tenths of a second is seen."""
+    may_stream = False
+    """Whether one call of `readings` may go on for good."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.description = ""

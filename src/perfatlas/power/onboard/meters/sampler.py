@@ -37,10 +37,12 @@ class Sampler:
         self.failures, self.last_failure = 0, Unavailable("the meter gave no reading.")
         self.cpu_seconds = 0.0
         """What the readings have cost, with the programs that were started for them and have ended."""
-        self.counting = threading.Lock()
-        """Held while a counter of energy is read, since each of its readings starts where the last ended."""
+        self.asking = threading.Lock()
+        """Held during a read, so that a run can begin, or a counter's row end, between two of them."""
         self._news = threading.Condition()
         self._roused, self._is_stopped = threading.Event(), False
+        # With a seed, all repeats would miss the same part of a burst, and their interval would not show it.
+        self._jitter = random.Random()
         self._haste_began: float | None = None
         self._thread = threading.Thread(target=self._sample, daemon=True)
 
@@ -64,10 +66,10 @@ class Sampler:
         return min(max(elapsed / READINGS_OF_A_RUN, self.interval / MOST_HASTE), self.interval)
 
     def _sample(self) -> None:
-        jitter, children_seconds = random.Random(0), 0.0
+        children_seconds = 0.0
         while not self._is_stopped:
             began, children_before = time.monotonic(), _children_seconds()
-            with self.counting if isinstance(self.meter, Rapl) else nullcontext():
+            with nullcontext() if self.meter.may_stream else self.asking:
                 try:
                     for reading in self.meter.readings():
                         with self._news:
@@ -79,7 +81,7 @@ class Sampler:
             # Under track(), a long-running child of the caller's may have ended meanwhile.
             children_seconds += min(_children_seconds() - children_before, time.monotonic() - began)
             self.cpu_seconds = time.thread_time() + children_seconds
-            while self._roused.wait(self._pause() * jitter.uniform(1 - JITTER, 1 + JITTER)):
+            while self._roused.wait(self._pause() * self._jitter.uniform(1 - JITTER, 1 + JITTER)):
                 self._roused.clear()
                 if self._is_stopped:
                     return

@@ -56,6 +56,9 @@ class Stretches:
         self._sampler = sampler
         self.readings = 0
         """How many have been used since `begin`."""
+        self.is_late = False
+        """Whether the run ended before its first reading, so that one from just after it stands in."""
+        self._earliest = -math.inf
         self._start = self._heard = time.monotonic()
         self._end = math.inf
         self._last: Reading | None = None
@@ -69,11 +72,13 @@ class Stretches:
     def begin(self, keeps_last: bool = False) -> None:
         """Start afresh. An earlier reading says nothing of a program that starts now, unless `keeps_last`."""
         meter = self._sampler.meter
-        with self._sampler.counting:
+        with self._sampler.asking:
             self._start = meter.begin() if isinstance(meter, Rapl) else time.monotonic()
+            self._earliest = -math.inf
             earlier = self._take()
         self._note_gaps(earlier, self._start)
         self._last = earlier[-1] if earlier and keeps_last else None
+        self._earliest = -math.inf if keeps_last else self._start
         self.readings = 0
 
     def finish(self) -> None:
@@ -84,7 +89,7 @@ class Stretches:
         """End the present stretch, and return it."""
         meter, sampler = self._sampler.meter, self._sampler
         if isinstance(meter, Rapl):
-            with sampler.counting:
+            with sampler.asking:
                 try:
                     closing = meter.read(closes=True)
                 except Unavailable as error:
@@ -95,12 +100,16 @@ class Stretches:
             weights = [reading.seconds for reading in found]
         else:
             end = max(min(time.monotonic(), self._end), self._start)
-            if self._last is None and not self.readings:
-                sampler.wait_for_reading(LATE_SECONDS)
             found = self._take()
+            if self._last is None and not self.readings:
+                deadline = time.monotonic() + LATE_SECONDS
+                while not found and sampler.wait_for_reading(deadline - time.monotonic()):
+                    found = self._take()
             in_time = [reading for reading in found if reading.moment <= self._end]
             if in_time or self.readings:
                 found = in_time
+            elif found:
+                self.is_late = True
             weights = nearest_seconds([reading.moment for reading in found], self._start, end)
         lost, seconds = self._note_gaps(found, end), end - self._start
         self._start = end
@@ -114,7 +123,8 @@ class Stretches:
 
     def _take(self) -> list[Reading]:
         readings = self._sampler.readings
-        return [readings.popleft() for _ in range(len(readings))]
+        taken = [readings.popleft() for _ in range(len(readings))]
+        return [reading for reading in taken if reading.moment >= self._earliest]
 
     def _note_gaps(self, found: Sequence[Reading], end: float) -> float:
         """Return the seconds of the present stretch that lie in long gaps, and learn the meter's pace."""

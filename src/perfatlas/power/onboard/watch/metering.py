@@ -82,6 +82,7 @@ class Metering(Tally):
             with closing(Load(process)) as load:
                 self._share = Share(load.cpus, options.idle_watts, process is not None, is_ours)
                 self._share.rest = self._share.rest or rest
+                self._stretches.begin(keeps_last=not is_ours)
                 failures, cpu_seconds = sampler.failures, sampler.cpu_seconds
                 if is_ours and not options.meter_interval:
                     sampler.hasten()
@@ -95,7 +96,6 @@ class Metering(Tally):
                     if not is_ours and self._stretches.silent_seconds > silence:
                         raise Unavailable(f"the meter ({self.origin}) gives no more readings.")
 
-                self._stretches.begin(keeps_last=not is_ours)
                 with ticking(options.interval, advance, self.stop):
                     try:
                         yield
@@ -148,7 +148,13 @@ class Metering(Tally):
                 f"Failed readings: {self._failures}. The others stand in for them. The last cause: {cause}",
             )
         is_sampled = not isinstance(self._meter, Rapl)
-        if is_sampled and self.known_seconds and self._stretches.readings < FEW_READINGS:
+        if self._stretches.is_late:
+            self.warn(
+                "short",
+                "The run ended before the meter's first reading. These watts are from just after it, and may "
+                "be the idle draw. Make it longer, as with a loop.",
+            )
+        elif is_sampled and self.known_seconds and self._stretches.readings < FEW_READINGS:
             self.warn("short", f"The run had under {FEW_READINGS} readings, so its watts are rough.")
 
     def summary(self) -> dict[str, Any]:
@@ -161,7 +167,7 @@ class Metering(Tally):
         def energy(watts: float | None) -> float | None:
             return None if watts is None or self._has_long_gaps else watts * self.seconds
 
-        watts, own = result["mean_watts"], self._share.mean_watts()
+        watts, own = result["mean_watts"], None if self._stretches.is_late else self._share.mean_watts()
         parts = {name: joules / self.known_seconds for name, joules in self.part_joules.items()}
         scale, offset_watts = self._correction[:2]
         return {
