@@ -98,3 +98,28 @@ def test_a_run_of_version_1_stays_in_use_with_what_speaks_against_it(tmp_path, m
     assert (runs.watts[0], runs["flags"][0], runs.usable.all()) == (approx(watts), flags, True)
     assert metered_table(runs).watts[0] == approx(watts)
     assert PASSWORD not in str(runs.to_dict())
+
+
+@pytest.mark.parametrize(
+    ("before", "described", "now", "watts"),
+    [
+        ({}, "hwmon ina219, channel 1, shunt 0.01 ohm", {"shunt_ohms": 0.1}, 0.32),
+        ({"kind": "hwmon"}, "hwmon ina219, channel 1, shunt 0.01 ohm", {"shunt_ohms": 0.01}, 3.2),
+        ({}, "hwmon ina3221, channel 1, shunt 0.01 ohm", {"shunt_ohms": 0.02, "channel": 1}, 1.6),
+        ({}, "hwmon ina3221, channel 1, shunt 0.002 ohm", {"channel": 1}, 3.2),
+        ({}, "hwmon ina3221, channel 1, shunt 0.002 ohm", {"channel": [1, 2]}, None),
+        ({}, "hwmon ina238, channel 1", {"shunt_ohms": 0.1}, None),
+        ({}, "the Pi 5's PMIC, sum of its rails", {"shunt_ohms": 0.1}, None),
+    ],
+)
+def test_naming_the_shunt_or_first_channel_keeps_the_runs_of_version_1(pi, before, described, now, watts):
+    settings, first_version = campaign(), TableFormat(RUN_FORMAT.kind)
+    old, new = pi.board(meter=before), pi.board(meter={"kind": "hwmon"} | now)
+    (job,) = campaign_jobs([old], settings).jobs
+    path = Path(job.lookup.earlier[-1].output)
+    first_version.write(path, first_version.read(STORED_RUN)[0].assign(board="pi", meter=described))
+    assert list(collect(old, settings).usable) == ["0.002" in described or "PMIC" in described]
+    assert len(pending(campaign_jobs([new], settings))) == (watts is None)
+    if watts:
+        (run,) = collect(new, settings).itertuples()
+        assert (run.watts, run.flags, run.usable) == (approx(watts), "", True)

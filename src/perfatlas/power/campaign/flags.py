@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from perfatlas.power.campaign.older import GUESSED_SHUNT
 from perfatlas.power.campaign.settings import MeterSettings
 from perfatlas.power.onboard.meters.shunts import scale_stands_for_shunt
 from perfatlas.power.onboard.sensors.counters import paranoid_fix
@@ -35,11 +36,15 @@ def run_flags(
 def first_version_doubts(description: str) -> dict[str, str]:
     """Say what may be wrong with a run of format version 1, whose meter has this description."""
     doubts = {}
-    is_unshown = description.startswith(("hwmon ina23", "hwmon ina228")) and "shunt" not in description
-    if description.endswith("shunt 0.01 ohm") or is_unshown:
+    if description.endswith(GUESSED_SHUNT):
         doubts["guessed_shunt"] = (
-            "its shunt may be the driver's guess of 0.01 ohm. If your module has R100, set `scale: 0.1`, "
-            "which measures nothing."
+            "its shunt may be the driver's guess of 0.01 ohm. Give the meter's `shunt_ohms`, such as 0.1 for "
+            "R100, which corrects the run and measures nothing."
+        )
+    elif description.startswith(("hwmon ina23", "hwmon ina228")) and "shunt" not in description:
+        doubts["guessed_shunt"] = (
+            "its shunt may be the driver's guess. Correct it with the meter's `scale`, such as 0.1 for R100, "
+            "or if its watts are right, set `exclude: [throttled]`. Neither measures anything."
         )
     if description.startswith("RAPL package"):
         doubts["without_dram"] = "its total lacks DRAM, unlike that of later runs. Run with --refresh."

@@ -14,6 +14,7 @@ from perfatlas.core.reading.sheets import column_key
 from perfatlas.core.study.plans import Plan
 from perfatlas.core.tables import TableFormat
 from perfatlas.power.campaign.flags import first_version_doubts, meter_flags, objection, run_flags
+from perfatlas.power.campaign.older import with_real_shunt
 from perfatlas.power.campaign.schedule import RULE
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings, MeterSettings
 from perfatlas.power.campaign.watts import Power, run_powers
@@ -91,7 +92,7 @@ def _table(
     for board, meter in meters.items():
         own = [row for row in stored if row["board"] == board]
         rows += [row | {"usable": False} for row in own if row["status"] != "ok"]
-        if succeeded := [row for row in own if row["status"] == "ok"]:
+        if succeeded := [with_real_shunt(row, meter) for row in own if row["status"] == "ok"]:
             rows += _judged(pd.DataFrame(succeeded), meter, exclude)
     frame = pd.DataFrame(rows)
     events = dict.fromkeys(column for row in rows for column in json.loads(row["event_specs"]))

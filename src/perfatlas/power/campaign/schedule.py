@@ -15,6 +15,7 @@ from perfatlas.core.manifests.manifest import Present
 from perfatlas.core.manifests.variables import note_environment
 from perfatlas.core.study.plans import UNRECORDED, Earlier, Job, Lookup, Plan
 from perfatlas.power.campaign.deploy import keyed_files, remote_digest
+from perfatlas.power.campaign.older import unsaid_meters, was_read_by
 from perfatlas.power.campaign.settings import BoardSettings, CampaignSettings
 from perfatlas.power.campaign.watching import has_content_in_manifest, time_limit_setting
 from perfatlas.power.onboard.meters.kinds import METERS
@@ -122,9 +123,11 @@ def _board_jobs(
     board: BoardSettings, device: str, campaign: CampaignSettings, workloads: list[Workload]
 ) -> Iterator[Job]:
     meter = board.meter.model_dump(include=READING_KEYS, exclude_defaults=True)
+    meters = [(*method, meter, "") for method in BOARD_RUN.history]
+    meters += [(*BOARD_RUN.history[-1], *unsaid) for unsaid in unsaid_meters(meter)]
     set_ups = [
-        (digest(key, meter, board.events, board.scope, board.governor), changes)
-        for key, changes in BOARD_RUN.history
+        (digest(key, keys, board.events, board.scope, board.governor), " ".join(changes), described)
+        for key, changes, keys, described in meters
     ]
     board_values = board.model_dump(mode="json")
     frequencies: list[float | None] = [*dict.fromkeys(board.frequencies_ghz)] or [None]
@@ -137,14 +140,19 @@ def _board_jobs(
         shared["checksums"], inputs, lookup = _reading(board, workload, threads, timing)
         pauses = [float(timing[key]) for key in sorted({*REST_KEYS, "min_seconds"})]
         files = [
-            (f"{slug(workload.name)}-{digest(set_up, identity, pauses)}.parquet", " ".join(changes))
-            for set_up, changes in set_ups
+            (f"{slug(workload.name)}-{digest(set_up, identity, pauses)}.parquet", why, described)
+            for set_up, why, described in set_ups
             for identity in identities
         ]
         rest = max(timing["cooldown_seconds"], timing["max_cooldown_seconds"])
         for ghz, repeat in product(frequencies, range(1, campaign.repeats + 1)):
             setting = [f"threads={threads}", *([f"ghz={ghz}"] if ghz else []), f"repeat={repeat}"]
             folder = f"results/power/measurements/runs/{slug(board.name)}/{'+'.join(setting)}"
+            earlier = [
+                Earlier(f"{folder}/{file}", why)
+                for file, why, described in files[1:]
+                if not described or was_read_by(Path(folder, file), described)
+            ]
             yield Job(
                 rule=RULE,
                 name=f"{workload.name} on {board.name} ({', '.join(setting)})",
@@ -152,7 +160,7 @@ def _board_jobs(
                 arguments=shared
                 | {"threads": threads, "ghz": ghz, "repeat": repeat, "exclude": campaign.exclude},
                 files=inputs,
-                lookup=replace(lookup, earlier=[Earlier(f"{folder}/{file}", why) for file, why in files[1:]]),
+                lookup=replace(lookup, earlier=earlier),
                 threads=0 if board.host else 1,
                 mem_mb=500,
                 seconds=SET_UP_SECONDS + rest + timing["time_limit_seconds"],

@@ -15,6 +15,7 @@ from perfatlas.workloads.workload import MAX_THREADS, Workload
 
 MAX_GHZ = 10
 Flag = Literal["throttled", "multiplexed", "user_only", "zero_event", "guessed_shunt", "older_total"]
+USUALLY_EXCLUDED: tuple[Flag, ...] = ("throttled", "guessed_shunt")
 Channel = Annotated[int, Field(ge=1, le=64)]
 Threads = Annotated[int, Field(ge=1, le=MAX_THREADS)]
 # The keys of a meter that only some kinds have.
@@ -202,7 +203,7 @@ class CampaignSettings(Settings):
     """The longest wait for `cooldown_celsius`."""
     shuffle_seed: int = Field(default=0, ge=0)
     """Seeds the order of the runs. Changing it measures nothing."""
-    exclude: list[Flag] = Field(default=["throttled"])
+    exclude: list[Flag] = Field(default=list(USUALLY_EXCLUDED))
     """Runs with these flags are not fitted. Failed runs, all-zero counts and implausible power never are."""
 
     @model_validator(mode="after")
