@@ -68,7 +68,7 @@ def test_with_a_guessed_shunt_nothing_is_run_or_written(pi, tmp_path):
 
 def test_a_shunt_that_the_driver_was_told_is_no_guess(pi):
     declare(pi, "shunt-resistor", 10_000)
-    assert read().watts == approx(32)
+    assert read(max_watts=40).watts == approx(32)
     chip(pi, "ina238", {"power1_input": 3_000_000})
     declare(pi, "shunt-resistor", 15_000)
     assert (read().watts, read(shunt_ohms=0.03).watts) == approx((3, 1.5))
@@ -78,6 +78,14 @@ def test_a_shunt_that_the_driver_was_told_is_no_guess(pi):
     for name in ("ina260", "ina780"):
         chip(pi, name, {"power1_input": 3_000_000})
         assert read().watts == 3
+
+
+def test_a_shunt_in_the_device_tree_is_asked_for_if_its_watts_are_impossible(pi):
+    chip(pi, "ina238", {"power1_input": 45_000_000})
+    declare(pi, "shunt-resistor", 1000)
+    with pytest.raises(Unsettled, match=r"0\.001 ohm.*45 W.*--shunt-ohms"):
+        read()
+    assert read(shunt_ohms=0.015).watts == approx(3)
 
 
 def test_rails_of_unknown_wiring_are_asked_for_and_each_is_given(pi):

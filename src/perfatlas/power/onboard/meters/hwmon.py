@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import Lacking, Unavailable
-from ..sensors.system import file_text, system_paths
+from ..sensors.system import file_text, product_name, system_paths
 from .ina_setup import no_meter_fix
-from .meter import MAX_WATTS, MICRO, Absent, Meter, Reading, Unsettled, sensor_value
+from .meter import MAX_WATTS, MICRO, Absent, Meter, Reading, Unsettled, most_watts, sensor_value
 from .shunts import FULL_SCALE_VOLTS, SHUNT_CHIPS, driver_shunt, scale_stands_for_shunt
 
 INA3221_CHANNELS = (1, 2, 3)
@@ -25,6 +25,10 @@ WHOLE_MACHINE_RAILS = (
 )
 CLIPPED_SHARES = (0.98, 1.05)
 """Of the power at the end of a chip's range. The supply's voltage moves a little meanwhile."""
+SHUNT_FIX = (
+    "Read the resistor on your module (R100 is 0.1, R015 0.015, R010 0.01), and give it: --shunt-ohms 0.1, "
+    "or `shunt_ohms` in a config (with `kind: hwmon`) or track()."
+)
 
 
 class Rail:
@@ -106,10 +110,24 @@ class Hwmon(Meter):
                     raise Unsettled(
                         f"the driver of the {rail.chip_name} only guesses that its shunt has {rail.ohms:g} "
                         "ohm, so the watts could be many times too high or low.",
-                        "Read the resistor on your module (R100 is 0.1, R015 0.015, R010 0.01), and give "
-                        "it: --shunt-ohms 0.1, or `shunt_ohms` in a config (with `kind: hwmon`) or track().",
+                        SHUNT_FIX,
                     )
             self._others = [rail for rail in self._others if rail not in guessed]
+            self._check_told_shunt(settings.get("max_watts") or most_watts(product_name()))
+
+    def _check_told_shunt(self, limit: float) -> None:
+        """Ask for the shunt if the driver's gives impossible watts, as an overlay's default may."""
+        first = self._total[0]
+        try:
+            watts = sum(rail.watts() for rail in self._total)
+        except Unavailable:  # the readings will tell
+            return
+        if first.ohms and limit < watts <= MAX_WATTS:
+            raise Unsettled(
+                f"with its driver's shunt of {first.ohms:g} ohm, the {first.chip_name} reads {watts:.3g} W, "
+                "which this machine cannot draw.",
+                SHUNT_FIX,
+            )
 
     def readings(self) -> Iterator[Reading]:
         before = time.monotonic()
