@@ -104,6 +104,9 @@ def test_throttling_is_noticed_without_the_firmware(pi, files, causes):
         ({"command": ["prog", "-imy data"]}, "my data"),
         ({"command": ["sh", "-c", "prog <'my data'|wc"]}, "my data"),
         ({"command": ["prog", "."]}, "my data"),
+        ({"command": ["sh", "-c", "prog *data"]}, "my data"),
+        ({"command": ["sh", "job.sh"]}, "my data"),
+        ({"system": True, "meter_command": "sh job.sh"}, "linked"),
         ({"system": True, "meter_command": "cat linked"}, "my data"),
         ({"system": True}, f"the pi/{CHIP}/power1_input"),
     ],
@@ -111,6 +114,7 @@ def test_throttling_is_noticed_without_the_firmware(pi, files, causes):
 def test_no_output_replaces_what_is_read(pi, options, output):
     pi.program("prog", "#!/bin/sh")
     Path("my data").write_text("mine")
+    Path("job.sh").write_text("wc <'my data'")
     os.link("my data", "linked")
     before = Path(output).read_text()
     for name, value in (("json", output), ("series", Path(output)), ("prometheus", Path(output))):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 import shlex
@@ -9,6 +10,7 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from ..errors import BadInput
@@ -16,7 +18,10 @@ from ..sensors.system import system_paths
 from .options import Options
 
 STANDARD_INPUT = "/dev/stdin"
-# A series, a Prometheus file and a result of ours. In a folder that is read, only these are replaced.
+SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".r", ".pl", ".jl")
+MAX_SCRIPT_BYTES = 2**20
+MAX_MATCHES = 100_000
+# A series, a Prometheus file and a result of ours. Of the files that may be read, only these are replaced.
 OUR_OUTPUT = re.compile(rb'\Atime_seconds,|\A# HELP perfatlas_|\A{\s+"mean_watts": ')
 
 
@@ -39,6 +44,26 @@ def _files_of_command(words: Sequence[str], folder: Path = Path()) -> Iterator[P
         with suppress(OSError, ValueError):
             if program := shutil.which(name):
                 yield Path(program)
+
+
+def _script_words(path: Path) -> list[str]:
+    """List the words of a script; none for any other file."""
+    with suppress(OSError, ValueError):
+        if path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES:
+            text = os.fsdecode(path.read_bytes())
+            if text.startswith("#!") or path.suffix.lower() in SCRIPT_SUFFIXES:
+                return re.findall(r"[\w.~/*?+-]+", text) + re.findall(r"""["']([^"'\n]+)["']""", text)
+    return []
+
+
+def _hinted_files(words: Sequence[str]) -> Iterator[Path]:
+    """Yield the files that a command's patterns match, and those that its scripts mention."""
+    names = {name for word in words for name in _names_in(word)}
+    names |= {name for path in _files_of_command(words) for name in _script_words(path)}
+    for name in names:
+        if re.search(r"\w", name):  # a bare * is mostly a product
+            with suppress(OSError, ValueError):
+                yield from map(Path, islice(glob.iglob(name), MAX_MATCHES))  # noqa: PTH207, for any word
 
 
 def _read_files(options: Options) -> Iterator[tuple[str, Path]]:
@@ -77,6 +102,10 @@ def _is_lost(output: Path, read: Path) -> bool:
     """Say whether writing `output` would destroy `read`, or a file of the user's in that folder."""
     if not (os.path.isdir(read) and read.resolve() in output.resolve().parents):  # noqa: PTH112, for any word
         return _is_same_file(output, read)
+    return _is_the_users(output)
+
+
+def _is_the_users(output: Path) -> bool:
     with output.open("rb") as file:
         start = file.read(100)
     return bool(start) and not OUR_OUTPUT.match(start)
@@ -104,3 +133,7 @@ def check_files(options: Options, models: Sequence[Path] = ()) -> None:
             for path in existing:
                 if _is_lost(path, read):
                     raise BadInput(f"{path}: writing it would overwrite {role}. Choose another name.")
+    for path in existing:
+        lines = (*options.command, options.meter_command or "")
+        if any(_is_same_file(path, hinted) for hinted in _hinted_files(lines)) and _is_the_users(path):
+            raise BadInput(f"{path}: writing it would overwrite a possible input. Choose another name.")
