@@ -9,7 +9,7 @@ from pytest import approx
 
 from perfatlas.power.onboard.sensors import family
 from perfatlas.power.onboard.sensors.load import Busy, Load
-from perfatlas.power.onboard.watch.share import Share
+from perfatlas.power.onboard.watch.share import Rest, Share
 
 CPUS = 4
 PRELUDE = """
@@ -28,6 +28,11 @@ FAMILIES = {
         "os.fork() or (os.fork() or (work(), time.sleep(0.1), tell_and_wait()), os._exit(0))\n"
         "os.close(writer); os.read(reader, 1)"
     ),
+    "daemon": (
+        "reader, writer = os.pipe()\n"
+        "os.fork() or (os.setsid(), os.fork() or (work(), time.sleep(0.1), tell_and_wait()), os._exit(0))\n"
+        "os.close(writer); os.read(reader, 1)"
+    ),
     "not waited for": (
         "signal.signal(signal.SIGCHLD, signal.SIG_IGN)\nreader, writer = os.pipe()\n"
         "os.fork() or (work(), os._exit(0))\nos.close(writer); os.read(reader, 1); time.sleep(0.1)\n"
@@ -41,15 +46,17 @@ FAMILIES = {
 def test_every_descendant_counts_or_the_loss_is_known(monkeypatch, kind, has_clock):
     if not has_clock:
         monkeypatch.setattr(family, "open_task_clock", lambda _: None)
+    if kind != "daemon":  # other programs on this machine may start daemons
+        monkeypatch.setattr(family.Family, "_is_stray", lambda *_: False)
     command, pipe = [sys.executable, "-IS", "-c", PRELUDE + FAMILIES[kind]], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0, process_group=0) as root:
         root.stdout.readline()
         with closing(family.Family(root.pid)) as found:
             root.stdin.write(b"\n")
             root.stdout.readline()
-            seconds, is_whole, has_clock = found.seconds(), found.is_whole, found._has_clocks
+            seconds, is_whole, has_clock = found.seconds(), found.is_whole, found.has_clocks
         root.stdin.write(b"\n")
-    assert is_whole == (has_clock or kind != "not waited for")
+    assert is_whole == (has_clock or kind not in ("not waited for", "daemon"))
     assert not is_whole or 0.12 < seconds < 0.4
 
 
@@ -98,3 +105,17 @@ def test_lost_children_leave_the_share_unknown():
     share, busy = share_of([(6, 1, 0)]), Busy(0.5, 0.25, is_whole=False)
     assert (share.add(1, 6, busy), share.mean_watts(), busy.share) == (None, None, None)
     assert "children" in share.caveat()
+
+
+def test_a_process_that_crowds_out_the_work_in_the_idle_draw_has_no_known_share():
+    share = Share(CPUS, None, has_process=True, is_ours=True)
+    share.rest = Rest(watts=9, utilisation=1)
+    assert (share.add(1, 9, Busy(1, 0.5)), share.mean_watts()) == (None, None)
+    assert "crowded out" in share.caveat()
+
+
+@pytest.mark.parametrize("others", [0, 0.25])
+def test_other_work_that_may_be_a_missed_daemon_is_told(others):
+    share = share_of([])
+    share.add(1, 6, Busy(0.25 + others, 0.25, may_miss=True))
+    assert ("daemon" in share.caveat()) == bool(others)

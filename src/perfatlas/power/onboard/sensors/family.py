@@ -20,6 +20,8 @@ from .system import file_text
 TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 ROUNDING_TICKS = 2
 """/proc rounds the time in user mode and in kernel mode down, each on its own."""
+STRAY_SHARE = 0.05
+"""Of the family's time. If daemons of unknown descent take more, that time is in doubt."""
 MAX_TASK_CLOCKS = 256
 # The number of the system call perf_event_open, by the start of the machine's name and a pointer's bytes.
 PERF_EVENT_OPEN = {
@@ -39,6 +41,7 @@ CLOSE_ON_EXEC = 8
 class ProcessStat(NamedTuple):
     parent: int
     group: int
+    session: int
     started: int
     own_ticks: int
     children_ticks: int
@@ -55,8 +58,9 @@ def _process_stat(process: int) -> ProcessStat | None:
     if not (fields := process_fields(process)):
         return None
     own, children = sum(map(int, fields[11:13])), sum(map(int, fields[13:15]))
+    parent, group, session = map(int, fields[1:4])
     ignores = bool(int(fields[30]) >> (signal.SIGCHLD - 1) & 1)
-    return ProcessStat(int(fields[1]), int(fields[2]), int(fields[19]), own, children, ignores)
+    return ProcessStat(parent, group, session, int(fields[19]), own, children, ignores)
 
 
 def _numbered_entries(folder: str) -> set[int]:
@@ -84,23 +88,27 @@ class Family:
         self._members = {root: self._root} if self._root else {}
         self._seen = {root}
         self._ended_ticks, self._has_lost = 0, False
+        self._strays: dict[int, int] = {}
+        """The ticks of each living process that may be a descendant whose parent ended unseen."""
+        self._stray_ticks = 0
         self._admit(adopts=False)
         self._first_ticks = self._ticks()
         tasks = [task for member in self._members for task in _numbered_entries(f"/proc/{member}/task")]
         clocks = [open_task_clock(task) for task in tasks] if len(tasks) <= MAX_TASK_CLOCKS else [None]
         self._clocks = [clock for clock in clocks if clock is not None]
-        self._has_clocks = bool(clocks) and None not in clocks
+        self.has_clocks = bool(clocks) and None not in clocks
 
     @property
     def is_whole(self) -> bool:
         """Say whether the time of every descendant so far was counted."""
-        return self._has_clocks or not self._has_lost
+        return self.has_clocks or not self._has_lost
 
     def seconds(self) -> float:
         """Return the time on the CPUs since the start."""
         self._update()
         self._admit(adopts=True)
         self._has_lost |= any(member.ignores_children for member in self._members.values())
+        self._update_strays()
         nanoseconds = sum(struct.unpack("=Q", os.read(clock, 8))[0] for clock in self._clocks)
         # A program that gains privileges drops the clock, and is still in /proc.
         return max((self._ticks() - self._first_ticks) / TICKS_A_SECOND, nanoseconds / 1e9)
@@ -141,6 +149,29 @@ class Family:
         while joining := joining or [each for each, stat in new.items() if stat.parent in self._members]:
             self._members.update({process: new.pop(process) for process in joining})
             joining = []
+        if adopts and not self.has_clocks:
+            while strays := [each for each, stat in new.items() if self._is_stray(stat)]:
+                self._strays.update(dict.fromkeys(strays, 0))
+                new = {process: stat for process, stat in new.items() if process not in strays}
+
+    def _is_stray(self, stat: ProcessStat) -> bool:
+        """Say whether a new process is a stray's child, or seems adopted by an ancestor of the root."""
+        if stat.parent in (1, *self._strays):
+            return True
+        ancestor = self._root
+        while ancestor and ancestor.parent != stat.parent:
+            ancestor = _process_stat(ancestor.parent)
+        parent = _process_stat(stat.parent) if ancestor and stat.parent != os.getpid() else None
+        return parent is not None and parent.session != stat.session
+
+    def _update_strays(self) -> None:
+        before, self._strays = self._strays, {}
+        for process, ticks in before.items():
+            if stat := _process_stat(process):
+                self._strays[process] = stat.own_ticks + stat.children_ticks
+                self._stray_ticks += self._strays[process] - ticks
+        bearable = max(ROUNDING_TICKS, STRAY_SHARE * (self._ticks() - self._first_ticks))
+        self._has_lost |= self._stray_ticks > bearable
 
     def _is_orphan(self, process: int, stat: ProcessStat) -> bool:
         if not self._root or stat.group != self._root.group or stat.parent in self._members:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 from .family import Family
 from .system import file_text, system_paths
 
+CHILDREN_FIX = "With `sudo sysctl kernel.perf_event_paranoid=2` the kernel counts every descendant."
 LOST_CHILDREN = (
-    "Nobody waits for some children of the process, so their time and its share are unknown. "
-    "With `sudo sysctl kernel.perf_event_paranoid=2` the kernel counts them."
+    "The process has children that nobody waits for, or may have started a daemon, so its share is unknown. "
+    + CHILDREN_FIX
 )
 
 
@@ -26,6 +27,8 @@ class Busy(NamedTuple):
     """Idle while something waits for a disk."""
     is_whole: bool = True
     """Whether `process` has the time of every descendant."""
+    may_miss: bool = False
+    """Whether a daemon that began and ended within the step would have gone unnoticed."""
 
     @property
     def share(self) -> float | None:
@@ -68,7 +71,8 @@ class Load:
         if not self._family:
             return Busy(busy / ticks, None, waiting / ticks)
         # The two accounts round to ticks apart, and the whole is never less than its part.
-        return Busy(max(busy / ticks, share), share, waiting / ticks, self._family.is_whole)
+        utilisation, family = max(busy / ticks, share), self._family
+        return Busy(utilisation, share, waiting / ticks, family.is_whole, not family.has_clocks)
 
     def close(self) -> None:
         if self._family:

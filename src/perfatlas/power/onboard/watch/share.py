@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..sensors.load import LOST_CHILDREN, Busy
+from ..sensors.load import CHILDREN_FIX, LOST_CHILDREN, Busy
 
 RESTING_CORES = 0.05
 """A process that uses less of a core is at rest, or waits for a device."""
 OTHER_WORK_CORES = 0.1
 DISK_WAIT_CORES = 0.25
+CEASED_WORK_CORES = 0.5
+"""If this much of the other work in the idle draw ends or is crowded out, that draw does not hold."""
 QUIET_UTILISATION = 0.1
 NOISE_SHARE = 0.05
 """Of the idle draw."""
@@ -54,7 +56,7 @@ class Share:
         self.rest = None if idle_watts is None else Rest(idle_watts, 0)
         self._seeks_rest = idle_watts is None and not is_ours
         self._resting, self._working = Sums(), Sums()
-        self._is_whole = True
+        self._is_whole, self._may_miss = True, False
 
     @property
     def idle_watts(self) -> float | None:
@@ -66,7 +68,7 @@ class Share:
         """Take in one stretch, and return the process's watts in it."""
         rests = (busy.process or 0) * self._cpus < RESTING_CORES
         (self._resting if rests else self._working).add(seconds, watts, busy)
-        self._is_whole = busy.is_whole
+        self._is_whole, self._may_miss = busy.is_whole, busy.may_miss
         if self._seeks_rest and rests and seconds >= SHORTEST_REST_SECONDS:
             found = Rest(watts, busy.utilisation)
             # Of the quiet stretches the lowest, since in the others a device may have been at work.
@@ -79,19 +81,31 @@ class Share:
         has_worked = bool(self._working.seconds) or not self._seeks_rest
         return self._has_process and self.rest is not None and self._is_whole and has_worked
 
+    def _other_cores(self, busy: Busy) -> float:
+        """Return how many more cores other work keeps busy than while the idle draw was read."""
+        assert self.rest
+        return (busy.utilisation - self.rest.utilisation - (busy.process or 0)) * self._cpus
+
     def _own_watts(self, watts: float, busy: Busy) -> float | None:
         assert self.rest
         above, own = max(watts - self.rest.watts, 0), (busy.process or 0) * self._cpus
-        others = max((busy.utilisation - self.rest.utilisation) * self._cpus - own, 0)
+        others = self._other_cores(busy)
+        if others < -CEASED_WORK_CORES:
+            return None
         if others < OTHER_WORK_CORES and (self._is_ours or own >= RESTING_CORES):
             return above
         if own >= RESTING_CORES and busy.waiting * self._cpus < DISK_WAIT_CORES:
             return above * own / (own + others)
         return 0 if above <= NOISE_SHARE * self.rest.watts else None
 
+    def _other_work(self) -> list[float]:
+        return [self._other_cores(sums.busy) for sums in (self._resting, self._working) if sums.seconds]
+
     def mean_watts(self) -> float | None:
         """Return the process's mean watts. They come from sums, since the idle draw may be found late."""
         if not (self._is_told() and self.rest):
+            return None
+        if min(self._other_work(), default=0) < -CEASED_WORK_CORES:
             return None
         known = unknown = seconds = 0.0
         for sums in (self._resting, self._working):
@@ -115,11 +129,18 @@ class Share:
                 "The process stayed off the CPUs, so its share is unknown: what passes for the idle draw "
                 "may be its work on a disk or accelerator."
             )
+        if min(self._other_work(), default=0) < -CEASED_WORK_CORES:
+            return (
+                "The process's share is unknown: the idle draw includes other work, which then ended or was "
+                "crowded out. Give --idle-watts."
+            )
         if self.mean_watts() is None:
             return (
                 "The process's share is unknown: power rose while it waited, as for a disk or accelerator, "
                 "and other work may have drawn it."
             )
+        if self._may_miss and max(self._other_work(), default=0) >= OTHER_WORK_CORES:
+            return f"Other work ran too, and a short-lived daemon would be taken for that. {CHILDREN_FIX}"
         if self.rest.utilisation > QUIET_UTILISATION:
             return f"The idle draw includes other work, which kept the CPUs {self.rest.utilisation:.0%} busy."
         if self._seeks_rest:
