@@ -10,6 +10,7 @@ import pandas as pd
 from perfatlas.core.errors import InputError
 from perfatlas.core.metadata import read_metadata
 from perfatlas.power.campaign.runs import RUN_FORMAT, read_run_folder
+from perfatlas.power.campaign.settings import USUALLY_EXCLUDED
 from perfatlas.power.data.datasets import DATASETS, dataset_at, dataset_files
 from perfatlas.power.data.datasets.read import read_dataset
 from perfatlas.power.data.logs.read import log_files, read_logs
@@ -25,7 +26,7 @@ def _holds_stored_runs(path: Path) -> bool:
 
 def read_own_table(
     path: Path,
-    exclude: Collection[str] = ("throttled",),
+    exclude: Collection[str] = USUALLY_EXCLUDED,
     needs_watts: bool = True,
     logs: LogSettings = UNSAID,
     needs_units: bool = True,
