@@ -44,7 +44,7 @@ def test_a_command_gets_what_is_drawn_above_idle(pi):
 def test_a_pid_is_watched_until_it_ends(pi, tmp_path, scope, share):
     model = json.loads(model_file(tmp_path / "m.json").read_text())
     model = model_file(tmp_path / "m.json", trained=model["trained"] | {"scope": scope})
-    with subprocess.Popen(["sleep", "0.5"]) as process:
+    with ticking_stat(pi, busy=1, idle=0), subprocess.Popen(["sleep", "0.5"]) as process:
         options = Options(pid=process.pid, interval=0.1, json="out", series=Path("series.csv"))
         assert estimate([open_model(model)], model, options) == 0
     result, series = json.loads(Path("out").read_text()), pd.read_csv("series.csv")
@@ -130,7 +130,8 @@ def test_what_would_be_lost_or_ignored_is_said_before_the_command_runs(pi, capsy
 def test_a_known_board_gets_watts_without_a_readable_clock(pi):
     pi.write({"proc/device-tree/model": "Raspberry Pi 3 Model B Rev 1.2"})
     shutil.rmtree(pi.root / "sys/devices/system/cpu/cpufreq")
-    estimate([open_model("pi-3b-utilisation")], None, Options(system=True, seconds=0.05, json="out.json"))
+    with ticking_stat(pi, busy=1, idle=0):
+        estimate([open_model("pi-3b-utilisation")], None, Options(system=True, seconds=0.2, json="out.json"))
     result = json.loads(Path("out.json").read_text())
     assert result["mean_watts"] > 3 and "taken for 1.2 GHz" in result["warnings"][0]
 
