@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from perfatlas import __version__
-from perfatlas.cli import artifact, doctor, locality, power, show, solver, workflow
+from perfatlas.cli import artifact, doctor, locality, power, solver, workflow
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.folders import ENCODING_VARIABLE
 from perfatlas.core.secrets.hiding import shareable
@@ -24,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _module in (workflow, artifact, doctor, locality, show, solver, power):
+for _module in (workflow, artifact, doctor, locality, solver, power):
     app.add_typer(_module.commands)
 
 

@@ -1,4 +1,4 @@
-"""`perfatlas trace` and `perfatlas reuse`."""
+"""`perfatlas reuse`."""
 
 from functools import partial
 from pathlib import Path
@@ -6,21 +6,16 @@ from typing import Annotated
 
 import typer
 
-from perfatlas.cli.output import JsonOption, check_outputs, emit_json, say
-from perfatlas.cli.profiles import (
+from perfatlas.cli.locality.profiles import (
     LevelsOption,
     LineSizeOption,
     OutputOption,
     counting_accesses,
     describe_profile,
 )
-from perfatlas.cli.trace import CONTEXT, trace
-
-commands = typer.Typer()
-commands.command(context_settings=CONTEXT)(trace)
+from perfatlas.cli.output import JsonOption, check_outputs, emit_json, say
 
 
-@commands.command()
 def reuse(
     file: Annotated[
         str, typer.Argument(metavar="TRACE", help="A file or a drmemtrace folder; - is standard input.")

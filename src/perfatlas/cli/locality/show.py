@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from perfatlas.cli.locality.profiles import LineSizeOption, describe_profile
 from perfatlas.cli.output import JsonOption, check_outputs, emit_json, say
-from perfatlas.cli.profiles import LineSizeOption, describe_profile
 from perfatlas.core.errors import InputError
 from perfatlas.core.reporting.terminal import text_table
 
@@ -18,10 +18,7 @@ PAGES = (".html", ".htm")
 MAX_DESCRIBED = 4
 COMPARED_BYTES = (32 << 10, 256 << 10, 1 << 20, 8 << 20)
 
-commands = typer.Typer()
 
-
-@commands.command()
 def show(
     profiles: Annotated[
         list[str],

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
+from perfatlas.cli.locality.profiles import LevelsOption, LineSizeOption, OutputOption, describe_profile
+from perfatlas.cli.locality.program_files import Detours, named_files
 from perfatlas.cli.output import STDOUT, JsonOption, check_outputs, emit_json, say
-from perfatlas.cli.profiles import LevelsOption, LineSizeOption, OutputOption, describe_profile
-from perfatlas.cli.program_files import Detours, named_files
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.manifests.reads import Reads
 from perfatlas.core.reporting.terminal import text_table
