@@ -116,9 +116,9 @@ def _decoded(raw: Values, kind: str) -> Values:
     return join_complex(parts) if kind.endswith("complex") else parts
 
 
-def _digits(numbers: Values) -> Values:
-    """Count the significant decimal digits of real numbers, up to 15."""
-    return np.array([len(f"{abs(number):.14e}"[:16].replace(".", "").rstrip("0")) for number in numbers])
+def _written_length(numbers: Values) -> int:
+    """Count the characters that real numbers take when they are written without exponents."""
+    return sum(len(np.format_float_positional(number, trim="-")) for number in numbers)
 
 
 @np.errstate(all="ignore")
@@ -130,16 +130,15 @@ def _may_be_rival(raw: Values, kind: str) -> bool:
     """
     some = np.unique(raw[:: max(len(raw) // TELLING_VALUES, 1)])
     usual, rival = _decoded(some, kind), _decoded(some, RIVALS[kind])
-    pairs, digits = rival if kind == "double" else usual, _digits(usual.real)
+    pairs = rival if kind == "double" else usual
     if not pairs.imag.any():
-        # A double that ends in 32 zero bits is a whole number or a simple fraction.
-        are_odd = kind == "double" and (digits > 12).sum() > max(len(some) / 2, 1)
-        is_rounder = _digits(rival.real).sum() < 0.6 * digits.sum() and np.isfinite(rival).all()
-        return bool(are_odd or is_rounder)
+        rounded = rival.real.astype(np.float32) if kind == "double" else rival
+        return bool(np.isfinite(rival).all() and _written_length(rounded) < _written_length(usual.real))
     pairs = pairs[pairs.imag != 0]
     decades = np.abs(np.log10(np.abs(pairs.imag / np.where(pairs.real, pairs.real, 1))))
     if kind == "double":
-        return bool((decades < 7).mean() > 0.6 and (digits > 12).any())
+        has_many_digits = any(float(f"{number:.12g}") != float(f"{number:.15g}") for number in usual)
+        return bool((decades < 7).mean() > 0.6 and has_many_digits)
     return bool((~(decades < 60)).mean() > 0.25)
 
 
