@@ -129,6 +129,13 @@ def test_an_endless_stream_is_refused_at_the_limit():
         read_text(Path("/dev/zero"), 5 * 2**20)
 
 
+@pytest.mark.parametrize(
+    "text", ["BMC log\n{}", "MZ runs\n{}", "\x1b[1mRuns\x1b[0m\n{}", "{}\x1a", "{}\0\0\0\0"], ids=repr
+)
+def test_text_that_looks_like_binary_data_is_read(tmp_path, text):
+    assert sheet_of(tmp_path, text.format("name,watts\nsort,1\n").encode()).texts("name") == ["sort"]
+
+
 def test_a_legacy_encoding_is_named_and_can_be_set(tmp_path, monkeypatch):
     with pytest.warns(match="Windows-1252, as in 'général'.*--encoding"):
         assert sheet_of(tmp_path, "name,watts\ngénéral,1\n".encode("cp1252")).texts("name") == ["général"]

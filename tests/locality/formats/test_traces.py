@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from perfatlas.core.caching.digests import checksum
 from perfatlas.core.errors import InputError
 from perfatlas.locality.engine.store import read_profile
-from perfatlas.locality.formats import profile_file, profile_stream, read_records
+from perfatlas.locality.formats import profile_file, read_records
 from perfatlas.locality.study.measuring.jobs import profile_trace
 from tests.locality.formats.samples import (
     ACCESSES,
@@ -58,11 +58,12 @@ PACKERS = [*STREAM_PACKERS, lambda data: zipped({"trace": data})]
 
 
 @pytest.mark.parametrize("name", TRACES)
-def test_each_format_plain_and_packed(name):
+def test_each_format_plain_and_packed(name, tmp_path):
     expected = (ADDRESSES, [1] * len(SIZES) if name in WITHOUT_SIZES else SIZES)
     for pack in (bytes, *PACKERS):
         assert read(pack(TRACES[name])) == read(pack(TRACES[name]), Trickle) == expected
-    profile = profile_stream(io.BytesIO(TRACES[name]), "t")
+    (tmp_path / "t").write_bytes(TRACES[name])
+    profile = profile_file(tmp_path / "t")
     assert profile.details["format"] == name
     assert profile.histograms[64].accesses == (6 if name in WITHOUT_SIZES else 7)
 
@@ -117,12 +118,11 @@ def test_special_records():
     assert read(b"0 10 4\n1 20 8\n")[0] == [16, 32]
 
 
-def test_lines_that_a_pin_build_adds_are_skipped_and_counted():
+def test_lines_that_a_pin_build_adds_are_skipped_and_counted(tmp_path):
     added = b"RTN: .text\n\n0x401000: call main\nthread 2 starts\n"
+    (tmp_path / "t").write_bytes(added + TEXTS["pinatrace"].replace(b"#eof", added + b"#eof"))
     with pytest.warns(match="t: lines skipped, since they are not accesses: 6"):
-        profile = profile_stream(
-            io.BytesIO(added + TEXTS["pinatrace"].replace(b"#eof", added + b"#eof")), "t"
-        )
+        profile = profile_file(tmp_path / "t")
     assert (profile.accesses, profile.details["skipped_lines"]) == (6, 6)
 
 

@@ -157,7 +157,10 @@ def _from_archive(archive: ByteStream, kind: str, choose: Chooser, ratio: _Ratio
             names, open_member = _index(copy, kind)
         except DAMAGE as error:
             raise archive.error(f"the {kind} file is truncated or damaged ({error})") from None
-        chosen = choose(archive, [name for name in names if not re.search(r"^__MACOSX/|(^|/)\._", name)])
+        if "mimetype" in names:
+            raise archive.error("this is an OpenDocument file. Save it as CSV.")
+        names = [name for name in names if not re.search(r"^__MACOSX/|(^|/)\._", name)]
+        chosen = None if "[Content_Types].xml" in names else choose(archive, names)  # a workbook stays whole
         closing = stack.pop_all()
 
     def blocks() -> Iterator[bytes]:

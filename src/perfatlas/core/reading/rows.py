@@ -22,7 +22,8 @@ from perfatlas.core.reading.text import MAX_TEXT_BYTES, decode
 ALIGNED = "  "
 """The separator of columns that are set apart by two blanks or more, and may hold single ones."""
 SEPARATORS = ("\t", ";", "|", ",", " ", ALIGNED)
-PADDING = " \t\r\n\xa0\u3000\ufeff\x1a"
+OTHER_BLANK = re.compile(r"[^\S ]")
+PADDING = " \t\r\n\xa0\u3000\ufeff\x1a\0"
 """Of a cell. Files that were joined have byte order marks and end-of-file marks inside."""
 MAX_LINE_BYTES = 2**20
 MAX_WORKBOOK_BYTES = 256 * 2**20
@@ -97,11 +98,7 @@ def table_in(stream: ByteStream, max_rows: int, max_line_bytes: int = MAX_LINE_B
     return TableFile(place, max_rows, decode(ByteStream(counted(), place).whole(MAX_TEXT_BYTES), place))
 
 
-def _only_table(archive: ByteStream, members: list[str]) -> list[str] | None:
-    if "[Content_Types].xml" in members:
-        return None
-    if "mimetype" in members:
-        raise archive.error("this is an OpenDocument file. Save it as .xlsx or CSV.")
+def _only_table(archive: ByteStream, members: list[str]) -> list[str]:
     if len(members) != 1:
         raise archive.error(f"this archive holds {len(members)} files. Unpack the table that you mean.")
     return members
@@ -115,7 +112,7 @@ def _text_records(lines: Sequence[str], separator: str) -> Iterator[Record]:
         if separator == ALIGNED:
             return re.sub(r"\s{2,}", delimiter, lines[index].strip()) + "\n"
         if separator == " ":
-            return re.sub(r"[^\S ]", " ", lines[index].strip()) + "\n"
+            return OTHER_BLANK.sub(" ", lines[index].strip()) + "\n"
         return lines[index] + "\n"
 
     done = 0

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
 from perfatlas.core.errors import InputError
@@ -21,6 +22,17 @@ NAME_IT = (
 SAMPLE_BYTES = 2**16
 SHOWN_CHARACTERS = 80
 CONTROL_BYTES = re.compile(rb"[\0-\x06\x0e-\x19]")
+FAILED_DOWNLOADS = {
+    rb"version https://git-lfs": "this is a Git LFS pointer. Run `git lfs pull` to get the file.",
+    rb"(?i)\s*<(?:!doctype|html|\?xml)": "this is a web page, probably from a download that failed.",
+}
+
+
+def lookalike(head: bytes, causes: Mapping[bytes, str]) -> str | None:
+    """Say what a file is that we do not read. `causes` has a sentence for each pattern of a start."""
+    return next(
+        (cause for start, cause in {**causes, **FAILED_DOWNLOADS}.items() if re.match(start, head)), None
+    )
 
 
 def is_binary(head: bytes) -> bool:
@@ -37,29 +49,28 @@ def shown(line: bytes | str) -> str:
     return repr(text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS))
 
 
-def _encoding(data: bytes) -> str | None:
-    """Tell which kind of Unicode `data` is, or else which legacy encoding; None if it is no text."""
+def _encoding(data: bytes) -> str:
+    """Tell the encoding of `data`. chardet names none for text that has colour codes, or starts with `BM`."""
     import chardet  # slow to import
 
     legacy = [named] if (named := os.environ.get(ENCODING_VARIABLE)) else LEGACY_ENCODINGS
     try:
-        return chardet.detect(
+        found = chardet.detect(
             data, max_bytes=len(data) + 1, include_encodings=[*UNICODE, *legacy], no_match_encoding=legacy[0]
-        )["encoding"]
+        )
     except ValueError:
         raise InputError(f"'{named}' is no encoding. Name one such as cp1252, cp932 or gb18030.") from None
+    return found["encoding"] or "utf-8"
 
 
 def decode(data: bytes, place: str) -> str:
     """Return the text in `data`, with Unix line ends. `place` names it in messages."""
-    if not (encoding := _encoding(data)):
-        raise InputError(f"{place}: this is not a text file, but unknown binary data. Save it as UTF-8 text.")
+    encoding = _encoding(data)
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except UnicodeDecodeError as error:
-        raise InputError(
-            f"{place}: byte {error.start} is not in the encoding {encoding}. {NAME_IT}"
-        ) from None
+        cause = f"it is unknown binary data, or its byte {error.start} is not in the encoding {encoding}."
+        raise InputError(f"{place}: {cause} {NAME_IT} Or save it as UTF-8.") from None
     if not (text.isascii() or encoding.lower() in UNICODE or os.environ.get(ENCODING_VARIABLE)):
         example = next(re.finditer(r"\w{0,20}[^\0-\x7f]\w{0,20}", text))[0]
         warnings.warn(
@@ -69,12 +80,11 @@ def decode(data: bytes, place: str) -> str:
 
 
 def as_plain_text(stream: ByteStream) -> ByteStream:
-    """Prepare a stream for the parsers in C, which need a byte for each ASCII character, and line feeds."""
+    """Prepare a stream for the parsers in C, which need UTF-8 and line feeds."""
     head, blocks = stream.peek(SAMPLE_BYTES), stream.blocks
-    if head.startswith(codecs.BOM_UTF8):
-        blocks = stream.skip(len(codecs.BOM_UTF8)).blocks
-    elif b"\0" in head and (encoding := _encoding(head)):
-        blocks = (text.encode() for text in codecs.iterdecode(blocks, encoding, "replace"))
+    is_ascii = head.isascii() and b"\0" not in head  # which spares large files the import of chardet
+    if not is_ascii and (encoding := _encoding(head)) != "utf-8":
+        blocks = (text.encode() for text in codecs.iterdecode(blocks, encoding, "backslashreplace"))
     if b"\r" in head and b"\n" not in head:
         blocks = (block.replace(b"\r", b"\n") for block in blocks)
     return ByteStream(blocks, stream.place, stream.name)

@@ -1,6 +1,6 @@
 """Trace files that other tools wrote. The format and the compression are told from the content."""
 
-from perfatlas.locality.formats.reader import profile_file, profile_stream, read_records
+from perfatlas.locality.formats.reader import profile_file, read_records
 from perfatlas.locality.formats.source import ReadOptions
 
-__all__ = ["ReadOptions", "profile_file", "profile_stream", "read_records"]
+__all__ = ["ReadOptions", "profile_file", "read_records"]

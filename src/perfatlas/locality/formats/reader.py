@@ -22,7 +22,7 @@ from perfatlas.core.reading.streams import (
     open_stream,
     place_of,
 )
-from perfatlas.core.reading.text import as_plain_text, is_binary
+from perfatlas.core.reading.text import as_plain_text, is_binary, lookalike
 from perfatlas.locality.engine.profile import CACHE_LINE_SIZE, Profile
 from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.formats import table, text
@@ -49,11 +49,6 @@ def read_records(stream: Readable, name: str) -> Iterator[tuple[NDArray[np.uint6
         raise _no_accesses(reading)
 
 
-def profile_stream(stream: Readable, name: str, line_size: int = CACHE_LINE_SIZE) -> Profile:
-    streams = [ByteStream(blocks_of(stream), name)]
-    return _profile(name, streams, ReadOptions(), line_size, partial(Profiler, line_size), None)
-
-
 def profile_file(
     path: Path,
     line_size: int = CACHE_LINE_SIZE,
@@ -75,23 +70,10 @@ def profile_file(
             )
             raise InputError(f"{place_of(path)}: {cause}")
     make_profiler = make_profiler or partial(Profiler, line_size)
-    return _profile(
-        place_of(path), list(map(open_stream, files)), options, line_size, make_profiler, progress
-    )
-
-
-def _profile(
-    place: str,
-    streams: list[ByteStream],
-    options: ReadOptions,
-    line_size: int,
-    make: Callable[[], Profiler],
-    progress: Progress | None,
-) -> Profile:
-    reading, parts = Reading(streams[0], options, line_size), list[Profile]()
+    reading, parts = Reading(ByteStream((), place_of(path)), options, line_size), list[Profile]()
     done, threads = 0, set[int]()
-    for reading.stream in streams:
-        profilers, named = _feed(reading, make, partial(_tell, progress, done))
+    for reading.stream in map(open_stream, files):
+        profilers, named = _feed(reading, make_profiler, progress, done)
         parts += [profiler.finish(thread=len(parts) + index) for index, profiler in enumerate(profilers)]
         done += sum(profiler.accesses for profiler in profilers)
         threads |= named
@@ -100,7 +82,7 @@ def _profile(
                 f"its {len(named):,} threads were merged, as if they shared one cache. "
                 "--per-thread keeps them apart (`per_thread` in a config)."
             )
-    reading.stream = ByteStream((), place) if len(streams) > 1 else reading.stream
+    reading.stream = ByteStream((), place_of(path)) if len(files) > 1 else reading.stream
     if not parts:
         raise _no_accesses(reading)
     if options.per_thread and not threads:
@@ -115,17 +97,15 @@ def _profile(
     return Profile.combine(parts, details=notes | {"threads": len(parts)})
 
 
-def _tell(progress: Progress | None, before: int, count: int) -> None:
-    if progress:
-        progress(before + count)
-
-
 def _feed(
-    reading: Reading, make: Callable[[], Profiler], progress: Progress
+    reading: Reading, make: Callable[[], Profiler], progress: Progress | None, count: int
 ) -> tuple[list[Profiler], set[int]]:
-    """A profiler for each thread that is kept apart, and the threads that the trace names."""
+    """Return a profiler for each thread that is kept apart, and the threads that the trace names.
+
+    `progress` counts on from `count` accesses.
+    """
     profilers: dict[int, Profiler] = {}
-    named, count = set[int](), 0
+    named: set[int] = set()
 
     def feed(batch: Accesses, present: list[int]) -> None:
         apart = present if reading.options.per_thread and present else [0]
@@ -146,7 +126,8 @@ def _feed(
                     f"it names more than {MAX_THREADS:,} threads, the most that can be kept apart."
                 )
             feeding.result()
-            progress(count)
+            if progress:
+                progress(count)
             count += len(batch.addresses)
             feeding = worker.submit(feed, batch, present)
         feeding.result()
@@ -180,8 +161,6 @@ def _members(archive: ByteStream, files: list[str]) -> list[str]:
     chunks = {int(found[1]): file for file in files if (found := CHUNK.fullmatch(file))}
     if not chunks and len(files) <= 1:
         return files
-    if "[Content_Types].xml" in files:
-        raise archive.error("this is a workbook. Save the trace as CSV.")
     if len(chunks) != len(files):
         raise archive.error(f"the archive holds {len(files)} files. Unpack it, and give one trace or folder.")
     for number in range(len(chunks)):
@@ -202,7 +181,7 @@ def _detect(reading: Reading, formats: list[TraceFormat]) -> TraceFormat:
     texts = [kind for kind in formats if kind.is_text]
     if kind := _best([kind for kind in formats if not kind.is_text], head):
         return kind
-    if not reading.options.columns and (cause := table.lookalike(head)):
+    if (is_binary(head) or not reading.options.columns) and (cause := lookalike(head, table.LOOKALIKES)):
         raise reading.error(cause)
     if not texts and (is_binary(head) or not head) and formats[0].key != "drmemtrace":
         return formats[0]

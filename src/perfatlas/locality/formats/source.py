@@ -44,8 +44,7 @@ class ReadOptions:
         if roles and (not roles.keys() <= set(ROLES) or ("address" in roles) == ("key" in roles)):
             raise InputError(
                 f"columns {self.columns!r}: name the column of `address` or of `key`, and if you like "
-                "those of "
-                "`op`, `size` and `thread`, as in address=3,op=2."
+                "those of `op`, `size` and `thread`, as in address=3,op=2."
             )
 
     def roles(self) -> dict[str, str]:

@@ -1,7 +1,5 @@
 """Every trace format. Where two fit a file equally well, the earlier wins."""
 
-import re
-
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.reading.text import is_binary, shown
 from perfatlas.locality.formats import binary, columns, dialects
@@ -41,8 +39,7 @@ LOOKALIKES = {
     rb"gem5": "this is a gem5 packet trace. Its util/decode_packet_trace.py turns it into a table.",
     rb"PAR1": "this is a Parquet file. Save its column of addresses as CSV or .npy.",
     rb"\x7fELF": "this is a program, not a trace. Run it with `perfatlas trace`.",
-    rb"version https://git-lfs": "this is a Git LFS pointer. Run `git lfs pull` to get the trace.",
-    rb"(?i)\s*<(?:!doctype|html)": "this is a web page, probably from a download that failed.",
+    rb"PK\x03\x04": "this is a workbook. Save the trace as CSV.",
 }
 GENERAL_ROUTE = "text with an address on each line"
 
@@ -60,16 +57,11 @@ def candidates(options: ReadOptions) -> list[TraceFormat]:
     return found
 
 
-def lookalike(head: bytes) -> str | None:
-    return next((cause for start, cause in LOOKALIKES.items() if re.match(start, head)), None)
-
-
 def unknown(head: bytes) -> str:
     if is_binary(head[:4096]):
         return f"this is unknown binary data. Convert it to .npy, or to {GENERAL_ROUTE}."
     return (
         f"it starts with {shown(head.lstrip())}, which is no known format of trace. If it is a table, name "
-        "its "
-        "column of addresses with --columns address=N, or of keys with key=N. Otherwise convert it to "
+        "its column of addresses with --columns address=N, or of keys with key=N. Otherwise convert it to "
         f"{GENERAL_ROUTE}."
     )

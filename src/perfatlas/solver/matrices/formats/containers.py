@@ -20,10 +20,6 @@ def _pick(companion: str, archive: ByteStream, members: list[str]) -> list[str] 
     """The member that holds the matrix, or its `companion`: the collection has NAME_b.mtx beside NAME.mtx."""
     if all(name.endswith(".npy") for name in members) and not re.search(r"\.t(ar|gz)", archive.name):
         return None  # NumPy's .npz is a format of its own
-    if "[Content_Types].xml" in members:
-        return None  # and so is a workbook
-    if "mimetype" in members:
-        raise archive.error("this is an OpenDocument file. Save it as .xlsx or CSV.")
     if len(members) == 1:
         return members
     stems = {name: stem for name in members if (stem := matrix_stem(PurePosixPath(name).name))}
