@@ -48,6 +48,13 @@ FORMS = {
     "a header in a comment": "% made by hand\n% value j i\n"
     + TABLE.iloc[:, ::-1].to_csv(sep=" ", index=False, header=False),
     "other names": CSV.replace("row,col,value", "from,to,k"),
+    **{
+        names: TABLE[["col", "row", "value"]].to_csv(index=False, header=names.split(","))
+        for names in ("colonne,ligne,valeur", "ja,ia,a", "col (1-based),row (1-based),val")
+    },
+    "Shift JIS headers": TABLE.iloc[:, ::-1].to_csv(index=False, header=["値", "列", "行"]).encode("cp932"),
+    "as pandas prints it": TABLE.to_string(),
+    "Markdown": "|row|col|value|\n|--:|--:|--:|\n" + "".join(f"|{i}|{j}|{x}|\n" for i, j, x in TABLE.values),
     "pandas's index": TABLE.to_csv(),
     "pandas's index, saved again": TABLE.reset_index(names="Unnamed: 0").to_csv(),
     "pandas without names": TABLE.set_axis(range(3), axis=1).to_csv(),
@@ -70,6 +77,8 @@ FORMS = {
     "parquet": TABLE.to_parquet(),
     "dense": pd.DataFrame(DENSE).to_csv(index=False, header=False),
     "dense with pandas's labels": pd.DataFrame(DENSE).to_csv(),
+    "dense with pandas's header": pd.DataFrame(DENSE).to_csv(index=False),
+    "dense with labels from 1": pd.DataFrame(DENSE, [1, 2, 3], [1, 2, 3]).to_csv(),
     "dense workbook": workbook(pd.DataFrame(DENSE), index=False, header=False),
 }
 
@@ -98,12 +107,13 @@ def test_reads_what_pandas_writes(read, order, separator, decimal, index):
         (CSV.replace("2,2,", "#N/A,2,"), "line 5: '#N/A' is not a finite number"),
         (TABLE.to_csv().replace("3,2,2,", "3,2.5,2,"), "line 5: row index 2.5"),
         (TABLE.to_csv(header=False), "first column may number the lines"),
+        (TABLE.iloc[[4, 0, 2, 3, 1]].to_csv(header=False), "first column may number the lines"),
         (TABLE.set_axis(range(3), axis=1).to_csv(index=False), "header that pandas gives"),
         (TABLE.assign(weight=1).to_csv(), "which of its 4 columns is which"),
         ("Values of K\n" + TABLE.to_csv(sep=" ", index=False, header=False), "a title or its header"),
         ("1 2 3 4 5\n6 7 8 9 0\n", "no triplets, nor a square matrix.*--layout dense"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_tables_name_the_cause(read, text, cause):
     with pytest.raises(InputError, match=cause):
@@ -117,6 +127,19 @@ def test_dense_or_triplets_is_asked(read):
     assert read(text, layout="dense").tolist() == [[3, 1, 2], [1, 3, 1], [2, 2, 5]]
     assert read(text, layout="triplets").tolist() == [[0, 0, 1], [0, 5, 0], [2, 0, 0]]
     assert read("i,j,x\n" + text).tolist() == [[0, 0, 1], [0, 5, 0], [2, 0, 0]]
+
+
+@pytest.mark.parametrize(("size", "first"), [(3, 0), (3, 1), (4, 0)])
+def test_whole_numbers_under_numbered_columns_may_be_dense(read, size, first):
+    dense = np.arange(size * size).reshape(size, size) % 5 + 1
+    text = pd.DataFrame(dense, columns=range(first, first + size)).to_csv(index=False)
+    with pytest.raises(InputError, match="--layout dense or --layout triplets"):
+        read(text)
+    assert read(text, layout="dense").tolist() == dense.tolist()
+
+
+def test_complex_entries_with_one_in_each_row_are_no_numbered_lines(read):
+    assert read("1 2 3 1\n2 1 5 -1\n").tolist() == [[0, 3 + 1j], [5 - 1j, 0]]
 
 
 def test_triangular_or_symmetric_is_asked(read):
@@ -169,6 +192,9 @@ def petsc_diagonal(values, scalar):
         ("single-complex", [3 + 1j, -0.5 - 0.25j, 7]),
         ("single-complex", [3.97 + 0.013j, -1, -1]),
         ("single-complex", [4, -1, 6]),
+        ("single-complex", [-10000, -5714.287, 6666.667]),
+        ("single-complex", [-1, 1 / 6, 2 / 3, 4]),
+        ("quad", [-1.0625, -0.96875, 3.970703125]),
         ("quad", [6, -2, 1.5]),
         ("quad", [1e6 / 3, -0.1, 7.3, 2 / 7, 1e-9]),
     ],

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 MISSING = re.compile(
-    r"|#?n/?a|nan|null|none|--?|[–—]|\\n|unavailable|unknown|undefined|missing", re.IGNORECASE
+    r"|#?n/?a|nan|null|none|--?|[–—]|\\n|unavailable|unknown|undefined|missing|<not [\w ]+>", re.IGNORECASE
 )
 SPREADSHEET_ERROR = r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!)"
 OTHER_DATUM = re.compile(
@@ -74,6 +74,11 @@ def proven_marks(cells: Iterable[str]) -> set[str]:
 def is_datum(cell: str) -> bool:
     """Tell whether a cell is a number of any kind, with or without its unit, or a time."""
     return len(cell) < 100 and bool(OTHER_DATUM.fullmatch(cell) or (" " not in cell and readings(cell)))
+
+
+def counts_up(cells: Sequence[str]) -> bool:
+    """Tell whether cells number rows or columns, from 0 as pandas does or from 1 as R does."""
+    return any(all(cell == str(n) for n, cell in enumerate(cells, first)) for first in (0, 1))
 
 
 def is_remark(cells: list[str]) -> bool:

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import islice
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reading.cells import are_units, is_datum, is_missing, is_remark, readings
+from perfatlas.core.reading.cells import are_units, counts_up, is_datum, is_missing, is_remark, readings
 from perfatlas.core.reading.rows import ALIGNED, Layout, Record, TableFile
 from perfatlas.core.reading.text import shown
 
@@ -40,7 +40,7 @@ class Heading:
         repeated = "".join(self.header).replace(" ", "")
         for number, cells in self.layout.filled(self.start):
             joined = "".join(cells).replace(" ", "")
-            if joined != repeated and joined.strip("-=`"):
+            if joined != repeated and joined.strip("-=:`"):
                 yield number, cells
 
     def warn_of_titles(self) -> None:
@@ -79,8 +79,13 @@ def find_heading(
     if rivals := [each for each in samples if not each.separator and _data_in(_usual_row(samples[each]))][1:]:
         raise _two_sheets(layout, rivals[0])
     first = next((at for at, (_, cells) in enumerate(rows) if _is_like(cells, usual)), len(rows))
-    if rows[first + 1 :] and _is_pandas_header(rows[first][1]) and rows[first + 1][1][0]:
-        return _headed(layout, rows, first)
+    if (
+        rows[first + 1 :]
+        and not rows[first][1][0]
+        and counts_up(rows[first][1][1:])
+        and rows[first + 1][1][0]
+    ):
+        return _headed(layout, rows, first)  # an index, and columns without names: `,0,1,2`
     for at in reversed(range(first)):
         heading, cells = _headed(layout, rows, at), rows[at][1]
         has_number = _data_in(cells) or (not any(cells[1:]) and NUMBER_IN_TEXT.search(cells[0]))
@@ -93,11 +98,6 @@ def find_heading(
 def _is_title(rows: list[Record], at: int) -> bool:
     """Tell whether a row has only its first cell, above rows that have more."""
     return not any(rows[at][1][1:]) and any(any(cells[1:]) for _, cells in rows[at + 1 : at + 4])
-
-
-def _is_pandas_header(cells: list[str]) -> bool:
-    """Tell whether a row heads an index and columns without names, as in `,0,1,2`."""
-    return cells == ["", *map(str, range(len(cells) - 1))]
 
 
 def _data_in(cells: list[str]) -> int:
@@ -157,6 +157,7 @@ def _by_names(
             known = len({meaning(cell) for cell in header[:MAX_HEADER_CELLS]} - {None})
             if not known or (may_lack_header and not _is_words(layout, header)):
                 continue
+            header = _headed(layout, rows, at).header
             widths = [len(below) for _, below in rows[at + 1 : at + 4]]
             fits = widths.count(len(header))
             # Blanks may also be part of a name or a time, and then the rows have another width.
@@ -204,9 +205,9 @@ def _header(layout: Layout, cells: list[str]) -> list[str]:
 
 def _headed(layout: Layout, rows: list[Record], at: int) -> Heading:
     header = _header(layout, rows[at][1])
-    # R's write.table numbers the rows, and gives that column no header. Commas may instead be decimal.
+    # R and pandas print the rows' numbers without a header. Commas may instead be decimal.
     below = [cells for _, cells in rows[at + 1 :]]
-    numbered = (len(row) == len(header) + 1 and row[0] == str(n) for n, row in enumerate(below, start=1))
-    if layout.separator != "," and all(numbered) and any(row[-1] for row in below):
+    numbered = all(len(row) == len(header) + 1 for row in below) and counts_up([row[0] for row in below])
+    if layout.separator != "," and numbered and any(row[-1] for row in below):
         header = ["", *header]
     return Heading(layout, header, rows[at][0] + 1, len(header), rows[:at])

@@ -1,25 +1,22 @@
 """Finds a file's format, and reads its matrix."""
 
 import os
-import re
 from pathlib import Path
 
 from scipy import sparse
 
 from perfatlas.core.reading.streams import ByteStream
-from perfatlas.core.reading.text import as_plain_text, is_binary, shown
+from perfatlas.core.reading.text import as_plain_text, is_binary, lookalike, shown
 from perfatlas.solver.matrices.formats.binary import petsc, variables
 from perfatlas.solver.matrices.formats.containers import is_stored_table, opened
 from perfatlas.solver.matrices.formats.entries import mirrored
 from perfatlas.solver.matrices.formats.text import boeing, market, triplets
-from perfatlas.solver.matrices.options import MatrixOptions
+from perfatlas.solver.matrices.options import check_options
 
 # Each has `recognises`, `read` and `read_rhs`. A file that is in none of them may be a plain table.
 TEXT_FORMATS = (market, boeing)
 # What some files that we do not read start with, and what to tell their owner.
 LOOKALIKES = {
-    rb"version https://git-lfs": "this is a Git LFS pointer. Run `git lfs pull` to get the matrix.",
-    rb"\s*<": "this is a web page, probably from a download that failed.",
     rb"# Created by Octave": "this is Octave's text format. Save it with `save -v7`.",
     rb"\x89HDF": "this HDF5 file is not MATLAB's. Save the matrix with scipy.sparse.save_npz.",
     rb"(?:%?\s*Mat Object|row \d+:|% Size = )": (
@@ -64,29 +61,27 @@ def read_matrix(
     ...     read_matrix(file.name, symmetry="symmetric").toarray().tolist()
     [[4.0, -1.0], [-1.0, 4.0]]
     """
-    options = MatrixOptions(layout, symmetry, scalar)
+    check_options(layout=layout, symmetry=symmetry, scalar=scalar)
     with opened(Path(path)) as stream:
-        matrix = _stored(stream, options)
+        matrix = _stored(stream, layout, symmetry, scalar)
         return matrix if symmetry in (None, "general") else mirrored(stream.place, matrix, str(symmetry))
 
 
-def _stored(stream: ByteStream, options: MatrixOptions) -> sparse.csr_array:
+def _stored(
+    stream: ByteStream, layout: str | None, symmetry: str | None, scalar: str | None
+) -> sparse.csr_array:
     if not is_stored_table(stream):
         if petsc.recognises(stream):
-            return petsc.read(stream, options.scalar)
+            return petsc.read(stream, scalar)
         if variables.recognises(stream):
             return variables.read(stream)
         stream = as_plain_text(stream)
         for reader in TEXT_FORMATS:
             if reader.recognises(stream):
                 return reader.read(stream)
-        if (cause := _lookalike(stream)) or is_binary(stream.peek(4096)):
+        if (cause := lookalike(stream.peek(4096), LOOKALIKES)) or is_binary(stream.peek(4096)):
             raise stream.error(cause or f"this is unknown binary data. {CONVERSION}")
     start = "no numbers" if is_stored_table(stream) else shown(stream.peek(4096).lstrip())
-    if (matrix := triplets.read(stream, options)) is None:
+    if (matrix := triplets.read(stream, layout, symmetry)) is None:
         raise stream.error(f"it starts with {start}, which is no known format of matrix. {CONVERSION}")
     return matrix
-
-
-def _lookalike(stream: ByteStream) -> str | None:
-    return next((cause for start, cause in LOOKALIKES.items() if re.match(start, stream.peek(4096))), None)

@@ -1,6 +1,7 @@
 """A table of numbers, whose heading the table reader finds. Plain numbers are left to the parser in C."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
@@ -96,7 +97,7 @@ class NumberTable:
                 return None
         return blanks
 
-    def _values(self, rows: list[Record], columns: list[int]) -> Values:
+    def _values(self, rows: Iterable[Record], columns: list[int]) -> Values:
         cells = [(line, row[at] if at < len(row) else "") for line, row in rows for at in columns]
         return cell_values(self._heading.layout, cells).reshape(-1, len(columns))
 

@@ -5,17 +5,17 @@ import re
 import numpy as np
 from scipy import sparse
 
-from perfatlas.core.reading.cells import column_key
+from perfatlas.core.reading.cells import column_key, counts_up
 from perfatlas.core.reading.sheets import INDEX_HEADER, MAYBE_INDEX_HEADER
 from perfatlas.core.reading.streams import ByteStream
 from perfatlas.solver.matrices.formats.entries import Values, assemble, check_limits
 from perfatlas.solver.matrices.formats.text.tables import NumberTable
-from perfatlas.solver.matrices.options import MatrixOptions, ask_for
+from perfatlas.solver.matrices.options import ask_for
 
-INDEX = r"s?(?:_?(?:index|indices|idx|ind|id|no|number))?"
+INDEX = r"s?(?:_?(?:index|indices|idx|ind|id|no|number))?(?:_[01]_based)?"
 HEADERS = {
-    "row": rf"(?:row|i|irow|zeile|fila|行){INDEX}",
-    "column": rf"(?:col|column|j|jcol|spalte|columna|列){INDEX}",
+    "row": rf"(?:row|i|ia|ii|irow|zeile|ligne|fila|riga|linha|行){INDEX}",
+    "column": rf"(?:col|column|j|ja|jj|jcol|spalte|colonne|columna|colonna|coluna|列){INDEX}",
     "value": r"val(?:ue)?s?|data|entry|weight|coef\w*|a_?ij|re|real_?part|wert|valor|値",
     "imaginary": r"im|imag\w*",
 }
@@ -26,7 +26,7 @@ def _role(header: str) -> str | None:
     return next((role for role, names in HEADERS.items() if re.fullmatch(names, column_key(header))), None)
 
 
-def read(stream: ByteStream, options: MatrixOptions) -> sparse.csr_array | None:
+def read(stream: ByteStream, layout: str | None, symmetry: str | None) -> sparse.csr_array | None:
     """Read triplets or a dense matrix, or return None if the file is no table of numbers."""
     table = NumberTable(stream, _role)
     keys = {column: column_key(table.header[column]) for column in table.columns if table.header}
@@ -39,12 +39,12 @@ def read(stream: ByteStream, options: MatrixOptions) -> sparse.csr_array | None:
     is_named = {"row", "column"} <= set(roles.values())
     if not table.holds_numbers or len(columns) < 2:
         return None
-    if options.layout == "dense" or not (options.layout or is_named or _are_triplets(table, columns)):
-        return _dense(table, columns, is_sure=bool(options.layout))
+    if layout == "dense" or not (layout or is_named or _are_triplets(table, columns)):
+        return _dense(table, columns, is_sure=bool(layout))
     order = _in_order(stream, columns, roles)
     if table.is_split_at_blanks and not is_named and order != sorted(order):
         raise stream.error(f"{' '.join(table.header)[:80]!r} may be a title or its header. {ADD_HEADER}")
-    return _triplets(table, order, options)
+    return _triplets(table, order, symmetry)
 
 
 def _numbers_the_rows(column: int, keys: dict[int, str]) -> bool:
@@ -58,22 +58,30 @@ def _numbers_the_rows(column: int, keys: dict[int, str]) -> bool:
 def _are_triplets(table: NumberTable, columns: list[int]) -> bool:
     if len(columns) not in (3, 4):
         return False
-    if len(table.sample) != len(columns):
+    if len(table.sample) - _starts_with_labels(table, columns) > len(columns) or len(table.sample) < len(
+        columns
+    ):
         return True
     indices = table.sampled(columns[:2])
     if ((indices == np.round(indices.real)) & (indices.real >= 0)).all():
         size = len(columns)
         raise table.stream.error(
-            f"it may be a dense {size} × {size} matrix, or {size} entries with their rows and columns. "
+            f"it may be a dense {size} × {size} matrix, or a list of entries with their rows and columns. "
             + ask_for("layout", "dense", "triplets")
         )
     return False
 
 
+def _starts_with_labels(table: NumberTable, columns: list[int]) -> bool:
+    """Tell whether the first row numbers the columns, as pandas heads those without names."""
+    first = table.sample[0][1]
+    return not table.header and counts_up([first[at] if at < len(first) else "" for at in columns])
+
+
 def _dense(table: NumberTable, columns: list[int], is_sure: bool) -> sparse.csr_array:
     values = table.numbers(columns)
-    if len(values) == len(columns) + 1 and (values[0] == np.arange(len(columns))).all():
-        values = values[1:]  # as pandas heads columns without names
+    if len(values) == len(columns) + 1 and _starts_with_labels(table, columns):
+        values = values[1:]
     if len(values) != len(columns) and not is_sure:
         raise table.stream.error(
             f"its {len(values):,} lines of {len(columns):,} numbers are no triplets, nor a square matrix. "
@@ -94,7 +102,7 @@ def _in_order(stream: ByteStream, columns: list[int], roles: dict[int, str | Non
     return [named[role] for role in wanted]
 
 
-def _triplets(table: NumberTable, order: list[int], options: MatrixOptions) -> sparse.csr_array:
+def _triplets(table: NumberTable, order: list[int], symmetry: str | None) -> sparse.csr_array:
     stream, size = table.stream, None
     rows, columns, values = table.entries(order)
     if table.ranges:
@@ -112,16 +120,22 @@ def _triplets(table: NumberTable, order: list[int], options: MatrixOptions) -> s
         )
     if not size:
         size = int(rows.max()) + 1, int(columns.max()) + 1
-        size = size if options.symmetry in (None, "general") else (max(size), max(size))
+        size = size if symmetry in (None, "general") else (max(size), max(size))
     check_limits(stream.place, size, len(rows))
-    if len(order) == 4 and not table.header and (np.diff(rows) == 1).all() and (rows != columns).any():
+    if len(order) == 4 and not table.header and _may_be_numbered(size, rows, columns + base, values.real):
         raise stream.error(f"its first column may number the lines, or its values be complex. {ADD_HEADER}")
-    if not (options.symmetry or table.ranges) and (rows < columns).any() != (rows > columns).any():
+    if not (symmetry or table.ranges) and (rows < columns).any() != (rows > columns).any():
         raise stream.error(
             "it lists one triangle only, so the matrix may be triangular or symmetric. "
             + ask_for("symmetry", "general", "symmetric")
         )
     return assemble(stream.place, size, rows, columns, values)
+
+
+def _may_be_numbered(size: tuple[int, int], first: Values, second: Values, third: Values) -> bool:
+    """Tell whether four columns may be an index, a row, a column and a value, rather than complex entries."""
+    is_odd = size[0] != size[1] or second.max() == third.max()
+    return bool(is_odd and (third == np.abs(third.round())).all() and len(np.unique(first)) == len(first))
 
 
 def _refuse_pandas_header(stream: ByteStream, rows: Values, columns: Values, values: Values) -> None:
@@ -157,7 +171,6 @@ def _is_size_line(stream: ByteStream, rows: Values, columns: Values, values: Val
     if comes_again or values[0] >= len(values) > 2:
         raise stream.error(
             f"if its first line gives the size, it promises {values[0]:.0f} entries, but {len(values) - 1} "
-            "follow. "
-            f"If that line is an entry, move it to the end."
+            "follow. If that line is an entry, move it to the end."
         )
     return False

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reading.cells import SPREADSHEET_ERROR, column_key, is_missing, readings
+from perfatlas.core.reading.cells import SPREADSHEET_ERROR, column_key, counts_up, is_missing, readings
 from perfatlas.core.reading.headings import Heading, find_heading
 from perfatlas.core.reading.rows import Record, TableFile, table_in
 from perfatlas.core.reading.sheets import INDEX_HEADER, body_of
@@ -84,7 +84,7 @@ def _vector(file: TableFile, count: int) -> Values:
 def _split(file: TableFile, heading: Heading, count: int) -> Values:
     width = max((len(cells) for _, cells in heading.rows()), default=0)
     header = heading.header if len(heading.header) > 1 or width == 1 else []
-    rows = body_of(file, heading if header else replace(heading, width=width))
+    rows = list(body_of(file, heading if header else replace(heading, width=width)))
     named = [at for at, title in enumerate(header) if _meaning(title) == "b"]
     if len(rows) == count + 1 and _is_no_value(rows[0][1], count, named):
         rows = rows[1:]
@@ -119,7 +119,7 @@ def _is_no_value(first: list[str], count: int, named: list[int]) -> bool:
     filled = [cell for cell in first if cell]
     if filled in ([str(count)], ["0", str(count - 1)], ["1", str(count)]):
         return True
-    is_numbered = len(first) > 1 and first == list(map(str, range(len(first))))
+    is_numbered = len(first) > 1 and counts_up(first)
     return is_numbered or all(map(_is_word, [first[named[0]]] if named else filled))
 
 
