@@ -1,5 +1,6 @@
 """Finds the column that holds a quantity, and its unit, from the header or from a row of units."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from perfatlas.core.errors import InputError
@@ -8,11 +9,25 @@ from perfatlas.core.reading.sheets import Sheet
 
 PER_SECOND = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
-    **dict.fromkeys(("ms", "msec", "milliseconds"), 1e3),
-    **dict.fromkeys(("us", "μs", "usec", "microseconds"), 1e6),
-    **dict.fromkeys(("ns", "nanoseconds"), 1e9),
-    **dict.fromkeys(("min", "minutes"), 1 / 60),
+    **dict.fromkeys(("ms", "msec", "msecs", "millis", "millisec", "millisecond", "milliseconds"), 1e3),
+    **dict.fromkeys(("us", "μs", "usec", "usecs", "micros", "microsecond", "microseconds"), 1e6),
+    **dict.fromkeys(("ns", "nsec", "nanos", "nanosecond", "nanoseconds"), 1e9),
+    **dict.fromkeys(("min", "mins", "minutes"), 1 / 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hours"), 1 / 3600),
 }
+SPELLED_PREFIXES = {"milli": "m", "micro": "u", "kilo": "k"}
+CAMEL_CASE = re.compile(r"(?<=[a-z]{3})(?=m[WVA]\b)|(?<=[a-z]{2})(?<![a-z]{3}m(?=[WVA]\b))(?=[A-Z])")
+SPELLED_UNIT = re.compile(r"(milli|micro|kilo)_?([wva])(?:atts?|olts?|mps?|mperes?)?(?![a-z])")
+# Between a prefix and its unit, as in `(m W)` and `power_m_w`. `U (V)` is a voltage.
+GAP_IN_UNIT = re.compile(r"(?i)(?:(?<=[(\[][kmnuµμ])|(?<=[ _][km]))[ _](?=[wvas][)\]]?$)")
+
+
+def header_words(header: str) -> list[str]:
+    """List a header's words. powerMilliwatts and `Power (m W)` both have the words power and mw."""
+    key = column_key(CAMEL_CASE.sub("_", GAP_IN_UNIT.sub("", header)))
+    return (
+        SPELLED_UNIT.sub(lambda unit: f"_{SPELLED_PREFIXES[unit[1]]}{unit[2]}", key).replace("_", " ").split()
+    )
 
 
 def spellings(stems: Sequence[str], units: Mapping[str, float]) -> dict[str, float]:

@@ -2,8 +2,6 @@
 
 from perfatlas.power.data.meter_log.align import Lag, estimate_lag, window_means
 from perfatlas.power.data.meter_log.read import (
-    TIME_WORDS,
-    WATT_WORDS,
     MeterColumns,
     MeterLog,
     load_meter_log,
@@ -14,8 +12,6 @@ from perfatlas.power.data.meter_log.read import (
 )
 
 __all__ = [
-    "TIME_WORDS",
-    "WATT_WORDS",
     "Lag",
     "MeterColumns",
     "MeterLog",

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.core.reading.rows import open_table
 from perfatlas.core.reading.sheets import Sheet, column_key
+from perfatlas.core.reading.units import header_words
 from perfatlas.power.data.meter_log.shapes import LINE_TIME, log_sheet
-from perfatlas.power.data.meter_log.times import EARLIEST_EPOCH, SECOND_NAMES, UNITS, read_seconds
+from perfatlas.power.data.meter_log.times import EARLIEST_EPOCH, UNITS, read_seconds
 
 MAX_READINGS = 10_000_000
 MAX_STEP_BACK_SECONDS = 5
@@ -47,12 +48,11 @@ FACTOR_WORDS = ("pf", "factor")
 # The words that make a header name something else.
 NOT_TIMES = frozenset({"minute", "hour", "start", "total", "boot", "reset", "install", "installed"})
 NOT_WATTS = frozenset(
-    {"factor", "apparent", "reactive", "va", "var", "ws", "wh", "kwh", "mwh", "dbm", "dbw", "hours"}
+    {"factor", "apparent", "reactive", "va", "kva", "var", "kvar", "nw", "dbm", "dbw"}
+    | {"ws", "wh", "kwh", "mwh", "hours"}
 )
 NOT_SUPPLY = frozenset({"shunt", "vshunt", "sense", "drop"})
-SENSOR_COLUMNS = ("entity_id",)
 PREFIXES = {"": 1.0, "m": 1e-3, "k": 1e3, "u": 1e-6, "μ": 1e-6, "µ": 1e-6}
-SPELLED_PREFIXES = {"milli": "m", "micro": "u", "kilo": "k"}
 UNIT_WORD = re.compile(r"([mkuμ]?)(?:[wva]|watts?|volts?|amps?|amperes?)")
 CELL_WITH_UNIT = re.compile(r"(.*\d)\s*([mkuμµ]?)[WVA]")
 
@@ -75,7 +75,7 @@ class MeterColumns:
         return cls(*(getattr(settings, each.name) for each in fields(cls)))
 
     def __post_init__(self) -> None:
-        if self.time_unit and self.time_unit not in (*SECOND_NAMES, *UNITS):
+        if self.time_unit and self.time_unit not in UNITS:
             raise InputError(f"time_unit: '{self.time_unit}' is none of s, ms, us, ns, min and h.")
         if self.watts_unit and not re.fullmatch("[mkuμµ]?[Ww]", self.watts_unit):
             raise InputError(f"watts_unit: '{self.watts_unit}' is none of W, mW, uW and kW.")
@@ -114,11 +114,14 @@ def load_meter_log(path: Path, given: MeterColumns | None = None) -> MeterLog:
             f"{sheet.path}: it has no header. Give the numbers of two of its {len(sheet.columns)} columns as "
             "`time_column` and `watts_column`, and their units as `time_unit` and `watts_unit`."
         )
-    _refuse_several_sensors(sheet)
+    if len(sensors := sorted(set(sheet.texts("entity_id")) - {""})) > 1:  # as Home Assistant exports them
+        raise InputError(f"{sheet.path}: it mixes the sensors {sensors[0]!r} and {sensors[1]!r}. Export one.")
     sheet, times = _dated_times(sheet, given)
     watts = sheet_watts(sheet, given)
     # A row without a reading says nothing, and may be the half that a running logger has written so far.
-    cells = ["" if np.isnan(value) else cell for cell, value in zip(sheet.texts(times), watts, strict=True)]
+    cells = list(sheet.texts(times))
+    for row in np.flatnonzero(np.isnan(watts)):
+        cells[row] = ""
     seconds = read_seconds(sheet.with_cells(times, cells), times, given.time_unit, given.timezone)
     _refuse_reset_clock(sheet, times, seconds)
     log = MeterLog.from_readings(seconds, watts)
@@ -147,20 +150,12 @@ def _meaning(wanted: Set[str], header: str) -> str | None:
 
 
 def _words(sheet: Sheet, column: str) -> list[str]:
-    return _header_words(sheet.headers[column]) + _header_words(sheet.units.get(column, ""))[:-1]
+    return _header_words(sheet.headers[column]) + header_words(sheet.units.get(column, ""))
 
 
 def _header_words(header: str) -> list[str]:
-    """List a header's words, then all of them as one. powerMilliwatts has the words power and mw."""
-    parted = re.sub(r"(?<=[a-z]{3})(?=m[WVA]\b)|(?<=[a-z]{2})(?<![a-z]{3}m(?=[WVA]\b))(?=[A-Z])", "_", header)
-    key = re.sub(
-        r"(milli|micro|kilo)_?([wva])(?:atts?|olts?|mps?|mperes?)?(?![a-z])", _short_unit, column_key(parted)
-    )
-    return [*filter(None, key.split("_")), column_key(header).replace("_", "")]
-
-
-def _short_unit(spelled: re.Match[str]) -> str:
-    return f"_{SPELLED_PREFIXES[spelled[1]]}{spelled[2]}"
+    """List a header's words, then all of them as one."""
+    return [*header_words(header), column_key(header).replace("_", "")]
 
 
 def _columns_for(sheet: Sheet, words: Sequence[str], never: Set[str] = frozenset()) -> list[str]:
@@ -190,14 +185,6 @@ def _no_column(sheet: Sheet, what: str, key: str) -> InputError:
             f"{sheet.path}: this is not a table of times and readings. It starts with {found!r}."
         )
     return InputError(f"{sheet.path}: no column of {what} among: {found}. If one is, name it under `{key}`.")
-
-
-def _refuse_several_sensors(sheet: Sheet) -> None:
-    for column in SENSOR_COLUMNS:
-        if len(sensors := sorted(set(sheet.texts(column)) - {""})) > 1:
-            raise InputError(
-                f"{sheet.path}: it mixes the sensors {sensors[0]!r} and {sensors[1]!r}. Export one."
-            )
 
 
 def time_columns(sheet: Sheet) -> list[str]:

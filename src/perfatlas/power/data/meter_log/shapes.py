@@ -48,13 +48,8 @@ def _as_pairs(sheet: Sheet) -> Sheet:
     times = [" ".join(parts) for parts in zip(*stamps, strict=True)]
     if not times or (len(stamps) > 1 and not re.fullmatch(TIME, times[0].strip("[]: "))):
         return sheet
-    return Sheet(
-        sheet.path,
-        {"time": times, "power": powers},
-        {"time": "time", "power": "power"},
-        sheet.lines,
-        sheet.unit,
-    )
+    cells = {"time": times, "power": powers}
+    return Sheet(sheet.path, cells, {name: name for name in cells}, sheet.lines, sheet.unit)
 
 
 def _sheet(file: TableFile, rows: Rows, unread: list[tuple[int, str]], unit: str = "line") -> Sheet | None:

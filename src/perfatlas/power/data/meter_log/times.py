@@ -10,24 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reading.cells import column_key, is_missing, readings
+from perfatlas.core.reading.cells import is_missing, readings
 from perfatlas.core.reading.sheets import Sheet
+from perfatlas.core.reading.units import PER_SECOND, header_words
 
 DAY = 86_400
 EARLIEST_EPOCH = 3e8
 """A smaller number of seconds counts from the start of the log, not from 1970."""
-UNITS = {
-    name: seconds
-    for seconds, names in {
-        1e-3: "ms msec msecs millis millisec millisecond milliseconds",
-        1e-6: "us μs usec usecs micros microsecond microseconds",
-        1e-9: "ns nsec nanos nanosecond nanoseconds",
-        60: "min mins minutes",
-        3600: "h hr hrs hours",
-    }.items()
-    for name in names.split()
-}
-SECOND_NAMES = ("s", "sec", "seconds")
+UNITS = {name: 1 / count for name, count in PER_SECOND.items()}
 MAX_STEP_WITHOUT_UNIT = 100
 SPREADSHEET_DAYS = (36_526, 73_051)
 """The years 2000 to 2099, as a spreadsheet numbers their days."""
@@ -44,12 +34,11 @@ def read_seconds(sheet: Sheet, column: str, unit: str | None, timezone: str | No
     if readings(first):
         values = sheet.with_cells(column, cells).numbers(column)
         if unit:
-            return values * UNITS.get(unit, 1)
-        header = f"{sheet.headers[column]} {sheet.units.get(column, '')}"
-        key = column_key(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", header))
-        seconds = _from_numbers(values, key, timezone)
+            return values * UNITS[unit]
+        words = header_words(sheet.headers[column]) + header_words(sheet.units.get(column, ""))
+        seconds = _from_numbers(values, _unit(words), timezone)
         known = np.unique(seconds[np.isfinite(seconds)])
-        is_stated = _unit(key) or not set(SECOND_NAMES).isdisjoint(key.split("_"))
+        is_stated = _unit(words) or 1 in map(UNITS.get, words)
         step = np.median(np.diff(known)) if len(known) > 1 and known[0] < EARLIEST_EPOCH else 0
         if step >= MAX_STEP_WITHOUT_UNIT and not is_stated:
             raise InputError(
@@ -71,24 +60,25 @@ def read_seconds(sheet: Sheet, column: str, unit: str | None, timezone: str | No
     return seconds
 
 
-def _from_numbers(values: NDArray[np.float64], key: str, timezone: str | None) -> NDArray[np.float64]:
+def _from_numbers(
+    values: NDArray[np.float64], unit: float | None, timezone: str | None
+) -> NDArray[np.float64]:
     known = values[np.isfinite(values)]
     middle = float(np.median(known)) if len(known) else 0
     for scale in (1e-9, 1e-6, 1e-3, 1):
-        if EARLIEST_EPOCH < middle * scale < 20 * EARLIEST_EPOCH and (scale == 1 or not _unit(key)):
-            return values * (_unit(key) or scale)
+        if EARLIEST_EPOCH < middle * scale < 20 * EARLIEST_EPOCH and (scale == 1 or not unit):
+            return values * (unit or scale)
     # As seconds, such steps would be over a thousand readings a second, ten hours into the log.
     in_days = SPREADSHEET_DAYS[0] < middle < SPREADSHEET_DAYS[1] and 0 < np.ptp(known) / len(known) < 1e-3
-    if in_days and not _unit(key):
+    if in_days and not unit:
         return _from_wall_clock((values - SPREADSHEET_1970) * DAY, timezone)
-    return values * (_unit(key) or 1)
+    return values * (unit or 1)
 
 
-def _unit(key: str) -> float | None:
-    *others, last = key.split("_")
-    return UNITS.get(last) or next(
-        (UNITS[word] for word in others if UNITS.get(word, 1) < 1 and len(word) > 2), None
-    )
+def _unit(words: list[str]) -> float | None:
+    """Give the seconds in a unit other than the second: the last word, or one such as `millis` before it."""
+    named = words[-1:] + [word for word in words if UNITS.get(word, 1) < 1 and len(word) > 2]
+    return next((UNITS[word] for word in named if UNITS.get(word, 1) != 1), None)
 
 
 def _from_times_of_day(cells: list[str]) -> NDArray[np.float64]:
