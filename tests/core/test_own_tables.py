@@ -40,6 +40,25 @@ def test_features_beside_remarks_and_an_index(saved):
     assert read_own_columns(saved(text.format("name"))) == {"a": {"fill": 0.12}, "b": {"fill": 0.03}}
 
 
+def test_a_row_of_totals_is_left_out_of_features_but_a_run_of_that_name_stays(saved):
+    text = "index,{},%\n0,a,12\n1,average,3\n,Total,15\n"
+    with pytest.warns(match="line 4: 'Total' is taken for a summary"):
+        features = read_features(saved(text.format("matrix")))
+        own = read_own_columns(saved(text.format("name")))
+    assert features.to_dict("list") == {"matrix": ["a", "average"], "percent": [12, 3]}
+    assert own == {"a": {"percent": 12}, "average": {"percent": 3}}
+
+
+def test_the_index_of_a_filtered_table_is_no_feature(saved):
+    assert read_own_columns(saved("X,name,ipc\n7,a,1\n2,b,3\n")) == {"a": {"ipc": 1}, "b": {"ipc": 3}}
+
+
+@pytest.mark.parametrize("cell", ["inf", "TRUE"])
+def test_a_column_of_other_values_is_not_left_out_in_silence(saved, cell):
+    with pytest.warns(match=f"column 'odd': '{cell}' is not a number"):
+        read_features(saved(f"matrix,rows,odd\na,1,{cell}\nb,2,{cell}\n"))
+
+
 def test_an_empty_cell_among_own_columns_is_given_with_its_line(saved):
     with pytest.warns(match="line 3, column 'ipc': no value"):
         assert list(read_own_columns(saved("name,ipc\na,1\nb,\n"))) == ["a"]

@@ -119,10 +119,37 @@ def test_a_last_run_that_equals_the_mean_of_the_others_is_a_run(saved):
     assert list(read_power_table(saved(RUNS)).workload) == ["a", "b", "c"]
 
 
-@pytest.mark.parametrize("closing", ["Summe,18,6,1200\n", "Sum,18,6,\n", "Ø,6,2,400\nmax,10,2.5,700\n"])
+@pytest.mark.parametrize(
+    "closing",
+    [
+        "Summe,18,6,1200\n",
+        "Total (3 runs),18,6,\n",
+        "Average of all,6,2,\n",
+        "Subtotal,18,6,\n",
+        "Sum,18,6,\n",
+        "Ø,6,2,400\nmax,10,2.5,700\n",
+    ],
+)
 def test_closing_rows_that_are_named_like_summaries_are_no_runs(saved, closing):
     with pytest.warns(match="taken for a summary"):
         assert list(read_power_table(saved(RUNS + closing)).workload) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("name", ["dev", "min_max", "total_variation", "sum_100", "Mean shift"])
+def test_a_last_run_may_have_a_word_of_statistics_in_its_name(saved, name):
+    assert read_power_table(saved(RUNS + f"{name},6,2,400\n")).workload.iloc[-1] == name
+
+
+@pytest.mark.parametrize("header", ["Time (M S),Power (M W)", "time_m_s,power_m_w", "time [m s],P [m W]"])
+def test_a_gap_after_a_prefix_keeps_the_unit(saved, header):
+    log = read_meter_log(saved(f"{header}\n0,20\n50,40\n"))
+    assert log.to_dict("list") == {"seconds": [0, 0.05], "watts": [0.02, 0.04]}
+
+
+@pytest.mark.parametrize("unit", ["nW", "kVA"])
+def test_other_units_are_not_taken_for_watts(saved, unit):
+    with pytest.raises(ValueError, match="no column of watts"):
+        read_meter_log(saved(f"time,Power ({unit})\n0,20\n1,40\n"))
 
 
 def test_a_last_row_that_may_be_a_run_or_a_summary_is_asked_about(saved):

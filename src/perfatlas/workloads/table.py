@@ -70,7 +70,7 @@ def read_workloads(path: Path, root: Path | None = None) -> list[Workload]:
         raise InputError(f"{path}: {len(sheet):,} workloads; a table holds from 1 to {MAX_WORKLOADS:,}.")
     _refuse_misspelt_columns(sheet)
     numbers = {column: _numbers(sheet, column) for column in NUMBERS if column in sheet}
-    workloads, first_row = [], dict[str, int]()
+    workloads = []
     for row in range(len(sheet)):
         cells: dict[str, Any] = {column: sheet.texts(column)[row] for column in REQUIRED}
         for column in Workload.model_fields.keys() - {*REQUIRED, *NUMBERS}:
@@ -81,13 +81,8 @@ def read_workloads(path: Path, root: Path | None = None) -> list[Workload]:
         cells |= {
             column: float(values[row]) for column, values in numbers.items() if not math.isnan(values[row])
         }
-        workload = _validated(cells, sheet, row)
-        if (first := first_row.setdefault(workload.name, row)) != row:
-            raise InputError(
-                f"{sheet.place(row, 'name')}: '{workload.name}' is also the name on "
-                f"{sheet.unit} {sheet.lines[first]}. Give each run a name of its own."
-            )
-        workloads.append(_rooted(workload, path.parent, root))
+        workloads.append(_rooted(_validated(cells, sheet, row), path.parent, root))
+    sheet.refuse_repeats("name")
     return workloads
 
 

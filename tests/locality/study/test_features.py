@@ -93,7 +93,7 @@ def test_own_columns_are_the_numbers_that_are_not_ours():
     ("text", "message"),
     [
         ("name,ipc\na,1\nb,2\nc,fast\n", "line 4, column 'ipc'"),
-        ("name,ipc\na,1\na,2\n", "'a' has two rows"),
+        ("name,ipc\na,1\na,2\n", "'a' is also the name on line 2"),
         ("name,notes\na,fast\n", "no column holds numbers"),
     ],
 )

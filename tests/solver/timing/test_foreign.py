@@ -85,7 +85,7 @@ def test_repeated_rows_are_summed_up_and_statuses_are_read_as_tools_write_them()
     [
         ("a,x,1,0", "line 2, column 'status': '0' is no status"),
         ("a,x,0,ok", "line 2, column 'seconds'.*above zero"),
-        (",x,1,ok", "has no name"),
+        (",x,1,ok", "empty. Every row needs its matrix"),
         ("", "no rows"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -17,6 +17,7 @@ from perfatlas.core.reading.cells import (
     Stored,
     are_units,
     column_key,
+    counts_up,
     is_datum,
     is_missing,
     is_remark,
@@ -81,6 +82,21 @@ class Sheet:
         """A column's cells without surrounding space; all empty if the table lacks it."""
         return self.cells[column] if column in self else [""] * len(self)
 
+    def names(self, column: str) -> list[str]:
+        """Give a column's cells, none of which may be empty."""
+        if "" in (cells := self.texts(column)):
+            raise InputError(f"{self.place(cells.index(''), column)}: empty. Every row needs its {column}.")
+        return cells
+
+    def refuse_repeats(self, column: str) -> None:
+        first_row: dict[str, int] = {}
+        for row, name in enumerate(self.texts(column)):
+            if (first := first_row.setdefault(name, row)) != row:
+                raise InputError(
+                    f"{self.place(row, column)}: '{name}' is also the name on {self.unit} "
+                    f"{self.lines[first]}. Give each row a name of its own."
+                )
+
     def with_cells(self, column: str, cells: list[str]) -> Self:
         return replace(self, cells={**self.cells, column: cells})
 
@@ -120,17 +136,20 @@ class Sheet:
         chosen = []
         for column in columns:
             cells = [cell.rstrip(" %％") for cell in self.texts(column) if not is_missing(cell)]
-            is_count = all(map(str.isdecimal, cells)) and len(set(cells)) == len(self)
-            if not cells or INDEX_HEADER.fullmatch(column):
-                continue
-            if is_count and MAYBE_INDEX_HEADER.fullmatch(column) and (column == "index" or _count_up(cells)):
+            if not cells or self._is_index(column):
                 continue
             if 2 * sum(bool(readings(cell)) for cell in cells) >= len(cells):
                 chosen.append(column)
-            elif all(re.match(r"[+-]?\.?\d", cell) for cell in cells):
+            elif all(re.match(r"(?i)[+-]?(?:\.?\d|inf$)|true$|false$", cell) for cell in cells):
                 cause = f"{cells[0][:60]!r} is not a number, so the column is left out."
                 warnings.warn(f"{self.path}, column '{self.headers[column]}': {cause}", stacklevel=2)
         return chosen
+
+    def _is_index(self, column: str) -> bool:
+        cells = self.texts(column)
+        if MAYBE_INDEX_HEADER.fullmatch(column) and all(map(str.isdecimal, cells)):
+            return len(set(cells)) == len(self) and (column in ("index", self.columns[0]) or counts_up(cells))
+        return bool(INDEX_HEADER.fullmatch(column))
 
     def _refuse_unusual(self, column: str, mark: str, low: float, high: float) -> None:
         other = ",."[mark == ","]
@@ -179,14 +198,9 @@ class Sheet:
         return value
 
 
-def _count_up(cells: list[str]) -> bool:
-    return any(cells == list(map(str, range(first, first + len(cells)))) for first in (0, 1))
-
-
-def body_of(file: TableFile, heading: Heading, comments: bool = False) -> list[Record]:
-    """List a table's rows, each as wide as its header. See `read_sheet` for `comments`."""
-    rows: list[Record] = []
-    width, layout = heading.width, heading.layout
+def body_of(file: TableFile, heading: Heading, comments: bool = False) -> Iterator[Record]:
+    """Yield a table's rows, each as wide as its header. See `read_sheet` for `comments`."""
+    width, layout, count = heading.width, heading.layout, 0
     for number, cells in heading.rows():
         if is_remark(cells) and (comments or len(cells) != width or not any(cells[1:])):
             continue
@@ -196,40 +210,44 @@ def body_of(file: TableFile, heading: Heading, comments: bool = False) -> list[R
                 f"{layout.place}, line {number}: {len(cells)} cells {usual}. "
                 f"Put double quotes around a cell that holds the separator {layout.separator!r}."
             )
-        if len(rows) == file.max_rows:
+        if count == file.max_rows:
             raise file.too_long()
-        if len(rows) * width > MAX_CELLS:
+        if count * width > MAX_CELLS:
             raise InputError(f"{file.place}: it has more than the limit of {MAX_CELLS:,} cells.")
-        rows.append((number, cells + [""] * (width - len(cells))))
+        count += 1
+        yield number, cells if len(cells) == width else (cells + [""] * width)[:width]
     heading.warn_of_titles()
-    return rows
 
 
-def _starts_with_units(rows: list[Record]) -> bool:
+def _starts_with_units(columns: list[list[str]]) -> bool:
     """Tell whether the first row has units above numbers. Others do not count: a run may be called A."""
-    pairs = zip(rows[0][1], rows[1][1], strict=False) if len(rows) > 1 else ()
-    return are_units([cell for cell, below in pairs if is_datum(below) or is_datum(cell)])
+    return are_units([cells[0] for cells in columns if len(cells) > 1 and any(map(is_datum, cells[:2]))])
 
 
 def parse_sheet(
     file: TableFile, heading: Heading, name_of: Meaning = lambda _: None, comments: bool = False
 ) -> Sheet:
     """Take a table's columns. `name_of` gives the reader's name for a header that it knows."""
-    rows, place = body_of(file, heading, comments), heading.layout.place
+    place, lines, flat = heading.layout.place, list[int](), list[str]()
+    for number, row in body_of(file, heading, comments):  # a list for each row would busy the collector
+        lines.append(number)
+        flat += row
+    columns = [flat[index :: heading.width] for index in range(heading.width)]
     header = heading.header or [str(position) for position in range(1, heading.width + 1)]
-    unit_cells = rows.pop(0)[1] if _starts_with_units(rows) else [""] * len(header)
+    unit_cells = [""] * len(header)
+    if _starts_with_units(columns):
+        unit_cells, lines = [column.pop(0) for column in columns], lines[1:]
     cells: dict[str, list[str]] = {}
     headers, positions, units = dict[str, str](), dict[int, str](), dict[str, str]()
     for index, title in enumerate(header):
-        if not (key := column_key(title)):
+        if not (key := column_key(title) or column_key(title.replace("%", "percent"))):
             continue
-        name, column = name_of(title) or key, [row[index] for _, row in rows]
+        name, column = name_of(title) or key, columns[index]
         if cells.setdefault(name, column) != column:
             raise InputError(f"{place}: the columns '{headers[name]}' and '{title}' mean the same. Keep one.")
         headers[name], positions[index + 1] = title, name
         if not is_missing(unit_cells[index]):
             units[name] = unit_cells[index].strip("[]() ")
-    lines = [number for number, _ in rows]
     return Sheet(place, cells, headers, lines, heading.layout.unit, positions, bool(heading.header), units)
 
 

@@ -1,6 +1,5 @@
 """Reads a power table: a row for each run, with its conditions, event totals and measured watts."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.reading.sheets import ANY_NUMBER, Sheet, column_key, read_sheet
+from perfatlas.core.reading.sheets import ANY_NUMBER, Sheet, read_sheet
+from perfatlas.core.reading.summaries import closing_rows, without_summaries
 from perfatlas.core.reading.units import PER_SECOND, find_quantity, refuse_unitless, spellings
 from perfatlas.power.data.paper_events import PAPER_EVENTS
 from perfatlas.power.data.samples import UNNAMED_BOARD, Floats, event_columns
@@ -85,14 +85,6 @@ OPTIONAL = ("workload", "board", "usable", "synthetic", *TEXT_COLUMNS, *PAPER_EV
 SPELLINGS = [header for quantity in QUANTITIES.values() for header in quantity.spellings()]
 ALIASES = {f"PAPI_{event}": event for event in PAPER_EVENTS}
 TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-# What a spreadsheet's closing rows are called. A run may well have a name of the second kind.
-SUMMARY_NAMES = frozenset(
-    {"total", "totals", "grand_total", "average", "summe", "gesamt", "mittelwert", "ø", "somme", "moyenne"}
-    | {"suma", "promedio", "totale", "合計", "总计", "平均"}
-)
-STATISTIC_NAMES = frozenset(
-    {"sum", "mean", "avg", "median", "min", "max", "minimum", "maximum", "std", "stdev", "geomean", "overall"}
-)
 
 Columns = dict[str, tuple[str, float]]
 """For each quantity that a sheet has: its column, and how many of the column's unit make one of ours."""
@@ -118,7 +110,12 @@ def power_table(sheet: Sheet, needs_watts: bool = True) -> pd.DataFrame:
     if needs_watts and "watts" not in found:
         refuse_unitless(sheet, QUANTITIES["watts"].stems, "watts or power_mw")
     sheet.require(*(name for name in required if name not in found))
-    events, sheet = event_columns(sheet.columns), _without_summaries(sheet)
+    events, sheet = event_columns(sheet.columns), without_summaries(sheet, "workload")
+    for row in closing_rows(sheet, "workload"):
+        raise InputError(
+            f"{sheet.place(row)}: '{sheet.texts('workload')[row]}' may be a run, or a summary of the runs "
+            "above it. Add a column `usable` with true for a run, or delete the row."
+        )
     if not len(sheet):
         raise InputError(f"{sheet.path}: there are no runs under the header.")
     boards = set(sheet.texts("board"))
@@ -129,8 +126,8 @@ def power_table(sheet: Sheet, needs_watts: bool = True) -> pd.DataFrame:
     usable = _truths(sheet, "usable", default=True)
     numbered = [f"{sheet.unit} {line}" for line in sheet.lines]
     columns: dict[str, object] = {
-        "workload": _names(sheet, "workload") if "workload" in sheet else numbered,
-        "board": _names(sheet, "board") if any(boards) else UNNAMED_BOARD,
+        "workload": sheet.names("workload") if "workload" in sheet else numbered,
+        "board": sheet.names("board") if any(boards) else UNNAMED_BOARD,
     }
     for name, (column, unit) in found.items():
         if name in required or name == "volts" or any(sheet.texts(column)):
@@ -138,9 +135,7 @@ def power_table(sheet: Sheet, needs_watts: bool = True) -> pd.DataFrame:
             if name == "watts" and not needs_watts:
                 quantity = replace(quantity, may_be_empty=True)
             columns[name] = _numbers(sheet, column, unit, quantity, usable)
-    columns |= {
-        event: _numbers(_without_perf_remarks(sheet, event), event, 1, EVENT, usable) for event in events
-    }
+    columns |= {event: _numbers(sheet, event, 1, EVENT, usable) for event in events}
     columns |= {column: sheet.texts(column) for column in TEXT_COLUMNS if column in sheet}
     table = pd.DataFrame(columns).assign(usable=usable, synthetic=_truths(sheet, "synthetic", default=False))
     used = {*table, *(column for column, _ in found.values())}
@@ -157,35 +152,6 @@ def _quantity_columns(sheet: Sheet) -> Columns:
         elif name == "frequency_ghz":
             refuse_unitless(sheet, quantity.stems, "frequency_ghz or frequency_mhz")
     return found
-
-
-def _without_summaries(sheet: Sheet) -> Sheet:
-    """Leave out the closing rows that are named like a summary, unless `usable` says what they are."""
-    names, end = sheet.texts("workload"), len(sheet)
-    keys, words = list(map(column_key, names)), SUMMARY_NAMES | STATISTIC_NAMES
-    while end > 1 and set(keys[end - 1].split("_")) - {"grand", "dev"} <= words:
-        if names.count(names[end - 1]) > 1 or sheet.texts("usable")[end - 1] or not keys[end - 1]:
-            break
-        end -= 1
-    runs_are_lower_case = not any(name.istitle() for name in names[:end])
-    for row in range(end, len(sheet)):
-        stands_out = runs_are_lower_case and names[row][0].isupper()
-        if not stands_out and SUMMARY_NAMES.isdisjoint(keys[end : row + 1]):
-            raise InputError(
-                f"{sheet.place(row)}: '{names[row]}' may be a run, or a summary of the runs above it. "
-                "Add a column `usable` with true for a run, or delete the row."
-            )
-    for row in range(end, len(sheet)):
-        warnings.warn(f"{sheet.place(row)}: '{names[row]}' is taken for a summary, not a run.", stacklevel=1)
-    cells = {column: texts[:end] for column, texts in sheet.cells.items()}
-    return replace(sheet, cells=cells, lines=sheet.lines[:end])
-
-
-def _names(sheet: Sheet, column: str) -> list[str]:
-    names = sheet.texts(column)
-    if "" in names:
-        raise InputError(f"{sheet.place(names.index(''), column)}: empty. Every run needs its {column}.")
-    return names
 
 
 def _truths(sheet: Sheet, column: str, default: bool) -> np.ndarray:
@@ -208,12 +174,6 @@ def _numbers(sheet: Sheet, column: str, unit: float, quantity: Quantity, usable:
         more = f" {others} more of the column's cells are wrong too." if others else ""
         raise InputError(f"{sheet.place(row, column)}: {_complaint(quantity, values[row])}{more}")
     return values
-
-
-def _without_perf_remarks(sheet: Sheet, column: str) -> Sheet:
-    """The sheet with perf's `<not counted>` and `<not supported>` in `column` taken for empty cells."""
-    cells = ["" if cell.lower().startswith("<not ") else cell for cell in sheet.texts(column)]
-    return sheet.with_cells(column, cells)
 
 
 def _complaint(quantity: Quantity, value: float) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.reading.sheets import Sheet, column_key, read_sheet
+from perfatlas.core.reading.summaries import without_summaries
 from perfatlas.core.reading.units import PER_SECOND, find_quantity, refuse_unitless, spellings
 from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, NOT_APPLICABLE, NOT_TIMED, Measured
 from perfatlas.solver.timing.protocol import STOPPED
@@ -46,12 +47,6 @@ def _status(sheet: Sheet, row: int) -> str:
     )
 
 
-def _name(sheet: Sheet, row: int, column: str) -> str:
-    if not (name := sheet.texts(column)[row]):
-        raise InputError(f"{sheet.place(row, column)}: the {column} has no name.")
-    return name
-
-
 def _summary(runs: list[Measured]) -> Measured:
     """Repeated runs have the status that most of them have, and the median of those runs' times."""
     statuses = [run.status for run in runs if run.status != NOT_TIMED]
@@ -73,12 +68,10 @@ def read_timings(path: Path) -> Iterator[tuple[str, Measured]]:
     sheet.require(times)
     seconds, errors = sheet.numbers(times) / per_second, sheet.numbers("forward_error")
     runs = defaultdict(list)
-    for row in range(len(sheet)):
-        matrix, candidate, status = (
-            _name(sheet, row, "matrix"),
-            _name(sheet, row, "candidate"),
-            _status(sheet, row),
-        )
+    for row, (matrix, candidate) in enumerate(
+        zip(sheet.names("matrix"), sheet.names("candidate"), strict=True)
+    ):
+        status = _status(sheet, row)
         if status == CONVERGED and not seconds[row] > 0:
             raise InputError(f"{sheet.place(row, times)}: a run that converged needs a time above zero.")
         runs[matrix, candidate].append(
@@ -92,12 +85,11 @@ def read_timings(path: Path) -> Iterator[tuple[str, Measured]]:
 
 
 def read_features(path: Path) -> pd.DataFrame:
-    """A row for each matrix. The column `feature_seconds`, if there is one, is what the features cost."""
+    """Read a row for each matrix. The column `feature_seconds`, if any, is what the features cost."""
     sheet = read_sheet(path, ("matrix",), ("feature_seconds",), MATRIX_ALIASES)
-    names = pd.Index([_name(sheet, row, "matrix") for row in range(len(sheet))], name="matrix")
-    if names.has_duplicates:
-        row = int(names.duplicated().argmax())
-        raise InputError(f"{sheet.place(row)}: {names[row]} has a row already. Keep one.")
+    sheet = without_summaries(sheet, "matrix", spare_lower_case=True)
+    names = pd.Index(sheet.names("matrix"), name="matrix")
+    sheet.refuse_repeats("matrix")
     if not (columns := sheet.features(column for column in sheet.columns if column != "matrix")):
         raise InputError(f"{path}: no column of features beside 'matrix'.")
     return pd.DataFrame({column: sheet.shares(column) for column in columns}, names).reset_index()
