@@ -63,6 +63,13 @@ def test_own_files_replace_the_repositorys(commits):
     assert printed(workload(commits[0], "my repo", "src/value.h")) == "4"
 
 
+def test_links_to_the_repositorys_own_folders_are_followed():
+    for link, target in {"include": "src", "src/top": "..", "outside": Path("my repo").absolute()}.items():
+        Path("my repo", link).symlink_to(target)
+    names = {f"{folder}/{name}" for folder in ("include", "src") for name in ("show.c", "value.h")}
+    assert set(workload(commit(6)).source_files()) == names
+
+
 def test_planning_fetches_nothing_and_only_the_commit_makes_a_new_build(commits):
     def outputs(*arguments):
         return [job.output for job in plan(LocalityConfig(workloads=[workload(*arguments)])).jobs]

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,8 +53,8 @@ class Repository:
             with making(folder):
                 if not is_sealed(folder):
                     self._fetch(folder, base)
-        files = (file for file in sorted(folder.rglob("*")) if file.is_file() and file.name != SEAL_FILE)
-        return {str(file.relative_to(folder)): file for file in files}
+        files = _files_in(folder, [folder.resolve()])
+        return {str(file.relative_to(folder)): file for file in files if file.name != SEAL_FILE}
 
     def _fetch(self, folder: Path, base: Path) -> None:
         local = base / os.path.expanduser(self.address)  # noqa: PTH111, which leaves an unknown ~user as it is
@@ -85,6 +86,15 @@ class Repository:
         for link in list(folder.rglob(".git")):
             link.unlink()
         seal(folder)
+
+
+def _files_in(folder: Path, entered: list[Path]) -> Iterator[Path]:
+    """List a checkout's files, also through its links to its own folders. `entered` starts with its top."""
+    for path in sorted(folder.iterdir()):
+        if path.is_file():
+            yield path
+        elif path.is_dir() and (real := path.resolve()).is_relative_to(entered[0]) and real not in entered:
+            yield from _files_in(path, [*entered, real])
 
 
 def _run_git(words: tuple[str, ...], folder: Path, address: str) -> None:
