@@ -36,7 +36,7 @@ def page(tmp_path, monkeypatch):
         {"name": MARKUP, "folder": other, "ignored": ["slices"], "notes": ["No use for slices."]},
     ]
     planned = {"study": "locality", "folder": folder, "variants": variants, "own_data": None}
-    write_papers([planned], Path(layout.PAPER_PAGE))
+    write_papers([planned | {"left_out": ["bins=7"]}], Path(layout.PAPER_PAGE))
     return Path(layout.PAPER_PAGE).read_text()
 
 
@@ -57,6 +57,10 @@ def test_each_reason_is_given_once_and_names_stay_text(page):
         1
     ] * 3
     assert MARKUP not in page and page.count('class="changed"') == 1
+
+
+def test_the_page_names_the_variants_that_it_leaves_to_the_target_paper(page):
+    assert "an analysis of their own: bins=7." in " ".join(page.split())
 
 
 def test_the_table_says_which_claims_survive(page):

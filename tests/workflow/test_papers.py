@@ -15,7 +15,7 @@ from perfatlas.workflow.config.whole import validate
 from perfatlas.workflow.planning.planner import plan_project
 from perfatlas.workflow.studies import STUDIES, settings_model
 from tests.printing import compiled, fonts_of, needs_latex
-from tests.workflow.projects import Project, only, planned, write_matrix
+from tests.workflow.projects import Project, only, planned, write_matrix, write_trace
 
 
 @pytest.fixture(autouse=True)
@@ -70,20 +70,52 @@ def test_measured_matrices_are_also_described_at_the_papers_image_size():
     assert sum(job.rule == "time_matrix" for job in planned(config).jobs.values()) == 1
 
 
-@pytest.mark.parametrize(("settings", "has_page"), [({"representatives": 2}, True), ({"bins": 50}, False)])
-def test_the_report_analyses_no_variants_paper(settings, has_page):
-    project = planned(only("locality", **settings) | {"scorecard": True})
+def asking(config, *targets):
+    return plan_project(validate(read_config(overrides=config)).asking_for(targets))
+
+
+@pytest.mark.parametrize(
+    ("targets", "analyses"),
+    [
+        ([], 1),
+        (["results/report/scorecard.csv"], 1),
+        (["report", "results/locality/analysis/bins=50/paper/figure-2.pdf"], 2),
+        (["paper"], 3),
+        (["results/report/claims.parquet"], 3),
+    ],
+)
+def test_the_report_brings_the_scorecard_and_only_the_variants_that_are_asked_for(targets, analyses):
+    project = asking(only("locality", bins=[5, 50]) | {"scorecard": True}, *targets)
     stages, _ = project.needed_for(project.target("report"))
-    assert sum(stage.rule == "analyse_paper" for stage in stages) == 1
-    assert any(stage.result == layout.PAPER_PAGE for stage in stages) == has_page
+    assert sum(stage.rule == "analyse_paper" for stage in stages) == analyses
+    assert any(stage.result == layout.PAPER_PAGE for stage in stages)
 
 
-def test_the_target_paper_measures_nothing_for_a_paper_on_shipped_data():
+@pytest.mark.parametrize(
+    ("targets", "measured"),
+    [
+        (["paper"], set()),
+        (["results/report/claims.csv"], set()),
+        (["paper", "results/solver/paper/table-1.csv"], set()),
+        (["a_rule_of_the_users", "results/report/scorecard.csv"], set()),
+        (["paper", "solver"], {"solver"}),
+        (["paper", "report"], {"locality", "solver"}),
+        ([], {"locality", "solver"}),
+    ],
+)
+def test_a_paper_on_shipped_data_measures_nothing_unasked(targets, measured):
     write_matrix(Path("matrices/a.mtx"), 40)
-    config = validate(read_config(overrides=only("solver", matrices=["matrices"])))
-    for targets, measures in ((["paper"], False), (["paper", "solver"], True)):
-        project = plan_project(config.asking_for(targets))
-        assert bool(project.needed_for(project.target("paper"))[1]) == measures
+    write_trace(Path("traces/a.din"), 50)
+    config = {"solver": {"matrices": ["matrices"], "image_size": 24}, "locality": {"traces": ["traces"]}}
+    project = asking(config, *targets)
+    assert {job.study for job in project.needed_for(project.target("paper"))[1]} == measured
+
+
+def test_the_target_paper_ends_by_naming_what_it_ignores():
+    config = only("locality", atlas=True, bins=50, slices=3, representatives=[2, 3])
+    (remark,) = asking(config, "paper").remarks
+    assert "slices" in remark and "representatives" in remark and "bins" not in remark
+    assert not asking(config).remarks
 
 
 def test_the_figures_style_is_no_part_of_an_analysis():
@@ -113,6 +145,23 @@ def test_the_papers_config_plans_before_anything_is_built():
     with pytest.warns(UserWarning, match="0 of 33 runs"):
         project = plan_project(validate(read_config([workflow_folder() / "config/paper.yaml"], index)))
     assert set(project.variants) == set(STUDIES)
+
+
+@pytest.mark.system
+def test_the_default_target_writes_the_scorecard_and_keeps_what_the_target_paper_adds(tmp_path):
+    def variants():
+        return set(pd.read_parquet("results/report/claims.parquet")["variant"])
+
+    write_trace(Path("traces/a.din"), 50)
+    config = only("locality", traces=["traces"], bins=20, stability_repeats=2) | {"scorecard": True}
+    project = Project(tmp_path, config)
+    project.run()
+    scorecard = Path("results/report/scorecard.csv").read_bytes()
+    assert not variants() and "an analysis of their own" in Path(layout.PAPER_PAGE).read_text()
+    assert not project.pending()
+    assert "The paper ignores traces" in project.run("paper")
+    assert len(variants()) == 1 and Path("results/report/scorecard.csv").read_bytes() == scorecard
+    assert Path(layout.REPORT).exists() and not project.pending()
 
 
 @needs_latex

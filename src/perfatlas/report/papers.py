@@ -60,6 +60,8 @@ class Paper:
     """The study's section on the user's data, of which the page shows the paper's methods."""
     is_unmeasured: bool = False
     """Whether that is left out, since the data has yet to be measured."""
+    left_out: Sequence[str] = ()
+    """The names of the variants whose own analysis has yet to be made."""
 
     @property
     def verdicts(self) -> dict[str, int]:
@@ -138,7 +140,8 @@ def _paper(planned: Mapping[str, Any]) -> Paper:
     variants = [each | {"claims": load_section(each["folder"])["claims"]} for each in planned["variants"]]
     own_data = shown_section(planned["own_data"]) if planned["own_data"] else None
     section = shown_section(planned["folder"])
-    return Paper(planned["study"], section, variants, own_data, planned.get("is_unmeasured", False))
+    is_unmeasured = planned.get("is_unmeasured", False)
+    return Paper(planned["study"], section, variants, own_data, is_unmeasured, planned["left_out"])
 
 
 def papers_page(papers: Sequence[Paper]) -> str:

@@ -80,7 +80,7 @@ def _planned(unpacked: Unpacked) -> Project:
             )
             yield replace(variant, name=plan.variant, settings=settings), plan.plan()
 
-    project = plan_project(packed_config(unpacked), plans_of=packed_plans)
+    project = plan_project(packed_config(unpacked), plans_of=packed_plans, results=unpacked.contents.results)
     for stage in project.stages.values():
         if Path(stage.result).exists():  # it could pass for made here
             raise InputError(f"{unpacked.artifact}: it gives the result {stage.result} as an input.")

@@ -15,7 +15,6 @@ from perfatlas.workflow.config.variants import Variant, expand
 from perfatlas.workflow.studies import STUDIES, settings_model
 
 OF_A_STUDY = re.compile(r"(?:\w+_)?({0})|results/({0})/.*".format("|".join(STUDIES)))
-OF_THE_PAPERS = re.compile(r"paper|results/report/(paper|scorecard)\.\w+")
 
 
 @dataclass(frozen=True)
@@ -27,10 +26,6 @@ class Config:
     """Every key with its value. As a config file, it repeats the run."""
     targets: tuple[str, ...] = ()
     """What this run is asked to make, if not the default."""
-
-    @property
-    def asks_only_for_papers(self) -> bool:
-        return bool(self.targets) and all(map(OF_THE_PAPERS.fullmatch, self.targets))
 
     @property
     def has_data(self) -> bool:

@@ -17,7 +17,7 @@ from perfatlas.workflow.config.variants import Variant
 from perfatlas.workflow.config.whole import Config
 from perfatlas.workflow.planning.choosing import Again, Chooser
 from perfatlas.workflow.planning.machines import PlansOf, settled_plans, this_site
-from perfatlas.workflow.planning.papers import at_papers_settings
+from perfatlas.workflow.planning.papers import Asked, at_papers_settings, remarks_on_ignored
 from perfatlas.workflow.planning.project import Project
 from perfatlas.workflow.planning.stages import StagePlanner
 from perfatlas.workflow.provenance import config_text
@@ -37,14 +37,17 @@ def plan_project(
     repair: bool = False,
     runs_locally: bool = True,
     plans_of: PlansOf = settled_plans,
+    results: Sequence[str] = (),
 ) -> Project:
     """Plan every measurement and every later stage. With `repair`, set damaged measurements aside.
 
     Apart from that, planning changes nothing but the files under .snakemake/ and the dates of stale results.
+    `results` are to be made beside the config's targets.
     """
     config.workflow.export()
     stored_takes.cache_clear()
-    chooser, stages = Chooser(again, repair), StagePlanner(config.workflow.figures)
+    asked = Asked([*config.targets, *results])
+    chooser, stages = Chooser(again, repair), StagePlanner(config.workflow.figures, asked)
     site = this_site(runs_locally)
     planned: dict[str, list[Variant]] = {}
     jobs: dict[str, Job] = {}
@@ -69,7 +72,11 @@ def plan_project(
             jobs |= {job.output: job for job in plan.jobs if job.output not in jobs}
             stages.add_paper(published, plan)
             for variant, plan in plans:
-                stages.add_variant_paper(variant, plan, may_measure=not config.asks_only_for_papers)
+                stages.add_variant_paper(variant, plan)
+            if planned[study][0].settings.has_data:
+                stages.add_own_data(*plans[0])
+            if asked.for_all_variants:
+                remarks += remarks_on_ignored(written)
         checksums = dict(sorted(checksums.items()))
         stages.add_scorecard()
         _add_report(stages, config, planned, jobs, checksums)

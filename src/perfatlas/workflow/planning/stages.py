@@ -22,7 +22,7 @@ from perfatlas.core.study.plans import Job, Plan
 from perfatlas.core.study.settings import StudySettings
 from perfatlas.workflow import layout
 from perfatlas.workflow.config.variants import Variant
-from perfatlas.workflow.planning.papers import is_shipped, reproduction_of
+from perfatlas.workflow.planning.papers import Asked, is_shipped, reproduction_of
 from perfatlas.workflow.planning.project import Stage
 from perfatlas.workflow.records import whole_record
 
@@ -35,8 +35,9 @@ JOB_KEYS = ("rule", "name", "arguments", "prepares", "replaces")
 class StagePlanner:
     """Collects the stages of a project. Each is added after those that it reads."""
 
-    def __init__(self, figures: FigureSettings) -> None:
+    def __init__(self, figures: FigureSettings, asked: Asked) -> None:
         self.stages: dict[str, Stage] = {}
+        self._asked = asked
         sheet = checksum(figures.style_file) if figures.style_file else ""
         self._style = {"figures": figures.model_dump(mode="json"), "style_sheet": sheet}
         self._papers: dict[str, dict[str, Any]] = {}
@@ -63,35 +64,46 @@ class StagePlanner:
         """Add a study's paper at its own settings, which `at_papers_settings` gives."""
         study, settings = variant.study, reproduction_of(variant).settings
         folder = layout.PAPER.format(study=study)
-        self._add_paper_figures(
-            study, folder, settings, self._add_paper_tables(study, folder, settings, plan)
-        )
-        self._papers[study] = {"study": study, "folder": folder, "variants": [], "own_data": None}
+        tables = self._add_paper_tables(study, folder, settings, plan)
+        self._add_paper_figures(study, folder, settings, tables)
+        self._papers[study] = {
+            "study": study,
+            "folder": folder,
+            "variants": [],
+            "left_out": [],
+            "own_data": None,
+        }
 
-    def add_variant_paper(self, variant: Variant, plan: Plan, may_measure: bool) -> None:
-        """Add the paper with a variant's settings, after `add_paper` and `add_variant`.
+    def add_variant_paper(self, variant: Variant, plan: Plan) -> None:
+        """Add the paper with a variant's settings, after `add_paper`.
 
-        The page also shows the paper's methods on the user's own data. Unless the run `may_measure` for that,
-        it does so only once the data is measured.
+        The page leaves it out if it needs an analysis of its own that is neither made nor asked for.
         """
-        study, place = variant.study, {"study": variant.study, "variant": variant.folder_name}
-        paper, folder, own = (
+        study, own = variant.study, reproduction_of(variant)
+        paper, folder = (
             self._papers[study],
-            layout.VARIANT_PAPER.format(**place),
-            reproduction_of(variant),
+            layout.VARIANT_PAPER.format(study=study, variant=variant.folder_name),
         )
-        source = self._add_paper_tables(study, folder, own.settings, plan)
-        if source in self.stages[paper["folder"]].upstream:
-            source = paper["folder"]
-        self._add_paper_figures(study, folder, own.settings, source, own.notes)
-        paper["variants"].append(
-            {"name": variant.name, "folder": folder, "ignored": own.ignored, "notes": own.notes}
+        tables = self._add_paper_tables(study, folder, own.settings, plan)
+        is_copy = tables in self.stages[paper["folder"]].upstream
+        self._add_paper_figures(
+            study, folder, own.settings, paper["folder"] if is_copy else tables, own.notes
         )
-        if variant.settings.has_data and len(paper["variants"]) == 1:
-            if may_measure or all(map(_is_made, plan.jobs)):
-                paper["own_data"] = layout.FIGURES.format(**place)
-            else:
-                paper["is_unmeasured"] = True
+        was_made = whole_record(layout.record_of(tables), self.stages[tables].fingerprint)
+        if is_copy or was_made or self._asked.for_variants_paper(folder):
+            about = {"name": variant.name, "folder": folder, "ignored": own.ignored, "notes": own.notes}
+            paper["variants"].append(about)
+        else:
+            paper["left_out"].append(variant.name)
+
+    def add_own_data(self, variant: Variant, plan: Plan) -> None:
+        """Put the paper's methods on a variant's own data on the page, if that is measured or may be."""
+        study, place = variant.study, {"study": variant.study, "variant": variant.folder_name}
+        tables, figures = layout.TABLES.format(**place), layout.FIGURES.format(**place)
+        if self._asked.for_own_data(study, tables, figures) or all(map(_is_made, plan.jobs)):
+            self._papers[study]["own_data"] = figures
+        else:
+            self._papers[study]["is_unmeasured"] = True
 
     def add_scorecard(self) -> None:
         papers = list(self._papers.values())
@@ -100,9 +112,6 @@ class StagePlanner:
         self._add("score_papers", layout.PAPER_PAGE, {"papers": papers}, _report_code(), upstream)
 
     def add_report(self, request: dict[str, Any], upstream: Sequence[str]) -> None:
-        """Add the report. It leaves the papers' page to the target `paper` if that analyses variants anew."""
-        if len(self._paper_tables) > len(self._papers):
-            upstream = [result for result in upstream if result != layout.PAPER_PAGE]
         request = request | {"has_papers_page": layout.PAPER_PAGE in upstream}
         self._add("build_report", layout.REPORT, request, _report_code(), upstream)
 

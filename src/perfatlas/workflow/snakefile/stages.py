@@ -56,8 +56,12 @@ class StageDirectives(Requests):
         return as_they_are(self.stage(wildcards).files)
 
     def upstream(self, wildcards: Any) -> list[str]:
-        """Return the folders and pages of the stages that this one reads."""
-        return list(self.stage(wildcards).upstream)
+        """Return the folders and pages of the stages that this one reads.
+
+        The report only links to the papers' page, so a newer one does not outdate it.
+        """
+        upstream = self.stage(wildcards).upstream
+        return [ancient(result) if result == layout.PAPER_PAGE else result for result in upstream]
 
     def record(self, wildcards: Any) -> str:
         """Return the stage's record, for a rule that names one of its files."""
