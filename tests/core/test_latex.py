@@ -13,7 +13,10 @@ NAMES = [r"\input{secret}", "[2cm]", "*50% & #1", "a--b", "$x$ <y> |z|", "^^M", 
 
 def cells(values):
     lines = tabular(pd.DataFrame({"x": pd.Series(values, dtype=object)}), "").splitlines()
-    return [line.removesuffix(r" \\") for line in lines[lines.index(r"\midrule") + 1 : -2]]
+    return [
+        line.removesuffix(r" \\")
+        for line in lines[lines.index(r"\midrule") + 1 : lines.index(r"\bottomrule")]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -31,6 +34,20 @@ def cells(values):
 )
 def test_numbers_have_sensible_digits(values, expected):
     assert cells(values) == expected
+
+
+@needs_latex
+def test_a_wide_table_shrinks_to_the_line_and_leaves_the_text_as_it_was(tmp_path):
+    frames = {
+        "numbers": pd.DataFrame({f"n{column}": [1234.5] for column in range(13)}),
+        "text": pd.DataFrame({"why": ["word " * 40]} | {f"n{column}": [1234.5] for column in range(8)}),
+    }
+    for name, frame in frames.items():
+        table = tabular(frame, "")
+        unchanged = r"\ifdim\tabcolsep=6pt\ifdim1em>9.9pt unchanged\fi\fi"
+        (tmp_path / name).write_text(rf"\noindent{table}\par{unchanged}")
+    assert text_of(compiled([tmp_path / name for name in frames], tmp_path)).count("unchanged") == 2
+    assert "Overfull" not in (tmp_path / "page.log").read_text()
 
 
 @needs_latex

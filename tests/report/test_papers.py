@@ -10,6 +10,7 @@ from perfatlas.core.reporting.findings import Section
 from perfatlas.core.reporting.verdicts import Claim
 from perfatlas.report.papers import CLAIMS, write_papers
 from perfatlas.workflow import layout
+from tests.printing import compiled, needs_latex, text_of
 
 MARKUP = "<script>alert(1)</script>"
 RISES = Claim("Table 2", "It rises", "yes", "by 4", "reproduced", "The one test.", "the data")
@@ -61,6 +62,13 @@ def test_each_reason_is_given_once_and_names_stay_text(page):
 
 def test_the_page_names_the_variants_that_it_leaves_to_the_target_paper(page):
     assert "an analysis of their own: bins=7." in " ".join(page.split())
+
+
+@needs_latex
+def test_the_printed_table_has_a_column_for_each_outcome(page, tmp_path):
+    tables = [Path(layout.BESIDE_PAPER_PAGE[key]) for key in ("claims_latex", "scorecard_latex")]
+    text = " ".join(text_of(compiled(tables, tmp_path)).split())
+    assert "It rises reproduced differs" in text and "Table 2 It rises yes by 4 reproduced" in text
 
 
 def test_the_table_says_which_claims_survive(page):

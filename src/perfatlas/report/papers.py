@@ -1,15 +1,16 @@
 """Writes the papers' page, the scorecard, and the table of which claims survive which settings."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
 import pandas as pd
 
 from perfatlas.core.files import write_text
-from perfatlas.core.reporting.latex import write_latex
+from perfatlas.core.reporting.latex import tabular
 from perfatlas.core.reporting.sections import load_section
 from perfatlas.core.reporting.verdicts import STAND_IN_RULE, Verdict
 from perfatlas.core.tables import TableFormat, write_csv
@@ -24,6 +25,9 @@ AGREEING = ("reproduced", "same direction only")
 MAX_SHOWN_COLUMNS = 24
 # A longer result of ours is shown there only under the pointer.
 MAX_OURS_LENGTH = 30
+# A `tabular` cannot break across pages, so a printed scorecard is several of at most so many claims.
+PRINTED_CLAIMS = 8
+PRINTED_COLUMNS = ["source", "claim", "published", "ours", "verdict"]
 
 Row = dict[str, Any]
 
@@ -136,6 +140,27 @@ def _survival_rows(paper: Paper) -> Iterator[Row]:
             }
 
 
+def _scorecard_tabulars(paper: Paper) -> Iterator[str]:
+    claims = pd.DataFrame(paper.section["claims"], columns=PRINTED_COLUMNS)
+    claims = claims.rename(columns={"source": f"{paper.study} paper"})
+    for start in range(0, len(claims), PRINTED_CLAIMS):
+        yield tabular(claims[start : start + PRINTED_CLAIMS], "Each claim beside our result.")
+
+
+def _survival_tabular(paper: Paper) -> str:
+    """Set a paper's claims against its variants, as the page does."""
+    first, *others = paper.outcomes()
+    columns: dict[str, list[Any]] = {f"{paper.study} paper": [claim for _, claim in first.claims]}
+    for outcome in (first, *others):
+        name = "the paper's settings" if outcome is first else ", ".join(outcome.names).replace("+", " +")
+        columns[name] = [outcome.claims.get(key, {}).get("verdict") for key in first.claims]
+    return tabular(pd.DataFrame(columns), "Each claim's verdict. Variants with equal results share a column.")
+
+
+def _write_tabulars(path: Path, tabulars: Iterable[str]) -> None:
+    write_text(path, "\\par\\medskip\\noindent\n".join(tabulars))
+
+
 def _paper(planned: Mapping[str, Any]) -> Paper:
     variants = [each | {"claims": load_section(each["folder"])["claims"]} for each in planned["variants"]]
     own_data = shown_section(planned["own_data"]) if planned["own_data"] else None
@@ -156,13 +181,10 @@ def write_papers(planned: Sequence[Mapping[str, Any]], page: Path) -> None:
     scored = [_scored(paper.study, claim) for paper in papers for claim in paper.section["claims"]]
     scorecard = pd.DataFrame(scored, columns=SCORECARD_COLUMNS)
     write_csv(files["scorecard"], scorecard)
-    write_latex(
-        files["scorecard_latex"], scorecard.drop(columns=["reason", "data"]), "Each claim beside our result."
-    )
+    _write_tabulars(files["scorecard_latex"], chain.from_iterable(map(_scorecard_tabulars, papers)))
     claims = pd.DataFrame([row for paper in papers for row in _survival_rows(paper)], columns=CLAIM_COLUMNS)
     CLAIMS.write(files["claims"], claims.astype({"survives": "boolean"}))
     # A column for each variant would be mostly empty, since every study has its own.
-    verdicts = claims[["study", "claim", "variant", "verdict"]]
-    write_csv(files["claims_csv"], verdicts)
-    write_latex(files["claims_latex"], verdicts, "Each claim's verdict with each variant's settings.")
+    write_csv(files["claims_csv"], claims[["study", "claim", "variant", "verdict"]])
+    _write_tabulars(files["claims_latex"], map(_survival_tabular, papers))
     write_text(page, papers_page(papers))

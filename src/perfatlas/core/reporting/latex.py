@@ -19,7 +19,19 @@ MAX_DECIMALS = 4
 # A text column with a longer cell is set as paragraphs, and a longer heading is broken into lines.
 LONG_CELL = 40
 LONG_HEADING = 14
-PARAGRAPH_SHARE = 0.6
+# Paragraphs get what the other columns leave of a line of so many characters, within these shares of it.
+LINE_LENGTH = 110
+LEAST_PARAGRAPH_SHARE, MOST_PARAGRAPH_SHARE = 0.25, 0.7
+# Only TeX knows the page and its fonts. It takes these steps for as long as the table is wider than the line.
+TOO_WIDE = r"\sbox0{\perfatlastable}\ifdim\wd0>\linewidth"
+SHRINKING = (
+    r"\small\setlength\tabcolsep{4pt}",
+    r"\footnotesize\setlength\tabcolsep{3pt}",
+    r"\scriptsize\setlength\tabcolsep{2pt}",
+    r"\setlength\linewidth{0.6\linewidth}",  # which narrows the paragraphs
+)
+# Narrow paragraphs cannot be justified, and \raggedright would take over the row's \\.
+RAGGED = r"\rightskip=0pt plus 1fil\relax "
 # These come from the mathematical fonts, since LaTeX's text symbols are bitmaps in a plain installation.
 MATHEMATICS = {
     "$": r"\$",
@@ -137,12 +149,29 @@ def _cells(column: pd.Series) -> list[str]:
     return list(map(cell, values))
 
 
+def _heading_lines(name: str) -> list[str]:
+    return textwrap.wrap(name, LONG_HEADING, break_long_words=False, break_on_hyphens=False)
+
+
 def _heading(name: str, side: str) -> str:
-    lines = textwrap.wrap(name, LONG_HEADING, break_long_words=False, break_on_hyphens=False)
+    lines = _heading_lines(name)
     if len(lines) < 2:
         return escaped(name)
     stacked = r"\\".join(map(escaped, lines))
     return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
+
+
+def _paragraph_shares(columns: list[pd.Series]) -> dict[int, float]:
+    """Return the share of the line for each column of long texts, by its place. Longer texts get more."""
+    means, taken = {}, 0
+    for place, column in enumerate(columns):
+        lengths = [len(value) for value in column if isinstance(value, str)]
+        if max(lengths, default=0) > LONG_CELL:
+            means[place] = sum(lengths) / len(lengths) + LONG_HEADING
+        else:
+            taken += max(map(len, [*_heading_lines(str(column.name)), *_cells(column)]), default=0)
+    share = min(max(1 - taken / LINE_LENGTH, LEAST_PARAGRAPH_SHARE), MOST_PARAGRAPH_SHARE)
+    return {place: share * mean / sum(means.values()) for place, mean in means.items()}
 
 
 def tabular(frame: pd.DataFrame, caption: str, synthetic: bool = False) -> str:
@@ -150,9 +179,10 @@ def tabular(frame: pd.DataFrame, caption: str, synthetic: bool = False) -> str:
     shown = frame.head(MAX_ROWS) if len(frame.columns) else pd.DataFrame(columns=[""])
     columns = [column for _, column in shown.items()]
     sides = ["r" if any(map(_is_number, column.dropna())) else "l" for column in columns]
-    is_long = [any(len(str(value)) > LONG_CELL for value in column.dropna()) for column in columns]
-    paragraph = rf"p{{{PARAGRAPH_SHARE / max(sum(is_long), 1):.2f}\linewidth}}"
-    kinds = [paragraph if long else side for side, long in zip(sides, is_long, strict=True)]
+    kinds, cells = list(sides), list(map(_cells, columns))
+    for place, share in _paragraph_shares(columns).items():
+        kinds[place] = rf"p{{{share:.2f}\linewidth}}"
+        cells[place] = [RAGGED + cell for cell in cells[place]]
     headings = [_heading(str(column.name), side) for column, side in zip(columns, sides, strict=True)]
     notes = ["Synthetic data."] if synthetic else []
     if len(frame) > MAX_ROWS:
@@ -162,13 +192,15 @@ def tabular(frame: pd.DataFrame, caption: str, synthetic: bool = False) -> str:
         r"\toprule",
         " & ".join(headings) + r" \\",
         r"\midrule",
-        *(" & ".join(row) + r" \\" for row in zip(*map(_cells, columns), strict=True)),
+        *(" & ".join(row) + r" \\" for row in zip(*cells, strict=True)),
         r"\bottomrule",
         *(rf"\multicolumn{{{len(columns)}}}{{l}}{{\footnotesize {note}}} \\" for note in notes),
-        r"\end{tabular}",
+        r"\end{tabular}%",
     ]
     macros = [UNICODE_MACRO] if any(r"\perfatlaschar" in line for line in lines) else []
-    return "\n".join([f"% {_one_line(caption)}", r"% Needs \usepackage{booktabs}.", *macros, *lines, ""])
+    steps = [rf"{TOO_WIDE}{step}\fi" for step in SHRINKING]
+    fitted = [r"{\def\perfatlastable{%", *lines, "}%", *steps, r"\perfatlastable}%"]
+    return "\n".join([f"% {_one_line(caption)}", r"% Needs \usepackage{booktabs}.", *macros, *fitted, ""])
 
 
 def write_latex(path: Path, frame: pd.DataFrame, caption: str, synthetic: bool = False) -> None:
