@@ -10,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from perfatlas.cli.output import emit_json
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import read_state, to_json, write_state, write_text
 from perfatlas.core.machine.circumstances import measuring
@@ -19,6 +20,8 @@ from perfatlas.core.manifests.survey import Survey
 from perfatlas.core.secrets.hiding import concealed, revealed, shareable, shareable_value, with_secrets
 from perfatlas.core.secrets.vault import PREFIX, PUBLIC_VARIABLE, learn, without_secrets
 from perfatlas.core.tables import TableFormat, write_csv
+from perfatlas.locality.engine import store
+from perfatlas.locality.engine.results import Site
 
 HOME = "/srv/people/hildegard"
 with_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -64,6 +67,23 @@ def _own_secrets(monkeypatch):
         {"setup": "export ANYTHING=SECRET; module load gcc"},
         {"perf": "echo SECRET | sudo -S perf"},
         {"ssh_options": ["-o", "ProxyCommand=sshpass -p SECRET ssh gate"]},
+        {"mirror": "https://me@uni.example:SECRET@example.org/a"},
+        {"mirror": "https://me:$3x-SECRET@example.org/a"},
+        {"mirror": "https://me:*it'sSECRET@example.org/a"},
+        {"mirror": "https://example.org/a?X-Amz-Signature=SECRET"},
+        {"environment": "LD_KEY=SECRET JAVA_OPTS=-Ddb.pass=SECRET"},
+        {"environment": "JAVA_OPTS=-Ddb.pass=SECRET"},
+        {"environment": {"ANYTHING": "$3xSECRET"}},
+        {"command": "prog --password  '$3xSECRET'"},
+        {"command": "curl -u 'me:two SECRET' http://plug/"},
+        {"command": "smbclient -U me%SECRET //host/share"},
+        {"command": "http -a me:SECRET plug/status"},
+        {"command": "openssl enc -aes256 -pass pass:SECRET"},
+        {"command": "7z a -pSECRET a.7z data"},
+        {"command": "redis-benchmark -a SECRET"},
+        {"command": "prog --dsn me:SECRET@tcp(host)/db"},
+        {"perf": "sudo -S perf <<< SECRET"},
+        {"meter": {"command": "ipmitool dcmi power reading | ./send.py SECRET"}},
         {"meter": {"command": "./plug.py 192.168.1.4 admin SECRET"}},
     ],
     ids=json.dumps,
@@ -93,6 +113,14 @@ def test_a_secret_is_found_in_each_place_and_comes_back_exactly(config, secret):
         {"name": "pathfinder_100", "environment": {"CASE": "pathfinder_100"}},
         {"command": "llama --max-tokens 100 --token 5 --tokenizer bpe; sort --key=2 -u a; mpirun -np 4"},
         {"source": "token=next(words); parse(token=token, strict=True)"},
+        {"environment": "OMP_NUM_THREADS=4 OMP_PROC_BIND=close LD_LIBRARY_PATH=/opt/lib PIN=compact"},
+        {"environment": "ALGO=quicksort LAYOUT=row_major KERNEL=avx512 PRECISION=float64 MODEL=resnet50"},
+        {"environment": "N=1_000_000 DATA=inputs/large WHERE=/scratch/x/in NUM_PASS=3 MAX_TOKEN=4096"},
+        {"build": "make ARCH=x86_64 TARGET=HASWELL; gcc -DDATA_TYPE=uint64_t -DSIZE=EXTRALARGE a.c"},
+        {"command": "java Conv2DBenchmarkLargeInput --pass 2 data/HumanGenomeChr21Sample.fa ./home/main.c"},
+        {"command": "docker run -u 1000:1000 image:1@sha256:ab12 mysqlslap -port 3306"},
+        {"meter": {"command": "ipmitool dcmi power reading | grep Instantaneous"}},
+        {"meter": {"command": "curl -s http://plug/rpc | jq .apower"}},
         {"build": "make CC=gcc-12 CLASS=S -j 4"},
         {"repository": "git@example.org:a/b.git", "server": "ssh://git@example.org:22/a"},
         {"mirror": f"http://example.org:8080/{40 * 'a1'}/kron_g500-logn16.tar.gz?page=2"},
@@ -101,6 +129,30 @@ def test_a_secret_is_found_in_each_place_and_comes_back_exactly(config, secret):
 )
 def test_what_is_plainly_no_secret_stays(config):
     assert concealed(config) == config
+
+
+@pytest.mark.parametrize(
+    "assignment", ["DB_PW=tiger", "PASS=tiger", "PIN=4821", "SHOP_KEY=482148214821", "MODEL=k3Jx9Qw7Lp2Zr"]
+)
+def test_a_short_secret_is_known_by_its_name_and_a_random_one_by_its_form(assignment):
+    assert "PERFATLAS_SECRET" in concealed({"environment": assignment})["environment"]
+
+
+@pytest.mark.parametrize("value", ["radix16", "x86_64", "blocked_transpose_inner", "resnet-50"])
+def test_a_value_that_only_might_be_a_secret_changes_no_name(value):
+    learn({"environment": {"WHICH": value}})
+    result = {"name": f"sort_{value}", "function": value, "file": f"/usr/lib/{value}-gnu/{value}.c"}
+    result |= {
+        "command": f"./{value}_sort",
+        "other": "hf_bert_base_uncased_128 sk-learn-benchmark-2024-large",
+    }
+    assert shareable_value(result) == result
+    assert shareable_value({"reason": f"refused {value}"}) == {"reason": "refused ***"}
+
+
+def test_a_password_that_is_like_a_name_is_hidden_anywhere():
+    learn({"environment": {"DB_PASSWORD": "hunter2"}})
+    assert shareable("login_hunter2.txt") == "login_***.txt"
 
 
 def test_a_config_can_declare_a_variable_public():
@@ -163,7 +215,31 @@ def test_home_folders():
     assert revealed(concealed(config)) == config
 
 
-@pytest.mark.parametrize("piece", ["://a:", "token=", "1", "a", "A=", " -u ", "mysql ", "'", "Aa1"])
+@pytest.mark.parametrize(
+    ("folder", "name"), [("me", "src/a.c"), ("me/work", "../src/a.c"), (".", "~/src/a.c")]
+)
+def test_a_file_at_home_is_named_so_that_a_script_finds_it(tmp_path, monkeypatch, folder, name):
+    source = tmp_path / "me/src/a.c"
+    source.parent.mkdir(parents=True)
+    source.touch()
+    (tmp_path / folder).mkdir(exist_ok=True)
+    monkeypatch.setenv("HOME", str(tmp_path / "me"))
+    monkeypatch.chdir(tmp_path / folder)
+    emit_json({"file": source}, str(tmp_path / "out.json"))
+    assert json.loads((tmp_path / "out.json").read_text()) == {"file": name}
+    stored = store._site_notes((Site("main", str(source), 1, 1, {}, 0, 0, ""),))
+    assert shareable_value(stored)["file"] == [name]
+
+
+def test_a_short_home_is_not_taken_for_a_folder_of_its_name(monkeypatch):
+    monkeypatch.setenv("HOME", "/root")
+    others = "/rootfs/a /data/root/a ./root/a part-a/root/a /home/linuxbrew/lib"
+    assert shareable(f"-I/root/a {others}") == f"-I~/a {others}"
+
+
+@pytest.mark.parametrize(
+    "piece", ["Ab-", "a_", "://a@", "://a:", "token=", "1", "a", "A=", " -u ", "mysql ", "'", "Aa1"]
+)
 def test_no_text_takes_long_to_search(piece):
     start = time.process_time()
     concealed({"command": piece * 3000, "environment": {"X": piece * 1000 + "é"}})

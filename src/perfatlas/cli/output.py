@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.files import STANDARD_STREAM, to_json, write_text
+from perfatlas.core.files import STANDARD_STREAM, jsonable, to_json, write_text
+from perfatlas.core.secrets.hiding import findable, mapped
 
 STDOUT = STANDARD_STREAM
 STANDARD_INPUT = "/dev/stdin"
@@ -70,5 +71,10 @@ def overwrites(output: Path, other: str) -> bool:
 
 
 def emit_json(result: dict[str, Any], json_file: str | None) -> None:
+    """Write a result under `--json`, with each file named so that the calling script can open it."""
+
+    def named(text: str, _: str) -> str:
+        return findable(text) if text.startswith("/") and os.path.exists(text) else text  # noqa: PTH110
+
     if json_file is not None:
-        write_text(Path(json_file), to_json(result))
+        write_text(Path(json_file), to_json(mapped(jsonable(result), named)))

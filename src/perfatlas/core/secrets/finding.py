@@ -1,19 +1,25 @@
 """Finds the secrets in a text: by their form anywhere, and by their place in a command or an environment."""
 
-import os
 import re
 import shlex
 import shutil
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from perfatlas.core.secrets.ordinary import SWITCHES, is_camel_case, is_count, is_path, is_plain
+
 SECRET_WORD = (
     r"(?:pass(?:w(?:or)?d|phrase)|secret|credentials?|token|(?:api|access|private|licen[cs]e|auth)[_-]?key)"
 )
 SECRET_NAME = re.compile(rf"(?i){SECRET_WORD}(?![a-z])|[_-](?:pwd|pass|auth)$")
-# What starts with $ or * stands for a secret, and is none.
-_QUOTED = r"""'(?P<single>[^'$*\n][^'\n]*)'|"(?P<double>[^"$*\n](?:[^"\\\n]|\\.)*)\""""
-_VALUE = rf"""(?:{_QUOTED}|(?P<bare>[^\s'"$*&;,<>(){{}}\[\]\\=-][^\s'"&;<>\\]*))"""
+# These names are those of secrets with some values only: PIN=compact pins threads, and KEY=3 is a column.
+SECRET_ASSIGNMENT = re.compile(
+    r"(?i)^(?:(?:\w*_)?(?:pw=|pass=|passcode=|pin=\d{4,}$|key=\d{8,}$)|\w*secretkey=)"
+)
+# A shell's variable, a reference or *** stands for a secret, and is none. A password may start with $ too.
+_NO_STAND_IN = r"(?!\$(?-i:[A-Z_][A-Z0-9_]*\b|[a-z_]+\b|\d\b|\W|$)|\*\*\*)"
+_QUOTED = rf"""'{_NO_STAND_IN}(?P<single>[^'\n]+)'|"{_NO_STAND_IN}(?P<double>(?:[^"\\\n]|\\.)+)\""""
+_VALUE = rf"""(?:{_QUOTED}|{_NO_STAND_IN}(?P<bare>[^\s'"*&;,<>(){{}}\[\]\\=-][^\s'"&;<>\\]*))"""
 _GROUPS = ("single", "double", "bare")
 
 
@@ -36,40 +42,56 @@ _ANYWHERE = (
     _Form(
         "PASSWORD",
         "@",
-        r"""://[^\s/:@'"]*:(?!\d+(?:[/?#]|["'\s]|$))(?P<bare>[^\s'"$*][^\s'"<>]{0,500})@(?=[\w\[])""",
+        # The user may be a mail address. What follows a colon is no password if it is a port.
+        rf"""://[^\s/:'"]*:(?!\d+(?:[/?#]|["'\s]|$)){_NO_STAND_IN}"""
+        r"""(?P<bare>(?:[^\s'"<>]|(?<=\w)'(?=\w)){1,500})@(?=[\w\[])""",
     ),
-    _Form("TOKEN", "://", r"""(?:http|ftp)s?://(?P<bare>[^\s/:@'"$*]+)(?::|:x-oauth-basic)?@"""),
     _Form(
-        "KEY", "://", r"""(?i)[?&;](?:key|sig|signature|auth|pass|pwd?)=(?P<bare>[^\s'"$*&#<][^\s'"&#<\\]*)"""
+        "TOKEN", "://", r"""(?:http|ftp)s?://(?P<bare>[^\s/:@'"$*]+)(?::|:x-oauth-basic)?@(?![^\s/'"]*@)"""
+    ),
+    _Form(
+        "KEY",
+        "://",
+        r"""(?i)[?&;](?:key|sig|[\w-]*signature|auth|pass|pwd?)=(?P<bare>[^\s'"$*&#<][^\s'"&#<\\]*)""",
     ),
     _Form("", SECRET_WORD, rf"(?i)(?P<name>{SECRET_WORD})(?:[_-](?:id|key))?={_VALUE}"),
-    _Form("", SECRET_WORD, rf"(?i)(?<![\w-])--?(?:\w+-){{0,3}}(?P<name>{SECRET_WORD}) {_VALUE}"),
+    _Form("", SECRET_WORD, rf"(?i)(?<![\w-])--?(?:\w+-){{0,3}}(?P<name>{SECRET_WORD}) +{_VALUE}"),
     _Form("TOKEN", "authorization", r"""(?i)authorization: *(?:\w+ +)?+(?P<bare>[^\s'"$*<\\][^\s'"<\\&]*)"""),
     _Form(
         "TOKEN",
         r"gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox|akia|eyj",
-        r"(?<![\w+/-])(?P<bare>(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[a-z]-)(?=[\w-]{0,40}\d)[\w-]{20,}"
+        r"(?<![\w+/-])(?P<bare>(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|(?:hf_|sk-)(?=[\w-]{0,99}[^\W_]{16}))"
+        r"(?=[\w-]{0,40}\d)[\w-]{20,}"
         r"|AKIA[0-9A-Z]{16}\b|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)",
     ),
 )
 # Programs that take a password after a letter.
 _LETTERS = {
-    "sshpass|mysql\\w*|mariadb|mongo\\w*|docker login": "p",
-    "ipmitool|mosquitto_[ps]ub": "P",
+    "sshpass|mysql\\w*|mariadb|mongo\\w*|docker login|7z[ar]?|unrar|rar": "p(?!ort\\b)",
+    "ipmitool": "[Pky]",
+    "mosquitto_[ps]ub|zip|unzip": "P",
+    "openssl": "(?:[kK] |pass(?:in|out)? pass:)",
     "ipmi-\\w+|racadm": "p",
-    "redis-cli": "a",
+    "redis-(?:cli|benchmark)": "a",
     "snmp\\w+": "[cAX]",
 }
 _IN_COMMANDS = (
     _Form(
         "PASSWORD",
         r"-\w*u|--(proxy-user|auth)",
-        r"""(?<!\S)(?:-[a-zA-Z]{0,3}[uU] ?|--(?:proxy-)?(?:user|auth)[ =])['"]?[\w.@-]*:"""
-        r"""(?P<bare>[^\s'"$*/][^\s'"]*)""",
+        # Two numbers are a user's and a group's id.
+        r"""(?<!\S)(?:-[a-zA-Z]{0,3}[uU] ?|--(?:proxy-)?(?:user|auth)[ =])(?!\d+:\d+(?!\S))"""
+        rf"""(?P<quote>['"])?[\w.@-]*[:%](?!//){_NO_STAND_IN}(?P<bare>(?(quote)[^'"\n]+|[^\s'"]+))""",
     ),
-    _Form("PASSWORD", "-p", rf"(?<!\S)--(?:pass|pwd?)[ =]{_VALUE}"),
+    _Form("PASSWORD", "@", rf"""(?<![^\s'"=])[\w.-]+:{_NO_STAND_IN}(?P<bare>[^\s'"/@]+)@(?!sha256:)[\w(]"""),
+    _Form("PASSWORD", "http", rf"\bhttps? [^|;&\n]{{0,300}}?-a [\w.@-]*:{_VALUE}"),
+    _Form("", "pass|pw", rf"(?i)(?:(?<!\S)--|(?<=\w)[._-](?=\w+=))(?P<name>pass|pwd?)[ =]{_VALUE}"),
+    _Form("KEY", "--key", r"(?<!\S)--key[ =](?P<bare>(?=\w*[A-Za-z]\d+[A-Za-z])\w{8,})(?!\S)"),
     _Form("PASSWORD", "sudo", rf"\b(?:echo|printf) {_VALUE} *\| *sudo\b"),
-    _Form("TOKEN", "bearer|cookie", r"""(?i)\b(?:bearer|cookie:) +(?P<bare>[^\s'"$*][^\s'"]*)"""),
+    _Form("PASSWORD", "sudo", rf"\bsudo -\w*S[^|;&\n]{{0,300}}?<<< *{_VALUE}"),
+    _Form(
+        "TOKEN", "bearer|cookie|auth", r"""(?i)\b(?:bearer|cookie:|x-auth:) +(?P<bare>[^\s'"$*][^\s'"]*)"""
+    ),
     _Form("", SECRET_WORD, rf"""(?i)(?P<name>{SECRET_WORD})\\?["']?(?: *: *| += +(?=["'])){_VALUE}"""),
     *(
         _Form("PASSWORD", programs, rf"\b(?:{programs})\b[^|;&\n]{{0,300}}? -{letter} ?{_VALUE}")
@@ -80,19 +102,15 @@ ASSIGNMENT = re.compile(rf"(?:(?<![^\s;,'\"(&])|(?<=-D))(?P<name>[A-Z][A-Z0-9_]*
 # Upper and lower case and digits, in a run that no name has.
 RANDOM_WORD = re.compile(r"(?<![\w$])(?=\w*[a-z])(?=\w*[A-Z])(?=\w*\d)[A-Za-z0-9]{20,200}(?!\w)")
 QUERY_VALUE = re.compile(r"[?&](?P<name>\w+)=(?P<bare>(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{12,})")
-OTHERS_HOME = re.compile(r"(?:(?<![\w+~}])|(?<=-[A-Za-z]))/(?:home|Users)/[\w][\w.@-]*")
-# These tune a program, a library or a build, and a reader of the results needs them.
-TUNING_VARIABLE = re.compile(
-    r"(?:G?OMP|KMP|MKL|OPENBLAS|BLIS|OMPI|I_MPI|MPICH|UCX|FI|MALLOC|GLIBC|LD|LC|CUDA|CMAKE|PYTHON)_\w+"
-    r"|PYTHON\w+|\w*(?:PATH|FLAGS)|LANG|TZ|CC|CXX|FC|F77|F90|MPICC|MPICXX|LIBS|LDLIBS"
+# Where an absolute path can start: not inside another or after ./, but after an option such as -I.
+PATH_START = r"(?:(?<![\w+~}])(?<!(?<!\.)\.)|(?<=(?<!\w)-[A-Za-z]))"
+OTHERS_HOME = re.compile(rf"{PATH_START}/(?:home|Users)/(?!(?:linuxbrew|Shared)\b)\w[\w.@-]*")
+# The arguments of these are no secrets, but for those that `in_command` finds by their options.
+KNOWN_CALL = re.compile(
+    r"(?<![\w-])(?:ipmitool|vcgencmd|nvidia-smi|sensors|mosquitto_sub|jq|grep|cut)\s[^|;&\n]*"
 )
-SWITCHES = frozenset({"", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null"})
 # What follows `token=` in a program: a call, or an argument of one.
-CODE = re.compile(r"[A-Za-z_.]+(?:[(\[].*|[,)]+:?)")
-NUMBERS = re.compile(r"(?:[-+]?[\d.]{1,12}(?:e[-+]?\d+)?(?:[kKMGT]i?B?|[mu]?s|%)?(?:[,:x ]|$))*")
-PLAIN_VALUE = re.compile(
-    r"[A-Za-z]{1,6}|dynamic|default|enabled?|disabled?|verbose|release|parallel|\w{1,4}|[-$].*|(?:\.\.?|~)/.*|[\w./-]+\.[a-z][a-z0-9]{0,3}|.*\{threads\}.*"
-)
+CODE = re.compile(r"[A-Za-z_.]+(?:[(\[].*|[,)]+:?)|[A-Za-z_][\w.]*\([\w.,]*\)[,)]*")
 
 
 def _value_of(match: re.Match[str]) -> str:
@@ -105,9 +123,8 @@ def _matching(forms: tuple[_Form, ...], text: str) -> Iterator[Found]:
     for form in (form for form in forms if re.search(form.hint, lower)):
         for match in re.finditer(form.pattern, text):
             name, value = form.name or match["name"], _value_of(match)
-            counts_tokens = name.lower() == "token" and len(value) < 6 and value.isdigit()
             is_code = not form.name and match["bare"] and CODE.fullmatch(value)
-            if not (counts_tokens or is_code or value.lower() in SWITCHES):
+            if not (is_count(name, value) or is_code or value.lower() in SWITCHES):
                 yield Found(name, value)
 
 
@@ -131,7 +148,7 @@ def in_command(line: str) -> Iterator[Found]:
     for match in ASSIGNMENT.finditer(line):
         yield from in_variable(match["name"], _value_of(match))
     yield from (Found(match["name"], match["bare"], False) for match in QUERY_VALUE.finditer(line))
-    yield from (Found("TOKEN", word, False) for word in RANDOM_WORD.findall(line))
+    yield from (Found("TOKEN", word, False) for word in RANDOM_WORD.findall(line) if not is_camel_case(word))
 
 
 def in_variable(name: str, value: str) -> Iterator[Found]:
@@ -140,11 +157,12 @@ def in_variable(name: str, value: str) -> Iterator[Found]:
     >>> [bool(list(in_variable("X", value))) for value in ("4096", "fast", "data/in.txt", "hunter2")]
     [False, False, False, True]
     """
-    if value.lower() in SWITCHES or value.startswith(("${", "***")):
+    if value.lower() in SWITCHES or value.startswith(("${", "***")) or is_count(name, value):
         return
-    if SECRET_NAME.search(name) and not _is_path(value):
+    is_named = SECRET_NAME.search(name) or SECRET_ASSIGNMENT.search(f"{name}={value}")
+    if is_named and not is_path(value):
         yield Found(name, value)
-    elif not (TUNING_VARIABLE.fullmatch(name) or _is_plain(value)):
+    elif not is_plain(name, value):
         yield Found(name, value, is_certain=False)
 
 
@@ -165,16 +183,7 @@ def in_assignments(text: str) -> Iterator[Found]:
 
 def bare_arguments(line: str) -> list[str]:
     """List the words of a shell line that are no program, address, assignment or piece of code."""
-    words = (word.strip("'\";") for word in line.split()[1:])
+    words = (word.strip("'\";") for word in KNOWN_CALL.sub("program", line).split()[1:])
     return [
         word for word in words if re.fullmatch(r"[^\s(){}[\]$|<>=:/'\"]+", word) and not shutil.which(word)
     ]
-
-
-def _is_path(value: str) -> bool:
-    top = "/".join(value.split("/")[:2])
-    return os.path.exists(value) or (len(top) > 1 and top[0] == "/" and os.path.isdir(top))  # noqa: PTH110, PTH112
-
-
-def _is_plain(value: str) -> bool:
-    return bool(NUMBERS.fullmatch(value) or PLAIN_VALUE.fullmatch(value)) or _is_path(value)

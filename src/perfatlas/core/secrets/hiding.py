@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from perfatlas.core.errors import InputError
@@ -47,6 +48,14 @@ def shareable(text: str, is_message: bool = False) -> str:
         return text
     text = known.homes.sub("~", text)
     return finding.OTHERS_HOME.sub("~", text) if "/home/" in text or "/Users/" in text else text
+
+
+def findable(path: str) -> str:
+    """Name a path at home from the current folder, if that is at home too, since few programs open `~`."""
+    if not path.startswith("/"):
+        return path
+    shared = os.path.commonpath([path, Path.cwd()])
+    return os.path.relpath(path) if vault().homes.match(shared) or finding.OTHERS_HOME.match(shared) else path
 
 
 def _without(secrets: Iterable[Found], text: str) -> str:

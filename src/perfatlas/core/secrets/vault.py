@@ -5,13 +5,13 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from perfatlas.core.secrets import finding
+from perfatlas.core.secrets import finding, ordinary
 from perfatlas.core.secrets.finding import Found
 
 PREFIX = "PERFATLAS_SECRET_"
@@ -40,6 +40,7 @@ NAME_KEYS = frozenset(
 )
 # No word or number of a result is like this, so it can be replaced wherever it stands.
 DISTINCTIVE = re.compile(r"(?s)(?=.*[^\W\d_])(?=.*[\d!#%&*+=?@^~]).{6,}|.{16,}")
+CERTAIN_VARIABLE = re.compile(rf"(?i){finding.SECRET_WORD}|(?:^|_)(?:pass|pwd?|auth|key|home)(?:_\d+)?$")
 MIN_ECHOED_LENGTH = 4
 MAX_VARIABLE_LENGTH = 100_000
 
@@ -60,10 +61,21 @@ def _spellings(value: str) -> set[str]:
     }
 
 
-def _any_of(values: Iterable[str]) -> re.Pattern[str]:
+def _is_unmistakable(value: str, variable: str) -> bool:
+    """Say whether a kept value can be replaced wherever it stands.
+
+    One that only might be a secret, such as radix16, may as well name a function or a file in the results.
+    """
+    is_doubtful = ordinary.NAME.fullmatch(value) and not CERTAIN_VARIABLE.search(
+        variable.removeprefix(PREFIX)
+    )
+    return bool(DISTINCTIVE.fullmatch(value)) and not is_doubtful
+
+
+def _any_of(values: Iterable[str], unmistakable: Container[str]) -> re.Pattern[str]:
     """Match the longest of `values`. One that could be part of a word or number must stand alone."""
     patterns = [
-        re.escape(value) if DISTINCTIVE.fullmatch(value) else rf"(?:(?<!\w)|(?<=-\w)){re.escape(value)}(?!\w)"
+        re.escape(value) if value in unmistakable else rf"(?:(?<!\w)|(?<=-\w)){re.escape(value)}(?!\w)"
         for value in sorted(values, key=len, reverse=True)
     ]
     return re.compile("|".join(patterns) or r"\A(?!)")
@@ -71,7 +83,7 @@ def _any_of(values: Iterable[str]) -> re.Pattern[str]:
 
 def _home_pattern(home: str) -> str:
     # A short one, such as /root, may also be a folder's name in another path.
-    start = "" if home.count("/") > 1 else r"(?:(?<![\w+])|(?<=-[A-Za-z]))"
+    start = "" if home.count("/") > 1 else finding.PATH_START
     return rf"{start}{re.escape(home)}(?![\w@-]|\.\w)"
 
 
@@ -94,14 +106,14 @@ class Vault:
         }
         """The secrets of the user's own variables, which a program may echo."""
         secrets = {value for value in self.variables | self.of_the_shell if not self.is_home(value)}
-        distinctive = set(filter(DISTINCTIVE.fullmatch, secrets))
-        self.exactly = _any_of(
-            value for value in self.variables if DISTINCTIVE.fullmatch(value) or "/" in value
-        )
-        self.exactly_in_commands = _any_of(self.variables)
-        self.anywhere = _any_of(each for value in distinctive for each in _spellings(value))
+        sure = {value for value, name in self.variables.items() if _is_unmistakable(value, name)}
+        sure |= self.of_the_shell.keys()
+        spelt = {each for value in sure & secrets for each in _spellings(value)}
+        self.exactly = _any_of((value for value in self.variables if value in sure or "/" in value), sure)
+        self.exactly_in_commands = _any_of(self.variables, sure)
+        self.anywhere = _any_of(spelt, spelt)
         echoed = (value for value in secrets if len(value) >= MIN_ECHOED_LENGTH)
-        self.in_messages = _any_of(each for value in echoed for each in _spellings(value))
+        self.in_messages = _any_of((each for value in echoed for each in _spellings(value)), spelt)
 
     def is_home(self, value: str) -> bool:
         """Say whether a kept value is a home folder, which is shown as `~`."""

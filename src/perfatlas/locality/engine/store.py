@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.secrets.hiding import findable
 from perfatlas.core.tables import TableFormat
 from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.engine.profile import Profile
@@ -88,6 +90,7 @@ def _notes(profile: Profile) -> dict[str, Any]:
 def _site_notes(sites: tuple[Site, ...]) -> dict[str, list[Any]]:
     """By column, since there may be many thousands."""
     columns = {name: [getattr(site, name) for site in sites] for name in Site.__dataclass_fields__}
+    columns["file"] = list(map(cache(findable), columns["file"]))
     misses = [list(site.misses.values()) for site in sites]
     return columns | {"misses": misses, "cache_bytes": list(sites[0].misses) if sites else []}
 

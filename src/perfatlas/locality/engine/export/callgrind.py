@@ -6,18 +6,12 @@ from pathlib import Path
 from perfatlas import __version__
 from perfatlas.core.errors import InputError
 from perfatlas.core.files import write_text
-from perfatlas.core.secrets.hiding import shareable
+from perfatlas.core.secrets.hiding import findable
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import CACHES, in_units
 from perfatlas.locality.engine.results import Site
 
 UNKNOWN = "???"
-
-
-def _findable(source: str) -> str:
-    """Name a source from the current folder if its path has the home folder, which no viewer finds as `~`."""
-    is_here = shareable(source) != source and Path(source).is_relative_to(Path.cwd())
-    return str(Path(source).relative_to(Path.cwd())) if is_here else source
 
 
 def write_callgrind(path: Path, profile: Profile) -> None:
@@ -43,7 +37,7 @@ def write_callgrind(path: Path, profile: Profile) -> None:
     ]
     numbers: dict[tuple[str, str], int] = {}
     for site in sorted(profile.code, key=lambda site: (site.object, site.name, site.file, site.line)):
-        for field, name in (("ob", site.object), ("fl", _findable(site.file)), ("fn", site.name)):
+        for field, name in (("ob", site.object), ("fl", findable(site.file)), ("fn", site.name)):
             # Every name is numbered, so that one which itself starts with "(1)" stays whole.
             is_new = (field, name) not in numbers
             number = numbers.setdefault((field, name), len(numbers) + 1)
