@@ -260,6 +260,20 @@ def test_a_variables_digest_is_salted_and_an_older_plain_one_still_holds():
     assert Survey().user_change(older, Present({"A": "hunter3"})) == "A"
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new", "counts"),
+    [
+        ("MAX_TOKEN", "128", "256", True),
+        ("SECRET_BITS", "128", "256", True),
+        ("USE_TOKEN", "0", "1", True),
+        ("PASSWORD_FILE", "/etc/a", "/etc/b", True),
+        ("DB_PASSWORD", "4821", "hunter2", False),
+    ],
+)
+def test_a_setting_that_is_named_like_a_secret_still_measures_again(name, old, new, counts):
+    assert (variable_state(name, old) != variable_state(name, new)) == counts
+
+
 def test_no_way_from_the_project_names_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert Places().way_to(f"{HOME}/data") == ""

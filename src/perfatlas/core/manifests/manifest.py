@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import Any
 
 from perfatlas.core.caching.digests import digest
+from perfatlas.core.secrets.finding import in_variable
 
 METADATA_KEY = "reads"
 STATE_LENGTH = 16
@@ -98,12 +99,12 @@ def this_host() -> str:
 def variable_state(name: str, value: str | None) -> str:
     """Digest a variable's value. The project's own path makes no difference.
 
-    A short secret could be guessed from its digest. So one that is named like a secret counts only as set,
-    and any other digest is salted with the name, and slow to compute.
+    A short secret could be guessed from its digest. So a password or token counts only as set, and any other
+    digest is salted with the name, and slow to compute.
     """
     if value is None:
         return ""
-    if SECRET_NAME.search(name.upper()):
+    if SECRET_NAME.search(name.upper()) and any(found.is_certain for found in in_variable(name, value)):
         return "set"
     return _slow_digest(os.fsencode(name), _portable(value))
 
