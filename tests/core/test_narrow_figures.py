@@ -7,6 +7,7 @@ import pytest
 from perfatlas.core.errors import InputError
 from perfatlas.core.reporting.figures import new_figure, save_figure, use_style
 from perfatlas.core.reporting.style import FigureSettings
+from perfatlas.core.trust import UNTRUSTED_VARIABLE
 from tests.printing import fonts_of, illegible, needs_latex
 
 
@@ -65,6 +66,13 @@ def test_pdfs_have_no_type_3_fonts_whatever_a_style_sheet_says(tmp_path, style, 
     save_figure(figure, tmp_path / "fonts")
     fonts = fonts_of(tmp_path / "fonts.pdf")
     assert "Type 3" not in fonts and font in fonts and line.get_linewidth() == 4
+
+
+def test_an_untrusted_artifacts_style_sheet_is_not_read(tmp_path, monkeypatch):
+    (sheet := tmp_path / "my.mplstyle").write_text("lines.linewidth: 4\n")
+    monkeypatch.setenv(UNTRUSTED_VARIABLE, "1")
+    use_style(FigureSettings(style_file=sheet))
+    assert new_figure()[1].plot([1, 2])[0].get_linewidth() != 4
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

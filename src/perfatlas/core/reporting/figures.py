@@ -23,6 +23,7 @@ from perfatlas.core.files import atomic_file
 from perfatlas.core.reading.text import read_text
 from perfatlas.core.reporting.narrowing import fit, narrow_panels
 from perfatlas.core.reporting.style import WIDTHS, FigureSettings
+from perfatlas.core.trust import is_trusted
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
@@ -86,7 +87,7 @@ def use_style(settings: FigureSettings) -> FigureSettings:
             "image.cmap": "cividis",
         }
     )
-    if settings.style_file:
+    if settings.style_file and is_trusted():  # Matplotlib 3.10 evaluates a sheet's axes.prop_cycle as Python
         mpl.rcParams.update(_style_sheet(settings.style_file))
     mpl.rcParams["pdf.fonttype"] = TRUETYPE
     # A character that no font has is drawn as a box; the tables and hover text still hold it.
