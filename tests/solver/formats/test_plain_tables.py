@@ -60,6 +60,10 @@ FORMS = {
     "pandas without names": TABLE.set_axis(range(3), axis=1).to_csv(),
     "R's write.csv": '"","i","j","x"\n' + TABLE.set_axis(range(1, 6)).to_csv(header=False, quoting=1),
     "R's write.table": '"i" "j" "x"\n' + TABLE.set_axis(range(1, 6)).to_csv(header=False, sep=" "),
+    "R's x first, and its index last": TABLE.iloc[:, ::-1]
+    .assign(n=range(5))
+    .to_csv(index=False, header=[*"xji", ""]),
+    "R's index, saved again": TABLE.to_csv(header=list("ijv"), index_label="X"),
     "titles": "Stiffness, lower floor\nfrom run 7 of May\n\n" + CSV,
     "a title without a header": "Stiffness matrix\n" + CSV.partition("\n")[2],
     **{

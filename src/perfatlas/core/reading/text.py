@@ -30,9 +30,8 @@ FAILED_DOWNLOADS = {
 
 def lookalike(head: bytes, causes: Mapping[bytes, str]) -> str | None:
     """Say what a file is that we do not read. `causes` has a sentence for each pattern of a start."""
-    return next(
-        (cause for start, cause in {**causes, **FAILED_DOWNLOADS}.items() if re.match(start, head)), None
-    )
+    causes = {**causes, **FAILED_DOWNLOADS}
+    return next((cause for start, cause in causes.items() if re.match(start, head)), None)
 
 
 def is_binary(head: bytes) -> bool:

@@ -101,13 +101,8 @@ def read_entries(stream: ByteStream, shape: EntryShape, most: int, line: int) ->
                 break
             text, parsing = waiting.popleft()
             length, lines, parts = parsing.result()
-            start, count, size, line, rest = (
-                count,
-                count + len(parts[0]),
-                size + length,
-                line + lines,
-                text[length:],
-            )
+            start, count = count, count + len(parts[0])
+            size, line, rest = size + length, line + lines, text[length:]
             if size > SPARE_BYTES + BYTES_PER_ENTRY * count * max(shape.width // 4, 1):
                 raise stream.error(
                     f"its {count:,} entries come with over {SPARE_BYTES >> 20} MiB of other text, which is "

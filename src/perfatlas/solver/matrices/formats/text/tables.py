@@ -131,9 +131,8 @@ class NumberTable:
         numbers = self.numbers(order)
         for axis, indices in zip(("row", "column"), numbers.real.T, strict=False):
             if bad := bad_index(indices, MAX_DIMENSION, axis, lowest=0):
-                place = (
-                    f"{self._heading.layout.unit} {self.sample[bad[0]][0]}" if self.sample[bad[0] :] else ""
-                )
-                raise self.stream.error(bad[1], place or f"entry {bad[0] + 1:,}")
+                row, cause = bad
+                place = f"{self._heading.layout.unit} {self.sample[row][0]}" if self.sample[row:] else ""
+                raise self.stream.error(cause, place or f"entry {row + 1:,}")
         values = numbers[:, 2] if len(order) == 3 else join_complex(numbers[:, 2:].real)
         return numbers[:, 0].real.astype(np.int32), numbers[:, 1].real.astype(np.int32), values

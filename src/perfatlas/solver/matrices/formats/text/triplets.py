@@ -29,13 +29,10 @@ def _role(header: str) -> str | None:
 def read(stream: ByteStream, layout: str | None, symmetry: str | None) -> sparse.csr_array | None:
     """Read triplets or a dense matrix, or return None if the file is no table of numbers."""
     table = NumberTable(stream, _role)
-    keys = {column: column_key(table.header[column]) for column in table.columns if table.header}
-    columns = [column for column in table.columns if not _numbers_the_rows(column, keys)]
-    roles = {column: _role(key) for column, key in keys.items() if column in columns}
-    if {"r", "c"} <= set(keys.values()):
-        roles |= {
-            column: {"r": "row", "c": "column"}[key] for column, key in keys.items() if key in ("r", "c")
-        }
+    roles = _roles({column: table.header[column] for column in table.columns if table.header})
+    columns = [
+        column for column in table.columns if roles.get(column) or not _numbers_the_rows(table, column)
+    ]
     is_named = {"row", "column"} <= set(roles.values())
     if not table.holds_numbers or len(columns) < 2:
         return None
@@ -47,12 +44,23 @@ def read(stream: ByteStream, layout: str | None, symmetry: str | None) -> sparse
     return _triplets(table, order, symmetry)
 
 
-def _numbers_the_rows(column: int, keys: dict[int, str]) -> bool:
+def _roles(headers: dict[int, str]) -> dict[int, str | None]:
+    roles = {column: _role(header) for column, header in headers.items()}
+    columns = {header: column for column, header in headers.items()}
+    for letters in ("rc", "RC", "ijx", "IJX"):  # which have these roles only together
+        if set(letters) <= columns.keys():
+            pairs = zip(letters, HEADERS, strict=False)
+            roles |= {columns[letter]: role for letter, role in pairs if role not in roles.values()}
+    return roles
+
+
+def _numbers_the_rows(table: NumberTable, column: int) -> bool:
     """Tell whether a column is the index that pandas or R puts first."""
-    if (key := keys.get(column)) is None or (column != min(keys) and not INDEX_HEADER.fullmatch(key)):
+    if not table.header:
         return False
-    may_be_index = len(keys) > 3 and MAYBE_INDEX_HEADER.fullmatch(key) and not _role(key)
-    return bool(not key or INDEX_HEADER.fullmatch(key) or may_be_index)
+    key = column_key(table.header[column])
+    may_be_index = not key or (len(table.columns) > 3 and MAYBE_INDEX_HEADER.fullmatch(key))
+    return bool(INDEX_HEADER.fullmatch(key) or (column == table.columns[0] and may_be_index))
 
 
 def _are_triplets(table: NumberTable, columns: list[int]) -> bool:
