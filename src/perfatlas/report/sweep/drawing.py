@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from numpy.typing import ArrayLike
 
 from perfatlas.core.reporting.figures import COLOURS, MARKERS, label, new_figure
 from perfatlas.core.reporting.metrics import Metric
@@ -23,9 +25,13 @@ MAX_NAMED_ROWS = 30
 MAX_WRITTEN_CELLS = 100
 # Values that span this factor get a logarithmic axis.
 WIDE_SPAN = 8
+# Below this one, it has ticks between the powers of ten.
+FINE_SPAN = 100
 # The methods at one value of a key are spread over this share of the way to the next value.
 DODGE = 0.2
 LABEL_LENGTH = 48
+# From the middle of a heat map's cell towards its corner, in cells.
+CROSS_SHIFT = 0.35
 
 
 def _is_numeric(values: Sequence[Any]) -> bool:
@@ -45,6 +51,10 @@ def _title(keys: Sequence[str], values: Sequence[Any]) -> str:
     pairs = zip(keys, values, strict=True)
     parts = [text_of(value) if key == NAME else f"{key} = {text_of(value)}" for key, value in pairs]
     return label(", ".join(parts), LABEL_LENGTH)
+
+
+def _axis_name(keys: Sequence[str]) -> str:
+    return label(", ".join(key for key in keys if key != NAME), LABEL_LENGTH)
 
 
 def _thinned(values: Sequence[Any], most: int) -> slice:
@@ -67,13 +77,16 @@ def metric_figure(metric: Metric, design: Design, points: pd.DataFrame) -> tuple
         set(points["panel"]),
         key=lambda panel: [_ordered(rest, each).index(panel[at]) for at, each in enumerate(rest.keys)],
     )
-    titles = {panel: _title(rest.keys, panel) for panel in panels}
     if len(panels) <= MAX_PANELS:
+        titles = {panel: _title(rest.keys, panel) for panel in panels}
         return _panels(metric, key, _ordered(design, key), titles, points), "Bars are paired 95% intervals."
     method = points["method"].iloc[0]
-    figure = _heat_map(metric, key, _ordered(design, key), titles, points[points["method"] == method])
+    mapped = points[points["method"] == method]
+    figure, axes = _heat_map(metric, _ordered(design, key), panels, mapped)
+    axes.set(xlabel=_axis_name([key]), ylabel=_axis_name(rest.keys))
     shown = f"The map shows {method}. " if points["method"].nunique() > 1 else ""
-    return figure, f"{shown}The intervals are in the figure's table."
+    marks = "A cross marks a setting with failures. " if mapped["failures"].any() else ""
+    return figure, f"{shown}{marks}The intervals are in the figure's table."
 
 
 def _panels(
@@ -99,7 +112,7 @@ def _panels(
             handles[method] = draw(axes, values, shown[shown["method"] == method], shift, style)
         axes.set_title(title, fontsize="medium")
         _scale_values(axes, "y" if upright else "x", metric, points)
-    names = label("" if key == NAME else key), label(metric.name, 2 * LABEL_LENGTH)
+    names = _axis_name([key]), label(metric.name, 2 * LABEL_LENGTH)
     bottom, side = names if upright else names[::-1]
     if len(titles) == 1:
         grid[0, 0].set(xlabel=bottom, ylabel=side)
@@ -153,27 +166,46 @@ def _mark_failures(axes: Axes, x: Any, y: Any, failures: pd.Series) -> None:
 def _scale_values(axes: Axes, side: str, metric: Metric, points: pd.DataFrame) -> None:
     if metric.average == "geometric mean" and _is_wide(points["value"].dropna().tolist()):
         axes.set(**{f"{side}scale": "log"})
-        getattr(axes, f"{side}axis").set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+        _tick_plainly(getattr(axes, f"{side}axis"), points[["value", "low", "high"]])
+
+
+def _tick_plainly(axis: Axis, shown: ArrayLike) -> None:
+    """Label a logarithmic axis with plain numbers. Matplotlib's own overlap on a short one."""
+    numbers = np.asarray(shown, float)
+    if np.nanmax(numbers) / np.nanmin(numbers) < FINE_SPAN:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=MAX_TICKS))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    axis.set_minor_locator(NullLocator())
 
 
 def _heat_map(
-    metric: Metric, key: str, values: Sequence[Any], titles: dict[Any, str], points: pd.DataFrame
-) -> Figure:
-    cells = np.full((len(titles), len(values)), np.nan)
-    rows = [list(titles).index(panel) for panel in points["panel"]]
-    cells[rows, points["position"].to_numpy(int)] = points["value"]
-    figure, axes = new_figure(height=1.2 + 0.3 * min(len(titles), MAX_NAMED_ROWS))
+    metric: Metric, values: Sequence[Any], places: list[tuple[Any, ...]], points: pd.DataFrame
+) -> tuple[Figure, Axes]:
+    """Give each of `places` a row. Its label is the bare values, and the scale lies on top, to save width."""
+    cells = np.full((len(places), len(values)), np.nan)
+    rows, columns = (
+        np.array([places.index(panel) for panel in points["panel"]]),
+        points["position"].to_numpy(),
+    )
+    cells[rows, columns] = points["value"]
+    figure, axes = new_figure(height=1.6 + 0.3 * min(len(places), MAX_NAMED_ROWS))
     is_wide = metric.average == "geometric mean" and _is_wide(points["value"].dropna().tolist())
     image = axes.imshow(cells, aspect="auto", norm=LogNorm() if is_wide else Normalize())
-    figure.colorbar(image, ax=axes, label=label(metric.name, 2 * LABEL_LENGTH))
-    across, down = _thinned(values, MAX_TICKS), _thinned(list(titles), MAX_NAMED_ROWS)
-    axes.set_xticks(range(len(values))[across], [label(text_of(value)) for value in values][across])
-    axes.set_yticks(range(len(titles))[down], list(titles.values())[down])
-    axes.set_xlabel(label("" if key == NAME else key))
+    scale = figure.colorbar(image, ax=axes, location="top", aspect=40, pad=0.02)
+    scale.set_label(label(metric.name, 2 * LABEL_LENGTH))
+    if is_wide:
+        _tick_plainly(scale.ax.xaxis, points["value"])
+    across, down = _thinned(values, MAX_TICKS), _thinned(places, MAX_NAMED_ROWS)
+    axes.set_xticks(range(len(values))[across], [label(text_of(value)) for value in values[across]])
+    names = [label(", ".join(map(text_of, place)), LABEL_LENGTH) for place in places[down]]
+    axes.set_yticks(range(len(places))[down], names)
     axes.grid(False)
-    if cells.size <= MAX_WRITTEN_CELLS:
-        for row, column in np.argwhere(np.isfinite(cells)):
-            is_light = np.mean(image.to_rgba(np.array([cells[row, column]]))[0, :3]) > 0.5
-            style = {"color": "black" if is_light else "white", "fontsize": "small"}
-            axes.text(column, row, number(cells[row, column]), ha="center", va="center", **style)
-    return figure
+    for row, column, failures in zip(rows, columns, points["failures"], strict=True):
+        is_light = np.mean(image.to_rgba(np.array([cells[row, column]]))[0, :3]) > 0.5
+        colour = "black" if is_light else "white"
+        if failures:
+            axes.plot(column + CROSS_SHIFT, row - CROSS_SHIFT, "x", color=colour, markersize=3)
+        if cells.size <= MAX_WRITTEN_CELLS:
+            style = {"color": colour, "fontsize": "small", "ha": "center", "va": "center"}
+            axes.text(column, row, number(cells[row, column]), **style)
+    return figure, axes
