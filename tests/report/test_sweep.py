@@ -1,5 +1,6 @@
 """The comparison of variants, on made-up metrics whose right answers are known."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -7,15 +8,18 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from perfatlas.core.reporting import figures
 from perfatlas.core.reporting.findings import Section
 from perfatlas.core.reporting.metrics import Metric
 from perfatlas.core.reporting.sections import load_section
+from perfatlas.core.reporting.style import FigureSettings
 from perfatlas.core.tables import read_parquet
 from perfatlas.report.sweep.comparison import compare
 from perfatlas.report.sweep.design import design_of
 from perfatlas.report.sweep.drawing import metric_figure
 from perfatlas.report.sweep.ranking import ranking
 from perfatlas.report.sweep.scores import gather_scores
+from perfatlas.solver.study.section.metrics import record_metrics
 
 MATRICES = ("matrix", "matrices")
 TIME = Metric("time (ms)", MATRICES, average="geometric mean", noise=(1.1, 1.5))
@@ -60,8 +64,8 @@ def test_a_setting_that_solves_only_the_easy_matrix_does_not_win(compared):
         variant({"easy": 0.57, "hard": np.nan}, failures=["huge"], restart=3),
         variant({"easy": 0.4, "hard": 1.2, "huge": 1.6}, restart=30),
     )
-    figures = tables["sweep"][["restart", "value", "items", "failures"]].to_numpy()
-    np.testing.assert_allclose(figures, [[3, 0.57, 1, 2], [30, 0.4, 1, 0]])
+    found = tables["sweep"][["restart", "value", "items", "failures"]].to_numpy()
+    np.testing.assert_allclose(found, [[3, 0.57, 1, 2], [30, 0.4, 1, 0]])
     assert (
         "best setting is restart=30" in answer
         and "the 1 matrix that" in answer
@@ -182,3 +186,49 @@ def test_a_figure_is_labelled_by_the_swept_keys_and_mostly_data(others, panels):
     assert {"restart", "10", "90", TIME.name} <= texts and not any("rtol" in text for text in texts)
     assert len(figure.axes) == panels
     assert sum(axes.get_position().width for axes in figure.axes) > 0.65
+
+
+def test_a_heat_map_in_one_column_is_mostly_data_and_marks_failures(monkeypatch):
+    monkeypatch.setattr(figures, "_in_use", FigureSettings(width="one-column"))
+    variants = [
+        variant(
+            [restart * threads, np.nan if restart == 10 and threads < 3 else 1],
+            restart=restart,
+            threads=threads,
+        )
+        for restart in range(10, 90, 10)
+        for threads in range(1, 8)
+    ]
+    design = design_of([each for each, _ in variants])
+    points = ranked(*variants).assign(method="ours", place=list(design.places.values()))
+    figure, reading = metric_figure(TIME, design, points)
+    figure.draw_without_rendering()
+    cells, scale = figure.axes
+    assert cells.get_position().width > 0.75 and cells.get_ylabel() == "threads"
+    assert [np.round(line.get_xydata()).tolist() for line in cells.lines] == [[[0, 0]], [[0, 1]]]
+    assert "failures" in reading
+    shown = [text for text in scale.get_xticklabels(which="both") if 10 <= text.get_position()[0] <= 560]
+    assert [text.get_text() for text in shown] == ["10", "20", "50", "100", "200", "500"]
+    assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in pairwise(shown))
+
+
+def test_image_size_is_ranked_by_the_cnn_and_not_by_the_noise_of_timing_our_features(compared):
+    matrices = pd.DataFrame({"matrix": list("abcdefgh"), "family": list("abcdefgh")})
+    variants = []
+    for image_size, cost, is_right in ((16, 0.2, False), (32, 0.6, True)):
+        described, section = variant([1], image_size=image_size)
+        section.metrics.clear()
+        tables = {
+            "candidates": matrices.assign(status="converged", seconds=1.0),
+            "choices": matrices.assign(chooser="probing", slowdown=1.0, slowdown_with_cost=1 + cost),
+            "picks": matrices.assign(
+                selector="cnn_image_2", both_right=is_right, slowdown=1.0, not_converging=False
+            ),
+            "implementations": matrices.assign(converged=True),
+            "protocol": pd.DataFrame(),
+        }
+        record_metrics(section, tables)
+        variants.append((described, section))
+    answer, _ = compared(*variants)
+    assert "By right picks" in answer and "best setting is image_size=32" in answer
+    assert "slowdown" not in answer

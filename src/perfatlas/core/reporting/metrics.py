@@ -12,6 +12,10 @@ from perfatlas.core.reporting.findings import Section
 WHOLE = ""
 
 
+def _listed(values: pd.Series) -> list[float | None]:
+    return values.astype(object).where(values.notna(), None).tolist()
+
+
 @dataclass(frozen=True)
 class Metric:
     """Names a figure, and says how its values are averaged and ranked."""
@@ -37,6 +41,7 @@ class Metric:
         *,
         groups: pd.Series | None = None,
         rests_on: Iterable[str] = (),
+        follows: pd.Series | None = None,
         decides: bool = False,
     ) -> None:
         """Note a method's value for each item, by the item's name. NaN is an item that it failed on.
@@ -44,6 +49,8 @@ class Metric:
         `groups` gives the family of each item, where some are too alike to count as separate evidence.
         `rests_on` names other data that every value depends on, which variants must share to be compared.
         A sweep names its best setting by the first metric that `decides` and that the swept keys move.
+        Values that include a cost which is timed anew differ by noise alone. For them, a key counts as
+        moving the metric only if it moves `follows`, the values without that cost.
         """
         known = values.astype(float)
         section.metrics.append(
@@ -53,7 +60,8 @@ class Metric:
                 "synthetic": section.synthetic,
                 "decides": decides,
                 "items": list(map(str, known.index)),
-                "values": known.astype(object).where(known.notna(), None).tolist(),
+                "values": _listed(known),
+                "follows": None if follows is None else _listed(follows.loc[known.index]),
                 "groups": list(map(str, known.index if groups is None else groups.loc[known.index])),
                 "rests_on": sorted(set(rests_on)),
             }

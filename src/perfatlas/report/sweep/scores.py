@@ -22,6 +22,8 @@ class Scores:
     method: str
     values: pd.DataFrame
     """A column for each item."""
+    follows: pd.DataFrame
+    """What a key has to change in order to move the metric: the values, or their part without noise."""
     tried: pd.DataFrame
     """Whether the variant has the item at all. If it has, a missing value is a failure."""
     groups: pd.Series
@@ -57,7 +59,7 @@ class Scores:
     @cached_property
     def _contents(self) -> dict[str, bytes]:
         return {
-            str(variant): row.to_numpy().tobytes() for variant, row in self.values.fillna(np.inf).iterrows()
+            str(variant): row.to_numpy().tobytes() for variant, row in self.follows.fillna(np.inf).iterrows()
         }
 
     def count(self, variant: str) -> int:
@@ -88,6 +90,10 @@ def _scores(records: Mapping[str, Record], lost: Mapping[str, Sequence[str]]) ->
         variant: pd.Series(record["values"], record["items"], float) for variant, record in records.items()
     }
     values = pd.DataFrame(series).T
+    follows = {
+        variant: pd.Series(record["follows"] or record["values"], record["items"], float)
+        for variant, record in records.items()
+    }
     tried = pd.DataFrame(
         {variant: values.columns.isin([*each.index, *lost[variant]]) for variant, each in series.items()}
     )
@@ -100,6 +106,7 @@ def _scores(records: Mapping[str, Record], lost: Mapping[str, Sequence[str]]) ->
         metric,
         first["method"],
         values.where(np.isfinite(values) & ((values > 0) | (metric.average != "geometric mean"))),
+        pd.DataFrame(follows).T,
         tried.set_axis(values.columns).T,
         pd.Series(groups, dtype=object),
         {variant: frozenset(record["rests_on"]) for variant, record in records.items()},

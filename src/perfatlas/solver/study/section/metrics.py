@@ -18,7 +18,9 @@ TIMING_NOISE = (1 + LEAST_TIE_MARGIN, 1 + MOST_TIE_MARGIN)
 
 BEST_TIME = Metric("best time, geometric mean (ms)", MATRICES, average="geometric mean", noise=TIMING_NOISE)
 SOLVABLE = Metric("solvable matrices (%)", MATRICES, "higher", "share")
-SLOWDOWN_WITH_COST = Metric("slowdown with own cost (×)", MATRICES, average="geometric mean", least=1)
+SLOWDOWN_WITH_COST = Metric(
+    "slowdown with own cost (×)", MATRICES, average="geometric mean", least=1, noise=TIMING_NOISE
+)
 SLOWDOWN = Metric("slowdown on held-out families (×)", MATRICES, average="geometric mean", least=1)
 ACCURACY = Metric("right picks on held-out families (%)", MATRICES, "higher", "share")
 NOT_CONVERGING = Metric("picks that do not converge (%)", MATRICES, average="share")
@@ -38,9 +40,11 @@ def record_metrics(section: Section, tables: Mapping[str, pd.DataFrame]) -> None
 
     choices = tables["choices"]
     for chooser in (name for name in SELECTOR_LABELS if name in set(choices["chooser"])):
-        slowdowns = choices[choices["chooser"] == chooser].set_index("matrix")[MEASURE]
+        own, is_ours = choices[choices["chooser"] == chooser].set_index("matrix"), chooser in OUR_SELECTORS
+        # Each image size has descriptions of its own, which time the same features again.
+        follows = own["slowdown"] if is_ours else None
         SLOWDOWN_WITH_COST.record(
-            section, SELECTOR_LABELS[chooser], slowdowns, groups=families, decides=chooser in OUR_SELECTORS
+            section, SELECTOR_LABELS[chooser], own[MEASURE], groups=families, follows=follows, decides=is_ours
         )
     if len(tables["picks"]):
         _record_picks(section, tables["picks"].set_index("matrix"), families)
