@@ -82,6 +82,23 @@ def test_the_fastest_on_the_common_items_loses_if_it_fails_more():
     assert list(table["verdict"]) == ["fails more often", "best"]
 
 
+def test_a_setting_that_solves_nothing_leaves_the_others_comparable(compared):
+    base = np.arange(1.0, 5)
+    others = variant(2 * base + 0.1, restart=10), variant(base, restart=30)
+    answer, tables = compared(variant(base * np.nan, restart=1), *others)
+    assert "best setting is restart=30." in answer and "restart=1 on 4" in answer and "nan" not in answer
+    assert "the 4 matrices that both settings with any result have" in answer
+    table, shown = tables["ranking"], ["value", "low", "high", "against_best", "against_best_low"]
+    assert list(table["verdict"]) == ["fails more often", "worse", "best"]
+    assert list(table["items"]) == [0, 4, 4] and table.loc[0, shown].isna().all()
+    np.testing.assert_allclose(table.loc[1:, shown], ranked(*others)[shown])
+
+
+def test_the_only_setting_that_solves_anything_wins(compared):
+    answer, _ = compared(variant([np.nan, np.nan], restart=1), variant([1, 4], restart=30))
+    assert "restart=30, since it fails least. It has 2 on 2 matrices." in answer
+
+
 def test_the_interval_of_a_ratio_is_that_of_a_paired_t_test():
     chance = np.random.default_rng(0)
     fast = np.exp(chance.normal(0, 3, 12))
@@ -139,6 +156,7 @@ def test_a_sweep_of_seeds_alone_ranks_nothing(compared):
         ([1, np.nan], [np.nan, 1], {}, "no matrix that both settings have"),
         ([100, 100, 100], [0, 0, 0], {"metric": RIGHT}, "More matrices"),
         (1.0, 2.0, {"metric": ERROR, "rests_on": "ab"}, "More seeds"),
+        ([np.nan], [np.nan], {}, "no figure that ranks"),
         ([1, 2, 3], [1, 2, 3], {}, "no figure that ranks"),
     ],
 )

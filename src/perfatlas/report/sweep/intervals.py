@@ -25,10 +25,10 @@ def scatter_of(values: ArrayLike, groups: Sequence[str] = ()) -> Scatter:
     """Return the doubt about the mean of `values`. The members of one of `groups` may err together."""
     numbers = pd.Series(np.asarray(values, float))
     labels = np.asarray(groups) if len(set(groups)) >= MIN_GROUPS else numbers.index
-    sums = (numbers - numbers.mean()).groupby(labels).sum()
+    sums = (numbers - numbers.mean()).groupby(labels).sum(min_count=1).dropna()
     if len(sums) < 2:
         return Scatter(0, 0)
-    variance = (sums**2).sum() * len(sums) / (len(sums) - 1) / len(numbers) ** 2
+    variance = (sums**2).sum() * len(sums) / (len(sums) - 1) / numbers.count() ** 2
     return Scatter(float(variance), len(sums) - 1)
 
 

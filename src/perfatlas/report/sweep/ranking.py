@@ -75,9 +75,10 @@ def estimates(scores: Scores, design: Design, variants: Sequence[str]) -> pd.Dat
     2005, with Morey's correction). `variants` are those to use.
     """
     settings = _settings(scores, design, variants)
-    count, shared, scale = len(settings), 0.0, 1.0
+    by_item = pd.DataFrame([setting.by_item for setting in settings.values()]).dropna(how="all")
+    count, shared, scale = len(by_item), 0.0, 1.0
     if count > 1:
-        shared = pd.DataFrame([setting.by_item for setting in settings.values()]).mean()
+        shared = by_item.mean()
         scale = np.sqrt(count / (count - 1))
     most = 100 if scores.metric.average == "share" else np.inf
     follows_seeds = scores.follows_seeds(design)
@@ -92,7 +93,7 @@ def estimates(scores: Scores, design: Design, variants: Sequence[str]) -> pd.Dat
                 name,
                 value,
                 *interval,
-                scores.count(setting.variants[0]),
+                max(map(scores.count, setting.variants)),
                 failures,
                 len(setting.variants) if follows_seeds else 1,
             )
@@ -130,7 +131,7 @@ def ranking(scores: Scores, design: Design) -> pd.DataFrame:
     can_rank = scores.metric.better != "neither" and scores.is_like_for_like and len(scores.common.columns)
     if len(table) < 2 or not can_rank:
         return table.reindex(columns=[*ESTIMATE_COLUMNS, *CONTRAST_COLUMNS]).assign(verdict="", leads=False)
-    fails_more = table["failures"] > table["failures"].min()
+    fails_more = (table["failures"] > table["failures"].min()) | table["value"].isna()
     eligible = table.loc[~fails_more, "value"]
     first = eligible.idxmin() if scores.metric.better == "lower" else eligible.idxmax()
     settings = list(_settings(scores, design, variants).values())

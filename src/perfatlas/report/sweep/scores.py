@@ -34,8 +34,14 @@ class Scores:
 
     @cached_property
     def common(self) -> pd.DataFrame:
-        """Return the values on the items that every variant has a value for."""
-        return self.values.dropna(axis="columns")
+        """Return the values on the items that every variant has a value for, but for the hopeless ones."""
+        return self.values.loc[:, self.values[~self.hopeless].notna().all()]
+
+    @cached_property
+    def hopeless(self) -> pd.Series:
+        """Mark the variants that failed on everything, and would leave the others no item in common."""
+        is_empty = self.values.isna().all(axis="columns")
+        return is_empty & (self.tried.all().any() and not is_empty.all())
 
     @cached_property
     def shared_failures(self) -> pd.DataFrame:
@@ -64,6 +70,8 @@ class Scores:
 
     def count(self, variant: str) -> int:
         """Count the items behind a variant's value."""
+        if self.hopeless[variant]:
+            return 0
         return len(self.rests_on[variant]) if self.is_whole else len(self.common.columns)
 
     def moved_design(self, design: Design) -> Design:

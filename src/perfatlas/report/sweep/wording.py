@@ -34,8 +34,10 @@ def basis(scores: Scores, table: pd.DataFrame) -> str:
     """Say what the values of a ranking rest on."""
     if not scores.is_like_for_like:
         return "data that differ between the settings"
-    items, seeds = counted(scores, table["items"].iloc[0]), table["seeds"].min()
-    shared = f"the {items} that {_all(table)} have" if len(table) > 1 else items
+    compared = table.dropna(subset="value") if scores.hopeless.any() else table
+    items, seeds = counted(scores, table["items"].max()), table["seeds"].min()
+    which = _all(compared) + (" with any result" if len(compared) < len(table) else "")
+    shared = f"the {items} that {which} have" if len(compared) > 1 else items
     return shared + (f", with {seeds} seeds" if seeds > 1 else "")
 
 
@@ -94,9 +96,9 @@ def verdict(scores: Scores, subject: str, table: pd.DataFrame) -> str:
         rivals = others[others["verdict"] != FAILS_MORE]
         rival = (rivals if len(rivals) else others).iloc[0]
         cause = "" if len(rivals) else ", since it fails least"
+        beside = "" if np.isnan(rival["value"]) else f", and {_against_best(scores, rival)}"
         return (
-            f"By {subject}, the best setting is {first['setting']}{cause}. It has {lead}, and "
-            f"{_against_best(scores, rival)}.{failures}"
+            f"By {subject}, the best setting is {first['setting']}{cause}. It has {lead}{beside}.{failures}"
         )
     unclear = others[others["verdict"] == UNCLEAR]
     further = f" It cannot be told from {len(unclear) - 1} more either." if len(unclear) > 1 else ""
