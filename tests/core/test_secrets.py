@@ -84,6 +84,8 @@ def _own_secrets(monkeypatch):
         {"command": "prog --dsn me:SECRET@tcp(host)/db"},
         {"perf": "sudo -S perf <<< SECRET"},
         {"meter": {"command": "ipmitool dcmi power reading | ./send.py SECRET"}},
+        {"meter": {"command": "plug -pSECRET; echo 3"}},
+        {"meter": {"command": "plug --login=SECRET"}},
         {"meter": {"command": "./plug.py 192.168.1.4 admin SECRET"}},
     ],
     ids=json.dumps,
@@ -121,6 +123,7 @@ def test_a_secret_is_found_in_each_place_and_comes_back_exactly(config, secret):
         {"command": "docker run -u 1000:1000 image:1@sha256:ab12 mysqlslap -port 3306"},
         {"meter": {"command": "ipmitool dcmi power reading | grep Instantaneous"}},
         {"meter": {"command": "curl -s http://plug/rpc | jq .apower"}},
+        {"command": "bin/radix16 in.txt", "environment": "WHICH=radix16"},
         {"build": "make CC=gcc-12 CLASS=S -j 4"},
         {"repository": "git@example.org:a/b.git", "server": "ssh://git@example.org:22/a"},
         {"mirror": f"http://example.org:8080/{40 * 'a1'}/kron_g500-logn16.tar.gz?page=2"},
@@ -225,8 +228,8 @@ def test_a_file_at_home_is_named_so_that_a_script_finds_it(tmp_path, monkeypatch
     (tmp_path / folder).mkdir(exist_ok=True)
     monkeypatch.setenv("HOME", str(tmp_path / "me"))
     monkeypatch.chdir(tmp_path / folder)
-    emit_json({"file": source}, str(tmp_path / "out.json"))
-    assert json.loads((tmp_path / "out.json").read_text()) == {"file": name}
+    emit_json({"file": source, "stored": "~/src/a.c"}, str(tmp_path / "out.json"))
+    assert json.loads((tmp_path / "out.json").read_text()) == {"file": name, "stored": name}
     stored = store._site_notes((Site("main", str(source), 1, 1, {}, 0, 0, ""),))
     assert shareable_value(stored)["file"] == [name]
 

@@ -8,6 +8,7 @@ import os
 import stat
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ import yaml
 from rocrate.rocrate import ROCrate
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.secrets.hiding import REFERENCE
 from perfatlas.core.study.plans import Job
 from perfatlas.core.tables import TableFormat
 from perfatlas.power.campaign.runs import RUN_FORMAT
@@ -26,6 +28,7 @@ from perfatlas.workflow.artifact import crate
 from perfatlas.workflow.artifact.cleaning import Unshareable, cleaned
 from perfatlas.workflow.artifact.comparing import Comparer
 from perfatlas.workflow.artifact.contents import read_contents
+from perfatlas.workflow.artifact.inputs import Inputs
 from perfatlas.workflow.artifact.noise import agreement
 from perfatlas.workflow.artifact.repeating import repeat_analysis
 from perfatlas.workflow.artifact.workspace import Unpacked
@@ -189,6 +192,24 @@ def test_what_an_earlier_release_stored_is_cleaned():
     shown = b"".join(unpacked(cleaned(stored.getvalue())))
     assert [word for word in (b"hunter2", b"hildegard", b"f52fbd32b2b3b86f") if word in shown] == []
     assert b"admin:*** plug" in shown and b"3.5" in shown and b"file:a" in shown
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("db.ini", "[db]\nuser = me\npassword = marmalade\n"),
+        ("db.yaml", "db:\n  api_key: marmalade\n"),
+        ("db.json", '{"unk_token": "[UNK]", "db_password": "marmalade"}'),
+    ],
+)
+def test_a_packed_settings_file_has_a_reference_for_its_password(tmp_path, monkeypatch, name, text):
+    monkeypatch.chdir(tmp_path)
+    Path(name).write_text(text)
+    with mock.patch.dict(os.environ):
+        inputs = Inputs([], [], [Path(name)], max_bytes=1e6)
+        inputs.learn_secrets()
+        ((_, content),) = inputs.packed()
+        assert REFERENCE.sub("marmalade", content.decode()) == text != content.decode()
 
 
 def test_packed_inputs_are_searched_and_binary_ones_left_out():

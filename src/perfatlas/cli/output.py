@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -73,8 +74,10 @@ def overwrites(output: Path, other: str) -> bool:
 def emit_json(result: dict[str, Any], json_file: str | None) -> None:
     """Write a result under `--json`, with each file named so that the calling script can open it."""
 
+    @cache
     def named(text: str, _: str) -> str:
-        return findable(text) if text.startswith("/") and os.path.exists(text) else text  # noqa: PTH110
+        path = f"{Path.home()}{text[1:]}" if text.startswith("~/") else text  # as a stored profile names it
+        return findable(path) if path.startswith("/") and os.path.exists(path) else text  # noqa: PTH110
 
     if json_file is not None:
         write_text(Path(json_file), to_json(mapped(jsonable(result), named)))

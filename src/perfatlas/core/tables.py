@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -95,10 +96,12 @@ def read_parquet(path: Path) -> pd.DataFrame:
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     """Write CSV in which no text is taken for a formula: such a cell gets a leading apostrophe."""
 
+    shown = cache(shareable)  # most columns repeat a few names
+
     def defuse(cell: Any) -> Any:
         if not isinstance(cell, str):
             return cell
-        return shareable(f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell)
+        return shown(f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell)
 
     safe = frame.rename(columns=defuse)
     for column in safe.select_dtypes(exclude=["number", "bool"]):

@@ -98,6 +98,9 @@ _IN_COMMANDS = (
         for programs, letter in _LETTERS.items()
     ),
 )
+_SETTING = _Form(
+    "", SECRET_WORD, rf"""(?i)(?P<name>{SECRET_WORD})(?:[_-]key)?["']?[ \t]*[:=][ \t]*{_VALUE}"""
+)
 ASSIGNMENT = re.compile(rf"(?:(?<![^\s;,'\"(&])|(?<=-D))(?P<name>[A-Z][A-Z0-9_]*)={_VALUE}")
 # Upper and lower case and digits, in a run that no name has.
 RANDOM_WORD = re.compile(r"(?<![\w$])(?=\w*[a-z])(?=\w*[A-Z])(?=\w*\d)[A-Za-z0-9]{20,200}(?!\w)")
@@ -181,9 +184,26 @@ def in_assignments(text: str) -> Iterator[Found]:
                     yield Found("ENVIRONMENT", text)
 
 
-def bare_arguments(line: str) -> list[str]:
-    """List the words of a shell line that are no program, address, assignment or piece of code."""
-    words = (word.strip("'\";") for word in KNOWN_CALL.sub("program", line).split()[1:])
-    return [
-        word for word in words if re.fullmatch(r"[^\s(){}[\]$|<>=:/'\"]+", word) and not shutil.which(word)
-    ]
+def in_settings(text: str) -> Iterator[Found]:
+    r"""Find the secrets of a settings file, such as INI, YAML, TOML or JSON.
+
+    >>> [found.value for found in in_settings('password = tiger\n"unk_token": "[UNK]", "secret": 3595,')]
+    ['tiger']
+    """
+    for found in _matching((_SETTING,), text):
+        # A language model's files have such keys too, for its special tokens and its vocabulary.
+        is_word = found.name.lower() == "token" and not re.fullmatch(r"(?=.*\d)[\w.+/=-]{8,}", found.value)
+        if not (is_word or re.fullmatch(r"\d+[,}].*", found.value)):
+            yield found
+
+
+def bare_arguments(line: str) -> Iterator[str]:
+    """Yield the arguments and options' values of a shell line that are no program, address or piece of code.
+
+    >>> list(bare_arguments("plug -phunter2 --login=marmalade -interval http://plug/"))
+    ['hunter2', 'marmalade', '-interval']
+    """
+    for word in KNOWN_CALL.sub("program", line).split()[1:]:
+        value = re.sub(r"^(?:[\w-]+=|-[pP]|-[A-Za-z](?=.*[^a-z-]))", "", word).strip("'\";")
+        if re.fullmatch(r"[^\s(){}[\]$|<>=:/'\"]+", value) and not shutil.which(value):
+            yield value

@@ -134,7 +134,7 @@ def revealed(value: Any, strictly: bool = True) -> Any:
 
     filled = mapped(value, lambda text, _: REFERENCE.sub(fill, text))
     if missing and strictly:
-        raise InputError(f"The config refers to secrets. Set {', '.join(missing)} in the environment.")
+        raise InputError(f"Secrets are missing. Set {', '.join(missing)} in the environment.")
     return filled
 
 

@@ -178,8 +178,10 @@ def _secrets_in(key: str, variable: str, text: str) -> Iterator[Found]:
 def learn(value: Any) -> None:
     """Keep the secrets of a JSON-like value, such as a config, to know them when they are echoed."""
     texts = dict.fromkeys(_texts(value))
-    names = "\n".join(text for key, _, text in texts if key in NAME_KEYS)
-    keep((found for text in texts for found in _secrets_in(*text)), names)
+    names = [text for key, _, text in texts if key in NAME_KEYS]
+    programs = [text.partition(" ")[0] for key, _, text in texts if key == "command"]
+    names += [program for program in programs if "=" not in program]
+    keep((found for text in texts for found in _secrets_in(*text)), "\n".join(names))
 
 
 def keep(secrets: Iterable[Found], names: str = "") -> None:

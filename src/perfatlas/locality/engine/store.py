@@ -90,7 +90,7 @@ def _notes(profile: Profile) -> dict[str, Any]:
 def _site_notes(sites: tuple[Site, ...]) -> dict[str, list[Any]]:
     """By column, since there may be many thousands."""
     columns = {name: [getattr(site, name) for site in sites] for name in Site.__dataclass_fields__}
-    columns["file"] = list(map(cache(findable), columns["file"]))
+    columns |= {name: list(map(cache(findable), columns[name])) for name in ("file", "object")}
     misses = [list(site.misses.values()) for site in sites]
     return columns | {"misses": misses, "cache_bytes": list(sites[0].misses) if sites else []}
 

@@ -27,6 +27,7 @@ from perfatlas.workflow.planning.project import Stage
 from perfatlas.workflow.planning.stored import read_summary
 
 SHELL_SUFFIXES = (".sh", ".bash", ".mk")
+SETTINGS_SUFFIXES = (".ini", ".cfg", ".conf", ".cnf", ".toml", ".yaml", ".yml", ".json", ".properties")
 
 
 def paths_in(value: Any) -> Iterator[Path]:
@@ -104,9 +105,16 @@ class Inputs:
     def is_system(self, file: Path) -> bool:
         return self._places.is_system(str(file.absolute())) and file not in self._analysed | self._tables
 
+    def _secret_settings(self, file: Path) -> list[finding.Found]:
+        is_settings = file.suffix.lower() in SETTINGS_SUFFIXES and file.stat().st_size <= self._max_bytes
+        if not is_settings or self.is_system(file):
+            return []
+        return list(finding.in_settings(os.fsdecode(file.read_bytes())))
+
     def learn_secrets(self) -> None:
-        """Keep the secrets of scripts and workload tables, so that they are known in every other file."""
+        """Keep the secrets of scripts, settings and workload tables, to know them in every other file."""
         for file in self.files:
+            keep(self._secret_settings(file))
             is_table = file in self._tables and file.stat().st_size <= self._max_bytes
             text = os.fsdecode(file.read_bytes()) if is_table else script_text(file)
             is_shell = is_table or file.suffix in SHELL_SUFFIXES or text.partition("\n")[0].endswith("sh")
@@ -134,7 +142,7 @@ class Inputs:
         yield from ((each, None) for each in {each.place: each for each in self._downloads}.values())
 
     def _cleaner(self, file: Path) -> Any:
-        if file in self._tables or script_text(file):
+        if file in self._tables or self._secret_settings(file) or script_text(file):
             return lambda text: with_references_in(with_references(text))
         return with_references_in
 

@@ -37,7 +37,7 @@ def write_callgrind(path: Path, profile: Profile) -> None:
     ]
     numbers: dict[tuple[str, str], int] = {}
     for site in sorted(profile.code, key=lambda site: (site.object, site.name, site.file, site.line)):
-        for field, name in (("ob", site.object), ("fl", findable(site.file)), ("fn", site.name)):
+        for field, name in (("ob", findable(site.object)), ("fl", findable(site.file)), ("fn", site.name)):
             # Every name is numbered, so that one which itself starts with "(1)" stays whole.
             is_new = (field, name) not in numbers
             number = numbers.setdefault((field, name), len(numbers) + 1)
