@@ -22,6 +22,7 @@ from perfatlas.core.secrets.vault import PREFIX, PUBLIC_VARIABLE, learn, without
 from perfatlas.core.tables import TableFormat, write_csv
 from perfatlas.locality.engine import store
 from perfatlas.locality.engine.results import Site
+from perfatlas.workloads.table import read_workloads
 
 HOME = "/srv/people/hildegard"
 with_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -169,6 +170,14 @@ def test_a_config_can_declare_a_variable_public():
 def test_a_reference_that_is_not_supplied_is_named():
     with pytest.raises(InputError, match="Set PERFATLAS_SECRET_A, PERFATLAS_SECRET_B in"):
         with_secrets({"command": "x ${PERFATLAS_SECRET_A} ${PERFATLAS_SECRET_B} ${HOME}"})
+
+
+def test_a_workload_table_may_hold_references(tmp_path, monkeypatch):
+    (table := tmp_path / "w.tsv").write_text("name\tcommand\nq\t${PERFATLAS_HOME}/q ${PERFATLAS_SECRET_A}\n")
+    with pytest.raises(InputError, match=r"w\.tsv, line 2.* Set PERFATLAS_SECRET_A "):
+        read_workloads(table)
+    monkeypatch.setenv("PERFATLAS_SECRET_A", "hunter2")
+    assert read_workloads(table)[0].command == f"{HOME}/q hunter2"
 
 
 @with_fixtures

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from perfatlas.core.errors import InputError
 from perfatlas.core.folders import workflow_folder
 from perfatlas.core.reading.sheets import Sheet, read_sheet
+from perfatlas.core.secrets.hiding import revealed
 from perfatlas.workloads.paths import exists, from_home
 from perfatlas.workloads.workload import Workload, WorkloadError
 
@@ -132,7 +133,9 @@ def _refuse_misspelt_columns(sheet: Sheet) -> None:
 
 def _validated(cells: dict[str, Any], sheet: Sheet, row: int) -> Workload:
     try:
-        return Workload.model_validate(cells)
+        return Workload.model_validate(revealed(cells))
+    except InputError as error:
+        raise InputError(f"{sheet.place(row, 'name')}: {error}") from None
     except ValidationError as error:
         first = error.errors()[0]
         cause = (
