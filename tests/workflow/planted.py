@@ -78,7 +78,7 @@ def planted_project(folder, mirror):
         },
         "power": {
             "boards": [board],
-            "campaign": QUICK | {"workloads": [{"name": "nap", "command": "sleep 0.3"}]},
+            "campaign": QUICK | {"workloads": [{"name": "nap", "command": "sleep 2"}]},
         },
     }
     environment = pi.environment | {"HOME": str(home), "SERVICE_TOKEN": SECRETS["shell"]}
