@@ -98,6 +98,7 @@ def test_the_report_brings_the_scorecard_and_only_the_variants_that_are_asked_fo
         (["results/report/claims.csv"], set()),
         (["paper", "results/solver/paper/table-1.csv"], set()),
         (["a_rule_of_the_users", "results/report/scorecard.csv"], set()),
+        (["results/report/scorecard.csv", "results/solver/analysis/image_size=24/tables/a.parquet"], set()),
         (["paper", "solver"], {"solver"}),
         (["paper", "report"], {"locality", "solver"}),
         ([], {"locality", "solver"}),

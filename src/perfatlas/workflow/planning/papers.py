@@ -34,10 +34,10 @@ class Asked:
     def for_variants_paper(self, folder: str) -> bool:
         return self.for_all_variants or self._names(folder, f"{folder}-tables")
 
-    def for_own_data(self, study: str, *results: str) -> bool:
-        """Say whether the user's data may be measured, for the study's own `results`."""
+    def for_own_data(self, study: str, figures: str) -> bool:
+        """Say whether the user's data may be measured, for the study's own `figures`."""
         is_for_papers = self._matches(OF_ALL_VARIANTS) or self._matches(OF_THE_PAGE)
-        return not is_for_papers or self._matches(OF_THE_REPORT) or self._names(study, *results)
+        return not is_for_papers or self._matches(OF_THE_REPORT) or self._names(study, figures)
 
     def _matches(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.fullmatch, self.targets))

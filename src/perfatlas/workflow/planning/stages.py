@@ -98,9 +98,9 @@ class StagePlanner:
 
     def add_own_data(self, variant: Variant, plan: Plan) -> None:
         """Put the paper's methods on a variant's own data on the page, if that is measured or may be."""
-        study, place = variant.study, {"study": variant.study, "variant": variant.folder_name}
-        tables, figures = layout.TABLES.format(**place), layout.FIGURES.format(**place)
-        if self._asked.for_own_data(study, tables, figures) or all(map(_is_made, plan.jobs)):
+        study = variant.study
+        figures = layout.FIGURES.format(study=study, variant=variant.folder_name)
+        if self._asked.for_own_data(study, figures) or all(map(_is_made, plan.jobs)):
             self._papers[study]["own_data"] = figures
         else:
             self._papers[study]["is_unmeasured"] = True
