@@ -198,7 +198,7 @@ power:
     # Seeds the order of the runs. Changing it measures nothing.
     shuffle_seed: 0
     # Runs with these flags are not fitted. Failed runs, all-zero counts and implausible power never are.
-    exclude: [throttled]
+    exclude: [throttled, guessed_shunt]
   # Fits the predictors of the paper's model 2, beside least squares: `svr`, `gaussian_process`,
   # `bayesian_ridge`, `kernel_ridge`, `gradient_boosting`, `ridge_cv`, or a scikit-learn estimator of your own
   # as `MODULE:NAME` or `FILE.py:NAME`. It is validated and never stored. Changing it touches no board.
