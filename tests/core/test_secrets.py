@@ -258,6 +258,13 @@ def test_no_text_takes_long_to_search(piece):
     assert time.process_time() - start < 5
 
 
+def test_a_log_is_soon_searched_for_the_values_of_thousands_of_workloads():
+    learn([{"environment": {"WHICH": f"case_number_{number}"}} for number in range(3000)])
+    log, start = "some ordinary case 0.123, " * 4000, time.process_time()
+    assert shareable(f"{log} case_number_29 case_number_29x", True) == f"{log} *** case_number_29x"
+    assert time.process_time() - start < 5
+
+
 def test_a_program_gets_no_secret_of_another():
     learn({"environment": {"X": "hunter2"}})
     assert "hunter2" in os.environ.values()

@@ -74,10 +74,14 @@ def _is_unmistakable(value: str, variable: str) -> bool:
 
 def _any_of(values: Iterable[str], unmistakable: Container[str]) -> re.Pattern[str]:
     """Match the longest of `values`. One that could be part of a word or number must stand alone."""
-    patterns = [
-        re.escape(value) if value in unmistakable else rf"(?:(?<!\w)|(?<=-\w)){re.escape(value)}(?!\w)"
-        for value in sorted(values, key=len, reverse=True)
-    ]
+
+    def alone(value: str) -> str:
+        # Looking back after the value, and not before it, keeps a search for thousands of them quick.
+        itself = f"(?s:.{{{len(value)}}})"
+        return rf"{re.escape(value)}(?:(?<!\w{itself})|(?<=-\w{itself}))(?!\w)"
+
+    longest_first = sorted(values, key=len, reverse=True)
+    patterns = [re.escape(value) if value in unmistakable else alone(value) for value in longest_first]
     return re.compile("|".join(patterns) or r"\A(?!)")
 
 
