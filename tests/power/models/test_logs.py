@@ -109,6 +109,30 @@ def test_counts_that_may_be_rates_give_errors_but_no_model_until_that_is_settled
     assert list(by_clock["threads"]) == pytest.approx(list(table["cpu-cycles"] / 1e9))
 
 
+@pytest.mark.parametrize(
+    "headers",
+    [
+        ("cpu_user", "cpu_system", "cpu_sintr", "cpu_wio", "cpu_idle"),
+        ("%usr", "%sys", "%soft", "%iowait", "%idle"),
+    ],
+)
+def test_waiting_for_a_disk_is_no_load(tmp_path, headers):
+    states = dict(zip(headers, (20, 4, 1, 30, 45), strict=True))
+    log = saved(tmp_path / "log.csv", series().assign(**states))
+    assert set(read_runs(log)["utilisation"]) == {0.25}
+    runs = pd.DataFrame({"benchmark": ["a", "b"], "seconds": 5, "watts": 3}).assign(**states)
+    assert set(read_runs(saved(tmp_path / "runs.csv", runs))["utilisation"]) == {0.25}
+
+
+def test_a_few_rows_of_impossible_cpu_states_are_left_out_and_many_are_refused(tmp_path):
+    table = pd.DataFrame({"timestamp": range(100), "watts": 3, "cpu_user": 20, "cpu_system": 5, "cpu_idle": 75})
+    table.loc[7, ["cpu_user", "cpu_system", "cpu_idle"]] = [98, 99, 0]
+    runs = read_runs(saved(tmp_path / "few.csv", table))
+    assert (len(runs), set(runs["utilisation"])) == (99, {0.25})
+    with pytest.raises(InputError, match="405 cannot be busy_percent"):
+        read_runs(saved(tmp_path / "many.csv", table.assign(cpu_user=400)))
+
+
 def test_a_mapping_names_adds_and_averages_columns(tmp_path):
     table = series().assign(FPU=7, dram_power=1, Core_0=20, Core_1=60, Core_1CPU=9, Clock=1500)
     log = saved(tmp_path / "log.csv", table)

@@ -20,6 +20,7 @@ NUMBERS: dict[str, tuple[str, float]] = {
     },
     **{name: (name, 1.0) for name in QUANTITIES},
     "idle_percent": ("idle", 100.0),
+    "busy_percent": ("busy", 100.0),
     "cores": ("cores", 1.0),
 }
 OTHER_HEADERS = {
@@ -31,7 +32,10 @@ OTHER_HEADERS = {
 }
 USUAL_HEADERS = ("timestamp", "time", "power", "cycles", "cpu-cycles", "instructions", "benchmark", "cores")
 # Several columns of these add up. Those of any other quantity are averaged, as the load of each core is.
-ADDED = ("watts", "threads", "work")
+ADDED = ("watts", "threads", "work", "busy")
+# The states in which a CPU works, as Ganglia, sar, mpstat and psutil name them. Waiting for a disk is none.
+BUSY_STATE = re.compile(r"(?:cpu_)?(user|usr|system|sys|nice|s?intr|irq|soft(?:irq)?)(?:_percent)?")
+IDLE_STATE = re.compile(r"(?:cpu_)?idle(?:_percent)?")
 
 Found = dict[str, list[str]]
 """For each name, such as `frequency_mhz`: the sheet's columns that hold it."""
@@ -44,7 +48,7 @@ def checked_name(name: str, setting: str) -> str:
         return key.upper()
     if key in (*LABELS, *NUMBERS, "time") or key.startswith(EVENT_PREFIX):
         return key
-    known = [*LABELS, "time", *QUANTITIES, "frequency_mhz", "utilisation_percent", "idle_percent", "cores"]
+    known = [*LABELS, "time", *QUANTITIES, "frequency_mhz", "utilisation_percent", "busy_percent", "cores"]
     raise InputError(
         f"{setting}: '{name}' is no column of a power table. {suggestion(name, [*known, *PAPER_EVENTS])} "
         "Another event's name starts with event_."
@@ -102,16 +106,29 @@ def counted_columns(sheet: Sheet, found: Found) -> tuple[Found, dict[str, str]]:
     return counted, {name: event for name, event in firsts.items() if event}
 
 
+def _busy_states(columns: list[str]) -> list[str]:
+    """Pick the shares of the CPUs' time that add up to the load, if the sheet divides the time so."""
+    states = {column: found[1] for column in columns if (found := BUSY_STATE.fullmatch(column))}
+    names = set(states.values())
+    is_divided = names & {"user", "usr"} and names & {"system", "sys"}
+    return list(states) if is_divided and any(map(IDLE_STATE.fullmatch, columns)) else []
+
+
 def other_columns(sheet: Sheet, found: Found) -> Found:
     """Find the labels and loads that go by other usual headers, where nothing else gives them."""
     have = {quantity_of(name) for name in (*found, *sheet.columns) if name != "idle_percent"}
-    if "utilisation" in have:
-        have.add("idle")
     used = {column for columns in found.values() for column in columns}
     more: Found = {}
+    has_load = bool({"utilisation", "busy"} & have) or "idle_percent" in found
+    # What is not idle includes the wait for a disk, which a live estimate does not count as load.
+    if not has_load and (states := _busy_states([each for each in sheet.columns if each not in used])):
+        more["busy_percent"], has_load = states, True
+    if has_load:
+        have |= {"utilisation", "idle"}
     for name, headers in OTHER_HEADERS.items():
         present = [header for header in headers if header in sheet and header not in used]
-        if present and (quantity_of(name) not in have or name == present[0]) and name not in found:
+        is_own_name = name in LABELS and name in present[:1]
+        if present and (quantity_of(name) not in have or is_own_name) and name not in found:
             more[name] = present[:1]
     if "frequency_ghz" not in have:
         clock = re.compile(r"(?:cpu|core|arm)\w*?_(?:frequency|freq|clock)_([gmk]hz)")

@@ -74,8 +74,9 @@ def _new_columns(sheet: Sheet, found: Found) -> dict[str, tuple[str, list[str]]]
             cells = joined_texts(sheet, columns)
         elif name == "idle_percent":
             name, cells = "utilisation_percent", _cells(100 - joined_numbers(sheet, name, columns))
-        elif quantity_of(name) == "utilisation":
+        elif quantity_of(name) in ("utilisation", "busy"):
             values, whole = joined_numbers(sheet, name, columns), NUMBERS[name][1]
+            name = name.replace("busy", "utilisation")
             cells = _cells(np.where(values <= MAX_LOAD * whole, np.minimum(values, whole), values))
         else:
             cells = (

@@ -45,6 +45,8 @@ ONE_SECOND = (0.98, 1.02)
 BUSY_CORE_GHZ = (0.3, 6.5)
 # Turbo and idle states move a busy core's cycles this far from its nominal clock.
 CLOCK_FACTOR = 1.4
+# In so many rows the CPUs' states may add up to more than all their time. More than that is a wrong unit.
+MAX_GARBLED_SHARE = 0.02
 
 
 def _ticks(steps: Floats) -> bool:
@@ -109,9 +111,12 @@ def _numbers(sheet: Sheet, name: str, columns: list[str]) -> Floats:
     if any(cell.endswith("%") for cell in sheet.texts(columns[0])):
         unit = 100
     values = joined_numbers(replace(sheet, cells={**sheet.cells, **cells}), name, columns) / unit
-    is_share = quantity in ("utilisation", "idle")
+    is_share = quantity in ("utilisation", "idle", "busy")
     high = MAX_LOAD if is_share else QUANTITIES[quantity].high if quantity in QUANTITIES else MAX_COUNT
-    if (wrong := (values < 0) | (values > high)).any() and quantity != "watts":
+    wrong = (values < 0) | (values > high)
+    if quantity == "busy" and wrong.mean() <= MAX_GARBLED_SHARE:
+        return np.where(wrong, np.nan, np.minimum(values, 1))
+    if wrong.any() and quantity != "watts":
         row = int(wrong.argmax())
         hint = " Name its unit under `columns`, as in utilisation_percent or frequency_mhz."
         raise InputError(
@@ -165,6 +170,15 @@ def _kind_of_counts(rows: pd.DataFrame, has_durations: bool) -> str | None:
         low, high = busy["frequency_ghz"].median() * np.array([1 / CLOCK_FACTOR, CLOCK_FACTOR])
     fitting = [kind for kind, each in (("totals", ghz / step), ("rates", ghz)) if low <= each <= high]
     return fitting[0] if len(fitting) == 1 else None
+
+
+def _without_garbled(rows: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the rows whose CPU states give no load, as where a monitor has shifted its columns."""
+    garbled = rows.pop("busy").isna()
+    kept = rows[~garbled].reset_index(drop=True)
+    if garbled.any():
+        kept.attrs["notes"] = ["Rows whose CPU states are missing or add up to over 100% are left out."]
+    return kept
 
 
 def with_values(rows: pd.DataFrame, values: Mapping[str, str], place: object) -> pd.DataFrame:
@@ -221,6 +235,8 @@ def read_series(
     rows = with_values(rows, values, sheet.path)
     if "idle" in rows:
         rows["utilisation"] = 1 - rows.pop("idle")
+    if "busy" in rows:
+        rows["utilisation"] = rows["busy"]
     if (untimed := rows["end"].isna()).any():
         raise InputError(
             f"{sheet.place(int(untimed.argmax()), clock)}: no time. Fill it in, or delete the row."
@@ -241,6 +257,8 @@ def read_series(
         rows[events] = steps[events].div(steps["end"].where(steps["end"] > 0), axis=0)
     elif kind != "rates":
         rows[events] = rows[events].div(rows["seconds"], axis=0)
+    if "busy" in rows:
+        rows = _without_garbled(rows)
     rows["event_specs"] = json.dumps(specs)
     rows.attrs["ignored"] = [header for column, header in sheet.headers.items() if column not in used]
     if kind is None:
