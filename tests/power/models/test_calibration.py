@@ -62,6 +62,14 @@ def test_a_model_that_is_no_guide_gives_way_to_lines():
         assert np.abs(predict_table(carried, there) / there["watts"] - 1).mean() < 0.05
 
 
+def test_a_model_that_errs_more_than_a_line_is_given_up_for_one_that_fits_the_runs():
+    """The misses are within the model's usual error, but the watts are exactly a line in the cycles."""
+    cycles = np.array([1.0, 10, 22])
+    runs = runs_of(148 + 3 * cycles, TOT_CYC=1e9 * cycles, seconds=1.0)
+    prior = Prior(scatter=0.063, worst=0.1, least_watts=130, most_watts=221)
+    assert correction(runs.watts * [0.93, 1.03, 1.02], runs, prior).lines_share > 0.9
+
+
 def test_a_shipped_model_takes_the_level_of_the_users_board_and_needs_no_perf():
     shipped = open_model("pi-4b-utilisation")
     table = pd.DataFrame({"workload": list("abcde"), "utilisation": np.linspace(0, 1, 5), "seconds": 1.0})

@@ -32,6 +32,8 @@ CLOSE_MISS = 0.05
 LEAST_SCATTER = 0.002
 # A model's odds grow with how much less it errs than a line, up to this factor.
 MAX_WORTH = 30
+# Where it errs more, they fall by this power: giving such a model up costs little, and keeping it risks much.
+WORSE_THAN_LINE_POWER = 4
 # Without counters a model is a curve in the load itself, and a line through a few runs errs this much more.
 LINE_OVER_CURVE = 1.5
 # The runs of one workload err alike, so however many there are, they count as no more than this.
@@ -189,6 +191,7 @@ def correction(predicted: Floats, runs: Samples, prior: Prior) -> Correction:
     lines_evidence, lines = _lines(runs, shares, prior)
     # A model that errs more than a line does is not worth keeping, even where it is as good as at home.
     worth = min((prior.line_scatter(runs) / prior.scatter) ** 2, MAX_WORTH)
+    worth = min(worth, worth**WORSE_THAN_LINE_POWER)
     scaled_evidence += np.log(SCALED_ODDS * worth)
     lines_evidence += np.log(LINES_ODDS)
     changed_evidence = np.logaddexp(scaled_evidence, lines_evidence)
