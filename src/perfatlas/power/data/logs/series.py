@@ -177,7 +177,7 @@ def _without_garbled(rows: pd.DataFrame) -> pd.DataFrame:
     garbled = rows.pop("busy").isna()
     kept = rows[~garbled].reset_index(drop=True)
     if garbled.any():
-        kept.attrs["notes"] = ["Rows whose CPU states are missing or add up to over 100% are left out."]
+        kept.attrs["notes"] = ["Rows whose CPU states are missing or impossible are left out."]
     return kept
 
 
