@@ -1,11 +1,12 @@
 """Measure the power models on the public data sets, or the time to fit and validate.
 
-    python benchmarks/power_models.py errors|aside|pairs|picks|events FOLDER
+    python benchmarks/power_models.py errors|aside|few|pairs|picks|events FOLDER
     python benchmarks/power_models.py time [--rows N ...] [--regressors]
 
 FOLDER holds the six data sets, each in a folder of its own. `errors` holds whole workloads out, and `aside`
-does so on the machines that had no part in the design of `recommended`. `pairs` runs the paper's steps on
-every pair of boards. `picks` judges picks of the setting with the least energy. `events` gives ARMPM's error
+does so on the machines that had no part in the design of `recommended`. `few` trains on a few workloads
+of one machine, and tests on its others. `pairs` runs the paper's steps on every pair of boards.
+`picks` judges picks of the setting with the least energy. `events` gives ARMPM's error
 by the number of events (target: six err at most 0.3 points more than all). `time` runs the whole command,
 start-up included, on synthetic tables of 60 programs.
 """
@@ -20,11 +21,14 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
+import pandas as pd
 
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.data.source import Source
 from perfatlas.power.data.synthetic import METER_NOISE, synthetic_table
+from perfatlas.power.models.fitting.catalogue import method
 from perfatlas.power.models.fitting.validation import hold_out, percent_errors, relative_misses
+from perfatlas.power.models.names import BASELINES
 from perfatlas.power.paper.build_results import WITH_WORK, like_for_like, public_sources
 from perfatlas.power.paper.exhibits import counters_verdict, steps_table
 from perfatlas.power.paper.tables import paper_tables
@@ -36,6 +40,7 @@ from perfatlas.power.study.analysis.summary import USUAL_COUNTERS
 
 LEVEL = 0.9
 PROGRAMS = 60
+FEW_WORKLOADS, DRAWS = (2, 3, 4, 6), 12
 SCHEME = "leave_workload_out"
 ASIDE = {"servers-bsc": "Opteron 6234|Xeon E5-2640", "boards-loghin": "TX2|Core i7|Arm server"}
 
@@ -62,6 +67,27 @@ def print_aside(sources: dict[str, Source]) -> None:
         print_held_out([replace(sources[name], runs=runs[runs["board"].str.contains(boards)])])
 
 
+def few_errors(samples: Samples, count: int) -> pd.Series:
+    """Give each model's mean error on the other workloads, over draws of `count` to train on."""
+    random, rows = np.random.default_rng(1), []
+    models = [name for name in fitted_models(samples) if name in (*BASELINES, "recommended")]
+    for _ in range(DRAWS):
+        drawn = np.isin(samples.workloads, random.choice(np.unique(samples.workloads), count, replace=False))
+        training, tested = samples.take(drawn), samples.take(~drawn)
+        predicted = {name: method(name).fit(training).predict(tested) for name in models}
+        rows.append({name: percent_errors(watts, tested.watts).mean() for name, watts in predicted.items()})
+    return pd.DataFrame(rows).mean()
+
+
+def print_few(sources: dict[str, Source]) -> None:
+    print(f"recommended (the best baseline), trained on {FEW_WORKLOADS} workloads")
+    for source in (like_for_like(sources["powmon"]), sources["armpm"], sources["servers-bsc"]):
+        for board, runs in source.runs.groupby("board"):
+            errors = (few_errors(Samples.of(runs), count) for count in FEW_WORKLOADS)
+            cells = (f"{each['recommended']:.1f} ({each.drop('recommended').min():.1f})" for each in errors)
+            print(f"{source.name}, {board}", *cells, sep=" | ")
+
+
 def print_pairs(sources: dict[str, Source]) -> None:
     for name, pairs in paper_tables(sources.values(), seed=0)["pairs"].groupby("source", sort=False):
         print(name, steps_table(pairs).to_string(index=False), counters_verdict(pairs, "machines"), sep="\n")
@@ -83,6 +109,7 @@ def print_events(sources: dict[str, Source]) -> None:
 ON_DATA = {
     "errors": print_errors,
     "aside": print_aside,
+    "few": print_few,
     "pairs": print_pairs,
     "picks": print_picks,
     "events": print_events,

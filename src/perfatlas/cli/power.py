@@ -48,8 +48,8 @@ def fit(
         str,
         typer.Option(
             metavar="NAME",
-            help="What -o writes: recommended, physical, paper, cycles, utilisation, root_utilisation or "
-            "no_counters.",
+            help="What -o writes: recommended, physical, paper, cycles, root_cycles, utilisation, "
+            "root_utilisation or no_counters.",
         ),
     ] = "recommended",
     regressor: Annotated[

@@ -198,7 +198,7 @@ def test_a_folder_without_the_files_stops_the_plan(tmp_path):
         ("rpi3b", 1478, 1.1),
         ("kepler", 2202, 7.5),
         ("boards-loghin", 1090, 11.3),
-        pytest.param("servers-bsc", 2366, 8.2, marks=pytest.mark.system),
+        pytest.param("servers-bsc", 2365, 6.8, marks=pytest.mark.system),
     ],
 )
 def test_the_real_data_sets_meet_their_goals(shared_data, name, rows, goal):

@@ -125,7 +125,9 @@ def test_waiting_for_a_disk_is_no_load(tmp_path, headers):
 
 
 def test_a_few_rows_of_impossible_cpu_states_are_left_out_and_many_are_refused(tmp_path):
-    table = pd.DataFrame({"timestamp": range(100), "watts": 3, "cpu_user": 20, "cpu_system": 5, "cpu_idle": 75})
+    table = pd.DataFrame(
+        {"timestamp": range(100), "watts": 3, "cpu_user": 20, "cpu_system": 5, "cpu_idle": 75}
+    )
     table.loc[7, ["cpu_user", "cpu_system", "cpu_idle"]] = [98, 99, 0]
     runs = read_runs(saved(tmp_path / "few.csv", table))
     assert (len(runs), set(runs["utilisation"])) == (99, {0.25})

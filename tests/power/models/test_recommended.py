@@ -4,6 +4,8 @@ import pytest
 from perfatlas.power.data.paper_events import RATIO_EVENTS
 from perfatlas.power.data.samples import Samples
 from perfatlas.power.data.synthetic import synthetic_table
+from perfatlas.power.models.fitting import recommended
+from perfatlas.power.models.fitting.folds import inner_groups
 from perfatlas.power.models.fitting.validation import hold_out, percent_errors
 from perfatlas.power.models.names import BASELINES
 from perfatlas.power.models.published import TABLE_1
@@ -82,6 +84,38 @@ def test_it_matches_the_root_of_utilisation_where_counters_only_tell_workloads_a
     quirks = table["workload"].map({f"w{n}": random.lognormal(0, 0.05) for n in range(8)})
     table["watts"] = np.where(table["board"] == "b0", 80, 150) * (1 + np.sqrt(table["utilisation"])) * quirks
     assert held_out_error("recommended", table) < 1.1 * held_out_error("root_utilisation", table) < 7
+
+
+def test_two_workloads_are_held_out_whole_inside_a_fit():
+    samples = Samples.of(lawful_table(workloads=2))
+    assert list(inner_groups(samples)) == list(samples.workloads)
+
+
+def test_the_root_of_the_cycles_is_a_baseline_that_it_matches():
+    table = lawful_table(workloads=4, ghz=(1.2,), volts=False)
+    table["utilisation"] = np.random.default_rng(0).uniform(0.01, 1, len(table))
+    table["watts"] = 80 + 1e-3 * np.sqrt(table["TOT_CYC"])
+    assert held_out_error("root_cycles", table) < 1e-6
+    assert held_out_error("recommended", table) < 0.05 < 1 < held_out_error("cycles", table)
+
+
+def heavy_workloads_error(seed):
+    """Train on three light workloads. The watts follow the root of the load, with a quirk for each."""
+    table = lawful_table(workloads=5, ghz=(1.2,), volts=False, seed=seed).query("workload != 'w0'")
+    heavy = (table["workload"] == "w4").to_numpy()
+    table["utilisation"] = table["threads"] / 4 * np.where(heavy, 1, 0.15)
+    table[["TOT_CYC", "TOT_INS", "L2_DCM"]] *= np.where(heavy, 1, 0.15)[:, None]
+    quirks = np.repeat(np.random.default_rng(seed).lognormal(0, 0.04, 4), 3)
+    samples = Samples.of(table.assign(watts=80 * (1 + np.sqrt(table["utilisation"])) * quirks))
+    predicted = recommended.Recommended().fit(samples.take(~heavy)).predict(samples.take(heavy))
+    return percent_errors(predicted, samples.watts[heavy]).mean()
+
+
+def test_doubting_rich_recipes_on_three_workloads_helps_with_a_heavier_one(monkeypatch):
+    doubting = np.mean([heavy_workloads_error(seed) for seed in range(12)])
+    monkeypatch.setattr(recommended, "FEWEST_FOR_CURVES", 0)
+    monkeypatch.setattr(recommended, "FEWEST_FOR_RICH", 0)
+    assert doubting < 0.75 * np.mean([heavy_workloads_error(seed) for seed in range(12)])
 
 
 @pytest.mark.parametrize("model", BASELINES)

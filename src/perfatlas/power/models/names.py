@@ -10,6 +10,7 @@ STORABLE = (
     "utilisation",
     "root_utilisation",
     "cycles",
+    "root_cycles",
     "paper_model_0",
     "paper_model_1",
     "paper",
@@ -19,12 +20,13 @@ STORABLE = (
 )
 
 # The simple models that `recommended` must match. Each has its own terms for each board.
-BASELINES = ("no_counters", "utilisation", "root_utilisation", "cycles")
+BASELINES = ("no_counters", "utilisation", "root_utilisation", "cycles", "root_cycles")
 # The input without which a model is not validated.
 NEEDED_INPUT = {
     "utilisation": "utilisation",
     "root_utilisation": "utilisation",
     "cycles": "TOT_CYC",
+    "root_cycles": "TOT_CYC",
     "paper_by_board": "board",
 }
 # The models that choose their events where the number of counters is limited.
@@ -35,6 +37,7 @@ TITLES = {
     "utilisation": "Utilisation alone",
     "root_utilisation": "√utilisation alone",
     "cycles": "Cycles alone",
+    "root_cycles": "√cycles alone",
     "paper_model_0": "Paper's model 0 (ratios)",
     "paper_model_1": "Paper's model 1 (+ frequency)",
     "paper": "Paper's model 2 (+ threads)",

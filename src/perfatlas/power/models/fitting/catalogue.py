@@ -25,6 +25,7 @@ LINEAR_METHODS: dict[str, LeastSquares | Recommended] = {
     "utilisation": LeastSquares(forms.utilisation_terms, relative=True),
     "root_utilisation": LeastSquares(forms.root_utilisation_terms, relative=True),
     "cycles": LeastSquares(forms.cycle_terms, relative=True),
+    "root_cycles": LeastSquares(forms.root_cycle_terms, relative=True),
     "paper_model_0": LeastSquares(forms.model_0_terms),
     "paper_model_1": LeastSquares(forms.model_1_terms),
     "paper": LeastSquares(forms.model_2_terms),

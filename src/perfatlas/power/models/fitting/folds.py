@@ -5,7 +5,6 @@ import numpy as np
 from perfatlas.power.data.samples import Codes, Samples
 
 FOLDS = 10
-MIN_INNER_WORKLOADS = 3
 
 
 def deal(groups: Codes, limit: int, seed: int) -> Codes:
@@ -17,12 +16,12 @@ def deal(groups: Codes, limit: int, seed: int) -> Codes:
 
 
 def inner_groups(samples: Samples) -> Codes:
-    """Choose what a model holds out of its own training rows: workloads, or runs if there are too few.
+    """Choose what a model holds out of its own training rows: workloads, or the runs of a lone one.
 
     The rows of a lone time series leave in stretches, since neighbours in time are alike.
     """
-    for groups, fewest in ((samples.workloads, MIN_INNER_WORKLOADS), (samples.runs, 2)):
+    for groups in (samples.workloads, samples.runs):
         names, codes = np.unique(groups, return_inverse=True)
-        if len(names) >= fewest:
+        if len(names) > 1:
             return codes
     return np.arange(len(samples)) * min(FOLDS, len(samples)) // len(samples)

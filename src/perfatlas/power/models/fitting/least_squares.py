@@ -109,6 +109,16 @@ def root_utilisation_terms(samples: Samples) -> list[Term]:
     return by_board(terms, samples)
 
 
+def root_cycle_terms(samples: Samples) -> list[Term]:
+    """Use the root of the busy cores that the cycles imply. Each term stays proportional to the clock."""
+    root = {CYCLES: -0.5, "frequency_ghz": 0.5}
+    terms = [
+        product(powers, root) if CYCLES in (powers := dict(term.powers)) else term
+        for term in _lone_load_terms(samples, CYCLES)
+    ]
+    return by_board(all_available(terms, samples), samples)
+
+
 @dataclass(frozen=True)
 class LeastSquares:
     """An intercept plus `terms`. With `relative`, rows are weighted by 1/P, as a percentage error is."""

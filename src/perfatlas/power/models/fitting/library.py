@@ -35,6 +35,8 @@ class Family(IntEnum):
     """Each board's load and its square, as in the other baselines."""
     BESIDE_CYCLES = 9
     """Those three terms again where the load is not the cycles, which the families above already have."""
+    CYCLE_ROOT = 10
+    """The root of each board's cycles, where the load is not the cycles."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,8 @@ def _simple_terms(samples: Samples, gain: Powers) -> Iterator[tuple[Term, Family
             yield term, family
             if CYCLES not in load:
                 yield term, Family.BESIDE_CYCLES
+        if CYCLES in samples.inputs and CYCLES not in load:
+            yield product({CYCLES: 0.5, "frequency_ghz": 0.5}, gain, board=board), Family.CYCLE_ROOT
 
 
 def _event_terms(samples: Samples, gain: Powers, event: str) -> Iterator[tuple[Term, Family]]:

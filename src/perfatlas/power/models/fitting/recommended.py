@@ -11,25 +11,30 @@ import numpy as np
 
 from perfatlas.power.data.samples import Codes, Floats, Samples, frequency_levels
 from perfatlas.power.models.fitting.folds import FOLDS, deal, inner_groups
-from perfatlas.power.models.fitting.library import Library, build_library
+from perfatlas.power.models.fitting.library import Family, Library, build_library
 from perfatlas.power.models.terms import LinearModel, Powers, Term, design, product
 
 # How far a shape lets the terms of each family go, as a share of the power. The order is `Family`'s.
 # Ratios never mix with rates: on an idle board they are large and mean nothing.
 SHAPES = {
-    "physical": (10, 1, 0.3, 0.1, 0, 0.1, 0, 0, 0, 1),
-    "curved": (10, 1, 0.3, 0.1, 0.2, 0.1, 0, 0, 0, 1),
-    "paper": (10, 0, 0, 0, 0, 1, 1, 0, 0, 0),
-    "loose": (10, 1, 0.3, 0.1, 0.2, 1, 0, 0, 0, 1),
-    "root": (10, 0, 0, 0, 0, 0, 0, 3, 0, 0),
-    "load": (10, 0, 0, 0, 0, 0, 0, 0, 3, 0),
-    "both loads": (10, 0, 0, 0, 0, 0, 0, 3, 3, 0),
-    "corrected load": (10, 0.1, 0.1, 0, 0.02, 0, 0, 3, 3, 0),
+    "physical": (10, 1, 0.3, 0.1, 0, 0.1, 0, 0, 0, 1, 0),
+    "curved": (10, 1, 0.3, 0.1, 0.2, 0.1, 0, 0, 0, 1, 0),
+    "paper": (10, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0),
+    "loose": (10, 1, 0.3, 0.1, 0.2, 1, 0, 0, 0, 1, 0),
+    "root": (10, 0, 0, 0, 0, 0, 0, 3, 0, 0, 0),
+    "root of cycles": (10, 0, 0, 0, 0, 0, 0, 0, 0, 0, 3),
+    "load": (10, 0, 0, 0, 0, 0, 0, 0, 3, 0, 0),
+    "both loads": (10, 0, 0, 0, 0, 0, 0, 3, 3, 0, 0),
+    "corrected load": (10, 0.1, 0.1, 0, 0.02, 0, 0, 3, 3, 0, 0),
 }
-SIMPLE_SHAPES = ("root", "load", "both loads", "corrected load")
+ROOT_SHAPES = ("root", "root of cycles")
+SIMPLE_SHAPES = (*ROOT_SHAPES, "load", "both loads", "corrected load")
 # With fewer workloads than this, a simple recipe counts for more in the blend, in inverse proportion. A rich
 # one then often wins on held-out workloads by luck, and fails on a program that is unlike them all.
 AMPLE_WORKLOADS = 35
+# With fewer workloads than these, a recipe's error also counts for more, in inverse proportion. So few do not
+# show how it goes on beyond their loads, where a root stays tame and a square or an event's weight does not.
+FEWEST_FOR_CURVES, FEWEST_FOR_RICH = 4, 6
 # Where volts are unknown, an event's energy grows with one of these powers of the frequency.
 GAIN_EXPONENTS = (0.5, 0, 1, 1.5)
 # Volts that vary less than this over several clock settings are a supply's, or a core's that never scales.
@@ -66,6 +71,14 @@ class Recipe:
     def prior(self, library: Library) -> Floats:
         return np.array(SHAPES[self.shape])[library.families] * library.commonness**self.rarity
 
+    def doubt(self, library: Library, workloads: int) -> float:
+        """Give the factor on this recipe's held-out error; infinite if the table has no term for it."""
+        if self.shape == "root of cycles" and Family.CYCLE_ROOT not in library.families:
+            return np.inf
+        if self.shape in ROOT_SHAPES:
+            return 1
+        return max(1, (FEWEST_FOR_CURVES if self.is_simple else FEWEST_FOR_RICH) / workloads)
+
 
 SHRINKAGES = ((1e-3, 0), (1e-2, 0), (1e-2, 0.3), (1e-1, 0.3), (1e-3, 0.6), (1e-2, 0.6), (1e-1, 0.6))
 RECIPES = (
@@ -80,6 +93,7 @@ RECIPES = (
     Recipe("loose", 1e-3, 0),
     Recipe("loose", 1e-2, 0.3),
     Recipe("root", 1e-3, 0),
+    Recipe("root of cycles", 1e-3, 0),
     Recipe("load", 1e-3, 0),
     Recipe("both loads", 1e-2, 0),
     *(Recipe("corrected load", ridge, rarity) for ridge, rarity in combinations((0.1, 1), (0.3, 0.6))),
@@ -178,9 +192,9 @@ def _solve_recipes(
     )
 
 
-def _blend_shares(errors: Floats, groups: Codes) -> Floats:
-    """Each recipe's share, from a column of held-out errors for each."""
-    means, workloads = errors.mean(axis=0) + TINY, groups.max() + 1
+def _blend_shares(errors: Floats, library: Library, workloads: int) -> Floats:
+    """Give each recipe's share, from a column of held-out errors for each."""
+    means = (errors.mean(axis=0) + TINY) * [recipe.doubt(library, workloads) for recipe in RECIPES]
     shares = np.exp(-workloads * (np.log(means / means.min()) / TOLERANCE) ** 2)
     shares[shares < MIN_BLEND_SHARE] = 0
     shares *= [max(1, AMPLE_WORKLOADS / workloads) if recipe.is_simple else 1 for recipe in RECIPES]
@@ -209,12 +223,13 @@ class Recommended:
         for fold in range(folds.max() + 1):
             held_out[folds == fold] = np.maximum(values[folds == fold] @ solved[:, fold].T, floor)
         errors = np.abs(held_out - watts[:, None]) * (tame**2 / expected)[:, None]
-        shares = _blend_shares(errors, groups)
+        workloads = groups.max() + 1
+        shares = _blend_shares(errors, library, workloads)
         # Intervals rest on these, so a fold has no say in its own blend either.
         blended = np.empty(len(samples))
         for fold in range(folds.max() + 1):
             held = folds == fold
-            blended[held] = held_out[held] @ _blend_shares(errors[~held], groups)
+            blended[held] = held_out[held] @ _blend_shares(errors[~held], library, workloads)
 
         blend: dict[Term, float] = defaultdict(float)  # families may share a term
         for term, coefficient in zip(library.terms, shares @ solved[:, -1] / spans, strict=True):

@@ -22,6 +22,7 @@ BASELINE_WORDS = {
     "utilisation": "utilisation alone",
     "root_utilisation": "√utilisation alone",
     "cycles": "cycles alone",
+    "root_cycles": "√cycles alone",
 }
 # With fewer workloads than this, the errors are rough themselves.
 FEW_WORKLOADS = 8

@@ -18,6 +18,7 @@ MODEL_STYLES = {
     "root_utilisation": (COLOURS[2], "P"),
     "paper_by_board": (COLOURS[5], "v"),
     "cycles": (COLOURS[6], "*"),
+    "root_cycles": (COLOURS[6], "d"),
     "paper_model_0": (COLOURS[5], "v"),
     "paper_model_1": (COLOURS[3], "P"),
     "paper": (ROLE_COLOURS["paper"], "^"),

@@ -14,10 +14,7 @@ from perfatlas.power.study.section import plots
 
 SHOWN = [*BASELINES, "paper", "paper_by_board", "recommended"]
 SERVERS = DATASETS["servers-bsc"].title
-TUNED = (
-    "The recommended model was designed on these sets, but for two of the servers and three of Loghin's "
-    "machines, so its errors are somewhat hopeful."
-)
+TUNED = "The recommended model was designed on these sets, so its errors are somewhat hopeful."
 
 
 def _error_dots(errors: pd.DataFrame) -> Figure:
@@ -62,7 +59,7 @@ def describe_default(section: Section) -> None:
         f"threads, the recommended model errs by {alike['recommended']:.1f}% on unseen workloads and the "
         f"paper's by {alike['paper']:.1f}%. On five servers it errs by {servers['recommended']:.1f}%, and "
         f"the best simple baseline ({BASELINE_WORDS[simple]}) by {servers[simple]:.1f}%. It was designed on "
-        "most of this data."
+        "this data."
     )
     section.heading("Shipped results on public data")
     _add_errors(section)
