@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from perfatlas.solver.study.config import SolverConfig
@@ -14,6 +15,7 @@ from perfatlas.solver.timing.candidates.schedule import Measured
 from perfatlas.solver.timing.candidates.table import CANDIDATE_TIMINGS
 from perfatlas.solver.timing.limits import uncut_implementations
 from perfatlas.solver.timing.protocol import Trial
+from perfatlas.solver.timing.timings import of_one_cpu
 from tests.jobs import pending, run_pending
 from tests.workflow.projects import write_matrix
 
@@ -100,3 +102,10 @@ def test_a_forecast_counts_as_cut_only_if_time_could_have_decided_it(seconds, be
     }
     others = [{"status": "converged", "converged": True, "seconds": best}] if best else []
     assert (stopped not in uncut_implementations([stopped, *others])) == is_cut
+
+
+def test_other_limits_are_noted_only_where_timings_have_them():
+    frame = pd.DataFrame({"matrix": ["a", "b"], "cpu_model": "one"})
+    assert not of_one_cpu(frame).notes, "a table of candidates states no limits"
+    assert not of_one_cpu(frame.assign(time_limit=1.0)).notes
+    assert "other limits" in of_one_cpu(frame.assign(time_limit=[1.0, 2.0])).notes[0]

@@ -101,7 +101,7 @@ def of_one_cpu(frame: pd.DataFrame) -> Timings:
         if model != kept
     ]
     frame = frame[frame["cpu_model"] == kept].sort_values("matrix", kind="stable", ignore_index=True)
-    if len(frame.filter(["max_restarts", "time_limit", "stopping"]).drop_duplicates()) > 1:
+    if frame.filter(["max_restarts", "time_limit", "stopping"]).nunique().gt(1).any():
         notes.append("Some timings made elsewhere had other limits; each row of the timings states its own.")
     return Timings(frame, kept, tuple(notes))
 
