@@ -110,6 +110,12 @@ def test_the_interval_of_a_ratio_is_that_of_a_paired_t_test():
     assert row["high"] / row["low"] < 1.5, "the matrices' own sizes are no part of a paired interval"
 
 
+def test_an_interval_stays_within_what_the_metric_can_be():
+    stability = Metric("stability", MATRICES, "higher", most=1)
+    table = ranked(variant([1, 1, 0.7], stability, clusters=2), variant([0.1, 0, 1], stability, clusters=3))
+    assert list(table["low"]) == [0, 0] and list(table["high"]) == [1, 1]
+
+
 def test_equal_settings_are_rarely_told_apart():
     """Families, matrices and seeds all add noise, and no setting is better."""
     chance, families, winners = np.random.default_rng(1), pd.Series(np.arange(12) // 3), 0

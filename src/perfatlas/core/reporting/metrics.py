@@ -29,6 +29,8 @@ class Metric:
     """A share is the mean of values that are 0 or 100."""
     least: float = 0
     """The lowest value that there can be, below which no interval reaches."""
+    most: float | None = None
+    """The highest, if there is one. That of a share is 100."""
     noise: tuple[float, float] | None = None
     """For a geometric mean of timings: the factors by which measuring twice can differ, on all items
     together and on a single one. A smaller difference names no winner."""

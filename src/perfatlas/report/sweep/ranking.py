@@ -80,7 +80,7 @@ def estimates(scores: Scores, design: Design, variants: Sequence[str]) -> pd.Dat
     if count > 1:
         shared = by_item.mean()
         scale = np.sqrt(count / (count - 1))
-    most = 100 if scores.metric.average == "share" else np.inf
+    most = 100 if scores.metric.average == "share" else scores.metric.most
     follows_seeds = scores.follows_seeds(design)
     rows = []
     for name, setting in settings.items():

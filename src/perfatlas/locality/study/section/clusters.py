@@ -18,7 +18,7 @@ LEAST_CLUSTERED = 3
 STABLE = 0.75
 MAX_PANELS = 16
 HOVER_BYTES = (2**9, 2**13, 2**17, 2**21)
-STABILITY = Metric("Cluster stability over resampling (0-1)", RUNS, "higher")
+STABILITY = Metric("Cluster stability over resampling (0-1)", RUNS, "higher", most=1)
 SIBLINGS = Metric("Nearest run is a sibling (%)", RUNS, "higher", "share")
 
 
@@ -62,7 +62,8 @@ def _compare_methods(
             }
         )
         if name != "mixture":
-            stability = own.set_index("name")["resampling_stability"]
+            # A run that no resample drew has no value, and is no failure of the setting.
+            stability = own.set_index("name")["resampling_stability"].dropna()
             STABILITY.record(section, method.role, stability, rests_on=own["name"], decides=True)
             if len(near):
                 is_sibling = 100 * near.set_index("name")["nearest_is_sibling"]
