@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from perfatlas.cli.run.closing import is_all_lost
 from perfatlas.core.reporting import figures
 from perfatlas.core.reporting.findings import Section
 from perfatlas.core.reporting.metrics import Metric
 from perfatlas.core.reporting.sections import load_section
 from perfatlas.core.reporting.style import FigureSettings
+from perfatlas.core.study.plans import Job
 from perfatlas.core.tables import read_parquet
 from perfatlas.report.sweep.comparison import compare
 from perfatlas.report.sweep.design import design_of
@@ -20,6 +22,7 @@ from perfatlas.report.sweep.drawing import metric_figure
 from perfatlas.report.sweep.ranking import ranking
 from perfatlas.report.sweep.scores import gather_scores
 from perfatlas.solver.study.section.metrics import record_metrics
+from perfatlas.workflow.planning.stored import Summary
 
 MATRICES = ("matrix", "matrices")
 TIME = Metric("time (ms)", MATRICES, average="geometric mean", noise=(1.1, 1.5))
@@ -97,6 +100,21 @@ def test_a_setting_that_solves_nothing_leaves_the_others_comparable(compared):
 def test_the_only_setting_that_solves_anything_wins(compared):
     answer, _ = compared(variant([np.nan, np.nan], restart=1), variant([1, 4], restart=30))
     assert "restart=30, since it fails least. It has 2 on 2 matrices." in answer
+
+
+def test_a_setting_without_any_result_is_named_as_the_cause(compared):
+    described, section = variant([1], cpu_model="Xeon")
+    section.metrics.clear()
+    answer, _ = compared((described, section), variant([1, 2], cpu_model="EPYC"))
+    assert "Only cpu_model=EPYC has results" in answer and "any result: cpu_model=Xeon." in answer
+    assert "no figure" not in answer
+
+
+def test_a_study_is_not_lost_while_one_variant_has_measurements():
+    timing, describing = Job("time_matrix", "a", ""), Job("describe_matrix", "a", "")
+    made = [(describing, Summary()), (timing, Summary(failed="the wrong CPU"))]
+    assert is_all_lost(made)
+    assert not is_all_lost([*made, (timing, Summary())]) and not is_all_lost([])
 
 
 def test_the_interval_of_a_ratio_is_that_of_a_paired_t_test():

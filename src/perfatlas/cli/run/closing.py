@@ -83,6 +83,13 @@ def _failure_lines(subject: str, failures: Iterable[tuple[str, str]], advice: st
     return lines
 
 
+def is_all_lost(made: Sequence[tuple[Job, Summary | None]]) -> bool:
+    """Say whether each measured thing has a rule whose jobs all failed for it, in whichever variant."""
+    steps = {(job.name, job.rule) for job, _ in made}
+    standing = {(job.name, job.rule) for job, summary in made if not summary or summary.rank == MEASURED}
+    return bool(made) and {name for name, _ in steps - standing} == {name for name, _ in steps}
+
+
 def record_stamps(stages: Iterable[Stage]) -> dict[str, list[int]]:
     """Return the stamp of each stage's record, if it has one. Making the stage gives it another."""
     records = ((stage.result, Path(layout.record_of(stage.result))) for stage in stages)
@@ -172,9 +179,7 @@ class Outcome:
         """Give a line for each study in which all that was to be measured failed."""
         lines = []
         for study in self._project.variants:
-            summaries = [(job.name, self._in_use(job)) for job in self._read_by(study)]
-            lost = {name for name, summary in summaries if summary and summary.rank != MEASURED}
-            if summaries and lost == {name for name, _ in summaries}:
+            if is_all_lost([(job, self._in_use(job)) for job in self._read_by(study)]):
                 lines.append(f"perfatlas: Every measurement of the {study} study failed.")
         return lines
 

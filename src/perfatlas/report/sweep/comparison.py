@@ -167,8 +167,13 @@ def compare(
         section.answer("No variant has enough data for a metric, so there is nothing to compare.")
         section.save()
         return
-    _answer(section, design, ranked, deciding)
-    if absent := [name for name in names if name not in set(stored["sweep"]["variant"])]:
+    present = list(dict.fromkeys(map(design.setting, stored["sweep"]["variant"])))
+    absent = [setting for setting in dict.fromkeys(map(design.setting, names)) if setting not in present]
+    if absent and len(present) == 1:
+        section.answer(f"Only {present[0]} has results, so there is nothing to compare it with.")
+    else:
+        _answer(section, design, ranked, deciding)
+    if absent:
         section.synthetic = False
         section.answer(f"Left out, for lack of any result: {'; '.join(absent)}.")
     _show(section, design, ranked, deciding)
