@@ -62,7 +62,7 @@ def compared(tmp_path):
     return compared
 
 
-def test_a_setting_that_solves_only_the_easy_matrix_does_not_win(compared):
+def test_a_setting_that_solves_only_the_easy_matrix_does_not_win(compared, tmp_path):
     answer, tables = compared(
         variant({"easy": 0.57, "hard": np.nan}, failures=["huge"], restart=3),
         variant({"easy": 0.4, "hard": 1.2, "huge": 1.6}, restart=30),
@@ -74,6 +74,8 @@ def test_a_setting_that_solves_only_the_easy_matrix_does_not_win(compared):
         and "the 1 matrix that" in answer
         and "restart=3 on 2" in answer
     )
+    printed = pd.read_csv(tmp_path / "sweep/ranking.csv")
+    assert printed[["matrices", "failures"]].to_numpy().tolist() == [[1, 2], [1, 0]]
     items = tables["items"].set_index(["restart", "item"])
     assert items.index.is_unique and len(items) == 6
     assert list(items.index[items["failed"]]) == [(3, "hard"), (3, "huge")]

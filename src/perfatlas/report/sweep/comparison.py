@@ -83,6 +83,7 @@ def _show_ranking(section: Section, name: str, ranked: _Ranked) -> None:
         contrast: table["against_best"],
         "from": table["against_best_low"],
         "to": table["against_best_high"],
+        metric.items[1]: table["items"],
         "failures": table["failures"],
         "verdict": table["verdict"],
     }

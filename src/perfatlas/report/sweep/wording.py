@@ -81,12 +81,12 @@ def verdict(scores: Scores, subject: str, table: pd.DataFrame) -> str:
             set().union(*scores.rests_on.values()) - frozenset.intersection(*scores.rests_on.values())
         )
         return (
-            f"The data cannot tell which setting is best by {subject}, since not all of them have "
+            f"By {subject}, the data cannot tell which setting is best, since not all of them have "
             f"{_listed(differing)}. Leave those out of the config to compare like with like."
         )
     if not table["leads"].any():
         return (
-            f"The data cannot tell which setting is best by {subject}, since there is no "
+            f"By {subject}, the data cannot tell which setting is best, since there is no "
             f"{scores.metric.items[0]} that {_all(table)} have.{failures}"
         )
     first = table[table["leads"]].iloc[0]
@@ -103,7 +103,7 @@ def verdict(scores: Scores, subject: str, table: pd.DataFrame) -> str:
     unclear = others[others["verdict"] == UNCLEAR]
     further = f" It cannot be told from {len(unclear) - 1} more either." if len(unclear) > 1 else ""
     return (
-        f"The data cannot tell which setting is best by {subject}. {first['setting']} leads with {lead}, "
+        f"By {subject}, the data cannot tell which setting is best. {first['setting']} leads with {lead}, "
         f"but {_against_best(scores, unclear.iloc[0])}.{further} {_remedy(scores, unclear.iloc[0])}{failures}"
     )
 
