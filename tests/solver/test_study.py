@@ -77,6 +77,8 @@ def test_a_few_generated_matrices_do_not_make_a_study_synthetic(tmp_path):
     )
     section = study(config, tmp_path)
     assert "synthetic" not in " ".join(section.answers)
+    times = section.metrics[0]
+    assert (times["items"], times["synthetic"]) == (sorted(SOLVABLE[1:3]), False)
     labelled = {block["name"] for block in section.blocks if block.get("synthetic")}
     assert labelled == {f"generated-{name}" for name in ("candidates", "winners", "scores", "profile")}
     assert "of which 1 are synthetic" in notes(section)

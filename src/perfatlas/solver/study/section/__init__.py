@@ -135,7 +135,6 @@ def describe(config: SolverConfig, tables: Path, section: Section) -> None:
             f"What follows rests on all {len(synthetic)} matrices, of which {synthetic.sum()} are synthetic."
         )
     _show_matrices(section, frames, config, about["cpu_model"])
-    record_metrics(section, frames)
     for file, what in (
         (CANDIDATE_SELECTOR_FILE, "A ranker of solve's methods"),
         (GMRES_SELECTOR_FILE, "A selector among the 24"),
@@ -148,3 +147,4 @@ def describe(config: SolverConfig, tables: Path, section: Section) -> None:
     if len(frames["implementations"]):
         with section.on_papers_page() if config.has_data else nullcontext():
             _show_the_24(section, frames["selectors"], frames["protocol"])
+    record_metrics(section, frames)

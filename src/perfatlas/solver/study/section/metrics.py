@@ -30,15 +30,19 @@ DECIDING_CNN = "cnn_image_2"
 
 
 def record_metrics(section: Section, tables: Mapping[str, pd.DataFrame]) -> None:
-    """Record every metric that `tables` give. A key is ranked by the first here that it moves."""
-    timings = tables["candidates"]
+    """Record every metric that `tables` give. A key is ranked by the first here that it moves.
+
+    Generated matrices count only if there are no real ones, so that a value never rests on both.
+    """
+    section.synthetic = bool(tables["candidates"]["synthetic"].all())
+    timings = tables["candidates"][tables["candidates"]["synthetic"] == section.synthetic]
     families = timings.groupby("matrix")["family"].first()
     converged = timings[timings["status"] == CONVERGED]
     best = 1000 * converged.groupby("matrix")["seconds"].min().reindex(families.index)
     BEST_TIME.record(section, "oracle", best, groups=families, decides=True)
     SOLVABLE.record(section, "oracle", 100 * best.notna(), groups=families)
 
-    choices = tables["choices"]
+    choices = tables["choices"][tables["choices"]["matrix"].isin(families.index)]
     for chooser in (name for name in SELECTOR_LABELS if name in set(choices["chooser"])):
         own, is_ours = choices[choices["chooser"] == chooser].set_index("matrix"), chooser in OUR_SELECTORS
         # Each image size has descriptions of its own, which time the same features again.
@@ -47,11 +51,14 @@ def record_metrics(section: Section, tables: Mapping[str, pd.DataFrame]) -> None
             section, SELECTOR_LABELS[chooser], own[MEASURE], groups=families, follows=follows, decides=is_ours
         )
     if len(tables["picks"]):
-        _record_picks(section, tables["picks"].set_index("matrix"), families)
-    solvable = tables["implementations"].query("converged")["matrix"]
+        picks = tables["picks"][tables["picks"]["matrix"].isin(families.index)]
+        _record_picks(section, picks.set_index("matrix"), families)
+    # The paper's split mixes all matrices.
+    solvable = tables["implementations"].query("converged")
+    section.synthetic = bool(solvable["synthetic"].any())
     for row in tables["protocol"].to_dict("records"):
         method = LABELS[f"cnn_image_{row['image']:.0f}"]
-        PAPERS_ACCURACY.record_whole(section, method, 100 * row["both_right"], rests_on=solvable)
+        PAPERS_ACCURACY.record_whole(section, method, 100 * row["both_right"], rests_on=solvable["matrix"])
 
 
 def _record_picks(section: Section, picks: pd.DataFrame, families: pd.Series) -> None:
