@@ -57,6 +57,7 @@ def compared(tmp_path):
         described, sections = zip(*variants, strict=True)
         compare("solver", described, [section.folder for section in sections], tmp_path / "sweep")
         tables = {path.stem: read_parquet(path) for path in (tmp_path / "sweep").glob("*.parquet")}
+        assert (tmp_path / "sweep/comparison.pdf").exists() == tables["sweep"]["value"].notna().any()
         return " ".join(load_section(tmp_path / "sweep")["answers"]), tables
 
     return compared
@@ -257,7 +258,7 @@ def test_a_heat_map_in_one_column_is_mostly_data_and_marks_failures(monkeypatch)
 
 
 def test_image_size_is_ranked_by_the_cnn_and_not_by_the_noise_of_timing_our_features(compared):
-    matrices = pd.DataFrame({"matrix": list("abcdefgh"), "family": list("abcdefgh")})
+    matrices = pd.DataFrame({"matrix": list("abcdefgh"), "family": list("abcdefgh"), "synthetic": False})
     variants = []
     for image_size, cost, is_right in ((16, 0.2, False), (32, 0.6, True)):
         described, section = variant([1], image_size=image_size)

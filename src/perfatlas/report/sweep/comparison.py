@@ -96,12 +96,17 @@ def _show_ranking(section: Section, name: str, ranked: _Ranked) -> None:
     )
 
 
-def _show_metric(section: Section, name: str, methods: Sequence[_Ranked], whole: Design) -> None:
-    """Draw the methods of one metric, against every key that moves one of them."""
-    design = whole
-    for key in whole.keys:
+def _moving(methods: Sequence[_Ranked], design: Design) -> Design:
+    """Keep the keys that move one of a metric's methods."""
+    for key in design.keys:
         if not any(key in each.design.keys for each in methods):
             design = design.without(key)
+    return design
+
+
+def _show_metric(section: Section, name: str, methods: Sequence[_Ranked], design: Design) -> None:
+    """Draw the methods of one metric against the keys of `design`, if it has any."""
+    section.synthetic = any(each.scores.synthetic for each in methods)
     places = {design.setting(variant): place for variant, place in design.places.items()}
     rankings = [ranking(each.scores, design).assign(method=each.scores.method) for each in methods]
     points = pd.concat(rankings, ignore_index=True).dropna(subset="value")
@@ -132,11 +137,18 @@ def _show(section: Section, design: Design, ranked: Sequence[_Ranked], deciding:
     for each in ranked:
         by_metric.setdefault(each.scores.metric.name, []).append(each)
     for metric, methods in by_metric.items():
-        section.synthetic = any(each.scores.synthetic for each in methods)
-        _show_metric(section, _figure_name(section, metric), methods, design)
+        _show_metric(section, _figure_name(section, metric), methods, _moving(methods, design))
         for place, each in enumerate(deciding, start=1):
             if each.scores.metric.name == metric:
                 _show_ranking(section, FIRST_TABLE if place == 1 else f"{FIRST_TABLE}-{place}", each)
+    if _figure_name(section, "") == FIRST_FIGURE:  # that no key moves anything is a result too
+        first = next((each for each in ranked if each.scores.follows_seeds(design)), ranked[0])
+        _show_metric(
+            section,
+            FIRST_FIGURE,
+            by_metric[first.scores.metric.name],
+            design if design.keys else design.by_seed(),
+        )
 
 
 def _as_measured(variant: Mapping[str, Any], section: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -8,7 +8,8 @@ SEED = "seed"
 # The dimension of the variants that the config names.
 NAME = "name"
 UNSET = "auto"
-ONLY_SETTING = "all seeds"
+# The one setting of a metric that no key moves.
+ONLY_SETTING = "any"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Design:
         pairs = zip(self.keys, self.places[variant], strict=True)
         parts = [text_of(value) if key == NAME else f"{key}={text_of(value)}" for key, value in pairs]
         return ", ".join(parts) or ONLY_SETTING
+
+    def by_seed(self) -> "Design":
+        """Return the design in which each seed stands alone, to draw a sweep of nothing but repeats."""
+        return Design((SEED,), {variant: (seed,) for variant, seed in self.seeds.items()}, self.seeds)
 
     def without(self, key: str) -> "Design":
         """Return the design in which `key` plays no part."""
