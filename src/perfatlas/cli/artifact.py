@@ -101,7 +101,7 @@ def pack(
     ] = 10,
     json_file: JsonOption = None,
 ) -> None:
-    """Write the project in the current folder as one file that a stranger can check."""
+    """Write this project as one file that a stranger can check."""
     from perfatlas.workflow.artifact.crate import sha256_of
     from perfatlas.workflow.artifact.packing import left_out_lines, pack
 
@@ -215,7 +215,7 @@ def verify(
     ] = None,
     json_file: JsonOption = None,
 ) -> None:
-    """Check an artifact's checksums, repeat its analysis, and say which results are equal."""
+    """Check an artifact, and say which of its results repeat."""
     from perfatlas.workflow.artifact.crate import sha256_of
     from perfatlas.workflow.artifact.packing import left_out_lines
     from perfatlas.workflow.artifact.repeating import repeat_analysis

@@ -49,9 +49,10 @@ def calibrate_command(
     ] = 0.9,
     json_file: JsonOption = None,
 ) -> None:
-    """Fit a model to your own board, from two readings of a plug meter or a few metered runs.
+    """Fit a model to your own board, with a plug meter.
 
-    With no arguments, it produces both loads and asks for the readings. `estimate` then uses the new model.
+    It takes two readings, or a few metered runs. With no arguments, it produces both loads and asks for the
+    readings. `estimate` then uses the new model.
 
     With TABLE, it carries --model to that board or frequency. Choose runs from light load to heavy.
     """
