@@ -10,11 +10,11 @@ from perfatlas.workloads.table import bundled_table, read_workloads
 
 def test_atlas_holds_the_papers_runs_as_the_table_lists_them():
     listed = {
-        (run.name, run.program, run.size, run.command)
+        (run.name, run.program, run.size, f"{run.launcher} {run.command}".strip())
         for run in read_workloads(bundled_table("paper-workloads"))
     }
-    assert len(listed) == 30
-    assert {(run.name, run.program, run.size, run.command) for run in atlas_runs()} == listed
+    assert (len(listed), len(atlas_runs())) == (33, 30)
+    assert {(run.name, run.program, run.size, run.command) for run in atlas_runs(extras=True)} == listed
     extras = atlas_files(extras=True).keys() - atlas_files().keys()
     assert extras == {f"miniFE_mpi_{size}_{size}_{size}" for size in (8, 16, 32)}
 

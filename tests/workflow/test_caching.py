@@ -20,7 +20,8 @@ from tests.workflow.projects import ODD_NAME, Project, only, planned, write_matr
 WORKFLOW_FILES = ("Snakefile", "rules", "scripts", "profiles", "config", "envs")
 NEW_METHOD = """
 from dataclasses import replace
-TRACE_READING = replace(TRACE_READING, version=3, changes=(*TRACE_READING.changes, "It miscounted."))
+changes = (*TRACE_READING.changes, "It miscounted.")
+TRACE_READING = replace(TRACE_READING, version=TRACE_READING.version + 1, changes=changes)
 """
 
 

@@ -224,7 +224,8 @@ def test_inside_a_fold_too_a_series_leaves_whole_or_in_stretches(tmp_path):
     for name in ("fft-run1", "fft-run2", "sort"):
         saved(tmp_path / f"{name}.csv", series(rows=20))
     samples = Samples.of(source_of(read_runs(tmp_path)).runs)
-    assert list(inner_groups(samples)) == list(np.repeat(range(3), 20))
+    assert list(inner_groups(samples)) == list(np.repeat(range(2), [40, 20]))
+    assert list(inner_groups(samples.take(samples.runs < 2))) == list(np.repeat(range(2), 20))
     assert list(inner_groups(samples.take(samples.runs == 0))) == list(np.repeat(range(10), 2))
 
 
