@@ -28,6 +28,7 @@ DEBIAN = ("python3", "libpython3-dev", "libgomp1", "libstdc++6")
 WHEELS = (
     "chardet",
     "hypothesis",
+    "lazy-loader",
     "numpy",
     "pandas",
     "pyarrow",
