@@ -34,6 +34,7 @@ WHEELS = (
     "pyarrow",
     "pytest",
     "scipy",
+    "tabulate",
     "threadpoolctl",
     "zstandard",
 )
