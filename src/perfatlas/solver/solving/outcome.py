@@ -4,13 +4,18 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
 from perfatlas.solver.krylov.gmres import GmresResult
 
+if TYPE_CHECKING:
+    from perfatlas.solver.solving.system import System
+
 MAX_ERROR = 1e-4
+# Up to this backward error x is right to working precision. Rounding the exact x leaves up to EPSILON / 2.
+WORKING_PRECISION = 4 * float(np.finfo(float).eps)
 
 
 class AccuracyWarning(RuntimeWarning):
@@ -77,13 +82,37 @@ class Answer:
     cost_left: float | None = None
     """The modelled seconds still to go, if an iteration was left only because it was slow."""
     history: list[np.ndarray] = field(default_factory=list)
+    backward_error: float = math.inf
+    """`System.backward_error`, which a method needs to find only where the residual stays above `rtol`."""
+
+    def converged(self, goal: Goal) -> bool:
+        """Tell whether it meets the residual, or is as near as doubles get.
+
+        A huge x has a small backward error in any singular system, so that counts only with a bounded error.
+        """
+        return self.residual <= goal.rtol or (self.backward_error <= WORKING_PRECISION and self.error < 1)
 
     def settles(self, goal: Goal) -> bool:
-        return self.residual <= goal.rtol and (self.error <= goal.max_error or self.final)
+        return self.converged(goal) and (self.error <= goal.max_error or self.final)
 
 
 class Solver(Protocol):
     """A candidate that is set up for one matrix."""
 
     def solve(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
-        """An answer for each row of `right_hand_sides`, none of which is zero."""
+        """Give an answer for each row of `right_hand_sides`, none of which is zero.
+
+        `starts` are what an earlier attempt reached, and may be ignored. They are never the caller's x0,
+        for which the right-hand sides are residuals and the answers corrections.
+        """
+
+
+@runtime_checkable
+class Reusable(Protocol):
+    """A Solver whose set-up serves related matrices too. If what it gives falls short, one is made afresh."""
+
+    def updated(self, system: "System") -> Solver | None:
+        """Give a solver for new values in the same pattern, or None. This one is never used again."""
+
+    def transposed(self, system: "System") -> Solver | None:
+        """Give a solver for `system`, which is Aᵀ (not conjugated), or None. This one stays in use."""

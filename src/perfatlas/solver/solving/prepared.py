@@ -18,10 +18,11 @@ from perfatlas.solver.models.candidate_selector import load_candidate_selector
 from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.solving.candidates import CANDIDATES, MATRIX_FREE, OURS, Candidate
 from perfatlas.solver.solving.choice import Hints
+from perfatlas.solver.solving.operators import as_system
 from perfatlas.solver.solving.outcome import MAX_ERROR, AccuracyWarning, Answer, Goal, Solution
 from perfatlas.solver.solving.right_hand_sides import RightHandSides
 from perfatlas.solver.solving.search import Findings, Search
-from perfatlas.solver.solving.system import System, as_system, scatter
+from perfatlas.solver.solving.system import System, scatter
 
 TIME_LIMIT = 60.0
 # `prepare` chooses as if for this many right-hand sides.

@@ -133,7 +133,8 @@ class Search:
         system = self.system
 
         def facts() -> dict[str, Any]:
-            return {"fill": system.fill} | system.pattern_facts()
+            found = {"fill": system.fill} | system.pattern_facts()
+            return {name: fact for name, fact in found.items() if name != "analyses"}
 
         if (
             system.entries > IN_PROCESS_ENTRIES

@@ -7,9 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dnrm2
-from scipy.sparse.linalg import LinearOperator
 
-from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov import checks
 from perfatlas.solver.krylov.operands import checked_matrix
 from perfatlas.solver.solving.libraries.installed import is_installed
@@ -18,6 +16,8 @@ from perfatlas.solver.solving.libraries.suitesparse import minimum_degree
 Need = Literal["diagonal", "symmetric", "definite", "real"]
 
 EPSILON = float(np.finfo(float).eps)
+# The terms of a row of A x all but vanish below this share of what x's largest entry would make them.
+VANISHING = 1e-10
 # Assembly in floating point leaves mirrored entries this far apart, as a share of their rows' weight.
 SYMMETRY = 1e-13
 # Rows whose weights differ by more than the first are scaled for GMRES; by the second, hold penalties.
@@ -70,21 +70,21 @@ def scatter(size: int) -> np.ndarray:
     return _SCATTER[:size] if size <= len(_SCATTER) else 1 + np.random.default_rng(0).standard_normal(size)
 
 
-def as_system(A: Any) -> "System":
-    return OperatorSystem(A) if isinstance(A, LinearOperator) else System(A)
-
-
 class System:
     """A square matrix, real or complex. Raises ValueError if it is not that, or not finite."""
 
     matrix_free = False
     precision = EPSILON
     """The relative rounding error of a product with it."""
+    near_nullspace: np.ndarray | None = None
+    """Columns that it takes nearly to zero, such as rigid-body modes, if the caller has named any."""
 
     def __init__(self, A: Any) -> None:
         self.A = checked_matrix(A, allow_complex=True)
         self.rows, self.entries = self.A.shape[0], len(self.A.data)
         self.complex = self.A.dtype.kind == "c"
+        self.analyses: dict[str, Any] = {}
+        """What methods have found for this pattern, each under its name. New values inherit it."""
 
     def has(self, need: Need) -> bool:
         if need == "diagonal":
@@ -99,7 +99,8 @@ class System:
 
     def pattern_facts(self) -> dict[str, Any]:
         """What has been found so far that holds for any values."""
-        return {name: vars(self)[name] for name in ("order", "fill", "levels") if name in vars(self)}
+        names = "order", "fill", "levels", "analyses"
+        return {name: vars(self)[name] for name in names if name in vars(self)}
 
     def adopt(self, facts: dict[str, Any]) -> None:
         vars(self).update(facts)
@@ -128,6 +129,18 @@ class System:
         """b − Ax as if in twice the precision."""
         A = self.realified.A if self.complex else self.A
         return checks.residual(A, b.view(np.float64), x.view(np.float64), precise=True)[0].view(b.dtype)
+
+    def backward_error(self, b: np.ndarray, x: np.ndarray) -> float:
+        """Give the least share by which each entry of A and b must change for x to be exact.
+
+        A row whose terms all but vanish is measured against x's largest entry, as by Arioli, Demmel and
+        Duff (1989), since rounding elsewhere leaves more than that in it.
+        """
+        sizes = np.abs(x)
+        terms, widest = self.magnitudes @ sizes + np.abs(b), self.weights * sizes.max()
+        terms = np.where(terms > VANISHING * widest, terms, terms + widest)
+        error = float((np.abs(self.precise_left(b, x)) / terms).max())
+        return error if error < math.inf else math.inf
 
     def with_values(self, values: np.ndarray) -> sparse.csr_array:
         return sparse.csr_array((values, self.A.indices, self.A.indptr), shape=self.A.shape)
@@ -336,47 +349,3 @@ class System:
             name: float(each) if np.isfinite(each) else 0.0
             for name, each in zip(FEATURES, values, strict=True)
         }
-
-
-class OperatorSystem(System):
-    """A matrix of which only products are known. Two random vectors stand in for a look at its entries."""
-
-    matrix_free, singular, uneven, known_amplification = True, False, False, None
-
-    def __init__(self, A: LinearOperator) -> None:
-        if A.shape[0] != A.shape[1]:
-            raise InputError(
-                f"The operator is rectangular ({A.shape[0]} × {A.shape[1]}), but must be square."
-            )
-        self.A, self.rows, self.entries = A, A.shape[0], 10 * A.shape[0]
-        self.complex = np.dtype(A.dtype).kind == "c"
-        first, second = scatter(2 * self.rows).reshape(2, -1) - 1
-        products = [np.array(A @ each) for each in (first, second)]  # copies, since it may reuse its array
-        if products[0].dtype in (np.float32, np.complex64):
-            self.precision = float(np.finfo(np.float32).eps)
-        image, other = (np.ascontiguousarray(each, np.result_type(A.dtype, float)) for each in products)
-        if not (np.isfinite(image).all() and np.isfinite(other).all()):
-            raise InputError("The operator is not finite: its product with a random vector is not.")
-        self.weights = np.full(self.rows, norm(image) / (norm(first) or 1) or 1)
-        self.pinned = np.empty(0, np.intp)
-        mismatch = abs(np.vdot(second, image) - np.vdot(other, first))
-        self.symmetric = self.definite = bool(mismatch <= self.precision**0.5 * norm(image))
-
-    @cached_property
-    def realified(self) -> System:
-        if not self.complex:
-            return self
-
-        def product(parts: np.ndarray) -> np.ndarray:
-            return np.ascontiguousarray(self.A @ np.array(parts).ravel().view(complex), complex).view(
-                np.float64
-            )
-
-        real = OperatorSystem(LinearOperator((2 * self.rows,) * 2, product, dtype=np.float64))
-        real.precision = self.precision
-        return real
-
-    def residual(self, b: np.ndarray, x: np.ndarray, rtol: float) -> float:
-        """Never less than rounding in the product may hide."""
-        residual = max(norm(b - self.A @ x), self.precision * self.weights[0] * norm(x)) / norm(b)
-        return float(residual) if residual < math.inf else math.inf

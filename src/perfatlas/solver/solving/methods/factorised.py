@@ -29,11 +29,28 @@ SAFETY = 4
 
 
 class Factorised:
-    """`Solver` for an `inverse`, which may be that of a nearby matrix."""
+    """`Solver` for an `inverse`, which may be that of a nearby matrix.
 
-    def __init__(self, system: System, inverse: Inverse) -> None:
+    `transposed` applies about A⁻ᵀ, not conjugated, from the same factors. `refactorise` takes new values in
+    the same pattern, reusing what it can of these factors, and may raise GaveUp.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        inverse: Inverse,
+        transposed: Inverse | None = None,
+        refactorise: "Callable[[System], Factorised] | None" = None,
+    ) -> None:
         self.system, self.inverse = system, inverse
+        self._transposed, self._refactorise = transposed, refactorise
         self.amplification: float | None = None
+
+    def updated(self, system: System) -> "Factorised | None":
+        return self._refactorise(system) if self._refactorise else None
+
+    def transposed(self, system: System) -> "Factorised | None":
+        return Factorised(system, self._transposed) if self._transposed else None
 
     def solve(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
         system = self.system

@@ -1,0 +1,65 @@
+"""A system whose matrix is known only by its products."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from perfatlas.core.errors import InputError
+from perfatlas.solver.solving.system import EPSILON, System, norm, scatter
+
+
+class OperatorSystem(System):
+    """A matrix of which only products are known. Two random vectors stand in for a look at its entries."""
+
+    matrix_free, singular, uneven, known_amplification = True, False, False, None
+
+    def __init__(self, A: LinearOperator) -> None:
+        if A.shape[0] != A.shape[1]:
+            raise InputError(
+                f"The operator is rectangular ({A.shape[0]} × {A.shape[1]}), but must be square."
+            )
+        self.A, self.rows, self.entries = A, A.shape[0], 10 * A.shape[0]
+        self.complex = np.dtype(A.dtype).kind == "c"
+        self.analyses = {}
+        first, second = scatter(2 * self.rows).reshape(2, -1) - 1
+        products = [np.array(A @ each) for each in (first, second)]  # copies, since it may reuse its array
+        if products[0].dtype in (np.float32, np.complex64):
+            self.precision = float(np.finfo(np.float32).eps)
+        image, other = (np.ascontiguousarray(each, np.result_type(A.dtype, float)) for each in products)
+        if not (np.isfinite(image).all() and np.isfinite(other).all()):
+            raise InputError("The operator is not finite: its product with a random vector is not.")
+        self.weights = np.full(self.rows, norm(image) / (norm(first) or 1) or 1)
+        self.pinned = np.empty(0, np.intp)
+        mismatch = abs(np.vdot(second, image) - np.vdot(other, first))
+        self.symmetric = self.definite = bool(mismatch <= self.precision**0.5 * norm(image))
+
+    @cached_property
+    def realified(self) -> System:
+        if not self.complex:
+            return self
+
+        def product(parts: np.ndarray) -> np.ndarray:
+            return np.ascontiguousarray(self.A @ np.array(parts).ravel().view(complex), complex).view(
+                np.float64
+            )
+
+        real = OperatorSystem(LinearOperator((2 * self.rows,) * 2, product, dtype=np.float64))
+        real.precision = self.precision
+        return real
+
+    def residual(self, b: np.ndarray, x: np.ndarray, rtol: float) -> float:
+        """Never less than rounding in the product may hide."""
+        residual = max(norm(b - self.A @ x), self.precision * self.weights[0] * norm(x)) / norm(b)
+        return float(residual) if residual < math.inf else math.inf
+
+    def backward_error(self, b: np.ndarray, x: np.ndarray) -> float:
+        """Give it in norms, as a multiple of EPSILON that stands for the operator's own precision."""
+        error = norm(b - self.A @ x) / (self.weights[0] * norm(x) + norm(b)) * EPSILON / self.precision
+        return float(error) if error < math.inf else math.inf
+
+
+def as_system(A: Any) -> System:
+    return OperatorSystem(A) if isinstance(A, LinearOperator) else System(A)
