@@ -2,22 +2,25 @@
  *
  * Translated code does two things: it appends records, and it subtracts its instructions from a budget. Once
  * the budget is negative it calls `settle`, which does all else and grants a new one. A budget never reaches
- * past the next moment at which something changes, nor past the room that the slot has left, so that one
- * test serves for all.
+ * past the next moment at which something changes, nor past the room on the stage, so that one test
+ * serves for all.
  *
  * The tool defines ALWAYS_RECORDS. If that is 1, its code records outside the counted part too, and `settle`
- * drops those records. If 0, it has a second copy of the code for that, which spends `idle_budget`. */
+ * drops those records. If 0, it has a second copy of the code for that, which spends `idle_budget`.
+ * It also defines HotWord, a signed type that holds the address of its stage. */
 #ifndef PERFATLAS_COUNTING_H
 #define PERFATLAS_COUNTING_H
 
 #include "places.h"
+#include "stage.h"
 
 enum {
     /* A block that appends more records than this for each instruction pays for them with `surcharge`. */
     RECORDS_PER_INSTRUCTION = 2,
     /* Room for the blocks that run between the end of a budget and the call. */
     SPARE_RECORDS = 2048,
-    FULL_RECORDS = SLOT_RECORDS * 3 / 4,
+    /* A slot is sent unless it has room for a whole stage. */
+    FULL_RECORDS = SLOT_RECORDS - STAGE_RECORDS,
     IDLE_INSTRUCTIONS = 1 << 16,
     PULSE_INSTRUCTIONS = 1 << 26,
     HEAP_ALIGNMENT = 16
@@ -26,18 +29,18 @@ static const u64 NEVER = ~0UL;
 
 /* What translated code reads and writes. */
 typedef struct {
-    u64 *cursor;
-    long budget, idle_budget;
-    long surcharge;
+    HotWord cursor; /* the address of the next record */
+    HotWord budget;
+    long idle_budget, surcharge;
     u64 watched_stack; /* a stack pointer above this has left a call that is watched */
 } Hot;
 
 typedef struct {
     Hot *hot;
     Slot *slot;
-    u64 *settled; /* the records before this one are counted, and have their owners */
     long granted, idle_granted;
     Frame frame; /* of the records in the slot */
+    Stage stage;
 } Buffer;
 
 /* A thread's outermost calls of the counted function and of an allocator, by their stack pointers on entry.
@@ -118,9 +121,10 @@ static u64 instructions_until_change(void) {
                           : until;
 }
 
+/* Empties the stage, whose records have been kept or dropped. */
 static void grant(Buffer *buffer) {
-    u64 until = instructions_until_change();
-    u64 room = buffer->slot->records + SLOT_RECORDS - SPARE_RECORDS - buffer->hot->cursor;
+    u64 until = instructions_until_change(), room = STAGE_RECORDS - SPARE_RECORDS;
+    buffer->hot->cursor = (u64)buffer->stage.records;
     if (takes_turns() && buffer->frame.value < settings.turn)
         until = least(until, settings.turn - buffer->frame.value);
     buffer->hot->budget = buffer->granted = least(until, room / RECORDS_PER_INSTRUCTION) - 1;
@@ -130,20 +134,17 @@ static void grant(Buffer *buffer) {
 
 static void empty_buffer(Buffer *buffer, Slot *slot) {
     buffer->slot = slot;
-    buffer->hot->cursor = buffer->settled = slot->records;
-    buffer->frame.value = 0;
+    buffer->frame.count = buffer->frame.value = 0;
 }
 
 /* Sends what has been settled. */
 static void send_accesses(Buffer *buffer) {
-    Slot *slot = buffer->slot;
-    u64 count = buffer->frame.count = buffer->settled - slot->records;
-    if (!count && !buffer->frame.value) return;
-    for (u64 index = 0; settings.sites && index < count; index++) slot->sites[index] = slot->sites[2 * index];
+    if (!buffer->frame.count && !buffer->frame.value) return;
     send_new_places();
-    empty_buffer(buffer, send_slot(slot, &buffer->frame));
+    empty_buffer(buffer, send_slot(buffer->slot, &buffer->frame));
 }
 
+/* Moves the staged records to the slot. */
 static void keep_records(Buffer *buffer, u64 instructions) {
     if (!buffer->frame.value) {
         buffer->frame.clock = run.clock;
@@ -151,15 +152,19 @@ static void keep_records(Buffer *buffer, u64 instructions) {
     }
     buffer->frame.value += instructions;
     Slot *slot = buffer->slot;
-    u64 end = settings.owners ? buffer->hot->cursor - slot->records : 0;
-    for (u64 index = buffer->settled - slot->records; index < end; index++)
-        slot->owners[index] = owner_at(slot->records[index] & ADDRESS_MASK);
-    buffer->settled = buffer->hot->cursor;
+    const Stage *stage = &buffer->stage;
+    u64 first = buffer->frame.count, count = (u64 *)(u64)buffer->hot->cursor - stage->records;
+    copy_records(slot->records + first, stage->records, count);
+    for (u64 index = 0; settings.sites && index < count; index++)
+        slot->sites[first + index] = stage->sites[2 * index];
+    for (u64 index = 0; settings.owners && index < count; index++)
+        slot->owners[first + index] = owner_at(stage->records[index] & ADDRESS_MASK);
+    buffer->frame.count += count;
 }
 
 static int is_due(const Buffer *buffer, u64 interval) {
     const Frame *frame = &buffer->frame;
-    return buffer->settled - buffer->slot->records >= FULL_RECORDS || frame->value >= PULSE_INSTRUCTIONS ||
+    return frame->count > FULL_RECORDS || frame->value >= PULSE_INSTRUCTIONS ||
            (settings.share && (!run.is_in_window || frame->window + 1 != run.windows_opened)) ||
            (interval && frame->clock / interval != run.clock / interval);
 }
@@ -169,7 +174,7 @@ static int settle(Buffer *buffer) {
     u64 counted = buffer->granted - buffer->hot->budget - buffer->hot->surcharge;
     u64 idle = buffer->idle_granted - buffer->hot->idle_budget;
     if (ALWAYS_RECORDS && !run.is_counting) {
-        buffer->hot->cursor = buffer->settled;
+        buffer->hot->cursor = (u64)buffer->stage.records;
         idle = counted;
         counted = 0;
     }

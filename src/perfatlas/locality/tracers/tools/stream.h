@@ -61,9 +61,7 @@ typedef struct {
 
 typedef struct {
     u64 records[SLOT_RECORDS];
-    /* Translated code writes a site at a fixed distance from its record, so at every other index. They are
-     * moved together before the slot is sent. */
-    u32 sites[2 * SLOT_RECORDS];
+    u32 sites[SLOT_RECORDS];
     u32 owners[SLOT_RECORDS];
 } Slot;
 

@@ -16,6 +16,8 @@
 
 #define MOST_BUFFERS 1024
 #define ALWAYS_RECORDS 0
+#define STAGE_RECORDS 16384
+typedef long HotWord;
 #include "counting.h"
 #include "syscalls.h"
 

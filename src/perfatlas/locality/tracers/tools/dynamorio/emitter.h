@@ -171,7 +171,7 @@ static void emit_record(Block *block, instr_t *instruction, opnd_t operand, int 
         enter(block->context);
         opnd_t site = OPND_CREATE_INT32(site_at((u64)instr_get_app_pc(instruction)));
         leave();
-        EMIT(block, mov_st, OPND_CREATE_MEM32(block->base, block->offset + offsetof(Slot, sites)), site);
+        EMIT(block, mov_st, OPND_CREATE_MEM32(block->base, block->offset + offsetof(Stage, sites)), site);
     }
     block->offset += sizeof(u64);
 }

@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later
  *
  * The part of tool.c that instruments a block. Translated code appends records itself, with no
- * call. The true end of the records is `base + offset`; `hot` catches up only where control can leave. */
+ * call. The true end of the records is `base + offset`; `hot` catches up only where control can leave.
+ *
+ * The cursor and the budget are the halves of one word, the progress, so one addition moves them both. */
+
+enum { BUDGET_SHIFT = 32 };
+_Static_assert(offsetof(Hot, cursor) == 0 && offsetof(Hot, budget) == BUDGET_SHIFT / 8, "they share a word");
 
 typedef struct {
     IRSB *out;
-    IRExpr *base, *budget; /* `base` is loaded when the first record needs it */
+    IRExpr *progress, *base; /* each is loaded when it is first needed */
     UInt offset;
     UInt instructions, records, surcharge; /* so far in the block */
-    Bool has_new_records;
 } Emitter;
 
 static IRExpr *word(HWord value) { return mkIRExpr_HWord(value); }
@@ -19,8 +23,11 @@ static IRExpr *computed(IRSB *out, IRType type, IRExpr *expression) {
     return IRExpr_RdTmp(temporary);
 }
 
-static IRExpr *sum(IRSB *out, IRExpr *left, Long right) {
-    return right ? computed(out, Ity_I64, IRExpr_Binop(Iop_Add64, left, word(right))) : left;
+/* A wide constant needs a register. As the first operand, that register also takes the result. */
+static IRExpr *sum(IRSB *out, IRExpr *value, Long constant) {
+    if (!constant) return value;
+    if (constant != (Int)constant) return computed(out, Ity_I64, IRExpr_Binop(Iop_Add64, word(constant), value));
+    return computed(out, Ity_I64, IRExpr_Binop(Iop_Add64, value, word(constant)));
 }
 
 static IRExpr *loaded(IRSB *out, const void *field) {
@@ -47,7 +54,7 @@ static void emit_call(IRSB *out, IRDirty *call, IRExpr *guard) {
 }
 
 static void emit_budget_check(IRSB *out, Addr block_start, const VexGuestLayout *layout) {
-    IRExpr *is_spent = computed(out, Ity_I1, IRExpr_Binop(Iop_CmpLT64S, loaded(out, &hot.budget), word(0)));
+    IRExpr *is_spent = computed(out, Ity_I1, IRExpr_Binop(Iop_CmpLT64S, loaded(out, &hot), word(0)));
     IRDirty *call = HELPER(on_spent_budget, mkIRExprVec_0());
     if (settings.turn) call->tmp = newIRTemp(out->tyenv, Ity_I64);
     emit_call(out, call, is_spent);
@@ -89,43 +96,58 @@ static void emit_leaving(IRSB *out, const VexGuestLayout *layout) {
               has_left);
 }
 
+static IRExpr *progress_of(Emitter *emitter) {
+    if (!emitter->progress) emitter->progress = loaded(emitter->out, &hot);
+    return emitter->progress;
+}
+
+static IRExpr *base_of(Emitter *emitter) {
+    if (emitter->base) return emitter->base;
+    IRExpr *cursor = computed(emitter->out, Ity_I32, IRExpr_Unop(Iop_64to32, progress_of(emitter)));
+    return emitter->base = computed(emitter->out, Ity_I64, IRExpr_Unop(Iop_32Uto64, cursor));
+}
+
+/* All that translation knows of a record is one constant, which is added to the operand's root. */
+static IRExpr *record_of(IRSB *out, const Operand *operand) {
+    u64 top = (u64)((operand->end - operand->start) | (operand->is_write ? WRITE_FLAG : 0)) << ADDRESS_BITS;
+    if (operand->root == IRTemp_INVALID) return word(top | (operand->start & ADDRESS_MASK));
+#ifdef VGA_arm64 /* where an address may carry a tag in its top byte */
+    IRExpr *address = sum(out, IRExpr_RdTmp(operand->root), operand->start);
+    return sum(out, computed(out, Ity_I64, IRExpr_Binop(Iop_And64, address, word(ADDRESS_MASK))), top);
+#else
+    return sum(out, IRExpr_RdTmp(operand->root), top + operand->start);
+#endif
+}
+
 static void emit_record(Emitter *emitter, const Operand *operand, Addr instruction) {
     IRSB *out = emitter->out;
-    if (!emitter->base) emitter->base = loaded(out, &hot.cursor);
-    IRExpr *base = emitter->base;
-    UShort top = (operand->end - operand->start) | (operand->is_write ? WRITE_FLAG : 0);
-    /* The size overwrites the address's top 16 bits, which saves a mask and an or. */
-    emit_store(out, sum(out, base, emitter->offset),
-               sum(out, operand->address, operand->start - operand->offset));
-    emit_store(out, sum(out, base, emitter->offset + ADDRESS_BITS / 8), IRExpr_Const(IRConst_U16(top)));
+    IRExpr *base = base_of(emitter);
+    emit_store(out, sum(out, base, emitter->offset), record_of(out, operand));
     if (settings.sites) {
         IRExpr *site = IRExpr_Const(IRConst_U32(site_at(instruction)));
-        emit_store(out, sum(out, base, emitter->offset + offsetof(Slot, sites)), site);
+        emit_store(out, sum(out, base, emitter->offset + offsetof(Stage, sites)), site);
     }
     if (operand->guard) { /* the record is always written, and kept only if the guard holds */
         IRExpr *step = computed(out, Ity_I64, IRExpr_ITE(operand->guard, word(sizeof(u64)), word(0)));
-        emitter->base = computed(out, Ity_I64, IRExpr_Binop(Iop_Add64, base, step));
+        emitter->progress = computed(out, Ity_I64, IRExpr_Binop(Iop_Add64, emitter->progress, step));
+        emitter->base = NULL;
     } else {
         emitter->offset += sizeof(u64);
     }
     emitter->records++;
-    emitter->has_new_records = True;
 }
 
 static void emit_catching_up(Emitter *emitter) {
     IRSB *out = emitter->out;
-    if (emitter->has_new_records)
-        emit_store(out, word((HWord)&hot.cursor), sum(out, emitter->base, emitter->offset));
-    emitter->has_new_records = False;
     UInt least_charge = (emitter->records + RECORDS_PER_INSTRUCTION - 1) / RECORDS_PER_INSTRUCTION;
     if (least_charge > emitter->instructions + emitter->surcharge) {
         UInt more = least_charge - emitter->instructions - emitter->surcharge;
         emit_store(out, word((HWord)&hot.surcharge), sum(out, loaded(out, &hot.surcharge), more));
         emitter->surcharge += more;
     }
-    if (!emitter->budget) emitter->budget = loaded(out, &hot.budget);
     Long charge = emitter->instructions + emitter->surcharge;
-    emit_store(out, word((HWord)&hot.budget), sum(out, emitter->budget, -charge));
+    Long change = emitter->offset - (charge << BUDGET_SHIFT);
+    emit_store(out, word((HWord)&hot), sum(out, progress_of(emitter), change));
 }
 
 /* An exit that raises a signal, as an alignment check does, loses only the block that it is in. */

@@ -27,6 +27,8 @@
 
 #define MOST_BUFFERS 1
 #define ALWAYS_RECORDS 1
+#define STAGE_RECORDS 8192
+typedef int HotWord; /* a tool is loaded below 2 GiB */
 #include "counting.h"
 #include "operands.h"
 #include "registers.h"
@@ -186,6 +188,7 @@ static void print_usage(void) { VG_(printf)("    --stream-folder=DIR  where perf
 
 static void after_options(void) {
     if (!folder) VG_(fmsg_bad_option)("--stream-folder", "perfatlas starts this tool, and sets the option\n");
+    tl_assert((Addr)(&buffer + 1) < 1UL << 31);
     threads = allocate(VG_N_THREADS * sizeof *threads);
     start_process();
     if (watches_calls()) VG_(clo_vex_control).guest_chase = False; /* so that a function begins a block */

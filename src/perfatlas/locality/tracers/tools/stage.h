@@ -1,0 +1,28 @@
+/* Where translated code puts its records: memory of the tool's own, which stays in its core's cache.
+ *
+ * A slot's lines were last read by another core. Taking them back one store at a time would stall the
+ * program at every eighth access, so records move to the slot in bulk.
+ *
+ * The tool defines STAGE_RECORDS. */
+#ifndef PERFATLAS_STAGE_H
+#define PERFATLAS_STAGE_H
+
+#include "stream.h"
+
+typedef struct {
+    u64 records[STAGE_RECORDS];
+    /* Translated code writes a site at a fixed distance from its record, so at every other index. */
+    u32 sites[2 * STAGE_RECORDS];
+} Stage;
+
+static void copy_records(u64 *to, const u64 *from, u64 count) {
+#ifdef __x86_64__
+    /* This writes whole lines without fetching them first. */
+    u64 bytes = count * sizeof *from;
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
+#else
+    for (u64 index = 0; index < count; index++) to[index] = from[index];
+#endif
+}
+
+#endif
