@@ -36,15 +36,15 @@ class Engine:
     def attribute(
         self,
         records: _Buffer,
-        sites: _Buffer | None,
+        sites: _Buffer,
         data: _Buffer | None,
         tags: _Buffer = ...,
         ways: int = 0,
         /,
     ) -> None:
         """`feed_packed`, with a 32-bit site and datum for each access. `simulate_level` explains `tags`."""
-    def ledgers(self) -> tuple[bytes, bytes]:
-        """The rows of the sites and of the data, as `collectors/ledger.h` describes them."""
+    def ledger(self) -> bytes:
+        """Give a row for each pair of a site and a datum, as `collectors/attribution.h` describes it."""
     def counts(self) -> tuple[int, tuple[int, ...]]:
         """The lines touched so far, and each cache's misses."""
     def filled(self) -> tuple[int, ...]:
@@ -61,6 +61,18 @@ class Engine:
         """The number of distinct keys, the number of distances that occurred, and each cache's misses."""
     def drain(self, distances: _Buffer, counts: _Buffer, /) -> None:
         """After `close`, write the histogram."""
+
+class Machine:
+    """Simulated cores that count what each site and datum costs. Raises MemoryError."""
+
+    def __init__(self, shapes: tuple[tuple[int, int], ...], first_shared: int, /) -> None:
+        """Take the sets and ways of each level. The cores share those from `first_shared` on."""
+    def run(
+        self, core: int, process: int, has_rivals: bool, records: _Buffer, sites: _Buffer, data: _Buffer, /
+    ) -> None:
+        """Take a turn of packed records. `has_rivals` says that the process has other running threads."""
+    def retire(self, core: int, /) -> bytes:
+        """Free a core, and give its rows as `costs/counters.h` describes them."""
 
 def simulate_level(tags: _Buffer, ways: int, lines: _Buffer, missed: _Buffer, /) -> None:
     """Touch `lines` in a cache whose state is `tags`, a 64-bit word for each way and set, at first 0."""

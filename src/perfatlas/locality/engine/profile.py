@@ -203,7 +203,7 @@ class Profile:
             row |= asdict(estimate) | {"misses": misses, "mpki": self.mpki(misses)}
         asked = {
             "levels": [asdict(level) | {"mpki": self.mpki(level.misses)} for level in self.levels],
-            "sites": [vars(site) | {"by": kind} for kind, sites in self.sites.items() for site in sites],
+            "sites": [_site_json(site, kind) for kind, sites in self.sites.items() for site in sites],
             "phases": [asdict(phase) for phase in self.phases],
             "skipped_instructions": self.skipped_instructions,
         }
@@ -249,3 +249,8 @@ def _mean_estimates(nodes: Sequence[Profile]) -> tuple[Estimate, ...]:
     return tuple(
         Estimate(cache.size_bytes, cache.ways, *row) for cache, row in zip(CACHES, means, strict=True)
     )
+
+
+def _site_json(site: Site, kind: str) -> dict[str, Any]:
+    fields = {name: value for name, value in vars(site).items() if name != "costs"}
+    return fields | (vars(site.costs) if site.costs else {}) | {"by": kind}

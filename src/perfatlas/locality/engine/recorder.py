@@ -7,10 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas.locality.engine.collectors.attribution import named_sites, site_fields
+from perfatlas.locality.engine.collectors.attribution import (
+    Ledger,
+    named_sites,
+    site_fields,
+    site_table,
+    with_costs,
+)
 from perfatlas.locality.engine.collectors.chunk import Chunk
 from perfatlas.locality.engine.collectors.distances import engine_limits
 from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
+from perfatlas.locality.engine.collectors.machine import Machine
 from perfatlas.locality.engine.collectors.sharing import SharingCounter
 from perfatlas.locality.engine.collectors.thread import ThreadCollectors, ThreadResults
 from perfatlas.locality.engine.collectors.windows import estimates
@@ -59,6 +66,8 @@ class _Threads:
     name: str
     running: dict[int, ThreadCollectors] = field(default_factory=dict)
     ended: dict[int, ThreadResults] = field(default_factory=dict)
+    ledgers: list[Ledger] = field(default_factory=list)
+    """Those of the ended threads, with their costs."""
     sharing: SharingCounter = field(default_factory=SharingCounter)
 
 
@@ -72,6 +81,8 @@ class Recorder(Receiver):
         """Also of the processes that ended before their first window."""
         self._hierarchy = Hierarchy(request.levels)
         self._hierarchy_worker = Worker(self._hierarchy.take)
+        self._machine = Machine(request.cost_levels)
+        self._machine_worker = Worker(self._machine.take)
 
     @property
     def request(self) -> Request:
@@ -88,6 +99,8 @@ class Recorder(Receiver):
             threads.running[batch.thread].take(chunk)
             if self._request.levels:
                 self._hierarchy_worker.put(chunk)
+            if self._request.by:
+                self._machine_worker.put(chunk)
 
     def thread_ended(self, process: Process, thread: int) -> None:
         # The first thread waits for its process: if it stays alone, its lines need not be listed.
@@ -106,6 +119,11 @@ class Recorder(Receiver):
         with engine_limits():
             threads.ended[thread] = ended = threads.running.pop(thread).finish(lists_lines)
             self._hierarchy_worker.wait()
+            self._machine_worker.wait()
+            if ended.ledger is not None:
+                events = self._machine.thread_ended((threads.number, thread))
+                threads.ledgers.append(with_costs(ended.ledger, events, self._request))
+                ended.ledger = None
         self._hierarchy.thread_ended((threads.number, thread))
         if ended.lines is None:
             threads.sharing.counts = Sharing(ended.profile.histogram(CACHE_LINE_SIZE).distinct, 0)
@@ -117,6 +135,7 @@ class Recorder(Receiver):
         for process in self._processes:
             self.process_ended(process)
         self._hierarchy_worker.close()
+        self._machine_worker.close()
         ranked = sorted(self._processes, key=lambda process: -1 if process.rank is None else process.rank)
         results = []
         for threads in map(self._processes.__getitem__, ranked):
@@ -141,9 +160,9 @@ class Recorder(Receiver):
         code: list[Site] = []
         data: list[Site] = []
         for process, threads in self._processes.items():
-            of_code, of_data = zip(*(ended.ledgers for ended in threads.ended.values()), strict=True)
-            code += named_sites(of_code, process.name_sites, self._request.line_size)
-            data += named_sites(of_data, process.name_owners, self._request.line_size)
+            table, line_size = site_table(threads.ledgers), self._request.line_size
+            code += named_sites(table.sites, table.counts, process.name_sites, line_size)
+            data += named_sites(table.owners, table.counts, process.name_owners, line_size)
         return site_fields(self._request, code, data)
 
     def _sample(self, whole: Profile) -> dict[str, Any]:

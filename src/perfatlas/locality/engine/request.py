@@ -64,7 +64,7 @@ CACHES = (
     *(Cache(size * KIB, 8) for size in (32, 64, 128, 256, 512, 1024)),
     *(Cache(size * MIB, 16) for size in (2, 4, 8, 16, 32)),
 )
-USUAL_FIRST_LEVEL = Cache(32 * KIB, 8)
+USUAL_LEVELS = (Cache(32 * KIB, 8), Cache(MIB, 16), Cache(16 * MIB, 16, shared=True))
 
 
 @dataclass(frozen=True)
@@ -120,9 +120,9 @@ class Request:
             sampling=Sampling(self.sample, FIRST_WINDOW, WINDOW_GROWTH, self.seed) if self.sample else None,
             interval=FIRST_INTERVAL if self.phases else 0,
             max_intervals=MAX_INTERVALS if self.phases else 0,
-            sites=bool({"line", "function"} & set(self.by)),
-            owners="data" in self.by,
-            interleaved=any(level.shared for level in self.levels),
+            sites=bool(self.by),
+            owners=bool(self.by),
+            interleaved=bool(self.by) or any(level.shared for level in self.levels),
         )
 
     @property
@@ -130,7 +130,12 @@ class Request:
         """The set-associative cache whose misses are told by site."""
         if not self.by or self.line_size != CACHE_LINE_SIZE:
             return None
-        return Cache(self.levels[0].size_bytes, self.levels[0].ways) if self.levels else USUAL_FIRST_LEVEL
+        return Cache(self.cost_levels[0].size_bytes, self.cost_levels[0].ways)
+
+    @property
+    def cost_levels(self) -> tuple[Cache, ...]:
+        """Give the hierarchy in which the sites' costs are counted: the user's, or else a usual one."""
+        return self.levels or USUAL_LEVELS
 
     def key(self) -> str:
         """Names, for a path, what is asked beyond a whole profile. It is empty if nothing is."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from perfatlas.locality.engine.costs import Costs
 from perfatlas.locality.engine.request import Cache, in_units
 
 # A cache is worth a note if it misses this many times as often as predicted, and this much more.
@@ -81,6 +82,7 @@ class Site:
     """Those of `cache_misses` that a fully associative cache of that size would not have had."""
     object: str = ""
     """The program or library."""
+    costs: Costs | None = None
 
 
 def merged_sites(sites: Iterable[Site], kind: str) -> tuple[Site, ...]:
@@ -89,7 +91,12 @@ def merged_sites(sites: Iterable[Site], kind: str) -> tuple[Site, ...]:
     for site in sites:
         groups.setdefault(SITE_KEYS[kind](site), []).append(site)
     sums = [group[0] if len(group) == 1 else _sum_of(group) for group in groups.values()]
-    return tuple(sorted(sums, key=lambda site: (-site.cache_misses, -sum(site.misses.values()), site.name)))
+    return tuple(sorted(sums, key=_rank))
+
+
+def _rank(site: Site) -> tuple[int, int, int, str]:
+    stall_cycles = site.costs.stall_cycles if site.costs else 0
+    return -stall_cycles, -site.cache_misses, -sum(site.misses.values()), site.name
 
 
 def _sum_of(group: list[Site]) -> Site:
@@ -99,6 +106,7 @@ def _sum_of(group: list[Site]) -> Site:
         misses={size: sum(site.misses[size] for site in group) for size in group[0].misses},
         cache_misses=sum(site.cache_misses for site in group),
         conflict_misses=sum(site.conflict_misses for site in group),
+        costs=sum((site.costs for site in group if site.costs), Costs()) if group[0].costs else None,
     )
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 from perfatlas.core.errors import InputError
 from perfatlas.core.secrets.hiding import findable
 from perfatlas.core.tables import TableFormat
+from perfatlas.locality.engine.costs import Costs
 from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import CACHES, Cache
@@ -91,13 +92,15 @@ def _site_notes(sites: tuple[Site, ...]) -> dict[str, list[Any]]:
     """By column, since there may be many thousands."""
     columns = {name: [getattr(site, name) for site in sites] for name in Site.__dataclass_fields__}
     columns |= {name: list(map(cache(findable), columns[name])) for name in ("file", "object")}
+    columns["costs"] = [site.costs and vars(site.costs) for site in sites]
     misses = [list(site.misses.values()) for site in sites]
     return columns | {"misses": misses, "cache_bytes": list(sites[0].misses) if sites else []}
 
 
 def _sites(notes: dict[str, list[Any]]) -> tuple[Site, ...]:
     misses = [dict(zip(notes["cache_bytes"], counts, strict=True)) for counts in notes["misses"]]
-    columns = [misses if name == "misses" else notes[name] for name in Site.__dataclass_fields__]
+    costs = [counts and Costs(**counts) for counts in notes.get("costs", [None] * len(misses))]
+    columns = [(notes | {"misses": misses, "costs": costs})[name] for name in Site.__dataclass_fields__]
     return tuple(Site(*row) for row in zip(*columns, strict=True))
 
 

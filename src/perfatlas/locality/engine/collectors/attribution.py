@@ -1,7 +1,8 @@
-"""Reuse distances, and so the misses at every cache size, by instruction and by data."""
+"""Reuse distances, and so the misses at every cache size, and costs, by instruction and by data."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +10,20 @@ from numpy.typing import NDArray
 from perfatlas.locality import _native
 from perfatlas.locality.engine.collectors.chunk import Chunk
 from perfatlas.locality.engine.collectors.hierarchy import empty_tags
+from perfatlas.locality.engine.collectors.machine import Events
+from perfatlas.locality.engine.collectors.stalls import COST_COLUMNS, priced
+from perfatlas.locality.engine.costs import Costs
 from perfatlas.locality.engine.request import Request
 from perfatlas.locality.engine.results import Site, merged_sites
 
 if TYPE_CHECKING:
     from perfatlas.locality.engine.receiver import Place
 
-# The last columns of a ledger's row. The others count reuses by the bit length of their distance.
-FIRST, MISSES, CONFLICTS, OWNER = range(_native.LEDGER_COLUMNS - 4, _native.LEDGER_COLUMNS)
+# The columns of a ledger's row. From LENGTHS on they count accesses by the bit length of their distance, and
+# the last one the first accesses. A site table has the same, with the costs after them.
+KEY, MISSES, CONFLICTS, LENGTHS = range(4)
+COSTS = _native.LEDGER_COLUMNS
+SITE_SHIFT = 32
 # Misses are given for caches from one line up to this many doublings of it: 64 GiB, at 64-byte lines.
 DOUBLINGS = 30
 
@@ -24,38 +31,79 @@ Ledger = NDArray[np.int64]
 
 
 class Attribution:
-    """Feeds `engine`, which then keeps a ledger of the instructions and one of the data."""
+    """Feeds `engine`, which then keeps a row for each pair of an instruction and the data that it touched."""
 
     def __init__(self, engine: _native.Engine, request: Request) -> None:
         self._engine, cache = engine, request.site_cache
         self._cache = (empty_tags(cache), cache.ways) if cache else ()
 
     def take(self, chunk: Chunk) -> None:
-        self._engine.attribute(chunk.words, chunk.sites, chunk.owners, *self._cache)
+        if len(chunk.words):
+            self._engine.attribute(chunk.words, chunk.sites, chunk.owners, *self._cache)
 
-    def ledgers(self) -> list[Ledger]:
-        return [np.frombuffer(rows, np.int64).reshape(-1, OWNER + 1) for rows in self._engine.ledgers()]
+    def ledger(self) -> Ledger:
+        return np.frombuffer(self._engine.ledger(), np.int64).reshape(-1, _native.LEDGER_COLUMNS)
+
+
+@dataclass(frozen=True)
+class SiteTable:
+    """A process's counters, with a row for each pair of an instruction and the data that it touched."""
+
+    sites: NDArray[np.int64]
+    owners: NDArray[np.int64]
+    counts: NDArray[np.int64]
+    """Every column adds up over rows. `site_counts` reads a sum of rows."""
+
+
+def with_costs(ledger: Ledger, events: Events, request: Request) -> Ledger:
+    """Append to a thread's ledger the costs of what its simulated core met."""
+    order = np.argsort(ledger[:, KEY])
+    rows = order[np.searchsorted(ledger[:, KEY], events["key"], sorter=order)]
+    accesses = ledger[rows, LENGTHS:].sum(axis=1)
+    costs = np.zeros((len(ledger), len(COST_COLUMNS)), np.int64)
+    costs[rows] = priced(events, request.cost_levels, accesses, ledger[rows, CONFLICTS])
+    return np.hstack([ledger, costs])
+
+
+def site_table(ledgers: Sequence[Ledger]) -> SiteTable:
+    """Add up the ledgers, with costs, of a process's threads."""
+    rows = np.concatenate(ledgers)
+    keys, key_of_row = np.unique(rows[:, KEY], return_inverse=True)
+    counts = np.zeros((len(keys), rows.shape[1]), np.int64)
+    np.add.at(counts, key_of_row, rows)
+    counts[:, KEY] = 0
+    return SiteTable(keys >> SITE_SHIFT, keys % (1 << SITE_SHIFT), counts)
+
+
+def site_counts(summed_row: NDArray[np.int64], line_size: int) -> dict[str, Any]:
+    """Give the counted fields of a site, from the sum of its rows in a site table."""
+    # A cache of 2^n lines holds the distances of up to n bits.
+    accesses, *at_least = summed_row[LENGTHS:COSTS][::-1].cumsum()[::-1].tolist()
+    return {
+        "accesses": accesses,
+        "misses": {line_size << doubling: at_least[doubling] for doubling in range(DOUBLINGS + 1)},
+        "cache_misses": int(summed_row[MISSES]),
+        "conflict_misses": int(summed_row[CONFLICTS]),
+        "costs": Costs(*summed_row[COSTS:].tolist()),
+    }
 
 
 def named_sites(
-    ledgers: Sequence[Ledger], name: Callable[[list[int]], list["Place"]], line_size: int
+    numbers_of_rows: NDArray[np.int64],
+    counts: NDArray[np.int64],
+    name: Callable[[list[int]], list["Place"]],
+    line_size: int,
 ) -> Iterator[Site]:
-    """The sites in the ledgers of a process's threads. `name` tells what their numbers stand for."""
-    rows = np.concatenate(ledgers)
-    if not len(rows):
+    """Add up the rows of a site table by place. `name` tells what their numbers stand for."""
+    if not len(counts):
         return
-    numbers, number_of_row = np.unique(rows[:, OWNER], return_inverse=True)
+    numbers, number_of_row = np.unique(numbers_of_rows, return_inverse=True)
     places: dict[Place, int] = {}
     place_of_number = np.array([places.setdefault(place, len(places)) for place in name(numbers.tolist())])
-    sums = np.zeros((len(places), OWNER), np.int64)
-    np.add.at(sums, place_of_number[number_of_row], rows[:, :OWNER])
-    # A cache of 2^n lines holds the distances of up to n bits.
-    at_least = np.cumsum(sums[:, FIRST::-1], axis=1)[:, ::-1]
-    sizes = [line_size << doubling for doubling in range(DOUBLINGS + 1)]
-    in_cache = sums[:, [MISSES, CONFLICTS]].tolist()
-    for place, counts, (missed, conflicts) in zip(places, at_least.tolist(), in_cache, strict=True):
-        misses = dict(zip(sizes, counts[1:], strict=False))
-        yield Site(place.name, place.file, place.line, counts[0], misses, missed, conflicts, place.library)
+    sums = np.zeros((len(places), counts.shape[1]), np.int64)
+    np.add.at(sums, place_of_number[number_of_row], counts)
+    for place, row in zip(places, sums, strict=True):
+        yield Site(place.name, place.file, place.line, object=place.library, **site_counts(row, line_size))
 
 
 def site_fields(request: Request, code: list[Site], data: list[Site]) -> dict[str, object]:

@@ -27,7 +27,7 @@ class ThreadResults:
 
     profile: Profile
     lines: NDArray[np.uint64] | None = None
-    ledgers: list[Ledger] = field(default_factory=list)
+    ledger: Ledger | None = None
     windows: Windows = field(default_factory=dict)
     intervals: Intervals | None = None
 
@@ -74,7 +74,7 @@ class ThreadCollectors:
         for worker in self._workers:
             worker.close()
         lines = lines_by_last_use(self._engines[CACHE_LINE_SIZE]) if list_lines else None
-        ledgers = self._attribution.ledgers() if self._attribution else []
+        ledger = self._attribution.ledger() if self._attribution else None
         windows = self._windows.finish() if self._windows else {}
         intervals = self._intervals.finish() if self._intervals else None
         drained = {size: drain(engine) for size, engine in self._engines.items()}
@@ -86,4 +86,4 @@ class ThreadCollectors:
             writes=self._writes if has_patterns else None,
             strides=tuple(self._strides.tolist()) if has_patterns else (),
         )
-        return ThreadResults(profile, lines, ledgers, windows, intervals)
+        return ThreadResults(profile, lines, ledger, windows, intervals)

@@ -13,7 +13,7 @@ typedef struct {
     State state;
     size_t used; /* distances that occurred, once closed */
     Lines lines;
-    Ledger ledgers[LEDGERS];
+    Ledger ledger;
 } Engine;
 
 static bool begin(Engine *engine, State required) {
@@ -48,6 +48,7 @@ static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *keywor
     if (!engine) return NULL;
     bool made = lines_init(&engine->lines, (unsigned)line_bits, (size_t)free_pages, avx2);
     engine->lines.caches_only = !distances;
+    engine->ledger.width = LEDGER_COLUMNS;
     if (!end(engine, made ? STATUS_OK : STATUS_NO_MEMORY, OPEN)) Py_CLEAR(engine);
     return (PyObject *)engine;
 }
@@ -55,7 +56,7 @@ static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *keywor
 static void engine_dealloc(Engine *engine) {
     PyTypeObject *type = Py_TYPE((PyObject *)engine);
     lines_free(&engine->lines);
-    for (size_t ledger = 0; ledger < LEDGERS; ledger++) ledger_free(&engine->ledgers[ledger]);
+    ledger_free(&engine->ledger);
     PyObject_Free(engine);
     Py_DECREF(type);
 }
@@ -130,16 +131,16 @@ static PyObject *engine_attribute(Engine *engine, PyObject *args) {
     Py_buffer records, sites, data, tags = {0};
     Py_ssize_t ways = 0;
     Level level = {0};
-    if (!PyArg_ParseTuple(args, "y*z*z*|w*n", &records, &sites, &data, &tags, &ways)) return NULL;
+    if (!PyArg_ParseTuple(args, "y*y*z*|w*n", &records, &sites, &data, &tags, &ways)) return NULL;
     size_t count = words_in(&records);
     bool done = (count <= UINT32_MAX || refuse("too many records")) &&
-                (!sites.buf || holds(&sites, count, sizeof(uint32_t))) &&
+                holds(&sites, count, sizeof(uint32_t)) &&
                 (!data.buf || holds(&data, count, sizeof(uint32_t))) &&
                 (!tags.buf || level_from(&level, &tags, ways)) && begin(engine, OPEN);
     if (done) {
-        const loose_u32 *owners[LEDGERS] = {[BY_CODE] = sites.buf, [BY_DATA] = data.buf};
+        Origins origins = {sites.buf, data.buf};
         PyThreadState *thread = PyEval_SaveThread();
-        Status status = attribute(&engine->lines, engine->ledgers, level, records.buf, owners, count);
+        Status status = attribute(&engine->lines, &engine->ledger, level, records.buf, origins, count);
         PyEval_RestoreThread(thread);
         done = end(engine, status, OPEN);
     }
@@ -155,14 +156,8 @@ static bool catch_up(Engine *engine) {
     return begin(engine, OPEN) && end(engine, lines_flush(&engine->lines), OPEN);
 }
 
-static PyObject *ledger_rows(const Ledger *ledger) {
-    size_t bytes = ledger->row_count * LEDGER_COLUMNS * sizeof(uint64_t);
-    return PyBytes_FromStringAndSize(ledger->rows.data, (Py_ssize_t)bytes);
-}
-
-static PyObject *engine_ledgers(Engine *engine, PyObject *Py_UNUSED(unused)) {
-    if (!catch_up(engine)) return NULL;
-    return Py_BuildValue("NN", ledger_rows(&engine->ledgers[BY_CODE]), ledger_rows(&engine->ledgers[BY_DATA]));
+static PyObject *engine_ledger(Engine *engine, PyObject *Py_UNUSED(unused)) {
+    return catch_up(engine) ? ledger_bytes(&engine->ledger) : NULL;
 }
 
 static size_t cache_misses(const Cache *cache) { return cache->misses; }
@@ -250,7 +245,7 @@ static PyMethodDef methods[] = {
     {"feed_packed", (PyCFunction)engine_feed_packed, METH_VARARGS, NULL},
     {"distances", (PyCFunction)engine_distances, METH_VARARGS, NULL},
     {"attribute", (PyCFunction)engine_attribute, METH_VARARGS, NULL},
-    {"ledgers", (PyCFunction)engine_ledgers, METH_NOARGS, NULL},
+    {"ledger", (PyCFunction)engine_ledger, METH_NOARGS, NULL},
     {"counts", (PyCFunction)engine_counts, METH_NOARGS, NULL},
     {"filled", (PyCFunction)engine_filled, METH_NOARGS, NULL},
     {"empty_caches", (PyCFunction)engine_empty_caches, METH_NOARGS, NULL},

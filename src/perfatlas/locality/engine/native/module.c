@@ -9,7 +9,8 @@ static struct PyModuleDef definition = {
 
 PyMODINIT_FUNC PyInit__native(void) {
     PyObject *module = PyModule_Create(&definition);
-    if (module && (add_engine(module) < 0 || add_collectors(module) < 0 || add_text_parser(module) < 0))
+    if (module && (add_engine(module) < 0 || add_collectors(module) < 0 || add_machine(module) < 0 ||
+                   add_text_parser(module) < 0))
         Py_CLEAR(module);
     return module;
 }

@@ -5,10 +5,12 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "collectors/ledger.h"
 #include "collectors/level.h"
 
 int add_engine(PyObject *module);
 int add_collectors(PyObject *module);
+int add_machine(PyObject *module);
 int add_text_parser(PyObject *module);
 
 static inline bool refuse(const char *message) {
@@ -22,6 +24,12 @@ static inline size_t words_in(const Py_buffer *buffer) { return (size_t)buffer->
 
 static inline bool holds(const Py_buffer *buffer, size_t count, size_t item_size) {
     return (size_t)buffer->len == count * item_size || refuse("a buffer has the wrong length");
+}
+
+static inline PyObject *ledger_bytes(const Ledger *ledger) {
+    if (!ledger->row_count) return PyBytes_FromStringAndSize("", 0);
+    size_t bytes = ledger->row_count * ledger->width * sizeof(uint64_t);
+    return PyBytes_FromStringAndSize((const char *)ledger_row(ledger, ledger->width), (Py_ssize_t)bytes);
 }
 
 /* A cache whose tags lie in a buffer of Python's. False, with an exception, if that holds no whole set. */

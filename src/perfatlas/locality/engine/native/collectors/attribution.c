@@ -9,6 +9,14 @@ typedef struct {
     size_t count, move_count;
 } Touched;
 
+/* What became of a block of lines. */
+typedef struct {
+    size_t count, miss_count;
+    uint8_t lengths[BLOCK]; /* the bit length of each distance, or FIRST_ACCESS_LENGTH */
+    uint16_t misses[BLOCK]; /* the lines that a set-associative cache lacked */
+    bool conflicts[BLOCK];  /* for each of `misses`: a fully associative cache had it */
+} Outcomes;
+
 static void find_misses(Level level, const Touched *touched, const uint64_t *distances, Outcomes *outcomes) {
     uint8_t missed[BLOCK];
     size_t count = 0;
@@ -35,11 +43,11 @@ static Status measure(Lines *lines, Level level, const Touched *touched, Outcome
         return STATUS_NO_MEMORY;
     uint32_t *counts = reuse->tally.low.data;
     size_t move_count = touched->move_count;
-    memset(outcomes->columns, 0, outcomes->count = touched->count);
+    memset(outcomes->lengths, 0, outcomes->count = touched->count);
     UNROLLED for (size_t m = 0; m < move_count; m++) {
         uint64_t distance = distances[m];
         if (LIKELY(distance != UINT64_MAX)) counts[distance]++;
-        outcomes->columns[touched->places[m]] = (uint8_t)min_size(bit_length(distance), COLUMN_FIRST);
+        outcomes->lengths[touched->places[m]] = (uint8_t)min_size(bit_length(distance), FIRST_ACCESS_LENGTH);
     }
     outcomes->miss_count = 0;
     if (level.tags) find_misses(level, touched, distances, outcomes);
@@ -72,17 +80,32 @@ static Cursor gather(Accesses accesses, size_t count, unsigned bits, Cursor at, 
     return at;
 }
 
-Status attribute(Lines *lines, Ledger ledgers[LEDGERS], Level level, const loose_u64 *records,
-                 const loose_u32 *const owners[LEDGERS], size_t count) {
+/* Credits line i of the block to the origin of record `sources[i]`. */
+static Status credit(Ledger *ledger, const Outcomes *outcomes, Origins origins, const uint32_t *sources) {
+    size_t starts[BLOCK], count = outcomes->count;
+    for (size_t i = 0; i < count; i++) {
+        starts[i] = ledger_start(ledger, key_at(origins, sources[i]));
+        if (UNLIKELY(!starts[i])) return STATUS_NO_MEMORY;
+    }
+    uint64_t *rows = ledger->rows.data;
+    UNROLLED for (size_t i = 0; i < count; i++) rows[starts[i] + COLUMN_LENGTHS + outcomes->lengths[i]]++;
+    for (size_t m = 0; m < outcomes->miss_count; m++) {
+        uint64_t *row = rows + starts[outcomes->misses[m]];
+        row[COLUMN_MISSES]++;
+        row[COLUMN_CONFLICTS] += outcomes->conflicts[m];
+    }
+    return STATUS_OK;
+}
+
+Status attribute(Lines *lines, Ledger *ledger, Level level, const loose_u64 *records, Origins origins,
+                 size_t count) {
     Touched touched;
     Outcomes outcomes;
     Status status = lines_flush(lines);
     for (Cursor at = {0}; at.record < count && !status;) {
         at = gather((Accesses){records, NULL, true}, count, lines->line_bits, at, &touched);
         status = measure(lines, level, &touched, &outcomes);
-        for (size_t ledger = 0; ledger < LEDGERS && !status; ledger++)
-            if (owners[ledger])
-                status = ledger_add(&ledgers[ledger], &outcomes, owners[ledger], touched.sources);
+        if (!status) status = credit(ledger, &outcomes, origins, touched.sources);
     }
     return status;
 }

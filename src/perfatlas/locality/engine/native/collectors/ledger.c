@@ -1,41 +1,44 @@
 #include "ledger.h"
 
-static Status add_row(Ledger *ledger, uint32_t owner) {
-    size_t end = (ledger->row_count + 1) * LEDGER_COLUMNS;
-    if (owner >= MAX_OWNERS) return STATUS_TOO_MANY_KEYS;
-    if (!region_reserve(&ledger->places, ((size_t)owner + 1) * sizeof(uint32_t)) ||
-        !region_reserve(&ledger->rows, end * sizeof(uint64_t)))
-        return STATUS_NO_MEMORY;
-    ((uint64_t *)ledger->rows.data)[end - LEDGER_COLUMNS + COLUMN_OWNER] = owner;
-    ((uint32_t *)ledger->places.data)[owner] = (uint32_t)++ledger->row_count;
-    return STATUS_OK;
+enum { FIRST_INDEX_BITS = 12 };
+
+/* The key's entry, or the empty one where it belongs. */
+static Pair *entry_of(const Ledger *ledger, uint64_t key) {
+    Pair *index = ledger->index.data;
+    size_t place = scatter(key, ledger->index_bits), last = ((size_t)1 << ledger->index_bits) - 1;
+    while (index[place].start && index[place].key != key) place = (place + 1) & last;
+    return &index[place];
 }
 
-Status ledger_add(Ledger *ledger, const Outcomes *outcomes, const loose_u32 *owners, const uint32_t *sources) {
-    size_t starts[BLOCK], known = ledger->places.bytes / sizeof(uint32_t), count = outcomes->count;
-    const uint32_t *places = ledger->places.data;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t owner = owners[sources[i]];
-        if (UNLIKELY(owner >= known || !places[owner])) {
-            Status status = add_row(ledger, owner);
-            if (status) return status;
-            places = ledger->places.data;
-            known = ledger->places.bytes / sizeof(uint32_t);
-        }
-        starts[i] = (size_t)(places[owner] - 1) * LEDGER_COLUMNS;
+static bool grow_index(Ledger *ledger) {
+    unsigned bits = ledger->index_bits ? ledger->index_bits + 1 : FIRST_INDEX_BITS;
+    Region larger = {0};
+    if (!region_reserve(&larger, sizeof(Pair) << bits)) return false;
+    region_free(&ledger->index);
+    ledger->index = larger;
+    ledger->index_bits = bits;
+    for (size_t row = 1; row <= ledger->row_count; row++) {
+        Pair pair = {ledger_row(ledger, row * ledger->width)[COLUMN_KEY], row * ledger->width};
+        *entry_of(ledger, pair.key) = pair;
     }
-    uint64_t *rows = ledger->rows.data;
-    UNROLLED for (size_t i = 0; i < count; i++) rows[starts[i] + outcomes->columns[i]]++;
-    for (size_t m = 0; m < outcomes->miss_count; m++) {
-        uint64_t *row = rows + starts[outcomes->misses[m]];
-        row[COLUMN_MISSES]++;
-        row[COLUMN_CONFLICTS] += outcomes->conflicts[m];
-    }
-    return STATUS_OK;
+    return true;
+}
+
+size_t ledger_find_or_add(Ledger *ledger, uint64_t key) {
+    bool has_room = 2 * (ledger->row_count + 1) <= (size_t)1 << ledger->index_bits;
+    if (!has_room && !grow_index(ledger)) return 0;
+    Pair *entry = entry_of(ledger, key);
+    if (entry->start) return entry->start;
+    size_t start = (ledger->row_count + 1) * ledger->width;
+    if (!region_reserve(&ledger->rows, (start + ledger->width) * sizeof(uint64_t))) return 0;
+    ledger->row_count++;
+    ledger_row(ledger, start)[COLUMN_KEY] = key;
+    *entry = (Pair){key, start};
+    return start;
 }
 
 void ledger_free(Ledger *ledger) {
-    region_free(&ledger->places);
+    region_free(&ledger->index);
     region_free(&ledger->rows);
-    ledger->row_count = 0;
+    *ledger = (Ledger){.width = ledger->width};
 }

@@ -1,0 +1,62 @@
+/* One thread's simulated core: its caches, TLB and prefetcher, and the ledger of what each access cost.
+ *
+ * A hit in the first level only marks the bytes that it used. All else happens on a miss, or on the first
+ * write to a line. */
+#ifndef PERFATLAS_CORE_H
+#define PERFATLAS_CORE_H
+
+#include "outer.h"
+#include "prefetcher.h"
+
+enum { MAX_LEVELS_OF_CACHE = 8, NEIGHBOURS = 16 };
+static const uint32_t NEVER_FETCHED = UINT32_MAX;
+
+/* A line's stay in the first level. */
+typedef struct {
+    uint64_t tag, used_bytes, last_use;
+    size_t row;           /* where the row starts that fetched it */
+    uint32_t clock, age;  /* of a regular fetch: when it came, and how many fetches after the line's last one */
+    bool is_regular;      /* its fetch was strided or hidden */
+    bool may_be_a_record; /* it was read on a walk with a short stride */
+    bool is_dirty;
+} Stay;
+
+/* A line's last regular fetch. */
+typedef struct {
+    uint64_t address;
+    uint32_t row, clock;
+} PastFetch;
+
+/* The first level, then the outer ones. Those from `first_shared` on belong to all cores. */
+typedef struct {
+    size_t count, first_shared;
+    Shape shapes[MAX_LEVELS_OF_CACHE];
+    Outer shared[MAX_LEVELS_OF_CACHE];
+} Hierarchy;
+
+typedef struct {
+    const Hierarchy *hierarchy;
+    Stay *stays;  /* [sets][ways], in no order */
+    Stay **hints; /* by the low bits of a tag: where it was last found, which spares searching its set */
+    size_t hint_mask;
+    uint64_t accesses;
+    uint32_t clock;                     /* the fetches so far */
+    const Stay *neighbours[NEIGHBOURS]; /* those of the last accesses, which stand for the rest of the loop */
+    Outer levels[MAX_LEVELS_OF_CACHE];  /* from 1 on */
+    Outer tlb;
+    Prefetcher prefetcher;
+    PastFetch *past; /* by hash of the line */
+    Ledger ledger;
+} Core;
+
+/* NULL if memory runs out. The hierarchy must outlive the core. */
+Core *core_new(const Hierarchy *hierarchy);
+void core_free(Core *core);
+
+/* False if memory runs out. */
+bool core_run(Core *core, Turn turn);
+
+/* Accounts for the lines that are still in the first level. No turn may follow. */
+void core_finish(Core *core);
+
+#endif

@@ -1,0 +1,58 @@
+/* Looks at each regular fetch for the signs of a fault that has a known remedy. */
+#ifndef PERFATLAS_EVIDENCE_H
+#define PERFATLAS_EVIDENCE_H
+
+#include "core.h"
+
+enum {
+    PAST_BITS = 20,
+    MUCH_OLDER = 8,
+    LARGEST_RECORD = 512,
+    MOST_SPARSE_BYTES = 24 /* of a line's 64 */
+};
+
+/* Neighbouring lines get neighbouring entries, and the lines of a long column do not get the same ones. */
+static inline PastFetch *past_fetch(const Core *core, uint64_t tag) {
+    return &core->past[(tag + scatter(tag >> PAST_BITS, PAST_BITS)) % (1 << PAST_BITS)];
+}
+
+/* Whether the loop, since it last fetched a line `age` fetches ago, has moved on to data that it had not seen
+ * for far longer. A plain sweep that is repeated has not, and cutting it into blocks would gain nothing. */
+static inline bool loop_moves_on(const Core *core, uint32_t age) {
+    for (size_t n = 0; n < NEIGHBOURS; n++) {
+        const Stay *stay = core->neighbours[n];
+        if (stay->is_regular && stay->age / MUCH_OLDER >= age && core->clock - stay->clock <= age) return true;
+    }
+    return false;
+}
+
+/* Judges a regular fetch, and notes in `stay` what later ones need to know. `is_far` says that the line came
+ * from beyond the second level. */
+KERNEL void weigh_fetch(Core *core, Stay *stay, Piece piece, Forecast forecast, bool is_far) {
+    uint64_t *row = ledger_row(&core->ledger, stay->row);
+    PastFetch *past = past_fetch(core, stay->tag);
+    bool is_known = past->row && tag_of(past->address) == stay->tag;
+    uint32_t age = is_known ? core->clock - past->clock : NEVER_FETCHED;
+    bool comes_back = is_known && past->row == (uint32_t)stay->row;
+    bool walks_column =
+        comes_back && past->address != piece.address && forecast.is_strided && forecast.stride > LINE_BYTES;
+    if ((walks_column || (comes_back && is_far)) && loop_moves_on(core, age)) row[BLOCKABLE_FETCHES]++;
+    else if (walks_column) row[COLUMN_FETCHES]++;
+    row[STRIDED_FETCHES] += forecast.is_strided;
+    *past = (PastFetch){piece.address, (uint32_t)stay->row, core->clock};
+    stay->is_regular = true;
+    stay->clock = core->clock;
+    stay->age = age;
+    stay->may_be_a_record =
+        forecast.is_hidden && forecast.stride <= LARGEST_RECORD && !piece.is_write && !walks_column;
+}
+
+/* Credits the bytes that were used to the instruction that fetched them. */
+KERNEL void weigh_stay(Core *core, const Stay *stay) {
+    uint64_t *row = ledger_row(&core->ledger, stay->row);
+    unsigned used = (unsigned)__builtin_popcountll(stay->used_bytes);
+    row[USED_BYTES] += used;
+    row[SPARSE_FETCHES] += stay->may_be_a_record && used <= MOST_SPARSE_BYTES;
+}
+
+#endif
