@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from perfatlas.core.errors import InputError
+from perfatlas.solver.solving.libraries.loops import Measure
 from perfatlas.solver.solving.system import EPSILON, System, norm, scatter
 
 
@@ -55,10 +56,16 @@ class OperatorSystem(System):
         residual = max(norm(b - self.A @ x), self.precision * self.weights[0] * norm(x)) / norm(b)
         return float(residual) if residual < math.inf else math.inf
 
-    def backward_error(self, b: np.ndarray, x: np.ndarray) -> float:
-        """Give it in norms, as a multiple of EPSILON that stands for the operator's own precision."""
-        error = norm(b - self.A @ x) / (self.weights[0] * norm(x) + norm(b)) * EPSILON / self.precision
-        return float(error) if error < math.inf else math.inf
+    def measure(self, b: np.ndarray, x: np.ndarray, precise: bool = False) -> Measure:
+        """Measure in norms. In the backward error, EPSILON stands for the operator's own precision."""
+        left, weight, size = np.asarray(b - self.A @ x, b.dtype), float(self.weights[0]), norm(x)
+        gap, scale = norm(left), norm(b) or math.ulp(0)
+        terms = weight * np.abs(x) + np.abs(b)
+        if not gap + size < math.inf:
+            return Measure(left, terms, *[math.inf] * 5)
+        backward_error = gap / (weight * size + scale) * EPSILON / self.precision
+        doubt = self.precision * weight * size / scale
+        return Measure(left, terms, gap / scale, doubt, gap / weight, size, backward_error)
 
 
 def as_system(A: Any) -> System:

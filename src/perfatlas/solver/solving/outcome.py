@@ -4,14 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import Protocol
 
 import numpy as np
 
 from perfatlas.solver.krylov.gmres import GmresResult
-
-if TYPE_CHECKING:
-    from perfatlas.solver.solving.system import System
 
 MAX_ERROR = 1e-4
 # Up to this backward error x is right to working precision. Rounding the exact x leaves up to EPSILON / 2.
@@ -102,17 +99,5 @@ class Solver(Protocol):
     def solve(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
         """Give an answer for each row of `right_hand_sides`, none of which is zero.
 
-        `starts` are what an earlier attempt reached, and may be ignored. They are never the caller's x0,
-        for which the right-hand sides are residuals and the answers corrections.
+        An iteration begins at `starts`, and judges by the right-hand sides alone.
         """
-
-
-@runtime_checkable
-class Reusable(Protocol):
-    """A Solver whose set-up serves related matrices too. If what it gives falls short, one is made afresh."""
-
-    def updated(self, system: "System") -> Solver | None:
-        """Give a solver for new values in the same pattern, or None. This one is never used again."""
-
-    def transposed(self, system: "System") -> Solver | None:
-        """Give a solver for `system`, which is Aᵀ (not conjugated), or None. This one stays in use."""

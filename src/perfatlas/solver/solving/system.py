@@ -10,14 +10,13 @@ from scipy.linalg.blas import dnrm2
 
 from perfatlas.solver.krylov import checks
 from perfatlas.solver.krylov.operands import checked_matrix
+from perfatlas.solver.solving.libraries import loops
 from perfatlas.solver.solving.libraries.installed import is_installed
 from perfatlas.solver.solving.libraries.suitesparse import minimum_degree
 
 Need = Literal["diagonal", "symmetric", "definite", "real"]
 
 EPSILON = float(np.finfo(float).eps)
-# The terms of a row of A x all but vanish below this share of what x's largest entry would make them.
-VANISHING = 1e-10
 # Assembly in floating point leaves mirrored entries this far apart, as a share of their rows' weight.
 SYMMETRY = 1e-13
 # Rows whose weights differ by more than the first are scaled for GMRES; by the second, hold penalties.
@@ -79,8 +78,8 @@ class System:
     near_nullspace: np.ndarray | None = None
     """Columns that it takes nearly to zero, such as rigid-body modes, if the caller has named any."""
 
-    def __init__(self, A: Any) -> None:
-        self.A = checked_matrix(A, allow_complex=True)
+    def __init__(self, A: Any, checked: bool = False) -> None:
+        self.A = A if checked else checked_matrix(A, allow_complex=True)
         self.rows, self.entries = self.A.shape[0], len(self.A.data)
         self.complex = self.A.dtype.kind == "c"
         self.analyses: dict[str, Any] = {}
@@ -130,17 +129,12 @@ class System:
         A = self.realified.A if self.complex else self.A
         return checks.residual(A, b.view(np.float64), x.view(np.float64), precise=True)[0].view(b.dtype)
 
-    def backward_error(self, b: np.ndarray, x: np.ndarray) -> float:
-        """Give the least share by which each entry of A and b must change for x to be exact.
+    def measure(self, b: np.ndarray, x: np.ndarray, precise: bool = False) -> loops.Measure:
+        """Find in one pass how well x solves for b; if `precise`, as if in twice the precision."""
+        return loops.measure(self.A, self.weights, b, x, precise)
 
-        A row whose terms all but vanish is measured against x's largest entry, as by Arioli, Demmel and
-        Duff (1989), since rounding elsewhere leaves more than that in it.
-        """
-        sizes = np.abs(x)
-        terms, widest = self.magnitudes @ sizes + np.abs(b), self.weights * sizes.max()
-        terms = np.where(terms > VANISHING * widest, terms, terms + widest)
-        error = float((np.abs(self.precise_left(b, x)) / terms).max())
-        return error if error < math.inf else math.inf
+    def backward_error(self, b: np.ndarray, x: np.ndarray) -> float:
+        return self.measure(b, x, precise=True).backward_error
 
     def with_values(self, values: np.ndarray) -> sparse.csr_array:
         return sparse.csr_array((values, self.A.indices, self.A.indptr), shape=self.A.shape)
@@ -163,8 +157,7 @@ class System:
     @cached_property
     def weights(self) -> np.ndarray:
         """Each row's sum of magnitudes; 1 for an empty row."""
-        sums = self.survey.row_sums
-        return sums if sums.all() else np.where(sums > 0, sums, 1)
+        return loops.row_weights(self.A)
 
     @cached_property
     def diagonal(self) -> np.ndarray:

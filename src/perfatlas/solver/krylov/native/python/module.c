@@ -13,7 +13,9 @@ PyMODINIT_FUNC PyInit__native(void)
         PyModuleDef_HEAD_INIT, .m_name = "perfatlas.solver._native", .m_size = -1, .m_methods = functions};
     team_initialise();
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddFunctions(module, SOLVER_FUNCTIONS) || PyModule_AddFunctions(module, CHECK_FUNCTIONS)))
-        Py_CLEAR(module);
+    PyMethodDef *subjects[] = {SOLVER_FUNCTIONS, CHECK_FUNCTIONS, LOOP_FUNCTIONS, NULL};
+    for (PyMethodDef **subject = subjects; module && *subject; subject++)
+        if (PyModule_AddFunctions(module, *subject))
+            Py_CLEAR(module);
     return module;
 }

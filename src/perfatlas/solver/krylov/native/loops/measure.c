@@ -1,0 +1,169 @@
+#include <float.h>
+#include <math.h>
+
+#include "loops/loops.h"
+
+/* A row's terms all but vanish below this share of what x's largest entry would make them. */
+#define VANISHING 1e-10
+/* A sum of squares within these bounds has neither overflowed nor lost anything to underflow. */
+#define LEAST_SQUARES 1e-200
+#define MOST_SQUARES 1e200
+
+typedef struct {
+    double value, errors, size;
+} Sum;
+
+/* If `precise`, this is Ogita, Rump and Oishi's Dot2, which sums the rounding errors apart. */
+INLINE void subtract(Sum *sum, double value, double entry, bool precise)
+{
+    /* No compiler may fuse an fma with the sums below. */
+    double product = precise ? fma(-value, entry, 0) : -value * entry;
+    double next = sum->value + product, taken = next - sum->value;
+    if (precise)
+        sum->errors += ((sum->value - (next - taken)) + (product - taken)) + fma(-value, entry, -product);
+    sum->value = next;
+    sum->size += fabs(product);
+}
+
+typedef struct {
+    const Matrix *matrix;
+    const double *b, *x;
+    bool precise;
+    double *left, *terms;
+} Operands;
+
+INLINE void real_rows(const Operands *a, bool precise)
+{
+    const Csr csr = a->matrix->csr;
+    const double *x = a->x;
+    for (int64_t i = 0; i < csr.n; i++) {
+        Sum sum = {a->b[i], 0, fabs(a->b[i])};
+        for (int64_t k = csr.start[i]; k < csr.start[i + 1]; k++)
+            subtract(&sum, csr.value[k], x[csr.column[k]], precise);
+        a->left[i] = sum.value + sum.errors;
+        a->terms[i] = sum.size;
+    }
+}
+
+INLINE void complex_rows(const Operands *a, bool precise)
+{
+    const Csr csr = a->matrix->csr;
+    for (int64_t i = 0; i < csr.n; i++) {
+        const double *b = a->b + 2 * i;
+        Sum real = {b[0], 0, fabs(b[0])}, imaginary = {b[1], 0, fabs(b[1])};
+        for (int64_t k = csr.start[i]; k < csr.start[i + 1]; k++) {
+            const double *value = csr.value + 2 * k, *entry = a->x + 2 * (int64_t)csr.column[k];
+            subtract(&real, value[0], entry[0], precise);
+            subtract(&real, -value[1], entry[1], precise);
+            subtract(&imaginary, value[0], entry[1], precise);
+            subtract(&imaginary, value[1], entry[0], precise);
+        }
+        a->left[2 * i] = real.value + real.errors;
+        a->left[2 * i + 1] = imaginary.value + imaginary.errors;
+        a->terms[i] = real.size + imaginary.size;
+    }
+}
+
+/* Each case gets a loop of its own, without a test per entry. */
+KERNEL(residual_rows, Operands)
+{
+    if (a->matrix->parts == 1 && a->precise)
+        real_rows(a, true);
+    else if (a->matrix->parts == 1)
+        real_rows(a, false);
+    else if (a->precise)
+        complex_rows(a, true);
+    else
+        complex_rows(a, false);
+}
+
+static double largest_of(const double *values, int64_t count)
+{
+    double largest = 0;
+#pragma omp simd reduction(max : largest)
+    for (int64_t i = 0; i < count; i++)
+        largest = fabs(values[i]) > largest ? fabs(values[i]) : largest;
+    return largest;
+}
+
+/* The 2-norm, at any scale. It is infinite or NaN if a value is. */
+static double norm_of(const double *values, int64_t count)
+{
+    double squares = 0;
+#pragma omp simd reduction(+ : squares)
+    for (int64_t i = 0; i < count; i++)
+        squares += values[i] * values[i];
+    if (isnan(squares) || (squares > LEAST_SQUARES && squares < MOST_SQUARES))
+        return sqrt(squares);
+    double largest = largest_of(values, count);
+    squares = 0;
+    for (int64_t i = 0; i < count && largest > 0; i++)
+        squares += (values[i] / largest) * (values[i] / largest);
+    return largest * sqrt(squares);
+}
+
+static double weighted_norm(const double *left, const double *weights, int64_t rows, int parts)
+{
+    double norm = 0;
+    for (int64_t i = 0; i < rows * parts; i++)
+        norm = hypot(norm, left[i] / weights[i / parts]);
+    return norm;
+}
+
+static double or_infinite(double value) { return value >= 0 ? value : INFINITY; }
+
+Measure measure(const Matrix *matrix, const double *weights, const double *b, const double *x, bool precise,
+                double *left, double *terms)
+{
+    const int32_t *start = matrix->csr.start;
+    int64_t rows = matrix->csr.n, parts = matrix->parts, count = rows * parts;
+    team_run(ALONE, &residual_rows, &(Operands){matrix, b, x, precise, left, terms});
+    double scale = norm_of(b, count), size = norm_of(x, count), gap = norm_of(left, count);
+    if (!isfinite(size) || !isfinite(gap) || !isfinite(scale))
+        return (Measure){INFINITY, INFINITY, INFINITY, or_infinite(size), INFINITY};
+
+    double largest = largest_of(x, count), unit = 1 / fmax(scale, DBL_MIN);
+    double backward = 0, squares = 0, doubts = 0;
+#pragma omp simd reduction(max : backward) reduction(+ : squares, doubts)
+    for (int64_t i = 0; i < rows; i++) {
+        double first = left[parts * i], last = left[parts * i + parts - 1];
+        double missing = parts == 1 ? fabs(first) : fabs(first) + fabs(last), widest = weights[i] * largest;
+        double share = missing / (terms[i] > VANISHING * widest ? terms[i] : terms[i] + widest + DBL_TRUE_MIN);
+        backward = share > backward ? share : backward;
+        squares += (missing / weights[i]) * (missing / weights[i]);
+        /* A sum of k terms is off by at most k epsilon of their magnitudes, and Dot2 by the square of that.
+         * DBL_MIN covers products that underflow. */
+        double length = (double)(start[i + 1] - start[i]) * parts + 1;
+        double doubt = length * ((precise ? length * DBL_EPSILON * terms[i] : terms[i]) + DBL_MIN) * unit;
+        doubts += doubt * doubt;
+    }
+    bool in_range = gap == 0 || (squares > LEAST_SQUARES && squares < MOST_SQUARES);
+    double weighted = in_range ? sqrt(squares) : weighted_norm(left, weights, rows, parts);
+    return (Measure){gap > 0 ? gap / scale : 0, DBL_EPSILON * sqrt(doubts), weighted, size, backward};
+}
+
+void weigh_rows(const Csr *matrix, double *weights)
+{
+    for (int64_t i = 0; i < matrix->n; i++) {
+        double sum = 0;
+        for (int64_t k = matrix->start[i]; k < matrix->start[i + 1]; k++)
+            sum += fabs(matrix->value[k]);
+        weights[i] = sum > 0 ? sum : 1;
+    }
+}
+
+bool rows_sum_to_zero(const Matrix *matrix, double share)
+{
+    const Csr csr = matrix->csr;
+    for (int64_t i = 0; i < csr.n; i++) {
+        double sums[2] = {0, 0}, weight = 0;
+        for (int64_t k = csr.start[i]; k < csr.start[i + 1]; k++)
+            for (int part = 0; part < matrix->parts; part++) {
+                sums[part] += csr.value[k * matrix->parts + part];
+                weight += fabs(csr.value[k * matrix->parts + part]);
+            }
+        if (!(fabs(sums[0]) + fabs(sums[1]) <= share * weight && isfinite(weight)))
+            return false;
+    }
+    return true;
+}

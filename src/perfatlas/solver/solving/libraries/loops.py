@@ -1,0 +1,81 @@
+"""What every step of a simulation loop needs beside the solver: new values put in place, and x measured.
+
+A comes from `checked_matrix` and may be complex. Vectors are contiguous and of A's type.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from perfatlas.solver import _native
+
+_REAL, _INDEX = np.dtype(np.float64), np.dtype(np.int32)
+
+
+class Measure(NamedTuple):
+    """How well x solves A x = b. The figures are infinite if anything overflows."""
+
+    left: np.ndarray
+    """b − Ax."""
+    terms: np.ndarray
+    """|A||x| + |b|."""
+    residual: float
+    """‖b − Ax‖/‖b‖."""
+    doubt: float
+    """The most that rounding can hide of `residual`."""
+    weighted: float
+    """‖b − Ax‖ with each row in units of its weight."""
+    size: float
+    """‖x‖."""
+    backward_error: float
+    """The least share by which each entry of A and b must change for x to be exact.
+
+    A row whose terms all but vanish is measured against x's largest entry, as by Arioli, Demmel and Duff
+    (1989), since rounding elsewhere leaves more than that in it.
+    """
+
+
+def _parts(A: Any) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray], int]:
+    """Give the arrays as the C code takes them, and how many real numbers make a value."""
+    return (A.indptr, A.indices, A.data.view(_REAL)), A.data.itemsize // _REAL.itemsize
+
+
+def measure(A: csr_array, weights: np.ndarray, b: np.ndarray, x: np.ndarray, precise: bool) -> Measure:
+    """Measure x in one pass. If `precise`, b − Ax is as if computed in twice the precision, and rounded."""
+    left, terms = np.empty_like(b), np.empty(len(b))
+    vectors = weights, b.view(_REAL), x.view(_REAL)
+    return Measure(left, terms, *_native.measure(*_parts(A), *vectors, precise, left.view(_REAL), terms))
+
+
+def row_weights(A: csr_array) -> np.ndarray:
+    """Sum each row's magnitudes. An empty row gets 1."""
+    weights = np.empty(len(A.indptr) - 1)
+    _native.weigh_rows((A.indptr, A.indices, np.abs(A.data) if A.dtype.kind == "c" else A.data), weights)
+    return weights
+
+
+def rows_sum_to_zero(A: csr_array, share: float) -> bool:
+    """Tell whether every row's sum is within `share` of its weight. It stops at the first that is not."""
+    return _native.rows_sum_to_zero(*_parts(A), share)
+
+
+def placed_values(A: csr_array, given: Any) -> np.ndarray | None:
+    """Give the values of `given`, which may be anything, in the places of A's and zero where it has none.
+
+    The result is None unless `given` is sound and finite CSR or CSC, of A's shape and types, and has no entry
+    outside A's pattern.
+    """
+    if getattr(given, "format", None) not in ("csr", "csc") or given.shape != A.shape:
+        return None
+    arrays = given.indptr, given.indices, given.data
+    types = _INDEX, _INDEX, A.data.dtype
+    plain = all(
+        each.dtype == dtype and each.ndim == 1 and each.flags.c_contiguous and each.flags.aligned
+        for each, dtype in zip(arrays, types, strict=True)
+    )
+    if not plain or len(given.indices) != len(given.data):
+        return None
+    values = np.empty_like(A.data)
+    target = A.indptr, A.indices, values.view(_REAL)
+    return values if _native.place_values(target, *_parts(given), given.format == "csc") else None
