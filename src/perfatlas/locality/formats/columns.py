@@ -215,7 +215,6 @@ def read(reading: Reading) -> Iterator[Accesses]:
     if sample.separator == " " and given:
         roles = roles.rstrip("-") + "*"  # free text may follow
     fields = Fields(roles, sample.separator, OPERATIONS | TRUTHS)
-    shape = (" " if sample.separator == "\t" else sample.separator).join((sample.rows or [sample.header])[0])
     advice = (
         " Addresses and sizes are whole numbers, without a point or thousands separators. "
         f"If its columns were misjudged, name them with {ASK}, or set --address-base."
@@ -229,8 +228,8 @@ def read(reading: Reading) -> Iterator[Accesses]:
         stream.blocks = (block.translate(NO_SEPARATORS) for block in stream.blocks)
     syntax = LineSyntax(
         _native.SYNTAX_COLUMNS,
-        shape[:80],
-        b"",
+        example="",
+        record=b"",
         advice=advice,
         lines_to_judge_end=NEVER,
         fields=fields,

@@ -150,7 +150,8 @@ class _Parser:
         if parsed.length < length:
             line = text[parsed.length :].partition(b"\n")[0]
             what = "a line of binary data" if is_binary(line) else shown(line)
-            cause = f"{what} is not a {self._reading.format} record such as {kind.example!r}"
+            example = f" such as {kind.example!r}" if kind.example else ""
+            cause = f"{what} is not a {self._reading.format} record{example}"
             verdict = ", so the trace is garbled" if self._records else ""
             raise self._reading.error(f"{cause}{verdict}.{kind.advice}", self.place)
         return accesses
