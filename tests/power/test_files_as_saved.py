@@ -146,10 +146,38 @@ def test_a_gap_after_a_prefix_keeps_the_unit(saved, header):
     assert log.to_dict("list") == {"seconds": [0, 0.05], "watts": [0.02, 0.04]}
 
 
-@pytest.mark.parametrize("unit", ["nW", "kVA"])
+@pytest.mark.parametrize("unit", ["nW", "kVA", "hp", "%", "BTU/h"])
 def test_other_units_are_not_taken_for_watts(saved, unit):
     with pytest.raises(ValueError, match="no column of watts"):
         read_meter_log(saved(f"time,Power ({unit})\n0,20\n1,40\n"))
+
+
+@pytest.mark.parametrize(
+    ("header", "options", "message"),
+    [
+        ("Time (ticks),Power (W),x", {}, "counts ticks"),
+        ("time,Power (hp),x", {"watts_column": 2}, "is in hp"),
+        ("time,Voltage (V),Current (nA)", {}, "is in na"),
+        ("time,Voltage (V),Current (%)", {}, "is in percent"),
+    ],
+)
+def test_a_unit_that_cannot_be_converted_is_named(saved, header, options, message):
+    with pytest.raises(ValueError, match=message):
+        read_meter_log(saved(f"{header}\n0,5,2\n1,5,3\n"), **options)
+
+
+def test_days_and_a_share_of_power_beside_the_watts(saved):
+    log = read_meter_log(saved("Time (days),Power (%),Power (W)\n0,50,2\n0.5,75,3\n"))
+    assert log.to_dict("list") == {"seconds": [0, 43_200], "watts": [2, 3]}
+    dated = read_meter_log(saved("Time (days),W\n45658.5,2\n45658.5001,3\n"), timezone="UTC")
+    assert dated.seconds[0] == 1_735_732_800  # noon on 1 January 2025, as a spreadsheet numbers it
+
+
+def test_a_power_factor_in_per_cent(saved):
+    table = "time,Voltage,Current,{}\n0,200,0.5,50\n1,200,0.5,80\n"
+    assert list(read_meter_log(saved(table.format("PF (%)"))).watts) == [50, 80]
+    with pytest.raises(ValueError, match=r"line 2.*at most 1"):
+        read_meter_log(saved(table.format("PF")))
 
 
 def test_a_last_row_that_may_be_a_run_or_a_summary_is_asked_about(saved):

@@ -14,6 +14,7 @@ PER_SECOND = {
     **dict.fromkeys(("ns", "nsec", "nanos", "nanosecond", "nanoseconds"), 1e9),
     **dict.fromkeys(("min", "mins", "minutes"), 1 / 60),
     **dict.fromkeys(("h", "hr", "hrs", "hours"), 1 / 3600),
+    **dict.fromkeys(("d", "days"), 1 / 86_400),
 }
 SPELLED_PREFIXES = {"milli": "m", "micro": "u", "kilo": "k"}
 CAMEL_CASE = re.compile(r"(?<=[a-z]{3})(?=m[WVA]\b)|(?<=[a-z]{2})(?<![a-z]{3}m(?=[WVA]\b))(?=[A-Z])")
@@ -24,7 +25,7 @@ GAP_IN_UNIT = re.compile(r"(?i)(?:(?<=[(\[][kmnuµμ])|(?<=[ _][km]))[ _](?=[wva
 
 def header_words(header: str) -> list[str]:
     """List a header's words. powerMilliwatts and `Power (m W)` both have the words power and mw."""
-    key = column_key(CAMEL_CASE.sub("_", GAP_IN_UNIT.sub("", header)))
+    key = column_key(CAMEL_CASE.sub("_", GAP_IN_UNIT.sub("", header)).replace("%", " percent "))
     return (
         SPELLED_UNIT.sub(lambda unit: f"_{SPELLED_PREFIXES[unit[1]]}{unit[2]}", key).replace("_", " ").split()
     )

@@ -21,6 +21,8 @@ MAX_READINGS = 10_000_000
 MAX_STEP_BACK_SECONDS = 5
 """Meters that send readings in packets stamp them slightly out of order. More is a clock that was reset."""
 MAX_DC_VOLTS = 60
+MAX_POWER_FACTOR = 1.1
+"""Noise takes a meter's reading slightly past 1."""
 USUAL_WATTS = (1e-3, 1e3)
 MAX_WATTS_WITHOUT_UNIT = 100
 """More may be a server's watts, or a board's milliwatts."""
@@ -47,10 +49,11 @@ AMPERE_WORDS = (("current", "amps", "amperes", "amp", "curr", "ibus"), ("a", "ma
 FACTOR_WORDS = ("pf", "factor")
 # The words that make a header name something else.
 NOT_TIMES = frozenset({"minute", "hour", "start", "total", "boot", "reset", "install", "installed"})
-NOT_WATTS = frozenset(
-    {"factor", "apparent", "reactive", "va", "kva", "var", "kvar", "nw", "dbm", "dbw"}
-    | {"ws", "wh", "kwh", "mwh", "hours"}
+OTHER_UNITS = frozenset(
+    {"percent", "pct", "hp", "horsepower", "btu", "kcal", "db", "dbm", "dbw", "nw", "na", "nv", "lsb"}
+    | {"ws", "wh", "kwh", "mwh", "ah", "mah"}
 )
+NOT_WATTS = OTHER_UNITS | {"factor", "apparent", "reactive", "va", "kva", "var", "kvar", "hours"}
 NOT_SUPPLY = frozenset({"shunt", "vshunt", "sense", "drop"})
 PREFIXES = {"": 1.0, "m": 1e-3, "k": 1e3, "u": 1e-6, "μ": 1e-6, "µ": 1e-6}
 UNIT_WORD = re.compile(r"([mkuμ]?)(?:[wva]|watts?|volts?|amps?|amperes?)")
@@ -235,6 +238,11 @@ def _with_date(sheet: Sheet, times: str) -> tuple[Sheet, str]:
 
 def _quantity(sheet: Sheet, column: str, prefix: str | None = None) -> tuple[Floats, bool]:
     """A column in watts, volts or amperes, and whether its unit is stated: by cells, `prefix` or header."""
+    if prefix is None and (other := OTHER_UNITS.intersection(_words(sheet, column))):
+        raise InputError(
+            f"{sheet.path}: '{sheet.headers[column]}' is in {min(other)}. Convert it to watts, volts or "
+            "amperes, or set `watts_unit` if it gives W, mW, uW or kW."
+        )
     units = [unit[1] for unit in map(UNIT_WORD.fullmatch, _words(sheet, column)) if unit]
     stated = prefix is not None or bool(units)
     scale = PREFIXES[max(units, default="") if prefix is None else prefix]
@@ -269,6 +277,16 @@ def power_columns(sheet: Sheet) -> list[str]:
     return [_one_of(sheet, voltages, "voltage", example), _one_of(sheet, currents, "current", example)]
 
 
+def _power_factor(sheet: Sheet, column: str) -> Floats:
+    """Read a power factor as a share. Some meters give it in per cent."""
+    shares = sheet.numbers(column) / (100 if {"percent", "pct"} & set(_words(sheet, column)) else 1)
+    for row in np.flatnonzero(abs(shares) > MAX_POWER_FACTOR):
+        raise InputError(
+            f"{sheet.place(row, column)}: a power factor is at most 1. If this is per cent, head it 'PF (%)'."
+        )
+    return shares
+
+
 def sheet_watts(sheet: Sheet, given: MeterColumns) -> Floats:
     """Read each row's power, from the columns that are given or found."""
     name, unit = "" if given.watts_column is None else str(given.watts_column), given.watts_unit
@@ -281,7 +299,7 @@ def sheet_watts(sheet: Sheet, given: MeterColumns) -> Floats:
     watts: Floats = np.prod(factors, axis=0)
     if len(columns) == 2 and not unit:
         if power_factors := _columns_for(sheet, FACTOR_WORDS):
-            watts *= sheet.numbers(power_factors[0])
+            watts *= _power_factor(sheet, power_factors[0])
         elif (mains := factors[0] > MAX_DC_VOLTS).any():
             raise InputError(
                 f"{sheet.place(int(np.argmax(mains)), columns[0])}: this is mains voltage, where "

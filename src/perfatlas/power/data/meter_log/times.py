@@ -18,6 +18,9 @@ DAY = 86_400
 EARLIEST_EPOCH = 3e8
 """A smaller number of seconds counts from the start of the log, not from 1970."""
 UNITS = {name: 1 / count for name, count in PER_SECOND.items()}
+OTHER_UNITS = frozenset(
+    {"ticks", "cycles", "jiffies", "samples", "frames", "percent", "ps", "cs", "weeks", "months", "years"}
+)
 MAX_STEP_WITHOUT_UNIT = 100
 SPREADSHEET_DAYS = (36_526, 73_051)
 """The years 2000 to 2099, as a spreadsheet numbers their days."""
@@ -36,6 +39,11 @@ def read_seconds(sheet: Sheet, column: str, unit: str | None, timezone: str | No
         if unit:
             return values * UNITS[unit]
         words = header_words(sheet.headers[column]) + header_words(sheet.units.get(column, ""))
+        if other := OTHER_UNITS.intersection(words):
+            raise InputError(
+                f"{sheet.path}: '{sheet.headers[column]}' counts {min(other)}. Convert it to seconds, or set "
+                "`time_unit` if it holds one of s, ms, us, ns, min and h."
+            )
         seconds = _from_numbers(values, _unit(words), timezone)
         known = np.unique(seconds[np.isfinite(seconds)])
         is_stated = _unit(words) or 1 in map(UNITS.get, words)
@@ -70,7 +78,7 @@ def _from_numbers(
             return values * (unit or scale)
     # As seconds, such steps would be over a thousand readings a second, ten hours into the log.
     in_days = SPREADSHEET_DAYS[0] < middle < SPREADSHEET_DAYS[1] and 0 < np.ptp(known) / len(known) < 1e-3
-    if in_days and not unit:
+    if in_days and unit in (None, DAY):
         return _from_wall_clock((values - SPREADSHEET_1970) * DAY, timezone)
     return values * (unit or 1)
 
