@@ -29,4 +29,4 @@ bool hold_matrix(Holder *holder, PyObject *arrays, int64_t columns, Scrutiny scr
 void release(Holder *holder);
 
 /* The module's functions, by subject. */
-extern PyMethodDef SOLVER_FUNCTIONS[], CHECK_FUNCTIONS[], LOOP_FUNCTIONS[];
+extern PyMethodDef SOLVER_FUNCTIONS[], CHECK_FUNCTIONS[], LOOP_FUNCTIONS[], FRONTAL_FUNCTIONS[];

@@ -13,7 +13,7 @@ PyMODINIT_FUNC PyInit__native(void)
         PyModuleDef_HEAD_INIT, .m_name = "perfatlas.solver._native", .m_size = -1, .m_methods = functions};
     team_initialise();
     PyObject *module = PyModule_Create(&definition);
-    PyMethodDef *subjects[] = {SOLVER_FUNCTIONS, CHECK_FUNCTIONS, LOOP_FUNCTIONS, NULL};
+    PyMethodDef *subjects[] = {SOLVER_FUNCTIONS, CHECK_FUNCTIONS, LOOP_FUNCTIONS, FRONTAL_FUNCTIONS, NULL};
     for (PyMethodDef **subject = subjects; module && *subject; subject++)
         if (PyModule_AddFunctions(module, *subject))
             Py_CLEAR(module);

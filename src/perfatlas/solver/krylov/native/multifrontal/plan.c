@@ -1,0 +1,185 @@
+/* All that a factorisation needs to know of the pattern: its fronts, their rows, and where each entry goes. */
+#include "multifrontal/frontal.h"
+
+/* The steps of the tree, in their fronts. */
+typedef struct {
+    int32_t *front;      /* of each step */
+    int32_t *in_order;   /* the steps, front by front */
+    int32_t *node_front; /* of each node of the graph */
+    int32_t *node_first; /* the step of each node's first unknown */
+} Grouping;
+
+/* A front has a fixed cost, and few pivots make poor use of the dense kernel, so some stored zeros pay. */
+static bool worth_merging(int64_t pivots, int64_t below, int64_t zeros)
+{
+    double share = (double)zeros / (double)trapezoid(pivots + below, pivots);
+    return zeros <= 12 || share <= (pivots <= 8 ? 0.3 : pivots <= 24 ? 0.15 : 0.04);
+}
+
+static bool form_fronts(const Ordering *ordering, Arena *scratch, Grouping *groups, Plan *plan)
+{
+    const Tree *tree = &ordering->tree;
+    int32_t n = ordering->graph.n, *pivots = TAKE(scratch, n, int32_t), *front = groups->front;
+    int64_t *zeros = TAKE_ZEROED(scratch, n, int64_t);
+    if (!pivots || !zeros)
+        return false;
+    for (int32_t j = 0; j < n; j++)
+        pivots[j] = ordering->graph.weight[tree->node[j]];
+    for (int32_t j = 0; j < n; j++) {
+        int32_t parent = tree->parent[j];
+        front[j] = NONE;
+        int64_t new_rows = parent == NONE ? 0 : pivots[parent] + tree->below[parent] - tree->below[j];
+        int64_t added = pivots[j] * new_rows;
+        if (parent != NONE && (added == 0 || worth_merging(pivots[j] + pivots[parent], tree->below[parent],
+                                                           zeros[j] + zeros[parent] + added))) {
+            pivots[parent] += pivots[j];
+            zeros[parent] += zeros[j] + added;
+        } else {
+            front[j] = plan->count++;
+        }
+    }
+    if (!(plan->fronts = TAKE(&plan->arena, plan->count, Front)))
+        return false;
+    for (int32_t j = n - 1; j >= 0; j--) {
+        int32_t above = tree->parent[j] == NONE ? NONE : front[tree->parent[j]];
+        if (front[j] == NONE) {
+            front[j] = above;
+            continue;
+        }
+        plan->fronts[front[j]] = (Front){.pivots = pivots[j], .height = pivots[j] + tree->below[j], .parent = above,
+                                         .child = NONE, .sibling = above == NONE ? NONE : plan->fronts[above].child};
+        if (above != NONE)
+            plan->fronts[above].child = front[j];
+    }
+    return true;
+}
+
+/* Returns the rows of all fronts together. */
+static int64_t place_fronts(Plan *plan)
+{
+    int64_t rows = 0;
+    for (int32_t f = 0, first = 0; f < plan->count; f++) {
+        Front *front = &plan->fronts[f];
+        front->first = first;
+        front->rows = rows;
+        front->factor = plan->factor_size;
+        first += front->pivots;
+        rows += front->height;
+        plan->factor_size += plan->sides * trapezoid(front->height, front->pivots);
+        if (front->height > plan->tallest)
+            plan->tallest = front->height;
+    }
+    return rows;
+}
+
+/* `in_order` gets each node at its first step, and NONE at its others. */
+static void number_steps(const Ordering *ordering, Grouping *groups, int32_t *taken, Plan *plan)
+{
+    const Graph *graph = &ordering->graph;
+    for (int32_t j = 0; j < graph->n; j++) {
+        int32_t node = ordering->tree.node[j], f = groups->node_front[node] = groups->front[j];
+        groups->in_order[groups->node_first[node] = plan->fronts[f].first + taken[f]] = node;
+        taken[f] += graph->weight[node];
+    }
+    for (int32_t i = 0; i < plan->n; i++)
+        plan->step[1][i] = groups->node_first[ordering->node_of[i]]++;
+    for (int32_t i = 0; i < plan->n; i++)
+        plan->step[0][i] = plan->step[1][plan->partner[i] = ordering->partner[i]];
+}
+
+/* A row lies in the fronts on the paths from its entries up to its own. Going row by row leaves each list sorted. */
+static void list_rows(const Graph *graph, const Grouping *groups, int32_t *listed, int32_t *seen_by, Plan *plan)
+{
+    for (int32_t f = 0; f < plan->count; f++)
+        for (int32_t p = 0; p < plan->fronts[f].pivots; p++)
+            plan->row[plan->fronts[f].rows + p] = plan->fronts[f].first + p;
+    for (int32_t step = 0; step < plan->n; step += graph->weight[groups->in_order[step]]) {
+        int32_t node = groups->in_order[step], own = groups->node_front[node];
+        for (int32_t k = graph->start[node]; k < graph->start[node + 1]; k++) {
+            for (int32_t f = groups->node_front[graph->neighbour[k]]; f < own && seen_by[f] != step;) {
+                seen_by[f] = step;
+                for (int32_t twin = 0; twin < graph->weight[node]; twin++)
+                    plan->row[plan->fronts[f].rows + listed[f]++] = step + twin;
+                f = plan->fronts[f].parent;
+            }
+        }
+    }
+}
+
+/* Sorts the entries by the earlier of their two steps. `place` holds the later step, until `find_places`. */
+static bool sort_entries(const Csr *matrix, Plan *plan)
+{
+    int32_t *start = plan->entry_start;
+    const int32_t *column_step = plan->step[1];
+    bool both = plan->sides == 2;
+    if (!both) { /* a row's later entries stand for its column's, and keep the reading of values in order */
+        for (int32_t i = 0; i < plan->n; i++)
+            for (int32_t k = matrix->start[i], own = plan->step[0][i]; k < matrix->start[i + 1]; k++)
+                start[own + 2] += column_step[matrix->column[k]] >= own;
+    }
+    for (int32_t i = 0; both && i < plan->n; i++) {
+        for (int32_t k = matrix->start[i], own = plan->step[0][i]; k < matrix->start[i + 1]; k++) {
+            int32_t other = column_step[matrix->column[k]];
+            start[(own < other ? own : other) + 2]++;
+        }
+    }
+    for (int32_t j = 0; j < plan->n; j++)
+        start[j + 2] += start[j + 1];
+    if (!(plan->entry = TAKE(&plan->arena, start[plan->n + 1], Entry)))
+        return false;
+    for (int32_t i = 0; i < plan->n; i++) {
+        for (int32_t k = matrix->start[i], own = plan->step[0][i]; k < matrix->start[i + 1]; k++) {
+            int32_t other = column_step[matrix->column[k]], earlier = own < other ? own : other;
+            if (both || other >= own)
+                plan->entry[start[earlier + 1]++] = (Entry){k, 2 * (own ^ other ^ earlier) + (both && other > own)};
+        }
+    }
+    return true;
+}
+
+static void find_places(Plan *plan, int32_t *in_front)
+{
+    for (const Front *front = plan->fronts; front < plan->fronts + plan->count; front++) {
+        for (int32_t i = 0; i < front->height; i++)
+            in_front[plan->row[front->rows + i]] = i;
+        for (int32_t e = plan->entry_start[front->first]; e < plan->entry_start[front->first + front->pivots]; e++)
+            plan->entry[e].place = 2 * in_front[plan->entry[e].place >> 1] + (plan->entry[e].place & 1);
+        for (int32_t c = front->child; c != NONE; c = plan->fronts[c].sibling) {
+            const Front *child = &plan->fronts[c];
+            for (int64_t at = child->rows + child->pivots; at < child->rows + child->height; at++)
+                plan->row_in_parent[at] = in_front[plan->row[at]];
+        }
+    }
+}
+
+static bool fill_plan(const Ordering *ordering, const Csr *matrix, Arena *scratch, Plan *plan)
+{
+    int32_t n = plan->n, nodes = ordering->graph.n;
+    Grouping groups = {TAKE(scratch, nodes, int32_t), filled(scratch, n, NONE), TAKE(scratch, nodes, int32_t),
+                       TAKE(scratch, nodes, int32_t)};
+    if (!groups.front || !groups.in_order || !groups.node_front || !groups.node_first ||
+        !form_fronts(ordering, scratch, &groups, plan))
+        return false;
+    int64_t rows = place_fronts(plan);
+    int32_t *listed = filled(scratch, plan->count, 0), *seen_by = filled(scratch, plan->count, NONE);
+    Arena *kept = &plan->arena;
+    if (!listed || !seen_by || !(plan->partner = TAKE(kept, n, int32_t)) || !(plan->row = TAKE(kept, rows, int32_t)) ||
+        !(plan->step[0] = TAKE(kept, n, int32_t)) || !(plan->step[1] = TAKE(kept, n, int32_t)) ||
+        !(plan->row_in_parent = TAKE(kept, rows, int32_t)) || !(plan->entry_start = filled(kept, n + 2, 0)))
+        return false;
+    number_steps(ordering, &groups, listed, plan);
+    list_rows(&ordering->graph, &groups, listed, seen_by, plan);
+    if (!sort_entries(matrix, plan))
+        return false;
+    find_places(plan, groups.in_order);
+    return true;
+}
+
+bool plan_fronts(const Ordering *ordering, const Csr *matrix, int sides, int threads, Plan *plan)
+{
+    Arena scratch = {0};
+    *plan = (Plan){.n = ordering->n, .entries = ordering->entries, .sides = sides};
+    bool fits = plan->n < INT32_MAX / 2 && fill_plan(ordering, matrix, &scratch, plan);
+    arena_free(&scratch);
+    return fits && schedule_fronts(plan, threads);
+}

@@ -1,0 +1,107 @@
+/* Each thread factorises whole subtrees, in a lane of its own. Then all work together on the fronts above them. */
+#include "multifrontal/frontal.h"
+#include "ordering/heap.h"
+
+/* Costs are in multiply-adds of the dense kernel. */
+enum { FRONT_COST = 2000, NUMBER_COST = 20, COST_PER_THREAD = 10000000, SUBTREES_PER_LANE = 8 };
+
+static double cost_of(const Front *front)
+{
+    double pivots = front->pivots, height = front->height, middle = height - pivots / 2;
+    return FRONT_COST + (NUMBER_COST * height * height + pivots * middle * middle) / 2;
+}
+
+/* Splits the dearest subtree until all are small, and deals them out, the dearest first, to the idlest lane. */
+static void deal_subtrees(Plan *plan, const double *cost, double total, Heap heap)
+{
+    int lanes = plan->team.parts;
+    double load[MAX_PARTS] = {0};
+    for (int32_t f = 0; f < plan->count; f++)
+        if (plan->fronts[f].parent == NONE)
+            heap_push(&heap, -cost[f], f);
+    while (heap.count > 0) {
+        int32_t f = heap_pop(&heap).node;
+        Front *front = &plan->fronts[f];
+        if (cost[f] > total / (lanes * SUBTREES_PER_LANE)) {
+            front->lane = lanes;
+            for (int32_t c = front->child; c != NONE; c = plan->fronts[c].sibling)
+                heap_push(&heap, -cost[c], c);
+            continue;
+        }
+        front->lane = 0;
+        for (int lane = 1; lane < lanes; lane++)
+            if (load[lane] < load[front->lane])
+                front->lane = lane;
+        load[front->lane] += cost[f];
+    }
+}
+
+static bool choose_lanes(Plan *plan, int threads, Arena *scratch)
+{
+    double *cost = TAKE_ZEROED(scratch, plan->count, double), total = 0;
+    int32_t *end = TAKE(scratch, plan->count, int32_t); /* the step after its subtree's last */
+    Heap heap = {TAKE(scratch, plan->count, Keyed), 0};
+    if (!cost || !end || !heap.items)
+        return false;
+    for (int32_t f = 0; f < plan->count; f++) {
+        Front *front = &plan->fronts[f];
+        cost[f] += cost_of(front);
+        *(front->parent == NONE ? &total : &cost[front->parent]) += cost[f];
+        front->private = front->height;
+    }
+    plan->team = team_for(threads, (int64_t)(total / COST_PER_THREAD), 1);
+    if (plan->team.parts == 1)
+        return true;
+    deal_subtrees(plan, cost, total, heap);
+    for (int32_t f = plan->count - 1; f >= 0; f--) {
+        Front *front = &plan->fronts[f];
+        bool is_inner = front->parent != NONE && plan->fronts[front->parent].lane < plan->team.parts;
+        end[f] = is_inner ? end[front->parent] : front->first + front->pivots;
+        if (is_inner)
+            front->lane = plan->fronts[front->parent].lane;
+        if (front->lane < plan->team.parts)
+            front->private = first_at_least(plan->row + front->rows, front->height, end[f]);
+    }
+    return true;
+}
+
+/* A lane has two stacks, which the levels of the tree use in turn. A front's remainder then grows on one while its
+ * children's leave the other, and nothing is ever moved. */
+static bool stack_remainders(Plan *plan, Arena *scratch)
+{
+    int stacks = 2 * (plan->team.parts + 1);
+    int64_t *top = TAKE_ZEROED(scratch, stacks, int64_t), *peak = TAKE_ZEROED(scratch, stacks, int64_t);
+    int32_t *stack = TAKE(scratch, plan->count, int32_t);
+    if (!top || !peak || !stack)
+        return false;
+    for (int32_t f = plan->count - 1; f >= 0; f--) {
+        const Front *front = &plan->fronts[f];
+        stack[f] = 2 * front->lane + (front->parent != NONE && stack[front->parent] % 2 == 0);
+    }
+    for (int32_t f = 0; f < plan->count; f++) {
+        Front *front = &plan->fronts[f];
+        front->remainder = top[stack[f]];
+        top[stack[f]] += plan->sides * remainder_size(front);
+        if (top[stack[f]] > peak[stack[f]])
+            peak[stack[f]] = top[stack[f]];
+        for (int32_t c = front->child; c != NONE; c = plan->fronts[c].sibling)
+            if (plan->fronts[c].lane == front->lane)
+                top[stack[c]] -= plan->sides * remainder_size(&plan->fronts[c]);
+    }
+    int64_t *bottom = top;
+    for (int s = 0; s < stacks; s++) {
+        bottom[s] = plan->workspace_size;
+        plan->workspace_size += peak[s];
+    }
+    for (int32_t f = 0; f < plan->count; f++)
+        plan->fronts[f].remainder += bottom[stack[f]];
+    return true;
+}
+
+bool schedule_fronts(Plan *plan, int threads)
+{
+    Arena scratch = {0};
+    bool fits = choose_lanes(plan, threads, &scratch) && stack_remainders(plan, &scratch);
+    arena_free(&scratch);
+    return fits;
+}

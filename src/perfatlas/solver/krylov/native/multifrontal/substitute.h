@@ -1,0 +1,200 @@
+/* Solves with the factors: up the tree with L, and down again with U. For the transpose the two change places.
+ *
+ * Reading the factors takes most of the time, so a few right-hand sides pass through each front together. */
+
+enum { GROUP = 4, BATCH = 8, NUMBERS_PER_THREAD = 100000 };
+
+typedef struct {
+    const Factorisation *factors;
+    int side, first_lane, count;
+    Value *x;     /* `count` vectors, by steps */
+    Value *spill; /* the same for each lane but the first: what it has to add to the rows above all subtrees */
+    Value *dense; /* for each lane, `count` vectors by the rows of a front */
+} Pass;
+
+INLINE const Number *side_of(const Pass *pass, const Front *front, int side)
+{
+    const Number *numbers = (const Number *)pass->factors->numbers + front->factor;
+    return side && pass->factors->plan->sides == 2 ? numbers + trapezoid(front->height, front->pivots) : numbers;
+}
+
+/* `a` is column p, addressed by rows. So are the next ones. */
+INLINE void forward_group(const Number *a, int32_t p, int32_t height, Value *restrict t)
+{
+    const Number *b = a + height - p - 1, *c = b + height - p - 2, *d = c + height - p - 3;
+    Value s = t[p], u = t[p + 1] -= TIMES(a[p + 1], s), v = t[p + 2] -= TIMES(a[p + 2], s) + TIMES(b[p + 2], u);
+    Value w = t[p + 3] -= TIMES(a[p + 3], s) + TIMES(b[p + 3], u) + TIMES(c[p + 3], v);
+#pragma omp simd
+    for (int32_t i = p + GROUP; i < height; i++)
+        t[i] -= TIMES(a[i], s) + TIMES(b[i], u) + TIMES(c[i], v) + TIMES(d[i], w);
+}
+
+INLINE void forward_front(const Pass *pass, int count, const Front *front, Value *dense, Value *spill)
+{
+    const Plan *plan = pass->factors->plan;
+    const int32_t *row = plan->row + front->rows;
+    const Number *numbers = side_of(pass, front, pass->side);
+    int32_t height = front->height, grouped = front->pivots / GROUP * GROUP;
+    for (int64_t r = 0; r < count; r++)
+        for (int32_t i = 0; i < height; i++)
+            dense[r * height + i] = (i < front->private ? pass->x : spill)[r * plan->n + row[i]];
+    for (int32_t p = 0; p < grouped; p += GROUP)
+        for (int64_t r = 0; r < count; r++)
+            forward_group(numbers + trapezoid(height, p) - p, p, height, dense + r * height);
+    for (int64_t r = 0; r < count; r++) {
+        Value *restrict t = dense + r * height;
+        for (int32_t p = grouped; p < front->pivots; p++) {
+            const Number *a = numbers + trapezoid(height, p) - p;
+            Value s = t[p];
+            for (int32_t i = p + 1; i < height; i++)
+                t[i] -= TIMES(a[i], s);
+        }
+        for (int32_t i = 0; i < height; i++)
+            (i < front->private ? pass->x : spill)[r * plan->n + row[i]] = t[i];
+    }
+}
+
+INLINE void backward_group(const Number *a, int32_t p, int32_t height, Value *restrict t)
+{
+    const Number *b = a + height - p - 1, *c = b + height - p - 2, *d = c + height - p - 3;
+    Value s = 0, u = 0, v = 0, w = 0;
+    int32_t i = p + GROUP;
+#if COMPONENTS == 1
+    Vec sums[GROUP] = {{0}};
+    for (; i + LANES <= height; i += LANES) {
+        Vec known = load(t + i);
+        sums[0] += (Vec){a[i], a[i + 1], a[i + 2], a[i + 3]} * known;
+        sums[1] += (Vec){b[i], b[i + 1], b[i + 2], b[i + 3]} * known;
+        sums[2] += (Vec){c[i], c[i + 1], c[i + 2], c[i + 3]} * known;
+        sums[3] += (Vec){d[i], d[i + 1], d[i + 2], d[i + 3]} * known;
+    }
+    s = total(sums[0]), u = total(sums[1]), v = total(sums[2]), w = total(sums[3]);
+#endif
+    for (; i < height; i++) {
+        s += TIMES(a[i], t[i]);
+        u += TIMES(b[i], t[i]);
+        v += TIMES(c[i], t[i]);
+        w += TIMES(d[i], t[i]);
+    }
+    w = t[p + 3] = TIMES(t[p + 3], d[p + 3]) - w;
+    v = t[p + 2] = TIMES(t[p + 2], c[p + 2]) - v - TIMES(c[p + 3], w);
+    u = t[p + 1] = TIMES(t[p + 1], b[p + 1]) - u - TIMES(b[p + 3], w) - TIMES(b[p + 2], v);
+    t[p] = TIMES(t[p], a[p]) - s - TIMES(a[p + 3], w) - TIMES(a[p + 2], v) - TIMES(a[p + 1], u);
+}
+
+/* If the matrix is Hermitian, U is the conjugate of L, so this works on the conjugate of x. */
+INLINE void backward_front(const Pass *pass, int count, const Front *front, Value *dense)
+{
+    const Plan *plan = pass->factors->plan;
+    const int32_t *row = plan->row + front->rows;
+    const Number *numbers = side_of(pass, front, !pass->side);
+    int32_t height = front->height, grouped = front->pivots / GROUP * GROUP;
+    bool hermitian = pass->factors->hermitian;
+    for (int64_t r = 0; r < count; r++) {
+        Value *restrict t = dense + r * height;
+        for (int32_t i = 0; i < height; i++)
+            t[i] = CONJUGATE_IF(hermitian, pass->x[r * plan->n + row[i]]);
+        for (int32_t p = front->pivots - 1; p >= grouped; p--) {
+            const Number *a = numbers + trapezoid(height, p) - p;
+            Value sum = TIMES(t[p], a[p]);
+            for (int32_t i = height - 1; i > p; i--)
+                sum -= TIMES(a[i], t[i]);
+            t[p] = sum;
+        }
+    }
+    for (int32_t p = grouped - GROUP; p >= 0; p -= GROUP)
+        for (int64_t r = 0; r < count; r++)
+            backward_group(numbers + trapezoid(height, p) - p, p, height, dense + r * height);
+    for (int64_t r = 0; r < count; r++)
+        for (int32_t p = 0; p < front->pivots; p++)
+            pass->x[r * plan->n + front->first + p] = CONJUGATE_IF(hermitian, dense[r * height + p]);
+}
+
+KERNEL(forward_kernel, Pass)
+{
+    const Plan *plan = a->factors->plan;
+    Value *dense = a->dense + (int64_t)part.index * a->count * plan->tallest;
+    Value *spill = part.index == 0 ? a->x : a->spill + (int64_t)(part.index - 1) * a->count * plan->n;
+    for (const Front *front = plan->fronts; front < plan->fronts + plan->count; front++) {
+        if (front->lane != a->first_lane + part.index)
+            continue;
+        if (a->count == 1 && part.index == 0) /* the usual case, compiled without its loops and choices */
+            forward_front(a, 1, front, dense, a->x);
+        else
+            forward_front(a, a->count, front, dense, spill);
+    }
+}
+
+KERNEL(backward_kernel, Pass)
+{
+    const Plan *plan = a->factors->plan;
+    Value *dense = a->dense + (int64_t)part.index * a->count * plan->tallest;
+    for (int32_t f = plan->count - 1; f >= 0; f--) {
+        if (plan->fronts[f].lane != a->first_lane + part.index)
+            continue;
+        if (a->count == 1)
+            backward_front(a, 1, &plan->fronts[f], dense);
+        else
+            backward_front(a, a->count, &plan->fronts[f], dense);
+    }
+}
+
+/* Clears the lanes' spills in the rows above all subtrees, or else adds them to x. */
+static void settle_spills(const Pass *pass, bool clearing)
+{
+    const Plan *plan = pass->factors->plan;
+    for (const Front *front = plan->fronts; front < plan->fronts + plan->count; front++) {
+        for (int64_t v = 0; front->lane == plan->team.parts && v < (plan->team.parts - 1) * pass->count; v++) {
+            Value *spill = pass->spill + v * plan->n + front->first;
+            Value *x = pass->x + v % pass->count * plan->n + front->first;
+            for (int32_t p = 0; p < front->pivots; p++) {
+                if (clearing)
+                    spill[p] = 0;
+                else
+                    x[p] += spill[p];
+            }
+        }
+    }
+}
+
+static void pass_through(const Pass *lanes)
+{
+    const Plan *plan = lanes->factors->plan;
+    Pass top = *lanes;
+    Team team = {plan->team.parts, plan->factor_size < NUMBERS_PER_THREAD ? 1 : plan->team.threads};
+    top.first_lane = team.parts;
+    if (team.parts > 1)
+        settle_spills(lanes, true);
+    team_run(team, &forward_kernel, lanes);
+    if (team.parts > 1) {
+        settle_spills(lanes, false);
+        team_run(ALONE, &forward_kernel, &top);
+        team_run(ALONE, &backward_kernel, &top);
+    }
+    team_run(team, &backward_kernel, lanes);
+}
+
+static bool substitute(const Factorisation *factors, bool transposed, int64_t count, const void *b, void *x)
+{
+    const Plan *plan = factors->plan;
+    Arena arena = {0};
+    int64_t n = plan->n, batch = count < BATCH ? count : BATCH, lanes = plan->team.parts;
+    Pass pass = {factors, transposed, .x = TAKE(&arena, batch * n, Value),
+                 .spill = TAKE(&arena, (lanes - 1) * batch * n, Value),
+                 .dense = TAKE(&arena, lanes * batch * plan->tallest, Value)};
+    bool fits = pass.x && pass.spill && pass.dense;
+    const int32_t *step_in = plan->step[transposed], *step_out = plan->step[!transposed];
+    const double *scale_in = factors->scale[transposed], *scale_out = factors->scale[!transposed];
+    for (int64_t done = 0; fits && done < count; done += batch) {
+        pass.count = (int)(count - done < batch ? count - done : batch);
+        for (int64_t r = 0; r < pass.count; r++)
+            for (int64_t i = 0; i < n; i++)
+                pass.x[r * n + step_in[i]] = ((const Value *)b)[(done + r) * n + i] * scale_in[step_in[i]];
+        pass_through(&pass);
+        for (int64_t r = 0; r < pass.count; r++)
+            for (int64_t i = 0; i < n; i++)
+                ((Value *)x)[(done + r) * n + i] = pass.x[r * n + step_out[i]] * scale_out[step_out[i]];
+    }
+    arena_free(&arena);
+    return fits;
+}
