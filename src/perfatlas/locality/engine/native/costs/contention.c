@@ -43,8 +43,8 @@ static VisitedLine *visit_line(Contention *contention, uint32_t thread, uint64_t
     if (line->latest.turn == contention->turn_count) return line;
     contention->line_count += !line->tag;
     line->tag = tag;
-    if (line->latest.thread != thread && is_current(contention, &line->latest)) line->rival = line->latest;
-    if (line->rival.thread == thread || !is_current(contention, &line->rival)) line->rival = (Visit){0};
+    if (line->latest.thread != thread) line->rival = line->latest;
+    if (!is_current(contention, &line->rival)) line->rival = (Visit){0};
     line->latest = (Visit){.turn = contention->turn_count, .thread = thread};
     return line;
 }

@@ -1,0 +1,122 @@
+"""Whether the function that is slowest natively comes first by stall cycles, and by Cachegrind's misses.
+
+    python benchmarks/site_ranking.py [--cache SIZE:WAYS[:shared]]... 'COMMAND'...
+
+Give each command as one argument, built with symbols. The slowest function is the one with the most samples
+of `perf record -e cpu-clock:u` over all repeats. A ranking hits if its first function is that one. Both tools
+simulate this machine's caches, unless --cache gives others; Cachegrind takes the first level and the last.
+It is scored on three measures, of which the best over all programs counts.
+"""
+
+import argparse
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from perfatlas.locality.engine.request import CACHE_LINE_SIZE, HOST, Cache, parse_levels
+
+OURS = "stall cycles"
+# The weights of first-level and last-level misses. The third pair is that of KCachegrind's cycle estimate.
+PEER_MEASURES = {"Cachegrind L1": (1, 0), "Cachegrind LL": (0, 1), "Cachegrind 10 L1 + 100 LL": (10, 100)}
+SAMPLES_PER_SECOND = 5000
+PERF_ROW = re.compile(r"^ *(\d+) +\[\.\] (.+?) *$", re.MULTILINE)
+
+
+def output_of(*command: str | Path, text: str = "") -> str:
+    done = subprocess.run(command, input=text, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode:
+        sys.exit(f"{shlex.join(map(str, command))} ended with status {done.returncode}:\n{done.stderr}")
+    return done.stdout
+
+
+def by_function(costs: Counter[str]) -> Counter[str]:
+    """Add up costs by demangled name, so that a function and the compiler's clones of it are one."""
+    names = output_of("c++filt", text="\n".join(costs) + "\n").splitlines() if costs else []
+    merged = Counter[str]()
+    for name, cost in zip(names, costs.values(), strict=True):
+        merged[re.sub(r" \[clone .*|\.(constprop|isra|part|cold)\b.*|@.*", "", name)] += cost
+    return merged
+
+
+def native_samples(command: list[str], repeats: int, folder: Path) -> Counter[str]:
+    samples, data = Counter[str](), folder / "perf.data"
+    for _ in range(repeats):
+        output_of(
+            "perf", "record", "-N", "-e", "cpu-clock:u", f"-F{SAMPLES_PER_SECOND}", "-o", data, *command
+        )
+        report = output_of("perf", "report", "-i", data, "--stdio", "--no-demangle", "--fields=sample,symbol")
+        for count, symbol in PERF_ROW.findall(report):
+            samples[symbol] += int(count)
+    return by_function(samples)
+
+
+def stall_cycles(command: list[str], caches: list[str], folder: Path) -> Counter[str]:
+    options = ["--by=function", f"--json={folder / 'trace.json'}", *(f"--cache={cache}" for cache in caches)]
+    output_of(sys.executable, "-m", "perfatlas", "trace", *options, "--", *command)
+    cycles = Counter[str]()
+    for site in json.loads((folder / "trace.json").read_text())["sites"]:
+        cycles[site["name"]] += site["stall_cycles"]
+    return by_function(cycles)
+
+
+def peer_misses(command: list[str], levels: tuple[Cache, ...], folder: Path) -> dict[str, Counter[str]]:
+    """Give each of PEER_MEASURES by function."""
+    first, last = (f"{level.size_bytes},{level.ways},{CACHE_LINE_SIZE}" for level in (levels[0], levels[-1]))
+    options = ["--cache-sim=yes", "--demangle=no", f"--D1={first}", f"--LL={last}"]
+    file = folder / "cachegrind.out"
+    output_of("valgrind", "--tool=cachegrind", *options, f"--cachegrind-out-file={file}", *command)
+    measures = {measure: Counter[str]() for measure in PEER_MEASURES}
+    events, function = [], ""
+    for line in file.read_text(errors="replace").splitlines():
+        if line.startswith("events:"):
+            events = line.split()[1:]
+        elif line.startswith("fn="):
+            function = line.removeprefix("fn=")
+        elif line[:1].isdigit():
+            counts = Counter(dict(zip(events, map(int, line.split()[1:]), strict=False)))
+            for measure, (of_first, of_last) in PEER_MEASURES.items():
+                measures[measure][function] += of_first * (counts["D1mr"] + counts["D1mw"])
+                measures[measure][function] += of_last * (counts["DLmr"] + counts["DLmw"])
+    return {measure: by_function(costs) for measure, costs in measures.items()}
+
+
+def first_of(costs: Counter[str]) -> str:
+    return max(costs, key=costs.__getitem__)
+
+
+def described(function: str, native: Counter[str]) -> str:
+    """Give a function's short name, with its share of the native time."""
+    name = re.sub(r"[(<].*", "", function).split()[-1]
+    return f"`{name}` {native[function] / native.total():.0%}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("commands", nargs="+", metavar="COMMAND")
+    parser.add_argument("--cache", action="append", metavar="SIZE:WAYS[:shared]")
+    parser.add_argument("--repeats", type=int, default=5, help="native runs of each command")
+    options = parser.parse_args()
+    caches, columns = options.cache or [HOST], [OURS, *PEER_MEASURES]
+    levels, hits = parse_levels(caches), Counter[str]()
+    print(", ".join(map(str, levels)), end="\n\n")
+    print("| program | slowest natively |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 2) + "|")
+    for command in map(shlex.split, options.commands):
+        with tempfile.TemporaryDirectory() as name:
+            native = native_samples(command, options.repeats, Path(name))
+            rankings = {OURS: stall_cycles(command, caches, Path(name))}
+            rankings |= peer_misses(command, levels, Path(name))
+        slowest, firsts = first_of(native), {column: first_of(rankings[column]) for column in columns}
+        hits.update(column for column in columns if firsts[column] == slowest)
+        cells = ["hit" if first == slowest else described(first, native) for first in firsts.values()]
+        program = shlex.join([Path(command[0]).name, *command[1:]])
+        print(f"| `{program}` | {described(slowest, native)} |", " | ".join(cells), "|", flush=True)
+    print(f"| hits of {len(options.commands)} | |", " | ".join(str(hits[column]) for column in columns), "|")
+
+
+if __name__ == "__main__":
+    main()
