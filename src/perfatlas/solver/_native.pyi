@@ -4,23 +4,22 @@ import numpy as np
 
 _Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 _Callback = Callable[[bytearray], np.ndarray]
-_Hierarchy = tuple[tuple[tuple[_Arrays, _Arrays, _Arrays], ...], _Arrays | None]
 _State = tuple[int, int, float, int]
 """The status (0: unfinished), the iterations, the residual of `x`, and the row where set-up failed."""
 
 class Handle: ...
+class Hierarchy: ...
 
 def create(
     matrix: _Arrays | _Callback,
     rows: int,
-    given: _Callback | _Hierarchy | None,
+    given: _Callback | Hierarchy | None,
     /,
     *options: int,
 ) -> Handle | None:
     """A solver, or None if the matrix has a flaw.
 
-    `given` is the caller's preconditioner. A hierarchy has each level's restriction, prolongation and coarse
-    matrix, and then the last one's inverse. The options are `solver_options` and the most set-up work.
+    `given` is the caller's preconditioner. The options are `solver_options` and the most set-up work.
     """
 
 def begin(
@@ -51,6 +50,21 @@ def figures(solver: Handle, /) -> tuple[int, float, float]:
 
 def correction_norm(solver: Handle, /) -> float:
     """‖M⁻¹(b − Ax)‖, in CG or BiCGStab."""
+
+def coarsen(
+    matrix: _Arrays,
+    coarsening: int,
+    modes: np.ndarray,
+    count: int,
+    threads: int,
+    work: int,
+    seconds: float,
+    /,
+) -> Hierarchy | int:
+    """Build a multigrid hierarchy, or give the status that tells why there is none."""
+
+def hierarchy_shape(hierarchy: Hierarchy, /) -> tuple[bytes, int]:
+    """Give two int64 per level, its rows and its entries; and the multiply-adds of the set-up."""
 
 def inspect(matrix: _Arrays, /) -> int:
     """The flaw of a square CSR matrix, or 0."""

@@ -3,8 +3,6 @@
 import importlib.util
 import sys
 from collections import Counter
-from itertools import pairwise
-from types import SimpleNamespace
 
 import numpy as np
 import scipy.sparse as sp
@@ -40,24 +38,24 @@ def damage(A, random):
 
 
 def random_hierarchy(A, random):
-    """Groups of neighbouring rows become one."""
-    levels = [SimpleNamespace(A=A)]
-    for _ in range(random.integers(4) + 2 * (A.shape[0] > 200)):
-        rows = np.arange(levels[-1].A.shape[0])
-        P = sp.csr_array((np.ones(len(rows)), (rows, rows // random.integers(2 + 5 * (len(rows) > 200), 9))))
-        levels.append(SimpleNamespace(A=P.T @ levels[-1].A @ P, transfer=P))
-    for fine, coarse in pairwise(levels):
-        fine.P, fine.R = coarse.transfer, coarse.transfer.T
-    return SimpleNamespace(levels=levels)
+    from perfatlas.solver.krylov import multigrid
+
+    count = random.integers(-6, 15)
+    modes = random.integers(-1, 2, (A.shape[0], count)) if count > 0 else None
+    options = {"threads": int(random.integers(1, 4)), "max_work": int(10 ** random.uniform(3, 9))}
+    try:
+        return multigrid.build_hierarchy(A, str(random.choice(multigrid.COARSENINGS)), modes, **options)
+    except multigrid.NoHierarchy:
+        return "none"
 
 
 def random_solver(A, random):
-    from perfatlas.solver.krylov import iterative, multigrid, names
+    from perfatlas.solver.krylov import iterative, names
 
     method = str(random.choice(["gmres", *names.METHODS]))
     preconditioner, spmv, kind = random.choice(names.METHODS[method]), "auto", random.random()
-    if kind < 0.2:
-        preconditioner = multigrid.Cycle(random_hierarchy(A, random))
+    if kind < 0.25:
+        preconditioner = random_hierarchy(A, random)
     elif kind < 0.3:
         A, preconditioner = aslinearoperator(A), lambda v: v / 3
     elif kind < 0.6 and method == "gmres":

@@ -5,19 +5,14 @@ import pytest
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
 
-from perfatlas.solver import gmres
+from perfatlas.solver import bicgstab, cg, gmres
 from perfatlas.solver.krylov import multigrid
-from perfatlas.solver.krylov.iterative import KrylovSolver, bicgstab, cg
 from tests.solver import textbook
 
 pyamg = pytest.importorskip("pyamg", reason="PyAMG has wheels for x86-64 only")
 
 A = textbook.stencil(30)
 B = np.random.default_rng(0).standard_normal(900)
-SMOOTHERS = {
-    "presmoother": ("gauss_seidel", {"sweep": "forward"}),
-    "postsmoother": ("gauss_seidel", {"sweep": "backward"}),
-}
 each_method = pytest.mark.parametrize("method", [cg, bicgstab, gmres])
 
 
@@ -63,31 +58,9 @@ def test_what_cannot_work_is_refused_with_its_cause(method):
         (A, sp.eye_array(3), r"shape \(3, 3\)"),
         (A, lambda v: None, "preconditioner must return one real number per row"),
         (A, 3, "Unknown preconditioner 3"),
-        (A, multigrid.Cycle(pyamg.ruge_stuben_solver(textbook.stencil(9))), "does not fit"),
+        (A, multigrid.build_hierarchy(textbook.stencil(9), "classical"), "does not fit"),
     ]:
         with pytest.raises(ValueError, match=message):
             method(matrix, B, preconditioner=preconditioner)
     with pytest.raises(ZeroDivisionError):
         method(A, B, preconditioner=lambda v: 1 / 0)
-
-
-@pytest.mark.usefixtures("instruction_set")
-@pytest.mark.parametrize("method", ["cg", "bicgstab", "gmres"])
-@pytest.mark.parametrize("build", [pyamg.ruge_stuben_solver, pyamg.smoothed_aggregation_solver])
-def test_our_cycle_is_pyamgs_with_the_same_smoothers(method, build):
-    hierarchy = build(A, **SMOOTHERS)
-    expected = KrylovSolver(A, method, hierarchy).solve(B).history
-    solver = KrylovSolver(A, method, multigrid.Cycle(hierarchy))
-    for _ in range(8):  # the later runs are repacked
-        np.testing.assert_allclose(solver.solve(B).history, expected, rtol=1e-4)
-
-
-def test_a_cycle_copes_with_a_null_space_and_with_no_coarsening(monkeypatch):
-    floating = sp.csr_array(A - sp.diags_array(A.sum(axis=1)))
-    cycle = multigrid.Cycle(pyamg.ruge_stuben_solver(floating))
-    result = cg(floating, B - B.mean(), preconditioner=cycle)
-    assert result.converged and result.iterations < 20
-    flat = pyamg.ruge_stuben_solver(A, max_levels=1)
-    monkeypatch.setattr(multigrid, "MAX_INVERTED_ROWS", 10)
-    smoothed = cg(A, B, preconditioner=multigrid.Cycle(flat))
-    np.testing.assert_allclose(smoothed.history, cg(A, B, preconditioner="ssor").history, rtol=1e-4)

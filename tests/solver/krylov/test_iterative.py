@@ -119,10 +119,12 @@ def test_large_matrices_and_factors_that_fit_in_floats_take_the_same_steps(shuff
     if shuffled:
         order = np.random.default_rng(0).permutation(A.shape[0])
         A = A[order][:, order]
-    packed, plain = (KrylovSolver(A, "cg", "ic0").start(random_vector(A), rtol=0) for _ in range(2))
-    packed.advance(27)
-    for _ in range(3):  # slices too short to repay repacking
-        plain.advance(9)
+    packed, plain = (
+        KrylovSolver(A, "cg", "ic0").start(random_vector(A), rtol=0, max_iterations=most)
+        for most in (100, 24)  # the second run is too short to repay repacking
+    )
+    packed.advance(23)
+    plain.advance(23)
     assert (packed.history != plain.history).any()
     np.testing.assert_allclose(packed.history[:12], plain.history[:12], rtol=1e-3)
     assert packed.result().residual == pytest.approx(plain.result().residual, rel=0.1)

@@ -92,12 +92,13 @@ class KrylovSolver:
         x0: Any = None,
         rtol: float = 1e-8,
         max_iterations: int | None = None,
+        max_cycles: int = UNLIMITED,
         time_limit: float | None = None,
         keep_history: bool = True,
     ) -> KrylovRun:
         """A paused run, which takes the place of the one before."""
         most = MAX_ITERATIONS if max_iterations is None else whole("max_iterations", max_iterations, 0)
-        return KrylovRun(self._setup, b, x0, rtol, UNLIMITED, most, time_limit, keep_history)
+        return KrylovRun(self._setup, b, x0, rtol, max_cycles, most, time_limit, keep_history)
 
     def solve(self, b: Any, **options: Any) -> GmresResult:
         """Starts a run, with the options of `start`, and finishes it."""

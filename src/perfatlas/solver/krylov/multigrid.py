@@ -1,40 +1,80 @@
-"""A multigrid hierarchy that PyAMG has built, as a preconditioner that runs on our kernels."""
+"""Builds algebraic multigrid hierarchies, which precondition the iterative methods."""
 
-from itertools import pairwise
-from typing import Any
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
-import scipy.sparse as sp
 
-from perfatlas.solver.krylov.operands import Arrays, arrays_of, checked_matrix, transfer_arrays
+from perfatlas.solver import _native
+from perfatlas.solver.krylov.names import STATUSES
+from perfatlas.solver.krylov.operands import arrays_of, checked_matrix, is_native_csr
+from perfatlas.solver.krylov.options import MAX_THREADS, UNLIMITED
 
-MAX_INVERTED_ROWS = 2000
-# Singular values below this share of the largest are taken for a null space, as of a floating domain.
-NULL_SHARE = 1e-13
+Coarsening = Literal["classical", "aggregation"]
+COARSENINGS = ("classical", "aggregation")
+MAX_MODES = 12
 
 
-class Cycle:
-    """A V-cycle with a forward Gauss-Seidel sweep before each coarsening and a backward one after it.
+class NoHierarchy(Exception):
+    """The set-up has ended early. The message is its status: setup_failed or time_limit."""
 
-    Only the matrices of `hierarchy.levels` count: each one's A, P and R. The finest level smooths with the
-    solver's own matrix, so a cycle can outlive a modest change of values. The coarsest is solved through its
-    pseudo-inverse or, above MAX_INVERTED_ROWS, only smoothed.
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """Ever coarser versions of one matrix. It keeps nothing of that, and may serve a similar one too."""
+
+    handle: "_native.Hierarchy"
+    rows: list[int]
+    """Of each level, from the finest."""
+    entries: list[int]
+    work: int
+    """About the multiply-adds of the set-up."""
+
+
+def build_hierarchy(
+    A: Any,
+    coarsening: Coarsening,
+    modes: np.ndarray | None = None,
+    *,
+    threads: int = 1,
+    max_work: int = UNLIMITED,
+    seconds: float = math.inf,
+) -> Hierarchy:
+    """Coarsen a real matrix until it is small, or can be coarsened no further.
+
+    Args:
+        A: A square matrix.
+        coarsening: Ruge and Stüben's classical one, for a scalar diffusion; or smoothed aggregation.
+        modes: For aggregation, columns that A nearly annihilates, of which the first MAX_MODES count. By
+            default, a constant in each unknown of a mesh node.
+        threads: The most threads to use.
+        max_work: The most multiply-adds to spend.
+        seconds: The most time to spend.
+
+    Raises:
+        NoHierarchy: The diagonal holds a zero, or a limit was reached.
+
+    Example:
+        >>> from scipy.sparse import diags_array
+        >>> line = diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(400, 400))
+        >>> build_hierarchy(line, "classical").rows
+        [400, 200, 100]
     """
-
-    def __init__(self, hierarchy: Any) -> None:
-        coarsest = hierarchy.levels[-1].A
-        self.arrays = (
-            tuple(
-                (transfer_arrays(fine.R), transfer_arrays(fine.P), arrays_of(checked_matrix(coarse.A)))
-                for fine, coarse in pairwise(hierarchy.levels)
-            ),
-            _inverse(checked_matrix(coarsest).toarray()) if coarsest.shape[0] <= MAX_INVERTED_ROWS else None,
-        )
-
-
-def _inverse(dense: np.ndarray) -> Arrays:
-    """Scaling keeps rows of small entries from passing for the null space."""
-    largest = np.maximum(np.abs(dense), np.abs(dense.T)).max(axis=1, initial=0)
-    size = np.sqrt(np.where(largest > 0, largest, 1))
-    inverse = np.linalg.pinv(dense / size / size[:, None], NULL_SHARE)
-    return transfer_arrays(sp.csr_array(inverse / size / size[:, None]))
+    if not is_native_csr(A):
+        A = checked_matrix(A)
+    modes = np.empty((0, 0)) if modes is None else np.ascontiguousarray(modes[:, :MAX_MODES], float)
+    handle = _native.coarsen(
+        arrays_of(A),
+        COARSENINGS.index(coarsening),
+        modes,
+        modes.shape[1],
+        min(threads, MAX_THREADS),
+        max_work,
+        seconds,
+    )
+    if isinstance(handle, int):
+        raise NoHierarchy(STATUSES[handle - 1])
+    sizes, work = _native.hierarchy_shape(handle)
+    rows, entries = np.frombuffer(sizes, np.int64).reshape(-1, 2).T
+    return Hierarchy(handle, rows.tolist(), entries.tolist(), work)

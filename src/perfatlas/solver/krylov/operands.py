@@ -40,13 +40,6 @@ def arrays_of(csr: sp.csr_array) -> Arrays:
     return csr.indptr, csr.indices, csr.data
 
 
-def transfer_arrays(matrix: Any) -> Arrays:
-    """Of a real sparse matrix of any shape, in the types that the C code takes. It checks the indices."""
-    _check_numbers(matrix.dtype, "The multigrid hierarchy", False)
-    csr = matrix.tocsr()
-    return _narrowed(csr.indptr), _narrowed(csr.indices), _floats(csr.data)
-
-
 def checked_matrix(matrix: Any, allow_complex: bool = False) -> sp.csr_array:
     """`matrix` as square, finite CSR with float64 (or complex128) values and sorted, distinct 32-bit indices.
 

@@ -11,7 +11,7 @@ from perfatlas.core.errors import InputError
 from perfatlas.solver import _native
 from perfatlas.solver.krylov.names import STATUSES
 from perfatlas.solver.krylov.operands import checked_vector, real_vector
-from perfatlas.solver.krylov.options import MULTIGRID, UNLIMITED, real
+from perfatlas.solver.krylov.options import UNLIMITED, real
 from perfatlas.solver.krylov.setups import Setup
 
 _STATUS_BY_CODE = (None, *STATUSES)
@@ -33,7 +33,6 @@ _SETUP_FAILURES = {
     "ilu0": "a missing diagonal entry or a zero pivot",
     "ilut": "no non-zero entry",
     "ic0": "entries that no positive definite matrix has",
-    MULTIGRID: "a missing or vanishing diagonal entry on some level",
 }
 # The fields of a Record in the C code.
 _RESIDUAL, _ALPHA, _BETA = (slice(place, None, 3) for place in range(3))

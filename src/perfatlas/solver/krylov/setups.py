@@ -6,7 +6,7 @@ from typing import Any
 from perfatlas.core.errors import InputError
 from perfatlas.solver import _native
 from perfatlas.solver.krylov.functions import is_operator, preconditioner_callback, product_callback
-from perfatlas.solver.krylov.multigrid import Cycle
+from perfatlas.solver.krylov.multigrid import Hierarchy
 from perfatlas.solver.krylov.operands import arrays_of, check_finite, checked_matrix, is_native_csr
 from perfatlas.solver.krylov.options import EXTERNAL, MAX_RESTART, MULTIGRID, solver_options
 
@@ -27,7 +27,7 @@ class Setup:
         if isinstance(preconditioner, str) or preconditioner is None:
             kind = preconditioner
         else:
-            kind = MULTIGRID if isinstance(preconditioner, Cycle) else EXTERNAL
+            kind = MULTIGRID if isinstance(preconditioner, Hierarchy) else EXTERNAL
         options = solver_options(method, kind, spmv, restart, threads)
         matrix: Any
         if is_native_csr(A):
@@ -43,7 +43,7 @@ class Setup:
         given: Any = None
         if kind is not preconditioner:
             is_cycle = kind == MULTIGRID
-            given = preconditioner.arrays if is_cycle else preconditioner_callback(preconditioner, self.rows)
+            given = preconditioner.handle if is_cycle else preconditioner_callback(preconditioner, self.rows)
         handle = _native.create(matrix, self.rows, given, *options, max_work)
         if handle is None:  # a flaw, which this mends or names
             A = checked_matrix(A)

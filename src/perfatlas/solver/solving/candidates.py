@@ -108,7 +108,7 @@ def _iteration(
     needs: list[Need] = ["definite"] if method == "cg" else []
     if preconditioner not in ("none", "ilut", "ilutp"):
         needs.append("diagonal")
-    if library == "pyamg":
+    if builder.startswith("multigrid."):
         needs.append("real")
     options = _PETSC_PRECONDITIONERS.get(preconditioner)
     petsc = options and f"{_PETSC_METHODS[method]} {options}"
@@ -129,9 +129,9 @@ _OURS = [
     *(_iteration(f"gmres+{name}", scales=name == "ilu0") for name in PRECONDITIONERS),
     *(_iteration(f"gmres100+{name}") for name in ("ilu0", "ilut")),
     _iteration("gmres+ilutp", "direct.incomplete_lu", "scipy"),
-    _iteration("cg+amg", "multigrid.classical", "pyamg", scales=True),
-    _iteration("cg+aggregation", "multigrid.aggregation", "pyamg", scales=True),
-    _iteration("gmres+amg", "multigrid.classical", "pyamg", scales=True),
+    _iteration("cg+amg", "multigrid.classical", scales=True),
+    _iteration("cg+aggregation", "multigrid.aggregation", scales=True),
+    _iteration("gmres+amg", "multigrid.classical", scales=True),
 ]
 
 CANDIDATES = {candidate.name: candidate for candidate in (*_PAPER, *_OURS)}

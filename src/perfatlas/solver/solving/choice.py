@@ -29,7 +29,7 @@ MESH_ORDERINGS, GRAPH_ORDERINGS = 12, 1.5
 # A running iteration is left only for a rival that looks this much quicker.
 LOYALTY = 1.1
 # The iterations of the preconditioners for which the size of the matrix matters little.
-STRONG_ITERATIONS = {"amg": 14, "aggregation": 25, "ilutp": 30}
+STRONG_ITERATIONS = {"amg": 13, "aggregation": 15, "ilutp": 30}
 # Beyond this many entries a row, incomplete Cholesky saves too few iterations over SSOR for its dearer steps.
 LONG_ROW = 10
 LAST_RESORT_ITERATIONS = 3000
@@ -152,7 +152,7 @@ def _multigrid(system: System, solves: int) -> list[Step]:
         return []
     if not system.symmetric:
         return _iterations(system, solves, "gmres+amg") if system.mesh_like else []
-    return _iterations(system, solves, "cg+amg" if system.flat else "cg+aggregation")
+    return _iterations(system, solves, "cg+aggregation") if system.mesh_like else []
 
 
 def _last_resorts(system: System, solves: int) -> list[Step]:

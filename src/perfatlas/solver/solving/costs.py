@@ -22,8 +22,8 @@ PRECONDITIONERS = {
     "ilu0": ((2, 0.6), (20, 20)),
     "ilut": ((8, 0), (150, 40)),
     "ilutp": ((30, 10), (2000, 1500)),
-    "amg": ((10, 4), (200, 120)),
-    "aggregation": ((8, 2), (700, 80)),
+    "amg": ((15, 4), (300, 100)),
+    "aggregation": ((12, 2.2), (100, 55)),
 }
 ORDERING = (200, 25)
 # Nanoseconds for each row, each entry of a triangular factor, and each unit of its columns' squared lengths;

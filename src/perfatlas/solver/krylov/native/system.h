@@ -2,6 +2,7 @@
 #pragma once
 
 #include "factors/factors.h"
+#include "multigrid/multigrid.h"
 
 /* A product or a preconditioner that the caller supplies. */
 typedef struct {
@@ -9,22 +10,11 @@ typedef struct {
     void *context;
 } Function;
 
-/* One coarsening of a multigrid hierarchy. The transfers are rectangular: their `n` counts rows. */
-typedef struct {
-    Csr restriction, prolongation, coarse;
-} Transfer;
-
-typedef struct {
-    const Transfer *transfers;
-    int count;
-    Csr inverse; /* of the coarsest matrix; without `start`, that level is only smoothed */
-} Hierarchy;
-
 typedef struct {
     Csr matrix; /* without `start`, `product` stands for it */
     Function product;
-    Function external;   /* for EXTERNAL */
-    Hierarchy hierarchy; /* for MULTIGRID */
+    Function external;          /* for EXTERNAL */
+    const Hierarchy *hierarchy; /* for MULTIGRID */
     int threads;
 
     Arena arena;

@@ -1,44 +1,116 @@
-"""Algebraic multigrid: PyAMG builds the hierarchy, and our kernels run the cycle."""
+"""Iterates with algebraic multigrid, and keeps a hierarchy for new values while that is the cheaper way."""
 
-from collections.abc import Callable
-from typing import Any
+import math
+from dataclasses import dataclass
 
-import pyamg
+import numpy as np
 
-from perfatlas.solver.krylov.multigrid import Cycle
+from perfatlas.solver.krylov.multigrid import Coarsening, Hierarchy, NoHierarchy, build_hierarchy
 from perfatlas.solver.solving.candidates import Candidate
 from perfatlas.solver.solving.methods.krylov import Iterated
-from perfatlas.solver.solving.outcome import GaveUp
-from perfatlas.solver.solving.system import System
+from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, OutOfTime
+from perfatlas.solver.solving.system import LIKE_DIFFUSION, System
 
-COARSEST_ROWS = 100
-MAX_LEVELS = 25
-# The last level is solved as a dense matrix.
-MAX_DENSE_ROWS = 2000
-
-
-def _iterated(
-    build: Callable[..., Any], system: System, candidate: Candidate, restart: int, **options: Any
-) -> Iterated:
-    A = system.A.copy()  # PyAMG may change its argument
-    A.eliminate_zeros()
-    hierarchy = build(
-        A, presmoother=None, postsmoother=None, max_coarse=COARSEST_ROWS, max_levels=MAX_LEVELS, **options
-    )
-    if hierarchy.levels[-1].A.shape[0] > MAX_DENSE_ROWS:
-        raise GaveUp("the matrix does not coarsen")
-    return Iterated(system, candidate, Cycle(hierarchy), restart, threads=1)
+# Meshes take 10 to 40 multiply-adds for each entry. Around hubs the coarse levels fill in, and take hundreds.
+WORK_PER_ENTRY, LEAST_WORK = 150, 10**7
+# A set-up takes about as long as this many iterations.
+SETUP_ITERATIONS = 14
+# An old hierarchy is not tried where the diagonal has grown by factors that are further apart than this.
+MOST_SPREAD = 3
+# Rows that sum to less than this share of their weight take a constant to zero.
+FLOATING = 1e-8
 
 
-def classical(system: System, candidate: Candidate, restart: int, threads: int) -> Iterated:
-    """Ruge and Stüben's, for matrices like a scalar diffusion's."""
-    strength = "classical", {"theta": 0.25, "norm": "min" if system.diagonal[0] > 0 else "abs"}
-    return _iterated(pyamg.ruge_stuben_solver, system, candidate, restart, strength=strength)
+def _modes(system: System) -> np.ndarray | None:
+    """Give the caller's vectors, unless a constant serves as well, which makes for a better hierarchy."""
+    modes = system.near_nullspace
+    if modes is None or (system.opposing_share >= LIKE_DIFFUSION and system.damping < FLOATING):
+        return None
+    if np.iscomplexobj(modes):
+        modes = np.hstack([modes.real, modes.imag])
+    return modes if np.ptp(modes, axis=0).any() else None
 
 
-def aggregation(system: System, candidate: Candidate, restart: int, threads: int) -> Iterated:
-    """Smoothed aggregation, whose coarse levels stay sparse in three dimensions and on graphs."""
-    smooth = "jacobi", {"omega": 4 / 3, "weighting": "local"}  # needs no estimate of an eigenvalue
-    return _iterated(
-        pyamg.smoothed_aggregation_solver, system, candidate, restart, smooth=smooth, improve_candidates=None
-    )
+@dataclass
+class _Kept:
+    """A hierarchy, and how it has served."""
+
+    hierarchy: Hierarchy
+    diagonal: np.ndarray
+    """Of the matrix that it was built for."""
+    pace: float | None = None
+    """The iterations for a power of ten on that matrix."""
+    extra_iterations: float = 0
+    """What later matrices have taken beyond that pace."""
+
+
+class Multigrid:
+    """`Solver` that builds its hierarchy in its first solve, which knows the time limit."""
+
+    def __init__(
+        self, system: System, candidate: Candidate, coarsening: Coarsening, restart: int, threads: int
+    ) -> None:
+        self.system, self.candidate, self.coarsening = system, candidate, coarsening
+        self.restart, self.threads = restart, threads
+        self._ready: tuple[_Kept, Iterated] | None = None
+
+    def solve(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
+        if self._ready is None:
+            kept = _Kept(self._build(goal), self.system.diagonal)
+            self._ready = kept, self._iterated(self.system, kept)
+        return self._ready[1].solve(right_hand_sides, starts, goal)
+
+    def updated(self, system: System) -> "Multigrid | None":
+        """Take new values, and keep the hierarchy until it has cost as much as a new one would."""
+        if self._ready is None or self.candidate.obstacle(system):
+            return None
+        kept, last = self._ready
+        if kept.pace is not None:
+            kept.extra_iterations += max(last.steps - kept.pace * last.decades, 0)
+        elif last.decades > 0:
+            kept.pace = last.steps / last.decades
+        growth, pace = system.diagonal / kept.diagonal, kept.pace
+        if (
+            pace is None
+            or kept.extra_iterations > SETUP_ITERATIONS
+            or growth.max() > MOST_SPREAD * growth.min()
+        ):
+            return None
+        iterated = self._iterated(system, kept)
+        iterated.amplification.probed = last.amplification.probed
+        iterated.most_iterations = lambda reduction: SETUP_ITERATIONS - pace * math.log10(reduction or 1e-16)
+        self.system, self._ready = system, (kept, iterated)
+        return self
+
+    def transposed(self, system: System) -> "Multigrid | None":
+        return self if self.system.symmetric else None
+
+    def _iterated(self, system: System, kept: _Kept) -> Iterated:
+        return Iterated(system, self.candidate, kept.hierarchy, self.restart, self.threads)
+
+    def _build(self, goal: Goal) -> Hierarchy:
+        try:
+            return build_hierarchy(
+                self.system.A,
+                self.coarsening,
+                _modes(self.system) if self.coarsening == "aggregation" else None,
+                threads=self.threads,
+                max_work=LEAST_WORK + WORK_PER_ENTRY * self.system.entries,
+                seconds=goal.seconds_left(),
+            )
+        except NoHierarchy as failure:
+            if str(failure) == "setup_failed":
+                raise GaveUp("set-up fails: a diagonal entry vanishes") from None
+            raise (
+                GaveUp("set-up fails: the coarse levels fill in") if goal.seconds_left() else OutOfTime
+            ) from None
+
+
+def classical(system: System, candidate: Candidate, restart: int, threads: int) -> Multigrid:
+    """Set up Ruge and Stüben's, for a scalar diffusion with or without a flow."""
+    return Multigrid(system, candidate, "classical", restart, threads)
+
+
+def aggregation(system: System, candidate: Candidate, restart: int, threads: int) -> Multigrid:
+    """Set up smoothed aggregation, whose coarse levels stay sparse, and which also suits solids."""
+    return Multigrid(system, candidate, "aggregation", restart, threads)

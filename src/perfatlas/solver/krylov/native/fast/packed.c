@@ -11,8 +11,8 @@ void packed_precondition(Packed *packed, const double *v, double *z)
     if (has_triangles(packed->system)) {
         slices_sweep(&packed->lower, NULL, v, z);
         slices_sweep(&packed->upper, packed->system->factors.inverse, z, z);
-    } else if (packed->multigrid) {
-        multigrid_cycle(packed->multigrid, v, z);
+    } else if (packed->cycle) {
+        cycle_apply(packed->cycle, v, z);
     } else {
         system_precondition(packed->system, v, z);
     }
@@ -91,8 +91,9 @@ Status packed_set_up(Packed *packed, System *system, Watch *watch)
     const Csr *matrix = &system->matrix;
     const Factors *factors = &system->factors;
     *packed = (Packed){.system = system};
-    Status status = factors->kind == MULTIGRID ? multigrid_create(&packed->multigrid, system)
-                                               : factors_compute(&system->factors, &system->arena, matrix, watch);
+    if (factors->kind == MULTIGRID && !(packed->cycle = cycle_create(system->hierarchy, &system->arena)))
+        return NO_MEMORY;
+    Status status = packed->cycle ? RUNNING : factors_compute(&system->factors, &system->arena, matrix, watch);
     if (status != RUNNING || !has_entries(system))
         return status;
     /* Vectors shared among more threads than the product has would cross between caches at every step. */
@@ -132,12 +133,10 @@ bool packed_repack(Packed *packed, int64_t expected)
         round_to_floats(&system->factors.lower, n);
         round_to_floats(&system->factors.upper, n);
     }
-    slices_repack(&packed->product, &system->arena, true);
+    slices_repack(&packed->product, &system->arena);
     if (has_triangles(system)) {
-        slices_repack(&packed->lower, &system->arena, true);
-        slices_repack(&packed->upper, &system->arena, true);
+        slices_repack(&packed->lower, &system->arena);
+        slices_repack(&packed->upper, &system->arena);
     }
-    if (packed->multigrid)
-        multigrid_repack(packed->multigrid, &system->arena);
     return packed->repacked = true;
 }

@@ -2,7 +2,6 @@
  * residuals show that the work to come will repay it. */
 #pragma once
 
-#include "fast/multigrid.h"
 #include "fast/slices.h"
 #include "system.h"
 
@@ -12,7 +11,7 @@ enum { REPAYING_PRODUCTS = 24 };
 typedef struct {
     System *system;
     Slices product, lower, upper;
-    Multigrid *multigrid;
+    Cycle *cycle;
     bool repacked;
     int64_t products; /* so far, in all runs */
     /* Where U is A's own upper triangle, the backward sweep has just computed most of the product (Eisenstat):

@@ -227,13 +227,13 @@ static void narrow_values(Slices *slices)
     slices->narrow = (const float *)value;
 }
 
-void slices_repack(Slices *slices, Arena *arena, bool square)
+void slices_repack(Slices *slices, Arena *arena)
 {
     int64_t entries = 0;
     for (int32_t place = 0; place < slices->rows.n; place++)
         entries += slices->rows.end[place] - slices->rows.begin[place];
     Arena scratch = {0};
-    if (!square || !slices_tile(slices, arena, &scratch, entries))
+    if (!slices_tile(slices, arena, &scratch, entries))
         slices_sort(slices, arena, &scratch, entries);
     arena_free(&scratch);
     if (slices->quads > CACHED_QUADS)

@@ -69,8 +69,8 @@ static inline Slices slices_of_triangle(Use use, int32_t n, const Triangle *tria
     return (Slices){PLAIN, .rows = {use, n, triangle->start, triangle->start + 1, triangle->column, triangle->value}};
 }
 
-/* Gives PLAIN slices the layout that suits them. Only a square matrix can be tiled. */
-void slices_repack(Slices *slices, Arena *arena, bool square);
+/* Gives PLAIN slices the layout that suits them. */
+void slices_repack(Slices *slices, Arena *arena);
 
 /* Each repacks PLAIN slices and returns true, or leaves them where that would not pay or memory is short. */
 bool slices_tile(Slices *slices, Arena *arena, Arena *scratch, int64_t entries);

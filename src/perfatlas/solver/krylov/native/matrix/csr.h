@@ -1,4 +1,4 @@
-/* Matrices in compressed sparse rows. They are square, but for the transfers of a multigrid hierarchy. */
+/* Square matrices in compressed sparse rows. */
 #pragma once
 
 #include "base/team.h"

@@ -6,6 +6,8 @@
 #include <string.h>
 
 enum { FIRST_HISTORY_CAPACITY = 32 };
+/* A pause is taken for the end of a run only within GMRES's first steps, with which a selector tries it. */
+enum { FIRST_LOOK = 10 };
 /* A cycle that recovers this much from a rounding accident is not idle. */
 #define RECOVERY 0.5
 /* An estimate this many times too low has lost touch with the true residual. */
@@ -46,7 +48,7 @@ static bool create(Solver *solver)
     system->space = space_of(n, system->threads);
     system->product_team =
         has_entries(system) ? team_for(system->threads, system->matrix.start[n], ENTRIES_PER_THREAD) : ALONE;
-    bool papers = options->method == GMRES && options->preconditioner != MULTIGRID;
+    bool papers = options->method == GMRES;
     system->factors = (Factors){.kind = options->preconditioner, .space = &system->space,
                                 .least_diagonal = papers ? PAPERS_LEAST_DIAGONAL : DBL_MIN,
                                 .max_work = options->max_setup_work};
@@ -326,7 +328,8 @@ int64_t solver_forecast(Solver *solver)
     if (run->iterations < FORECAST_STEPS)
         return 1;
     double steps = FORECAST_STEPS * log(run->target / run->estimate) / log(run->estimate / earlier);
-    int64_t last = run->pause_at < run->goal.max_iterations ? run->pause_at : run->goal.max_iterations;
+    bool may_end = solver->options.method == GMRES && run->iterations < FIRST_LOOK;
+    int64_t last = may_end && run->pause_at < run->goal.max_iterations ? run->pause_at : run->goal.max_iterations;
     double allowed = fmin((double)(last - run->iterations), INT32_MAX);
     return (int64_t)(run->estimate < earlier ? fmax(fmin(steps, allowed), 1) : allowed);
 }

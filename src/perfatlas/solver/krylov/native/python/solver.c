@@ -1,5 +1,5 @@
 /* A Solver in a capsule. The GIL is released while it works. */
-#include "python/arrays.h"
+#include "python/hierarchy.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -20,7 +20,6 @@ struct Handle {
     Solver solver;
     Holder matrices, solution;
     Callback product, external;
-    Transfer *transfers;
     bool has_run;
     bool busy;   /* guarded by the GIL */
     bool raised; /* a callback left an exception */
@@ -76,7 +75,6 @@ static void free_capsule(PyObject *capsule)
     release(&handle->solution);
     Py_XDECREF(handle->product.function);
     Py_XDECREF(handle->external.function);
-    free(handle->transfers);
     free(handle);
 }
 
@@ -119,38 +117,6 @@ static Handle *idle_handle(PyObject *capsule, bool needs_run)
     return handle;
 }
 
-/* A matrix of a hierarchy. Only those that are swept need sorted rows. */
-static bool hold_level(Handle *handle, PyObject *arrays, int64_t rows, int64_t columns, Csr *matrix)
-{
-    Flaw flaw;
-    if (!hold_matrix(&handle->matrices, arrays, columns, INDICES, matrix, &flaw))
-        return false;
-    bool fits = (flaw == SOUND || (flaw == UNSORTED && columns != SQUARE)) && (rows == ANY_LENGTH || matrix->n == rows);
-    return fits || PyErr_Format(PyExc_ValueError, "The multigrid hierarchy does not fit the matrix.");
-}
-
-static bool hold_hierarchy(Handle *handle, PyObject *hierarchy)
-{
-    System *system = &handle->solver.system;
-    PyObject *transfers, *inverse, *restriction, *prolongation, *coarse;
-    if (!PyArg_ParseTuple(hierarchy, "O!O", &PyTuple_Type, &transfers, &inverse))
-        return false;
-    Py_ssize_t count = PyTuple_Size(transfers);
-    if (!(handle->transfers = calloc((size_t)count + 1, sizeof(Transfer))))
-        return PyErr_NoMemory();
-    system->hierarchy = (Hierarchy){handle->transfers, .count = (int)count};
-    int32_t n = system->matrix.n;
-    for (Py_ssize_t depth = 0; depth < count; n = handle->transfers[depth++].coarse.n) {
-        Transfer *transfer = &handle->transfers[depth];
-        if (!PyArg_ParseTuple(PyTuple_GetItem(transfers, depth), "OOO", &restriction, &prolongation, &coarse) ||
-            !hold_level(handle, coarse, ANY_LENGTH, SQUARE, &transfer->coarse) ||
-            !hold_level(handle, restriction, transfer->coarse.n, n, &transfer->restriction) ||
-            !hold_level(handle, prolongation, n, transfer->coarse.n, &transfer->prolongation))
-            return false;
-    }
-    return inverse == Py_None || hold_level(handle, inverse, n, n, &system->hierarchy.inverse);
-}
-
 static bool options_fit(const Options *options, bool with_entries)
 {
     PreconditionerKind kind = options->preconditioner;
@@ -188,7 +154,9 @@ static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments)
     Scrutiny scrutiny = spmv == AUTO ? INDICES : INDICES_AND_VALUES;
     Flaw flaw = SOUND;
     bool held = !PyTuple_Check(matrix) || hold_matrix(&handle->matrices, matrix, SQUARE, scrutiny, &system->matrix, &flaw);
-    if (held && flaw == SOUND && (preconditioner != MULTIGRID || (held = hold_hierarchy(handle, given))))
+    if (held && preconditioner == MULTIGRID) /* `external` keeps its capsule alive */
+        held = (system->hierarchy = hierarchy_in(given, system->matrix.n)) != NULL;
+    if (held && flaw == SOUND)
         return capsule;
     Py_DECREF(capsule);
     return held ? Py_NewRef(Py_None) : NULL;
@@ -294,5 +262,7 @@ PyMethodDef SOLVER_FUNCTIONS[] = {
     {"records", records, METH_O, NULL},
     {"figures", figures, METH_O, NULL},
     {"correction_norm", correction_norm, METH_O, NULL},
+    {"coarsen", coarsen, METH_VARARGS, NULL},
+    {"hierarchy_shape", hierarchy_shape, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };
