@@ -13,7 +13,6 @@ import pytest
 
 from perfatlas.locality.engine.trace_options import Sampling
 from perfatlas.locality.tracers.builders.dynamorio import DynamorioTracer
-from perfatlas.locality.tracers.streams.symbols import is_called
 
 PARTS = Path(__file__).with_name("programs") / "parts.cpp"
 PLACE = 0x20000000
@@ -195,20 +194,3 @@ def test_python_block_marks_a_region(record):
     small, large = (record(sys.executable, "-c", code.format(size), markers=True) for size in (1, 32 << 16))
     written = [int(np.sum((run.records >> 48 & 0x7FFF)[run.records >= 2**63])) for run in (small, large)]
     assert written[1] - written[0] == pytest.approx(32 << 16, rel=0.01) and len(small.records) < 100_000
-
-
-@pytest.mark.parametrize(
-    ("symbol", "wanted", "matches"),
-    [
-        ("void grid::fill<double>(int) [clone .isra.0]", "fill", True),
-        ("grid::fill(int) const", "grid::fill", True),
-        ("step.constprop.0", "step", True),
-        ("daxpy_", "DAXPY", True),
-        ("step.cold", "step", False),
-        ("substep", "step", False),
-        ("run(step const&)", "step", False),
-        ("step(int)", "Step", False),
-    ],
-)
-def test_function_names_as_users_write_them(symbol, wanted, matches):
-    assert is_called(symbol, wanted) == matches

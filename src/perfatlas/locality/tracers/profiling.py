@@ -69,12 +69,15 @@ def trace_program(
             for path in filter(Path.is_file, ending.programs):
                 add_program(reads, str(path), str(path.parent))
         verdict = judge(ending, session)
+    region = options.region
+    if ending.has_suspended_call:
+        region += ", and on to the program's end, since a suspended call of it never returned"
     details = {
         "tracer": tracer.description,
         "command": command,
         "seconds": round(ending.seconds, 3),
         "programs": [str(path) for path in ending.programs],
-        **({"region": options.region} if options.region else {}),
+        **({"region": region} if region else {}),
     }
     if verdict.status == "failed":
         return Profile.failed(verdict.reason, details=details)

@@ -83,6 +83,8 @@ class Ending:
     """The files that were run, but for launchers."""
     why_empty: str = ""
     """If the options let no access through: how."""
+    has_suspended_call: bool = False
+    """Whether a process ended while a fibre or goroutine waited inside the counted function."""
 
 
 @contextmanager

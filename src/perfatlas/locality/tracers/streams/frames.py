@@ -34,6 +34,7 @@ class Kind(IntEnum):
     SITES = 8
     OWNERS = 9
     USE = 10
+    DOUBT = 12
 
 
 KINDS = frozenset(Kind)

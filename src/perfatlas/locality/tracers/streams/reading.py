@@ -12,6 +12,7 @@ from perfatlas.locality.engine.receiver import Batch, Receiver
 from perfatlas.locality.engine.trace_options import TraceOptions
 from perfatlas.locality.tracers.streams import frames
 from perfatlas.locality.tracers.streams.frames import Decoder, Frame, GarbledStream, Kind
+from perfatlas.locality.tracers.streams.functions import CountedFunction, Doubt, Flag
 from perfatlas.locality.tracers.streams.places import Places, TracedProcess
 from perfatlas.locality.tracers.streams.symbols import Binaries
 from perfatlas.locality.tracers.supervisor import READ_BYTES, Ending, Limits, Program, Supervisor, open_pipe
@@ -66,7 +67,11 @@ class _Streams:
     ) -> None:
         self.supervisor, self.session, self.receiver, self.options = supervisor, session, receiver, options
         self.uses = uses
-        self.binaries = Binaries(options.function)
+        self.binaries, self.function = Binaries(), CountedFunction(options.function)
+        self.binaries.entries = lambda binary: [
+            address for flags, address, _ in self.function.probes(binary) if flags & Flag.FUNCTION
+        ]
+        self.has_suspended_call = False
         self.open: set[_Stream] = set()
         self.replaced: dict[int, str] = {}
         """The processes that called exec and whose new program has not reported yet."""
@@ -117,6 +122,8 @@ class _Streams:
             batch = stream.batch(frame, self.supervisor.admit(frame.length), self.options)
             process.instructions = max(process.instructions, batch.start + batch.instructions)
             self.receiver.batch(process, batch)
+        elif frame.kind == Kind.DOUBT:
+            self._add_doubt(process, frame.value)
         elif frame.kind == Kind.SITES:
             process.places.add_sites(frame.payload)
         elif frame.kind == Kind.OWNERS:
@@ -126,6 +133,15 @@ class _Streams:
             self.supervisor.admit(0)  # a sign of life
             if frame.kind == Kind.THREAD_END:
                 self.receiver.thread_ended(process, frame.thread)
+
+    def _add_doubt(self, process: TracedProcess, doubt: int) -> None:
+        if doubt == Doubt.SUSPENDED_CALL:
+            self.has_suspended_call = True
+        else:
+            self.lost.append(
+                f"{process.program} switched stacks in a way that cannot be followed, so a call of "
+                f"{self.function.name} was not counted to its end. Put markers around it"
+            )
 
     def _add_use(self, process_id: int, frame: Frame) -> None:
         if self.uses is None or frame.payload.count(0) != TEXTS:
@@ -159,12 +175,8 @@ class _Streams:
         options = self.options
         if not self.has_started:
             return ""
-        if options.function and not self.binaries.has_function:
-            return (
-                f"neither the program nor its libraries have a function '{options.function}'. "
-                f"{self.binaries.nearest_function()}If the compiler has inlined it, mark it "
-                "__attribute__((noinline)) or build with -fno-inline. A stripped program needs markers."
-            )
+        if options.function and not self.function.is_found:
+            return self.function.why_not_found()
         sampled = "in a sample window. Sample more of so short a run, or all of it" * bool(options.sampling)
         if options.region:
             return f"no access was made {', '.join(filter(None, [options.region, sampled]))}."
@@ -202,5 +214,6 @@ def receive_streams(
         return replace(
             supervisor.ending(streams.lost + untraced),
             programs=tuple(sorted(streams.programs)),
+            has_suspended_call=streams.has_suspended_call,
             why_empty="" if supervisor.accesses else streams.why_nothing_was_counted(),
         )

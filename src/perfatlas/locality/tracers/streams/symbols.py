@@ -1,28 +1,28 @@
 """The symbols and source lines of programs and libraries, as binutils' nm and addr2line report them."""
 
-import difflib
 import os
 import re
 import struct
 import subprocess
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from perfatlas.core.errors import Fault
 from perfatlas.core.machine.children import run_child
+from perfatlas.locality.tracers.streams.debug_files import find_debug_file
+from perfatlas.locality.tracers.streams.names import FORTRAN_MODULE
+from perfatlas.locality.tracers.streams.names import bare_name as bare_name
 
 PROGRAMS = ("nm", "addr2line")
 LOOKUP_SECONDS = 3600
 ELF_HEADER = struct.Struct("<4s28xQ14xHH")
 PROGRAM_HEADER = struct.Struct("<IIQQ16xQ")
 LOADED, EXECUTABLE = 1, 1
-FUNCTION_KINDS, DATA_KINDS = "TtWw", "BbDdRrGgSsVvu"
+FUNCTION_KINDS, RESOLVER_KINDS, DATA_KINDS = "TtWw", "i", "BbDdRrGgSsVvu"
 SYMBOL_LINE = re.compile(r"^([0-9a-f]{16}) (?:([0-9a-f]{16}) )?(\w) ([^@\n]+)", re.MULTILINE)
-FORTRAN_MODULE = re.compile(r"^__(\w+?)_MOD_")
-INNERMOST_BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]")
 
 
 class Symbol(NamedTuple):
@@ -56,28 +56,9 @@ def _output(command: list[str], text: str = "") -> str:
     return done.stdout.decode(errors="replace")
 
 
-def bare_name(function: str) -> str:
-    """Without result type, template arguments, parameters and the suffixes of the compiler's copies.
-
-    >>> bare_name("void grid::fill<double>(int) const [clone .isra.0]"), bare_name("step.constprop.0")
-    ('grid::fill', 'step')
-    """
-    count = 1
-    while count:
-        function, count = INNERMOST_BRACKETS.subn("", function)
-    words = [word for word in function.split() if word not in ("const", "volatile", "&", "&&")]
-    return words[-1].partition(".")[0].lstrip(":") if words else ""
-
-
-def is_called(function: str, wanted: str) -> bool:
-    """Whether a user would call this symbol `wanted`. Fortran adds an underscore, and ignores case."""
-    if wanted.lower() not in function.lower() or ".cold" in function:
-        return False
-    name = bare_name(function)
-    in_fortran = (
-        name == f"{wanted.lower()}_" or name.endswith(f"::{wanted.lower()}") or name == wanted.lower()
-    )
-    return wanted in (function, name) or name.endswith(f"::{wanted}") or (in_fortran and "(" not in function)
+def demangled(symbol: str) -> str:
+    """Return a C++ or Rust symbol as nm lists it."""
+    return _output(["c++filt", symbol]).strip()
 
 
 class Binary:
@@ -100,9 +81,14 @@ class Binary:
         return [Segment(bool(flags & EXECUTABLE), *rest) for kind, flags, *rest in entries if kind == LOADED]
 
     @cached_property
+    def debug_path(self) -> str:
+        """Name the file with the symbols and source lines: a separate debug file, or else this one."""
+        return str(find_debug_file(Path(self.path), Path(self.path).parent) or self.path)
+
+    @cached_property
     def _symbols(self) -> list[tuple[str, Symbol]]:
         command = ["nm", "--defined-only", "--print-size", "--demangle"]
-        listing = _output([*command, self.path]) or _output([*command, "--dynamic", self.path])
+        listing = _output([*command, self.debug_path]) or _output([*command, "--dynamic", self.path])
         return [
             (kind, Symbol(int(address, 16), int(size or "0", 16), FORTRAN_MODULE.sub(r"\1::", name)))
             for address, size, kind, name in SYMBOL_LINE.findall(listing)
@@ -116,6 +102,11 @@ class Binary:
     @cached_property
     def functions(self) -> list[Symbol]:
         return self._of_kinds(FUNCTION_KINDS)
+
+    @cached_property
+    def resolvers(self) -> list[Symbol]:
+        """List the functions whose code is chosen at load time. Each address is that of the chooser."""
+        return self._of_kinds(RESOLVER_KINDS)
 
     @cached_property
     def variables(self) -> dict[int, Symbol]:
@@ -142,30 +133,8 @@ class Binary:
 class Binaries(dict[str, Binary]):
     """The files of one run by path, each read once for all its processes."""
 
-    def __init__(self, function: str = "") -> None:
-        self.function, self.has_function = function, False
+    entries: Callable[[Binary], list[int]]
 
     def __missing__(self, path: str) -> Binary:
         self[path] = Binary(path)
         return self[path]
-
-    def entries(self, binary: Binary) -> set[int]:
-        """Where the counted function begins in `binary`."""
-        wanted = FORTRAN_MODULE.sub(r"\1::", self.function)
-        if wanted.startswith("_Z"):
-            wanted = _output(["c++filt", wanted]).strip()
-        found = (
-            {symbol.address for symbol in binary.functions if is_called(symbol.name, wanted)}
-            if wanted
-            else set()
-        )
-        self.has_function |= bool(found)
-        return found
-
-    def nearest_function(self) -> str:
-        """A sentence that offers a name like the one that was not found, or nothing."""
-        start = self.function[:2].lower()
-        likely = (symbol.name for binary in self.values() for symbol in binary.functions)
-        names = {bare_name(name) for name in likely if start in name.lower()}
-        nearest = difflib.get_close_matches(self.function, names, n=1, cutoff=0.8)
-        return f"Did you mean '{nearest[0]}'? " if nearest else ""

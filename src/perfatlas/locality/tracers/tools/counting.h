@@ -11,6 +11,7 @@
 #ifndef PERFATLAS_COUNTING_H
 #define PERFATLAS_COUNTING_H
 
+#include "function.h"
 #include "places.h"
 #include "stage.h"
 
@@ -25,7 +26,6 @@ enum {
     PULSE_INSTRUCTIONS = 1 << 26,
     HEAP_ALIGNMENT = 16
 };
-static const u64 NEVER = ~0UL;
 
 /* What translated code reads and writes. */
 typedef struct {
@@ -43,10 +43,10 @@ typedef struct {
     Stage stage;
 } Buffer;
 
-/* A thread's outermost calls of the counted function and of an allocator, by their stack pointers on entry.
- */
+/* A thread's calls that are watched, by their stack pointers on entry. */
 typedef struct {
-    u64 function_stack, allocator_stack;
+    Stacks stacks;
+    u64 resolver_stack, allocator_stack;
     u64 bytes, result_place;
     u32 owner;
 } Calls;
@@ -226,10 +226,16 @@ static void own_stack(u64 start, u64 bytes) {
 }
 
 static void watch(Buffer *buffer, const Calls *calls) {
-    buffer->hot->watched_stack = least(calls->function_stack, calls->allocator_stack);
+    u64 watched = least(calls->resolver_stack, calls->allocator_stack);
+    if (settings.function) watched = least(watched, watched_pointer(&calls->stacks));
+    /* If a switch of stacks has ended a call, the next return brings the region up to date. */
+    buffer->hot->watched_stack = open_calls == run.threads_inside ? watched : 0;
 }
 
-static void forget_calls(Calls *calls) { calls->function_stack = calls->allocator_stack = NEVER; }
+static void forget_calls(Calls *calls) {
+    start_stacks(&calls->stacks);
+    calls->resolver_stack = calls->allocator_stack = NEVER;
+}
 
 static void set_region(Buffer *buffer, int *condition, int value) {
     settle(buffer);
@@ -245,11 +251,38 @@ static void on_close(Buffer *buffer, int descriptor) {
     }
 }
 
-static void enter_function(Buffer *buffer, Calls *calls, u64 stack) {
-    if (calls->function_stack != NEVER) return;
-    calls->function_stack = stack;
-    set_region(buffer, &run.threads_inside, run.threads_inside + 1);
+static void follow_open_calls(Buffer *buffer, const Calls *calls) {
+    if (open_calls != run.threads_inside) set_region(buffer, &run.threads_inside, open_calls);
     watch(buffer, calls);
+}
+
+/* At any of REGION_PROBES. `goroutine` is what Go's register for it holds. */
+static void enter_function(Buffer *buffer, Calls *calls, u64 stack, u64 probes, u64 goroutine) {
+    if (probes & PROBE_FUNCTION) enter_on_stack(&calls->stacks, stack, probes & PROBE_GO ? goroutine : 0);
+    if (probes & PROBE_RESOLVER) calls->resolver_stack = stack;
+    if (probes & PROBE_SWAPCONTEXT) calls->stacks.is_in_swapcontext = 1;
+    follow_open_calls(buffer, calls);
+}
+
+/* After a return or a computed jump. Returns a new entry of the function, which the tool must translate
+ * again, or 0. */
+static u64 leave_function(Buffer *buffer, Calls *calls, u64 stack, u64 result) {
+    if (!settings.function) return 0;
+    int has_resolved = stack > calls->resolver_stack;
+    if (has_resolved) calls->resolver_stack = NEVER;
+    leave_on_stack(&calls->stacks, stack);
+    follow_open_calls(buffer, calls);
+    return has_resolved && add_chosen_entry(result) ? result : 0;
+}
+
+static void end_calls(Buffer *buffer, Calls *calls) {
+    end_stacks(&calls->stacks);
+    follow_open_calls(buffer, calls);
+}
+
+static void keep_calls_after_fork(Calls *calls) {
+    forget_other_threads(&calls->stacks);
+    run.threads_inside = open_calls;
 }
 
 /* `callers` holds OWNER_WORDS words, of which the first is ours to set. */
@@ -276,10 +309,6 @@ static void leave_calls(Buffer *buffer, Calls *calls, u64 stack, int has_returne
                                             : (calls->bytes + HEAP_ALIGNMENT - 1) & -(u64)HEAP_ALIGNMENT;
         if (has_returned && result) own(result, bytes, calls->owner);
         calls->allocator_stack = NEVER;
-    }
-    if (stack > calls->function_stack) {
-        calls->function_stack = NEVER;
-        set_region(buffer, &run.threads_inside, run.threads_inside - 1);
     }
     watch(buffer, calls);
 }

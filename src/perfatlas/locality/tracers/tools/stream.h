@@ -31,6 +31,7 @@ enum {
     FRAME_CODE = 7,  /* asks about the code at `value`; the reader writes Answers to the file ID.answer */
     FRAME_SITES = 8, /* the next sites follow, of SITE_WORDS each */
     FRAME_OWNERS = 9, /* the next owners follow, of OWNER_WORDS each */
+    FRAME_DOUBT = 12, /* the count of the function is in doubt; `value` says why */
     FRAME_USE = 10    /* a Use of uses.h: ways in `value`, probes in `window`, time in `clock`; texts follow */
 };
 
@@ -88,8 +89,13 @@ enum {
     PROBE_SIZE_FIRST = 8,   /* of an allocator like malloc */
     PROBE_SIZE_SECOND = 16, /* like realloc */
     PROBE_CALLOC = 32,
-    PROBE_POSIX_MEMALIGN = 64
+    PROBE_POSIX_MEMALIGN = 64,
+    PROBE_GO = 1 << 8,       /* with PROBE_FUNCTION, in a Go program */
+    PROBE_RESOLVER = 1 << 9, /* of the code that returns the counted function's entry */
+    PROBE_SWAPCONTEXT = 1 << 10,
+    REGION_PROBES = PROBE_FUNCTION | PROBE_GO | PROBE_RESOLVER | PROBE_SWAPCONTEXT
 };
+enum { DOUBT_LOST_CALL, DOUBT_SUSPENDED_CALL };
 typedef struct {
     u64 kind, address, bytes;
 } Answer;

@@ -38,6 +38,7 @@ enum { LARGEST_STACK_BYTES = 1 << 30, SPILL_SLOTS = 4, LAST_DESCRIPTOR = 1 << 20
 typedef struct {
     Buffer buffer;
     Calls calls;
+    u64 left_at, goroutine; /* the stack pointer and Go's register, before that pointer was last loaded */
     bool has_stack;
     History history;
     u64 arguments[SYSCALL_ARGUMENTS]; /* of the system call under way */
@@ -96,7 +97,7 @@ static void on_thread_start(void *context) {
 
 static void on_thread_end(void *context) {
     Thread *thread = enter(context);
-    leave_calls(&thread->buffer, &thread->calls, NEVER, false, 0);
+    end_calls(&thread->buffer, &thread->calls);
     flush(&thread->buffer);
     release_slot(thread->buffer.slot);
     run.threads_alive--;
@@ -115,7 +116,7 @@ static void start_process(void) {
 static void in_forked_child(void *context) {
     Thread *thread = drmgr_get_tls_field(context, thread_field);
     threads_created = run.threads_alive = 1;
-    run.threads_inside = thread->calls.function_stack != NEVER;
+    keep_calls_after_fork(&thread->calls);
     start_process();
     start_buffer(&thread->buffer, thread->buffer.hot, 0);
 }
@@ -129,7 +130,7 @@ static bool keeps_order(void) {
 
 static bool is_watched_syscall(void *context, int number) {
     return is_exec(number) || number == NUMBER_CLOSE_RANGE || may_use_files(number) ||
-           (number == SYS_close && settings.markers) ||
+           (number == SYS_close && settings.markers) || (number == SYS_sigaltstack && settings.function) ||
            (number == SYS_futex && keeps_order()) ||
            (number == SYS_munmap && (watches_calls() || settings.sites));
 }
@@ -145,6 +146,7 @@ static bool before_syscall(void *context, int number) {
             thread->arguments[index] = dr_syscall_get_param(context, index);
         report_before_syscall(&thread->history, number, thread->arguments);
     }
+    if (number == SYS_sigaltstack) declare_signal_stack(&thread->calls.stacks, dr_syscall_get_param(context, 0));
     if (number == SYS_close) on_close(&thread->buffer, dr_syscall_get_param(context, 0));
     if (number == SYS_munmap) forget_code(dr_syscall_get_param(context, 0), dr_syscall_get_param(context, 1));
     if (number == SYS_futex || is_exec(number)) flush(&thread->buffer);
@@ -162,7 +164,10 @@ static void after_syscall(void *context, int number) {
     leave();
 }
 
-static void on_process_end(void) { send_event(FRAME_EXIT, 0, 0, run.clock); }
+static void on_process_end(void) {
+    check_all_returned();
+    send_event(FRAME_EXIT, 0, 0, run.clock);
+}
 
 /* ---- What translated code calls ---- */
 
@@ -197,9 +202,9 @@ static void on_spent_budget(void) {
     if (is_turn_over) dr_thread_yield();
 }
 
-static void on_function_entry(u64 stack) {
+static void on_function_entry(u64 probes, u64 stack, u64 goroutine) {
     Thread *thread = enter(dr_get_current_drcontext());
-    enter_function(&thread->buffer, &thread->calls, stack);
+    enter_function(&thread->buffer, &thread->calls, stack, probes, goroutine);
     leave();
 }
 
@@ -221,7 +226,9 @@ static void on_leaving(bool is_return) {
     u64 stack = read_registers(context, &registers)->xsp + (is_return ? sizeof(u64) : 0);
     Thread *thread = enter(context);
     leave_calls(&thread->buffer, &thread->calls, stack, is_return, registers.xax);
+    u64 entry = leave_function(&thread->buffer, &thread->calls, stack, registers.xax);
     leave();
+    if (entry) dr_unlink_flush_region((app_pc)entry, 1);
 }
 
 static void on_getenv(u64 name) {
@@ -231,6 +238,7 @@ static void on_getenv(u64 name) {
 }
 
 #include "getenv.h"
+#include "switches.h"
 
 #include "emitter.h"
 

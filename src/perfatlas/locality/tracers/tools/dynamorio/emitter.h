@@ -57,7 +57,7 @@ static void survey_block(void *context, void *tag, instrlist_t *list, void *unus
     if (!watches_calls() && !settings.reads) return;
     enter(context);
     block->begins_getenv = is_getenv_entry(dr_fragment_app_pc(tag));
-    block->probes = probes_at((u64)dr_fragment_app_pc(tag));
+    block->probes = probes_of_block((u64)dr_fragment_app_pc(tag));
     leave();
 }
 
@@ -68,8 +68,10 @@ static void forget_block(void *context, void *unused, void *block) {
 /* Here, so that the function's first block is counted too. */
 static void before_choosing_copy(void *context, void *tag, instrlist_t *list, instr_t *where, void *unused,
                                  void *block) {
-    if (((Block *)block)->probes & PROBE_FUNCTION)
-        dr_insert_clean_call(context, list, where, on_function_entry, false, 1, REGISTER(DR_REG_XSP));
+    int probes = ((Block *)block)->probes & REGION_PROBES;
+    if (probes)
+        dr_insert_clean_call(context, list, where, on_function_entry, false, 3, OPND_CREATE_INT32(probes),
+                             REGISTER(DR_REG_XSP), REGISTER(DR_REG_R14));
 }
 
 static void emit_budget_check(Block *block, bool is_counting) {
@@ -193,7 +195,7 @@ static dr_emit_flags_t instrument(void *context, void *tag, instrlist_t *list, i
     block->where = where;
     drbbdup_is_first_instr(context, instruction, &is_first);
     drbbdup_is_last_instr(context, instruction, &is_last);
-    if (is_first && block->probes & ~PROBE_FUNCTION)
+    if (is_first && block->probes & ~REGION_PROBES)
         dr_insert_clean_call(context, list, where, on_allocator_entry, false, 5,
                              OPND_CREATE_INT32(block->probes), REGISTER(DR_REG_XSP), REGISTER(DR_REG_XDI),
                              REGISTER(DR_REG_XSI), REGISTER(DR_REG_XDX));
@@ -207,6 +209,7 @@ static dr_emit_flags_t instrument(void *context, void *tag, instrlist_t *list, i
     if (is_counting && instr_is_app(instruction)) emit_records(block, instruction);
     if (is_last || block->is_expanded) release_registers(block);
 
+    watch_switches(context, list, instruction, where);
     bool is_return = instr_is_return(instruction);
     if (is_last && watches_calls() && (is_return || instr_get_opcode(instruction) == OP_jmp_ind))
         emit_leaving(block, is_return);

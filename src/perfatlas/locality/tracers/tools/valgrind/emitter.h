@@ -42,9 +42,6 @@ static void emit_store(IRSB *out, IRExpr *address, IRExpr *value) {
     addStmtToIRSB(out, IRStmt_Store(Iend_LE, address, value));
 }
 
-#define HELPER(function, arguments) \
-    unsafeIRDirty_0_N(0, #function, VG_(fnptr_to_fnentry)(function), arguments)
-
 static void emit_call(IRSB *out, IRDirty *call, IRExpr *guard) {
     if (guard) call->guard = guard;
     call->mFx = Ifx_Modify; /* so that no load from `hot` is moved across the call */
@@ -160,6 +157,7 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
                         const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_type,
                         IRType host_type) {
     static Operands operands;
+    in = watch_switches(in, layout);
     Emitter emitter = {.out = deepCopyIRSBExceptStmts(in)};
     operands.block = in;
     operands.definitions = allocate((in->tyenv->types_used + 1) * sizeof(IRExpr *));
@@ -171,7 +169,7 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
         addStmtToIRSB(emitter.out, in->stmts[at++]);
 
     emit_budget_check(emitter.out, closure->nraddr, layout);
-    u64 probes = probes_at(closure->readdr);
+    u64 probes = probes_of_block(closure->readdr);
     if (probes) emit_entry(emitter.out, probes, layout);
     for (Addr instruction = 0; at < in->stmts_used; at++) {
         IRStmt *statement = in->stmts[at];

@@ -37,11 +37,11 @@ typedef int HotWord; /* a tool is loaded below 2 GiB */
 #define REGISTER(name) offsetof(VexGuestArchState, guest_##name)
 #if defined(VGA_amd64)
 static const Int ARGUMENTS[] = {REGISTER(RDI), REGISTER(RSI), REGISTER(RDX)};
-enum { RESULT = REGISTER(RAX), UNPOPPED_BYTES = 0 };
+enum { RESULT = REGISTER(RAX), GOROUTINE = REGISTER(R14), UNPOPPED_BYTES = 0 };
 #elif defined(VGA_arm64)
 static const Int ARGUMENTS[] = {REGISTER(X0), REGISTER(X1), REGISTER(X2)};
 /* A return leaves the stack pointer as it was on entry, so it is taken to be higher. */
-enum { RESULT = REGISTER(X0), UNPOPPED_BYTES = 8 };
+enum { RESULT = REGISTER(X0), GOROUTINE = REGISTER(X28), UNPOPPED_BYTES = 8 };
 #else
 #error "the tracer needs x86-64 or AArch64"
 #endif
@@ -120,7 +120,7 @@ static void on_thread_run(ThreadId thread, ULong blocks_done) {
 }
 
 static void on_thread_exit(ThreadId thread) {
-    leave_calls(&buffer, &threads[thread].calls, NEVER, False, 0);
+    end_calls(&buffer, &threads[thread].calls);
     flush(&buffer);
     run.threads_alive--;
     send_event(FRAME_THREAD_END, threads[thread].number, 0, run.clock);
@@ -131,7 +131,7 @@ static void before_fork(ThreadId thread) { flush(&buffer); }
 static void in_forked_child(ThreadId thread) {
     threads[thread].number = 0;
     threads_created = run.threads_alive = 1;
-    run.threads_inside = threads[thread].calls.function_stack != NEVER;
+    keep_calls_after_fork(&threads[thread].calls);
     start_process();
 }
 
@@ -144,6 +144,7 @@ static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt 
     if (may_use_files(number)) report_before_syscall(&threads[thread].history, number, arguments);
     if (number == __NR_execve || number == __NR_execveat) send_ending(FRAME_EXEC); /* no clean-up follows */
     if (number == __NR_close) on_close(&buffer, arguments[0]);
+    if (number == __NR_sigaltstack) declare_signal_stack(&threads[thread].calls.stacks, arguments[0]);
     Bool is_about_faults = arguments[0] == VKI_SIGSEGV || arguments[0] == VKI_SIGBUS;
     if (number == __NR_rt_sigaction && is_about_faults && arguments[1] && !handles_faults) {
         handles_faults = True;
@@ -158,7 +159,10 @@ static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt c
 
 static void on_unmap(Addr start, SizeT bytes) { forget_code(start, bytes); }
 
-static void on_exit(Int status) { send_ending(FRAME_EXIT); }
+static void on_exit(Int status) {
+    check_all_returned();
+    send_ending(FRAME_EXIT);
+}
 
 /* ---- What translated code calls ---- */
 
@@ -167,16 +171,26 @@ static UWord on_spent_budget(void) { return settle(&buffer); }
 static void on_entry(UWord probes, UWord stack, UWord first, UWord second, UWord third) {
     ThreadId thread = VG_(get_running_tid)();
     Calls *calls = &threads[thread].calls;
-    if (probes & PROBE_FUNCTION) enter_function(&buffer, calls, stack);
-    if (probes == PROBE_FUNCTION || calls->allocator_stack != NEVER) return;
+    u64 goroutine = 0;
+    if (probes & PROBE_GO) VG_(get_shadow_regs_area)(thread, (UChar *)&goroutine, 0, GOROUTINE, sizeof goroutine);
+    if (probes & REGION_PROBES) enter_function(&buffer, calls, stack, probes, goroutine);
+    if (!(probes & ~REGION_PROBES) || calls->allocator_stack != NEVER) return;
     u64 callers[OWNER_WORDS] = {0}, arguments[] = {first, second, third};
     VG_(get_StackTrace)(thread, callers, OWNER_WORDS, NULL, NULL, 0);
     enter_allocator(&buffer, calls, stack, probes, arguments, callers);
 }
 
 static void on_leaving(UWord stack, UWord has_returned, UWord result) {
-    leave_calls(&buffer, &threads[VG_(get_running_tid)()].calls, stack, has_returned, result);
+    Calls *calls = &threads[VG_(get_running_tid)()].calls;
+    leave_calls(&buffer, calls, stack, has_returned, result);
+    u64 entry = leave_function(&buffer, calls, stack, result);
+    if (entry) VG_(discard_translations)(entry, 1, "perfatlas");
 }
+
+#define HELPER(function, arguments) \
+    unsafeIRDirty_0_N(0, #function, VG_(fnptr_to_fnentry)(function), arguments)
+
+#include "switches.h"
 
 #include "emitter.h"
 

@@ -1,0 +1,71 @@
+"""Finds the separate file that holds a stripped program's symbols, in the places where GDB looks."""
+
+import os
+import struct
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+SYSTEM_FOLDER = Path("/usr/lib/debug")
+ELF_HEADER = struct.Struct("<4s36xQ10xHHH")
+SECTION_HEADER = struct.Struct("<I20xQQ")
+BUILD_ID, DEBUG_LINK = b".note.gnu.build-id", b".gnu_debuglink"
+NOTE_HEADER_BYTES = 16
+MAX_LINK_BYTES = 4096
+MAX_NAMES_BYTES = 1 << 24
+READ_BYTES = 1 << 20
+
+
+def _links(path: Path) -> dict[bytes, bytes]:
+    """Read the sections that tie an ELF file to its debug file. An unreadable file has none."""
+    with suppress(OSError, ValueError, IndexError, OverflowError, struct.error), path.open("rb") as file:
+
+        def read(offset: int, size: int) -> bytes:
+            return os.pread(file.fileno(), size, offset)
+
+        magic, table, entry_bytes, count, names_index = ELF_HEADER.unpack(read(0, ELF_HEADER.size))
+        if magic != b"\x7fELF":
+            return {}
+        sections = [
+            SECTION_HEADER.unpack(read(table + number * entry_bytes, SECTION_HEADER.size))
+            for number in range(count)
+        ]
+        _, names_offset, names_size = sections[names_index]
+        names = read(names_offset, min(names_size, MAX_NAMES_BYTES))
+        return {
+            name: read(offset, min(size, MAX_LINK_BYTES))
+            for start, offset, size in sections
+            for name in (BUILD_ID, DEBUG_LINK)
+            if names.startswith(name + b"\0", start)
+        }
+    return {}
+
+
+def _checksum(path: Path) -> bytes:
+    value = 0
+    with path.open("rb") as file:
+        while piece := file.read(READ_BYTES):
+            value = zlib.crc32(piece, value)
+    return value.to_bytes(4, "little")
+
+
+def find_debug_file(path: Path, folder: Path) -> Path | None:
+    """Return the debug file of the ELF file at `path`, which was loaded from `folder`, or None.
+
+    A file from another build is passed over: it must have the same build id, or else the linked checksum.
+    """
+    links = _links(path)
+    note, link = links.get(BUILD_ID, b""), links.get(DEBUG_LINK, b"")
+    candidates = []
+    if build_id := note[NOTE_HEADER_BYTES:].hex():
+        candidates.append(SYSTEM_FOLDER / ".build-id" / build_id[:2] / f"{build_id[2:]}.debug")
+    if name := os.fsdecode(link.partition(b"\0")[0]):
+        homes = (folder, folder / ".debug", SYSTEM_FOLDER.joinpath(*folder.parts[1:]))
+        candidates += [home / name for home in homes]
+    for candidate in candidates:
+        with suppress(OSError):
+            if not candidate.is_file() or candidate.samefile(path):
+                continue
+            if _links(candidate).get(BUILD_ID) == note if build_id else _checksum(candidate) == link[-4:]:
+                return candidate
+    return None

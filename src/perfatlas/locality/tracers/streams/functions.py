@@ -1,0 +1,96 @@
+"""Finds the function that `--function` names in a run's files. See `tools/function.h`."""
+
+import difflib
+from enum import IntEnum, IntFlag
+from functools import cached_property
+from typing import NamedTuple
+
+from perfatlas.locality.tracers.streams import names
+from perfatlas.locality.tracers.streams.symbols import Binary, Symbol, demangled
+
+GO_RUNTIME = "runtime.morestack"
+
+
+class Flag(IntFlag):
+    """Says what begins at a probe, as `tools/stream.h` defines it."""
+
+    FUNCTION = 4
+    GO = 1 << 8
+    RESOLVER = 1 << 9
+    SWAPCONTEXT = 1 << 10
+
+
+class Doubt(IntEnum):
+    """Says why a tool doubts its count of the function."""
+
+    LOST_CALL = 0
+    SUSPENDED_CALL = 1
+
+
+class Probe(NamedTuple):
+    flags: int
+    address: int
+    size: int
+
+
+class CountedFunction:
+    """The function of one run, by the name that the user gave. With an empty name there is none."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.is_found = name, False
+        self._probes: dict[Binary, list[Probe]] = {}
+
+    @cached_property
+    def _wanted(self) -> str:
+        name = self.name.strip()
+        return demangled(name) if name.startswith(("_Z", "_R")) else names.FORTRAN_MODULE.sub(r"\1::", name)
+
+    def probes(self, binary: Binary) -> list[Probe]:
+        """List the places in `binary` that the tool must watch."""
+        if self.name and binary not in self._probes:
+            entries = self._entries(binary)
+            self.is_found |= bool(entries)
+            swaps = {symbol.address for symbol in binary.functions if symbol.name == "swapcontext"}
+            self._probes[binary] = entries + [Probe(Flag.SWAPCONTEXT, address, 0) for address in swaps]
+        return self._probes.get(binary, [])
+
+    def _entries(self, binary: Binary) -> list[Probe]:
+        resolvers = {symbol.address for symbol in self._named(binary.resolvers)}
+        entries = {symbol.address: (Flag.FUNCTION, symbol) for symbol in self._named(binary.functions)}
+        if _is_go(binary):
+            # A dot is no suffix of a compiler's copy there: `main.fill` is not `main`.
+            entries = {
+                symbol.address: (Flag.FUNCTION | Flag.GO, symbol)
+                for symbol in binary.functions
+                if names.is_called_in_go(symbol.name, self._wanted)
+                or (symbol.address in entries and "." not in symbol.name)
+            }
+        return [Probe(Flag.RESOLVER, address, 0) for address in resolvers] + [
+            Probe(flags, address, symbol.size)
+            for address, (flags, symbol) in entries.items()
+            if address not in resolvers
+        ]
+
+    def _named(self, symbols: list[Symbol]) -> list[Symbol]:
+        word = names.last_word(self._wanted)
+        likely = (symbol for symbol in symbols if word in symbol.name.lower())
+        return [symbol for symbol in likely if names.is_called(symbol.name, self._wanted)]
+
+    def why_not_found(self) -> str:
+        """Say that no file has the function, and what to do."""
+        start, known = self.name[:2].lower(), set[str]()
+        for binary in self._probes:
+            shorten = names.go_name if _is_go(binary) else names.bare_name
+            likely = (symbol.name for symbol in binary.functions + binary.resolvers)
+            known |= {shorten(name) for name in likely if start in name.lower()}
+        nearest = difflib.get_close_matches(self.name, known, n=1, cutoff=0.8)
+        offer = f"Did you mean '{nearest[0]}'? " if nearest else ""
+        return (
+            f"neither the program nor its libraries have a function '{self.name}'. {offer}If the compiler "
+            "has inlined it, mark it __attribute__((noinline)) or build with -fno-inline. A stripped program "
+            "needs its debug file, or markers."
+        )
+
+
+def _is_go(binary: Binary) -> bool:
+    return any(symbol.name.startswith(GO_RUNTIME) for symbol in binary.functions)
