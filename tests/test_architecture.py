@@ -35,7 +35,7 @@ SHORT_RECURRENCE = (
     "(A, b, *, preconditioner='none', rtol=1e-08, max_iterations=30000, threads=1, x0=None, time_limit=None)"
 )
 SOLVE_OPTIONS = "restart=30, rtol=1e-08, threads=1, time_limit=60.0, selector=None"
-METHOD_OPTIONS = "method=None, preconditioner=None, max_error=0.0001"
+METHOD_OPTIONS = "method=None, preconditioner=None, max_error=0.0001, nullspace=None, near_nullspace=None"
 NEVER_CALLED = "a class that users receive, and do not make"
 # Names and parameters may be added here, but never changed or removed.
 PUBLIC = {
@@ -57,9 +57,10 @@ PUBLIC = {
         "advise": "(A, b=None, *, selector=None, among='paper')",
         "solve": f"(A, b, *, {SOLVE_OPTIONS}, x0=None, {METHOD_OPTIONS})",
         "prepare": f"(A, *, {SOLVE_OPTIONS}, {METHOD_OPTIONS})",
+        "spsolve": "(A, b, permc_spec=None, use_umfpack=True)",
         "GmresResult": f"({RESULT_FIELDS}, *, history=<factory>)",
         "Solution": f"({RESULT_FIELDS}, method='', attempts=(), error=inf, accurate=False, "
-        "*, history=<factory>)",
+        "*, history=<factory>, nullity=0)",
         "Choice": "(preconditioner, spmv, slowdown, reason, petsc_options, method='')",
         "Prepared": NEVER_CALLED,
         "AccuracyWarning": NEVER_CALLED,

@@ -162,7 +162,7 @@ def advise(
 
 
 def _solution_text(solution: "Solution", seconds: float, method: str | None) -> str:
-    from perfatlas.solver.solving.prepared import doubt
+    from perfatlas.solver.solving.calls.verdict import doubt
 
     error = f"error about {solution.error:.1g}, " if solution.converged and solution.error < 1 else ""
     iterations = f"{solution.iterations:,} iterations, " if "+" in solution.method else ""
@@ -170,7 +170,7 @@ def _solution_text(solution: "Solution", seconds: float, method: str | None) -> 
     if solution.converged:
         verdict = "Solved." if solution.method == "none" else f"Solved by {solution.method}: {figures}."
         if not solution.accurate:
-            verdict += f"\nWarning: {doubt(solution.error)}"
+            verdict += f"\nWarning: {doubt(solution)}"
     elif method:
         return f"Not solved by {method}: {solution.reason}. Without --method, other methods are tried."
     else:

@@ -10,3 +10,4 @@ from .solving.outcome import Solution as Solution
 from .solving.prepared import Prepared as Prepared
 from .solving.prepared import prepare as prepare
 from .solving.prepared import solve as solve
+from .solving.spsolve import spsolve as spsolve

@@ -1,3 +1,4 @@
+import warnings
 from fractions import Fraction
 
 import numpy as np
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import linalg, sparse
 from scipy.sparse.linalg import spsolve
 
-from perfatlas.solver import AccuracyWarning, read_matrix, solve
+from perfatlas.solver import AccuracyWarning, prepare, read_matrix, solve
 from tests.solver.solving.systems import (
     convected,
     exact_residual,
@@ -30,18 +31,78 @@ def test_success_holds_in_exact_arithmetic(rows, seed, decades, consistent):
     b = A @ x if consistent else random.normal(size=rows)
     solution = solve(A, b)
     assert np.isfinite(solution.x).all()
-    assert solution.converged == (solution.status == "converged") == (solution.residual <= 1e-8)
+    assert solution.converged == (solution.status == "converged")
+    assert solution.converged or solution.residual > 1e-8
     if consistent and not decades:
         assert solution.converged
-    if solution.converged and b.any():
+    if solution.residual <= 1e-8 and b.any():
         assert exact_residual(A, b, solution.x) <= Fraction(1.001e-8) ** 2
-    if solution.accurate and consistent and b.any():
+    elif solution.converged and b.any():
+        assert relative_error(solution.x, exact_solution(A, b)) <= 10 * solution.error < 1
+    if solution.accurate and consistent and b.any() and not solution.nullity:
         assert relative_error(solution.x, x) < 0.01
 
 
 @pytest.mark.parametrize("method", [None, "ldl", "lu", "umfpack", "gmres+none", "bicgstab+jacobi"])
 def test_an_inconsistent_system_never_converges(method):
-    assert not solve([[-6, -3], [-4, -2]], [2, 2], method=method).converged
+    with pytest.warns(AccuracyWarning, match="Not solved"):
+        assert not solve([[-6, -3], [-4, -2]], [2, 2], method=method).converged
+
+
+@unwarned
+def test_a_huge_x_does_not_pass_for_the_solution_of_a_singular_system():
+    random = np.random.default_rng(0)
+    for rows in (2, 3, 5, 9) * 10:
+        rounded, whole = random.normal(size=(2, rows, rows - 1)), random.integers(-9, 9, (2, rows, rows - 1))
+        for left, right in (rounded, whole):
+            b = random.integers(1, 1000, rows)
+            if np.linalg.matrix_rank(np.column_stack([left, b])) == rows:
+                assert not solve(left @ right.T, b, method="lu").converged
+
+
+@pytest.mark.parametrize(("rows", "method"), [(100_000, None), (100_000, "lu"), (3000, "lu")])
+def test_an_x_that_is_right_to_working_precision_is_a_success_at_once(rows, method):
+    step = 1 / (rows + 1)
+    points = step * np.arange(1, rows + 1)
+    solution = solve(laplacian(rows, 1) / step**2, np.ones(rows), method=method, rtol=1e-12)
+    assert (solution.accurate, solution.status, solution.attempts) == (True, "converged", ())
+    assert solution.residual > 1e-12
+    assert relative_error(solution.x, points * (1 - points) / 2) < min(solution.error, 1e-7)
+
+
+def test_a_solution_that_grows_over_many_decades_is_kept():
+    A = sparse.diags_array([-1.3, 1.0], offsets=[-1, 0], shape=(200, 200))
+    solution = solve(A, np.ones(200))
+    assert solution.accurate
+    assert solution.x == pytest.approx((1.3 ** np.arange(1, 201) - 1) / 0.3, rel=1e-12)
+
+
+@pytest.mark.parametrize(("unit", "accurate"), [(1, True), (1.1, False)])
+def test_only_entries_that_can_have_been_rounded_count_as_such(unit, accurate):
+    """The mean time until a queue overflows, which the last bit of the rates moves by percents."""
+    A = unit * sparse.diags_array([-1.25, 2, -0.75], offsets=[-1, 0, 1], shape=(57, 57)).toarray()
+    A[0, 0] = unit * 0.75
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        solution = solve(A, np.ones(57))
+    assert (solution.converged, solution.accurate, len(warned)) == (True, accurate, not accurate)
+    assert relative_error(solution.x, exact_solution(A, np.ones(57))) < 1e-6
+
+
+@unwarned
+def test_a_singular_part_is_seen_where_b_is_zero():
+    weights = sparse.diags_array(np.random.default_rng(0).uniform(1, 2, 16))
+    A = sparse.block_diag([laplacian(5), weights @ laplacian(4, floating=True) @ weights])
+    solution = solve(A, np.pi * (np.arange(41) < 25))
+    assert solution.converged and not solution.accurate
+
+
+def test_every_step_of_a_loop_that_is_not_accurate_warns_at_the_callers_line():
+    prepared = prepare([[1, 2], [2, 4]])
+    with warnings.catch_warnings(record=True, action="default") as warned:
+        for b in ([1, 2], [1, 0]) * 2:
+            prepared.solve(b)
+            solve([[1, 2], [2, 4]], b)
+    assert [(each.category, each.filename) for each in warned] == [(AccuracyWarning, __file__)] * 8
 
 
 @unwarned
@@ -89,8 +150,9 @@ def test_a_part_that_floats_free_is_found_or_owned_up_to(method, anchor):
     assert solution.accurate or method or anchor < 1e-9
 
 
-def test_a_floating_domain_is_solved_by_the_first_method_with_a_warning():
-    A = laplacian(22, 3, floating=True)
+def test_an_unknown_null_space_is_solved_by_the_first_method_with_a_warning():
+    units = sparse.diags_array(np.linspace(1, 1.001, 22**3))
+    A = units @ laplacian(22, 3, floating=True) @ units
     with pytest.warns(AccuracyWarning, match="singular"):
         solution = solve(A, A @ random_solution(A))
     assert (solution.converged, solution.accurate, solution.error, solution.attempts) == (
@@ -124,7 +186,8 @@ def test_a_singular_system_is_solved_if_it_has_a_solution_and_not_otherwise():
     assert (solution.converged, solution.accurate, solution.method) == (True, False, "regularised_lu")
     assert np.linalg.norm(b - A @ solution.x) <= 1e-8 * np.linalg.norm(b)
     b[0] = 100
-    failure = solve(A, b)
+    with pytest.warns(AccuracyWarning, match="Not solved"):
+        failure = solve(A, b)
     assert (failure.converged, failure.status) == (False, "stagnated")
     assert failure.residual == pytest.approx(100 / np.linalg.norm(b), rel=1e-3)
 
@@ -151,3 +214,15 @@ def test_real_matrices_on_which_a_small_residual_misleads(shared_data):
         assert relative_error(solution.x, x) < 1e-4 or not solution.accurate
     A = read_matrix(shared_data / "field-cases" / "penalty-boundary.mtx")
     assert solve(A, A @ np.ones(A.shape[0])).x == pytest.approx(1)
+
+
+def exact_solution(A, b):
+    """Eliminate in rational arithmetic."""
+    rows = [[*map(Fraction, row), Fraction(value)] for row, value in zip(A.tolist(), b.tolist(), strict=True)]
+    for at in range(len(rows)):
+        pivot = next(each for each in range(at, len(rows)) if rows[each][at])
+        rows[at], rows[pivot] = rows[pivot], rows[at]
+        for row in rows:
+            if row is not rows[at] and (factor := row[at] / rows[at][at]):
+                row[:] = [mine - factor * its for mine, its in zip(row, rows[at], strict=True)]
+    return np.array([float(row[-1] / row[at]) for at, row in enumerate(rows)])

@@ -68,7 +68,8 @@ def test_bad_arguments_are_refused(options, cause):
 
 
 def test_no_time_gives_a_status():
-    assert solve(laplacian(40), np.ones(1600), time_limit=0).status == "time_limit"
+    with pytest.warns(AccuracyWarning, match="in time"):
+        assert solve(laplacian(40), np.ones(1600), time_limit=0).status == "time_limit"
 
 
 def test_a_selector_and_a_restart_steer_the_iterations():
@@ -115,14 +116,6 @@ def test_new_values_that_the_kept_method_cannot_take_get_another(side):
         assert relative_error(solution.x, x) < 1e-4
 
 
-def test_another_pattern_is_refused_and_loses_nothing():
-    prepared = prepare(laplacian(5))
-    for other in (laplacian(6), sparse.eye_array(25), shuffled(5)):
-        with pytest.raises(ValueError, match="another pattern"):
-            prepared.update(other)
-    assert prepared.solve(laplacian(5) @ np.ones(25)).x == pytest.approx(1)
-
-
 def test_threads_each_get_their_own_answer():
     A = laplacian(30)
     prepared = prepare(A, method="cg+ic0")
@@ -142,7 +135,7 @@ def test_a_start_that_is_far_off_is_undone():
 def test_zero_is_not_the_one_solution_of_a_singular_system():
     assert solve(laplacian(3), np.zeros(9)).accurate
     with pytest.warns(AccuracyWarning, match="singular"):
-        solution = solve(laplacian(3, floating=True), np.zeros(9))
+        solution = solve(sparse.diags_array([1.0, 0, 2]), np.zeros(3))
     assert solution.converged and not solution.accurate
 
 

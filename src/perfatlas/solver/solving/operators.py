@@ -8,8 +8,28 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from perfatlas.core.errors import InputError
+from perfatlas.solver.krylov.functions import check_sound, checked_result
 from perfatlas.solver.solving.libraries.loops import Measure
 from perfatlas.solver.solving.system import EPSILON, System, norm, scatter
+
+
+class Guarded(LinearOperator):
+    """The caller's operator, which may change its argument, reuse its result or return anything at all."""
+
+    def __init__(self, given: LinearOperator) -> None:
+        check_sound(given, "operator")
+        self.given = given
+        super().__init__(np.dtype(given.dtype), given.shape)
+
+    def _checked(self, result: Any, vector: np.ndarray) -> np.ndarray:
+        is_complex = "c" in (self.dtype.kind, vector.dtype.kind)
+        return checked_result(result, self.shape[0], "operator", is_complex).copy()
+
+    def _matvec(self, vector: np.ndarray) -> np.ndarray:
+        return self._checked(self.given.matvec(vector.copy()), vector)
+
+    def _rmatvec(self, vector: np.ndarray) -> np.ndarray:
+        return self._checked(self.given.rmatvec(vector.copy()), vector)
 
 
 class OperatorSystem(System):
@@ -22,11 +42,12 @@ class OperatorSystem(System):
             raise InputError(
                 f"The operator is rectangular ({A.shape[0]} × {A.shape[1]}), but must be square."
             )
+        A = A if isinstance(A, Guarded) else Guarded(A)
         self.A, self.rows, self.entries = A, A.shape[0], 10 * A.shape[0]
         self.complex = np.dtype(A.dtype).kind == "c"
         self.analyses = {}
         first, second = scatter(2 * self.rows).reshape(2, -1) - 1
-        products = [np.array(A @ each) for each in (first, second)]  # copies, since it may reuse its array
+        products = [A @ each for each in (first, second)]
         if products[0].dtype in (np.float32, np.complex64):
             self.precision = float(np.finfo(np.float32).eps)
         image, other = (np.ascontiguousarray(each, np.result_type(A.dtype, float)) for each in products)
@@ -52,7 +73,7 @@ class OperatorSystem(System):
         return real
 
     def residual(self, b: np.ndarray, x: np.ndarray, rtol: float) -> float:
-        """Never less than rounding in the product may hide."""
+        """Give ‖b − Ax‖/‖b‖, but never less than rounding in the product may hide."""
         residual = max(norm(b - self.A @ x), self.precision * self.weights[0] * norm(x)) / norm(b)
         return float(residual) if residual < math.inf else math.inf
 

@@ -13,10 +13,12 @@ from perfatlas.solver.krylov.gmres import GmresResult
 MAX_ERROR = 1e-4
 # Up to this backward error x is right to working precision. Rounding the exact x leaves up to EPSILON / 2.
 WORKING_PRECISION = 4 * float(np.finfo(float).eps)
+# That is a success only up to this estimated error, which a singular matrix cannot show by chance.
+BOUNDED_ERROR = 0.1
 
 
 class AccuracyWarning(RuntimeWarning):
-    """The residual meets the tolerance, but x may still be far from the solution."""
+    """An answer is not accurate: it has not converged, or x may be far from the solution all the same."""
 
 
 class GaveUp(Exception):
@@ -36,6 +38,9 @@ class OutOfTime(GaveUp):
 class Solution(GmresResult):
     """The outcome of `solve`. If nothing converged, `x` is the best that any method reached.
 
+    It has also `converged`, with a `residual` above `rtol`, if x is right to working precision: it is exact
+    for a system that differs from this one by rounding, and the matrix is regular enough to bound its error.
+
     For a block of right-hand sides, the figures are those of the worst column, but `iterations` is the sum.
     """
 
@@ -47,6 +52,8 @@ class Solution(GmresResult):
     """An estimate of ‖x − x*‖/‖x*‖, counting the rounding of A and b; infinite if nothing bounds it."""
     accurate: bool = False
     """Whether it converged with an `error` of at most `max_error`."""
+    nullity: int = field(default=0, kw_only=True)
+    """The dimension of the null space, given or recognised, to which x is orthogonal."""
 
 
 @dataclass(frozen=True)
@@ -81,16 +88,32 @@ class Answer:
     history: list[np.ndarray] = field(default_factory=list)
     backward_error: float = math.inf
     """`System.backward_error`, which a method needs to find only where the residual stays above `rtol`."""
+    stored_error: float = math.inf
+    """The error if A and b are taken as exact, where a method can tell that apart from `error`."""
 
     def converged(self, goal: Goal) -> bool:
         """Tell whether it meets the residual, or is as near as doubles get.
 
         A huge x has a small backward error in any singular system, so that counts only with a bounded error.
         """
-        return self.residual <= goal.rtol or (self.backward_error <= WORKING_PRECISION and self.error < 1)
+        return self.residual <= goal.rtol or (
+            self.backward_error <= WORKING_PRECISION and self.error < BOUNDED_ERROR
+        )
 
     def settles(self, goal: Goal) -> bool:
         return self.converged(goal) and (self.error <= goal.max_error or self.final)
+
+    def badness(self, goal: Goal) -> tuple[bool, float, float, float]:
+        """Rank it among answers. The residual misleads, so it decides only where nothing is known of x."""
+        stored_error = self.stored_error if self.stored_error <= MAX_ERROR else 1
+        return not self.converged(goal), min(self.error, 1), stored_error, self.residual
+
+    def shortfall(self, goal: Goal) -> str:
+        """Say why it does not settle the matter."""
+        if not self.converged(goal):
+            return self.remark or "the residual stopped falling"
+        error = f"may be {self.error:.1g}" if self.error < 1 else "has no bound"
+        return self.remark or f"it converged, but the error {error}"
 
 
 class Solver(Protocol):

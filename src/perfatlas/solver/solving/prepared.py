@@ -1,37 +1,30 @@
-"""`solve` for one system, and `prepare` for many with the same matrix or pattern."""
+"""`solve` for one system, and `prepare` for many with the same matrix or a changing one."""
 
+import copy
 import math
 import os
 import threading
-import warnings
-from functools import partial
-from pathlib import Path
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
 import numpy as np
 
-from perfatlas.core.errors import InputError, suggestion
-from perfatlas.solver.krylov.options import real, whole
-from perfatlas.solver.models import candidate_selector
-from perfatlas.solver.models.candidate_selector import load_candidate_selector
-from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
-from perfatlas.solver.solving.candidates import CANDIDATES, MATRIX_FREE, OURS, Candidate
-from perfatlas.solver.solving.choice import Hints
+from perfatlas.core.errors import InputError
+from perfatlas.solver.solving.calls.new_values import own_copy, with_new_values
+from perfatlas.solver.solving.calls.null_spaces import checked_vectors
+from perfatlas.solver.solving.calls.problem import Problem
+from perfatlas.solver.solving.calls.right_hand_sides import RightHandSides
+from perfatlas.solver.solving.calls.settings import Settings
+from perfatlas.solver.solving.calls.verdict import solution_of, warn_unless_accurate
 from perfatlas.solver.solving.operators import as_system
-from perfatlas.solver.solving.outcome import MAX_ERROR, AccuracyWarning, Answer, Goal, Solution
-from perfatlas.solver.solving.right_hand_sides import RightHandSides
-from perfatlas.solver.solving.search import Findings, Search
+from perfatlas.solver.solving.outcome import MAX_ERROR, Answer, Solution
+from perfatlas.solver.solving.search import Findings
 from perfatlas.solver.solving.system import System, scatter
 
 TIME_LIMIT = 60.0
 # `prepare` chooses as if for this many right-hand sides.
 MANY_SOLVES = 100
-REASONS = {
-    "converged": "",
-    "time_limit": "the tolerance was not met in time",
-    "stagnated": "every method stopped short; the system may have no solution that double precision can hold",
-}
 
 
 def solve(
@@ -47,38 +40,51 @@ def solve(
     method: str | None = None,
     preconditioner: Any = None,
     max_error: float = MAX_ERROR,
+    nullspace: Any = None,
+    near_nullspace: Any = None,
 ) -> Solution:
-    """Solves A x = b by whichever method looks quickest, and estimates how far x is from the solution.
+    """Solve A x = b by whichever method looks quickest, and estimate how far x is from the solution.
 
-    It goes on until ‖b − Ax‖ ≤ `rtol` ‖b‖ and the error is at most `max_error`. If only the first can be
-    had, the result is `converged` but not `accurate`, and an AccuracyWarning says so. Failing is a status. A
-    system that is rectangular or not finite raises ValueError.
+    It goes on until the error is at most `max_error`, and either ‖b − Ax‖ ≤ `rtol` ‖b‖ or x is right to
+    working precision. Any other outcome is a Solution that is not `accurate`, with an AccuracyWarning.
 
     Args:
         A: A square SciPy sparse matrix of any format, a dense array or a LinearOperator; real or complex.
         b: One value per row, or a column of them for each right-hand side.
         restart: Iterations per cycle of GMRES.
         rtol: The relative residual to reach.
-        threads: The most threads for our own iterations to use.
+        threads: The most threads to use.
         time_limit: Seconds for everything; None for no limit.
         selector: A ranker.npz from the workflow, whose first choice comes first; or a selector.npz, whose
             ranking of GMRES's preconditioners orders the iterations. By default, PERFATLAS_SELECTOR's.
-        x0: Where iterations start, in the shape of `b`.
-        method: The only candidate to use, such as "cholmod" or "cg+ic0"; or "cg", "bicgstab" or "gmres", with
+        x0: Where iterations start, in the shape of `b`. They also resolve the change from x0 to x, however
+            small it is beside x.
+        method: The only candidate to use, such as "lu" or "cg+ic0"; or "cg", "bicgstab" or "gmres", with
             `preconditioner` or none.
         preconditioner: Applies about A⁻¹: a function, a LinearOperator or matrix as SciPy's M, or an object
             with `.solve`.
         max_error: The relative error in x up to which it is accurate.
+        nullspace: A vector that A takes to zero, or several as columns. x is then the solution that is
+            orthogonal to them. If every row of A sums to zero, the constants are recognised without it.
+        near_nullspace: Vectors that A takes nearly to zero, such as rigid-body modes, for multigrid.
+
+    Returns:
+        x with its residual, its estimated error and the method that gave it.
+
+    Raises:
+        ValueError: The system is rectangular or not finite, or an option is not valid.
 
     Example:
         >>> solve([[0, 2], [1, 0]], [4, 3]).x.round(6)
         array([3., 2.])
+        >>> solve([[1, 1], [1, 1]], [2, 2], nullspace=[1, -1]).x.round(6)
+        array([1., 1.])
     """
     began = monotonic()
-    prepared = Prepared(
-        as_system(A), 1, restart, rtol, threads, time_limit, selector, method, preconditioner, max_error
-    )
-    return prepared._solve(b, x0, began)
+    settings = Settings(1, restart, rtol, threads, time_limit, selector, method, preconditioner, max_error)
+    solution = Prepared(as_system(A), settings, nullspace, near_nullspace)._solve(b, x0, "N", began)
+    warn_unless_accurate(solution)
+    return solution
 
 
 def prepare(
@@ -92,175 +98,158 @@ def prepare(
     method: str | None = None,
     preconditioner: Any = None,
     max_error: float = MAX_ERROR,
+    nullspace: Any = None,
+    near_nullspace: Any = None,
 ) -> "Prepared":
-    """Chooses a method for A and sets it up, once for many right-hand sides. The arguments are `solve`'s.
+    """Choose a method for A and set it up, once for many right-hand sides.
 
-    A is copied. `time_limit` holds for this call, and again for each later one.
+    Args:
+        A: As for `solve`, as are the options. A matrix is copied.
+        time_limit: Seconds for this call, and again for each later solve.
+
+    Returns:
+        The prepared matrix, which solves for any b and takes new values.
 
     Example:
         >>> prepared = prepare([[2, 0], [0, 4]])
         >>> prepared.solve([2, 2]).x.round(6)
         array([1. , 0.5])
     """
-    prepared = Prepared(
-        _own_copy(A),
-        MANY_SOLVES,
-        restart,
-        rtol,
-        threads,
-        time_limit,
-        selector,
-        method,
-        preconditioner,
-        max_error,
+    began = monotonic()
+    settings = Settings(
+        MANY_SOLVES, restart, rtol, threads, time_limit, selector, method, preconditioner, max_error
     )
-    prepared._set_up()
+    prepared = Prepared(own_copy(A), settings, nullspace, near_nullspace)
+    prepared._set_up(began)
     return prepared
 
 
+class _Turns:
+    """A lock that refuses the thread which holds it, where a plain one would wait for ever."""
+
+    def __init__(self) -> None:
+        self._lock, self._holder = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        if self._holder == threading.get_ident():
+            raise InputError("An operator or preconditioner must not use the prepared matrix that calls it.")
+        self._lock.acquire()
+        self._holder = threading.get_ident()
+
+    def __exit__(self, *_: object) -> None:
+        self._holder = 0
+        self._lock.release()
+
+
 class Prepared:
-    """A matrix with a method that is set up for it. `prepare` makes one."""
+    """A matrix with a method that is set up for it. `prepare` makes one.
+
+    It can be copied and pickled. A copy has the matrix, the options and the choice of method, and sets that
+    up again in its first solve.
+    """
 
     def __init__(
-        self,
-        system: System,
-        solves: int,
-        restart: int,
-        rtol: float,
-        threads: int,
-        time_limit: float | None,
-        selector: str | os.PathLike[str] | None,
-        method: str | None,
-        preconditioner: Any,
-        max_error: float,
+        self, system: System, settings: Settings, nullspace: Any = None, near_nullspace: Any = None
     ) -> None:
-        self._seconds = math.inf if time_limit is None else real("time_limit", time_limit, math.inf)
-        self._tolerances = real("rtol", rtol), real("max_error", max_error)
-        options = {"restart": whole("restart", restart, 1), "threads": whole("threads", threads, 1)}
-        if isinstance(preconditioner, str):
-            raise InputError(
-                f"preconditioner is for one of your own. For ours, pass method='gmres+{preconditioner}'."
-            )
-        if preconditioner is not None:
-            options["preconditioner"] = preconditioner
-        fixed = None if method is None else _named(method, system.matrix_free or preconditioner is not None)
-        self._search = Search(system, fixed, _hints(selector), solves, options)
-        self._lock = threading.Lock()
+        given = checked_vectors(nullspace, system, "nullspace")
+        near = checked_vectors(near_nullspace, system, "near_nullspace")
+        self._problem = Problem(system, settings.plan(system), given, near)
+        self._settings, self._lock = settings, _Turns()
 
     @property
     def method(self) -> str:
-        """The candidate that is set up; empty if none worked."""
-        return self._search.method
+        """The candidate that is kept for the next solve; empty if none has worked."""
+        return self._problem.search.method
 
-    def solve(self, b: Any, *, x0: Any = None) -> Solution:
-        """As `solve`. If the kept method falls short for this `b`, another takes its place."""
-        return self._solve(b, x0, monotonic())
+    def solve(self, b: Any, *, x0: Any = None, trans: str = "N") -> Solution:
+        """Solve for `b` as `solve` does. If the kept method falls short, another takes its place.
 
-    def update(self, A: Any) -> None:
-        """Takes new values in the same pattern, keeping the method and the order of elimination."""
-        old, new = self._search.system, _own_copy(A)
-        if (old.rows, old.matrix_free) != (new.rows, new.matrix_free) or not old.same_pattern(new):
-            raise InputError(
-                f"The new matrix has another pattern: {new.rows:,} rows and {new.entries:,} stored entries, "
-                f"against {old.rows:,} and {old.entries:,}. Keep its zeros stored, or call prepare again."
-            )
-        new.adopt(old.pattern_facts())
-        with self._lock:
-            self._search.change(new)
-        self._set_up()
+        Args:
+            b: One value per row, or a column of them for each right-hand side.
+            x0: Where iterations start, in the shape of `b`.
+            trans: "N" solves with A, "T" with its transpose and "H" with its conjugate transpose.
 
-    def _set_up(self) -> None:
-        """Only solving shows whether a method works, so this solves for a random x."""
-        system = self._search.system
-        with np.errstate(all="ignore"):
-            b = np.asarray(system.A @ scatter(system.rows), complex if system.complex else float)
-            if b.any() and np.isfinite(b).all():
-                with self._lock:
-                    self._search.run(b[None], None, Goal(*self._tolerances, monotonic() + self._seconds))
+        Returns:
+            x with its residual, its estimated error and the method that gave it.
 
-    def _solve(self, b: Any, x0: Any, began: float) -> Solution:
-        goal = Goal(*self._tolerances, began + self._seconds)
-        with self._lock, np.errstate(all="ignore"):
-            right_hand_sides = RightHandSides(self._search.system, b, x0)
-            found = (
-                self._search.run(right_hand_sides.rows, right_hand_sides.starts, goal)
-                if len(right_hand_sides.rows)
-                else Findings([])
-            )
-            x = right_hand_sides.solution([answer.x for answer in found.answers])
-        solution = self._solution(x, found, goal, began)
-        if solution.converged and not solution.accurate:
-            warnings.warn(doubt(solution.error), AccuracyWarning, stacklevel=3)
+        Example:
+            >>> prepare([[1, 2], [0, 1]]).solve([1, 5], trans="T").x.round(6)
+            array([1., 3.])
+        """
+        solution = self._solve(b, x0, trans, monotonic())
+        warn_unless_accurate(solution)
         return solution
 
-    def _solution(self, x: np.ndarray, found: Findings, goal: Goal, began: float) -> Solution:
-        answers = found.answers
-        if not answers:  # b is zero, and so is x, but a singular matrix has other solutions too
-            answers = [Answer(x, 0.0, math.inf if x.size and self._search.system.singular else 0.0)]
-        worst = max(answers, key=lambda answer: answer.residual)
-        converged, error = worst.residual <= goal.rtol, max(answer.error for answer in answers)
-        status = "converged" if converged else "time_limit" if found.out_of_time else "stagnated"
-        reason, ready_at = REASONS[status], max(found.ready_at, began)
-        if status == "stagnated" and self._search.fixed:
-            reason = found.attempts[-1].partition(": ")[2]
-            status = "setup_failed" if found.unset or reason.startswith("set-up") else status
-        return Solution(
-            x,
-            converged,
-            sum(answer.iterations for answer in answers),
-            worst.residual,
-            status,
-            reason,
-            ready_at - began,
-            monotonic() - ready_at,
-            found.method or self._search.method or "none",
-            tuple(found.attempts),
-            error,
-            converged and error <= goal.max_error,
-            history=np.concatenate(worst.history) if worst.history else np.array([worst.residual]),
-        )
+    def update(self, A: Any) -> None:
+        """Take a copy of new values, which the next solve sets the kept method up for.
+
+        The analysis of the pattern is kept where entries have only vanished, and made anew if any appears.
+
+        Args:
+            A: A matrix of the same size, or an operator in place of an operator.
+
+        Example:
+            >>> prepared = prepare([[2, 0], [0, 4]])
+            >>> prepared.update([[2, 1], [0, 4]])
+            >>> prepared.solve([3, 4]).x.round(6)
+            array([1., 1.])
+        """
+        with self._lock:
+            old = self._problem.system
+            new = with_new_values(old, A)
+            if new.rows != old.rows:
+                raise InputError(
+                    f"The new matrix has another size: {new.rows:,} rows against {old.rows:,}. "
+                    "Call prepare again."
+                )
+            if new.matrix_free != old.matrix_free:
+                raise InputError("An operator and a matrix cannot replace each other. Call prepare again.")
+            self._problem.change(new)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self._lock:
+            problem = self._problem
+            vectors = (None if rows is None else rows.T for rows in (problem.given, problem.near))
+            return _restored, (problem.system.A, self._settings, *vectors, problem.search.kept)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Prepared":
+        """Copy all but the caller's preconditioner, which may hold a library's factors."""
+        A, settings, *rest = self.__reduce__()[1]
+        return _restored(copy.deepcopy(A, memo), replace(settings), *rest)
+
+    def _set_up(self, began: float) -> None:
+        """Solve for a random x, since only solving shows whether a method works."""
+        system, goal = self._problem.system, self._settings.goal(began)
+        with np.errstate(all="ignore"):
+            b = np.array(system.A @ scatter(system.rows), complex if system.complex else float)
+            if b.any() and np.isfinite(b).all():
+                self._problem.run(b[None], None, goal)
+                self._problem.search.ready(goal)
+
+    def _solve(self, b: Any, x0: Any, trans: str, began: float) -> Solution:
+        if trans not in ("N", "T", "H"):
+            raise InputError(f'trans must be "N", "T" or "H", not {trans!r}.')
+        goal = self._settings.goal(began)
+        with self._lock, np.errstate(all="ignore"):
+            right_hand_sides = RightHandSides(self._problem.system, b, x0, conjugate=trans == "H")
+            problem = self._problem if trans == "N" else self._problem.transposed(goal)
+            if len(right_hand_sides.rows):
+                found = problem.run(right_hand_sides.rows, right_hand_sides.starts, goal)
+                x = right_hand_sides.solution([answer.x for answer in found.answers])
+            else:
+                found = _findings_for_zero(problem, x := right_hand_sides.solution([]))
+            found.method = found.method or problem.search.method
+        return solution_of(x, found, goal, began, self._settings.method is not None)
 
 
-def doubt(error: float) -> str:
-    """What to tell the user of an answer that has converged but is not accurate."""
-    if error < 1:
-        return f"The residual is small, but x may be off by {error:.1g} of its size."
-    return "The residual is small, but x may be far off: the matrix is singular, or too nearly so to tell."
+def _findings_for_zero(problem: Problem, x: np.ndarray) -> Findings:
+    """Judge x = 0 for b = 0. A singular matrix has other solutions too, unless its null space is known."""
+    if problem.null:
+        return Findings([Answer(x, 0.0, 0.0)], nullity=problem.null.dimension)
+    return Findings([Answer(x, 0.0, math.inf if x.size and problem.system.singular else 0.0)])
 
 
-def _own_copy(A: Any) -> System:
-    system = as_system(A)
-    if not system.matrix_free:
-        system.A = system.A.copy()
-    return system
-
-
-def _named(method: str, matrix_free: bool) -> Candidate:
-    table = MATRIX_FREE if matrix_free else MATRIX_FREE | CANDIDATES
-    if isinstance(method, str) and method in table:
-        return table[method]
-    if matrix_free:
-        raise InputError(
-            f"With a LinearOperator or a preconditioner of your own, method is one of {', '.join(table)}; "
-            f"not {method!r}."
-        )
-    raise InputError(f"Unknown method {method!r}. {suggestion(str(method), [*OURS, *MATRIX_FREE])}")
-
-
-def _hints(selector: str | os.PathLike[str] | None) -> Hints:
-    """The user's model is read at once, so that a bad file never goes unnoticed."""
-    if not (named := selector or os.environ.get(SELECTOR_VARIABLE)):
-        return Hints()
-    shipped = candidate_selector.SHIPPED
-    is_users_own = load_candidate_selector(selector) is not load_candidate_selector(shipped)
-    if is_users_own or shipped.samefile(Path(named).expanduser()):
-        return Hints(partial(candidate_selector.expected_slowdowns, selector=selector), trusted=True)
-    from perfatlas.solver.models.gmres_selector import load_gmres_selector
-    from perfatlas.solver.solving.advice import advise
-
-    def ranked(system: System) -> list[str]:
-        usable = (each for each in advise(system.realified.A, selector=selector) if each.slowdown < math.inf)
-        return list(dict.fromkeys(f"gmres+{each.preconditioner}" for each in usable))
-
-    load_gmres_selector(selector)
-    return Hints(preferred=ranked)
+def _restored(A: Any, settings: Settings, nullspace: Any, near_nullspace: Any, kept: Any) -> Prepared:
+    prepared = Prepared(as_system(A), settings, nullspace, near_nullspace)
+    prepared._problem.search.kept = kept
+    return prepared

@@ -1,31 +1,32 @@
-"""Tries candidates on one matrix until an answer is good, and keeps the one that worked for the next time."""
+"""Try candidates on one matrix until an answer is good, and keep the one that worked for the next time.
+
+The search meets the outside only in `Search.set_up` and in the solvers that it gives, so a subclass can
+replay it from a table of timings.
+"""
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
 from time import monotonic
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from perfatlas.solver.solving import costs
 from perfatlas.solver.solving.candidates import MATRIX_FREE, Candidate
 from perfatlas.solver.solving.choice import Agenda, Hints, Step, is_tiny
-from perfatlas.solver.solving.libraries.installed import is_installed
-from perfatlas.solver.solving.libraries.isolation import Isolated
-from perfatlas.solver.solving.methods.factorised import Factorised
+from perfatlas.solver.solving.libraries.isolation import isolated
+from perfatlas.solver.solving.methods.warm_start import solve_warm
 from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, Indefinite, OutOfTime, Solver
 from perfatlas.solver.solving.system import System
 
-# A library factorises in this process on up to so many rows, if it is expected to end within so many seconds.
-# A factorisation without pivoting holds no surprise, so for it only the seconds count.
+# A library that can run away works in this process on up to so many rows, if it is expected to end within so
+# many seconds.
 IN_PROCESS_ROWS, IN_PROCESS_SECONDS = 10_000, 0.3
-# The ordering before it stays in this process up to so many entries.
-IN_PROCESS_ENTRIES = 1_000_000
-# Of the time left, the most that a library's method gets while others wait, and the most for an ordering.
-LIBRARY_SHARE, ORDERING_SHARE = 0.8, 0.3
+# Of the time left, the most that such a library gets while others wait.
+LIBRARY_SHARE = 0.8
 # A factorisation never starts if it is expected to take this many times the time left.
 HOPELESS = 1.5
 # Once the residual is met, a method may take so many seconds for a better x, or times the cost so far.
@@ -34,6 +35,29 @@ AFFORDABLE_SECONDS, AFFORDABLE_RATIO = 1.0, 10
 MAX_RETRIES = 2
 # After these, nothing is tried for it.
 LAST_WORD = ("scaled_lu", "regularised_lu")
+
+
+class Reusable(Protocol):
+    """A Solver whose set-up serves related matrices too. If what it gives falls short, one is made afresh."""
+
+    def updated(self, system: System) -> Solver | None:
+        """Give a solver for new values in the same pattern, or None. This one is never used again."""
+
+    def transposed(self, system: System) -> Solver | None:
+        """Give a solver for `system`, which is Aᵀ (not conjugated), or None. This one stays in use."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the caller has settled about a search."""
+
+    fixed: Candidate | None = None
+    """The only candidate to use."""
+    hints: Hints = field(default_factory=Hints)
+    solves: int = 1
+    """How many right-hand sides to expect."""
+    options: dict[str, Any] = field(default_factory=lambda: {"restart": 30, "threads": 1})
+    """These go to each candidate's set-up."""
 
 
 @dataclass
@@ -48,186 +72,244 @@ class Findings:
     out_of_time: bool = False
     unset: bool = True
     """No candidate got past its set-up."""
+    indefinite: bool = False
+    """A method has shown that the matrix is not definite."""
+    nullity: int = 0
+    """The dimension of the null space that the answers are orthogonal to."""
+    unsolvable: float = 0.0
+    """The largest share of a right-hand side that is known to lie outside the matrix's range."""
+
+    def converged(self, goal: Goal) -> bool:
+        return all(answer.converged(goal) for answer in self.answers)
+
+    def settled(self, goal: Goal) -> bool:
+        return all(answer.settles(goal) for answer in self.answers)
 
 
-def _badness(answer: Answer, goal: Goal) -> tuple[float, float, float]:
-    """An error of 1 or more says nothing of x, so between such answers the residual decides."""
-    return max(answer.residual, goal.rtol), min(answer.error, 1), answer.residual
+@dataclass
+class _Request:
+    right_hand_sides: np.ndarray
+    starts: np.ndarray | None
+    goal: Goal
+
+    def only(self, chosen: list[int]) -> "_Request":
+        if len(chosen) == len(self.right_hand_sides):
+            return self
+        starts = None if self.starts is None else self.starts[chosen]
+        return _Request(self.right_hand_sides[chosen], starts, self.goal)
 
 
 class Search:
-    """`fixed` is the only candidate to use; `options` go to each one's set-up."""
+    """The candidates' search for one matrix, which may get new values. `kept` is tried first."""
 
-    def __init__(
-        self,
-        system: System,
-        fixed: Candidate | None,
-        hints: Hints,
-        solves: int,
-        options: dict[str, Any],
-    ) -> None:
-        self.system, self.fixed, self.hints, self.solves, self.options = (
-            system,
-            fixed,
-            hints,
-            solves,
-            options,
-        )
-        self.kept: Step | None = None
+    def __init__(self, system: System, plan: Plan, kept: Step | None = None) -> None:
+        self.system, self.plan, self.kept = system, plan, kept
         self._solver: Solver | None = None
+        self._outdated: Reusable | None = None  # what was set up for the values before
+        self._borrowed = False  # whether the solver comes from another matrix's
         self._exhausted = False
+        self._tame: set[str] = set()  # the candidates that could have run away on this pattern, and did not
 
     @property
     def method(self) -> str:
         return self._name(self.kept) if self.kept else ""
 
-    def change(self, system: System) -> None:
+    def change(self, system: System, plan: Plan) -> None:
         """Go on with new values, and try the kept candidate first."""
-        self.system, self._solver, self._exhausted = system, None, False
+        same_pattern = system.analyses is self.system.analyses
+        last: Any = self._solver or self._outdated
+        self._outdated = last if same_pattern and hasattr(last, "updated") else None
+        self.system, self.plan, self._solver, self._exhausted = system, plan, None, False
+        if not same_pattern:
+            self._tame.clear()
+
+    def transposed(self, system: System, plan: Plan, goal: Goal) -> "Search":
+        """Give the search for `system`, which is Aᵀ. It shares this one's set-up, until `change`."""
+        other = type(self)(system, plan, self.kept)
+        self.ready(goal)
+        if transposed := getattr(self._solver, "transposed", None):
+            with suppress(GaveUp, MemoryError):
+                other._solver = transposed(system)
+            other._borrowed = other._solver is not None
+        return other
+
+    def ready(self, goal: Goal) -> None:
+        """Set the kept candidate up now, if it is safe in this process. A failure shows in the next run."""
+        with suppress(GaveUp, MemoryError):
+            if self.kept and not (self._solver or self._reused() or self._risky(self.kept, goal)):
+                self._solver, self._borrowed = self.set_up(self.kept, goal), False
 
     def run(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> Findings:
-        if isinstance(self._solver, Factorised) and goal.seconds_left():  # the path of a prepared matrix
-            answers = self._solver.solve(right_hand_sides, starts, goal)
-            if all(answer.settles(goal) for answer in answers):
-                return Findings(answers)
-        found = Findings([Answer(np.zeros_like(b), 1.0) for b in right_hand_sides])
-        agenda = Agenda(
-            self.system, self.hints, max(self.solves, len(right_hand_sides)), partial(self._analyse, goal)
-        )
-        winner, first, spent, retries = self.kept, self.kept, 0.0, 0
-        for step in chain([first] if first else [], self._steps(agenda)):
-            converged = all(answer.residual <= goal.rtol for answer in found.answers)
-            if converged and step.seconds > max(AFFORDABLE_SECONDS, AFFORDABLE_RATIO * spent):
-                break
-            if first and step is not first and step.candidate is first.candidate:
+        """Answer each row of `right_hand_sides`. `starts` are the caller's own."""
+        request = _Request(right_hand_sides, starts, goal)
+        found = Findings([Answer(np.zeros(len(b), b.dtype), 1.0) for b in right_hand_sides])
+        first = self.kept
+        if first:
+            self._try(first, None, request, found)
+            if not found.settled(goal) and self._borrowed:
+                self._solver, self._borrowed = None, False
+                self._try(first, None, request, found)
+        if not (first and (found.settled(goal) or self._is_last_word(first, found, goal))):
+            self._try_others(first, request, found)
+        if starts is not None and not found.settled(goal):
+            for at, (b, start) in enumerate(zip(right_hand_sides, starts, strict=True)):
+                unmoved = Answer(start.copy(), self.system.residual(b, start, goal.rtol))
+                found.answers[at] = min(found.answers[at], unmoved, key=lambda each: each.badness(goal))
+        return found
+
+    def _is_last_word(self, step: Step, found: Findings, goal: Goal) -> bool:
+        """Tell whether nothing is left that may improve on answers which have converged."""
+        last = step.candidate.name in LAST_WORD or (self._exhausted and step is self.kept)
+        return last and found.converged(goal)
+
+    def _try_others(self, first: Step | None, request: _Request, found: Findings) -> None:
+        goal, plan = request.goal, self.plan
+        agenda = Agenda(self.system, plan.hints, max(plan.solves, len(request.right_hand_sides)))
+        agenda.indefinite, self._exhausted = found.indefinite, False
+        winner, retries = first, 0
+        spent = first.seconds if first and first.seconds < math.inf else 0.0
+        for step in self._steps(agenda):
+            if first and step.candidate is first.candidate:
                 continue
-            retries += converged and not step.candidate.direct
-            if retries > MAX_RETRIES and not step.candidate.direct:
-                continue
+            if found.converged(goal):
+                if step.seconds > max(AFFORDABLE_SECONDS, AFFORDABLE_RATIO * spent):
+                    break
+                retries += not step.candidate.direct
+                if retries > MAX_RETRIES and not step.candidate.direct:
+                    continue
             if found.out_of_time and not goal.seconds_left():
                 break
             spent += step.seconds if step.seconds < math.inf else 0
-            if self._try(step, agenda, right_hand_sides, starts, goal, found):
-                winner, found.method = step, self._name(step)
-            if all(answer.settles(goal) for answer in found.answers):
-                return found
-            converged = all(answer.residual <= goal.rtol for answer in found.answers)
-            if converged and (step.candidate.name in LAST_WORD or (step is first and self._exhausted)):
+            if self._try(step, agenda, request, found):
+                winner = step
+            if found.settled(goal):
+                return
+            if self._is_last_word(step, found, goal):
                 break
+            agenda.indefinite = found.indefinite
         self._exhausted = not found.out_of_time
         if winner is not self.kept:
             self.kept, self._solver = winner, None
-        return found
 
     def _steps(self, agenda: Agenda) -> Iterator[Step]:
-        if self.fixed:
-            yield Step(self.fixed, 0)
-        elif self.system.matrix_free or "preconditioner" in self.options:
-            names = ("cg",) * self.system.definite + ("gmres", "bicgstab", "gmres100")
-            yield from (Step(MATRIX_FREE[name], 0) for name in names)
+        if self.plan.fixed:
+            yield Step(self.plan.fixed, 0)
+        elif self.system.matrix_free or "preconditioner" in self.plan.options:
+            if self.system.definite:
+                yield Step(MATRIX_FREE["cg"], 0)
+            yield from (Step(MATRIX_FREE[name], 0) for name in ("gmres", "bicgstab", "gmres100"))
         else:
             yield from agenda
 
-    def _analyse(self, goal: Goal) -> None:
-        """Finds the system's `fill`. On a large graph the ordering itself can run away."""
-        system = self.system
-
-        def facts() -> dict[str, Any]:
-            found = {"fill": system.fill} | system.pattern_facts()
-            return {name: fact for name, fact in found.items() if name != "analyses"}
-
-        if (
-            system.entries > IN_PROCESS_ENTRIES
-            and is_installed("cvxopt")
-            and "fill" not in system.pattern_facts()
-        ):
-            share = replace(goal, deadline=monotonic() + ORDERING_SHARE * goal.seconds_left())
-            system.adopt(Isolated(facts, share, hand_over=True).made)
-
     def _name(self, step: Step) -> str:
-        return f"{step.candidate.method}+user" if "preconditioner" in self.options else step.candidate.name
+        own = "preconditioner" in self.plan.options
+        return f"{step.candidate.method}+user" if own else step.candidate.name
 
-    def _try(
-        self,
-        step: Step,
-        agenda: Agenda,
-        right_hand_sides: np.ndarray,
-        starts: np.ndarray | None,
-        goal: Goal,
-        found: Findings,
-    ) -> bool:
-        """Gives whether the step improved on `found`, which it updates."""
+    def _try(self, step: Step, agenda: Agenda | None, request: _Request, found: Findings) -> bool:
+        """Tell whether the step improved on `found`, which it updates. With an `agenda` it has rivals."""
+        goal = request.goal
         unsettled = [at for at, answer in enumerate(found.answers) if not answer.settles(goal)]
-        if len(unsettled) < len(right_hand_sides):
-            right_hand_sides, starts = (
-                right_hand_sides[unsettled],
-                None if starts is None else starts[unsettled],
-            )
         try:
-            answers = self._answers(step, agenda, right_hand_sides, starts, goal, found)
+            answers = self._answers(step, agenda, request.only(unsettled), found)
         except (GaveUp, MemoryError) as failure:
-            self._solver = None
+            if goal.seconds_left() or not isinstance(failure, OutOfTime):
+                self._solver = None
             found.out_of_time |= isinstance(failure, OutOfTime)
-            agenda.indefinite |= isinstance(failure, Indefinite)
+            found.indefinite |= isinstance(failure, Indefinite)
             found.attempts.append(f"{self._name(step)}: {str(failure) or 'out of memory'}")
             return False
         improved = False
         for at, answer in zip(unsettled, answers, strict=True):
-            if _badness(answer, goal) < _badness(found.answers[at], goal):
-                found.answers[at], improved = answer, True
+            if answer.settles(goal) or answer.badness(goal) < found.answers[at].badness(goal):
+                found.answers[at], found.method, improved = answer, self._name(step), True
         if poor := next((answer for answer in answers if not answer.settles(goal)), None):
-            remark = poor.remark or "the residual is met, but the error " + (
-                f"may be {poor.error:.1g}" if poor.error < 1 else "has no bound"
-            )
-            found.attempts.append(f"{self._name(step)}: {remark}")
+            found.attempts.append(f"{self._name(step)}: {poor.shortfall(goal)}")
             found.out_of_time |= not goal.seconds_left()
-            agenda.indefinite |= poor.indefinite
-            if poor.cost_left is not None:
+            found.indefinite |= poor.indefinite
+            if agenda and poor.cost_left is not None:
                 agenda.postpone(step, poor.cost_left)
         return improved
 
-    def _answers(
-        self,
-        step: Step,
-        agenda: Agenda,
-        right_hand_sides: np.ndarray,
-        starts: np.ndarray | None,
-        goal: Goal,
-        found: Findings,
-    ) -> list[Answer]:
-        candidate = step.candidate
-        if step is not self.kept:
-            self.kept, self._solver = step, None  # frees the last set-up before the next is made
+    def _answers(self, step: Step, agenda: Agenda | None, request: _Request, found: Findings) -> list[Answer]:
+        goal = request.goal
+        if step is not self.kept:  # frees the last set-up before the next is made
+            self.kept, self._solver, self._outdated, self._borrowed = step, None, None, False
         if not goal.seconds_left():
             raise OutOfTime
-        if candidate.library and not self.fixed:
-            goal = replace(goal, deadline=monotonic() + LIBRARY_SHARE * goal.seconds_left())
-        if self._solver is None or (isinstance(self._solver, Isolated) and self._solver.lost):
-            self._solver = self._set_up(step, goal)
+        if self._solver is None:
+            if not self._reused():
+                if self._risky(step, goal):
+                    return self._answers_apart(step, agenda, request, found)
+                self._solver, self._borrowed = self.set_up(step, goal), False
             found.ready_at = monotonic()
         found.unset = False
-        if not candidate.direct:
-            apart = isinstance(self._solver, Isolated)
-            goal = replace(
-                goal, worth=partial(float.__ge__, agenda.firm_rival_seconds()) if apart else agenda.worth
-            )
-        return self._solver.solve(right_hand_sides, starts, goal)
+        if agenda and not step.candidate.direct:
+            goal = replace(goal, worth=agenda.worth)
+        assert self._solver
+        return self._solved(self._solver, step, request, goal)
 
-    def _set_up(self, step: Step, goal: Goal) -> Solver:
+    def _solved(self, solver: Solver, step: Step, request: _Request, goal: Goal) -> list[Answer]:
+        if request.starts is None or step.candidate.direct:  # a factorisation gains nothing from a start
+            return solver.solve(request.right_hand_sides, None, goal)
+        return solve_warm(solver, self.system, request.right_hand_sides, request.starts, goal)
+
+    def _reused(self) -> Solver | None:
+        """Make the solver from the one for the values before, if that can be done."""
+        outdated, self._outdated = self._outdated, None
+        if outdated:
+            with suppress(GaveUp, MemoryError):
+                self._solver = outdated.updated(self.system)
+            self._borrowed = self._solver is not None
+        return self._solver
+
+    def _risky(self, step: Step, goal: Goal) -> bool:
+        """Tell whether the step needs a process of its own. Raise GaveUp if it should not start at all."""
         candidate, system = step.candidate, self.system
         if obstacle := candidate.obstacle(system):
             raise GaveUp(f"set-up fails: {obstacle}")
-        seconds = 0.0
-        if candidate.direct and not is_tiny(system):
-            self._analyse(goal)
-            seconds = costs.factorisation_seconds(system, candidate.name, system.fill, 1)
-        if candidate.direct and system.fill_is_known and seconds >= HOPELESS * goal.seconds_left():
-            if seconds == math.inf:
-                raise GaveUp("not started, since its factors would not fit into memory")
+        if candidate.name in self._tame:
+            return False
+        seconds = _expected_seconds(system, candidate) if candidate.direct else 0.0
+        if seconds == math.inf:
+            raise GaveUp("not started, since its factors would not fit into memory")
+        if seconds >= HOPELESS * goal.seconds_left():
             raise OutOfTime(f"not started, since it would take about {seconds:.2g} s")
-        build = partial(candidate.load(), system, candidate, **self.options)
-        estimated = candidate.direct or is_tiny(system)
-        bounded = (estimated and system.rows <= IN_PROCESS_ROWS) or candidate.name in costs.UNPIVOTED
-        if not candidate.library or (bounded and seconds <= min(IN_PROCESS_SECONDS, goal.seconds_left())):
-            return build()
-        return Isolated(build, goal)
+        foreseen = (candidate.direct or is_tiny(system)) and system.rows <= IN_PROCESS_ROWS
+        quick = foreseen and seconds <= min(IN_PROCESS_SECONDS, goal.seconds_left())
+        return _runs_away(candidate) and not quick
+
+    def _answers_apart(
+        self, step: Step, agenda: Agenda | None, request: _Request, found: Findings
+    ) -> list[Answer]:
+        """Set up and solve in a fork. If the step is wanted again, it is then safe in this process."""
+        goal = request.goal
+        if not self.plan.fixed:
+            goal = replace(goal, deadline=monotonic() + LIBRARY_SHARE * goal.seconds_left())
+        if agenda and not step.candidate.direct:  # the fork cannot ask the agenda again
+            goal = replace(goal, worth=partial(float.__ge__, agenda.firm_rival_seconds()))
+        step.candidate.load()  # imports its library here, once for all forks
+
+        def work() -> tuple[float, list[Answer]]:
+            self.plan = replace(self.plan, options=self.plan.options | {"threads": 1})
+            solver = self.set_up(step, goal)
+            return monotonic(), self._solved(solver, step, request, goal)
+
+        found.ready_at, answers = isolated(work, goal.seconds_left())
+        found.unset = False
+        self._tame.add(step.candidate.name)
+        return answers
+
+    def set_up(self, step: Step, goal: Goal) -> Solver:
+        """Make the step's solver for the system, or raise GaveUp."""
+        limit = {"deadline": goal.deadline} if step.candidate.direct else {}
+        return step.candidate.set_up(self.system, **self.plan.options, **limit)
+
+
+def _runs_away(candidate: Candidate) -> bool:
+    return candidate.library in ("scipy", "cvxopt") and candidate.name not in costs.UNPIVOTED
+
+
+def _expected_seconds(system: System, candidate: Candidate) -> float:
+    if is_tiny(system) or not system.fill_is_known:
+        return 0.0
+    return costs.factorisation_seconds(system, candidate.name, system.fill, 1)

@@ -1,7 +1,7 @@
-"""Runs a library's solver in a forked process, so that its crash or runaway is only a failed attempt.
+"""Run a library in a forked process, so that its crash or runaway is only a failed attempt.
 
 A fork sees the matrix and the imported libraries at no cost; a new interpreter would take longer to start
-than most factorisations take.
+than most factorisations take. It holds on to the caller's memory, so it ends with the call that made it.
 """
 
 import faulthandler
@@ -10,76 +10,56 @@ import math
 import os
 import signal
 import warnings
-import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
-import numpy as np
+from threadpoolctl import ThreadpoolController
 
-from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, OutOfTime
+from perfatlas.solver.solving.outcome import GaveUp, OutOfTime
 
 MAX_SECONDS = 1e6  # timers take no infinity
 # An iteration stops by itself at the deadline, and gets this share of its time to hand over what it has.
 GRACE = 0.05
 
-
-class Isolated:
-    """A Solver that `set_up` makes in another process. The process lives as long as this object.
-
-    With `hand_over`, `set_up` may make anything, and a copy of it becomes `made`.
-    """
-
-    def __init__(self, set_up: Callable[[], Any], goal: Goal, hand_over: bool = False) -> None:
-        self._owner = os.getpid()
-        try:
-            self._line, far_end = Pipe()
-            with far_end, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                if not (child := os.fork()):
-                    _serve(far_end, set_up, goal, hand_over)
-        except OSError as error:
-            raise GaveUp(f"its process could not start: {error}") from None
-        self._end = weakref.finalize(self, _end, child, self._owner, self._line)
-        self.made = self._ask(None, goal.seconds_left())
-
-    @property
-    def lost(self) -> bool:
-        """Whether the process has ended since its last answer, or serves one that this was forked from."""
-        return os.getpid() != self._owner or not self._end.alive or self._line.poll()
-
-    def solve(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
-        return self._ask((right_hand_sides, starts, goal), (1 + GRACE) * goal.seconds_left())
-
-    def _ask(self, request: Any, seconds: float) -> Any:
-        try:
-            if request is not None:
-                self._line.send(request)
-            if not self._line.poll(min(seconds, MAX_SECONDS)):
-                raise OutOfTime
-            if isinstance(reply := self._line.recv(), GaveUp):
-                raise reply
-        except (EOFError, OSError):
-            raise GaveUp(f"its process crashed or ran out of memory (status {self._end()})") from None
-        except BaseException:
-            self._end()
-            raise
-        return reply
+Result = TypeVar("Result")
 
 
-def _end(child: int, owner: int, line: Connection) -> int | None:
-    """Gives the child's exit status. A fork of the owner must leave the child alone."""
-    line.close()
-    if os.getpid() == owner:
-        with suppress(ProcessLookupError, ChildProcessError):
-            os.kill(child, signal.SIGKILL)
-            return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+def isolated(work: Callable[[], Result], seconds: float) -> Result:
+    """Give a copy of what `work` returns in another process. Raise GaveUp if it fails or takes longer."""
+    seconds = min((1 + GRACE) * seconds, MAX_SECONDS)
+    try:
+        line, far_end = Pipe(duplex=False)
+        with far_end, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            if not (child := os.fork()):
+                _serve(far_end, work, seconds)
+    except OSError as error:
+        raise GaveUp(f"its process could not start: {error}") from None
+    reply: Any = None
+    try:
+        with line, suppress(EOFError, OSError):
+            reply = line.recv() if line.poll(seconds) else OutOfTime()
+    finally:
+        status = _end(child)
+    if reply is None:
+        raise GaveUp(f"its process crashed or ran out of memory (status {status})")
+    if isinstance(reply, GaveUp):
+        raise reply
+    return reply[0]
+
+
+def _end(child: int) -> int | None:
+    """End the child, and give its exit status unless the caller's handler of SIGCHLD has taken that."""
+    with suppress(ProcessLookupError, ChildProcessError):
+        os.kill(child, signal.SIGKILL)
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     return None
 
 
 def _leave_parent(line: Connection) -> None:
-    """Let go of the caller's files, signal handlers and finalisers."""
+    """Let go of the caller's files, signal handlers, finalisers and threads."""
     gc.freeze()
     faulthandler.disable()
     signal.set_wakeup_fd(-1)
@@ -93,23 +73,15 @@ def _leave_parent(line: Connection) -> None:
     os.closerange(max(line.fileno() + 1, 3), os.sysconf("SC_OPEN_MAX"))
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")  # if memory runs out, this process goes first
+    # OpenMP's threads are not forked, and a BLAS that counts on them would wait for ever.
+    ThreadpoolController().select(internal_api=["openmp", "mkl"]).limit(limits=1)
 
 
-def _serve(line: Connection, set_up: Callable[[], Any], goal: Goal, hand_over: bool) -> NoReturn:
-    def within_time(goal: Goal, work: Callable[..., Any], *arguments: Any) -> Any:
-        # The alarm ends a runaway even if the caller is no longer there to.
-        signal.alarm(math.ceil(min(2 * goal.seconds_left(), MAX_SECONDS)) + 1)
-        result = work(*arguments)
-        signal.alarm(0)
-        return result
-
+def _serve(line: Connection, work: Callable[[], Any], seconds: float) -> NoReturn:
     try:
         _leave_parent(line)
-        solver = within_time(goal, set_up)
-        line.send(solver if hand_over else None)
-        while True:
-            right_hand_sides, starts, goal = line.recv()
-            line.send(within_time(goal, solver.solve, right_hand_sides, starts, goal))
+        signal.alarm(math.ceil(2 * seconds) + 1)  # ends a runaway even if the caller is no longer there to
+        line.send((work(),))
     except GaveUp as failure:
         line.send(failure)
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Solves with a factorisation, refines the answer, and estimates its error.
+"""Solve with a factorisation, refine the answer, and estimate its error.
 
 The error is A⁻¹r for the residual r, plus what rounding A and b to double precision does to x. The second
 part is estimated by solving for a random right-hand side of that size.
@@ -6,10 +6,12 @@ part is estimated by solving for a random right-hand side of that size.
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
-from perfatlas.solver.solving.outcome import Answer, Goal
+from perfatlas.solver.solving.libraries.loops import Measure
+from perfatlas.solver.solving.outcome import WORKING_PRECISION, Answer, Goal
 from perfatlas.solver.solving.system import EPSILON, System, norm, scatter
 
 Inverse = Callable[[np.ndarray], np.ndarray]
@@ -19,13 +21,30 @@ Inverse = Callable[[np.ndarray], np.ndarray]
 QUICK_MARGIN = 0.01
 # The factors are taken for exact if they solve for the random vector with this residual.
 EXACT = 1e-6
+# Whatever the goal, x is refined to this residual in units of the rows' weights and of x. Then inexact
+# factors lose nothing that a stable elimination would keep, such as a time step's small change.
+POLISHED = 1e-14
 # Refinement goes on while each step leaves at most this share of the error.
 CONTRACTION = 0.5
-MAX_STEPS = 12
-# Bounds what products that underflow can hide of a residual.
-UNDERFLOW = 1e-300
+MAX_STEPS = 25
 # Two random vectors underestimate by more than this factor about one time in twenty.
 SAFETY = 4
+# A rounded number ends in this many zero bits about once in ten billion times, as 3 and 0.75 do.
+ZERO_BITS = 33
+
+
+def is_unrounded(values: np.ndarray) -> bool:
+    """Tell whether all the numbers are so short that none can have been rounded."""
+    return not (values.view(np.uint64) & np.uint64(2**ZERO_BITS - 1)).any()
+
+
+def _meets(measure: Measure, goal: Goal) -> bool:
+    return measure.residual + measure.doubt <= goal.rtol
+
+
+def _proven(measure: Measure, goal: Goal) -> float:
+    """Give the residual, which is at most `rtol` only if that holds in exact arithmetic."""
+    return measure.residual if _meets(measure, goal) else measure.residual + measure.doubt
 
 
 class Factorised:
@@ -44,7 +63,8 @@ class Factorised:
     ) -> None:
         self.system, self.inverse = system, inverse
         self._transposed, self._refactorise = transposed, refactorise
-        self.amplification: float | None = None
+        self.amplification = math.nan
+        """How much A⁻¹ enlarges a residual in units of each row's weight, once a solve has shown that."""
 
     def updated(self, system: System) -> "Factorised | None":
         return self._refactorise(system) if self._refactorise else None
@@ -53,75 +73,131 @@ class Factorised:
         return Factorised(system, self._transposed) if self._transposed else None
 
     def solve(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
-        system = self.system
-        if self.amplification is None:
-            probe = system.weights * scatter(system.rows)
-            solved = self.inverse(np.concatenate([right_hand_sides, probe[None]]))
-            self.amplification = self._amplification(probe, solved[-1])
+        system, count = self.system, len(right_hand_sides)
+        if math.isnan(self.amplification):
+            if "scatter" not in system.analyses:
+                system.analyses["scatter"] = scatter(system.rows)
+            rows = np.empty((count + 1, system.rows), right_hand_sides.dtype)
+            rows[:count] = right_hand_sides
+            np.multiply(system.weights, system.analyses["scatter"], out=rows[count])
+            solved = self.inverse(rows)
+            self._probed = solved[count].copy()
+            self.amplification = self._amplification(rows[count], self._probed)
+            solved = solved[:count].copy()  # so that x, which the caller keeps, holds no other memory
         else:
             solved = self.inverse(right_hand_sides)
-        return [self._refined(b, x, goal) for b, x in zip(right_hand_sides, solved, strict=False)]
+        return [self._refined(right_hand_sides[at], solved[at], goal) for at in range(count)]
+
+    def _solved(self, b: np.ndarray) -> np.ndarray:
+        return self.inverse(b[None])[0]
 
     def _amplification(self, probe: np.ndarray, y: np.ndarray) -> float:
-        """How much A⁻¹ enlarges a residual that is measured in units of each row's weight."""
-        system = self.system
-        size, left = math.sqrt(system.rows), probe - system.A @ y
-        if norm(left / system.weights) <= EXACT * size:
-            return norm(y) / size
-        contracts = norm(self.inverse(left[None])[0]) < CONTRACTION * norm(y)
-        return norm(y) / size / (1 - CONTRACTION) if contracts else math.inf
+        """Give infinity if refining cannot solve for the probe, as for any singular matrix."""
+        size, measure = math.sqrt(self.system.rows), self.system.measure(probe, y)
+        if measure.weighted + EPSILON * measure.size <= EXACT * size:
+            return measure.size / size
+        change = norm(self._solved(self.system.measure(probe, y, precise=True).left))
+        return measure.size / size / (1 - CONTRACTION) if change < CONTRACTION * measure.size else math.inf
 
     def _refined(self, b: np.ndarray, x: np.ndarray, goal: Goal) -> Answer:
+        """Refine until the quick estimate of the error will do, or hand over to the careful one."""
         system, before, change, steps = self.system, math.inf, 0.0, 0
-        assert self.amplification is not None
-        while (size := norm(x)) and self.amplification * EPSILON <= QUICK_MARGIN * goal.max_error:
-            left = b - system.A @ x
-            error = self.amplification * (norm(left / system.weights) / size + EPSILON)
-            error = max(error, change / size)  # refining leaves the part that the random vector sees least
-            if error <= QUICK_MARGIN * goal.max_error:
-                gap, scale = norm(left), norm(b)
-                plain = gap + system.rounding * size + UNDERFLOW <= min(goal.rtol, 0.5) * scale
-                if (residual := gap / scale if plain else system.residual(b, x, goal.rtol)) <= goal.rtol:
-                    return Answer(x, residual, error, steps)
-            if not error < CONTRACTION * before or steps == MAX_STEPS:
+        trusted = QUICK_MARGIN * goal.max_error
+        while self.amplification * EPSILON <= trusted and steps < MAX_STEPS:
+            measure = system.measure(b, x)
+            if not 0 < measure.size < math.inf:
                 break
-            correction = self.inverse(left[None])[0]
+            misfit = measure.weighted / measure.size
+            # Refining leaves the part of the error that the random vector sees least, but `change` shows it.
+            error = max(self.amplification * (misfit + EPSILON), change / measure.size)
+            if error <= trusted and misfit <= POLISHED:
+                if not _meets(measure, goal):
+                    measure = system.measure(b, x, precise=True)
+                answer = Answer(
+                    x, _proven(measure, goal), error, steps, backward_error=measure.backward_error
+                )
+                if answer.converged(goal):
+                    return answer
+                break
+            if not error < CONTRACTION * before:
+                break
+            correction = self._solved(measure.left)
             before = error if steps else math.inf
             x, change, steps = x + correction, norm(correction), steps + 1
         return self._scrutinised(b, x, goal, steps)
 
     def _scrutinised(self, b: np.ndarray, x: np.ndarray, goal: Goal, steps: int) -> Answer:
-        """Refines with residuals in twice the precision, and estimates the error for this very x."""
+        """Refine with residuals in twice the precision, and estimate the error for this very x."""
         system = self.system
-        if not 0 < norm(x) < math.inf:
+        measure = system.measure(b, x, precise=True)
+        if not (0 < measure.size < math.inf and measure.residual < math.inf):
             return Answer(np.zeros_like(b), 1.0, remark="the solution overflows or vanishes")
-        residual, change = system.residual(b, x, goal.rtol), math.inf
-        for _ in range(MAX_STEPS):
-            correction = self.inverse(system.precise_left(b, x)[None])[0]
+        nearest = Answer(x, _proven(measure, goal), iterations=steps)
+        change = math.inf
+        while True:
+            correction = self._solved(measure.left)
             before, change = change, norm(correction)
-            small = change <= QUICK_MARGIN * goal.max_error * norm(x)
-            if (small and residual <= goal.rtol) or not 0 < change < CONTRACTION * before:
+            good = _meets(measure, goal) or measure.backward_error <= WORKING_PRECISION
+            good = good and measure.weighted <= POLISHED * measure.size
+            if good and change <= QUICK_MARGIN * goal.max_error * measure.size:
                 break
-            after = system.residual(b, x + correction, goal.rtol)
-            if not after <= max(residual / CONTRACTION, goal.rtol) or (residual <= goal.rtol < after):
+            if not 0 < change < CONTRACTION * before or steps >= MAX_STEPS:
                 break
-            x, residual, steps = x + correction, after, steps + 1
-        if not residual <= goal.rtol:
-            return Answer(x, residual, iterations=steps, remark="the residual stopped falling")
-        noise, proven_noise = self._noise(b, x)
-        error = (change / (1 - CONTRACTION) + SAFETY * noise) / norm(x)
-        final = SAFETY * proven_noise > goal.max_error * norm(x)
-        return Answer(x, residual, error if error < 1 else math.inf, steps, final=final)
+            after = system.measure(b, moved := x + correction, precise=True)
+            if not (0 < after.size < math.inf and after.residual < math.inf):
+                break
+            x, measure, steps = moved, after, steps + 1
+            if measure.residual < nearest.residual:
+                nearest.x, nearest.residual, nearest.iterations = x, _proven(measure, goal), steps
+        answer = self._estimated(b, x, measure, change, goal)
+        answer.iterations = steps
+        if answer.converged(goal) or (answer.stored_error < 1 and nearest.residual > goal.rtol):
+            return answer
+        return nearest
 
-    def _noise(self, b: np.ndarray, x: np.ndarray) -> tuple[float, float]:
-        """How far rounding A and b moves x, and how much of that holds however poor the factors are."""
+    def _estimated(self, b: np.ndarray, x: np.ndarray, measure: Measure, change: float, goal: Goal) -> Answer:
+        """Add to the last correction of x what the rounding of A and b may do to it."""
+        answer = Answer(x, _proven(measure, goal), backward_error=measure.backward_error)
+        stored_error = change / (1 - CONTRACTION) / measure.size
+        if self.amplification * EPSILON <= QUICK_MARGIN * goal.max_error:
+            noise, proven_noise = self.amplification * EPSILON, 0.0
+        elif self.amplification < math.inf and is_unrounded(b) and is_unrounded(self.system.A.data):
+            noise, proven_noise = EPSILON, 0.0
+        else:
+            noise, proven_noise = self._noise(measure)
+            if noise < 1 and self._nearly_singular:
+                noise = math.inf
+        if stored_error + noise < 1:
+            answer.error = stored_error + noise
+        if self.amplification < math.inf:
+            answer.stored_error = stored_error
+        answer.final = proven_noise > goal.max_error
+        if not answer.converged(goal) and measure.backward_error <= WORKING_PRECISION:
+            answer.remark = "the matrix is too nearly singular"
+        return answer
+
+    def _noise(self, measure: Measure) -> tuple[float, float]:
+        """Give the share by which rounding A and b moves x, and what of it holds however poor the factors."""
         system = self.system
-        terms = system.magnitudes @ np.abs(x) + np.abs(b) + EPSILON * np.abs(x).max() * system.weights
-        probes = (terms * scatter(2 * system.rows).reshape(2, -1) * np.array([[1], [-1]])).astype(b.dtype)
-        probes[1, ::2] *= -1  # the first has a mean, which finds smooth modes, and the second has none
+        terms = measure.terms
+        probes = (terms * scatter(2 * system.rows).reshape(2, -1)).astype(measure.left.dtype, copy=False)
+        probes[1, 1::2] *= -1  # the first has a mean, which finds smooth modes, and the second has none
         y, probe = max(zip(self.inverse(probes), probes, strict=True), key=lambda pair: norm(pair[0]))
-        left = system.precise_left(probe, y)
-        noise = EPSILON / 2 * norm(y)
-        proven = noise / (1 + norm(left / terms) / math.sqrt(system.rows))
-        contracts = norm(self.inverse(left[None])[0]) < CONTRACTION * norm(y)
-        return noise if contracts else math.inf, proven
+        solved = system.measure(probe, y, precise=True)
+        noise = SAFETY * EPSILON / 2 * solved.size / measure.size
+        misfit = norm(solved.left / np.where(terms > 0, terms, math.inf)) / math.sqrt(system.rows)
+        contracts = norm(self._solved(solved.left)) < CONTRACTION * solved.size
+        return noise if contracts else math.inf, noise / (1 + misfit) if noise < math.inf else 0.0
+
+    @cached_property
+    def _nearly_singular(self) -> bool:
+        """Tell whether rounding decides the solution for a random vector.
+
+        That of b may not show it: x can be zero in just the part of the matrix that is singular.
+        """
+        if self.amplification * EPSILON <= QUICK_MARGIN:
+            return False
+        y = self._probed
+        if not self.amplification < math.inf:
+            return True
+        return not self._noise(self.system.measure(np.zeros_like(y), y))[0] < 1

@@ -1,4 +1,4 @@
-"""Turns the caller's right-hand sides into rows that a solver takes, and the solved rows into x."""
+"""Turn the caller's right-hand sides into rows that a solver takes, and the solved rows into x."""
 
 from typing import Any
 
@@ -10,8 +10,8 @@ from perfatlas.solver.krylov.operands import checked_vector
 from perfatlas.solver.solving.system import System, norm
 
 
-def _as_rows(values: Any, size: int, name: str) -> np.ndarray:
-    """A checked row for each column of `values`. A single row or column is one vector."""
+def as_rows(values: Any, size: int, name: str) -> np.ndarray:
+    """Give a checked row for each column of `values`. A single row or column is one vector."""
     if not sparse.issparse(values) and not np.ma.isMaskedArray(values):
         try:
             values = np.asarray(values)
@@ -31,22 +31,25 @@ def _as_rows(values: Any, size: int, name: str) -> np.ndarray:
 
 
 def _is_ready(b: Any, system: System) -> bool:
-    """Whether it is one vector that needs no conversion, and is neither zero nor infinite."""
+    """Tell whether it is one vector that needs no conversion, and is neither zero nor infinite."""
     plain = type(b) is np.ndarray and b.shape == (system.rows,) and b.flags.carray
     return plain and b.dtype == (complex if system.complex else float) and 0 < norm(b) < np.inf
 
 
 class RightHandSides:
-    """For a real matrix, the real and imaginary parts are solved apart. A zero side needs no solving."""
+    """For a real matrix, the real and imaginary parts are solved apart. A zero side needs no solving.
 
-    def __init__(self, system: System, b: Any, x0: Any) -> None:
-        self._flat, self._split = True, False
+    With `conjugate`, the solver gets the conjugate of b, and x is the conjugate of what it gives.
+    """
+
+    def __init__(self, system: System, b: Any, x0: Any, conjugate: bool = False) -> None:
+        self._flat, self._split, self._conjugate = True, False, conjugate and system.complex
         self.starts: np.ndarray | None = None
-        if x0 is None and _is_ready(b, system):
-            self.rows = b[None]
+        if not self._conjugate and _is_ready(b, system) and (x0 is None or _is_ready(x0, system)):
+            self.rows, self.starts = b[None], None if x0 is None else x0[None]
             return
-        rows = _as_rows(b, system.rows, "The right-hand side")
-        starts = None if x0 is None else _as_rows(x0, system.rows, "The start vector")
+        rows = as_rows(b, system.rows, "The right-hand side")
+        starts = None if x0 is None else as_rows(x0, system.rows, "The start vector")
         if starts is not None and len(starts) != len(rows):
             raise InputError(f"There are {len(rows)} right-hand sides, but {len(starts)} start vectors.")
         self._flat, self._split = len(rows) == 1, rows.dtype.kind == "c" and not system.complex
@@ -58,14 +61,16 @@ class RightHandSides:
     def _of_matrix_type(self, rows: np.ndarray, system: System) -> np.ndarray:
         if self._split:
             return np.concatenate([rows.real, rows.imag])
+        if self._conjugate:
+            rows = rows.conj()
         return np.ascontiguousarray(rows, complex) if system.complex else np.ascontiguousarray(rows.real)
 
     def solution(self, solved: list[np.ndarray]) -> np.ndarray:
         if self._flat and len(solved) == 1 and not self._split:
-            return solved[0]
+            return solved[0].conj() if self._conjugate else solved[0]
         rows = np.zeros(self._shape, self._type)
         for at, x in zip(np.flatnonzero(self._wanted), solved, strict=True):
-            rows[at] = x
+            rows[at] = x.conj() if self._conjugate else x
         if self._split:
             rows = rows[: len(rows) // 2] + 1j * rows[len(rows) // 2 :]
         return rows[0] if self._flat else rows.T

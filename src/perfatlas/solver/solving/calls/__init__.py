@@ -1,0 +1,1 @@
+"""What lies between a call of `solve` and the search for a method."""

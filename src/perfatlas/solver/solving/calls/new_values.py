@@ -1,0 +1,54 @@
+"""Take a prepared matrix's new values, so that the analysis of its pattern serves on where it can."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from perfatlas.solver.krylov.operands import checked_matrix
+from perfatlas.solver.solving.libraries.loops import placed_values
+from perfatlas.solver.solving.operators import as_system
+from perfatlas.solver.solving.system import System
+
+# Entries that have vanished keep their places, as zeros, while the pattern stays within this many times the
+# matrix's own. Entries that come and go then cost one analysis, and not one for each change.
+ROOM = 1.5
+
+
+def own_copy(A: Any) -> System:
+    """Check A, and copy it so that the caller may change it."""
+    system = as_system(A)
+    if not system.matrix_free:
+        system.A = system.A.copy()
+    return system
+
+
+def with_new_values(old: System, A: Any) -> System:
+    """Give the system of a copy of A. It shares `old.analyses` if and only if it has the same pattern."""
+    if old.matrix_free:
+        return own_copy(A)
+    if (values := placed_values(old.A, A)) is not None and old.entries <= ROOM * len(A.data):
+        return _in_pattern(old, values)
+    new = own_copy(A)
+    if new.matrix_free or new.rows != old.rows or new.complex != old.complex:
+        return new
+    if old.entries > ROOM * new.entries:
+        return new
+    if (values := placed_values(old.A, new.A)) is not None:
+        return _in_pattern(old, values)
+    union = checked_matrix(old.with_values(np.ones(old.entries)) + new.with_values(np.ones(new.entries)))
+    if union.nnz > ROOM * new.entries:
+        return new
+    union.data = np.empty(union.nnz, new.A.dtype)
+    if (values := placed_values(union, new.A)) is None:
+        raise MemoryError
+    union.data = values
+    return System(union, checked=True)
+
+
+def _in_pattern(old: System, values: np.ndarray) -> System:
+    A = csr_array.__new__(csr_array)  # a shallow copy, without the constructor's checks of the pattern
+    vars(A).update(vars(old.A), data=values)
+    system = System(A, checked=True)
+    system.adopt(old.pattern_facts())
+    return system

@@ -1,0 +1,187 @@
+"""A matrix with its null space, if it has one, and the search that solves it."""
+
+import copy
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from perfatlas.solver.solving.calls import null_spaces
+from perfatlas.solver.solving.calls.new_values import with_new_values
+from perfatlas.solver.solving.calls.null_spaces import Span
+from perfatlas.solver.solving.calls.transposes import can_transpose, transposed_plan, transposed_system
+from perfatlas.solver.solving.operators import OperatorSystem
+from perfatlas.solver.solving.outcome import WORKING_PRECISION, Answer, Goal
+from perfatlas.solver.solving.search import Findings, Plan, Search
+from perfatlas.solver.solving.system import EPSILON, System, norm
+
+# An anchored row collects the residuals of all others, so the anchored system aims this far below `rtol`.
+OVERSHOOT = 0.25
+# Shifted by this share of its rows' weight, a singular matrix has an inverse that shows its null space.
+SHIFT = 1e-9
+# The residual for that rough solve, and the one for the transpose's null space itself.
+ROUGH, FINE = 1e-3, 1e-12
+
+
+class Problem:
+    """`given` and `near` hold, as rows, the null vectors and near ones that the caller names."""
+
+    def __init__(
+        self,
+        system: System,
+        plan: Plan,
+        given: np.ndarray | None = None,
+        near: np.ndarray | None = None,
+    ) -> None:
+        self.plan, self.given, self.near = plan, given, near
+        self.search = Search(system, plan)
+        self._take(system)
+
+    def change(self, system: System) -> None:
+        """Go on with new values. Raise ValueError, and change nothing, if they lack the given null space."""
+        self._take(system)
+        if self.null is None:
+            self.search.change(system, self.plan)
+
+    def _take(self, system: System) -> None:
+        self.null = null_spaces.null_space(system, self.given)
+        self.system = system
+        self._anchors: Any = None  # E, once the search has the regular matrix
+        self._left: Span | None = None  # the null space of Aᵀ
+        self._transposed: Problem | None = None
+        if (near := self.given if self.near is None else self.near) is not None:
+            system.near_nullspace = null_spaces.of_matrix_type(near, system).T
+
+    def transposed(self, goal: Goal) -> "Problem":
+        """Give the problem of Aᵀ, which shares this one's factors until `change`."""
+        if self._transposed is None:
+            system = transposed_system(self.system)
+            self._transposed = self if system is self.system else self._transpose(system, goal)
+        return self._transposed
+
+    def _transpose(self, system: System, goal: Goal) -> "Problem":
+        other = copy.copy(self)
+        other.system, other.null, other._left = system, None, self.null
+        if self.null is None:
+            other.search = self.search.transposed(system, transposed_plan(self.plan), goal)
+            return other
+        self._anchor(goal)
+        search, other._anchors = self.search, self._anchors.conj()
+        other.search = search.transposed(transposed_system(search.system), transposed_plan(search.plan), goal)
+        other.null = self._left = self._left or self._solved_span(other.search, other._anchors, FINE, goal)
+        if other.null is None:  # then it is a singular matrix like any other
+            other.search = Search(system, transposed_plan(self.plan))
+        return other
+
+    def _solved_span(self, search: Search, columns: Any, rtol: float, goal: Goal) -> Span | None:
+        """Give the span of the solutions for `columns`, one for each null vector, if all converge."""
+        assert self.null
+        rows = self.null.spanning_rows(columns).astype(self.null.basis.dtype)
+        goal = replace(goal, rtol=rtol, max_error=math.inf)
+        found = search.run(rows, None, goal)
+        if not found.converged(goal):
+            return None
+        span = self.null.like(np.array([answer.x for answer in found.answers]))
+        return span if span.dimension == self.null.dimension else None
+
+    def _anchor(self, goal: Goal) -> None:
+        """Hand the search a regular matrix."""
+        system, null, plan = self.system, self.null, self.plan
+        if self._anchors is not None or null is None:
+            return
+        if system.symmetric:
+            self._left = null.conjugate()
+        if system.matrix_free or "preconditioner" in plan.options:
+            anchors = null.basis
+            regular: System = OperatorSystem(null_spaces.anchored_operator(system, null))
+            regular.precision = system.precision
+            if (given := plan.options.get("preconditioner")) is not None:
+                completed = null_spaces.anchored_preconditioner(system, null, given)
+                plan = replace(plan, options=plan.options | {"preconditioner": completed})
+        else:
+            left = self._left or self._rough_left(goal) or null.conjugate()
+            anchors = null_spaces.pins_for(system, null, left)
+            regular = with_new_values(self.search.system, null_spaces.anchored_matrix(system, anchors))
+            regular.near_nullspace = system.near_nullspace
+        self.search.change(regular, plan)
+        self._anchors = anchors
+
+    def _rough_left(self, goal: Goal) -> Span | None:
+        """Find about the null space of Aᵀ. A row in which that vanishes, as upstream, makes no anchor."""
+        assert self.null
+        shifted = self.system.A.T + sparse.diags_array(SHIFT * null_spaces.stiffness(self.system))
+        search = Search(System(shifted), replace(self.plan, solves=1))
+        return self._solved_span(search, self.null.basis.conj(), ROUGH, goal)
+
+    def run(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> Findings:
+        """Answer each row of `right_hand_sides`: with a null space, by the shortest least-squares x."""
+        if self.null is None:
+            return self.search.run(right_hand_sides, starts, goal)
+        self._anchor(goal)
+        found = self._run_anchored(right_hand_sides, starts, goal)
+        if not found.converged(goal) and self._left is None and can_transpose(self.system):
+            self.transposed(goal)  # finds what part of b no x can reach
+            if self._left:
+                found = self._run_anchored(right_hand_sides, starts, goal)
+        return found
+
+    def _run_anchored(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> Findings:
+        assert self.null
+        unreachable = self._left and self._left.conjugate()
+        reachable = right_hand_sides
+        if unreachable:  # twice, since the first pass leaves rounding of the size of what it removes
+            reachable = np.array([unreachable.removed_from(unreachable.removed_from(b)) for b in reachable])
+        wanted = [at for at, b in enumerate(reachable) if b.any()]
+        starts = None if starts is None else np.array([self._at_anchors(starts[at]) for at in wanted])
+        found = self._solve_anchored(reachable[wanted], starts, goal)
+        answers = dict(zip(wanted, found.answers, strict=True))
+        found.answers, found.nullity = [], self.null.dimension
+        for at, b in enumerate(right_hand_sides):
+            answer = answers.get(at) or Answer(np.zeros_like(b), 0.0, 0.0)
+            outside = norm(b - reachable[at]) / norm(b)
+            found.answers.append(answer := self._judged(b, answer, outside, goal))
+            if not answer.converged(goal) and outside > goal.rtol * (1 - OVERSHOOT):
+                found.unsolvable, answer.error = max(found.unsolvable, outside), math.inf
+        return found
+
+    def _solve_anchored(self, rows: np.ndarray, starts: np.ndarray | None, goal: Goal) -> Findings:
+        """Solve the regular system, and once more if its anchored rows hold too much of the residual."""
+        if not len(rows):
+            return Findings([])
+        own_goal = replace(goal, rtol=OVERSHOOT * goal.rtol)
+        found = self.search.run(rows, starts, own_goal)
+        if not (self._left and found.settled(own_goal)):
+            return found
+        pairs = zip(rows, found.answers, strict=True)
+        open_ones = [(b, answer) for b, answer in pairs if answer.backward_error > WORKING_PRECISION]
+        if all(self.system.residual(b, answer.x, goal.rtol) <= goal.rtol for b, answer in open_ones):
+            return found
+        again = self.search.run(rows, np.array([answer.x for answer in found.answers]), own_goal)
+        for first, second in zip(found.answers, again.answers, strict=True):
+            second.iterations += first.iterations
+            second.history = first.history + second.history
+        return again if again.settled(own_goal) else found
+
+    def _at_anchors(self, start: np.ndarray) -> np.ndarray:
+        """Move a start along the null space to where the anchors hold it."""
+        assert self.null
+        basis, gauge = self.null.basis, self._anchors.conj().T
+        grip, offset = gauge @ basis, gauge @ start
+        if self.null.parts is not None:
+            return start - basis @ (offset / grip.diagonal())
+        return start - basis @ np.linalg.lstsq(grip, offset)[0]
+
+    def _judged(self, b: np.ndarray, answer: Answer, outside: float, goal: Goal) -> Answer:
+        """Turn an answer for the regular system into one for A. `outside` is the share of b out of reach."""
+        assert self.null
+        x = self.null.removed_from(answer.x)
+        growth = norm(answer.x) / norm(x) if x.any() else 1.0
+        judged = replace(answer, x=x, residual=self.system.residual(b, x, goal.rtol))
+        judged.error, judged.stored_error = growth * answer.error, math.inf
+        if judged.residual > goal.rtol:
+            rounding = EPSILON * norm(self.system.measure(b, x).terms) / norm(b)
+            if not (self._left and outside <= max(goal.rtol, rounding)):
+                judged.backward_error = math.inf
+        return judged

@@ -1,0 +1,75 @@
+"""Iterate from the caller's x0, and judge the correction as well as x.
+
+In a time step x0 may already meet a tolerance that is relative to b, though all that happens in the step is
+still missing from it. So the correction is solved for as a system of its own, to a share of its own size.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from perfatlas.solver.solving.outcome import WORKING_PRECISION, Answer, Goal, Solver
+from perfatlas.solver.solving.system import EPSILON, System, norm
+
+# The start's residual falls to this share at least, and the correction's estimated error to the second.
+CORRECTION_RESIDUAL, CORRECTION_ERROR = 1e-4, 1e-2
+# Below this backward error, rounding in a plain product is a part of the residual that matters.
+NEAR_ROUNDING = 1e-11
+# The correction aims this far below `rtol`, since adding it to x0 rounds.
+OVERSHOOT = 0.9
+
+
+def solve_from(solver: Solver, system: System, b: np.ndarray, start: np.ndarray, goal: Goal) -> Answer:
+    """Solve for one right-hand side. The answer has no bound on its error unless its correction has one."""
+    measure = system.measure(b, start)
+    if measure.backward_error < NEAR_ROUNDING:
+        measure = system.measure(b, start, precise=True)
+    if not measure.weighted < norm(b / system.weights):  # zero is the better start
+        return solver.solve(b[None], None, goal)[0]
+    if measure.backward_error <= WORKING_PRECISION / 4:  # a steady state
+        return solver.solve(b[None], start[None], goal)[0]
+
+    # What rounding x0 leaves in a row, such as one with a penalty, must not hide the other rows' residual.
+    left = measure.left
+    left[np.abs(left) <= EPSILON / 2 * measure.terms] = 0
+    if not (size := norm(left)):
+        return solver.solve(b[None], start[None], goal)[0]
+    wanted = min(OVERSHOOT * goal.rtol * (norm(b) / size), CORRECTION_RESIDUAL)
+    visible = EPSILON / 4 / measure.backward_error  # any less would be lost in adding it to x0
+    own_goal = replace(goal, rtol=max(wanted, visible), max_error=CORRECTION_ERROR)
+    if visible > CORRECTION_RESIDUAL:
+        own_goal = replace(own_goal, max_error=math.inf)
+    correction = solver.solve(left[None], None, own_goal)[0]
+
+    x = start + correction.x if correction.residual < 1 or correction.error < 1 else start.copy()
+    history = [part * (size / norm(b)) for part in correction.history]
+    if not correction.settles(own_goal):
+        residual = system.residual(b, x, goal.rtol)
+        remark = correction.remark or "the correction to x0 has no bound on its error"
+        return replace(
+            correction,
+            x=x,
+            residual=residual,
+            error=math.inf,
+            backward_error=math.inf,
+            remark=remark,
+            history=history,
+        )
+    answer = solver.solve(b[None], x[None], goal)[0]
+    answer.iterations += correction.iterations
+    answer.history = history + answer.history
+    return answer
+
+
+def solve_warm(
+    solver: Solver, system: System, right_hand_sides: np.ndarray, starts: np.ndarray, goal: Goal
+) -> list[Answer]:
+    """Solve for each right-hand side in turn, until the method is left for another."""
+    answers: list[Answer] = []
+    for b, start in zip(right_hand_sides, starts, strict=True):
+        if answers and (answers[0].cost_left is not None or answers[0].indefinite):
+            answers.append(Answer(np.zeros_like(b), 1.0))
+        else:
+            answers.append(solve_from(solver, system, b, start, goal))
+    return answers
