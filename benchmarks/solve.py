@@ -66,7 +66,8 @@ def ours(steps: Steps, threads: int = 1, method: str | None = None) -> tuple[flo
             if prepared and matrix is not last:
                 prepared.update(last := matrix)
             solution = prepared.solve(b) if prepared else solve(matrix, b, threads=threads, method=method)
-            note[:] = solution.method.ljust(len(note)).encode()
+            if steps is not WARM_UP:
+                note[:] = solution.method.ljust(len(note)).encode()
             yield solution.x if solution.accurate else np.full_like(b, np.nan)
 
     return race({"solve": contender}, steps, MOST_SECONDS)["solve"], note[:].decode().strip("\0 ")
