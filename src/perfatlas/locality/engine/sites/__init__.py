@@ -1,0 +1,1 @@
+"""The lines, functions and data to which accesses are charged."""

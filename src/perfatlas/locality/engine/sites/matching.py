@@ -1,0 +1,61 @@
+"""Finds each site of one run in another run of the program, after an edit that may have moved its line."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from pathlib import PurePath
+
+from perfatlas.locality.engine.sites.site import Site, dearness
+
+Pair = tuple[Site | None, Site | None]
+COMPILERS_COPY = re.compile(r" \[clone [^\]]*\]|(\.(isra|constprop|part|lto_priv|llvm)\.\d+)+$")
+
+
+def matched_sites(before: Sequence[Site], after: Sequence[Site], kind: str) -> list[Pair]:
+    """Pair the sites that are the same in both runs. One that only one run has is paired with None.
+
+    Functions and variables go by name. Lines and allocations go by their text within their function, and an
+    edited one by where it stands among the others.
+    """
+    groups: dict[Hashable, tuple[list[Site], list[Site]]] = {}
+    for side, sites in enumerate((before, after)):
+        for site in sorted(sites, key=lambda site: (PurePath(site.file).name, site.line, site.ordinal)):
+            groups.setdefault(_scope(site, kind), ([], []))[side].append(site)
+    return [pair for olds, news in groups.values() for pair in _paired(olds, news)]
+
+
+def _scope(site: Site, kind: str) -> Hashable:
+    if kind == "data" and site.line:
+        return next((call.function for call in site.chain if call[1:3] == (site.file, site.line)), site.name)
+    return COMPILERS_COPY.sub("", site.name), kind == "line" and bool(site.line)
+
+
+def _paired(olds: list[Site], news: list[Site]) -> Iterator[Pair]:
+    """Match the texts in order first, then those that have moved, and then what stands in the same gap."""
+    old_texts, new_texts = ([site.line_digest or id(site) for site in side] for side in (olds, news))
+    gaps = []
+    for verdict, *ends in SequenceMatcher(None, old_texts, new_texts, autojunk=False).get_opcodes():
+        stretches = olds[ends[0] : ends[1]], news[ends[2] : ends[3]]
+        if verdict == "equal":
+            yield from zip(*stretches, strict=True)
+        else:
+            gaps.append(stretches)
+    left_over = [Counter(site.line_digest for gap in gaps for site in gap[side]) for side in (0, 1)]
+    moved = {text for text, count in left_over[0].items() if text and count == left_over[1][text] == 1}
+    moved_to = {site.line_digest: site for _, gap in gaps for site in gap}
+    yield from ((site, moved_to[site.line_digest]) for gap, _ in gaps for site in gap if site.line_digest in moved)
+    for stretches in gaps:
+        yield from _in_one_gap(*([site for site in side if site.line_digest not in moved] for side in stretches))
+
+
+def _in_one_gap(olds: list[Site], news: list[Site]) -> Iterator[Pair]:
+    """Pair as many lines in order. Of unequal numbers, only the busiest can be taken for one line."""
+    if len(olds) == len(news) or not (olds and news):
+        yield from zip_longest(olds, news)
+        return
+    old, new = (max(side, key=lambda site: (site.accesses, dearness(site))) for side in (olds, news))
+    yield old, new
+    yield from ((site, None) for site in olds if site is not old)
+    yield from ((None, site) for site in news if site is not new)

@@ -1,0 +1,137 @@
+"""Turns the counters of each instruction and owner into sites by line, function and data."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perfatlas.locality.engine.collectors.attribution import COSTS, LENGTHS, MISSES, SiteTable, site_counts
+from perfatlas.locality.engine.collectors.stalls import COST_COLUMNS
+from perfatlas.locality.engine.receiver import Place, Process
+from perfatlas.locality.engine.request import Request
+from perfatlas.locality.engine.sites.site import LOADER, Site, Touch, data_key, dearest_first, merged_touches
+
+STALL_CYCLES = COSTS + COST_COLUMNS.index("stall_cycles")
+MOST_ARRAYS = 8
+CODE_KEYS: dict[str, Callable[[Place], Hashable]] = {
+    "code": lambda place: (place.library, place.name, place.file, place.line),
+    "line": lambda place: (place.file, place.line) if place.line else (place.library, place.name),
+    "function": lambda place: (place.library, place.name),
+}
+
+Numbers = NDArray[np.int64]
+
+
+def site_fields(request: Request, tables: Sequence[tuple[Process, SiteTable]]) -> dict[str, Any]:
+    """Give the fields of a profile that tell where its accesses arise, from the tables of its processes."""
+    rows = _Rows(tables, request.line_size)
+    data = rows.data_sites()
+    names = [site.name for site in data]
+    return {
+        "sites": {
+            kind: dearest_first(data if kind == "data" else rows.code_sites(kind, names)) for kind in request.by
+        },
+        "code": dearest_first(rows.code_sites("code")),
+        "site_cache": request.site_cache,
+    }
+
+
+class _Rows:
+    """The rows of all processes, each with its place in the code and its data."""
+
+    def __init__(self, tables: Sequence[tuple[Process, SiteTable]], line_size: int) -> None:
+        self._line_size = line_size
+        self._counts = np.concatenate([table.counts for _, table in tables])
+        self._code, self._code_of_row = _places((owner.name_sites, table.sites) for owner, table in tables)
+        self._data, data_of_row = _places((owner.name_owners, table.owners) for owner, table in tables)
+        # The loader reads the tables of every library, which would otherwise rank among the user's data.
+        loaders = [place.library for place in self._code if LOADER.search(place.library)]
+        if loaders:
+            is_loader = np.array([place.library in loaders for place in self._code])
+            data_of_row[is_loader[self._code_of_row]] = len(self._data)
+            self._data.append(Place("data of the loader", "other", library=loaders[0]))
+        keys = [data_key(place.name, place.library, place.chain, place.ordinal) for place in self._data]
+        self._data_of_row, self._data_keys = data_of_row, keys
+        self._data_group = _groups(keys, data_of_row)
+
+    def data_sites(self) -> list[Site]:
+        """Give a site for each piece of data, in the order of their groups, with names that differ."""
+        # The owners of one array share one Place in each process.
+        blocks: dict[Hashable, dict[int, Place]] = {}
+        for key, place in zip(self._data_keys, self._data, strict=True):
+            blocks.setdefault(key, {})[id(place)] = place
+        sites, seen = [], Counter[str]()
+        for row, counted in self._sums(self._data_group):
+            place = self._data[self._data_of_row[row]]
+            parts = blocks[self._data_keys[self._data_of_row[row]]].values()
+            seen[place.name] += 1
+            sites.append(
+                replace(
+                    _site(place, counted),
+                    name=place.name if seen[place.name] == 1 else f"{place.name} #{seen[place.name]}",
+                    size_bytes=max(part.size_bytes for part in parts),
+                    allocations=sum(part.allocations for part in parts),
+                    allocated_bytes=sum(part.allocated_bytes for part in parts),
+                    ordinal=place.ordinal,
+                )
+            )
+        return sites
+
+    def code_sites(self, kind: str, data_names: Sequence[str] = ()) -> Iterator[Site]:
+        group = _groups(list(map(CODE_KEYS[kind], self._code)), self._code_of_row)
+        arrays = self._touches(group, data_names) if data_names else {}
+        for number, (row, counted) in enumerate(self._sums(group)):
+            place = self._code[self._code_of_row[row]]
+            site = replace(_site(place, counted), arrays=merged_touches(arrays.get(number, ()))[:MOST_ARRAYS])
+            if kind == "line":
+                yield replace(site, name=next((call.function for call in place.chain if call.is_own), site.name))
+            else:
+                yield replace(site, chain=()) if kind == "code" else site
+
+    def _sums(self, group: Numbers) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Give each group's dearest row, and its counts."""
+        order = np.lexsort((*-self._brief_counts().T, group))
+        starts = np.flatnonzero(np.diff(group[order], prepend=-1))
+        sums = np.add.reduceat(self._counts[order], starts) if len(starts) else []
+        for start, summed in zip(starts, sums, strict=True):
+            yield order[start], site_counts(summed, self._line_size)
+
+    def _brief_counts(self) -> Numbers:
+        """Give each row's counts in the order of a Touch."""
+        accesses = self._counts[:, LENGTHS:COSTS].sum(axis=1)
+        return np.column_stack([accesses, self._counts[:, MISSES], self._counts[:, STALL_CYCLES]])
+
+    def _touches(self, group: Numbers, data_names: Sequence[str]) -> dict[int, list[Touch]]:
+        touches: dict[int, list[Touch]] = {}
+        rows = zip(group.tolist(), self._data_group.tolist(), self._brief_counts().tolist(), strict=True)
+        for number, data, counts in rows:
+            touches.setdefault(number, []).append(Touch(data_names[data], *counts))
+        return touches
+
+
+def _places(
+    processes: Iterable[tuple[Callable[[list[int]], list[Place]], Numbers]],
+) -> tuple[list[Place], Numbers]:
+    """Name the numbers of each process. Return the places, and each row's index among them."""
+    places: list[Place] = []
+    indices = []
+    for name, numbers in processes:
+        distinct, index = np.unique(numbers, return_inverse=True)
+        indices.append(index + len(places))
+        places += name(distinct.tolist())
+    return places, np.concatenate(indices)
+
+
+def _groups(keys: Sequence[Hashable], place_of_row: Numbers) -> Numbers:
+    """Number the rows from 0 so that those whose places have one key have one number."""
+    numbers: dict[Hashable, int] = {}
+    of_place = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+    return np.unique(of_place[place_of_row], return_inverse=True)[1]
+
+
+def _site(place: Place, counted: dict[str, Any]) -> Site:
+    digests = {"file_digest": place.file_digest, "line_digest": place.line_digest}
+    return Site(place.name, place.file, place.line, object=place.library, chain=place.chain, **digests, **counted)

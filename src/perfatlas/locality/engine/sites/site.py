@@ -1,0 +1,176 @@
+"""A source line, a function or a piece of data, with what its accesses cost."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+from perfatlas.locality.engine.costs import Costs
+
+LOADER = re.compile(r"(^|/)ld(-[\w.-]+|64)?\.so[\d.]*$")
+LEAST_ARRAY_SHARE = 0.05
+
+
+class SourceLine(NamedTuple):
+    """One call in a chain. What is not known is empty."""
+
+    function: str
+    file: str
+    line: int
+    is_own: bool = False
+    """Whether the file is one of the user's sources."""
+
+    def __str__(self) -> str:
+        return f"{self.function} ({PurePath(self.file).name}:{self.line})" if self.line else self.function
+
+
+class Touch(NamedTuple):
+    """The part of a line's or function's accesses that went to the data called `name`."""
+
+    name: str
+    accesses: int
+    cache_misses: int
+    stall_cycles: int
+
+
+@dataclass(frozen=True)
+class Site:
+    """A source line, a function or a piece of data, with the accesses that are its own."""
+
+    name: str
+    file: str
+    line: int
+    accesses: int
+    misses: Mapping[int, int]
+    """By size in bytes, a power of two: the misses in a private, fully associative LRU cache."""
+    cache_misses: int = 0
+    """The misses in the profile's `site_cache`."""
+    conflict_misses: int = 0
+    """Those of `cache_misses` that a fully associative cache of that size would not have had."""
+    object: str = ""
+    """The program or library."""
+    costs: Costs | None = None
+    """None in a profile that was measured without them."""
+    chain: tuple[SourceLine, ...] = ()
+    """The calls around the dearest instruction, or those that led to the allocation. The innermost is first."""
+    arrays: tuple[Touch, ...] = ()
+    """The data that a line or function touched, the dearest first."""
+    size_bytes: int = 0
+    """The size of a variable, or of the largest block of an allocation."""
+    allocations: int = 0
+    allocated_bytes: int = 0
+    """The sum over all blocks, freed or not."""
+    ordinal: int = 0
+    """Tells apart the arrays that one line allocates, and variables of one name."""
+    file_digest: str = ""
+    """Of the source file that the program was built from, if that was at hand."""
+    line_digest: str = ""
+    """Of the line's text, by which it is found again after an edit."""
+
+    @property
+    def stall_cycles(self) -> int | None:
+        return self.costs.stall_cycles if self.costs else None
+
+    @property
+    def is_loader(self) -> bool:
+        return bool(LOADER.search(self.object))
+
+    @property
+    def library_call(self) -> str:
+        """Name the library function that the user's line called, if the dearest instruction lies in one."""
+        first_own = next((place for place, call in enumerate(self.chain) if call.is_own), 0)
+        return self.chain[first_own - 1].function if first_own else ""
+
+    def main_arrays(self) -> list[tuple[str, float]]:
+        """Give the data that has a twentieth or more of the site's cost, each with its share."""
+        total = self.stall_cycles or self.accesses
+        costs = [touch.stall_cycles if self.stall_cycles else touch.accesses for touch in self.arrays]
+        shares = [(touch.name, cost / total) for touch, cost in zip(self.arrays, costs, strict=True)]
+        return [(name, share) for name, share in shares if share >= LEAST_ARRAY_SHARE]
+
+    def label(self, kind: str) -> str:
+        """Name the site for a table. The line number comes first, so that shortening keeps it."""
+        if kind == "line" and self.line:
+            return f"{PurePath(self.file).name}:{self.line} {self.name}"
+        return self.name
+
+    def summary(self) -> dict[str, Any]:
+        """Give what the commands write under --json."""
+        counted = ("name", "file", "line", "accesses", "misses", "cache_misses", "conflict_misses", "object")
+        fields = {name: getattr(self, name) for name in counted} | {"stall_cycles": self.stall_cycles}
+        if costs := self.costs:
+            fields |= vars(costs) | {"used_share": costs.used_share, "memory_bytes": costs.memory_bytes}
+            fields |= {"remedy": costs.remedy and costs.remedy.name}
+        if self.size_bytes:
+            fields |= {name: getattr(self, name) for name in ("size_bytes", "allocations", "allocated_bytes")}
+        return fields | {
+            "chain": [call._asdict() for call in self.chain],
+            "arrays": [touch._asdict() for touch in self.arrays],
+        }
+
+
+def data_key(name: str, library: str, chain: Sequence[SourceLine], ordinal: int) -> Hashable:
+    """Give what is the same for one piece of data in every process. Its name may not be."""
+    return tuple(call for call in chain if call.is_own) or (name, library), ordinal
+
+
+SITE_KEYS: dict[str, Callable[[Site], Hashable]] = {
+    "code": lambda site: (site.object, site.name, site.file, site.line),
+    "line": lambda site: (site.file, site.line) if site.line else (site.object, site.name),
+    "function": lambda site: (site.object, site.name),
+    "data": lambda site: data_key(site.name, site.object, site.chain, site.ordinal),
+}
+
+
+def dearness(site: Site) -> tuple[int, ...]:
+    return site.stall_cycles or 0, site.cache_misses, sum(site.misses.values())
+
+
+def dearest_first(sites: Iterable[Site]) -> tuple[Site, ...]:
+    return tuple(sorted(sorted(sites, key=lambda site: site.name), key=dearness, reverse=True))
+
+
+def merged_touches(touches: Iterable[Touch]) -> tuple[Touch, ...]:
+    """Add up the touches of the same data, the dearest first."""
+    counts: dict[str, list[tuple[int, ...]]] = {}
+    for touch in touches:
+        counts.setdefault(touch.name, []).append(touch[1:])
+    sums = [Touch(name, *map(sum, zip(*rows, strict=True))) for name, rows in counts.items()]
+    return tuple(sorted(sums, key=lambda touch: touch[::-1], reverse=True))
+
+
+def merged_sites(sites: Iterable[Site], kind: str) -> tuple[Site, ...]:
+    """Add up the sites that are one of this kind, under the name of the dearest."""
+    groups: dict[Hashable, list[Site]] = {}
+    for site in sites:
+        groups.setdefault(SITE_KEYS[kind](site), []).append(site)
+    return dearest_first(group[0] if len(group) == 1 else _sum_of(group) for group in groups.values())
+
+
+def _sum_of(group: list[Site]) -> Site:
+    costs = [site.costs for site in group if site.costs]
+    return replace(
+        max(group, key=dearness),
+        accesses=sum(site.accesses for site in group),
+        misses={size: sum(site.misses[size] for site in group) for size in group[0].misses},
+        cache_misses=sum(site.cache_misses for site in group),
+        conflict_misses=sum(site.conflict_misses for site in group),
+        costs=sum(costs, Costs()) if costs else None,
+        arrays=merged_touches(touch for site in group for touch in site.arrays),
+        size_bytes=max(site.size_bytes for site in group),
+        allocations=sum(site.allocations for site in group),
+        allocated_bytes=sum(site.allocated_bytes for site in group),
+    )
+
+
+def with_shares(sites: Iterable[Site]) -> list[tuple[Site, float]]:
+    """Give the sites that tables show, which are all but the loader's, each with its share of their cost.
+
+    The cost is stall cycles or, in a profile without them, misses.
+    """
+    shown = [site for site in sites if not site.is_loader]
+    for costs in zip(*map(dearness, shown), strict=True):
+        if total := sum(costs):
+            return [(site, cost / total) for site, cost in zip(shown, costs, strict=True)]
+    return [(site, 0.0) for site in shown]
