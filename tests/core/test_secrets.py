@@ -21,7 +21,7 @@ from perfatlas.core.secrets.hiding import concealed, revealed, shareable, sharea
 from perfatlas.core.secrets.vault import PREFIX, PUBLIC_VARIABLE, learn, without_secrets
 from perfatlas.core.tables import TableFormat, write_csv
 from perfatlas.locality.engine import store
-from perfatlas.locality.engine.results import Site
+from perfatlas.locality.engine.sites.site import Site
 from perfatlas.workloads.table import read_workloads
 
 HOME = "/srv/people/hildegard"

@@ -4,7 +4,8 @@ import numpy as np
 
 from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.engine.profile import CACHES, Profile
-from perfatlas.locality.engine.results import Site, Slice, Timeline
+from perfatlas.locality.engine.results import Slice, Timeline
+from perfatlas.locality.engine.sites.site import Site
 
 
 def histogram(cold, reuses):

@@ -1,7 +1,7 @@
 """`perfatlas show`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,7 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.reporting.terminal import text_table
 
 if TYPE_CHECKING:
+    from perfatlas.locality.engine.profile import Profile
     from perfatlas.locality.methods.run import Run
 
 PICTURES = (".png", ".pdf")
@@ -35,8 +36,10 @@ def show(
 ) -> None:
     """Print, compare and draw stored profiles.
 
-    A page holds the curves and caches, and the phases and worst lines if the profiles have them.
+    Of two profiles, the second is compared with the first, also site by site. A page holds the curves and
+    caches, and the phases and your source with its costs if the profiles have them.
     """
+    from perfatlas.locality.engine.export.site_text import describe_site_changes
     from perfatlas.locality.study.suite.stored import stored_files, stored_runs
 
     if output and output.suffix.lower() not in PICTURES + PAGES:
@@ -50,16 +53,25 @@ def show(
         raise InputError(obstacles[0])
     parts = [_description(run, line_size) for run in usable] if len(usable) <= MAX_DESCRIBED else []
     parts += [_comparison(usable, line_size)] if len(usable) > 1 else []
+    pair = [run.profile for run in usable] if len(usable) == len(runs) == 2 else []
+    parts += describe_site_changes(*pair) if pair else []
     say("\n\n".join([*parts, *obstacles]), json_file)
     if output:
-        _draw(runs, line_size, output)
+        _draw(runs, line_size, output, [Path.cwd(), *{file.parent for file in files}])
     summaries = [
         {"name": run.name, "status": "failed", "reason": run.obstacle(line_size)}
         if run.obstacle(line_size)
         else {**run.profile.details, "name": run.name, **run.profile.summary(line_size)}
         for run in runs
     ]
-    emit_json({"profiles": summaries}, json_file)
+    emit_json({"profiles": summaries} | (_changes(*pair) if pair else {}), json_file)
+
+
+def _changes(before: "Profile", after: "Profile") -> dict[str, Any]:
+    from perfatlas.locality.engine.sites.changes import cache_changes, site_changes
+
+    sites = [change.summary() for change in site_changes(before, after)]
+    return {"changes": cache_changes(before, after)} | ({"site_changes": sites} if sites else {})
 
 
 def _description(run: "Run", line_size: int) -> str:
@@ -69,30 +81,40 @@ def _description(run: "Run", line_size: int) -> str:
 
 
 def _comparison(runs: list["Run"], line_size: int) -> str:
+    from perfatlas.locality.engine.export.site_text import factor_text
     from perfatlas.locality.engine.request import CACHE_LINE_SIZE, CACHES, in_units
+    from perfatlas.locality.engine.sites.changes import cache_changes, obstacle, run_scale
     from perfatlas.locality.methods.features import curve_distances
     from perfatlas.locality.study.suite.runs import Suite
 
-    suite = Suite(runs)
+    profiles, curves = [run.profile for run in runs], Suite(runs).curves
     columns = {
-        "accesses": [f"{run.profile.histogram(line_size).accesses:,}" for run in runs],
-        "footprint": [in_units(run.profile.histogram().distinct * CACHE_LINE_SIZE) for run in runs],
+        "accesses": [f"{each.histogram(line_size).accesses * run_scale(each):,.0f}" for each in profiles],
+        "footprint": [in_units(each.histogram().distinct * CACHE_LINE_SIZE) for each in profiles],
     }
-    for cache, ratios in zip(CACHES, suite.simulated.T, strict=True):
+    by_run = [cache_changes(profiles[0], each) for each in profiles]
+    for cache, changes in zip(CACHES, zip(*by_run, strict=True), strict=True):
         if cache.size_bytes in COMPARED_BYTES:
-            columns[in_units(cache.size_bytes)] = [f"{ratio:.2%}" for ratio in ratios]
-    columns["distance"] = [f"{area:.3f}" for area in curve_distances(suite.curves[:1], suite.curves)[0]]
+            counts = ["?" if each["misses_after"] is None else f"{each['misses_after']:,}" for each in changes]
+            factors = ["", *(factor_text(each["misses_factor"]) for each in changes[1:])]
+            columns[in_units(cache.size_bytes)] = [
+                f"{count}\n{times}" if times else count for count, times in zip(counts, factors, strict=True)
+            ]
+    columns["distance"] = [f"{area:.3f}" for area in curve_distances(curves[:1], curves)[0]]
     names = [
         run.name + (" (cut)" if run.profile.cut else "") + (" (sampled)" if run.profile.estimates else "")
         for run in runs
     ]
-    table = text_table(["", *columns], zip(names, *columns.values(), strict=True), "l")
-    return (
-        f"{table}\nMiss ratios are of private caches. A distance is the area between a curve and the first."
-    )
+    lines = [
+        "Misses in private, set-associative caches, and their factors against the first run",
+        text_table(["", *columns], zip(names, *columns.values(), strict=True), "l", indent=2),
+        "A distance is the area between a run's miss-ratio curve and the first.",
+        *dict.fromkeys(obstacle(profiles[0], each) for each in profiles),
+    ]
+    return "\n".join(filter(None, lines))
 
 
-def _draw(runs: list["Run"], line_size: int, output: Path) -> None:
+def _draw(runs: list["Run"], line_size: int, output: Path, folders: list[Path]) -> None:
     from perfatlas.locality.study.section import alone
 
     if output.suffix.lower() in PICTURES:
@@ -101,4 +123,4 @@ def _draw(runs: list["Run"], line_size: int, output: Path) -> None:
         from perfatlas.report.single import write_page
 
         title = runs[0].name if len(runs) == 1 else f"{len(runs)} profiles"
-        write_page(output, title, lambda section: alone.describe_alone(runs, line_size, section))
+        write_page(output, title, lambda section: alone.describe_alone(runs, line_size, section, folders))

@@ -23,11 +23,10 @@ from perfatlas.locality.engine.results import (
     Estimate,
     LevelCounts,
     Sharing,
-    Site,
     Slice,
     Timeline,
-    merged_sites,
 )
+from perfatlas.locality.engine.sites.site import Site, merged_sites
 
 __all__ = ["CACHES", "CACHE_LINE_SIZE", "KIB", "MIB", "Cache", "Profile", "check_line_size", "line_sizes_for"]
 
@@ -62,7 +61,7 @@ class Profile:
     skipped_instructions: int = 0
     """Those that ran between a sample's windows."""
     sites: Mapping[str, tuple[Site, ...]] = field(default_factory=dict)
-    """By `line`, `function` or `data`; the worst first."""
+    """By `line`, `function` or `data`; the dearest first."""
     code: tuple[Site, ...] = ()
     """By function and line together."""
     site_cache: Cache | None = None
@@ -203,7 +202,7 @@ class Profile:
             row |= asdict(estimate) | {"misses": misses, "mpki": self.mpki(misses)}
         asked = {
             "levels": [asdict(level) | {"mpki": self.mpki(level.misses)} for level in self.levels],
-            "sites": [_site_json(site, kind) for kind, sites in self.sites.items() for site in sites],
+            "sites": [site.summary() | {"by": kind} for kind, sites in self.sites.items() for site in sites],
             "phases": [asdict(phase) for phase in self.phases],
             "skipped_instructions": self.skipped_instructions,
         }
@@ -249,8 +248,3 @@ def _mean_estimates(nodes: Sequence[Profile]) -> tuple[Estimate, ...]:
     return tuple(
         Estimate(cache.size_bytes, cache.ways, *row) for cache, row in zip(CACHES, means, strict=True)
     )
-
-
-def _site_json(site: Site, kind: str) -> dict[str, Any]:
-    fields = {name: value for name, value in vars(site).items() if name != "costs"}
-    return fields | (vars(site.costs) if site.costs else {}) | {"by": kind}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from perfatlas.locality.engine.profile import Profile
+    from perfatlas.locality.engine.sites.site import SourceLine
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,20 @@ class Place:
     """A label for it, which is never empty."""
     kind: Literal["code", "heap", "global", "stack", "other"] = "code"
     function: str = ""
+    """The symbol that code was compiled into, or the function of an allocation's line."""
     file: str = ""
+    """With `line`, the nearest place in the user's own sources."""
     line: int = 0
     library: str = ""
     """The path of the program or library."""
+    chain: tuple["SourceLine", ...] = ()
+    """This and the following are as in a `Site`."""
+    size_bytes: int = 0
+    allocations: int = 0
+    allocated_bytes: int = 0
+    ordinal: int = 0
+    file_digest: str = ""
+    line_digest: str = ""
 
 
 class PlaceNames:

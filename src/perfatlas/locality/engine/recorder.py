@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from perfatlas.locality.engine.collectors.attribution import (
     Ledger,
-    named_sites,
-    site_fields,
     site_table,
     with_costs,
 )
@@ -26,7 +24,8 @@ from perfatlas.locality.engine.phases import pick_slices
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.receiver import Batch, Process, Receiver
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Request
-from perfatlas.locality.engine.results import Sharing, Site, Timeline
+from perfatlas.locality.engine.results import Sharing, Timeline
+from perfatlas.locality.engine.sites.naming import site_fields
 
 
 class ProcessNames(dict[Process, str]):
@@ -157,13 +156,8 @@ class Recorder(Receiver):
     def _sites(self) -> dict[str, Any]:
         if not self._request.by:
             return {}
-        code: list[Site] = []
-        data: list[Site] = []
-        for process, threads in self._processes.items():
-            table, line_size = site_table(threads.ledgers), self._request.line_size
-            code += named_sites(table.sites, table.counts, process.name_sites, line_size)
-            data += named_sites(table.owners, table.counts, process.name_owners, line_size)
-        return site_fields(self._request, code, data)
+        tables = [(process, site_table(threads.ledgers)) for process, threads in self._processes.items()]
+        return site_fields(self._request, tables)
 
     def _sample(self, whole: Profile) -> dict[str, Any]:
         if not self._request.sample:

@@ -1,12 +1,10 @@
 """The parts of a profile that are measured on request."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas.locality.engine.costs import Costs
 from perfatlas.locality.engine.request import Cache, in_units
 
 # A cache is worth a note if it misses this many times as often as predicted, and this much more.
@@ -64,58 +62,6 @@ class Conflict:
             f"The {cache} cache misses {self.miss_ratio:.1%} where the curve predicts {self.predicted:.1%}: "
             f"addresses a multiple of {in_units(self.size_bytes // self.ways)} apart compete for one set."
         )
-
-
-@dataclass(frozen=True)
-class Site:
-    """A source line, a function or a piece of data, with the accesses that are its own."""
-
-    name: str
-    file: str
-    line: int
-    accesses: int
-    misses: Mapping[int, int]
-    """By size in bytes, a power of two: the misses in a private, fully associative LRU cache."""
-    cache_misses: int = 0
-    """The misses in the profile's `site_cache`."""
-    conflict_misses: int = 0
-    """Those of `cache_misses` that a fully associative cache of that size would not have had."""
-    object: str = ""
-    """The program or library."""
-    costs: Costs | None = None
-
-
-def merged_sites(sites: Iterable[Site], kind: str) -> tuple[Site, ...]:
-    """Adds up the sites that are one of this kind, under the name of the busiest. The worst come first."""
-    groups: dict[Hashable, list[Site]] = {}
-    for site in sites:
-        groups.setdefault(SITE_KEYS[kind](site), []).append(site)
-    sums = [group[0] if len(group) == 1 else _sum_of(group) for group in groups.values()]
-    return tuple(sorted(sums, key=_rank))
-
-
-def _rank(site: Site) -> tuple[int, int, int, str]:
-    stall_cycles = site.costs.stall_cycles if site.costs else 0
-    return -stall_cycles, -site.cache_misses, -sum(site.misses.values()), site.name
-
-
-def _sum_of(group: list[Site]) -> Site:
-    return replace(
-        max(group, key=lambda site: site.accesses),
-        accesses=sum(site.accesses for site in group),
-        misses={size: sum(site.misses[size] for site in group) for size in group[0].misses},
-        cache_misses=sum(site.cache_misses for site in group),
-        conflict_misses=sum(site.conflict_misses for site in group),
-        costs=sum((site.costs for site in group if site.costs), Costs()) if group[0].costs else None,
-    )
-
-
-SITE_KEYS: dict[str, Callable[[Site], Hashable]] = {
-    "code": lambda site: (site.object, site.name, site.file, site.line),
-    "line": lambda site: (site.file, site.line) if site.line else (site.object, site.name),
-    "function": lambda site: (site.object, site.name),
-    "data": lambda site: (site.name, site.file, site.line),
-}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,15 @@ import numpy as np
 import pandas as pd
 
 from perfatlas.core.errors import InputError
-from perfatlas.core.secrets.hiding import findable
 from perfatlas.core.tables import TableFormat
-from perfatlas.locality.engine.costs import Costs
 from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import CACHES, Cache
-from perfatlas.locality.engine.results import Estimate, LevelCounts, Sharing, Site, Slice, Timeline
+from perfatlas.locality.engine.results import Estimate, LevelCounts, Sharing, Slice, Timeline
+from perfatlas.locality.engine.sites.notes import noted_sites, site_notes
 
-# Version 2 only adds notes, each of which may be absent.
-PROFILE_TABLE = TableFormat("profile", 2, {1: lambda frame, metadata: (frame, metadata)})
+# Versions 2 and 3 only add notes, each of which may be absent.
+PROFILE_TABLE = TableFormat("profile", 3, dict.fromkeys((1, 2), lambda frame, metadata: (frame, metadata)))
 # A histogram with more different distances than this is stored compact.
 MAX_EXACT_DISTANCES = 1 << 24
 COLUMNS = {"part": np.int32, "line_size": np.int32, "distance": np.int64, "count": np.int64}
@@ -88,22 +86,6 @@ def _notes(profile: Profile) -> dict[str, Any]:
     }
 
 
-def _site_notes(sites: tuple[Site, ...]) -> dict[str, list[Any]]:
-    """By column, since there may be many thousands."""
-    columns = {name: [getattr(site, name) for site in sites] for name in Site.__dataclass_fields__}
-    columns |= {name: list(map(cache(findable), columns[name])) for name in ("file", "object")}
-    columns["costs"] = [site.costs and vars(site.costs) for site in sites]
-    misses = [list(site.misses.values()) for site in sites]
-    return columns | {"misses": misses, "cache_bytes": list(sites[0].misses) if sites else []}
-
-
-def _sites(notes: dict[str, list[Any]]) -> tuple[Site, ...]:
-    misses = [dict(zip(notes["cache_bytes"], counts, strict=True)) for counts in notes["misses"]]
-    costs = [counts and Costs(**counts) for counts in notes.get("costs", [None] * len(misses))]
-    columns = [(notes | {"misses": misses, "costs": costs})[name] for name in Site.__dataclass_fields__]
-    return tuple(Site(*row) for row in zip(*columns, strict=True))
-
-
 def _timeline(notes: dict[str, Any]) -> Timeline:
     arrays: dict[str, Any] = {
         name: np.array(notes[name], np.int64) for name in ("accesses", "cache_misses", "labels")
@@ -127,10 +109,10 @@ OPTIONAL_NOTES: dict[str, Conversions] = {
     "levels": _records(LevelCounts),
     "estimates": _records(Estimate),
     "sites": (
-        lambda kinds: [[kind, _site_notes(sites)] for kind, sites in kinds.items()],
-        lambda kinds: {kind: _sites(notes) for kind, notes in kinds},
+        lambda kinds: [[kind, site_notes(sites)] for kind, sites in kinds.items()],
+        lambda kinds: {kind: noted_sites(notes) for kind, notes in kinds},
     ),
-    "code": (_site_notes, _sites),
+    "code": (site_notes, noted_sites),
     "site_cache": (asdict, lambda notes: Cache(**notes)),
     "timeline": (asdict, _timeline),
     "phases": _records(Slice),

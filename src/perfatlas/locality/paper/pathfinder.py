@@ -9,7 +9,7 @@ import pandas as pd
 from perfatlas.core.reporting.findings import Section
 from perfatlas.core.reporting.verdicts import Claim, Evidence, PublishedClaim, verdict_of
 from perfatlas.locality.engine.profile import Profile
-from perfatlas.locality.engine.results import Site
+from perfatlas.locality.engine.sites.site import Site
 from perfatlas.locality.engine.store import read_profile
 from perfatlas.locality.shipped import FOLDER
 

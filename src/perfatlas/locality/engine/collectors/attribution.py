@@ -1,8 +1,8 @@
 """Reuse distances, and so the misses at every cache size, and costs, by instruction and by data."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,6 @@ from perfatlas.locality.engine.collectors.machine import Events
 from perfatlas.locality.engine.collectors.stalls import COST_COLUMNS, priced
 from perfatlas.locality.engine.costs import Costs
 from perfatlas.locality.engine.request import Request
-from perfatlas.locality.engine.results import Site, merged_sites
-
-if TYPE_CHECKING:
-    from perfatlas.locality.engine.receiver import Place
 
 # The columns of a ledger's row. From LENGTHS on they count accesses by the bit length of their distance, and
 # the last one the first accesses. A site table has the same, with the costs after them.
@@ -85,31 +81,4 @@ def site_counts(summed_row: NDArray[np.int64], line_size: int) -> dict[str, Any]
         "cache_misses": int(summed_row[MISSES]),
         "conflict_misses": int(summed_row[CONFLICTS]),
         "costs": Costs(*summed_row[COSTS:].tolist()),
-    }
-
-
-def named_sites(
-    numbers_of_rows: NDArray[np.int64],
-    counts: NDArray[np.int64],
-    name: Callable[[list[int]], list["Place"]],
-    line_size: int,
-) -> Iterator[Site]:
-    """Add up the rows of a site table by place. `name` tells what their numbers stand for."""
-    if not len(counts):
-        return
-    numbers, number_of_row = np.unique(numbers_of_rows, return_inverse=True)
-    places: dict[Place, int] = {}
-    place_of_number = np.array([places.setdefault(place, len(places)) for place in name(numbers.tolist())])
-    sums = np.zeros((len(places), counts.shape[1]), np.int64)
-    np.add.at(sums, place_of_number[number_of_row], counts)
-    for place, row in zip(places, sums, strict=True):
-        yield Site(place.name, place.file, place.line, object=place.library, **site_counts(row, line_size))
-
-
-def site_fields(request: Request, code: list[Site], data: list[Site]) -> dict[str, object]:
-    """The fields of a profile that tell where its accesses arise."""
-    return {
-        "sites": {kind: merged_sites(data if kind == "data" else code, kind) for kind in request.by},
-        "code": merged_sites(code, "code"),
-        "site_cache": request.site_cache,
     }

@@ -49,7 +49,9 @@ def _table(profile: Profile, kind: str, listed: list[tuple[Site, float]]) -> str
     title = f"The dearest {PLURALS[kind]}, by {order}. Misses are those in {misses}."
     others = sum(not site.is_loader for site in profile.sites[kind]) - len(listed)
     rest = max(1 - sum(share for _, share in listed), 0)
-    return f"{title}\n{table}" + (f"\n  and {others:,} more with {rest:.1%}, which --json lists" if others else "")
+    return f"{title}\n{table}" + (
+        f"\n  and {others:,} more with {rest:.1%}, which --json lists" if others else ""
+    )
 
 
 def _row(profile: Profile, kind: str, site: Site, share: float) -> dict[str, str]:
@@ -106,10 +108,8 @@ def describe_site_changes(before: Profile, after: Profile) -> list[str]:
     for change in site_changes(before, after):
         by_kind.setdefault(change.by, []).append(change)
     cache = compared_cache(before, after) or f"{in_units(PLAIN_CACHE_BYTES)} fully associative"
-    return [
-        f"The {PLURALS[kind]} that changed most. Misses are those in a private {cache} cache.\n{_changes(changes)}"
-        for kind, changes in by_kind.items()
-    ]
+    misses = f"Misses are those in a private {cache} cache."
+    return [f"The {PLURALS[kind]} that changed most. {misses}\n{_changes(each)}" for kind, each in by_kind.items()]
 
 
 def _changes(changes: list[SiteChange]) -> str:
@@ -119,7 +119,9 @@ def _changes(changes: list[SiteChange]) -> str:
     rows = []
     for change in listed:
         pairs = [change.stall_cycles, change.misses] if change.stall_cycles else [change.misses]
-        cells = [cell for old, new in pairs for cell in (f"{old:,}", f"{new:,}", factor_text(factor(old, new)))]
+        cells = [
+            cell for old, new in pairs for cell in (f"{old:,}", f"{new:,}", factor_text(factor(old, new)))
+        ]
         rows.append([*cells, printable(change.label())])
     headers += ["misses", "after", "factor", ""]
     return text_table(headers, rows, "r" * (len(headers) - 1) + "l", indent=2)

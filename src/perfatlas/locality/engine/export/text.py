@@ -1,24 +1,20 @@
 """A profile as text for a terminal."""
 
-from pathlib import PurePath
-
 from perfatlas.core.reporting.terminal import text_table
+from perfatlas.locality.engine.export.site_text import describe_sites
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, CACHES, KIB, MIB, Cache, in_units
-from perfatlas.locality.engine.results import Conflict, Site
 
 SHOWN_CACHE_BYTES = (32 * KIB, 256 * KIB, MIB, 8 * MIB, 32 * MIB)
-SITE_CACHE_BYTES = (32 * KIB, MIB, 32 * MIB)
+SLICE_CACHE_BYTES = (32 * KIB, MIB, 32 * MIB)
 SHOWN_PERCENTILES = (50, 90, 99)
-SHOWN_SITES = 10
 SHOWN_CONFLICTS = 2
-MAX_NAME_LENGTH = 70
 
 
 def describe(profile: Profile, line_size: int) -> str:
     """All that the profile holds, in brief."""
     sections = [_totals(profile, line_size), _caches(profile), _levels(profile)]
-    sections += [_sites(profile, kind) for kind in profile.sites]
+    sections += describe_sites(profile)
     sections += [_phases(profile), "\n".join(found.note for found in profile.conflicts()[:SHOWN_CONFLICTS])]
     return "\n\n".join(filter(None, sections))
 
@@ -101,42 +97,10 @@ def _levels(profile: Profile) -> str:
     return _table("Hierarchy, in which a level's accesses are the misses above it", rows) if rows else ""
 
 
-def _sites(profile: Profile, kind: str) -> str:
-    sites, cache = profile.sites[kind], profile.site_cache
-    if not sites:
-        return ""
-    line_size, rows = min(sites[0].misses), []
-    sizes = {in_units(size): size for size in SITE_CACHE_BYTES if size in sites[0].misses}
-    if line_size == 1:
-        sizes = {f"{size:,} addresses": size for size in (32, 1024, 32768)}
-    for site in sites[:SHOWN_SITES]:
-        row = {"accesses": f"{site.accesses:,}"} | {
-            name: f"{site.misses[size]:,}" for name, size in sizes.items()
-        }
-        if cache:
-            row[str(cache)] = f"{site.cache_misses:,}"
-        rows.append(row | {"": _label(site, kind) + ("  (conflicts)" if _has_conflicts(site) else "")})
-    more = f"\nand {len(sites) - SHOWN_SITES:,} more, which --json lists" if len(sites) > SHOWN_SITES else ""
-    return (
-        _table(f"Misses by {kind}, in private caches that are fully associative unless marked", rows) + more
-    )
-
-
-def _has_conflicts(site: Site) -> bool:
-    predicted = site.cache_misses - site.conflict_misses
-    return Conflict(0, 0, site.cache_misses / site.accesses, predicted / site.accesses).is_notable
-
-
-def _label(site: Site, kind: str) -> str:
-    name = site.name if len(site.name) <= MAX_NAME_LENGTH else f"{site.name[: MAX_NAME_LENGTH - 3]}..."
-    label = f"{PurePath(site.file).name}:{site.line}  {name}" if kind == "line" and site.line else name
-    return "".join(mark if mark.isprintable() else "?" for mark in label)
-
-
 def _phases(profile: Profile) -> str:
     if not (timeline := profile.timeline):
         return ""
-    shown = {str(cache): place for place, cache in enumerate(CACHES) if cache.size_bytes in SITE_CACHE_BYTES}
+    shown = {str(cache): place for place, cache in enumerate(CACHES) if cache.size_bytes in SLICE_CACHE_BYTES}
     rows = []
     for number, part in enumerate(profile.phases):
         ratios = timeline.miss_ratios()[part.start_instruction // timeline.interval_instructions]

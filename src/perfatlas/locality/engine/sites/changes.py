@@ -1,4 +1,4 @@
-"""What has changed between two runs of one program, in counts. A ratio would reward needless accesses that hit."""
+"""Compares two runs of one program by their counts. A ratio would reward needless accesses that hit."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -106,10 +106,12 @@ def compared_cache(before: Profile, after: Profile) -> Cache | None:
 
 
 def site_changes(before: Profile, after: Profile) -> list[SiteChange]:
-    """Give the change of each site but the loader's, by each kind that both runs have. The largest is first."""
+    """Give the change of each site but the loader's, by each kind that both runs have, largest first."""
     changes: list[SiteChange] = []
     for kind in after.sites:
-        olds, news = ([site for site in run.sites.get(kind, ()) if not site.is_loader] for run in (before, after))
+        olds, news = (
+            [site for site in run.sites.get(kind, ()) if not site.is_loader] for run in (before, after)
+        )
         if obstacle(before, after) or not (olds and news) or olds[0].misses.keys() != news[0].misses.keys():
             continue
         is_priced = bool(olds[0].costs and news[0].costs) and _shapes(before) == _shapes(after)
@@ -125,7 +127,9 @@ def _shapes(profile: Profile) -> list[Cache]:
     return [Cache(level.size_bytes, level.ways, level.shared) for level in profile.levels]
 
 
-def _change(kind: str, before: Site | None, after: Site | None, has_cache: bool, is_priced: bool) -> SiteChange:
+def _change(
+    kind: str, before: Site | None, after: Site | None, has_cache: bool, is_priced: bool
+) -> SiteChange:
     def misses(site: Site | None) -> int:
         if site is None:
             return 0

@@ -45,9 +45,13 @@ def _paired(olds: list[Site], news: list[Site]) -> Iterator[Pair]:
     left_over = [Counter(site.line_digest for gap in gaps for site in gap[side]) for side in (0, 1)]
     moved = {text for text, count in left_over[0].items() if text and count == left_over[1][text] == 1}
     moved_to = {site.line_digest: site for _, gap in gaps for site in gap}
-    yield from ((site, moved_to[site.line_digest]) for gap, _ in gaps for site in gap if site.line_digest in moved)
+    yield from (
+        (site, moved_to[site.line_digest]) for gap, _ in gaps for site in gap if site.line_digest in moved
+    )
     for stretches in gaps:
-        yield from _in_one_gap(*([site for site in side if site.line_digest not in moved] for side in stretches))
+        yield from _in_one_gap(
+            *([site for site in side if site.line_digest not in moved] for side in stretches)
+        )
 
 
 def _in_one_gap(olds: list[Site], news: list[Site]) -> Iterator[Pair]:

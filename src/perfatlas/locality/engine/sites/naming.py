@@ -32,7 +32,8 @@ def site_fields(request: Request, tables: Sequence[tuple[Process, SiteTable]]) -
     names = [site.name for site in data]
     return {
         "sites": {
-            kind: dearest_first(data if kind == "data" else rows.code_sites(kind, names)) for kind in request.by
+            kind: dearest_first(data if kind == "data" else rows.code_sites(kind, names))
+            for kind in request.by
         },
         "code": dearest_first(rows.code_sites("code")),
         "site_cache": request.site_cache,
@@ -87,7 +88,9 @@ class _Rows:
             place = self._code[self._code_of_row[row]]
             site = replace(_site(place, counted), arrays=merged_touches(arrays.get(number, ()))[:MOST_ARRAYS])
             if kind == "line":
-                yield replace(site, name=next((call.function for call in place.chain if call.is_own), site.name))
+                yield replace(
+                    site, name=next((call.function for call in place.chain if call.is_own), site.name)
+                )
             else:
                 yield replace(site, chain=()) if kind == "code" else site
 
@@ -134,4 +137,6 @@ def _groups(keys: Sequence[Hashable], place_of_row: Numbers) -> Numbers:
 
 def _site(place: Place, counted: dict[str, Any]) -> Site:
     digests = {"file_digest": place.file_digest, "line_digest": place.line_digest}
-    return Site(place.name, place.file, place.line, object=place.library, chain=place.chain, **digests, **counted)
+    return Site(
+        place.name, place.file, place.line, object=place.library, chain=place.chain, **digests, **counted
+    )

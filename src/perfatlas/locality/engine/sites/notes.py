@@ -1,4 +1,4 @@
-"""Turns sites into the notes of a stored profile, and back. They go by column, since there may be thousands."""
+"""Turns sites into the notes of a stored profile, and back. There are thousands, so they go by column."""
 
 from dataclasses import fields
 from functools import cache
@@ -25,7 +25,9 @@ def site_notes(sites: tuple[Site, ...]) -> Notes:
     notes["misses"] = [list(site.misses.values()) for site in sites]
     notes["cache_bytes"] = list(sites[0].misses) if sites else []
     if sites and all(site.costs for site in sites):
-        notes["costs"] = {field.name: [getattr(site.costs, field.name) for site in sites] for field in fields(Costs)}
+        notes["costs"] = {
+            field.name: [getattr(site.costs, field.name) for site in sites] for field in fields(Costs)
+        }
     return notes
 
 

@@ -53,7 +53,7 @@ class Site:
     costs: Costs | None = None
     """None in a profile that was measured without them."""
     chain: tuple[SourceLine, ...] = ()
-    """The calls around the dearest instruction, or those that led to the allocation. The innermost is first."""
+    """The calls around the dearest instruction, or those that led to the allocation, innermost first."""
     arrays: tuple[Touch, ...] = ()
     """The data that a line or function touched, the dearest first."""
     size_bytes: int = 0

@@ -37,7 +37,7 @@ def read_source(path: Path, not_after_ns: int | None = None) -> Source:
 
 
 def find_source(file: str, digest: str, folders: Iterable[Path] = ()) -> Source:
-    """Find the source that a profile calls `file`, where it says or else in one of `folders`, by its digest."""
+    """Find the source with this digest, where a profile says that it is or else in one of `folders`."""
     named = Path(os.path.expanduser(file))  # noqa: PTH111, which unlike Path takes an unknown user
     places = [named, *(folder / path for folder in folders for path in (named, named.name))]
     return next((found for found in map(read_source, places) if digest and found.digest == digest), NO_SOURCE)
