@@ -8,7 +8,7 @@ from perfatlas.cli.app import app
 from perfatlas.core.errors import InputError
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.store import write_profile
-from tests.locality.study.made_up import attributed, phased, sweeps
+from tests.locality.study.made_up import attributed, phased, priced, sweeps
 
 
 @pytest.fixture
@@ -22,8 +22,19 @@ def show(tmp_path, monkeypatch):
 
 def test_profiles_of_one_name_are_compared_under_their_files_names(show, tmp_path):
     lines = show("before.parquet", "after.parquet", "crash.parquet", "--json", "out.json").splitlines()
-    row = next(line.split() for line in lines if line.startswith("after "))
-    assert row == ["after", "90,000", "62.5", "KiB", "11.11%", "1.11%", "1.11%", "1.11%", "0.300"]
+    row = next(place for place, line in enumerate(lines) if line.startswith("  after "))
+    assert lines[row].split() == [
+        "after",
+        "90,000",
+        "62.5",
+        "KiB",
+        "10,000",
+        "1,000",
+        "1,000",
+        "1,000",
+        "0.300",
+    ]
+    assert lines[row + 1].split() == ["0.125×"] * 4
     assert lines[-1] == "crash: signal 11"
     found = json.loads((tmp_path / "out.json").read_text())["profiles"]
     assert [(each["name"], each.get("distinct")) for each in found] == [
@@ -31,6 +42,57 @@ def test_profiles_of_one_name_are_compared_under_their_files_names(show, tmp_pat
         ("after", 1000),
         ("crash", None),
     ]
+
+
+def changes_between(show, tmp_path, before, after):
+    write_profile(tmp_path / "before.parquet", before)
+    write_profile(tmp_path / "after.parquet", after)
+    printed = show("before.parquet", "after.parquet", "--json", "out.json")
+    return printed, json.loads((tmp_path / "out.json").read_text())
+
+
+def test_needless_accesses_that_hit_are_no_gain(show, tmp_path):
+    lean = sweeps(1000)
+    padded = {size: replace(held, counts=held.counts * 15) for size, held in lean.histograms.items()}
+    _, found = changes_between(show, tmp_path, lean, replace(lean, histograms=padded))
+    assert (
+        found["profiles"][1]["caches"][0]["miss_ratio"] < found["profiles"][0]["caches"][0]["miss_ratio"] / 14
+    )
+    assert [(each["size_bytes"], each["misses_factor"]) for each in found["changes"]] == [
+        (4096 << doubling, 1) for doubling in range(14)
+    ]
+
+
+def test_a_cut_run_is_not_compared(show, tmp_path):
+    printed, found = changes_between(show, tmp_path, sweeps(1000), sweeps(500, cut="time limit"))
+    assert {each["misses_factor"] for each in found["changes"]} == {None}
+    assert "not compared" in printed and "×" not in printed
+
+
+def test_a_site_is_followed_through_an_edit_and_only_its_own_source_is_shown(show, tmp_path):
+    source = tmp_path / "a.c"
+    source.write_text("grid = make();\nold_walk(grid);\nfinish();\n")
+    before = priced(source, 2, 99_000)
+    source.write_text("grid = make();\n// </code><script>alert(1)</script>\nnew_walk(grid);\nfinish();\n")
+    printed, found = changes_between(show, tmp_path, before, priced(source, 3, 33_000))
+    change = found["site_changes"][0]
+    assert (change["line_before"], change["line"], change["stall_cycles_before"]) == (2, 3, 99_000)
+    assert change["misses_factor"] == pytest.approx(1 / 3)
+    for text in (
+        "a.c:3 (step), was line 2",
+        "99.0%",
+        "in memcpy",
+        "100% on grid",
+        "2 × 4 KiB",
+        "padding: Lines",
+    ):
+        assert text in printed
+    assert "_dl_lookup" not in printed
+
+    show("before.parquet", "after.parquet", "-o", "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert page.count("new_walk(grid);") == 1 and "before: a.c: the source is not shown" in page
+    assert "&lt;script&gt;alert(1)" in page and "<script>alert" not in page and "_dl_lookup" not in page
 
 
 @pytest.mark.parametrize(("name", "start"), [("c.png", b"\x89PNG"), ("c.PDF", b"%PDF")])

@@ -50,7 +50,7 @@ def test_the_tables_of_a_sampled_run():
 
 
 def test_every_table_has_a_fixture():
-    assert set(TABLES) <= {file.stem for folder in (V1, V2) for file in folder.glob("locality_tables/*")}
+    assert set(TABLES) <= {file.stem for file in V1.parent.glob("v*/locality_tables/*")}
 
 
 def test_a_note_of_wrapped_programs(tmp_path, monkeypatch):

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from perfatlas.locality.engine.costs import Costs
 from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.engine.profile import CACHES, Profile
 from perfatlas.locality.engine.results import Slice, Timeline
-from perfatlas.locality.engine.sites.site import Site
+from perfatlas.locality.engine.sites.site import Site, SourceLine, Touch
+from perfatlas.locality.engine.sites.sources import read_source
 
 
 def histogram(cold, reuses):
@@ -41,3 +43,26 @@ def attributed(**fields):
         Site("memset", "", 0, 7000, {2**15: 100, 2**20: 100}, 100, 0),
     )
     return sweeps(100, sites={"line": sites}, code=sites, site_cache=CACHES[3], **fields)
+
+
+def priced(source, line, stall_cycles):
+    """`line` has `stall_cycles` and a tenth as many misses, the next 1,000, and the loader more."""
+    text = read_source(source)
+
+    def site(name, line, cycles, **fields):
+        costs = Costs(cycles, fetched_bytes=64, used_bytes=8, padding_cycles=cycles)
+        digests = {"file_digest": text.digest, "line_digest": text.line_digest(line)} if line else {}
+        misses = {2**15: cycles // 10, 2**20: 10}
+        file = str(source) if line else ""
+        return Site(name, file, line, cycles, misses, cycles // 10, costs=costs, **digests, **fields)
+
+    chain = (SourceLine("memcpy", "", 0), SourceLine("step", str(source), line, True))
+    touches = (Touch("grid", stall_cycles, stall_cycles // 10, stall_cycles),)
+    loader = site("_dl_lookup", 0, 900_000, object="/lib/ld-linux-x86-64.so.2")
+    lines = (
+        loader,
+        site("step", line, stall_cycles, chain=chain, arrays=touches),
+        site("step", line + 1, 1000),
+    )
+    data = (site("grid", 1, stall_cycles, size_bytes=4096, allocations=2, allocated_bytes=8192),)
+    return sweeps(100, sites={"line": lines, "data": data}, code=lines, site_cache=CACHES[3])

@@ -15,7 +15,7 @@ from perfatlas.locality.study.config import LocalityConfig
 from perfatlas.locality.study.plan import plan
 from perfatlas.locality.study.suite.runs import load_runs
 from tests.jobs import run_pending
-from tests.locality.study.made_up import attributed, histogram, phased, sweeps
+from tests.locality.study.made_up import attributed, histogram, phased, priced, sweeps
 from tests.locality.study.suites import TABLES, configured, described, notes, shown
 
 AWKWARD = "<b>行列 $x_1$ '=1'"
@@ -146,7 +146,7 @@ def test_each_way_of_measuring_has_its_table_and_its_place():
     settings = {"by": "line", "features": "strides", "hierarchy": "32K:8", "target_caches": "hierarchy"}
     section = described(configured(profiles, representatives=2, slices=2, **settings))
     worst = shown(section, "worst-lines")[0]
-    assert (worst["Where"], worst["Share of misses (%)"], worst["Conflict misses"]) == (
+    assert (worst["Where"], worst["Share (%)"], worst["Conflict misses"]) == (
         "<mm>.c:12 (multiply)",
         90,
         800,
@@ -165,3 +165,25 @@ def test_each_way_of_measuring_has_its_table_and_its_place():
         "phased, sampled, steady lack what `by` asks for",
     ):
         assert note in notes(section)
+
+
+def test_pairs_of_runs_are_compared_site_by_site():
+    source = Path("a.c")
+    source.write_text("make();\nwalk();\nend();\n")
+    profiles = {"old": priced(source, 2, 99_000), "new": priced(source, 2, 33_000)}
+    pairs = [{"before": "old", "after": "new"}, {"before": "old", "after": "neww"}]
+    section = described(configured(profiles, compare=pairs))
+    changed = shown(section, "changed-lines")[0]
+    assert (changed["Where"], changed["Misses before"], changed["Misses after"]) == (
+        "a.c:2 (step)",
+        9900,
+        3300,
+    )
+    assert "No run called 'neww' has a profile. Did you mean 'new'?" in notes(section)
+    worst = shown(section, "worst-lines")[0]
+    assert (worst["Share (%)"], worst["Remedy"], worst["Data"]) == (97.1, "padding", "100% on grid")
+    listing = next(block for block in section.blocks if block["type"] == "listing")
+    assert [(line["text"], line["share"]) for line in listing["lines"]][:2] == [
+        ("make();", None),
+        ("walk();", 33 / 34),
+    ]

@@ -95,7 +95,9 @@ def _comparison(runs: list["Run"], line_size: int) -> str:
     by_run = [cache_changes(profiles[0], each) for each in profiles]
     for cache, changes in zip(CACHES, zip(*by_run, strict=True), strict=True):
         if cache.size_bytes in COMPARED_BYTES:
-            counts = ["?" if each["misses_after"] is None else f"{each['misses_after']:,}" for each in changes]
+            counts = [
+                "?" if each["misses_after"] is None else f"{each['misses_after']:,}" for each in changes
+            ]
             factors = ["", *(factor_text(each["misses_factor"]) for each in changes[1:])]
             columns[in_units(cache.size_bytes)] = [
                 f"{count}\n{times}" if times else count for count, times in zip(counts, factors, strict=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,16 @@ from perfatlas.core.tables import write_csv
 
 MAX_SHOWN_ROWS = 400
 PAPERS_LABEL = re.compile(r"(figure|table)[ -]\d", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ListedLine:
+    """A line of a source file, with its share of some cost if it has any, and a note to show below it."""
+
+    number: int
+    text: str
+    share: float | None = None
+    note: str = ""
 
 
 class Section:
@@ -60,6 +70,11 @@ class Section:
     def note(self, text: str) -> None:
         """A caveat that stands out, such as too little data for a method."""
         self.blocks.append({"type": "note", "text": text, "part": self.part})
+
+    def listing(self, lines: Sequence[ListedLine], caption: str) -> None:
+        """Show lines of a source file, in order. A gap in their numbers is marked."""
+        listed = list(map(asdict, lines))
+        self.blocks.append({"type": "listing", "lines": listed, "caption": caption, "part": self.part})
 
     def table(self, name: str, frame: pd.DataFrame, caption: str, published: str = "") -> None:
         """Show `frame`, whose column names are written for readers, and store it as `name`.csv and .tex.

@@ -71,6 +71,13 @@ class Prediction(Settings):
     """The size to predict it at."""
 
 
+class Comparison(Settings):
+    before: str
+    """The name of a run."""
+    after: str
+    """The name of another run of the same program, such as one built after a change."""
+
+
 def _form(entry: Any) -> str:
     return "inline" if isinstance(entry, dict | Settings) else "path"
 
@@ -156,12 +163,15 @@ class LocalityConfig(StudySettings):
     """How many other seeds, and how many resamples of the suite, each clustering is tried with."""
     predict: list[Prediction] = Field(default_factory=list)
     """Sizes to predict programs at. By default each is predicted one step beyond its largest size."""
+    compare: list[Comparison] = Field(default_factory=list)
+    """Pairs of runs to compare by their counts of misses, and site by site if `by` is given."""
 
     @field_validator(
         "workloads",
         "traces",
         "profiles",
         "predict",
+        "compare",
         "threads",
         "hierarchy",
         "by",

@@ -1,5 +1,7 @@
 """A profile's sites, and how they changed from one run to another, as text for a terminal."""
 
+import re
+
 from perfatlas.core.reporting.terminal import text_table
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import KIB, MIB, in_units
@@ -19,7 +21,8 @@ CURVE_ADDRESSES = (32, 1024, 32768)
 MOST_SITES, LEAST_SITES = 10, 3
 # Past the first LEAST_SITES, a site is listed from this share on. From the next, it is explained too.
 LISTED_SHARE, EXPLAINED_SHARE = 0.001, 0.05
-MAX_NAME_LENGTH = 70
+MAX_NAME_LENGTH, LEAST_NAME_LENGTH = 70, 16
+PLACE = re.compile(r"([^ (]+:\d+)")
 
 
 def describe_sites(profile: Profile) -> list[str]:
@@ -82,7 +85,8 @@ def size_text(site: Site) -> str:
 
 
 def _notes(site: Site, kind: str) -> list[str]:
-    notes = [f"{share:.0%} on {printable(name)}" for name, share in site.main_arrays()]
+    shares = [(site.share_of(touch), printable(touch.name)) for touch in site.arrays]
+    notes = [f"{share:.0%} on {name}" for share, name in shares if share >= EXPLAINED_SHARE]
     return [f"in {printable(site.library_call)}", *notes] if kind == "line" and site.library_call else notes
 
 
@@ -91,11 +95,21 @@ def _has_conflicts(site: Site) -> bool:
     return Conflict(0, 0, site.cache_misses / site.accesses, predicted / site.accesses).is_notable
 
 
-def printable(name: str) -> str:
-    """Shorten a name in its middle, so that a line number at either end stays, and keep it on one line."""
-    if len(name) > MAX_NAME_LENGTH:
-        name = f"{name[: MAX_NAME_LENGTH // 2]}…{name[1 - MAX_NAME_LENGTH // 2 :]}"
-    return "".join(mark if mark.isprintable() else "?" for mark in name)
+def printable(label: str, limit: int = MAX_NAME_LENGTH) -> str:
+    """Put a label on one line, and shorten the names in it. Its line numbers stay.
+
+    >>> printable("heap: geometry::hexahedral::make_mesh (mesh.cpp:120) #2", 40)
+    'heap: geome…make_mesh (mesh.cpp:120) #2'
+    """
+    parts = PLACE.split("".join(mark if mark.isprintable() else "?" for mark in label))
+    while len("".join(parts)) > limit:
+        longest = max(range(0, len(parts), 2), key=lambda place: len(parts[place]))
+        name = parts[longest]
+        if len(name) <= LEAST_NAME_LENGTH:
+            break
+        half = max(len(name) - (len("".join(parts)) - limit) - 1, LEAST_NAME_LENGTH - 1) // 2
+        parts[longest] = f"{name[:half]}…{name[-half:]}"
+    return "".join(parts)
 
 
 def factor_text(value: float | None) -> str:
@@ -109,7 +123,9 @@ def describe_site_changes(before: Profile, after: Profile) -> list[str]:
         by_kind.setdefault(change.by, []).append(change)
     cache = compared_cache(before, after) or f"{in_units(PLAIN_CACHE_BYTES)} fully associative"
     misses = f"Misses are those in a private {cache} cache."
-    return [f"The {PLURALS[kind]} that changed most. {misses}\n{_changes(each)}" for kind, each in by_kind.items()]
+    return [
+        f"The {PLURALS[kind]} that changed most. {misses}\n{_changes(each)}" for kind, each in by_kind.items()
+    ]
 
 
 def _changes(changes: list[SiteChange]) -> str:

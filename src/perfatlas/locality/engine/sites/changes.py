@@ -78,9 +78,9 @@ class SiteChange:
         """Name the site as it is after the change, and say where it was."""
         label = self.site.label(self.by)
         if not (self.before and self.after):
-            return f"{label} ({'new' if self.after else 'gone'})"
+            return f"{label}, {'new' if self.after else 'gone'}"
         has_moved = self.by != "function" and self.before.line != self.after.line and self.before.line
-        return f"{label} (was line {self.before.line})" if has_moved else label
+        return f"{label}, was line {self.before.line}" if has_moved else label
 
     def summary(self) -> dict[str, Any]:
         """Give what `show` writes under --json. A run that lacks the site has no line."""

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from perfatlas.locality.engine.costs import Costs
 
 LOADER = re.compile(r"(^|/)ld(-[\w.-]+|64)?\.so[\d.]*$")
-LEAST_ARRAY_SHARE = 0.05
 
 
 class SourceLine(NamedTuple):
@@ -82,17 +81,14 @@ class Site:
         first_own = next((place for place, call in enumerate(self.chain) if call.is_own), 0)
         return self.chain[first_own - 1].function if first_own else ""
 
-    def main_arrays(self) -> list[tuple[str, float]]:
-        """Give the data that has a twentieth or more of the site's cost, each with its share."""
-        total = self.stall_cycles or self.accesses
-        costs = [touch.stall_cycles if self.stall_cycles else touch.accesses for touch in self.arrays]
-        shares = [(touch.name, cost / total) for touch, cost in zip(self.arrays, costs, strict=True)]
-        return [(name, share) for name, share in shares if share >= LEAST_ARRAY_SHARE]
+    def share_of(self, touch: Touch) -> float:
+        """Give the share of the site's cost that goes to one of its `arrays`."""
+        return touch.stall_cycles / self.stall_cycles if self.stall_cycles else touch.accesses / self.accesses
 
     def label(self, kind: str) -> str:
-        """Name the site for a table. The line number comes first, so that shortening keeps it."""
+        """Name the site for a table."""
         if kind == "line" and self.line:
-            return f"{PurePath(self.file).name}:{self.line} {self.name}"
+            return f"{PurePath(self.file).name}:{self.line} ({self.name})"
         return self.name
 
     def summary(self) -> dict[str, Any]:

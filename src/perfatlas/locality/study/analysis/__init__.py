@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from perfatlas.core.study.plans import Plan
 from perfatlas.core.tables import TableFormat
+from perfatlas.locality.study.analysis.changes import change_tables
 from perfatlas.locality.study.analysis.clusters import cluster_tables, our_clusters
 from perfatlas.locality.study.analysis.features import feature_tables
 from perfatlas.locality.study.analysis.phases import phase_tables, suite_slice_tables, write_slices
@@ -43,6 +44,7 @@ def analyse(config: LocalityConfig, plan: Plan, folder: Path) -> None:
             **representative_tables(suite, config.representatives, config.seed),
             **size_tables(suite, [(wanted.program, wanted.size) for wanted in config.predict]),
             **site_tables(usable),
+            **change_tables(usable, [(pair.before, pair.after) for pair in config.compare]),
             **phase_tables(usable),
             **suite_slice_tables(suite, config.slices, config.seed),
         }

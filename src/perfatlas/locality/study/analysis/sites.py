@@ -1,36 +1,91 @@
-"""The table of lines, functions and data with their misses, and the same as Callgrind's files."""
+"""The tables of lines, functions and data with their costs, and the same as Callgrind's files."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from perfatlas.core.files import slug
 from perfatlas.locality.engine.export.callgrind import write_callgrind
+from perfatlas.locality.engine.sites.site import Site, with_shares
 from perfatlas.locality.methods.features import CURVE_BYTES
 from perfatlas.locality.methods.run import Run
 
 MAX_SITES = 200  # of each kind and run; the profile keeps them all
+KEY = ["name", "by", "rank"]
+COUNTS = ["accesses", "cache_misses", "conflict_misses"]
+# These are missing where a profile has no costs, or a site no size.
+COSTS = ["stall_cycles", "unhidden_misses", "tlb_misses", "memory_bytes", "false_sharing"]
+SIZES = ["size_bytes", "allocations", "allocated_bytes"]
 COLUMNS = [
-    *("name", "by", "rank", "site", "file", "line", "accesses"),
-    *("site_cache_bytes", "site_cache_ways", "cache_misses", "conflict_misses", "cache_bytes", "misses"),
+    *(
+        *KEY,
+        "site",
+        "file",
+        "line",
+        "label",
+        "share",
+        *COUNTS,
+        *COSTS,
+        "used_share",
+        "remedy",
+        "advice",
+        *SIZES,
+    ),
+    *(
+        "library_call",
+        "chain",
+        "own_chain",
+        "file_digest",
+        "site_cache_bytes",
+        "site_cache_ways",
+        "cache_bytes",
+        "misses",
+    ),
 ]
+ARRAY_COLUMNS = [*KEY, "data", "accesses", "cache_misses", "stall_cycles", "share"]
 
 
 def site_tables(runs: list[Run]) -> dict[str, pd.DataFrame]:
-    rows = []
+    rows, arrays = [], []
+    for run, kind, rank, site, share in _ranked(runs):
+        cache, key = run.profile.site_cache, {"name": run.name, "by": kind, "rank": rank}
+        row = key | _fields(site, kind) | {"share": share}
+        row["site_cache_bytes"], row["site_cache_ways"] = (cache.size_bytes, cache.ways) if cache else (0, 0)
+        rows += [
+            row | {"cache_bytes": size, "misses": misses}
+            for size, misses in site.misses.items()
+            if size <= CURVE_BYTES[-1]
+        ]
+        arrays += [(*key.values(), *touch, site.share_of(touch)) for touch in site.arrays]
+    kinds = dict.fromkeys(COSTS + SIZES, "Int64") | {"used_share": "float64"}
+    return {
+        "sites": pd.DataFrame(rows, columns=COLUMNS).astype(kinds),
+        "site_arrays": pd.DataFrame(arrays, columns=ARRAY_COLUMNS),
+    }
+
+
+def _ranked(runs: list[Run]) -> Iterator[tuple[Run, str, int, Site, float]]:
     for run in runs:
-        cache = run.profile.site_cache
-        shape = (cache.size_bytes, cache.ways) if cache else (0, 0)
         for kind, sites in run.profile.sites.items():
-            for rank, site in enumerate(sites[:MAX_SITES], start=1):
-                named = (run.name, kind, rank, site.name, site.file, site.line, site.accesses)
-                simulated = (*shape, site.cache_misses, site.conflict_misses)
-                rows += [
-                    (*named, *simulated, *by_size)
-                    for by_size in site.misses.items()
-                    if by_size[0] <= CURVE_BYTES[-1]
-                ]
-    return {"sites": pd.DataFrame(rows, columns=COLUMNS)}
+            for rank, (site, share) in enumerate(with_shares(sites)[:MAX_SITES], start=1):
+                yield run, kind, rank, site, share
+
+
+def _fields(site: Site, kind: str) -> dict[str, Any]:
+    summary, remedy = site.summary(), site.costs and site.costs.remedy
+    return {
+        **{name: summary.get(name) for name in ("file", "line", *COUNTS, *COSTS, "used_share", *SIZES)},
+        "site": site.name,
+        "label": site.label(kind),
+        "remedy": remedy.name if remedy else "",
+        "advice": remedy.advice if remedy else "",
+        "library_call": site.library_call,
+        "chain": " ← ".join(map(str, site.chain)),
+        "own_chain": " ← ".join(str(call) for call in site.chain if call.is_own),
+        "file_digest": site.file_digest,
+    }
 
 
 def write_sites(runs: list[Run], folder: Path) -> None:

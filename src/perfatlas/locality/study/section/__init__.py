@@ -6,6 +6,7 @@ from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.study.analysis import read_table
 from perfatlas.locality.study.config import LocalityConfig
 from perfatlas.locality.study.section.caches import describe_caches
+from perfatlas.locality.study.section.changes import describe_changes, draw_changes
 from perfatlas.locality.study.section.clusters import describe_clusters
 from perfatlas.locality.study.section.drawing import some
 from perfatlas.locality.study.section.features import describe_features
@@ -26,6 +27,8 @@ def describe(config: LocalityConfig, folder: Path, section: Section) -> None:
         return
     chosen = chosen_names(config, tables)
     describe_representatives(config, tables, usable, section)
+    describe_changes(tables, section)
+    draw_changes(tables, section)
     describe_sites(tables, section, first=chosen)
     describe_phases(tables, section, first=chosen)
     describe_suite_slices(tables, section)

@@ -1,17 +1,23 @@
 """A few profiles by themselves, outside any study: what `perfatlas show` draws."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from perfatlas.core.files import atomic_file
 from perfatlas.core.reporting.findings import Section
+from perfatlas.locality.engine.request import CACHES
+from perfatlas.locality.engine.sites.changes import run_misses
 from perfatlas.locality.methods.run import Run
+from perfatlas.locality.study.analysis.changes import change_tables
 from perfatlas.locality.study.analysis.phases import phase_tables
 from perfatlas.locality.study.analysis.profiles import profile_tables
 from perfatlas.locality.study.analysis.sites import site_tables
 from perfatlas.locality.study.section.caches import describe_caches
-from perfatlas.locality.study.section.drawing import Tables, draw_curves, new_curve_panels
+from perfatlas.locality.study.section.changes import describe_changes, draw_misses
+from perfatlas.locality.study.section.drawing import Tables, cache_axis, draw_curves, new_panels, ratio_axis
 from perfatlas.locality.study.section.phases import describe_phases
 from perfatlas.locality.study.section.profiles import describe_runs
 from perfatlas.locality.study.section.sites import describe_sites
@@ -26,17 +32,39 @@ CAPTION = (
 
 def _tables(runs: list[Run], line_size: int) -> Tables:
     usable = [run for run in runs if not run.obstacle(line_size)]
-    return profile_tables(runs, Suite(usable, line_size)) | site_tables(usable) | phase_tables(usable)
+    pairs = [(runs[0].name, runs[1].name)] if len(usable) == len(runs) == 2 else []
+    misses = [
+        (run.name, cache.size_bytes, count)
+        for run in usable
+        for cache, count in zip(CACHES, run_misses(run.profile), strict=True)
+    ]
+    return {
+        **profile_tables(runs, Suite(usable, line_size)),
+        **site_tables(usable),
+        **change_tables(usable, pairs),
+        **phase_tables(usable),
+        "misses": pd.DataFrame(misses, columns=["name", "cache_bytes", "misses"]),
+    }
 
 
 def _curves(tables: Tables) -> Figure:
+    """Draw the miss ratios. Several runs may be of one program, so their counts of misses come first."""
     curves, caches = tables["curves"], tables["caches"]
-    figure, (axes,) = new_curve_panels(1, curves["miss_ratio"], columns=1)
+    are_several = curves["name"].nunique() > 1
+    figure, panels = new_panels(2 if are_several else 1, columns=1, height=2.4)
+    if are_several:
+        draw_misses(panels[0], tables["misses"], MAX_NAMED)
+        panels[0].set_title("Misses in set-associative caches", fontsize=9)
+        panels[0].set_ylabel("Misses")
+    axes = panels[-1]
+    cache_axis(axes, [2**power for power in range(10, 31, 5)])
+    ratio_axis(axes, curves["miss_ratio"])
     colours = draw_curves(axes, curves, most=MAX_NAMED)
     for name in list(colours)[:MAX_NAMED]:
         dots = caches[caches["name"] == name]
         axes.plot(dots["cache_bytes"], dots["miss_ratio"], "o", markersize=3, color=colours[name])
     axes.set_title("Lines: fully associative. Dots: set-associative.", fontsize=9)
+    axes.set_ylabel("Miss ratio")
     figure.supxlabel("Size of a private LRU cache", fontsize=9)
     return figure
 
@@ -47,10 +75,13 @@ def write_picture(runs: list[Run], line_size: int, path: Path) -> None:
         figure.savefig(partial, format=path.suffix[1:].lower())
 
 
-def describe_alone(runs: list[Run], line_size: int, section: Section) -> None:
+def describe_alone(runs: list[Run], line_size: int, section: Section, folders: Sequence[Path] = ()) -> None:
+    """Describe profiles. Their sources are sought where they say, and in `folders`."""
     tables = _tables(runs, line_size)
+    describe_changes(tables, section)
+    describe_sites(tables, section, folders=folders)
+    section.heading("The whole run" if len(runs) == 1 else "The whole runs")
     section.figure("curves", _curves(tables), tables["curves"], CAPTION)
-    describe_sites(tables, section)
     describe_phases(tables, section)
     describe_caches(tables, section)
     describe_runs(tables, line_size, section)

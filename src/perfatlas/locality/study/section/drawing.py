@@ -77,7 +77,9 @@ def new_curve_panels(count: int, ratios: pd.Series, columns: int) -> tuple[Figur
     return figure, panels
 
 
-def draw_curves(axes: Axes, curves: pd.DataFrame, limit: int = 24, most: int = 9) -> dict[str, str]:
+def draw_curves(
+    axes: Axes, curves: pd.DataFrame, limit: int = 24, most: int = 9, column: str = "miss_ratio"
+) -> dict[str, str]:
     """A line for each `name`, the first `most` of them in a legend beside the panel. Gives their colours."""
     colours, groups = {}, curves.groupby("name", sort=False)
     for index, (name, curve) in enumerate(groups):
@@ -87,7 +89,7 @@ def draw_curves(axes: Axes, curves: pd.DataFrame, limit: int = 24, most: int = 9
             others = f"{len(groups) - most} more" if index == most else None
             style = {"color": COLOURS[-1], "label": others, "alpha": 0.5, "zorder": 1}
         dashes = LINE_STYLES[turn % len(LINE_STYLES)] if index < most else "-"
-        axes.plot(curve["cache_bytes"], curve["miss_ratio"], dashes, linewidth=1.1, **style)
+        axes.plot(curve["cache_bytes"], curve[column], dashes, linewidth=1.1, **style)
         colours[str(name)] = style["color"]
     axes.legend(
         loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, labelspacing=0.2, handlelength=1.6, borderpad=0

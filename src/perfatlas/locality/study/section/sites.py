@@ -1,88 +1,133 @@
-"""The lines, functions and data that miss most."""
+"""The lines, functions and data that cost most."""
 
 from collections.abc import Sequence
-from pathlib import PurePath
+from pathlib import Path
 
 import pandas as pd
 
 from perfatlas.core.reporting.figures import label
 from perfatlas.core.reporting.findings import Section
-from perfatlas.locality.engine.request import in_units
-from perfatlas.locality.study.section.drawing import Tables, draw_curves, first_of, new_curve_panels
+from perfatlas.locality.engine.export.site_text import EXPLAINED_SHARE, LISTED_SHARE, PLURALS, printable
+from perfatlas.locality.engine.request import MIB, in_units
+from perfatlas.locality.study.analysis.sites import KEY
+from perfatlas.locality.study.section.drawing import Tables, draw_curves, first_of, new_curve_panels, some
+from perfatlas.locality.study.section.sources import list_sources
 
-KINDS = {"line": "lines", "function": "functions", "data": "data"}
 MOST_ROWS = 10  # for one run alone; in a suite each has fewer
 LEAST_ROWS = 3
 DRAWN_SITES = 5
 MAX_PANELS = 4
+LEGEND_LENGTH = 44
 SHOWN_BYTES = (2**15, 2**20)
+# A column that says nothing of any site in a table is left out.
+OPTIONAL_COUNTS = {
+    "Misses": "cache_misses",
+    "Conflict misses": "conflict_misses",
+    "Not prefetched": "unhidden_misses",
+    "TLB misses": "tlb_misses",
+    "False sharing": "false_sharing",
+}
 
 
-def describe_sites(tables: Tables, section: Section, first: Sequence[str] = ()) -> None:
-    """The runs in `first` are drawn before the others."""
-    sites = tables["sites"]
-    if sites.empty:
+def describe_sites(
+    tables: Tables, section: Section, first: Sequence[str] = (), folders: Sequence[Path] = ()
+) -> None:
+    """Show each run's sites, those of `first` before the others. Sources are also sought in `folders`."""
+    curves = tables["sites"]
+    if curves.empty:
         return
     section.heading("Where the misses arise")
-    sites = sites.assign(place=[_place(*row) for row in sites[["by", "site", "file", "line"]].to_numpy()])
     totals = tables["runs"].set_index("name")["accesses"].astype("float64")
-    sites["miss_ratio"] = sites["misses"] / sites["name"].map(totals)
+    curves = curves.assign(miss_ratio=curves["misses"] / curves["name"].map(totals))
+    sites = _one_row_each(curves, tables["site_arrays"])
+    names = first_of(sites["name"], first, MAX_PANELS)
+    _add_notes(sites, section)
+    for kind, plural in PLURALS.items():
+        if len(own := sites[sites["by"] == kind]):
+            _list_sites(own, plural, sites["name"].nunique(), section)
+        if kind == "line":
+            for name in names:
+                prefix = f"{name}: " if sites["name"].nunique() > 1 else ""
+                list_sources(own[own["name"] == name], prefix, folders, section)
+    for kind, plural in PLURALS.items():
+        is_drawn = (curves["rank"] == 1) | (curves["rank"] <= DRAWN_SITES) & (curves["share"] >= LISTED_SHARE)
+        if len(own := curves[(curves["by"] == kind) & is_drawn]):
+            _draw_sites(own, plural, first, section)
+
+
+def _one_row_each(curves: pd.DataFrame, arrays: pd.DataFrame) -> pd.DataFrame:
+    """Give a row for each site, with its curve at SHOWN_BYTES, the arrays that it touches, and its notes."""
+    sites = curves.drop_duplicates(KEY).set_index(KEY)
+    for size in SHOWN_BYTES:
+        sites[f"curve_{size}"] = curves[curves["cache_bytes"] == size].set_index(KEY)["misses"]
+    texts: dict[tuple[object, ...], list[str]] = {}
+    for row in arrays[arrays["share"] >= EXPLAINED_SHARE].itertuples():
+        texts.setdefault((row.name, row.by, row.rank), []).append(f"{row.share:.0%} on {row.data}")
+    sites["arrays"] = [", ".join(texts.get(key, ())) for key in sites.index]
+    sites["notes"] = [
+        "; ".join(filter(None, [call and f"in {call}", touches, remedy and f"remedy: {remedy}"]))
+        for call, touches, remedy in sites[["library_call", "arrays", "remedy"]].to_numpy()
+    ]
+    return sites.reset_index()
+
+
+def _add_notes(sites: pd.DataFrame, section: Section) -> None:
     if sites["cache_bytes"].min() == 1:
         section.note("These sites were measured on raw addresses, so a cache of 1 KiB holds 1,024 of them.")
-    each_run = max(MOST_ROWS // sites["name"].nunique(), LEAST_ROWS)
-    for kind, plural in KINDS.items():
-        if len(own := sites[sites["by"] == kind]):
-            _list_sites(own, each_run, plural, section)
-            _draw_sites(own[own["rank"] <= DRAWN_SITES], plural, first, section)
+    if unpriced := list(sites.loc[sites["stall_cycles"].isna(), "name"].unique()):
+        section.note(
+            f"The sites of {some(unpriced)} were measured without costs, and are ranked by misses. "
+            "Measuring them again adds the costs."
+        )
+    advised = sites[(sites["remedy"] != "") & (sites["share"] >= EXPLAINED_SHARE)]
+    for (remedy, advice), rows in advised.groupby(["remedy", "advice"], sort=False):
+        nearest = rows[rows["by"] == next(kind for kind in PLURALS if kind in set(rows["by"]))]
+        places = nearest["label"] + (" in " + nearest["name"] if sites["name"].nunique() > 1 else "")
+        section.text(f"{str(remedy).capitalize()}, for {some(list(places))}. {advice}")
 
 
-def _place(kind: str, name: str, file: str, line: int) -> str:
-    return (
-        f"{PurePath(file).name}:{line} ({name.partition('(')[0] or name})"
-        if kind == "line" and line
-        else name
-    )
-
-
-def _list_sites(sites: pd.DataFrame, each_run: int, plural: str, section: Section) -> None:
-    rows = sites.drop_duplicates(["name", "rank"])
-    rows = rows.assign(share=rows["cache_misses"] / rows.groupby("name")["cache_misses"].transform("sum"))
-    rows = rows[rows["rank"] <= each_run]
-    shown = {
-        "Run": rows["name"],
-        "Where": rows["place"],
+def _list_sites(sites: pd.DataFrame, plural: str, runs: int, section: Section) -> None:
+    is_listed = (sites["rank"] <= MOST_ROWS // runs) & (sites["share"] >= LISTED_SHARE)
+    rows = sites[is_listed | (sites["rank"] <= LEAST_ROWS)]
+    optional = {
+        "Stall cycles": rows["stall_cycles"],
+        "Remedy": rows["remedy"],
+        "Size": rows["size_bytes"].astype(object).map(in_units, na_action="ignore"),
+        "Blocks": rows["allocations"].where(rows["allocations"] > 0),
         "Accesses": rows["accesses"],
-        "Misses": rows["cache_misses"],
-        "Share of misses (%)": (100 * rows["share"]).round(1),
-        "Conflict misses": rows["conflict_misses"],
+        **{title: rows[column] for title, column in OPTIONAL_COUNTS.items()},
+        "Bytes used (%)": (100 * rows["used_share"]).round(),
+        "Memory traffic (MiB)": (rows["memory_bytes"].astype("float64") / MIB).round(1),
     }
-    misses = sites.set_index(["name", "rank", "cache_bytes"])["misses"]
-    for size in SHOWN_BYTES:
-        shown[f"Curve at {in_units(size)}"] = [
-            misses.get((*key, size)) for key in rows[["name", "rank"]].to_numpy()
-        ]
     shapes = rows[["site_cache_bytes", "site_cache_ways"]].drop_duplicates().to_numpy()
-    caches = " or ".join(f"{in_units(size)} {ways}-way" for size, ways in shapes if size)
-    caption = (
-        f"The {plural} that miss most. The curve gives the misses in a private, fully associative cache."
-    )
-    if caches:
+    caption = f"The dearest {plural}, but for the loader's."
+    if caches := " or ".join(f"{in_units(size)} {ways}-way" for size, ways in shapes if size):
         caption += f" Misses are those in a private {caches} cache; conflict misses are what its sets add."
     else:
-        shown = {title: column for title, column in shown.items() if "misses" not in title.lower()}
+        optional |= {f"Curve at {in_units(size)}": rows[f"curve_{size}"] for size in SHOWN_BYTES}
+        caption += " The curve gives the misses in a private, fully associative cache."
+    if plural == "data":
+        optional["Allocated through"] = rows["own_chain"].where(rows["allocations"].fillna(0) > 0, "")
+    else:
+        optional["Data"] = rows["arrays"]
+    shown = {"Run": rows["name"], "Where": rows["label"], "Share (%)": (100 * rows["share"]).round(1)}
+    shown |= {title: column for title, column in optional.items() if column.dropna().astype(bool).any()}
     section.table(f"worst-{plural}", pd.DataFrame(shown), caption)
 
 
 def _draw_sites(sites: pd.DataFrame, plural: str, first: Sequence[str], section: Section) -> None:
     names = first_of(sites["name"], first, MAX_PANELS)
-    sites = sites[sites["name"].isin(names)]
+    sites = sites.loc[sites["name"].isin(names), [*KEY, "label", "cache_bytes", "misses", "miss_ratio"]]
     figure, panels = new_curve_panels(len(names), sites["miss_ratio"], columns=1)
     for axes, name in zip(panels, names, strict=True):
         own = sites[sites["name"] == name]
-        draw_curves(axes, own.assign(name=own["rank"].astype(str) + ". " + own["place"]), limit=44)
+        legends = [
+            f"{rank}. {printable(text, LEGEND_LENGTH)}" for rank, text in own[["rank", "label"]].to_numpy()
+        ]
+        draw_curves(axes, own.assign(name=legends), limit=2 * LEGEND_LENGTH)
         axes.set_title(label(name, 60))
     caption = (
-        f"What each of the worst {plural} adds to the miss ratio of its run. A curve falls where the cache "
+        f"What each of the dearest {plural} adds to the miss ratio of its run. A curve falls where the cache "
         "begins to hold what is reused there."
     )
     section.figure(f"curves-of-{plural}", figure, sites, caption)

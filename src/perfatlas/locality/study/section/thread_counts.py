@@ -4,7 +4,9 @@ import pandas as pd
 
 from perfatlas.core.reporting.figures import label
 from perfatlas.core.reporting.findings import Section
+from perfatlas.locality.engine.request import in_units
 from perfatlas.locality.study.analysis.clusters import our_clusters
+from perfatlas.locality.study.analysis.thread_counts import FACTOR_COLUMNS
 from perfatlas.locality.study.section.drawing import Tables, draw_curves, draw_map, new_curve_panels, some
 
 MAX_PANELS = 8
@@ -59,11 +61,16 @@ def _list_counts(counts: pd.DataFrame, tables: Tables, section: Section) -> None
         "Threads that ran": counts["threads_seen"],
         "Cluster": counts["cluster"],
         "Curve has moved by": counts["curve_distance"].round(3),
+        **{
+            f"Misses at {in_units(size)}, factor": counts[name].round(2)
+            for name, size in FACTOR_COLUMNS.items()
+        },
         "Lines shared (%)": (100 * counts["name"].map(sharing)).round(1),
         "Last shared level's misses per 1,000 instructions": counts["name"].map(shared).round(3),
     }
     caption = (
-        "A curve's move is the area between it and the curve at the fewest threads. A line is shared if two "
-        "threads of one process touch it."
+        "A curve's move is the area between it and the curve at the fewest threads. A factor compares "
+        "the counts of misses, which a thread that spins does not dilute. A line is shared if two threads of "
+        "one process touch it."
     )
     section.table("thread-counts", pd.DataFrame(shown).dropna(axis="columns", how="all"), caption)
