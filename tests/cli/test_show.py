@@ -34,7 +34,7 @@ def test_profiles_of_one_name_are_compared_under_their_files_names(show, tmp_pat
         "1,000",
         "0.300",
     ]
-    assert lines[row + 1].split() == ["0.125×"] * 4
+    assert lines[row + 1].split() == ["0.125×", "0.0125×", "0.125×", "0.125×"]
     assert lines[-1] == "crash: signal 11"
     found = json.loads((tmp_path / "out.json").read_text())["profiles"]
     assert [(each["name"], each.get("distinct")) for each in found] == [

@@ -98,7 +98,7 @@ class _Rows:
         """Give each group's dearest row, and its counts."""
         order = np.lexsort((*-self._brief_counts().T, group))
         starts = np.flatnonzero(np.diff(group[order], prepend=-1))
-        sums = np.add.reduceat(self._counts[order], starts) if len(starts) else []
+        sums = np.add.reduceat(self._counts[order], starts)
         for start, summed in zip(starts, sums, strict=True):
             yield order[start], site_counts(summed, self._line_size)
 
@@ -136,7 +136,5 @@ def _groups(keys: Sequence[Hashable], place_of_row: Numbers) -> Numbers:
 
 
 def _site(place: Place, counted: dict[str, Any]) -> Site:
-    digests = {"file_digest": place.file_digest, "line_digest": place.line_digest}
-    return Site(
-        place.name, place.file, place.line, object=place.library, chain=place.chain, **digests, **counted
-    )
+    site = Site(place.name, place.file, place.line, object=place.library, chain=place.chain, **counted)
+    return replace(site, file_digest=place.file_digest, line_digest=place.line_digest)
