@@ -11,6 +11,9 @@ from perfatlas.core.errors import InputError
 Callback = Callable[[bytearray], np.ndarray]
 Function = Callable[[np.ndarray], Any]
 
+# Up to this size, a vector gives a sound preconditioner no cause to overflow.
+TAME = 1e100
+
 
 def is_operator(matrix: Any) -> bool:
     """Tell whether it is known only by its products, as SciPy's LinearOperator is."""
@@ -90,7 +93,24 @@ def preconditioner_function(given: Any, rows: int) -> Function:
             f"Unknown preconditioner {given!r}. Give a name, or something that applies M⁻¹: "
             "a function, a LinearOperator, a matrix, a factorisation with `solve`, or a PyAMG hierarchy."
         )
-    return _in_its_own_type(function)
+    return _finite_at_first(_in_its_own_type(function))
+
+
+def _finite_at_first(function: Function) -> Function:
+    """Refuse a preconditioner whose first result is NaN. Later ones may only show a run's divergence."""
+    unchecked = True
+
+    def apply(vector: np.ndarray) -> Any:
+        nonlocal unchecked
+        if not unchecked:
+            return function(vector)
+        tame, result = np.abs(vector).max(initial=0) < TAME, np.asarray(function(vector))
+        if tame and result.dtype.kind in "fc" and np.isnan(result).any():
+            raise InputError("The preconditioner is not finite: it returns NaN for a finite vector.")
+        unchecked = False
+        return result
+
+    return apply
 
 
 def _in_its_own_type(function: Function) -> Function:
