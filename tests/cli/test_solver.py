@@ -80,6 +80,24 @@ def test_a_doubtful_answer_is_written_with_a_warning(tmp_path):
     assert np.loadtxt(tmp_path / "x").sum() == pytest.approx(2)
 
 
+def test_a_null_space_is_given_in_a_file_or_recognised(tmp_path):
+    (tmp_path / "v").write_text("1\n-1\n")
+    matrix = saved(tmp_path / "a.mtx", [[1, 1], [1, 1]])
+    done = invoke("solve", matrix, "--nullspace", tmp_path / "v", "-o", tmp_path / "x", "--json", "-")
+    assert (json.loads(done.stdout)["accurate"], json.loads(done.stdout)["nullity"]) == (True, 1)
+    assert np.loadtxt(tmp_path / "x") == pytest.approx([1, 1])
+    floating = saved(tmp_path / "b.mtx", [[1, -1], [-1, 1]])
+    assert "null space of dimension 1" in invoke("solve", floating, "--rhs", tmp_path / "v").output
+    with pytest.raises(InputError, match=r"v: The matrix does not take"):
+        invoke("solve", floating, "--nullspace", tmp_path / "v")
+
+
+def test_the_transpose_can_be_solved(matrix, tmp_path):
+    (tmp_path / "b").write_text("2 4 5")
+    invoke("solve", matrix, "--transpose", "--rhs", tmp_path / "b", "-o", tmp_path / "x")
+    assert np.loadtxt(tmp_path / "x") == pytest.approx([1, 1, 1])
+
+
 def test_the_method_that_is_advised_can_be_named(matrix):
     done = invoke("advise", matrix, "--among", "all", "--json", "-")
     best = json.loads(done.stdout)["ranking"][0]["method"]

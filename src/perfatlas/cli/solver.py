@@ -27,6 +27,17 @@ NOT_SOLVED_STATUS = 1
 # The expected slowdown counts a failure as 100, so above this one it is likelier than not.
 DOUBTFUL_SLOWDOWN = 10
 PETSC_LINES = 3
+JSON_FIELDS = (
+    "converged",
+    "residual",
+    "error",
+    "accurate",
+    "method",
+    "status",
+    "iterations",
+    "attempts",
+    "nullity",
+)
 
 commands = typer.Typer()
 
@@ -161,7 +172,7 @@ def advise(
     emit_json({"ranking": [asdict(choice) for choice in ranking]}, json)
 
 
-def _solution_text(solution: "Solution", seconds: float, method: str | None) -> str:
+def _solution_text(solution: "Solution", seconds: float, method: str | None, rtol: float) -> str:
     from perfatlas.solver.solving.calls.verdict import doubt
 
     error = f"error about {solution.error:.1g}, " if solution.converged and solution.error < 1 else ""
@@ -169,9 +180,16 @@ def _solution_text(solution: "Solution", seconds: float, method: str | None) -> 
     figures = f"residual {solution.residual:.2g}, {error}{iterations}{seconds:.3g} s"
     if solution.converged:
         verdict = "Solved." if solution.method == "none" else f"Solved by {solution.method}: {figures}."
+        if solution.residual > rtol:
+            verdict += "\nThe residual is above --rtol, but x is right to working precision."
+        if solution.nullity:
+            verdict += (
+                f"\nThe matrix is singular, with a null space of dimension {solution.nullity}. "
+                "Of all solutions, x is the shortest."
+            )
         if not solution.accurate:
             verdict += f"\nWarning: {doubt(solution)}"
-    elif method:
+    elif method and not solution.nullity:
         return f"Not solved by {method}: {solution.reason}. Without --method, other methods are tried."
     else:
         remedy = (
@@ -203,10 +221,21 @@ def solve(
         typer.Option(metavar="NAME", help="The only method to use, as `advise --among all` names it."),
     ] = None,
     x0: Annotated[Path | None, typer.Option(metavar="FILE", help="Where iterations start.")] = None,
+    nullspace: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Columns that the matrix takes to zero; x is orthogonal to them."),
+    ] = None,
+    near_nullspace: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Columns that it takes nearly to zero, such as rigid-body modes."),
+    ] = None,
+    transpose: Annotated[
+        bool, typer.Option("--transpose", help="Solve with the matrix's transpose.")
+    ] = False,
     time_limit: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="For all methods together.")
     ] = 60,
-    threads: Annotated[int, typer.Option(min=1, help="The most threads for iterations.")] = 1,
+    threads: Annotated[int, typer.Option(min=1, help="The most threads to use.")] = 1,
     selector: SelectorOption = None,
     json: JsonOption = None,
     layout: LayoutOption = None,
@@ -219,32 +248,42 @@ def solve(
     from perfatlas import solver
     from perfatlas.solver.matrices.formats import read_rhs
     from perfatlas.solver.matrices.formats.solutions import write_solution
+    from perfatlas.solver.solving.calls.null_spaces import BadVectors
 
-    check_outputs([output, json], matrix=matrix, rhs=rhs, x0=x0, selector=_selector_file(selector))
+    files = {"x0": x0, "nullspace": nullspace, "near_nullspace": near_nullspace}
+    check_outputs([output, json], matrix=matrix, rhs=rhs, selector=_selector_file(selector), **files)
     with _spinner(f"Solving, for at most {time_limit:g} s"), warnings.catch_warnings():
         warnings.simplefilter("ignore", solver.AccuracyWarning)  # the verdict says it
         A = _read_square(matrix, layout=layout, symmetry=symmetry, scalar=scalar)
+        A = A.T if transpose else A
         b = read_rhs(rhs, A.shape[0], scalar) if rhs else A @ np.ones(A.shape[0])
         if not np.isfinite(b).all():
             raise InputError(f"{matrix}: A·1 overflows. Give a right-hand side with --rhs.")
-        solution = solver.solve(
-            A,
-            b,
-            x0=read_rhs(x0, A.shape[0], scalar) if x0 else None,
-            method=method,
-            rtol=rtol,
-            max_error=max_error,
-            threads=threads,
-            time_limit=time_limit,
-            selector=selector,
-        )
+        vectors = {name: read_rhs(path, A.shape[0], scalar) for name, path in files.items() if path}
+        try:
+            solution = solver.solve(
+                A,
+                b,
+                x0=vectors.get("x0"),
+                nullspace=vectors.get("nullspace"),
+                near_nullspace=vectors.get("near_nullspace"),
+                method=method,
+                rtol=rtol,
+                max_error=max_error,
+                threads=threads,
+                time_limit=time_limit,
+                selector=selector,
+            )
+        except BadVectors as error:
+            raise InputError(f"{files[error.option]}: {error}") from None
     if not b.any():
         say(f"{'The right-hand side' if rhs else 'A·1'} is zero, so x = 0.", json)
+    elif solution.nullity and not (rhs or solution.converged):
+        say("A·1 is zero but for rounding. Give a right-hand side with --rhs.", json)
     seconds = solution.setup_seconds + solution.solve_seconds
-    say(_solution_text(solution, seconds, method), json)
+    say(_solution_text(solution, seconds, method, rtol), json)
     if output and solution.converged:
         write_solution(output, solution.x)
-    keys = ("converged", "residual", "error", "accurate", "method", "status", "iterations", "attempts")
-    emit_json({key: getattr(solution, key) for key in keys} | {"seconds": seconds}, json)
+    emit_json({key: getattr(solution, key) for key in JSON_FIELDS} | {"seconds": seconds}, json)
     if not solution.converged:
         raise typer.Exit(NOT_SOLVED_STATUS)

@@ -24,6 +24,14 @@ ROUNDINGS = 32
 GIVEN_MISFIT = 1e-9
 
 
+class BadVectors(InputError):
+    """The vectors that the caller gave as `option` cannot serve."""
+
+    def __init__(self, message: str, option: str = "nullspace") -> None:
+        super().__init__(message)
+        self.option = option
+
+
 @dataclass(frozen=True)
 class Span:
     """The span of orthonormal columns. If they are sparse, each covers one of the matrix's separate parts."""
@@ -76,7 +84,7 @@ def checked_vectors(values: Any, system: System, name: str) -> np.ndarray | None
         return None
     rows = as_rows(values, system.rows, name).copy()
     if not rows.any(axis=1).all():
-        raise InputError(f"{name} holds a vector of zeros.")
+        raise BadVectors(f"{name} holds a vector of zeros.", name)
     return rows if len(rows) else None
 
 
@@ -97,7 +105,7 @@ def null_space(system: System, given: np.ndarray | None) -> Span | None:
         unit = vector / norm(vector)
         misfit = norm(np.asarray(system.A @ unit / system.weights, unit.dtype))
         if not misfit <= max(GIVEN_MISFIT, ROUNDINGS * system.precision):
-            raise InputError(
+            raise BadVectors(
                 f"The matrix does not take nullspace's vector {at} to zero, but to {misfit:.1g} of its size "
                 "in units of the rows' weight. For vectors that it only takes near zero, use near_nullspace."
             )

@@ -51,15 +51,18 @@ class Problem:
         self._anchors: Any = None  # E, once the search has the regular matrix
         self._left: Span | None = None  # the null space of Aᵀ
         self._transposed: Problem | None = None
+        self._own_transpose = False
         if (near := self.given if self.near is None else self.near) is not None:
             system.near_nullspace = null_spaces.of_matrix_type(near, system).T
 
     def transposed(self, goal: Goal) -> "Problem":
         """Give the problem of Aᵀ, which shares this one's factors until `change`."""
-        if self._transposed is None:
-            system = transposed_system(self.system)
-            self._transposed = self if system is self.system else self._transpose(system, goal)
-        return self._transposed
+        if not (self._transposed or self._own_transpose):
+            if (system := transposed_system(self.system)) is self.system:
+                self._own_transpose, self._left = True, self.null
+            else:
+                self._transposed = self._transpose(system, goal)
+        return self._transposed or self
 
     def _transpose(self, system: System, goal: Goal) -> "Problem":
         other = copy.copy(self)
