@@ -123,6 +123,15 @@ CANDIDATE_TIMING = {
         "gmres+amg": ["accurate", "accurate"],
     }
 }
+CANDIDATE_TIMING[2] = CANDIDATE_TIMING[1] | {
+    "ldl_single": ["accurate", "not_applicable"],
+    "frontal_lu": ["accurate", "accurate"],
+    "frontal_lu_single": ["accurate", "accurate"],
+    "pardiso_cholesky": ["accurate", "not_applicable"],
+    "pardiso_ldl": ["accurate", "not_applicable"],
+    "pardiso_lu": ["accurate", "accurate"],
+    "klu": ["accurate", "accurate"],
+}
 
 # These are recorded from the methods themselves. A probe's values are in the order of PROBE_VALUES.
 DESCRIBING = {
@@ -184,3 +193,4 @@ FEATURING = {
         "their iteration": "cg+ic0",
     }
 }
+FEATURING[2] = FEATURING[1]

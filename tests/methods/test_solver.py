@@ -199,7 +199,7 @@ def candidates_timed(folder):
         for each in sweep_candidates(with_solution(A), codes, PROTOCOL, [], journal, {}):
             is_accurate = each.status == "converged" and each.residual <= 1e-8 and each.forward_error < 1e-6
             # A library's iterations change with its releases.
-            is_counted = CANDIDATES[each.candidate].library is None
+            is_counted = CANDIDATES[each.candidate].library is None and not CANDIDATES[each.candidate].direct
             outcome = each.iterations if is_counted else "accurate"
             found[each.candidate].append(outcome if is_accurate else each.status)
     return found

@@ -41,7 +41,7 @@ WHEELS = (
 # The tests that call the C directly, and start no other program.
 TESTS = {
     "locality": ["tests/locality/engine"],
-    "solver": ["tests/solver/krylov"],
+    "solver": ["tests/solver/krylov", "tests/solver/solving/test_frontal.py"],
 }
 
 

@@ -21,8 +21,10 @@ pytestmark = pytest.mark.system
 ROOT = Path(__file__).resolve().parents[2]
 UV = Path(sys.executable).with_name("uv")
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-EXTRA = "suitesparse"
-TEST_TOOLS = re.compile(r"^(?:hypothesis|playwright|pytest|pytest-xdist|snakefmt|uv)==\S+", re.MULTILINE)
+EXTRAS = ("suitesparse", "klu", "pardiso")
+TEST_TOOLS = re.compile(
+    r"^(?:hypothesis|playwright|pyamg|pytest|pytest-xdist|snakefmt|uv)==\S+", re.MULTILINE
+)
 
 
 def call(*command, **options):
@@ -38,7 +40,7 @@ def python(tmp_path_factory):
     oldest = PROJECT["requires-python"].removeprefix(">=")
     call(UV, "venv", "--quiet", "--no-project", "--allow-existing", "--python", oldest, folder)
     install = [UV, "pip", "install", "--quiet", "--python", folder, "--compile-bytecode"]
-    ours = ["--requirement", "pyproject.toml", "--extra", EXTRA]
+    ours = ["--requirement", "pyproject.toml", *(f"--extra={name}" for name in EXTRAS)]
     tools = TEST_TOOLS.findall((ROOT / "requirements.lock").read_text())
     call(*install, "--resolution", "lowest-direct", *ours, *tools)
     call(*install, "--no-deps", "--editable", ROOT)
@@ -49,7 +51,8 @@ def python(tmp_path_factory):
 def test_the_bounds_can_be_installed_together(python):
     listed = json.loads(call(UV, "pip", "list", "--python", python, "--format", "json"))
     installed = {canonicalize_name(each["name"]): Version(each["version"]) for each in listed}
-    needed = map(Requirement, [*PROJECT["dependencies"], *PROJECT["optional-dependencies"][EXTRA]])
+    optional = (each for name in EXTRAS for each in PROJECT["optional-dependencies"][name])
+    needed = map(Requirement, [*PROJECT["dependencies"], *optional])
     bounds = {
         canonicalize_name(each.name): next(Version(s.version) for s in each.specifier if s.operator == ">=")
         for each in needed

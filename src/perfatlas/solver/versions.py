@@ -3,12 +3,13 @@
 from perfatlas.core.study.versions import Kernel, Method
 
 NATIVE = "solver/krylov/native"
+DIRECT = ("ordering/*", "multifrontal/**/*", "python/frontal.c")
 BEYOND_GMRES = ("*/checks.*", "checks/*", "factors/cholesky.c", "fast/multigrid.*", "methods/*cg*.c")
 FAST_PATH = ("fast/*", "gmres/auto.c", "gmres/basis.*", "gmres/gram.*")
 
 ALL_OF_KRYLOV = Kernel((f"{NATIVE}/**/*",), released="7706b6222a1c")
 PAPERS_GMRES = Kernel(
-    (f"{NATIVE}/**/*", *(f"!{NATIVE}/{name}" for name in (*BEYOND_GMRES, *FAST_PATH))),
+    (f"{NATIVE}/**/*", *(f"!{NATIVE}/{name}" for name in (*BEYOND_GMRES, *FAST_PATH, *DIRECT))),
     released="609ffd2fd4b5",
 )
 FAST_GMRES = Kernel(tuple(f"{NATIVE}/{name}" for name in FAST_PATH), released="4ce46662b0d8")
@@ -37,7 +38,12 @@ BUILDING = Method("problem_building", version=1)
 TIMING = Method(
     "timing", version=2, changes=(FALSE_VERDICTS,), kernels=(PAPERS_GMRES,), first_key="87d76196fff0"
 )
-CANDIDATE_TIMING = Method("candidate_timing", version=1, kernels=(ALL_OF_KRYLOV,))
+CANDIDATE_TIMING = Method(
+    "candidate_timing",
+    version=2,
+    changes=("The candidates ldl, cholmod, umfpack and symmetric_lu had other orderings and other code.",),
+    kernels=(ALL_OF_KRYLOV,),
+)
 DESCRIBING = Method(
     "describing",
     version=2,
@@ -45,6 +51,11 @@ DESCRIBING = Method(
     kernels=(PAPERS_GMRES, FAST_GMRES),
     first_key="59e4df01c952",
 )
-FEATURING = Method("featuring", version=1, kernels=(CHECKS,))
+FEATURING = Method(
+    "featuring",
+    version=2,
+    changes=("The rules of solve picked among fewer candidates, by other costs.",),
+    kernels=(CHECKS,),
+)
 
 METHODS = (READING, FILE_READING, GENERATING, BUILDING, TIMING, CANDIDATE_TIMING, DESCRIBING, FEATURING)

@@ -73,7 +73,7 @@ def first_picks(rows, rule_picks):
         for name, seconds in zip(CANDIDATES, (2, 1, 0.1 if place % 4 == 3 else 4), strict=True)
     )
     costs = {"feature_seconds": 0.25, "ranking_seconds": 0.25, "rule_seconds": 0.125, "ordering_seconds": 2.0}
-    known = {"matrix": names, "rows": rows, "nonzeros": 100, "rule_pick": rule_picks * 3, "direct_pick": "lu"}
+    known = {"matrix": names, "rows": rows, "nonzeros": 100, "rule_pick": rule_picks * 3}
     outcomes = join_outcomes(timings, pd.DataFrame(known | costs | dict.fromkeys(FEATURES, 0.0)))
     choices = make_choices(
         outcomes, possible_selectors(outcomes, pd.DataFrame(), Training(1, 1, 0), None), 2, 0
@@ -81,9 +81,9 @@ def first_picks(rows, rule_picks):
     return choices.query("chooser == 'solve'")[["candidate", "cost_seconds"]].head(4).to_numpy().tolist()
 
 
-def test_solve_keeps_rules_that_do_well_and_leaves_a_poor_iteration_for_a_factorisation():
-    assert first_picks(10**6, ["lu", "lu", "lu", "cg+ic0"]) == [["lu", 0.375]] * 3 + [["cg+ic0", 2.625]]
-    assert first_picks(10**6, ["cg+ic0"] * 4) == [["lu", 0.625]] * 4
+def test_solve_is_judged_by_the_pick_of_its_rules_and_what_they_cost():
+    assert first_picks(10**6, ["lu", "lu", "lu", "cg+ic0"]) == [["lu", 0.375]] * 3 + [["cg+ic0", 2.375]]
+    assert first_picks(10**6, ["cg+ic0"] * 4) == [["cg+ic0", 2.375]] * 4
     assert first_picks(100, ["lu"] * 4) == [["lu", 0.125]] * 4
 
 
@@ -93,5 +93,5 @@ def test_the_shipped_choices_and_candidate_selector_rest_on_the_shipped_timings(
     picked = pd.MultiIndex.from_frame(corpus.choices[["matrix", "candidate"]])
     assert outcomes.slowdown.stack().loc[picked].tolist() == corpus.choices["slowdown"].tolist()
     assert (corpus.choices["chooser"] == "ranker").sum() == len(outcomes) == shipped.about["matrices"]
-    assert set(shipped.about["candidates"]) == {*OURS, RULES}
+    assert set(shipped.about["candidates"]) == {*corpus.timings["candidate"], RULES} <= {*OURS, RULES}
     assert shipped.about["features"] == list(FEATURES)

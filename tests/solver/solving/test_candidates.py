@@ -7,11 +7,10 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, spilu
 
 from perfatlas.solver import advise, gmres, solve
-from perfatlas.solver.solving import candidates
 from perfatlas.solver.solving.candidates import CANDIDATES, OURS, PAPER
 from perfatlas.solver.solving.choice import first_choice
 from perfatlas.solver.solving.libraries import installed
-from perfatlas.solver.solving.methods.krylov import iterations_left
+from perfatlas.solver.solving.methods.driving import iterations_left
 from perfatlas.solver.solving.system import System
 from tests.solver.solving.systems import (
     convected,
@@ -21,6 +20,8 @@ from tests.solver.solving.systems import (
     saddle,
     shuffled,
 )
+
+pytestmark = pytest.mark.filterwarnings("ignore:Not solved")
 
 
 def hermitian(side):
@@ -69,12 +70,14 @@ def test_the_choice_follows_the_kind_of_matrix():
     assert CANDIDATES[first_choice(System(saddle(70)))].direct
 
 
-@pytest.mark.parametrize("missing", [(), ("cvxopt",), ("cvxopt", "pyamg")])
+@pytest.mark.parametrize("missing", [(), ("cvxopt", "kvxopt", "mkl")])
 def test_all_kinds_are_solved_with_or_without_the_optional_libraries(missing, monkeypatch):
-    monkeypatch.setattr(installed, "find_spec", lambda name: None if name in missing else name)
+    if missing:
+        monkeypatch.setattr(installed, "find_spec", lambda name: None if name in missing else name)
+        monkeypatch.setattr(installed, "mkl_file", lambda: None)
     for name in missing:
         monkeypatch.setitem(sys.modules, name, None)
-    candidates.is_installed.cache_clear()
+    installed.is_installed.cache_clear()
     try:
         for A in (laplacian(10), laplacian(70), convected(70), saddle(60), shuffled(66), hermitian(66)):
             x = random_solution(A)
@@ -85,7 +88,7 @@ def test_all_kinds_are_solved_with_or_without_the_optional_libraries(missing, mo
         if missing:
             assert "cvxopt is not installed" in solve(laplacian(5), np.ones(25), method="cholmod").reason
     finally:
-        candidates.is_installed.cache_clear()
+        installed.is_installed.cache_clear()
 
 
 def test_a_hopeless_factorisation_never_starts():

@@ -21,7 +21,12 @@ from numpy.typing import NDArray
 
 from perfatlas.core.folders import PACKAGE
 from perfatlas.solver.models.forest import LEAF, Forest, grow_relatives
-from perfatlas.solver.models.model_files import CANDIDATE_SELECTOR_KIND, load_model, save_model
+from perfatlas.solver.models.model_files import (
+    CANDIDATE_SELECTOR_KIND,
+    SELECTOR_VARIABLE,
+    load_model,
+    save_model,
+)
 
 SHIPPED = PACKAGE / "solver" / "shipped" / "ranker.npz"
 MAX_SLOWDOWN = 100.0
@@ -95,6 +100,13 @@ def _parse(stored: Any, about: dict[str, Any]) -> CandidateSelector:
 def load_candidate_selector(path: str | os.PathLike[str] | None = None) -> CandidateSelector:
     """The selector at `path` or in PERFATLAS_SELECTOR. Without one there, the shipped one."""
     return load_model(path, CANDIDATE_SELECTOR_KIND, SHIPPED, _parse)
+
+
+def is_ranker(path: str | os.PathLike[str] | None) -> bool:
+    """Tell whether the selector at `path`, or else in PERFATLAS_SELECTOR, is of this kind."""
+    model = load_candidate_selector(path)
+    named = Path(path or os.environ[SELECTOR_VARIABLE]).expanduser()
+    return model is not load_candidate_selector(SHIPPED) or SHIPPED.samefile(named)
 
 
 def expected_slowdowns(

@@ -15,6 +15,7 @@ from perfatlas.solver.krylov.operands import checked_matrix
 from perfatlas.solver.models.candidate_selector import SHIPPED, expected_slowdowns
 from perfatlas.solver.selection.descriptions import timed
 from perfatlas.solver.selection.images import block_image
+from perfatlas.solver.solving.analysis import analyse
 from perfatlas.solver.solving.choice import first_choice
 from perfatlas.solver.solving.system import System
 from perfatlas.solver.timing.kinds import FEATURES_KIND, OUR_FEATURES
@@ -33,7 +34,6 @@ def ranking_seconds(features: Mapping[str, float]) -> float:
 def _choosing(A: csr_array) -> dict[str, Any]:
     """The features and the pick of the rules, with what each step of choosing costs.
 
-    `direct_pick` is what `solve` tries first if the selector favours a factorisation.
     The survey is left out, since every candidate's time holds it. So does a factorisation's the ordering.
     """
 
@@ -46,11 +46,11 @@ def _choosing(A: csr_array) -> dict[str, Any]:
     seconds_of(lambda system: system.survey)
     costs = {
         "feature_seconds": seconds_of(lambda system: system.features),
-        "ordering_seconds": seconds_of(lambda system: system.fill) if "fill" in vars(tried) else 0.0,
+        "ordering_seconds": seconds_of(analyse) if tried.analyses else 0.0,
         "rule_seconds": seconds_of(first_choice),
         "ranking_seconds": ranking_seconds(features),
     }
-    return features | costs | {"rule_pick": pick, "direct_pick": first_choice(tried, {"lu": 1.0})}
+    return features | costs | {"rule_pick": pick}
 
 
 def _ours(A: csr_array, image_size: int) -> dict[str, Any]:

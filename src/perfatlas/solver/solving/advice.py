@@ -10,12 +10,14 @@ import numpy as np
 from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov.names import PRECONDITIONERS
 from perfatlas.solver.krylov.operands import checked_matrix, checked_vector
+from perfatlas.solver.models import candidate_selector
 from perfatlas.solver.models.features import matrix_features
 from perfatlas.solver.models.gmres_selector import IMPLEMENTATIONS, load_gmres_selector
+from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.models.probes import default_right_hand_side, probe
-from perfatlas.solver.solving import costs
-from perfatlas.solver.solving.candidates import Candidate
-from perfatlas.solver.solving.choice import expected_iterations, ranking
+from perfatlas.solver.solving.candidates import CANDIDATES, Candidate, Task
+from perfatlas.solver.solving.candidates.factorisations import ordering_seconds
+from perfatlas.solver.solving.choice import SelectorPath, analysed, first_choice, is_usable, priced
 from perfatlas.solver.solving.system import System
 
 PETSC_GMRES = (
@@ -29,6 +31,10 @@ PETSC_PRECONDITIONERS = {
     "ssor": "-pc_type sor -pc_sor_symmetric -mat_no_inode",
     "ilu0": "-pc_type ilu -pc_factor_shift_type none -pc_factor_zeropivot 0",
 }
+# About how much longer the paper's kernels take than our own.
+PAPER_SLOWDOWN = 1.5
+# The cost model holds only where a candidate suits the matrix. Elsewhere its figure is raised by this.
+UNSUITED_SLOWDOWN = 3
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ def advise(
         A: A square SciPy sparse matrix of any format, or a dense array.
         b: The right-hand side to probe with; A·1 by default.
         selector: A selector.npz from the workflow, or for all candidates a ranker.npz. By default, the file
-            that PERFATLAS_SELECTOR names, or else the shipped one.
+            that PERFATLAS_SELECTOR names; or else the shipped selector for the 24, and the cost model alone.
         among: "paper" or "all".
 
     Example:
@@ -75,7 +81,7 @@ def advise(
         if b is not None:
             checked_vector(b, system.rows, allow_complex=True)
         with np.errstate(all="ignore"):
-            return [_described(system, *each) for each in ranking(system, selector)]
+            return _ranked(system, selector)
     model = load_gmres_selector(selector)
     A = checked_matrix(A)
     if b is not None:
@@ -96,22 +102,57 @@ def advise(
     return sorted(choices, key=lambda choice: choice.slowdown)
 
 
-def _rounded(number: float, digits: int) -> str:
-    return f"{float(f'{number:.{digits}g}'):,.0f}"
+def _learnt(system: System, selector: SelectorPath) -> dict[str, float]:
+    """Give the slowdowns that the user's ranker expects, or none if the user has named no ranker."""
+    if not (selector or os.environ.get(SELECTOR_VARIABLE)) or not candidate_selector.is_ranker(selector):
+        return {}
+    return candidate_selector.expected_slowdowns(system.features, selector, rule_pick=first_choice(system))
 
 
-def _described(system: System, candidate: Candidate, slowdown: float) -> Choice:
+def _expected_seconds(task: Task, candidate: Candidate) -> float:
+    system = task.system
+    if not is_usable(system, candidate):
+        return math.inf
+    if not system.entries:
+        return 1
+    seconds = priced(task, candidate).seconds + (ordering_seconds(system) if candidate.direct else 0)
+    if not candidate.suits(system):
+        seconds *= UNSUITED_SLOWDOWN
+    return seconds if candidate.spmv == "auto" else seconds * PAPER_SLOWDOWN
+
+
+def _ranked(system: System, selector: SelectorPath) -> list[Choice]:
+    """Rank every candidate by its cost or, with a ranker, by the geometric mean of that and its slowdown."""
+    task = analysed(Task(system)) if system.entries else Task(system)
+    scores = {name: _expected_seconds(task, each) for name, each in CANDIDATES.items()}
+    if learnt := _learnt(system, selector):
+        for name, seconds in scores.items():
+            slowdown = learnt.get(name.partition("/")[0], candidate_selector.MAX_SLOWDOWN)
+            scores[name] = math.sqrt(seconds * slowdown)
+    best = min(scores.values())
+    ranking = sorted(scores, key=scores.__getitem__)
+    return [_described(task, CANDIDATES[name], scores[name] / best) for name in ranking]
+
+
+def _reason(task: Task, candidate: Candidate, slowdown: float) -> str:
+    system = task.system
     if obstacle := candidate.obstacle(system):
-        reason = obstacle
-    elif slowdown == math.inf and "definite" in candidate.needs and system.oscillatory:
-        reason = "the matrix looks indefinite, like a wave equation's"
-    elif candidate.direct:
-        entries = costs.pivoted_fill(system, candidate.name, system.fill)[0]
-        reason = f"a factor has about {_rounded(entries, 2)} entries" + ", too many for memory" * (
-            slowdown == math.inf
+        return obstacle
+    if not is_usable(system, candidate):
+        return "the matrix looks indefinite, like a wave equation's"
+    if not candidate.direct:
+        return (
+            "suits such a matrix"
+            if system.entries and candidate.suits(system)
+            else "not made for such a matrix"
         )
-    else:
-        reason = f"perhaps {_rounded(expected_iterations(system, candidate), 1)} iterations"
-    options = candidate.petsc and candidate.petsc + ("" if candidate.direct else " -ksp_rtol 1e-08")
-    spmv = "" if candidate.direct else candidate.spmv
+    size = f"its factors take about {float(f'{candidate.peak_bytes(candidate, task) / 1e6:.2g}'):,g} MB"
+    return size if slowdown < math.inf else f"{size}, too much for memory"
+
+
+def _described(task: Task, candidate: Candidate, slowdown: float) -> Choice:
+    options = candidate.petsc_options(task.system)
+    if options and not candidate.direct:
+        options += " -ksp_rtol 1e-08"
+    spmv, reason = "" if candidate.direct else candidate.spmv, _reason(task, candidate, slowdown)
     return Choice(candidate.preconditioner, spmv, slowdown, reason, options, candidate.name)

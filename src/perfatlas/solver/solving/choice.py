@@ -3,170 +3,104 @@
 Candidates stand in lines, of which only the heads compete: factorisations, iterations with a simple
 preconditioner, multigrid, and the last resorts. A factorisation's cost is first guessed, and found by a
 symbolic analysis only once it could win. An iteration's is first guessed, and then read from its own trend.
-The selector, which has learnt from timings, can overrule that guess in favour of a factorisation.
 """
 
 import math
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
-from perfatlas.solver.models.candidate_selector import MAX_SLOWDOWN, expected_slowdowns
-from perfatlas.solver.solving import costs
-from perfatlas.solver.solving.candidates import CANDIDATES, OURS, Candidate
-from perfatlas.solver.solving.libraries.installed import is_installed
-from perfatlas.solver.solving.outcome import GaveUp
-from perfatlas.solver.solving.system import LIKE_DIFFUSION, System
+from perfatlas.solver.solving.analysis import analyse
+from perfatlas.solver.solving.candidates import CANDIDATES, OURS, Candidate, Task, iterations
+from perfatlas.solver.solving.candidates.candidate import FACTORISATIONS, SMALL_ROWS, is_small
+from perfatlas.solver.solving.candidates.factorisations import ordering_seconds, work_seconds
+from perfatlas.solver.solving.libraries.memory import spare_bytes
+from perfatlas.solver.solving.outcome import GaveUp, OutOfTime
+from perfatlas.solver.solving.system import System
 
-# Up to these, a factorisation comes first without a look at the alternatives.
-SMALL_ROWS, SMALL_ENTRIES = 4000, 400_000
-# Below this many entries even the symbolic analysis would not pay.
+# Below this many entries, no factorisation can take long enough to be worth a forecast.
 TINY_ENTRIES = 15_000
 # An iteration that looks dearer than so many orderings is weighed against the true cost of a factorisation.
 # The guess of that cost is made for meshes; on other graphs it can be far too high.
 MESH_ORDERINGS, GRAPH_ORDERINGS = 12, 1.5
+# An ordering is broken off once its factorisation is sure to cost this many times the cheapest rival.
+OUTCLASSED = 10
 # A running iteration is left only for a rival that looks this much quicker.
 LOYALTY = 1.1
-# The iterations of the preconditioners for which the size of the matrix matters little.
-STRONG_ITERATIONS = {"amg": 13, "aggregation": 15, "ilutp": 30}
-# Beyond this many entries a row, incomplete Cholesky saves too few iterations over SSOR for its dearer steps.
-LONG_ROW = 10
-LAST_RESORT_ITERATIONS = 3000
-LAST_RESORTS = ("cg+ic0", "gmres100+ilut", "gmres+ilutp", "gmres+none", "gmres+jacobi", "gmres+ssor")
-
-# The selector can put first a factorisation that looks up to so many times dearer than an iteration.
-MAX_DOUBT = 12
-# About how much longer the paper's kernels take than our own.
-PAPER_SLOWDOWN = 1.5
+# Asking how much memory is spare takes time, so less than this is taken without asking.
+MODEST_BYTES = 30e6
 
 SelectorPath = str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True)
 class Hints:
-    """What models that were trained on timings say of a system."""
+    """What a user's models, trained on timings, say of a system."""
 
-    learnt: Callable[..., dict[str, float]] | None = expected_slowdowns
-    """Gives each candidate's slowdown from the features, and from the `rule_pick` of the cost model."""
+    learnt: Callable[..., dict[str, float]] | None = None
+    """Gives each candidate's slowdown from the features. The one that it likes best comes first."""
     preferred: Callable[[System], list[str]] | None = None
     """Gives the iterations with a simple preconditioner to use, in order, in place of ours."""
-    trusted: bool = False
-    """Whether the candidate that `learnt` likes best comes first, whatever the cost model expects."""
-
-
-def is_small(rows: int, entries: int) -> bool:
-    return rows <= SMALL_ROWS and entries <= SMALL_ENTRIES
-
-
-def is_tiny(system: System) -> bool:
-    return system.rows <= SMALL_ROWS and system.entries <= TINY_ENTRIES
 
 
 @dataclass
 class Step:
     candidate: Candidate
     seconds: float
-    """What it is expected to cost."""
+    """What it is expected to cost; infinite if it would not fit into memory."""
 
 
-def _usable(system: System, *names: str) -> list[Candidate]:
-    usable = [CANDIDATES[name] for name in names if CANDIDATES[name].applies(system)]
-    large = not is_small(system.rows, system.entries)
-    return [each for each in usable if not ("definite" in each.needs and large and system.oscillatory)]
+def is_tiny(system: System) -> bool:
+    return system.rows <= SMALL_ROWS and system.entries <= TINY_ENTRIES
 
 
-def _tiny_factorisations(system: System) -> Iterator[Candidate]:
-    if system.symmetric and not system.zero_diagonals and is_installed("cvxopt"):
-        yield CANDIDATES["ldl"]
-    elif not system.zero_diagonals and system.pattern_symmetry >= 0.5:
-        yield CANDIDATES["symmetric_lu"]
-    else:
-        yield CANDIDATES["lu"]
-    yield CANDIDATES["scaled_lu"]
+@cache
+def _lines() -> dict[str, list[list[Candidate]]]:
+    """Sort our candidates into their lines, and within each by their places."""
+    lines: dict[str, dict[int, list[Candidate]]] = {}
+    for each in sorted((CANDIDATES[name] for name in OURS), key=lambda each: each.place):
+        lines.setdefault(each.line, {}).setdefault(each.place, []).append(each)
+    return {line: list(places.values()) for line, places in lines.items()}
 
 
-def factorisations(system: System, fill: tuple[float, float], solves: int) -> list[Step]:
-    """The quickest that does not pivot, the quickest that does, and then the careful ones."""
-
-    def quickest(*names: str) -> list[Step]:
-        steps = [
-            Step(each, costs.factorisation_seconds(system, each.name, fill, solves))
-            for each in _usable(system, *names)
-        ]
-        return sorted(steps, key=lambda step: step.seconds)[:1]
-
-    on_diagonal = system.weak_diagonal_share <= 0.01
-    pivoting = quickest("umfpack", "symmetric_lu" if on_diagonal else "lu")
-    unpivoted = quickest("cholmod", "ldl") if system.zero_diagonals < 0.8 * system.rows else []
-    if unpivoted and unpivoted[0].seconds > pivoting[0].seconds:
-        unpivoted = []
-    return [*unpivoted, *pivoting, *quickest("scaled_lu"), *quickest("regularised_lu")]
+def is_usable(system: System, candidate: Candidate) -> bool:
+    """Tell whether it applies, and would not plainly find the matrix indefinite."""
+    if not candidate.applies(system):
+        return False
+    return (
+        "definite" not in candidate.needs or is_small(system.rows, system.entries) or not system.oscillatory
+    )
 
 
-def expected_iterations(system: System, candidate: Candidate) -> float:
-    """A guess, which includes the solve that estimates the error.
-
-    News must cross the matrix's graph, unless rows that do not sum to zero damp it on the way.
-    """
-    if candidate.preconditioner in STRONG_ITERATIONS:
-        return (
-            STRONG_ITERATIONS[candidate.preconditioner]
-            * (2 - system.symmetric)
-            * (1 if system.regular and not system.uneven else 1.6)
-        )
-    damping = system.damping
-    jacobi = min(30 + 3.2 * system.depth, 25 / math.sqrt(damping) if damping > 0.03 else math.inf)
-    if system.opposing_share < LIKE_DIFFUSION and damping <= 0.03:
-        jacobi *= 3  # coupled unknowns or higher derivatives
-    if system.oscillatory:
-        jacobi *= 2
-    share = {"none": 1, "jacobi": 1, "ilut": 0.15}.get(candidate.preconditioner, 0.36)
-    return jacobi * share * {"cg": 1, "bicgstab": 0.6}.get(candidate.method, 2)
+def _contenders(system: System, place: list[Candidate]) -> list[Candidate]:
+    return [each for each in place if each.installed and each.suits(system) and is_usable(system, each)]
 
 
-def _iterations(system: System, solves: int, *names: str) -> list[Step]:
-    return [
-        Step(each, costs.iteration_seconds(system, each, solves * expected_iterations(system, each)))
-        for each in _usable(system, *names)
-    ]
+def priced(task: Task, candidate: Candidate, spare: Callable[[], float] = spare_bytes) -> Step:
+    """Attach its expected cost to a candidate."""
+    needed = candidate.peak_bytes(candidate, task)
+    fits = needed <= MODEST_BYTES or needed <= spare()
+    return Step(candidate, candidate.seconds(candidate, task) if fits else math.inf)
 
 
-def _simple_iterations(system: System, solves: int) -> list[Step]:
-    def quickest(*names: str) -> list[Step]:
-        return sorted(_iterations(system, solves, *names), key=lambda step: step.seconds)[:1]
-
-    if not system.symmetric:
-        first = (
-            ("bicgstab+ilut",) if system.flat and system.mesh_like else ("bicgstab+ilu0", "bicgstab+jacobi")
-        )
-        return quickest(*first) + quickest("gmres100+ilu0")
-    if system.one_signed:
-        long_rows = system.entries > LONG_ROW * system.rows
-        return quickest("cg+ssor" if long_rows else "cg+ic0", "cg+jacobi") + quickest("gmres100+ilu0")
-    return []  # a saddle point, which none of our preconditioners suits
+def analysed(task: Task, deadline: float = math.inf, most_work: float = math.inf) -> Task:
+    """Add the fill that the symbolic analysis finds. Raises GaveUp past `most_work` or the deadline."""
+    ordering = analyse(task.system, task.threads, deadline, most_work=most_work).ordering
+    return replace(task, fill=(ordering.entries, ordering.work))
 
 
-def _multigrid(system: System, solves: int) -> list[Step]:
-    if system.opposing_share < LIKE_DIFFUSION or system.oscillatory:
-        return []
-    if not system.symmetric:
-        return _iterations(system, solves, "gmres+amg") if system.mesh_like else []
-    return _iterations(system, solves, "cg+aggregation") if system.mesh_like else []
-
-
-def _last_resorts(system: System, solves: int) -> list[Step]:
-    steps = []
-    for each in _usable(system, *LAST_RESORTS):
-        iterations = STRONG_ITERATIONS.get(each.preconditioner, LAST_RESORT_ITERATIONS)
-        steps.append(Step(each, costs.iteration_seconds(system, each, solves * iterations)))
-    return steps
+def set_up_seconds(
+    system: System, candidate: Candidate, threads: int = 1, deadline: float = math.inf
+) -> float:
+    """Give what a direct method should take: 0 on a tiny matrix, and infinity if it would not fit."""
+    return 0 if is_tiny(system) else priced(analysed(Task(system, 1, threads), deadline), candidate).seconds
 
 
 class Agenda:
     """Yields the steps for one system. `solves` is how many right-hand sides to expect.
 
-    `analyse` may find the system's `fill` its own way. Set `indefinite` once a method has shown that.
+    Set `indefinite` once a method has shown that.
     """
 
     def __init__(
@@ -174,14 +108,11 @@ class Agenda:
         system: System,
         hints: Hints | None = None,
         solves: int = 1,
-        analyse: Callable[[], None] = lambda: None,
+        threads: int = 1,
+        deadline: float = math.inf,
     ) -> None:
-        self.system, self.hints, self.solves, self._before_analysis = (
-            system,
-            hints or Hints(),
-            solves,
-            analyse,
-        )
+        self.system, self.hints, self.solves = system, hints or Hints(), solves
+        self._task, self._deadline = Task(system, solves, threads), deadline
         self._lines: list[list[Step]] = []
         self._direct: list[Step] = []
         self.indefinite = False
@@ -189,77 +120,88 @@ class Agenda:
 
     def __iter__(self) -> Iterator[Step]:
         system = self.system
-        if self.hints.trusted and (favourite := self._favourite()):
+        if favourite := self._favourite():
             yield Step(favourite, 0)
-        if is_tiny(system):
-            yield from (Step(each, 0) for each in _tiny_factorisations(system))
-            yield Step(CANDIDATES["regularised_lu"], 0)
-        elif is_small(system.rows, system.entries):
-            yield from factorisations(system, system.fill, self.solves)
+        if is_small(system.rows, system.entries):
+            yield from self._small_factorisations()
         else:
             self._guess_direct()
-        self._lines += [*self._iteration_lines(), _last_resorts(system, self.solves)]
-        self._heed_selector()
+        self._lines += self._iteration_lines()
         while line := self._cheapest():
             if line is self._direct and not self._analysed:
                 self._analyse()
             else:
                 yield line.pop(0)
 
-    def _favourite(self, rule_pick: str | None = None) -> Candidate | None:
-        """The selector's first choice among the candidates that apply."""
+    def _favourite(self) -> Candidate | None:
+        """Give the selector's first choice among the candidates that apply."""
         if not self.hints.learnt:
             return None
-        learnt = self.hints.learnt(self.system.features, rule_pick=rule_pick)
-        known = [each for each in _usable(self.system, *OURS) if each.name in learnt]
-        return min(known, key=lambda each: learnt[each.name], default=None)
+        learnt = self.hints.learnt(self.system.features)
+        known = [CANDIDATES[name] for name in OURS if name in learnt]
+        usable = (each for each in known if is_usable(self.system, each))
+        return min(usable, key=lambda each: learnt[each.name], default=None)
 
-    def _heed_selector(self) -> None:
-        """Puts a factorisation before an iteration if matrices like this one have shown that to be quicker.
+    @cached_property
+    def _spare(self) -> Callable[[], float]:
+        return cache(spare_bytes)
 
-        The guess of an iteration's cost is the weak part of the model, while that of a factorisation can be
-        checked, so the selector is heeded only in this direction.
-        """
-        while (line := self._cheapest()) is self._direct and not self._analysed:
-            self._analyse()
-        if not line or line is self._direct or not self._direct or self.solves > 1 or self.hints.preferred:
-            return
-        most = MAX_DOUBT * line[0].seconds
-        if (
-            self._guessed <= most
-            and (favourite := self._favourite(line[0].candidate.name))
-            and favourite.direct
-        ):
-            if not self._analysed:
-                self._analyse()
-            if self._direct and self._direct[0].seconds <= most:
-                for each in filter(None, self._lines):
-                    each[0].seconds = max(each[0].seconds, self._direct[0].seconds)
+    def _best(self, task: Task, contenders: list[Candidate]) -> Step:
+        return min((priced(task, each, self._spare) for each in contenders), key=lambda step: step.seconds)
+
+    def _small_factorisations(self) -> Iterator[Step]:
+        """Go through the places one by one, since the first nearly always does, and a forecast takes time."""
+        is_first = True
+        for place in _lines()[FACTORISATIONS]:
+            if not (contenders := _contenders(self.system, place)):
+                continue
+            if len(contenders) == 1 and is_first:
+                yield Step(contenders[0], 0)
+            else:
+                yield self._best(analysed(self._task), contenders)
+            is_first = False
+
+    def _line(self, task: Task, line: str) -> list[Step]:
+        places = (_contenders(self.system, place) for place in _lines()[line])
+        return [self._best(task, contenders) for contenders in places if contenders]
+
+    def _factorisations(self, task: Task) -> list[Step]:
+        """Leave out a place at the head if the next, which is the more careful, is no dearer."""
+        steps = self._line(task, FACTORISATIONS)
+        while len(steps) > 1 and math.inf > steps[1].seconds <= steps[0].seconds:
+            del steps[0]
+        return steps
 
     def _iteration_lines(self) -> list[list[Step]]:
-        system, preferred = self.system, self.hints.preferred
-        simple = (
-            _iterations(system, self.solves, *preferred(system))
-            if preferred
-            else _simple_iterations(system, self.solves)
-        )
-        return [simple, _multigrid(system, self.solves)]
+        system, task = self.system, self._task
+        lines = {line: self._line(task, line) for line in _lines() if line != FACTORISATIONS}
+        if self.hints.preferred:
+            preferred = (CANDIDATES[name] for name in self.hints.preferred(system))
+            lines[iterations.SIMPLE] = [priced(task, each) for each in preferred if is_usable(system, each)]
+        resorts = (CANDIDATES[name] for name in iterations.LAST_RESORTS)
+        last = [Step(each, iterations.last_resort_seconds(each, task)) for each in resorts]
+        return [*lines.values(), [step for step in last if is_usable(system, step.candidate)]]
 
     def _guess_direct(self) -> None:
-        system = self.system
-        steps = factorisations(system, system.guessed_fill, self.solves)
-        ordering = costs.ordering_seconds(system)
+        system, ordering = self.system, ordering_seconds(self.system)
+        first = self._factorisations(replace(self._task, fill=system.guessed_fill))[0]
         trusted = system.mesh_like and (system.regular or not system.flat)
         most = (MESH_ORDERINGS if trusted else GRAPH_ORDERINGS) * ordering * math.sqrt(self.solves)
-        self._guessed = ordering + steps[0].seconds
-        self._direct[:] = [Step(steps[0].candidate, min(self._guessed, most))]
+        self._guessed = ordering + first.seconds
+        self._direct[:] = [Step(first.candidate, min(self._guessed, most))]
         self._lines, self._analysed = [self._direct], False
 
     def _analyse(self) -> None:
-        self._direct[:], self._analysed = [], True
-        with suppress(GaveUp, MemoryError):  # what cannot even be ordered is not factorised
-            self._before_analysis()
-            self._direct[:] = factorisations(self.system, self.system.fill, self.solves)
+        """Find what the factorisations cost or, if that is quicker, that they cost more than a rival."""
+        others = (line[0].seconds for line in self._lines if line and line is not self._direct)
+        enough = OUTCLASSED * max(min(others, default=math.inf), self._direct[0].seconds)
+        try:
+            task = analysed(self._task, self._deadline, enough / work_seconds(self.system, 1))
+            self._direct[:], self._analysed = self._factorisations(task), True
+        except (OutOfTime, MemoryError):  # what cannot even be ordered is not factorised
+            self._direct[:], self._analysed = [], True
+        except GaveUp:
+            self._direct[0].seconds = self._guessed = enough
 
     def _cheapest(self) -> list[Step] | None:
         for line in self._lines if self.indefinite else ():
@@ -268,19 +210,19 @@ class Agenda:
         return min(filter(None, self._lines), key=lambda line: line[0].seconds, default=None)
 
     def rival_seconds(self) -> float:
-        """What an iteration may look like costing, for one right-hand side, before it is left."""
+        """Give what an iteration may look like costing, for one right-hand side, before it is left."""
         line = self._cheapest()
         return LOYALTY * line[0].seconds / self.solves if line else math.inf
 
     def firm_rival_seconds(self) -> float:
-        """The same for a process that cannot ask again: a factorisation counts with its full guess."""
+        """Give the same for a process that cannot ask again: a factorisation counts with its full guess."""
         if self._analysed:
             return self.rival_seconds()
         others = (line[0].seconds for line in self._lines if line and line is not self._direct)
         return LOYALTY * min([self._guessed, *others]) / self.solves
 
     def worth(self, seconds: float) -> bool:
-        """Whether an iteration that looks `seconds` from done should go on."""
+        """Tell whether an iteration that looks `seconds` from done should go on."""
         if seconds > self.rival_seconds() and self._cheapest() is self._direct and not self._analysed:
             self._analyse()
         return seconds <= self.rival_seconds()
@@ -293,37 +235,11 @@ class Agenda:
         self._lines.append([Step(step.candidate, self.solves * max(seconds, 2 * self.rival_seconds()))])
 
 
-def expected_seconds(system: System, candidate: Candidate) -> float:
-    """What the agenda expects of any candidate that applies."""
-    if candidate.direct:
-        return costs.ordering_seconds(system) + costs.factorisation_seconds(
-            system, candidate.name, system.fill, 1
-        )
-    return costs.iteration_seconds(system, candidate, expected_iterations(system, candidate))
-
-
-def ranking(system: System, selector: SelectorPath = None) -> list[tuple[Candidate, float]]:
-    """Every candidate with its expected slowdown, the likely fastest first.
-
-    That is the geometric mean of what the cost model expects and what the selector has learnt.
-    """
-    learnt = expected_slowdowns(system.features, selector, rule_pick=first_choice(system))
-    scores = []
-    for each in CANDIDATES.values():
-        usable = bool(_usable(system, each.name))
-        seconds = (expected_seconds(system, each) if system.entries else 1) if usable else math.inf
-        slowdown = learnt.get(each.name.partition("/")[0], MAX_SLOWDOWN)
-        scores.append(math.sqrt(seconds * slowdown) * (1 if each.spmv == "auto" else PAPER_SLOWDOWN))
-    slowdowns = (each / min(scores) for each in scores)
-    return sorted(zip(CANDIDATES.values(), slowdowns, strict=True), key=lambda pair: pair[1])
-
-
 def order(system: System) -> list[str]:
-    """The candidates that `solve` would try if each one failed."""
+    """List the candidates that `solve` would try if each one failed."""
     return [step.candidate.name for step in Agenda(system)]
 
 
-def first_choice(system: System, slowdowns: dict[str, float] | None = None) -> str:
-    """The candidate that `solve` tries first if `slowdowns` are the selector's; else by the rules alone."""
-    hints = Hints(learnt=(lambda *_, **__: slowdowns) if slowdowns else None)
-    return next(iter(Agenda(system, hints))).candidate.name
+def first_choice(system: System) -> str:
+    """Name the candidate that `solve` tries first."""
+    return next(iter(Agenda(system))).candidate.name

@@ -14,9 +14,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from perfatlas.solver.solving import costs
 from perfatlas.solver.solving.candidates import MATRIX_FREE, Candidate
-from perfatlas.solver.solving.choice import Agenda, Hints, Step, is_tiny
+from perfatlas.solver.solving.choice import Agenda, Hints, Step, is_tiny, set_up_seconds
 from perfatlas.solver.solving.libraries.isolation import isolated
 from perfatlas.solver.solving.methods.warm_start import solve_warm
 from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, Indefinite, OutOfTime, Solver
@@ -164,7 +163,8 @@ class Search:
 
     def _try_others(self, first: Step | None, request: _Request, found: Findings) -> None:
         goal, plan = request.goal, self.plan
-        agenda = Agenda(self.system, plan.hints, max(plan.solves, len(request.right_hand_sides)))
+        solves = max(plan.solves, len(request.right_hand_sides))
+        agenda = Agenda(self.system, plan.hints, solves, plan.options["threads"], goal.deadline)
         agenda.indefinite, self._exhausted = found.indefinite, False
         winner, retries = first, 0
         spent = first.seconds if first and first.seconds < math.inf else 0.0
@@ -269,14 +269,15 @@ class Search:
             raise GaveUp(f"set-up fails: {obstacle}")
         if candidate.name in self._tame:
             return False
-        seconds = _expected_seconds(system, candidate) if candidate.direct else 0.0
+        threads = self.plan.options["threads"]
+        seconds = set_up_seconds(system, candidate, threads, goal.deadline) if candidate.direct else 0.0
         if seconds == math.inf:
             raise GaveUp("not started, since its factors would not fit into memory")
         if seconds >= HOPELESS * goal.seconds_left():
             raise OutOfTime(f"not started, since it would take about {seconds:.2g} s")
         foreseen = (candidate.direct or is_tiny(system)) and system.rows <= IN_PROCESS_ROWS
         quick = foreseen and seconds <= min(IN_PROCESS_SECONDS, goal.seconds_left())
-        return _runs_away(candidate) and not quick
+        return candidate.runs_away and not quick
 
     def _answers_apart(
         self, step: Step, agenda: Agenda | None, request: _Request, found: Findings
@@ -303,13 +304,3 @@ class Search:
         """Make the step's solver for the system, or raise GaveUp."""
         limit = {"deadline": goal.deadline} if step.candidate.direct else {}
         return step.candidate.set_up(self.system, **self.plan.options, **limit)
-
-
-def _runs_away(candidate: Candidate) -> bool:
-    return candidate.library in ("scipy", "cvxopt") and candidate.name not in costs.UNPIVOTED
-
-
-def _expected_seconds(system: System, candidate: Candidate) -> float:
-    if is_tiny(system) or not system.fill_is_known:
-        return 0.0
-    return costs.factorisation_seconds(system, candidate.name, system.fill, 1)

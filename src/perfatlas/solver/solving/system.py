@@ -11,8 +11,6 @@ from scipy.linalg.blas import dnrm2
 from perfatlas.solver.krylov import checks
 from perfatlas.solver.krylov.operands import checked_matrix
 from perfatlas.solver.solving.libraries import loops
-from perfatlas.solver.solving.libraries.installed import is_installed
-from perfatlas.solver.solving.libraries.suitesparse import minimum_degree
 
 Need = Literal["diagonal", "symmetric", "definite", "real"]
 
@@ -30,8 +28,6 @@ FEW = 0.1
 SAMPLED_ROWS = 997
 # With this share of opposing entries a matrix behaves like a scalar diffusion's.
 LIKE_DIFFUSION = 0.9
-# Where nothing tells the size of a factor, it is taken for so many times the matrix's.
-MODEST_FILL = 10
 # About the least eigenvalue of a diffusion, in units of its rows' weight over its depth squared.
 LOWEST_MODE = 8
 FEATURES = (
@@ -98,7 +94,7 @@ class System:
 
     def pattern_facts(self) -> dict[str, Any]:
         """What has been found so far that holds for any values."""
-        names = "order", "fill", "levels", "analyses"
+        names = "levels", "analyses"
         return {name: vars(self)[name] for name in names if name in vars(self)}
 
     def adopt(self, facts: dict[str, Any]) -> None:
@@ -147,12 +143,13 @@ class System:
         return self.with_values(np.abs(self.A.data))
 
     @property
-    def _pattern(self) -> sparse.csr_array:
+    def pattern(self) -> sparse.csr_array:
+        """A real matrix of the same pattern: itself, or its magnitudes."""
         return self.magnitudes if self.complex else self.A
 
     @cached_property
     def survey(self) -> checks.Survey:
-        return checks.survey(self._pattern)
+        return checks.survey(self.pattern)
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -175,6 +172,14 @@ class System:
         return (self.realified if self.complex else self).survey.asymmetry <= SYMMETRY
 
     @cached_property
+    def complex_symmetric(self) -> bool:
+        """Whether it is complex and equals its transpose, without conjugation."""
+        if not self.complex or self.survey.asymmetry > SYMMETRY:
+            return False
+        parts = (np.ascontiguousarray(part) for part in (self.A.data.real, self.A.data.imag))
+        return all(checks.survey(self.with_values(part)).asymmetry <= SYMMETRY for part in parts)
+
+    @cached_property
     def _row_totals(self) -> np.ndarray:
         return self.A @ np.ones(self.rows)
 
@@ -194,7 +199,7 @@ class System:
     @cached_property
     def oscillatory(self) -> bool:
         """Whether it looks like a wave equation's: a diffusion, shifted by more than its least eigenvalue."""
-        if not self.one_signed or self.opposing_share < LIKE_DIFFUSION:
+        if not self.one_signed or not self.like_diffusion:
             return False
         sample = slice(None, None, 1 + self.rows // SAMPLED_ROWS)
         totals = self._row_totals[sample].real * np.sign(self.diagonal[0].real) / self.weights[sample]
@@ -215,7 +220,7 @@ class System:
 
     @cached_property
     def structurally_singular(self) -> bool:
-        return bool(self.zero_diagonals) and checks.structural_rank(self._pattern) < self.rows
+        return bool(self.zero_diagonals) and checks.structural_rank(self.pattern) < self.rows
 
     @cached_property
     def cancellation(self) -> np.ndarray:
@@ -259,10 +264,14 @@ class System:
         """Of the weight off the diagonal, the share whose sign is not the diagonal's: 1 in an M-matrix."""
         return 1 - self.survey.like_signed / max(self.rows - float(self.dominance.sum()), EPSILON)
 
+    @property
+    def like_diffusion(self) -> bool:
+        return self.opposing_share >= LIKE_DIFFUSION
+
     @cached_property
     def levels(self) -> np.ndarray:
         """How many rows lie at each distance from a far corner of the matrix's graph."""
-        widths = checks.level_widths(self._pattern)
+        widths = checks.level_widths(self.pattern)
         return widths if len(widths) else np.array([self.rows])
 
     @cached_property
@@ -270,38 +279,14 @@ class System:
         """About the graph's diameter: the rows over the width of a typical row's level."""
         return self.rows**2 / float(np.square(self.levels, dtype=float).sum())
 
-    @cached_property
-    def order(self) -> np.ndarray:
-        return minimum_degree(self.A)
-
     @property
     def guessed_fill(self) -> tuple[float, float]:
-        """`fill` without the cost of ordering, as if the widest level were a mesh's top separator."""
+        """A factor's entries and work, without ordering: as if the widest level were a mesh's separator."""
         separator = float(self.levels.max())
         entries = min(
             self.entries + self.rows * 3 * math.log2(1 + separator) + 5 * separator**2, self.rows**2 / 2
         )
         return entries, max(min(12 * separator**3, self.rows**3 / 3), entries**2 / self.rows)
-
-    @cached_property
-    def fill(self) -> tuple[float, float]:
-        """The entries of a triangular factor, and the sum of its columns' squared lengths."""
-        if not is_installed("cvxopt"):
-            modest = MODEST_FILL * self.entries
-            return self.guessed_fill if self.mesh_like else (modest, modest**2 / max(self.rows, 1))
-        if self.zero_diagonals <= FEW * self.rows or self.pattern_symmetry > 1 - FEW:
-            return checks.fill(self._pattern, self.order)
-        # Pivots from anywhere stay within the factor of AᵀA, and in practice fill about half of it.
-        lengths = np.diff(self.A.indptr)
-        short = self.with_values(np.ones(self.entries))[lengths <= 10 * self.entries / self.rows]
-        columns = checked_matrix(short.T @ short)
-        entries, work = checks.fill(columns, minimum_degree(columns))
-        return entries / 2, work / 4
-
-    @property
-    def fill_is_known(self) -> bool:
-        """Without AMD, `fill` is a guess, which holds only for meshes."""
-        return is_installed("cvxopt") or self.mesh_like
 
     @property
     def mesh_like(self) -> bool:

@@ -1,15 +1,29 @@
 """What `perfatlas doctor` says about the solver study. It contacts no server."""
 
+import signal
+import subprocess
+import sys
 from collections.abc import Iterator
 from importlib import import_module
 from importlib.util import find_spec
 
+from perfatlas.core.machine.children import run_child
 from perfatlas.core.machine.host import cpu_model
 from perfatlas.core.reporting.checks import Check
 from perfatlas.solver.matrices.suitesparse import index_file
-from perfatlas.solver.solving.candidates import CANDIDATES
+from perfatlas.solver.solving.candidates import CANDIDATES, Candidate
 from perfatlas.solver.study.config import SolverConfig, is_cpu_model
 from perfatlas.solver.timing.binding import cores
+
+TRIAL_SECONDS = 60
+TRIAL = """
+import sys
+from perfatlas.solver import solve
+for name in sys.argv[1:]:
+    solution = solve([[4, -1, 0], [-1, 4, -1], [0, -1, 4]], [2, 4, 10], method=name)
+    if not abs(solution.x - [1, 2, 3]).max() < 1e-6:
+        sys.exit(f"{name}: {solution.reason or 'its answer is wrong'}")
+"""
 
 
 def _kernels() -> Check:
@@ -30,6 +44,31 @@ def _cpu(config: SolverConfig) -> Check:
     return Check(name, "ok", detail)
 
 
+def _failure(candidates: list[Candidate]) -> str:
+    """Solve a small system with each candidate, in a process that may crash, and say what went wrong."""
+    command = [sys.executable, "-P", "-c", TRIAL, *(each.name for each in candidates)]
+    try:
+        ended = run_child(command, seconds=TRIAL_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"no answer within {TRIAL_SECONDS} s"
+    if ended.returncode < 0:
+        return f"it crashed ({signal.strsignal(-ended.returncode)})"
+    return ended.stdout.decode(errors="replace").strip().rpartition("\n")[2] if ended.returncode else ""
+
+
+def _libraries() -> Iterator[Check]:
+    """Solve with each candidate of each library that is installed. None of them is needed."""
+    for library in dict.fromkeys(each.library for each in CANDIDATES.values() if each.library):
+        candidates = [each for each in CANDIDATES.values() if each.library == library]
+        name, listed = f"solvers of {library}", ", ".join(each.name for each in candidates)
+        if not candidates[0].installed:
+            yield Check(name, "missing", "not installed", f"Install {library} if you want {listed}.")
+        elif failure := _failure(candidates):
+            yield Check(name, "problem", failure, f"Install {library} again, or remove it.")
+        else:
+            yield Check(name, "ok", f"solved with {listed}")
+
+
 def checks(config: SolverConfig) -> Iterator[Check]:
     yield _kernels()
     yield _cpu(config)
@@ -37,13 +76,7 @@ def checks(config: SolverConfig) -> Iterator[Check]:
         yield Check("TensorFlow", "ok", "installed, for the paper's CNN")
     else:
         yield Check("TensorFlow", "problem", "absent; the paper's CNN needs it", "Install perfatlas again.")
-    if absent := sorted(
-        {each.library for each in CANDIDATES.values() if each.library and not each.installed}
-    ):
-        fix = f"Install {' and '.join(absent)} to have those candidates timed, and to speed up solve."
-        yield Check("solver libraries", "missing", f"no {' or '.join(absent)}", fix)
-    else:
-        yield Check("solver libraries", "ok", "CHOLMOD, UMFPACK and PyAMG")
+    yield from _libraries()
     if config.collection and (index := index_file(config.collection)).is_file():
         yield Check("SuiteSparse index", "ok", str(index))
     elif config.collection:

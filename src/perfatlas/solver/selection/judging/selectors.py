@@ -25,7 +25,7 @@ from perfatlas.solver.selection.feature_sets import YOUR_COST, YOURS
 from perfatlas.solver.selection.judging.outcomes import Outcomes
 from perfatlas.solver.selection.network.protocol import Training
 from perfatlas.solver.solving.candidates import CANDIDATES, PAPER
-from perfatlas.solver.solving.choice import is_small
+from perfatlas.solver.solving.candidates.candidate import is_small
 from perfatlas.solver.solving.system import FEATURES
 
 Array = NDArray[np.float64]
@@ -34,7 +34,6 @@ Ranking = tuple[Array, Any]
 
 SELECTOR_LABELS = {
     "solve": "solve's first pick",
-    "rules": "solve's rules alone",
     "ranker": "our ranker",
     "your_features": "our ranker with your features",
     "your_estimator": "your estimator",
@@ -101,9 +100,9 @@ def _seconds(known: pd.DataFrame, *columns: str) -> Array:
     return known.reindex(columns=list(columns)).to_numpy(float).sum(axis=1, keepdims=True)
 
 
-def _rules(train: Outcomes, test: pd.DataFrame, picks: Any = None) -> Ranking:
+def _rules(train: Outcomes, test: pd.DataFrame) -> Ranking:
     """They look at no features of a small matrix, and a factorisation can use their ordering."""
-    picked = _is_pick(test["rule_pick"] if picks is None else picks, train.candidates)
+    picked = _is_pick(test["rule_pick"], train.candidates)
     small = np.array([[is_small(*size)] for size in zip(test["rows"], test["nonzeros"], strict=True)])
     iterates = np.array([not _is_direct(name) for name in train.candidates])
     cost = _seconds(test, "rule_seconds") + ~small * _seconds(test, "feature_seconds")
@@ -129,18 +128,6 @@ def _candidate_selector(columns: Sequence[str], seed: int, train: Outcomes, test
         test[list(columns)].to_numpy(float), [None] * len(test)
     )
     return ranks, _cost(test, columns) + np.nan_to_num(_seconds(test, "ranking_seconds"))
-
-
-def _solve(seed: int, train: Outcomes, test: pd.DataFrame) -> Ranking:
-    """Rank as `solve` does: where the rules pick an iteration, the trees may prefer a factorisation."""
-    picks = test["rule_pick"].tolist()
-    ranks = train_on_outcomes(train, FEATURES, seed).ranks(test[list(FEATURES)].to_numpy(float), picks)
-    ranks[np.array([[name in out for name in train.candidates] for out in test["ruled_out"]])] = np.inf
-    favours_direct = [_is_direct(train.candidates[place]) for place in ranks.argmin(axis=1)]
-    ranks, cost = _rules(train, test, np.where(favours_direct, test["direct_pick"], picks))
-    return ranks, cost + np.array([[not _is_direct(pick)] for pick in picks]) * _seconds(
-        test, "ranking_seconds"
-    )
 
 
 def _fit_and_rank(model: Any, rows: Array, logs: Array, unseen: Array) -> Array:
@@ -198,8 +185,7 @@ def possible_selectors(
     if any(map(_is_direct, outcomes.candidates)):
         yield Selector("direct", _direct)
     if _has_rules(outcomes):
-        yield Selector("solve", partial(_solve, seed))
-        yield Selector("rules", _rules)
+        yield Selector("solve", _rules)
     if len(picks):
         for name, selector in (("cnn", "cnn_image_2"), ("probing", "recommended")):
             yield Selector(name, partial(_among_the_24, picks[picks["selector"] == selector]), checks=False)

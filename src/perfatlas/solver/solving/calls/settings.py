@@ -10,7 +10,6 @@ from typing import Any
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.solver.krylov.options import real, whole
 from perfatlas.solver.models import candidate_selector
-from perfatlas.solver.models.candidate_selector import load_candidate_selector
 from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.solving.candidates import CANDIDATES, MATRIX_FREE, OURS, Candidate
 from perfatlas.solver.solving.choice import Hints
@@ -71,12 +70,10 @@ def _named(method: str, matrix_free: bool) -> Candidate:
 
 def _hints(selector: str | os.PathLike[str] | None) -> Hints:
     """The user's model is read at once, so that a bad file never goes unnoticed."""
-    if not (named := selector or os.environ.get(SELECTOR_VARIABLE)):
+    if not (selector or os.environ.get(SELECTOR_VARIABLE)):
         return Hints()
-    shipped = candidate_selector.SHIPPED
-    is_users_own = load_candidate_selector(selector) is not load_candidate_selector(shipped)
-    if is_users_own or shipped.samefile(Path(named).expanduser()):
-        return Hints(partial(candidate_selector.expected_slowdowns, selector=selector), trusted=True)
+    if candidate_selector.is_ranker(selector):
+        return Hints(partial(candidate_selector.expected_slowdowns, selector=selector))
     from perfatlas.solver.models.gmres_selector import load_gmres_selector
     from perfatlas.solver.solving.advice import advise
 

@@ -80,7 +80,7 @@ def _profile(choices: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
 
 def show_profile(section: Section, choices: pd.DataFrame, scores: pd.DataFrame, name: str) -> None:
     profile, styles = (
-        _profile(choices, [each for each in _shown(scores) if each != "rules"]),
+        _profile(choices, _shown(scores)),
         dict(zip(best_fixed(scores), FIXED_STYLES, strict=False)),
     )
     by_size = profile.groupby("best time", sort=False)
@@ -122,7 +122,7 @@ def show_scores(section: Section, scores: pd.DataFrame, name: str) -> None:
         f"hindsight. Intervals hold {CONFIDENCE:.0%} of a bootstrap over families."
         + (
             " The rules of solve were tuned on the shipped corpus."
-            if "rules" in set(scores["chooser"])
+            if "solve" in set(scores["chooser"])
             else ""
         )
         + (
