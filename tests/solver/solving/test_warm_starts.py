@@ -25,6 +25,13 @@ def test_a_block_with_insulated_walls_stores_the_heat_that_is_put_in(method, per
     assert (u - 300).sum() == pytest.approx(10 * heat.sum(), rel=1e-3, abs=0)
 
 
+@pytest.mark.parametrize("method", ["cg+jacobi", "cg+ic0", "cg+amg", "bicgstab+ilu0", "gmres"])
+def test_a_warm_start_conserves_heat_as_well_as_cg_does_from_zero(method):
+    A = sparse.eye_array(400) + 0.5 * laplacian(20, floating=True)
+    u, heat = np.full(400, 300.0), 1e-3 * (np.arange(400) < 25)
+    assert (stepper_for(A, method).solve(u + heat, x0=u).x - u).sum() == pytest.approx(heat.sum(), rel=1e-9)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_loop_at_steady_state_takes_no_iterations(method):
     K, source = laplacian(10), np.linspace(1, 2, 100)

@@ -56,10 +56,28 @@ def solve_from(solver: Solver, system: System, b: np.ndarray, start: np.ndarray,
             remark=remark,
             history=history,
         )
+    x += _balancing_share(system, b, start, left, correction) * start
     answer = solver.solve(b[None], x[None], goal)[0]
     answer.iterations += correction.iterations
     answer.history = history + answer.history
     return answer
+
+
+def _balancing_share(
+    system: System, b: np.ndarray, start: np.ndarray, left: np.ndarray, correction: Answer
+) -> complex:
+    """Give the multiple of the start that makes the corrected residual orthogonal to it, if that is small.
+
+    CG from zero leaves its residual orthogonal to x. Where x is nearly constant, that conserves heat or mass
+    far better than the tolerance asks, and a warm start must not lose it.
+    """
+    image = b - left  # A times the start
+    if not system.matrix_free and system.symmetric:
+        imbalance = np.vdot(start, left) - np.vdot(image, correction.x)
+    else:
+        imbalance = np.vdot(start, left - system.A @ correction.x)
+    share = imbalance / np.vdot(start, image)
+    return share if abs(share) * norm(image) <= correction.residual * norm(left) else 0.0
 
 
 def solve_warm(
