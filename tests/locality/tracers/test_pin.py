@@ -111,6 +111,7 @@ def test_doctor_without_pin(monkeypatch):
 @needs_cpp
 @pytest.mark.skipif(not os.environ.get("PIN_ROOT"), reason="needs Pin's headers in PIN_ROOT")
 def test_our_pintool_compiles_against_real_headers(tmp_path):
+    """With the compiler that CXX names, or else g++."""
     from perfatlas.locality.tracers.builders.pin import MAKEFILE
     from perfatlas.locality.tracers.builders.toolchain import SOURCES
 

@@ -51,7 +51,7 @@ TRACERS = {
         versions.PIN,
         pin.ensure_pin,
         pin.is_pin_built,
-        "The pintool needs a kit of Pin 3.18 to 3.31, make and g++.",
+        "The pintool needs a kit of Pin 3.18 or later, make and g++.",
         pin.pin_identity,
         pin.ROOT_VARIABLE,
         takes_options=False,

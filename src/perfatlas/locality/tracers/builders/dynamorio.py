@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import resource
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ EXTENSIONS = tuple(
 )
 # Without the C library a client starts sooner, and does not depend on how DynamoRIO loads a second copy.
 FLAGS = ("-O2", "-std=gnu11", "-shared", "-fPIC", "-nostdlib", "-fno-builtin", "-fno-stack-protector")
+# For code and for the heap: the MiB that DynamoRIO reserves, and the part of a limit that each may take.
+RESERVATIONS = ((1024, 8), (8192, 6))
 LINK_FLAGS = ("-Wl,--no-undefined", "-Wl,--hash-style=both")
 
 
@@ -76,8 +79,25 @@ class DynamorioTracer:
         # DynamoRIO would split the cache's path at a semicolon, and keep each run's settings under HOME.
         link = session / CLIENT
         link.write_bytes(self.client.read_bytes())
-        command = [str(self.home / LAUNCHER), "-quiet", "-c", str(link), str(session), "--"]
+        command = [
+            str(self.home / LAUNCHER),
+            "-quiet",
+            *_memory_options(),
+            "-c",
+            str(link),
+            str(session),
+            "--",
+        ]
         return command, {"DYNAMORIO_CONFIGDIR": str(session)}
+
+
+def _memory_options() -> list[str]:
+    """Keep what DynamoRIO reserves at its start within `ulimit -v`, with most of that left to the program."""
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if limit == resource.RLIM_INFINITY:
+        return []
+    code_mib, heap_mib = (min(usual, limit // share >> 20) for usual, share in RESERVATIONS)
+    return ["-vm_size", f"{code_mib}M", "-vmheap_size", f"{heap_mib}M"]
 
 
 def interpreted(argv: Sequence[str], folder: Path) -> list[str]:

@@ -22,9 +22,12 @@ OUTPUT_NAME = "pinatrace.out"
 OBJECTS = "obj-intel64"
 # The kit has two tools called pinatrace. The first takes its output's name and records sizes.
 SIMPLE, MANUAL = "SimpleExamples", "ManualExamples"
+# The kit makes warnings errors. Newer compilers warn about its own headers, and GCC 15 and later reject a
+# template in them that nothing uses.
 MAKEFILE = """\
 CONFIG_ROOT := $(PIN_ROOT)/source/tools/Config
 include $(CONFIG_ROOT)/makefile.config
+TOOL_CXXFLAGS += -w -Wno-template-body
 include $(TOOLS_ROOT)/Config/makefile.default.rules
 """
 

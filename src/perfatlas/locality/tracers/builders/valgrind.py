@@ -53,6 +53,8 @@ COMPILE_FLAGS = (
     "-fno-pie",
 )
 LINK_FLAGS = ("-static", "-no-pie", "-nodefaultlibs", "-nostartfiles", "-u", "_start", "-Wl,--build-id=none")
+# See tools/valgrind/loading.h.
+WRAPPED_FUNCTION = "vgPlain_am_get_advisory_client_simple"
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ def _build_against(valgrind: Installation, folder: Path) -> None:
         f"-I{HEADER_FOLDER}",
         SOURCES / "valgrind/tool.c",
         *LINK_FLAGS,
+        f"-Wl,--wrap={WRAPPED_FUNCTION}",
         f"-Wl,-Ttext-segment={valgrind.load_address}",
         core,
         vex,

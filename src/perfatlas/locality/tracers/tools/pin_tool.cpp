@@ -4,6 +4,7 @@
  * of Pin's. Pin's own trace buffers cannot be emptied on demand, which fork and exec need. */
 #include "pin.H"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,11 @@
 #include <unistd.h>
 
 #define MOST_BUFFERS 1024
+#define HAS_OWN_DESCRIPTORS
 #include "sender.h"
+
+/* Pin 4's runtime numbers its descriptors itself. So what its `open` returns goes only to its other calls,
+ * and what a system call returns only to system calls. */
 
 /* Pin keeps the program from a descriptor only if its own `open` returned it, and not from a copy. */
 static int open_private(const char *path) {
@@ -23,8 +28,27 @@ static int open_private(const char *path) {
 
 static void close_private(int descriptor) { close(descriptor); }
 
-static void *map_shared(int descriptor, u64 bytes) {
+static long write_private(int descriptor, const void *data, long bytes) {
+    long written = write(descriptor, data, bytes);
+    return written < 0 && errno == EINTR ? (long)INTERRUPTED : written;
+}
+
+/* Pin's runtime may have no `poll`. But once the reader has gone, its pipe for announcements cannot be opened. */
+static int wait_on_private(int, long nanoseconds) {
+    enum { NO_SUCH_FILE = -2, NO_READER = -6 };
+    wait_on_pipe(-1, nanoseconds);
+    if (nanoseconds < LONGEST_WAIT_NANOSECONDS) return 0;
+    long announce =
+        system_call(__NR_openat, HERE, (long)path_of(0, ANNOUNCE_PIPE), OPEN_WRITE | OPEN_NONBLOCKING, 0);
+    if (announce >= 0) close_file(announce);
+    return announce == NO_SUCH_FILE || announce == NO_READER;
+}
+
+static void *map_shared(int, u64 bytes) {
+    int descriptor = open(path_of(1, ".shared"), O_RDWR);
+    if (descriptor < 0) return 0;
     void *start = mmap(0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    close(descriptor);
     return start == MAP_FAILED ? 0 : start;
 }
 
@@ -33,6 +57,7 @@ static void unmap_shared(void *start, u64 bytes) { munmap(start, bytes); }
 namespace {
 
 const UINT64 ADDRESS_MASK = (UINT64(1) << ADDRESS_BITS) - 1;
+const ADDRINT NUMBER_EXECVEAT = 322; /* which the headers of older kits lack */
 
 struct Buffer {
     Slot *slot;
@@ -105,7 +130,8 @@ VOID in_forked_child(THREADID thread, const CONTEXT *, VOID *) {
 
 /* A successful exec runs no clean-up of ours. */
 VOID before_syscall(THREADID thread, CONTEXT *context, SYSCALL_STANDARD standard, VOID *) {
-    if (PIN_GetSyscallNumber(context, standard) != __NR_execve) return;
+    ADDRINT number = PIN_GetSyscallNumber(context, standard);
+    if (number != __NR_execve && number != NUMBER_EXECVEAT) return;
     flush(buffer_of(thread));
     send(FRAME_EXEC, 0);
 }

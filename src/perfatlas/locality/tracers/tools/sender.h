@@ -10,7 +10,11 @@
 /* A descriptor for writing that the program cannot close or reuse, and that exec closes. */
 static int open_private(const char *path);
 static void close_private(int descriptor);
-/* Returns null if it fails. */
+/* Like `write_file` and `wait_on_pipe`. A tool whose private descriptors are not the kernel's defines
+ * HAS_OWN_DESCRIPTORS, and supplies these too. */
+static long write_private(int descriptor, const void *data, long bytes);
+static int wait_on_private(int descriptor, long nanoseconds);
+/* `descriptor` is the kernel's. Returns null if it fails. */
 static void *map_shared(int descriptor, u64 bytes);
 static void unmap_shared(void *start, u64 bytes);
 
@@ -25,6 +29,9 @@ enum {
     PRIVATE_FILE = 0600,
     PRIVATE_PIPE = 010600,
     INTERRUPTED = -4,
+    ADDRESS_SPACE_LIMIT = 9, /* RLIMIT_AS */
+    /* Under that limit, this much of it stands for a thread, so that slots take a small part. */
+    LIMIT_BYTES_PER_BUFFER = 8 << 20,
     /* The reader takes about this long over a slot. */
     SHORTEST_WAIT_NANOSECONDS = 200000,
     LONGEST_WAIT_NANOSECONDS = 2000000
@@ -50,7 +57,7 @@ static struct {
     } in_flight[SLOTS_IN_FLIGHT];
     u64 slots_sent, slots_back;
     u16 spare[SLOTS];
-    int spare_count, slots_used;
+    int spare_count, slots_used, slot_count;
 } sender;
 
 static long system_call(long number, long first, long second, long third, long fourth) {
@@ -99,9 +106,31 @@ static int open_or_give_up(const char *path, int flags) {
 
 static void close_file(int descriptor) { system_call(__NR_close, descriptor, 0, 0, 0); }
 
-static void write_all(int descriptor, const void *data, long bytes) {
+static long write_file(int descriptor, const void *data, long bytes) {
+    return system_call(__NR_write, descriptor, (long)data, bytes, 0);
+}
+
+/* Returns whether the pipe's reader has gone. */
+static int wait_on_pipe(int descriptor, long nanoseconds) {
+    struct {
+        int descriptor;
+        short events, seen;
+    } watched = {descriptor, 0, 0};
+    long timeout[2] = {0, nanoseconds};
+    return system_call(__NR_ppoll, (long)&watched, 1, (long)timeout, 0) > 0;
+}
+
+#ifndef HAS_OWN_DESCRIPTORS
+static long write_private(int descriptor, const void *data, long bytes) {
+    return write_file(descriptor, data, bytes);
+}
+
+static int wait_on_private(int descriptor, long nanoseconds) { return wait_on_pipe(descriptor, nanoseconds); }
+#endif
+
+static void send_bytes(const void *data, long bytes) {
     while (bytes > 0) {
-        long written = system_call(__NR_write, descriptor, (long)data, bytes, 0);
+        long written = write_private(sender.pipe, data, bytes);
         if (written == INTERRUPTED) continue;
         if (written <= 0) stop_process(); /* the reader has stopped, and knows why */
         data = (const char *)data + written;
@@ -111,22 +140,17 @@ static void write_all(int descriptor, const void *data, long bytes) {
 
 static u64 frames_done(void) { return __atomic_load_n(&sender.shared->frames_done, __ATOMIC_ACQUIRE); }
 
-/* Returns once the reader is done with `frames` frames. If it dies first, `pipe` shows an error. */
+/* Returns once the reader is done with `frames` frames. If it dies first, the private `pipe` shows that. */
 static void await_reader(u64 frames, int pipe) {
     for (long wait = SHORTEST_WAIT_NANOSECONDS; frames_done() < frames;) {
-        struct {
-            int descriptor;
-            short events, seen;
-        } watched = {pipe, 0, 0};
-        long timeout[2] = {0, wait};
-        if (system_call(__NR_ppoll, (long)&watched, 1, (long)timeout, 0) > 0) stop_process();
+        if (wait_on_private(pipe, wait)) stop_process();
         if (wait < LONGEST_WAIT_NANOSECONDS) wait += SHORTEST_WAIT_NANOSECONDS;
     }
 }
 
 static void send_frame(const Frame *frame, const void *payload) {
-    write_all(sender.pipe, frame, sizeof *frame);
-    if (payload) write_all(sender.pipe, payload, frame->count);
+    send_bytes(frame, sizeof *frame);
+    if (payload) send_bytes(payload, frame->count);
     sender.frames_sent++;
 }
 
@@ -147,9 +171,9 @@ static Slot *take_slot(void) {
         sender.in_flight[sender.slots_back % SLOTS_IN_FLIGHT].frame <= frames_done())
         reclaim_oldest_slot();
     if (sender.spare_count) return &sender.shared->slots[sender.spare[--sender.spare_count]];
-    if (sender.slots_used == SLOTS) {
+    if (sender.slots_used == sender.slot_count) {
         static const char message[] = "perfatlas: Max number of threads is too low\n";
-        write_all(2, message, sizeof message - 1);
+        write_file(2, message, sizeof message - 1);
         stop_process();
     }
     return &sender.shared->slots[sender.slots_used++];
@@ -170,10 +194,20 @@ static Slot *send_slot(Slot *slot, Frame *frame) {
     return take_slot();
 }
 
+static u64 shared_bytes(void) { return sizeof(Shared) - (SLOTS - sender.slot_count) * sizeof(Slot); }
+
+static int slots_within_limit(void) {
+    u64 limits[2] = {~0UL, ~0UL};
+    system_call(__NR_prlimit64, 0, ADDRESS_SPACE_LIMIT, 0, (long)limits);
+    u64 buffers = limits[0] / LIMIT_BYTES_PER_BUFFER + 1;
+    return buffers < MOST_BUFFERS ? SLOTS - MOST_BUFFERS + (int)buffers : (int)SLOTS;
+}
+
 static void create_stream_files(void) {
+    sender.slot_count = slots_within_limit();
     int file = open_or_give_up(path_of(1, ".shared"), OPEN_BOTH | OPEN_CREATE);
-    if (system_call(__NR_ftruncate, file, sizeof(Shared), 0, 0) < 0) give_up();
-    sender.shared = (Shared *)map_shared(file, sizeof(Shared));
+    if (system_call(__NR_ftruncate, file, shared_bytes(), 0, 0) < 0) give_up();
+    sender.shared = (Shared *)map_shared(file, shared_bytes());
     close_file(file);
     if (!sender.shared || system_call(__NR_mknodat, HERE, (long)path_of(1, ""), PRIVATE_PIPE, 0) < 0)
         give_up();
@@ -182,7 +216,7 @@ static void create_stream_files(void) {
 /* After a fork, the parent's pipe is closed last, so that the reader never sees all streams ended. */
 static void open_stream(const char *folder, const char *program, long rank) {
     int parents_pipe = sender.shared ? sender.pipe : -1;
-    if (sender.shared) unmap_shared(sender.shared, sizeof(Shared));
+    if (sender.shared) unmap_shared(sender.shared, shared_bytes());
     sender.folder = folder;
     sender.process = system_call(__NR_getpid, 0, 0, 0, 0);
     sender.frames_sent = sender.slots_sent = sender.slots_back = sender.spare_count = sender.slots_used = 0;
@@ -201,9 +235,10 @@ static void open_stream(const char *folder, const char *program, long rank) {
     int process = sender.process;
     Frame start = {FRAME_START, 0, 0, 0, (u64)rank, 0, 0};
     while (start.count < PATH_BYTES && program[start.count]) start.count++;
-    write_all(announce, &process, sizeof process);
+    if (write_file(announce, &process, sizeof process) != sizeof process) stop_process();
     send_frame(&start, program);
-    await_reader(sender.frames_sent, announce);
+    while (!frames_done()) /* `stand_in` would hide the reader's death from our own pipe */
+        if (wait_on_pipe(announce, SHORTEST_WAIT_NANOSECONDS)) stop_process();
     close_file(stand_in);
     close_file(announce);
     if (parents_pipe >= 0) close_private(parents_pipe);

@@ -241,6 +241,7 @@ static void on_getenv(u64 name) {
 #include "switches.h"
 
 #include "emitter.h"
+#include "rewriting.h"
 
 /* ---- Start-up ---- */
 
@@ -279,7 +280,7 @@ DR_EXPORT void dr_client_main(client_id_t id, int count, const char *arguments[]
         .insert_encode = before_choosing_copy,
         .analyze_orig = survey_block,
         .destroy_orig_analysis = forget_block,
-        .instrument_instr_ex = instrument,
+        .instrument_instr_ex = check_and_instrument,
         .runtime_case_opnd = OPND_CREATE_ABSMEM(&run.is_counting, OPSZ_PTR),
         .non_default_case_limit = 1,
         .max_case_encoding = 1,

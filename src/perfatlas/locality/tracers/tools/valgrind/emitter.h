@@ -50,6 +50,8 @@ static void emit_call(IRSB *out, IRDirty *call, IRExpr *guard) {
     addStmtToIRSB(out, IRStmt_Dirty(call));
 }
 
+#include "rewriting.h"
+
 static void emit_budget_check(IRSB *out, Addr block_start, const VexGuestLayout *layout) {
     IRExpr *is_spent = computed(out, Ity_I1, IRExpr_Binop(Iop_CmpLT64S, loaded(out, &hot), word(0)));
     IRDirty *call = HELPER(on_spent_budget, mkIRExprVec_0());
@@ -168,6 +170,7 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
     while (at < in->stmts_used && in->stmts[at]->tag != Ist_IMark)
         addStmtToIRSB(emitter.out, in->stmts[at++]);
 
+    emit_code_check(emitter.out, closure->nraddr, extents, layout);
     emit_budget_check(emitter.out, closure->nraddr, layout);
     u64 probes = probes_of_block(closure->readdr);
     if (probes) emit_entry(emitter.out, probes, layout);

@@ -30,6 +30,7 @@
 #define STAGE_RECORDS 8192
 typedef int HotWord; /* a tool is loaded below 2 GiB */
 #include "counting.h"
+#include "loading.h"
 #include "operands.h"
 #include "registers.h"
 #include "syscalls.h"
@@ -204,6 +205,7 @@ static void after_options(void) {
     if (!folder) VG_(fmsg_bad_option)("--stream-folder", "perfatlas starts this tool, and sets the option\n");
     tl_assert((Addr)(&buffer + 1) < 1UL << 31);
     threads = allocate(VG_N_THREADS * sizeof *threads);
+    resolve_program_path();
     start_process();
     if (watches_calls()) VG_(clo_vex_control).guest_chase = False; /* so that a function begins a block */
 }
@@ -223,6 +225,7 @@ static void before_options(void) {
     VG_(track_start_client_code)(on_thread_run);
     VG_(track_pre_thread_ll_exit)(on_thread_exit);
     VG_(track_die_mem_munmap)(on_unmap);
+    VG_(track_change_mem_mprotect)(on_protect);
     VG_(atfork)(before_fork, NULL, in_forked_child);
 }
 

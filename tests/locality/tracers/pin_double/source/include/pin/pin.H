@@ -1,14 +1,26 @@
 /* A test double of the part of Pin that our pintool uses. It runs no program. It plays a fixed script to the
  * tool's callbacks instead: the sweep of the doctor's test program, and more if the program is called `many`. */
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <string>
+
+/* As in Pin 4's runtime, the descriptors of these calls are not the kernel's. */
+enum { DESCRIPTOR_SHIFT = 5000 };
+inline int shifted(int descriptor) { return descriptor < 0 ? descriptor : descriptor + DESCRIPTOR_SHIFT; }
+#define open(...) shifted(open(__VA_ARGS__))
+#define close(descriptor) close((descriptor) - DESCRIPTOR_SHIFT)
+#define write(descriptor, ...) write((descriptor) - DESCRIPTOR_SHIFT, __VA_ARGS__)
+#define fcntl(descriptor, ...) fcntl((descriptor) - DESCRIPTOR_SHIFT, __VA_ARGS__)
+#define mmap(start, bytes, rights, flags, descriptor, offset) \
+    mmap(start, bytes, rights, flags, (descriptor) - DESCRIPTOR_SHIFT, offset)
 
 #define PIN_FAST_ANALYSIS_CALL
 typedef void VOID;
