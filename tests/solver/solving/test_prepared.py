@@ -7,7 +7,7 @@ from scipy import sparse
 from perfatlas.solver import AccuracyWarning, prepare, solve
 from perfatlas.solver.models.candidate_selector import train_candidate_selector
 from perfatlas.solver.models.gmres_selector import SHIPPED
-from perfatlas.solver.solving.methods import direct
+from perfatlas.solver.solving.candidates import Candidate
 from tests.solver.solving.systems import convected, laplacian, random_solution, relative_error, shuffled
 
 
@@ -88,12 +88,12 @@ def test_a_candidate_selector_of_ones_own_is_followed(tmp_path):
     assert solve(laplacian(9), np.ones(81), selector=tmp_path / "ranker.npz").method == "gmres+dilu"
 
 
-def test_prepare_factorises_once_for_each_set_of_values(monkeypatch):
-    made, factorise = [], direct._superlu
-    monkeypatch.setattr(direct, "_superlu", lambda *a, **k: made.append(1) or factorise(*a, **k))
+def test_prepare_sets_up_once_and_new_values_reuse_that(monkeypatch):
+    made, set_up = [], Candidate.set_up
+    monkeypatch.setattr(Candidate, "set_up", lambda *a, **k: made.append(1) or set_up(*a, **k))
     A = convected(20)
     prepared, x = prepare(A), random_solution(A, 3)
-    assert (len(made), prepared.method) == (1, "symmetric_lu")
+    assert (len(made), prepared.method) == (1, "frontal_lu")
     b = A @ x
     A.data *= 1 + np.arange(A.nnz) % 3 / 100
     assert relative_error(prepared.solve(b).x, x) < 1e-12
@@ -101,7 +101,7 @@ def test_prepare_factorises_once_for_each_set_of_values(monkeypatch):
     assert len(made) == 1
     prepared.update(A)
     assert relative_error(prepared.solve(A @ x).x, x) < 1e-12
-    assert len(made) == 2
+    assert len(made) == 1
 
 
 @pytest.mark.parametrize("side", [10, 70])

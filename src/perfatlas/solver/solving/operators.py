@@ -78,13 +78,13 @@ class OperatorSystem(System):
         return float(residual) if residual < math.inf else math.inf
 
     def measure(self, b: np.ndarray, x: np.ndarray, precise: bool = False) -> Measure:
-        """Measure in norms. In the backward error, EPSILON stands for the operator's own precision."""
+        """Measure in norms. An operator of single precision never shows working precision."""
         left, weight, size = np.asarray(b - self.A @ x, b.dtype), float(self.weights[0]), norm(x)
         gap, scale = norm(left), norm(b) or math.ulp(0)
         terms = weight * np.abs(x) + np.abs(b)
         if not gap + size < math.inf:
             return Measure(left, terms, *[math.inf] * 5)
-        backward_error = gap / (weight * size + scale) * EPSILON / self.precision
+        backward_error = max(gap / (weight * size + scale), self.precision - EPSILON)
         doubt = self.precision * weight * size / scale
         return Measure(left, terms, gap / scale, doubt, gap / weight, size, backward_error)
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from perfatlas.solver.solving.outcome import WORKING_PRECISION, Answer, Goal, Solver
-from perfatlas.solver.solving.system import EPSILON, System, norm
+from perfatlas.solver.solving.outcome import Answer, Goal, Solver
+from perfatlas.solver.solving.system import System, norm
 
 # The start's residual falls to this share at least, and the correction's estimated error to the second.
 CORRECTION_RESIDUAL, CORRECTION_ERROR = 1e-4, 1e-2
@@ -27,16 +27,16 @@ def solve_from(solver: Solver, system: System, b: np.ndarray, start: np.ndarray,
         measure = system.measure(b, start, precise=True)
     if not measure.weighted < norm(b / system.weights):  # zero is the better start
         return solver.solve(b[None], None, goal)[0]
-    if measure.backward_error <= WORKING_PRECISION / 4:  # a steady state
+    if measure.backward_error <= system.precision:  # a steady state
         return solver.solve(b[None], start[None], goal)[0]
 
     # What rounding x0 leaves in a row, such as one with a penalty, must not hide the other rows' residual.
     left = measure.left
-    left[np.abs(left) <= EPSILON / 2 * measure.terms] = 0
+    left[np.abs(left) <= system.precision / 2 * measure.terms] = 0
     if not (size := norm(left)):
         return solver.solve(b[None], start[None], goal)[0]
     wanted = min(OVERSHOOT * goal.rtol * (norm(b) / size), CORRECTION_RESIDUAL)
-    visible = EPSILON / 4 / measure.backward_error  # any less would be lost in adding it to x0
+    visible = system.precision / 4 / measure.backward_error  # any less would be lost in adding it to x0
     own_goal = replace(goal, rtol=max(wanted, visible), max_error=CORRECTION_ERROR)
     if visible > CORRECTION_RESIDUAL:
         own_goal = replace(own_goal, max_error=math.inf)
