@@ -1,5 +1,7 @@
 """Puts the commands together, and turns errors that a user can mend into one message."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -58,6 +60,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python spends a tenth of a second on collecting its modules
     warnings.showwarning = _show_warning
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for what the locale lacks, as on standard error

@@ -12,7 +12,7 @@ from perfatlas.core.caching.seals import is_sealed, seal
 from perfatlas.core.errors import Fault, InputChanged
 from perfatlas.core.files import write_text
 from perfatlas.core.folders import cache_folder
-from perfatlas.core.machine.children import run_child
+from perfatlas.core.machine.children import last_lines, run_child
 from perfatlas.core.machine.disk import check_disk, temporary_folders
 from perfatlas.core.machine.locks import making
 from perfatlas.core.manifests.manifest import Manifest, Present
@@ -20,7 +20,7 @@ from perfatlas.core.manifests.places import path_of
 from perfatlas.core.manifests.reachable import reachable
 from perfatlas.core.manifests.recording import Recording
 from perfatlas.core.manifests.survey import Survey
-from perfatlas.workloads.environment import base_environment, last_lines, shell
+from perfatlas.workloads.environment import base_environment, shell
 from perfatlas.workloads.identity import build_digest
 from perfatlas.workloads.watching import watched
 from perfatlas.workloads.workload import Workload

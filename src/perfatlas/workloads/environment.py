@@ -6,7 +6,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from perfatlas.core.machine.children import run_child
+from perfatlas.core.machine.children import last_lines, run_child
 from perfatlas.core.machine.disk import check_disk
 from perfatlas.core.secrets.vault import learn, without_secrets
 from perfatlas.core.trust import require_trust
@@ -14,11 +14,6 @@ from perfatlas.workloads.parallel.allocation import own_environment
 from perfatlas.workloads.workload import Workload, WorkloadError
 
 SETUP_SECONDS = 300
-SHOWN_LINES = 8
-
-
-def last_lines(output: bytes) -> str:
-    return "\n".join(output.decode(errors="replace").strip().splitlines()[-SHOWN_LINES:])
 
 
 def shell() -> str:

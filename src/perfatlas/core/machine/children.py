@@ -9,6 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 PR_SET_PDEATHSIG = 1
+SHOWN_LINES = 8
+
+
+def last_lines(output: bytes) -> str:
+    """Give the end of a child's output, for a message."""
+    return "\n".join(output.decode(errors="replace").strip().splitlines()[-SHOWN_LINES:])
 
 
 def end_with_parent(parent: int, number: signal.Signals = signal.SIGTERM) -> None:

@@ -86,7 +86,8 @@ class Histogram:
         """
         edges = [self._bin_starts(bins) for bins in EXACT_BINS]
         edges += [_doubling_cells(self.max_distance), np.array([self.max_distance])]
-        starts = np.unique(np.searchsorted(self.distances, np.concatenate(edges)))
+        starts = np.sort(np.searchsorted(self.distances, np.concatenate(edges)))
+        starts = starts[np.diff(starts, prepend=-1) > 0]  # np.unique would take longer to load than to run
         if len(starts) >= len(self.distances):
             return self
         counts = np.add.reduceat(self.counts, starts)

@@ -71,7 +71,7 @@ def _relative(counts: Floats, per: Floats, whole_counts: Floats) -> Floats:
 
 
 def _clusters(
-    intervals: Intervals, whole: int, count: int, generator: np.random.Generator
+    intervals: Intervals, whole: int, count: int, generator: "np.random.Generator"
 ) -> tuple[Indices, Floats]:
     """Each interval's cluster, and how far it lies from the centre."""
     from scipy.cluster.vq import kmeans, vq
@@ -84,7 +84,7 @@ def _clusters(
     return labels.astype(np.int64), distances
 
 
-def _spread_out(points: Floats, count: int, generator: np.random.Generator) -> Floats:
+def _spread_out(points: Floats, count: int, generator: "np.random.Generator") -> Floats:
     """Greedy k-means++ (Arthur and Vassilvitskii, 2007), which stops once all points are near a centre."""
     centres = [points[generator.integers(len(points))]]
     squares = np.sum((points - centres[0]) ** 2, axis=1)

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from perfatlas.core.errors import Fault
+from perfatlas.core.machine.children import last_lines
 from perfatlas.core.machine.disk import check_disk
 from perfatlas.locality.tracers.supervisor import Ending, Stop
-from perfatlas.workloads.environment import last_lines
 
 # At the time limit, a program that has been silent this long, or for half the limit, counts as hung.
 HUNG_SECONDS = 60.0

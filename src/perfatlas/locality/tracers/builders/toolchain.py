@@ -15,10 +15,9 @@ from perfatlas.core.caching.seals import is_sealed, seal
 from perfatlas.core.errors import Fault
 from perfatlas.core.files import atomic_folder
 from perfatlas.core.folders import cache_folder, scratch_folder
-from perfatlas.core.machine.children import run_child
+from perfatlas.core.machine.children import last_lines, run_child
 from perfatlas.core.machine.disk import check_disk
 from perfatlas.core.machine.locks import making
-from perfatlas.workloads.environment import last_lines
 
 SOURCES = Path(__file__).parents[1] / "tools"
 SHARED_SOURCES = "locality/tracers/tools/*.h"
