@@ -1,5 +1,6 @@
 import threading
 import time
+from itertools import product
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfatlas.locality import _native, reuse_distances, reuse_histogram
+from perfatlas.locality.engine.collectors.distances import drain, lines_by_last_use, new_engine
 from perfatlas.locality.engine.profile import CACHES
 from perfatlas.locality.engine.profiler import Profiler
 from tests.locality.naive import cache_misses, counted, lines_touched, listed, stack_distances
@@ -55,6 +57,46 @@ def test_tight_loops_match_an_lru_stack(path):
     assert reuse_distances(lines).tolist() == expected
     profiler.feed_packed((lines * 64 + 56 | np.uint64(1 << 63 | 8 << 48)).tobytes())
     assert listed(reuse_histogram(lines)) == listed(profiler.finish().histograms[64]) == counted(expected)
+
+
+def local_things(rng, count):
+    """Stretches that stay among a few things, around the depth of recent.h, with a few far ones between."""
+    stretches = []
+    for near in rng.choice([1, 2, 7, 31, 32, 33, 40, 600], count):
+        length = rng.integers(1, 5000)
+        things = rng.integers(0, near, length) if rng.random() < 0.7 else np.arange(length) % near
+        stretches.append(np.where(rng.random(length) < 0.02, rng.integers(0, 900, length), things))
+    return np.concatenate(stretches)
+
+
+def test_lines_match_an_lru_stack_wherever_they_lie_and_whenever_the_engine_is_read(path):
+    rng = np.random.default_rng(3)
+    things = local_things(rng, 24)
+    expected, index = counted(stack_distances(things.tolist())), np.arange(900, dtype=np.uint64)
+    places = {
+        "low": index,
+        "three regions": index + np.array([0x55 << 34, 0x7F << 34 | 1 << 24, 2 << 24], np.uint64)[index % 3],
+        "the same low halves": index // 2 + (index % 2 << 32),
+        "a late region": index + (index // 850 << 32),
+        "scattered": rng.permutation(np.unique(rng.integers(0, 2**58, 2000, np.uint64)))[:900],
+    }
+    for (name, lines), pieces in product(places.items(), (1, 9)):
+        engine = new_engine(64)
+        for piece in np.array_split(lines[things] * 64, pieces):
+            engine.feed(piece)
+            engine.counts()
+        assert lines_by_last_use(engine).tolist()[::-1] == list(dict.fromkeys(lines[things][::-1])), name
+        assert listed(drain(engine)[0]) == expected, name
+
+
+def test_the_latest_lines_survive_renumbering():
+    """Times run out after 2^22 accesses that are not among the latest lines, or 2^12 readings."""
+    things = local_things(np.random.default_rng(4), 40)
+    engine = new_engine(64)
+    for piece in np.array_split(things * 64, 9000):
+        engine.feed(piece)
+        engine.counts()
+    assert drain(engine)[0] == reuse_histogram(things)
 
 
 @given(st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1, max_size=30), st.data())

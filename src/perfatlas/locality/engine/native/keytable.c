@@ -240,6 +240,11 @@ bool keytable_locate(KeyTable *table, const loose_u64 *keys, size_t count, size_
     return true;
 }
 
+void keytable_find(KeyTable *table, const loose_u64 *keys, size_t count, uint32_t **values) {
+    uint16_t missed[BLOCK];
+    locate_strays(table, keys, values, missed, locate_paged(table, keys, count, values, missed));
+}
+
 void keytable_visit(KeyTable *table, ValueVisitor *visit, const void *context) {
     visit(table->pages.data, table->page_count * PAGE_STRIDE, 1, context);
     visit(&((Stray *)table->strays.data)->value, (size_t)1 << table->stray_bits,

@@ -32,6 +32,9 @@ void keytable_free(KeyTable *table);
  * it to something else. The pointers hold until the next call. `known` is the number of keys so far. */
 bool keytable_locate(KeyTable *table, const loose_u64 *keys, size_t count, size_t known, uint32_t **values);
 
+/* Finds up to BLOCK keys that have been located before. Nothing moves, so earlier pointers hold. */
+void keytable_find(KeyTable *table, const loose_u64 *keys, size_t count, uint32_t **values);
+
 /* Calls `visit` on runs of values that together cover every key. Values of 0 belong to no key. */
 typedef void ValueVisitor(uint32_t *first, size_t count, size_t stride, const void *context);
 void keytable_visit(KeyTable *table, ValueVisitor *visit, const void *context);

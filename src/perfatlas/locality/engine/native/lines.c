@@ -6,7 +6,8 @@
 
 static Status flush(Lines *lines) {
     Status status = STATUS_OK;
-    if (!lines->caches_only) status = reuse_block(&lines->reuse, lines->waiting, lines->waiting_count, NULL);
+    if (!lines->caches_only)
+        status = recent_block(&lines->recent, &lines->reuse, lines->waiting, lines->waiting_count);
     if (!status) status = reuse_repeats(&lines->reuse, lines->repeats);
     if (!status && lines->caches.count && !caches_block(&lines->caches, lines->waiting, lines->waiting_count))
         status = STATUS_NO_MEMORY;
@@ -17,7 +18,8 @@ static Status flush(Lines *lines) {
 
 Status lines_flush(Lines *lines) {
     lines->last_line = UINT64_MAX;
-    return flush(lines);
+    Status status = flush(lines);
+    return status ? status : recent_flush(&lines->recent, &lines->reuse);
 }
 
 /* The slow way, for an access that spans lines. */
@@ -147,7 +149,7 @@ bool lines_init(Lines *lines, unsigned line_bits, size_t free_pages, bool avx2) 
 }
 
 Status lines_close(Lines *lines) {
-    Status status = flush(lines);
+    Status status = lines_flush(lines);
     reuse_close(&lines->reuse);
     caches_free(&lines->caches);
     return status;

@@ -4,11 +4,12 @@
 
 #include "accesses.h"
 #include "caches.h"
-#include "reuse.h"
+#include "distances/recent.h"
 
 typedef struct {
     unsigned line_bits; /* at 0, an access is its start address alone */
     bool caches_only;
+    Recent recent;
     Reuse reuse;
     Caches caches;
     /* Lines that wait for a full block. One that repeats the line before it is only counted. */

@@ -2,7 +2,7 @@
 #ifndef PERFATLAS_SPLIT_NEAR_FAR_H
 #define PERFATLAS_SPLIT_NEAR_FAR_H
 
-#include "common.h"
+#include "../common.h"
 
 enum { NEAR_INDEX_SHIFT = 16 };
 

@@ -10,7 +10,7 @@
 #ifndef PERFATLAS_TIMELINE_H
 #define PERFATLAS_TIMELINE_H
 
-#include "region.h"
+#include "../region.h"
 
 enum {
     WORD_BITS = 6,

@@ -24,14 +24,17 @@ typedef struct {
     size_t near_count, far_count;
 } Split;
 
-/* Stamps each key with its new time, and sorts the accesses by the time that it had. */
-KERNEL void split_block(uint32_t *const *last, size_t count, uint32_t now, uint32_t skipped_gap, Split *split,
-                        bool avx2) {
+/* Each access reads its key's last time, and stamps a key with the new one: its own, but for an exchange. */
+KERNEL void stamp(uint32_t *const *read, uint32_t *const *stamped, size_t count, uint32_t now, Split *split) {
     UNROLLED for (size_t i = 0; i < count; i++) {
-        uint32_t *value = last[i];
-        split->times[i] = *value;
-        *value = now + (uint32_t)i;
+        uint32_t *from = read[i], *to = stamped[i];
+        split->times[i] = *from;
+        *to = now + (uint32_t)i;
     }
+}
+
+/* Sorts the accesses by their last times. */
+KERNEL void split_block(size_t count, uint32_t now, uint32_t skipped_gap, Split *split, bool avx2) {
     NearFar counts = split_near_far(split->times, count, now, skipped_gap, split->near, split->far, avx2);
     split->near_count = counts.near;
     split->far_count = counts.far;
@@ -186,40 +189,39 @@ KERNEL void write_far(Split *split, const int8_t *adjacent, size_t count, uint32
     }
 }
 
-KERNEL void measure_block(Reuse *reuse, uint32_t *const *last, size_t count, uint32_t *counts,
-                          loose_u64 *distances) {
+KERNEL void measure_block(Reuse *reuse, Split *split, size_t count, uint32_t *counts, loose_u64 *distances) {
     const Adjacent *adjacent = &NONE_ADJACENT;
     Adjacent found;
-    Split split;
     uint64_t live[FAN];
     uint32_t now = reuse->timeline.now;
-    if (!count) return;
     fill_block(live, count);
-    split_block(last, count, now, reuse->is_local ? MAX_ADJACENT_GAP : 0, &split, reuse->avx2);
+    split_block(count, now, reuse->is_local ? MAX_ADJACENT_GAP : 0, split, reuse->avx2);
     if (reuse->is_local) {
-        find_adjacent(split.times, count, now, &found);
+        find_adjacent(split->times, count, now, &found);
         if (counts) count_adjacent(&found, counts);
         adjacent = &found;
     }
-    reuse->is_local = is_local(split.times, count, now);
-    reuse->distinct += measure_far(&reuse->timeline, &split, counts);
-    if (distances) write_far(&split, adjacent->distances, count, now, distances);
-    measure_near(&split, adjacent, live, counts, distances);
+    reuse->is_local = is_local(split->times, count, now);
+    reuse->distinct += measure_far(&reuse->timeline, split, counts);
+    if (distances) write_far(split, adjacent->distances, count, now, distances);
+    measure_near(split, adjacent, live, counts, distances);
     timeline_append(&reuse->timeline, live);
 }
 
 /* Two calls, so that each is compiled for its kind of output, with no test of it in any loop. */
-KERNEL void measure(Reuse *reuse, uint32_t *const *last, size_t count, loose_u64 *distances) {
-    if (distances) measure_block(reuse, last, count, NULL, distances);
-    else if (reuse->tally.low.data) measure_block(reuse, last, count, reuse->tally.low.data, NULL);
+KERNEL void measure(Reuse *reuse, Split *split, size_t count, uint32_t *counts, loose_u64 *distances) {
+    if (!count) return;
+    if (distances) measure_block(reuse, split, count, NULL, distances);
+    else if (counts) measure_block(reuse, split, count, counts, NULL);
 }
 
-static void measure_portable(Reuse *reuse, uint32_t *const *last, size_t count, loose_u64 *distances) {
-    measure(reuse, last, count, distances);
+static void measure_portable(Reuse *reuse, Split *split, size_t count, uint32_t *counts, loose_u64 *distances) {
+    measure(reuse, split, count, counts, distances);
 }
 
-AVX2 static void measure_avx2(Reuse *reuse, uint32_t *const *last, size_t count, loose_u64 *distances) {
-    measure(reuse, last, count, distances);
+AVX2 static void measure_avx2(Reuse *reuse, Split *split, size_t count, uint32_t *counts,
+                              loose_u64 *distances) {
+    measure(reuse, split, count, counts, distances);
 }
 
 KERNEL void rank_times(uint32_t *times, size_t count, size_t stride, const Timeline *timeline) {
@@ -255,12 +257,12 @@ uint32_t reuse_since_mark(const Reuse *reuse, size_t mark) {
 }
 
 /* When times run out, the live ones close ranks. Their order, and so every distance, stays as it was. */
-static bool renumber(Reuse *reuse) {
-    uint32_t *marks = reuse->marks.data, end = FIRST_TIME + (uint32_t)reuse->distinct;
+static bool renumber(Reuse *reuse, size_t live) {
+    uint32_t *marks = reuse->marks.data, end = FIRST_TIME + (uint32_t)live;
     for (size_t mark = 0; mark < reuse->mark_count; mark++) marks[mark] = end - reuse_since_mark(reuse, mark);
     timeline_prepare_ranks(&reuse->timeline);
     keytable_visit(&reuse->last_access, reuse->avx2 ? rank_avx2 : rank_portable, &reuse->timeline);
-    return timeline_reset(&reuse->timeline, reuse->distinct);
+    return timeline_reset(&reuse->timeline, live);
 }
 
 bool reuse_init(Reuse *reuse, size_t free_pages, bool avx2) {
@@ -268,20 +270,74 @@ bool reuse_init(Reuse *reuse, size_t free_pages, bool avx2) {
     return keytable_init(&reuse->last_access, free_pages) && timeline_reset(&reuse->timeline, 0);
 }
 
-Status reuse_block(Reuse *reuse, const loose_u64 *keys, size_t count, loose_u64 *distances) {
-    uint32_t *last[BLOCK];
-    if (!count) return STATUS_OK;
-    if (reuse->timeline.now == reuse->timeline.capacity && !renumber(reuse)) return STATUS_NO_MEMORY;
-    size_t longest = max_size(reuse->distinct + count, MAX_ADJACENT_GAP);
-    if (!distances && !tally_reserve(&reuse->tally, longest, count)) return STATUS_NO_MEMORY;
-    if (!keytable_locate(&reuse->last_access, keys, count, reuse->distinct, last)) return STATUS_NO_MEMORY;
-    (reuse->avx2 ? measure_avx2 : measure_portable)(reuse, last, count, distances);
+/* Makes room for a block of times. The caller's `held` keys have none. */
+static bool reserve_times(Reuse *reuse, size_t held) {
+    return reuse->timeline.now < reuse->timeline.capacity || renumber(reuse, reuse->distinct - held);
+}
+
+static bool reserve_counts(Reuse *reuse, size_t count, size_t held) {
+    return tally_reserve(&reuse->tally, max_size(reuse->distinct + count, held + MAX_ADJACENT_GAP), count);
+}
+
+static Status check_keys(const Reuse *reuse) {
     return reuse->distinct > MAX_KEYS ? STATUS_TOO_MANY_KEYS : STATUS_OK;
 }
 
-Status reuse_repeats(Reuse *reuse, size_t count) {
-    if (!tally_reserve(&reuse->tally, 1, count)) return STATUS_NO_MEMORY;
-    *(uint32_t *)reuse->tally.low.data += (uint32_t)count;
+Status reuse_block(Reuse *reuse, const loose_u64 *keys, size_t count, loose_u64 *distances) {
+    uint32_t *last[BLOCK];
+    Split split;
+    if (!count) return STATUS_OK;
+    if (!reserve_times(reuse, 0) || (!distances && !reserve_counts(reuse, count, 0)) ||
+        !keytable_locate(&reuse->last_access, keys, count, reuse->distinct, last))
+        return STATUS_NO_MEMORY;
+    stamp(last, last, count, reuse->timeline.now, &split);
+    (reuse->avx2 ? measure_avx2 : measure_portable)(reuse, &split, count, reuse->tally.low.data, distances);
+    return check_keys(reuse);
+}
+
+Status reuse_count(Reuse *reuse, size_t distance, size_t count) {
+    if (!tally_reserve(&reuse->tally, distance + 1, count)) return STATUS_NO_MEMORY;
+    ((uint32_t *)reuse->tally.low.data)[distance] += (uint32_t)count;
+    return STATUS_OK;
+}
+
+Status reuse_take(Reuse *reuse, uint64_t key, size_t held) {
+    const Timeline *timeline = &reuse->timeline;
+    uint32_t *last;
+    if (!keytable_locate(&reuse->last_access, &key, 1, reuse->distinct, &last)) return STATUS_NO_MEMORY;
+    if (!*last) {
+        reuse->distinct++;
+        return check_keys(reuse);
+    }
+    size_t word = *last / WORD;
+    uint32_t after = timeline_after(timeline, word) + retire(&timeline->bits[word], *last);
+    timeline_adjust(timeline, word, 0, -1);
+    return reuse_count(reuse, held + after, 1);
+}
+
+Status reuse_exchange(Reuse *reuse, const uint64_t *taken, const uint64_t *given, size_t count, size_t held) {
+    uint32_t *read[BLOCK], *stamped[BLOCK];
+    Split split;
+    if (!count) return STATUS_OK;
+    if (!reserve_times(reuse, held) || !reserve_counts(reuse, count, held) ||
+        !keytable_locate(&reuse->last_access, taken, count, reuse->distinct, read))
+        return STATUS_NO_MEMORY;
+    keytable_find(&reuse->last_access, given, count, stamped);
+    stamp(read, stamped, count, reuse->timeline.now, &split);
+    uint32_t *counts = (uint32_t *)reuse->tally.low.data + held;
+    (reuse->avx2 ? measure_avx2 : measure_portable)(reuse, &split, count, counts, NULL);
+    return check_keys(reuse);
+}
+
+Status reuse_give_back(Reuse *reuse, const uint64_t *keys, size_t count) {
+    uint32_t *stamped[BLOCK];
+    uint64_t live[FAN];
+    if (!count) return STATUS_OK;
+    if (!reserve_times(reuse, count)) return STATUS_NO_MEMORY;
+    keytable_find(&reuse->last_access, keys, count, stamped);
+    for (size_t i = 0; i < count; i++) *stamped[i] = reuse->timeline.now + (uint32_t)i;
+    fill_block(live, count);
+    timeline_append(&reuse->timeline, live);
     return STATUS_OK;
 }
 

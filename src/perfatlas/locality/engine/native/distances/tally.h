@@ -3,7 +3,7 @@
 #ifndef PERFATLAS_TALLY_H
 #define PERFATLAS_TALLY_H
 
-#include "region.h"
+#include "../region.h"
 
 typedef struct {
     Region low;     /* uint32_t per distance */

@@ -2,7 +2,7 @@
 #ifndef PERFATLAS_REUSE_H
 #define PERFATLAS_REUSE_H
 
-#include "keytable.h"
+#include "../keytable.h"
 #include "tally.h"
 #include "timeline.h"
 
@@ -28,8 +28,23 @@ void reuse_free(Reuse *reuse);
  * `distances` is NULL. */
 Status reuse_block(Reuse *reuse, const loose_u64 *keys, size_t count, loose_u64 *distances);
 
+/* Counts `count` accesses whose distance the caller knows. */
+Status reuse_count(Reuse *reuse, size_t distance, size_t count);
+
 /* Counts `count` accesses that each repeated the key before it, and so changed nothing. */
-Status reuse_repeats(Reuse *reuse, size_t count);
+static inline Status reuse_repeats(Reuse *reuse, size_t count) { return reuse_count(reuse, 0, count); }
+
+/* A caller may hold the latest keys itself, as recent.h does. These three count the accesses to other keys,
+ * each further away by the `held` ones. Until all keys are given back, nothing else may read the engine. */
+
+/* Hands `key` to the caller. */
+Status reuse_take(Reuse *reuse, uint64_t key, size_t held);
+
+/* Hands up to BLOCK keys to the caller, who gives one back after each. */
+Status reuse_exchange(Reuse *reuse, const uint64_t *taken, const uint64_t *given, size_t count, size_t held);
+
+/* Takes up to BLOCK keys back, the latest last. */
+Status reuse_give_back(Reuse *reuse, const uint64_t *keys, size_t count);
 
 /* Remembers this moment. False if memory runs out. */
 bool reuse_mark(Reuse *reuse);
