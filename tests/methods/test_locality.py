@@ -17,6 +17,7 @@ from perfatlas.locality.tracers.profiling import trace_program
 from perfatlas.locality.tracers.supervisor import Limits, Program
 from perfatlas.locality.tracers.table import ensure_tracer
 from tests.locality import naive
+from tests.locality.engine import test_samples as samples
 from tests.locality.engine.batches import batch, packed, record
 from tests.locality.tracers.conftest import Recording
 from tests.locality.tracers.test_counting import PLACE, needs_avx2
@@ -264,6 +265,15 @@ def sampled():
 
 def test_profiling():
     check(versions.PROFILING, PROFILING, whole_profile() | two_threads() | two_phases() | sampled())
+
+
+# A sweep over 3 MiB, ten times over, misses always in caches of up to 2 MiB, and in larger ones once a line.
+SAMPLING = {2: {"miss ratios": approx([1] * 10 + [0.1] * 4, rel=0.01)}}
+
+
+def test_sampling():
+    profile = samples.sampled(packed(np.arange(491_520) % 49_152 * 64), 0.125, 6144)
+    check(versions.SAMPLING, SAMPLING, {"miss ratios": profile.cache_miss_ratios().tolist()})
 
 
 def test_trace_reading(tmp_path):

@@ -110,7 +110,7 @@ def fuzz_misuse():
         native.parse_text(number(), (b"x", 32, b"", 0), buffer(), number(), buffer(), buffer(), buffer())
     with suppress(ValueError):
         native.Engine(number(), number(), False)
-    engine, machine = native.Engine(6, 0, False), native.Machine(((2, 2), (3, 2)), 1)
+    engine, machine = native.Engine(6, 0, False, by_class=True), native.Machine(((2, 2), (3, 2)), 1)
     calls = [
         lambda: engine.add_cache(number(), number()),
         lambda: engine.feed(buffer(), buffer()),
@@ -124,7 +124,7 @@ def fuzz_misuse():
         lambda: native.simulate_level(buffer(), number(), buffer(), buffer()),
         lambda: native.touched_lines(buffer(), buffer(), True, buffer()),
         lambda: native.count_patterns(buffer(), buffer()),
-        *(engine.ledger, engine.counts, engine.filled, engine.empty_caches, engine.keys),
+        *(engine.ledger, engine.counts, engine.classes, engine.empty_caches, engine.keys),
         *(engine.mark, engine.thin_marks, engine.close),
     ]
     for call in choose.choices(calls, k=20):

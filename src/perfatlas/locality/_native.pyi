@@ -24,8 +24,10 @@ OPERATION_REFUSED: int
 class Engine:
     """Reuse distances at one line size. Raises MemoryError, or OverflowError past MAX_KEYS."""
 
-    def __init__(self, line_bits: int, free_pages: int, avx2: bool, distances: bool = True) -> None:
-        """Without `distances`, it only simulates the caches."""
+    def __init__(
+        self, line_bits: int, free_pages: int, avx2: bool, distances: bool = True, by_class: bool = False
+    ) -> None:
+        """Without `distances`, it only simulates the caches. `by_class` is for `classes`."""
     def add_cache(self, sets: int, ways: int) -> None:
         """Also simulate this cache. Caches come in order of their number of sets."""
     def feed(self, addresses: _Buffer, sizes: _Buffer | None = None, /) -> None:
@@ -47,10 +49,10 @@ class Engine:
         """Give a row for each pair of a site and a datum, as `collectors/attribution.h` describes it."""
     def counts(self) -> tuple[int, tuple[int, ...]]:
         """The lines touched so far, and each cache's misses."""
-    def filled(self) -> tuple[int, ...]:
-        """How many lines each cache holds."""
+    def classes(self) -> bytes:
+        """Give each cache's misses and fills by class of sets, as `Classes` in `caches.h`."""
     def empty_caches(self) -> None:
-        """The counts of misses stay."""
+        """Take every line out of the caches. The counts stay."""
     def keys(self) -> bytes:
         """Two 64-bit words for each distinct line so far: the line, and the time of its last use."""
     def mark(self) -> bytes:

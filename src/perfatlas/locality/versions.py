@@ -25,6 +25,12 @@ DYNAMORIO = Method("dynamorio", version=1, kernels=(DYNAMORIO_CLIENT, SHARED_BY_
 PIN = Method("pin", version=1, kernels=(PIN_TOOL, SHARED_BY_TOOLS), first_key="0fe31c1d7403")
 PINATRACE = Method("pinatrace", version=1, kernels=(TEXT_PARSER,), first_key="c1f551ae35d2")
 PROFILING = Method("profiling", version=1, kernels=(ENGINE,), first_key="077294189d85")
+SAMPLING = Method(
+    "sampling",
+    version=2,
+    changes=("A sample judged large caches by windows too short to fill them, and was often twofold off.",),
+    first_key="none",
+)
 TRACE_READING = Method(
     "trace_reading",
     version=3,
@@ -37,4 +43,4 @@ TRACE_READING = Method(
     first_key="07e3c008902f",
 )
 
-METHODS = (VALGRIND, DYNAMORIO, PIN, PINATRACE, PROFILING, TRACE_READING)
+METHODS = (VALGRIND, DYNAMORIO, PIN, PINATRACE, PROFILING, SAMPLING, TRACE_READING)

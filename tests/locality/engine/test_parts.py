@@ -1,4 +1,4 @@
-"""Slices and samples: parts of a run that stand for all of it. The runs here are synthetic."""
+"""Slices: parts of a run that stand for all of it. The runs here are synthetic."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,6 @@ from perfatlas.locality.engine.collectors.distances import new_engine
 from perfatlas.locality.engine.collectors.intervals import IntervalCounter
 from perfatlas.locality.engine.export.simpoints import write_simpoints
 from perfatlas.locality.engine.export.slices import SliceWriter, dinero_text
-from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.engine.request import Request
 from perfatlas.locality.formats import profile_file
 from tests.locality.engine.batches import batch, in_pieces, packed, process, record
@@ -119,35 +118,3 @@ def test_a_tiny_run_has_a_slice(count):
     profile = record(Request(phases=10), in_pieces(packed(np.zeros(count))))
     assert sum(part.weight for part in profile.phases) == pytest.approx(1)
     assert profile.timeline.accesses.sum() == count
-
-
-def sampled(records, share, window, seed=0):
-    rng, period = np.random.default_rng(seed), int(window / share)
-    starts = np.arange(0, len(records), period) + rng.integers(0, period - window + 1, len(records) // period)
-    windows = [
-        batch(records[at : at + window], start=2 * at, window=n) for n, at in enumerate(starts.tolist())
-    ]
-    return record(Request(addresses=False, sample=share), windows)
-
-
-def test_intervals_of_a_sample_cover_the_exact_ratios(phased, whole):
-    exact = whole.cache_miss_ratios()
-    estimates = sampled(phased, 0.1, 5000).estimates
-    assert all(one.low <= ratio <= one.high for one, ratio in zip(estimates, exact, strict=True))
-    assert [one.miss_ratio for one in estimates[:4]] == pytest.approx(exact[:4], rel=0.1)
-    assert all(one.high - one.low < 0.4 * one.miss_ratio for one in estimates[:4])
-
-
-def test_a_sample_does_not_scale_up_the_first_touches_of_data_that_fits():
-    addresses, profiler = np.arange(1_000_000) % 1000 * 64, Profiler()
-    profiler.feed(addresses)
-    estimate = sampled(packed(addresses), 0.05, 5000).estimates[-1]
-    assert estimate.miss_ratio == pytest.approx(profiler.finish().cache_miss_ratios()[-1], rel=0.15)
-
-
-def test_one_window_says_nothing_and_all_windows_say_everything(phased, whole):
-    assert {(one.low, one.high) for one in sampled(phased, 0.01, 30_000, seed=1).estimates} == {(0, 1)}
-    everything = sampled(phased, 1, 500_000).estimates
-    assert [(one.low, one.miss_ratio, one.high) for one in everything] == [
-        (r, r, r) for r in whole.cache_miss_ratios()
-    ]

@@ -47,7 +47,10 @@ class Recording(Receiver):
     """Keeps every batch."""
 
     def __init__(self):
-        self.batches = []
+        self.batches, self.thinned = [], []
+
+    def between_windows(self, process, batch, touched):
+        self.thinned.append((replace(batch, records=np.frombuffer(batch.records, np.uint64).copy()), touched))
 
     def batch(self, process, batch):
         def kept(buffer, kind):

@@ -27,6 +27,7 @@ from perfatlas.locality.engine.results import (
     Timeline,
 )
 from perfatlas.locality.engine.sites.site import Site, merged_sites
+from perfatlas.locality.engine.trace_options import SET_CLASSES
 
 __all__ = ["CACHES", "CACHE_LINE_SIZE", "KIB", "MIB", "Cache", "Profile", "check_line_size", "line_sizes_for"]
 
@@ -149,10 +150,27 @@ class Profile:
         return self.histogram(line_size).miss_ratios(sizes // line_size)
 
     def cache_miss_ratios(self) -> NDArray[np.float64]:
-        """For each of CACHES, misses per line touched."""
+        """Give each of CACHES' misses per line touched. For a sample these are the best guesses."""
         if self.estimates:
             return np.array([estimate.miss_ratio for estimate in self.estimates])
         return np.array(self.cache_misses, float) / max(self.histograms[CACHE_LINE_SIZE].accesses, 1)
+
+    def supported_miss_ratios(self) -> NDArray[np.float64]:
+        """Give `cache_miss_ratios`, with NaN for each estimate that its interval does not support."""
+        ratios = self.cache_miss_ratios()
+        ratios[[place for place, each in enumerate(self.estimates) if not each.is_supported]] = np.nan
+        return ratios
+
+    def curve_limit(self) -> float:
+        """Give the largest cache size in bytes of which the distances tell. A sample's windows are short."""
+        if not self.skipped_instructions:
+            return np.inf
+        sizes = [
+            cache.size_bytes
+            for cache, estimate in zip(CACHES, self.estimates, strict=False)
+            if cache.sets < SET_CLASSES and estimate.is_supported
+        ]
+        return max(sizes, default=CACHES[0].size_bytes)
 
     def mpki(self, misses: float) -> float | None:
         """`misses` per thousand instructions, if those were counted."""
@@ -163,7 +181,8 @@ class Profile:
         if CACHE_LINE_SIZE not in self.histograms:
             return []
         accesses = max(self.histogram().accesses, 1)
-        misses = dict(zip(CACHES, self.cache_misses, strict=False))
+        simulated = zip(CACHES, self.cache_misses, strict=False)
+        misses = {cache: count for cache, count in simulated if cache.size_bytes <= self.curve_limit()}
         if self.site_cache and self.sites:
             misses[self.site_cache] = sum(site.cache_misses for site in next(iter(self.sites.values())))
         if self.levels and not self.levels[0].shared:
@@ -200,6 +219,8 @@ class Profile:
         for row, estimate in zip(caches, self.estimates, strict=False):
             misses = round(estimate.miss_ratio * accesses)
             row |= asdict(estimate) | {"misses": misses, "mpki": self.mpki(misses)}
+            if not estimate.is_supported:
+                row |= dict.fromkeys(["miss_ratio", "misses", "mpki"])
         asked = {
             "levels": [asdict(level) | {"mpki": self.mpki(level.misses)} for level in self.levels],
             "sites": [site.summary() | {"by": kind} for kind, sites in self.sites.items() for site in sites],

@@ -86,6 +86,9 @@ class Receiver:
     def batch(self, process: Process, batch: Batch) -> None:
         pass
 
+    def between_windows(self, process: Process, batch: Batch, touched: int) -> None:
+        """Take the accesses that can change a sample's chosen sets. All of them `touched` this many lines."""
+
     def thread_ended(self, process: Process, thread: int) -> None:
         pass
 

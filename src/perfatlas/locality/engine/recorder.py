@@ -18,8 +18,8 @@ from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
 from perfatlas.locality.engine.collectors.machine import Machine
 from perfatlas.locality.engine.collectors.sharing import SharingCounter
 from perfatlas.locality.engine.collectors.thread import ThreadCollectors, ThreadResults
-from perfatlas.locality.engine.collectors.windows import estimates
 from perfatlas.locality.engine.collectors.worker import Worker
+from perfatlas.locality.engine.estimates import estimates
 from perfatlas.locality.engine.phases import pick_slices
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.receiver import Batch, Process, Receiver
@@ -41,19 +41,21 @@ class ProcessNames(dict[Process, str]):
         return self[process]
 
 
-def chunk_of(batch: Batch, process_number: int = 0) -> Chunk:
-    """A copy, since the tracer reuses the batch's memory."""
+def chunk_of(batch: Batch, process_number: int = 0, is_lent: bool = False) -> Chunk:
+    """Make a chunk of a batch. The tracer reuses the batch's memory, so it is copied unless it `is_lent`."""
+    records = np.frombuffer(batch.records, np.uint64)
 
     def copied(buffer: memoryview | None, kind: type) -> NDArray[Any] | None:
         return None if buffer is None else np.frombuffer(buffer, kind).copy()
 
     return Chunk(
-        np.frombuffer(batch.records, np.uint64).copy(),
+        records if is_lent else records.copy(),
         sites=copied(batch.sites, np.uint32),
         owners=copied(batch.owners, np.uint32),
         instructions=batch.instructions,
         window=batch.window,
         source=(process_number, batch.thread),
+        is_lent=is_lent,
     )
 
 
@@ -78,6 +80,7 @@ class Recorder(Receiver):
         self._processes: dict[Process, _Threads] = {}
         self._instructions: dict[Process, int] = {}
         """Also of the processes that ended before their first window."""
+        self._running_threads = 0
         self._hierarchy = Hierarchy(request.levels)
         self._hierarchy_worker = Worker(self._hierarchy.take)
         self._machine = Machine(request.cost_levels)
@@ -87,14 +90,32 @@ class Recorder(Receiver):
     def request(self) -> Request:
         return self._request
 
-    def batch(self, process: Process, batch: Batch) -> None:
+    def _threads_of(self, process: Process, thread: int) -> _Threads:
+        """Give the threads of `process`, with `thread` among the running ones."""
         if process not in self._processes:
             self._processes[process] = _Threads(len(self._processes), self._names[process])
         threads = self._processes[process]
+        if thread not in threads.running:
+            threads.running[thread] = ThreadCollectors(self._request, self._request.line_sizes)
+            self._running_threads += 1
+        return threads
+
+    def _has_one_collector(self) -> bool:
+        """Say whether no other work could go on while a batch is taken. It then needs no copy."""
+        request = self._request
+        if len(request.line_sizes) > 1 or request.levels or request.by or request.sample:
+            return False
+        return self._running_threads == 1
+
+    def between_windows(self, process: Process, batch: Batch, touched: int) -> None:
         with engine_limits():
-            if batch.thread not in threads.running:
-                threads.running[batch.thread] = ThreadCollectors(self._request, self._request.line_sizes)
-            chunk = chunk_of(batch, threads.number)
+            threads = self._threads_of(process, batch.thread)
+            threads.running[batch.thread].take(replace(chunk_of(batch), thinned_from=touched))
+
+    def batch(self, process: Process, batch: Batch) -> None:
+        with engine_limits():
+            threads = self._threads_of(process, batch.thread)
+            chunk = chunk_of(batch, threads.number, is_lent=self._has_one_collector())
             threads.running[batch.thread].take(chunk)
             if self._request.levels:
                 self._hierarchy_worker.put(chunk)
@@ -114,6 +135,7 @@ class Recorder(Receiver):
             threads.sharing.close()
 
     def _end(self, threads: _Threads, thread: int, is_alone: bool) -> None:
+        self._running_threads -= 1
         lists_lines = self._request.addresses and not is_alone
         with engine_limits():
             threads.ended[thread] = ended = threads.running.pop(thread).finish(lists_lines)
@@ -133,8 +155,8 @@ class Recorder(Receiver):
     def finish(self) -> Profile:
         for process in self._processes:
             self.process_ended(process)
-        self._hierarchy_worker.close()
-        self._machine_worker.close()
+        self._hierarchy_worker.wait()
+        self._machine_worker.wait()
         ranked = sorted(self._processes, key=lambda process: -1 if process.rank is None else process.rank)
         results = []
         for threads in map(self._processes.__getitem__, ranked):
@@ -164,10 +186,11 @@ class Recorder(Receiver):
             return {}
         traced = whole.instructions or 0
         run = max(sum(self._instructions.values()), traced, 1)
-        windows = [
-            [ended.windows for ended in threads.ended.values()] for threads in self._processes.values()
+        samples = [
+            [ended.sample for ended in threads.ended.values() if ended.sample]
+            for threads in self._processes.values()
         ]
-        return {"estimates": estimates(windows, traced / run), "skipped_instructions": run - traced}
+        return {"estimates": estimates(samples, traced / run), "skipped_instructions": run - traced}
 
     def _phases(self, results: list[ThreadResults]) -> dict[str, Any]:
         busiest = max(results, key=lambda ended: ended.profile.instructions or 0)

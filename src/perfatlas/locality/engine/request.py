@@ -19,11 +19,9 @@ MAX_LEVELS = 8
 MAX_LEVEL_BYTES = 4 << 30
 MAX_WAYS = 1024
 MAX_PHASES = 100
-# Intervals and windows are in instructions, and grow with the run.
+# Intervals are in instructions, and grow with the run.
 FIRST_INTERVAL = 1000
 MAX_INTERVALS = 1200
-FIRST_WINDOW = 300_000
-WINDOW_GROWTH = 64
 HOST = "host"
 CPU_FOLDER = Path("/sys/devices/system/cpu")
 
@@ -117,7 +115,7 @@ class Request:
     def options(self) -> TraceOptions:
         """What the tracer must send."""
         return TraceOptions(
-            sampling=Sampling(self.sample, FIRST_WINDOW, WINDOW_GROWTH, self.seed) if self.sample else None,
+            sampling=Sampling(self.sample, seed=self.seed) if self.sample else None,
             interval=FIRST_INTERVAL if self.phases else 0,
             max_intervals=MAX_INTERVALS if self.phases else 0,
             sites=bool(self.by),

@@ -10,6 +10,8 @@ from perfatlas.locality.engine.request import Cache, in_units
 # A cache is worth a note if it misses this many times as often as predicted, and this much more.
 CONFLICT_FACTOR = 1.5
 CONFLICT_EXCESS = 0.02
+# An estimate is shown only if its interval lies within this factor of it, either way.
+SUPPORTED_FACTOR = 1.25
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ class Estimate:
     miss_ratio: float
     low: float
     high: float
+
+    @property
+    def is_supported(self) -> bool:
+        """Say whether the interval is narrow enough for `miss_ratio` to be shown."""
+        return self.high / SUPPORTED_FACTOR <= self.miss_ratio <= self.low * SUPPORTED_FACTOR
 
 
 @dataclass(frozen=True)

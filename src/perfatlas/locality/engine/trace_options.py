@@ -1,5 +1,6 @@
 """What part of a run a tracer counts, and what it tells about each access."""
 
+import random
 from dataclasses import dataclass
 
 from perfatlas.core.errors import InputError
@@ -9,6 +10,9 @@ MOST_INSTRUCTIONS = 1 << 62
 # Short enough for threads to meet in a shared cache as they would in parallel, and long enough to pay for a
 # change of thread.
 TURN_INSTRUCTIONS = 10_000
+# A sample follows one in THINNING of the classes of lines all the time. `tools/sampling.h` says which.
+SET_CLASSES = 512
+THINNING = 16
 WHOLE_RUNS_ONLY = (
     "traces whole runs only, without samples, sites, phases or shared caches. "
     "Use the tracer `valgrind` or `dynamorio`."
@@ -20,16 +24,29 @@ class Sampling:
     """The region is cut into periods, each with one window at a random place that is `share` of it.
 
     A window has `window` instructions, or `growth` times the square root of those so far if that is more.
+    Between the windows, only accesses to the chosen classes of lines are kept.
     """
 
     share: float
     window: int = 300_000
-    growth: int = 64
+    growth: int = 16
     seed: int = 0
 
     def __post_init__(self) -> None:
         if not LEAST_SHARE <= self.share <= 1:
             raise InputError(f"the share to sample must be from {LEAST_SHARE:f} to 1, not {self.share}.")
+
+    @property
+    def chosen_places(self) -> list[int]:
+        """Give the place of the first chosen class in each run of classes. The places all differ."""
+        generator = random.Random(self.seed)
+        return sorted(range(THINNING), key=lambda _: generator.random())
+
+    @property
+    def chosen_classes(self) -> list[int]:
+        """List the chosen classes, by their place in their run. A class is a line modulo SET_CLASSES."""
+        run_length, places = SET_CLASSES // THINNING, self.chosen_places
+        return [places.index(place % THINNING) * run_length + place for place in range(run_length)]
 
 
 @dataclass(frozen=True)

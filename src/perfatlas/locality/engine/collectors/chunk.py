@@ -21,6 +21,10 @@ class Chunk:
     window: int = 0
     source: tuple[int, int] = (0, 0)
     """The numbers of the process and of its thread."""
+    thinned_from: int | None = None
+    """Between a sample's windows: the lines touched by all accesses, of which `words` holds a few."""
+    is_lent: bool = False
+    """Whether the arrays are a tracer's, which overwrites them as soon as the chunk has been taken."""
 
     def part(self, start: int, stop: int) -> "Chunk":
         arrays = {name: held[start:stop] for name, held in vars(self).items() if isinstance(held, np.ndarray)}

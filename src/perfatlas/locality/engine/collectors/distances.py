@@ -18,9 +18,15 @@ FREE_PAGES_FOR_PROGRAMS = 4096
 
 
 def new_engine(
-    line_size: int, free_pages: int = FREE_PAGES_FOR_PROGRAMS, caches: bool = False, distances: bool = True
+    line_size: int,
+    free_pages: int = FREE_PAGES_FOR_PROGRAMS,
+    caches: bool = False,
+    distances: bool = True,
+    by_class: bool = False,
 ) -> _native.Engine:
-    engine = _native.Engine(int(line_size).bit_length() - 1, free_pages, _native.HAS_AVX2, distances)
+    engine = _native.Engine(
+        int(line_size).bit_length() - 1, free_pages, _native.HAS_AVX2, distances, by_class
+    )
     for cache in CACHES if caches else ():
         engine.add_cache(cache.sets, cache.ways)
     return engine

@@ -1,7 +1,7 @@
 """All the collectors of one thread, each line size in a worker of its own."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,12 +12,12 @@ from perfatlas.locality.engine.collectors.attribution import Attribution, Ledger
 from perfatlas.locality.engine.collectors.chunk import Chunk
 from perfatlas.locality.engine.collectors.distances import drain, lines_by_last_use, new_engine
 from perfatlas.locality.engine.collectors.intervals import IntervalCounter, Intervals
-from perfatlas.locality.engine.collectors.windows import WindowCounter, Windows
+from perfatlas.locality.engine.collectors.sample import Sample, SampleCounter
 from perfatlas.locality.engine.collectors.worker import BACKLOG, Worker
 from perfatlas.locality.engine.profile import Profile
-from perfatlas.locality.engine.request import CACHE_LINE_SIZE, FIRST_WINDOW, Request
+from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Request
 
-# With room for a whole window, the program runs on untraced while that window is measured.
+# With room for a whole window, the program runs on while that window is measured.
 SAMPLE_BACKLOG = 128
 
 
@@ -28,7 +28,7 @@ class ThreadResults:
     profile: Profile
     lines: NDArray[np.uint64] | None = None
     ledger: Ledger | None = None
-    windows: Windows = field(default_factory=dict)
+    sample: Sample | None = None
     intervals: Intervals | None = None
 
 
@@ -36,30 +36,35 @@ class ThreadCollectors:
     def __init__(self, request: Request, line_sizes: tuple[int, ...]) -> None:
         simulates = request.caches or bool(request.phases or request.sample)
         self._engines = {
-            size: new_engine(size, caches=simulates and size == CACHE_LINE_SIZE) for size in line_sizes
+            size: new_engine(
+                size, caches=simulates and size == CACHE_LINE_SIZE, by_class=bool(request.sample)
+            )
+            for size in line_sizes
         }
         takers: dict[int, Callable[[Chunk], None]] = {
             size: partial(Chunk.feed, engine=engine) for size, engine in self._engines.items()
         }
-        self._attribution = self._intervals = self._windows = None
+        self._attribution = self._intervals = self._sample = None
         if request.by:
             self._attribution = Attribution(self._engines[request.line_size], request)
             takers[request.line_size] = self._attribution.take
         if request.phases:
             self._intervals = IntervalCounter(self._engines[CACHE_LINE_SIZE], takers[CACHE_LINE_SIZE])
             takers[CACHE_LINE_SIZE] = self._intervals.take
-        if request.sample:
-            self._windows = WindowCounter(self._engines[CACHE_LINE_SIZE], FIRST_WINDOW)
-            takers[CACHE_LINE_SIZE] = self._windows.take
-        self._workers = [
-            Worker(take, SAMPLE_BACKLOG if request.sample else BACKLOG) for take in takers.values()
-        ]
+        if sampling := request.options().sampling:
+            self._sample = SampleCounter(self._engines[CACHE_LINE_SIZE], sampling)
+            takers[CACHE_LINE_SIZE] = self._sample.take
+        backlog = SAMPLE_BACKLOG if request.sample else BACKLOG
+        self._workers = {size: Worker(take, backlog) for size, take in takers.items()}
         self._instructions, self._writes = 0, 0
         self._strides = np.zeros(_native.STRIDE_CLASSES, np.int64)
         self._counts_patterns = request.addresses
 
     def take(self, chunk: Chunk) -> None:
-        for worker in self._workers:
+        if chunk.thinned_from is not None:
+            self._workers[CACHE_LINE_SIZE].put(chunk)
+            return
+        for worker in self._workers.values():
             worker.put(chunk)
         self._instructions += chunk.instructions
         self._counts_patterns &= chunk.packed  # only a tracer's records tell writes from reads
@@ -67,15 +72,14 @@ class ThreadCollectors:
             self._writes += _native.count_patterns(chunk.words, self._strides)
 
     def wait(self) -> None:
-        for worker in self._workers:
+        for worker in self._workers.values():
             worker.wait()
 
     def finish(self, list_lines: bool = False) -> ThreadResults:
-        for worker in self._workers:
-            worker.close()
+        self.wait()
         lines = lines_by_last_use(self._engines[CACHE_LINE_SIZE]) if list_lines else None
         ledger = self._attribution.ledger() if self._attribution else None
-        windows = self._windows.finish() if self._windows else {}
+        sample = self._sample.finish() if self._sample else None
         intervals = self._intervals.finish() if self._intervals else None
         drained = {size: drain(engine) for size, engine in self._engines.items()}
         has_patterns = self._counts_patterns and self._instructions > 0
@@ -86,4 +90,4 @@ class ThreadCollectors:
             writes=self._writes if has_patterns else None,
             strides=tuple(self._strides.tolist()) if has_patterns else (),
         )
-        return ThreadResults(profile, lines, ledger, windows, intervals)
+        return ThreadResults(profile, lines, ledger, sample, intervals)

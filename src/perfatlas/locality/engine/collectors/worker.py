@@ -2,14 +2,27 @@
 
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import cycle
 
 from perfatlas.locality.engine.collectors.chunk import Chunk
 
 # Fewer accesses than this are not worth waking another thread for.
 MIN_SHARED_ACCESSES = 1 << 13
 BACKLOG = 4
+# Each takes some 70 MB of address space, so the workers of all traced threads share a few.
+MAX_THREADS = 8
+
+
+@cache
+def _executors() -> Iterator[ThreadPoolExecutor]:
+    """Hand out executors in turn. Each starts its one thread only when that is needed."""
+    return cycle([ThreadPoolExecutor(1) for _ in range(MAX_THREADS)])
+
+
+os.register_at_fork(after_in_child=_executors.cache_clear)
 
 
 class Worker:
@@ -18,14 +31,17 @@ class Worker:
     def __init__(self, take: Callable[[Chunk], None], backlog: int = BACKLOG) -> None:
         self._take, self._backlog = take, backlog
         self._has_cores = len(os.sched_getaffinity(0)) > 1
-        self._worker = ThreadPoolExecutor(1)  # which starts its thread only when that is needed
+        self._worker = next(_executors())
         self._undone: deque[Future[None]] = deque()
 
     def put(self, chunk: Chunk) -> None:
         """The chunk must stay as it is until `wait` has returned. A failure of `take` shows then, or here."""
         while self._undone and (len(self._undone) >= self._backlog or self._undone[0].done()):
             self._undone.popleft().result()
-        if self._undone or (self._has_cores and len(chunk.words) >= MIN_SHARED_ACCESSES):
+        if chunk.is_lent:
+            self.wait()
+            self._take(chunk)
+        elif self._undone or (self._has_cores and len(chunk.words) >= MIN_SHARED_ACCESSES):
             self._undone.append(self._worker.submit(self._take, chunk))
         else:
             self._take(chunk)
@@ -33,7 +49,3 @@ class Worker:
     def wait(self) -> None:
         while self._undone:
             self._undone.popleft().result()
-
-    def close(self) -> None:
-        self._worker.shutdown()
-        self.wait()

@@ -62,24 +62,36 @@ def _totals(profile: Profile, line_size: int) -> str:
 def _caches(profile: Profile) -> str:
     if CACHE_LINE_SIZE not in profile.histograms:
         return ""
+    if profile.estimates:
+        return _estimates(profile)
     accesses, rows = profile.histogram().accesses, []
     for place, cache in enumerate(CACHES):
         if cache.size_bytes not in SHOWN_CACHE_BYTES:
             continue
         ratio = float(profile.miss_ratios(cache.size_bytes))
-        row = {"size": in_units(cache.size_bytes)}
-        if not profile.estimates:
-            row["fully associative"] = _percent(ratio)
+        row = {"size": in_units(cache.size_bytes), "fully associative": _percent(ratio)}
         if profile.cache_misses:
             ratio = profile.cache_miss_ratios()[place]
             row |= {"ways": str(cache.ways), "set-associative": _percent(ratio)}
-        if profile.estimates:
-            row["interval"] = (
-                f"{_percent(profile.estimates[place].low)} to {_percent(profile.estimates[place].high)}"
-            )
         rows.append(row | _mpki(profile, ratio * accesses))
-    title = "Estimated miss ratios" if profile.estimates else "Miss ratios"
-    return _table(f"{title} of LRU caches, private to each thread", rows)
+    return _table("Miss ratios of LRU caches, private to each thread", rows)
+
+
+def _estimates(profile: Profile) -> str:
+    shown = [estimate for estimate in profile.estimates if estimate.size_bytes in SHOWN_CACHE_BYTES]
+    rows = []
+    for estimate in shown:
+        row = {"size": in_units(estimate.size_bytes), "ways": str(estimate.ways)}
+        figures = {
+            "set-associative": _percent(estimate.miss_ratio),
+            **_mpki(profile, estimate.miss_ratio * profile.histogram().accesses),
+        }
+        row |= figures if estimate.is_supported else dict.fromkeys(figures, "-")
+        rows.append(row | {"interval": f"{_percent(estimate.low)} to {_percent(estimate.high)}"})
+    table = _table("Estimated miss ratios of LRU caches, private to each thread", rows)
+    if all(estimate.is_supported for estimate in shown):
+        return table
+    return f"{table}\nA dash: the interval is too wide for an estimate. Sample more, or trace the whole run."
 
 
 def _levels(profile: Profile) -> str:

@@ -36,10 +36,10 @@ static bool end(Engine *engine, Status status, State next) {
 }
 
 static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-    static char *names[] = {"line_bits", "free_pages", "avx2", "distances", NULL};
-    int line_bits, free_pages, avx2, distances = true;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "iip|p", names, &line_bits, &free_pages, &avx2,
-                                     &distances))
+    static char *names[] = {"line_bits", "free_pages", "avx2", "distances", "by_class", NULL};
+    int line_bits, free_pages, avx2, distances = true, by_class = false;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "iip|pp", names, &line_bits, &free_pages, &avx2,
+                                     &distances, &by_class))
         return NULL;
     if (line_bits < 0 || line_bits > MAX_LINE_BITS || free_pages < 0 || free_pages > MAX_FREE_PAGES)
         return none_if(refuse("line_bits or free_pages is out of range"));
@@ -48,6 +48,7 @@ static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *keywor
     if (!engine) return NULL;
     bool made = lines_init(&engine->lines, (unsigned)line_bits, (size_t)free_pages, avx2);
     engine->lines.caches_only = !distances;
+    engine->lines.caches.by_class = by_class;
     engine->ledger.width = LEDGER_COLUMNS;
     if (!end(engine, made ? STATUS_OK : STATUS_NO_MEMORY, OPEN)) Py_CLEAR(engine);
     return (PyObject *)engine;
@@ -160,12 +161,10 @@ static PyObject *engine_ledger(Engine *engine, PyObject *Py_UNUSED(unused)) {
     return catch_up(engine) ? ledger_bytes(&engine->ledger) : NULL;
 }
 
-static size_t cache_misses(const Cache *cache) { return cache->misses; }
-
-static PyObject *for_each_cache(const Caches *caches, size_t (*counted)(const Cache *)) {
+static PyObject *cache_misses(const Caches *caches) {
     PyObject *counts = PyTuple_New((Py_ssize_t)caches->count);
     for (size_t i = 0; counts && i < caches->count; i++) {
-        PyObject *count = PyLong_FromSize_t(counted(&caches->cache[i]));
+        PyObject *count = PyLong_FromUnsignedLongLong(caches->cache[i].misses);
         if (!count || PyTuple_SetItem(counts, (Py_ssize_t)i, count) < 0) Py_CLEAR(counts);
     }
     return counts;
@@ -173,12 +172,17 @@ static PyObject *for_each_cache(const Caches *caches, size_t (*counted)(const Ca
 
 static PyObject *engine_counts(Engine *engine, PyObject *Py_UNUSED(unused)) {
     if (!catch_up(engine)) return NULL;
-    return Py_BuildValue("KN", (unsigned long long)engine->lines.accesses,
-                         for_each_cache(&engine->lines.caches, cache_misses));
+    return Py_BuildValue("KN", (unsigned long long)engine->lines.accesses, cache_misses(&engine->lines.caches));
 }
 
-static PyObject *engine_filled(Engine *engine, PyObject *Py_UNUSED(unused)) {
-    return catch_up(engine) ? for_each_cache(&engine->lines.caches, cache_filled) : NULL;
+static PyObject *engine_classes(Engine *engine, PyObject *Py_UNUSED(unused)) {
+    const Caches *caches = &engine->lines.caches;
+    if (!catch_up(engine)) return NULL;
+    size_t count = caches->by_class ? caches->count : 0;
+    PyObject *counts = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(count * sizeof(Classes)));
+    for (size_t i = 0; counts && i < count; i++)
+        memcpy(PyBytes_AsString(counts) + i * sizeof(Classes), caches->cache[i].classes.data, sizeof(Classes));
+    return counts;
 }
 
 static PyObject *engine_empty_caches(Engine *engine, PyObject *Py_UNUSED(unused)) {
@@ -220,7 +224,7 @@ static PyObject *engine_close(Engine *engine, PyObject *Py_UNUSED(unused)) {
     engine->used = used;
     if (!end(engine, status, CLOSED)) return NULL;
     return Py_BuildValue("nnN", (Py_ssize_t)engine->lines.reuse.distinct, (Py_ssize_t)engine->used,
-                         for_each_cache(&engine->lines.caches, cache_misses));
+                         cache_misses(&engine->lines.caches));
 }
 
 static PyObject *engine_drain(Engine *engine, PyObject *args) {
@@ -247,7 +251,7 @@ static PyMethodDef methods[] = {
     {"attribute", (PyCFunction)engine_attribute, METH_VARARGS, NULL},
     {"ledger", (PyCFunction)engine_ledger, METH_NOARGS, NULL},
     {"counts", (PyCFunction)engine_counts, METH_NOARGS, NULL},
-    {"filled", (PyCFunction)engine_filled, METH_NOARGS, NULL},
+    {"classes", (PyCFunction)engine_classes, METH_NOARGS, NULL},
     {"empty_caches", (PyCFunction)engine_empty_caches, METH_NOARGS, NULL},
     {"keys", (PyCFunction)engine_keys, METH_NOARGS, NULL},
     {"mark", (PyCFunction)engine_mark, METH_NOARGS, NULL},

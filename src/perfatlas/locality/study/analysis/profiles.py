@@ -52,9 +52,10 @@ def cache_tables(runs: list[Run], line_size: int) -> dict[str, pd.DataFrame]:
     for run in runs:
         name, profile = run.name, run.profile
         curve = miss_ratio_curve(profile.histogram(line_size), line_size)
-        rows["curves"] += [(name, *point) for point in zip(CURVE_BYTES, curve, strict=True)]
+        points = zip(CURVE_BYTES, curve, strict=True)
+        rows["curves"] += [(name, size, ratio) for size, ratio in points if size <= profile.curve_limit()]
         bounds = [(each.low, each.high) for each in profile.estimates] or [(np.nan, np.nan)] * len(CACHES)
-        for cache, ratio, bound in zip(CACHES, profile.cache_miss_ratios(), bounds, strict=False):
+        for cache, ratio, bound in zip(CACHES, profile.supported_miss_ratios(), bounds, strict=False):
             mpki = profile.mpki(ratio * profile.histogram().accesses)
             rows["caches"].append((name, cache.size_bytes, cache.ways, ratio, mpki, *bound))
         rows["conflicts"] += [(name, *astuple(conflict)) for conflict in profile.conflicts()]

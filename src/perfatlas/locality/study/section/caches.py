@@ -29,7 +29,8 @@ def describe_caches(tables: Tables, section: Section) -> None:
             sampled.assign(bounds=bounds),
             "bounds",
             "These runs were sampled, so their miss ratios are estimates. The exact ones should lie in these "
-            "ranges, in per cent. Their curves and counts cover the traced windows alone.",
+            "ranges, in per cent. Where a range is wide, no estimate is given. Counts cover the traced "
+            "windows alone, and curves end at the largest cache that a window fills.",
         ),
         "cache-mpki": (
             caches.dropna(subset="mpki"),

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from perfatlas.locality.engine.trace_options import TURN_INSTRUCTIONS, Sampling, TraceOptions
+from perfatlas.locality import _native
+from perfatlas.locality.engine.trace_options import THINNING, TURN_INSTRUCTIONS, Sampling, TraceOptions
 
 ANNOUNCE_PIPE = "announce"
 SETTINGS_FILE = "settings"
@@ -13,7 +14,7 @@ PROCESS_ID = struct.Struct("<i")
 HEADER = struct.Struct("<HHIQqQQ")
 RECORD_BYTES = 8
 LABEL_BYTES = 4
-SLOT_RECORDS = 32768
+SLOT_RECORDS = 65536
 SLOTS_IN_FLIGHT = 8
 CONTROL_BYTES = 4096
 SITES_OFFSET = SLOT_RECORDS * RECORD_BYTES
@@ -34,10 +35,12 @@ class Kind(IntEnum):
     SITES = 8
     OWNERS = 9
     USE = 10
+    THINNED = 11
     DOUBT = 12
 
 
 KINDS = frozenset(Kind)
+WITH_RECORDS = frozenset({Kind.ACCESSES, Kind.THINNED})
 WITH_PAYLOAD = frozenset({Kind.START, Kind.SITES, Kind.OWNERS, Kind.USE})
 
 
@@ -63,6 +66,8 @@ def packed_settings(options: TraceOptions, reports_uses: bool) -> bytes:
     numbers += [sampling.window, sampling.growth, sampling.seed % 2**64]
     numbers += [options.interval, options.max_intervals, TURN_INSTRUCTIONS * options.interleaved]
     numbers += [options.sites, options.owners, reports_uses]
+    chosen = sum(place * THINNING**run for run, place in enumerate(sampling.chosen_places))
+    numbers += [chosen, _native.HAS_AVX2]
     return struct.pack(f"<{len(numbers)}Q", *numbers)
 
 
@@ -83,7 +88,7 @@ class Decoder:
         self._pending += data
         while len(self._pending) >= HEADER.size:
             kind, slot, length, *rest = HEADER.unpack_from(self._pending)
-            most = MAX_PAYLOAD_BYTES if kind in WITH_PAYLOAD else SLOT_RECORDS if kind == Kind.ACCESSES else 0
+            most = MAX_PAYLOAD_BYTES if kind in WITH_PAYLOAD else SLOT_RECORDS if kind in WITH_RECORDS else 0
             if kind not in KINDS or length > most or (kind == Kind.START) != (self.last_kind is None):
                 raise GarbledStream(f"a frame of kind {kind} and length {length}")
             end = HEADER.size + (length if kind in WITH_PAYLOAD else 0)

@@ -124,6 +124,11 @@ class _Streams:
             self.receiver.batch(process, batch)
         elif frame.kind == Kind.DOUBT:
             self._add_doubt(process, frame.value)
+        elif frame.kind == Kind.THINNED:
+            batch = replace(stream.batch(frame, frame.length, self.options), window=0)
+            process.instructions = max(process.instructions, batch.start + batch.instructions)
+            self.supervisor.admit(0)  # a sign of life
+            self.receiver.between_windows(process, batch, touched=frame.window)
         elif frame.kind == Kind.SITES:
             process.places.add_sites(frame.payload)
         elif frame.kind == Kind.OWNERS:

@@ -13,6 +13,7 @@
 
 #include "function.h"
 #include "places.h"
+#include "sampling.h"
 #include "stage.h"
 
 enum {
@@ -40,6 +41,7 @@ typedef struct {
     Slot *slot;
     long granted, idle_granted;
     Frame frame; /* of the records in the slot */
+    Latest latest; /* among those records, if they are thinned */
     Stage stage;
 } Buffer;
 
@@ -52,62 +54,21 @@ typedef struct {
 } Calls;
 
 static struct {
-    u64 is_counting; /* a word, on which translated code may choose its copy */
-    int is_in_region, is_marked, threads_inside, threads_alive;
+    u64 is_counting; /* whether in the region; a word, on which translated code may choose its copy */
+    int is_marked, threads_inside, threads_alive;
     u64 instructions, clock, next_pulse; /* `clock` has those of the region only */
-    u64 windows_opened, window_start, window_end, period_end, random;
-    int is_in_window;
 } run;
 
 static u64 least(u64 first, u64 second) { return first < second ? first : second; }
 
-/* ---- Sample windows ---- */
-
-static u64 square_root(u64 number) {
-    u64 root = 0;
-    for (u64 bit = 1UL << 31; bit; bit >>= 1)
-        if ((root + bit) * (root + bit) <= number) root += bit;
-    return root;
-}
-
-/* SplitMix64 (Steele, Lea and Flood, 2014). */
-static u64 next_random(void) {
-    u64 bits = run.random += GOLDEN_RATIO;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
-}
-
-/* One window at a random place in each period, so that no loop of the program can keep step with them. */
-static void plan_window(void) {
-    u64 grown = settings.growth * square_root(run.period_end);
-    u64 length = grown > settings.window ? grown : settings.window;
-    u64 period = length * WHOLE_SHARE / settings.share;
-    run.window_start = run.period_end + next_random() % (period - length + 1);
-    run.window_end = run.window_start + length;
-    run.period_end += period;
-}
-
-static void update_window(void) {
-    while (run.clock >= run.window_end) {
-        run.is_in_window = 0;
-        plan_window();
-    }
-    if (!run.is_in_window && run.clock >= run.window_start) {
-        run.is_in_window = 1;
-        run.windows_opened++;
-    }
-}
-
 /* ---- Budgets ---- */
 
 static void update_gate(void) {
-    run.is_in_region = (!settings.function || run.threads_inside) && (!settings.markers || run.is_marked) &&
-                       run.instructions >= settings.skip;
-    if (settings.share) update_window();
+    run.is_counting = (!settings.function || run.threads_inside) && (!settings.markers || run.is_marked) &&
+                      run.instructions >= settings.skip;
+    if (settings.share) update_windows(run.clock);
     while (settings.max_intervals && run.clock >= settings.max_intervals * settings.interval)
         settings.interval *= 2;
-    run.is_counting = run.is_in_region && run.is_in_window;
 }
 
 static int takes_turns(void) { return settings.turn && run.threads_alive > 1; }
@@ -115,10 +76,9 @@ static int takes_turns(void) { return settings.turn && run.threads_alive > 1; }
 static u64 instructions_until_change(void) {
     u64 until = takes_turns() ? settings.turn : IDLE_INSTRUCTIONS;
     if (run.instructions < settings.skip) until = least(until, settings.skip - run.instructions);
-    if (!run.is_in_region) return until;
+    if (!run.is_counting) return until;
     if (settings.interval) until = least(until, settings.interval - run.clock % settings.interval);
-    return settings.share ? least(until, (run.is_in_window ? run.window_end : run.window_start) - run.clock)
-                          : until;
+    return settings.share ? least(until, (windows.is_open ? windows.end : windows.start) - run.clock) : until;
 }
 
 /* Empties the stage, whose records have been kept or dropped. */
@@ -144,16 +104,32 @@ static void send_accesses(Buffer *buffer) {
     empty_buffer(buffer, send_slot(buffer->slot, &buffer->frame));
 }
 
+static void begin_frame(Buffer *buffer) {
+    buffer->frame.kind = windows.is_open ? FRAME_ACCESSES : FRAME_THINNED;
+    buffer->frame.clock = run.clock;
+    buffer->frame.window = windows.is_open && windows.opened ? windows.opened - 1 : 0;
+    if (!windows.is_open) forget_latest(&buffer->latest);
+}
+
+/* Whether a sample's window has opened or closed since the frame began. */
+static int is_outdated(const Frame *frame) {
+    if (frame->kind == FRAME_THINNED) return windows.is_open;
+    return settings.share && (!windows.is_open || frame->window + 1 != windows.opened);
+}
+
 /* Moves the staged records to the slot. */
 static void keep_records(Buffer *buffer, u64 instructions) {
-    if (!buffer->frame.value) {
-        buffer->frame.clock = run.clock;
-        buffer->frame.window = run.windows_opened ? run.windows_opened - 1 : 0;
-    }
+    if (is_outdated(&buffer->frame)) send_accesses(buffer);
+    if (!buffer->frame.value && !buffer->frame.count) begin_frame(buffer);
     buffer->frame.value += instructions;
     Slot *slot = buffer->slot;
     const Stage *stage = &buffer->stage;
     u64 first = buffer->frame.count, count = (u64 *)(u64)buffer->hot->cursor - stage->records;
+    if (buffer->frame.kind == FRAME_THINNED) {
+        u64 *to = slot->records + first, *touched = &buffer->frame.window;
+        buffer->frame.count += thin_records(to, stage->records, count, &buffer->latest, touched);
+        return;
+    }
     copy_records(slot->records + first, stage->records, count);
     for (u64 index = 0; settings.sites && index < count; index++)
         slot->sites[first + index] = stage->sites[2 * index];
@@ -165,7 +141,6 @@ static void keep_records(Buffer *buffer, u64 instructions) {
 static int is_due(const Buffer *buffer, u64 interval) {
     const Frame *frame = &buffer->frame;
     return frame->count > FULL_RECORDS || frame->value >= PULSE_INSTRUCTIONS ||
-           (settings.share && (!run.is_in_window || frame->window + 1 != run.windows_opened)) ||
            (interval && frame->clock / interval != run.clock / interval);
 }
 
@@ -180,7 +155,7 @@ static int settle(Buffer *buffer) {
     }
     keep_records(buffer, counted);
     run.instructions += counted + idle;
-    run.clock += counted + (run.is_in_region ? idle : 0);
+    run.clock += counted + (run.is_counting ? idle : 0);
     u64 interval = settings.interval;
     update_gate();
     int is_turn_over = takes_turns() && buffer->frame.value >= settings.turn;
@@ -204,10 +179,9 @@ static void flush(Buffer *buffer) {
 /* After `open_stream`. A forked child stays inside the markers, and skips no more than its parent had left.
  */
 static void start_counting(void) {
-    run.clock = run.windows_opened = run.window_end = run.period_end = 0;
+    run.clock = 0;
     run.next_pulse = run.instructions + PULSE_INSTRUCTIONS;
-    run.random = settings.seed;
-    run.is_in_window = !settings.share;
+    start_windows();
     sites.sent = owners.sent = 0;
     if (settings.owners) plain_owner(OWNER_OTHER, 0, 0); /* so that it is number 0 */
     update_gate();

@@ -31,6 +31,7 @@ enum {
     FRAME_CODE = 7,  /* asks about the code at `value`; the reader writes Answers to the file ID.answer */
     FRAME_SITES = 8, /* the next sites follow, of SITE_WORDS each */
     FRAME_OWNERS = 9, /* the next owners follow, of OWNER_WORDS each */
+    FRAME_THINNED = 11, /* as FRAME_ACCESSES, between windows; `window` counts the lines that all touched */
     FRAME_DOUBT = 12, /* the count of the function is in doubt; `value` says why */
     FRAME_USE = 10    /* a Use of uses.h: ways in `value`, probes in `window`, time in `clock`; texts follow */
 };
@@ -39,8 +40,8 @@ enum {
     /* A record is 64 bits: the address, then 15 bits of size in bytes, then a bit that marks a write. */
     ADDRESS_BITS = 48,
     WRITE_FLAG = 1 << 15,
-    /* 256 KiB of records: few system calls, and they still fit in the L2 cache. */
-    SLOT_RECORDS = 32768,
+    /* The reader spends as long on a frame as on some thousands of its records. */
+    SLOT_RECORDS = 65536,
     SLOTS_IN_FLIGHT = 8,
     CONTROL_BYTES = 4096,
     MAX_PAYLOAD_BYTES = 1 << 16,
@@ -73,6 +74,7 @@ typedef struct {
     u64 share, window, growth, seed; /* a share of 0 means no sampling */
     u64 interval, max_intervals, turn, sites, owners;
     u64 reads; /* whether to report the files and variables that are used */
+    u64 chosen, has_avx2; /* for sampling.h */
 } Settings;
 
 /* A site is an instruction: its address, and a number that tells apart the code that has been loaded there.

@@ -26,7 +26,7 @@ typedef struct {
 #define MUST(call) DR_ASSERT((call) == DRREG_SUCCESS)
 
 static bool counts_a_part(void) {
-    return settings.function || settings.markers || settings.skip || settings.share;
+    return settings.function || settings.markers || settings.skip;
 }
 
 static dr_emit_flags_t expand_loops(void *context, void *tag, instrlist_t *list, bool for_trace,

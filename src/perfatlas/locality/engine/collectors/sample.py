@@ -1,0 +1,102 @@
+"""Counts what a sample shows: all accesses in its windows, and all the time those to a few sets of lines."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perfatlas.locality import _native
+from perfatlas.locality.engine.collectors.chunk import Chunk
+from perfatlas.locality.engine.collectors.distances import new_engine
+from perfatlas.locality.engine.request import CACHE_LINE_SIZE, CACHES
+from perfatlas.locality.engine.trace_options import SET_CLASSES, Sampling
+
+# What is counted for each cache in each half of a window. The kept caches hold what the last window left,
+# and the emptied ones start each window with nothing. A fill is a miss that evicts nothing.
+ACCESSES, KEPT_MISSES, KEPT_FILLS, EVICTIONS, EMPTIED_FILLS, CHOSEN_EVICTIONS = COUNTS = range(6)
+HALVES = 2
+
+Counts = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The counts of one thread."""
+
+    windows: dict[int, Counts]
+    """By number: an array of [half of the window, one of COUNTS, cache]."""
+    accesses: int
+    """The lines touched, in windows and between them."""
+    misses: Counts
+    """By cache and chosen class of sets: those of the whole run."""
+    evictions: Counts
+    """By cache and chosen class of sets: those of the emptied caches, in the windows."""
+
+
+class SampleCounter:
+    """Feeds the windows to `engine`, which simulates CACHES by class, and counts a `Sample`."""
+
+    def __init__(self, engine: _native.Engine, sampling: Sampling) -> None:
+        self._kept = engine
+        self._emptied = new_engine(CACHE_LINE_SIZE, caches=True, distances=False, by_class=True)
+        self._chosen = new_engine(CACHE_LINE_SIZE, caches=True, distances=False, by_class=True)
+        self._classes = sampling.chosen_classes
+        self._is_chosen = np.zeros(SET_CLASSES, bool)
+        self._is_chosen[self._classes] = True
+        self._windows: dict[int, Counts] = {}
+        self._number, self._half = -1, 0
+        self._instructions = self._last_length = sampling.window
+        self._before = np.zeros((len(COUNTS), len(CACHES)), np.int64)
+        self._accesses = 0
+
+    def take(self, chunk: Chunk) -> None:
+        lines = chunk.lines()
+        self._accesses += len(lines) if chunk.thinned_from is None else chunk.thinned_from
+        is_chosen = self._is_chosen.take(lines.view(np.int64) & (SET_CLASSES - 1))
+        self._chosen.feed(lines.compress(is_chosen) * CACHE_LINE_SIZE)
+        if chunk.thinned_from is None:
+            self._take_window(chunk)
+
+    def finish(self) -> Sample:
+        self._end_half()
+        misses, _ = _by_class(self._chosen)
+        emptied_misses, fills = _by_class(self._emptied)
+        evictions = emptied_misses - fills
+        return Sample(self._windows, self._accesses, misses[:, self._classes], evictions[:, self._classes])
+
+    def _take_window(self, chunk: Chunk) -> None:
+        if chunk.window != self._number:
+            self._end_half()
+            self._emptied.empty_caches()
+            self._number, self._half = chunk.window, 0
+            self._last_length, self._instructions = self._instructions, 0
+        to_middle = self._last_length // HALVES - self._instructions
+        self._instructions += chunk.instructions
+        if not self._half and to_middle < chunk.instructions:
+            middle = chunk.place_of(to_middle)
+            self._feed(chunk.part(0, middle))
+            self._end_half()
+            self._half, chunk = 1, chunk.part(middle, len(chunk.words))
+        self._feed(chunk)
+
+    def _feed(self, chunk: Chunk) -> None:
+        chunk.feed(self._kept)
+        chunk.feed(self._emptied)
+
+    def _end_half(self) -> None:
+        if self._number < 0:
+            return
+        kept_misses, kept_fills = _by_class(self._kept)
+        emptied_misses, emptied_fills = _by_class(self._emptied)
+        evictions = emptied_misses - emptied_fills
+        by_class = [kept_misses, kept_fills, evictions, emptied_fills, evictions[:, self._classes]]
+        now = np.array([[self._kept.counts()[0]] * len(CACHES), *(counts.sum(axis=1) for counts in by_class)])
+        window = self._windows.setdefault(self._number, np.zeros((HALVES, *now.shape), np.int64))
+        window[self._half] += now - self._before
+        self._before = now
+
+
+def _by_class(engine: _native.Engine) -> tuple[Counts, Counts]:
+    """Read the misses and the fills so far, each by cache and class of sets."""
+    counts = np.frombuffer(engine.classes(), np.int64).reshape(len(CACHES), 2, SET_CLASSES)
+    return counts[:, 0], counts[:, 1]
