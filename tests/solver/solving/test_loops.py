@@ -99,6 +99,21 @@ def test_new_values_are_the_matrix_whatever_its_form_and_pattern(seed, form, uni
         assert system.analyses is not old.analyses or system.same_pattern(old)
 
 
+@pytest.mark.parametrize("unit", [1, 1j])
+@pytest.mark.parametrize("twice", [False, True])
+def test_columns_that_keep_coming_in_one_pattern_are_placed_alike(unit, twice):
+    system, new = System(unit * (convected(4) + sparse.eye_array(16, k=9))), (unit * convected(4)).tocsc()
+    if twice:
+        new = sparse.csc_array((new.data.repeat(2), new.indices.repeat(2), 2 * new.indptr))
+    for _ in range(4):
+        new.data *= np.linspace(1, 2, len(new.data))
+        system = with_new_values(system, new)
+        assert np.array_equal(system.A.toarray(), new.toarray())
+    new.data[5] = np.inf
+    with pytest.raises(ValueError, match="not finite"):
+        with_new_values(system, new)
+
+
 def test_entries_that_come_and_go_cost_one_analysis():
     A = convected(6)
     first, second = (A + sparse.eye_array(36, k=offset) for offset in (30, -30))

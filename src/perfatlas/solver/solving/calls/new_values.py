@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from perfatlas.solver.krylov.operands import checked_matrix
-from perfatlas.solver.solving.libraries.loops import placed_values
+from perfatlas.solver.solving.libraries.loops import is_placeable, placed_values
 from perfatlas.solver.solving.operators import as_system
 from perfatlas.solver.solving.system import System
 
@@ -27,8 +27,10 @@ def with_new_values(old: System, A: Any) -> System:
     """Give the system of a copy of A. It shares `old.analyses` if and only if it has the same pattern."""
     if old.matrix_free:
         return own_copy(A)
-    if (values := placed_values(old.A, A)) is not None and old.entries <= ROOM * len(A.data):
-        return _in_pattern(old, values)
+    if is_placeable(old.A, A) and old.entries <= ROOM * len(A.data):
+        values = _by_columns(old, A) if A.format == "csc" else placed_values(old.A, A)
+        if values is not None:
+            return _in_pattern(old, values)
     new = own_copy(A)
     if new.matrix_free or new.rows != old.rows or new.complex != old.complex:
         return new
@@ -44,6 +46,24 @@ def with_new_values(old: System, A: Any) -> System:
         raise MemoryError
     union.data = values
     return System(union, checked=True)
+
+
+def _by_columns(old: System, A: Any) -> np.ndarray | None:
+    """Place a CSC matrix's values. Where each goes is remembered once the same pattern has come twice."""
+    starts, rows, places = old.analyses.get("columns", (None, None, None))
+    if not (np.array_equal(A.indptr, starts) and np.array_equal(A.indices, rows)):
+        if (values := placed_values(old.A, A)) is not None:
+            old.analyses["columns"] = A.indptr.copy(), A.indices.copy(), None
+        return values
+    if places is None:
+        numbered = csc_array((np.arange(1, len(rows) + 1, dtype=A.dtype), rows, starts), shape=A.shape)
+        numbers = placed_values(old.A, numbered)
+        if numbers is None or np.count_nonzero(numbers) != len(rows):  # some entries are listed twice
+            return placed_values(old.A, A)
+        places = numbers.real.astype(np.int32)
+        old.analyses["columns"] = starts, rows, places
+    values = np.concatenate([[0], A.data]).take(places)
+    return values if np.isfinite(values).all() else None
 
 
 def _in_pattern(old: System, values: np.ndarray) -> System:

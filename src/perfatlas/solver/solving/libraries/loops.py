@@ -60,22 +60,22 @@ def rows_sum_to_zero(A: csr_array, share: float) -> bool:
     return _native.rows_sum_to_zero(*_parts(A), share)
 
 
-def placed_values(A: csr_array, given: Any) -> np.ndarray | None:
-    """Give the values of `given`, which may be anything, in the places of A's and zero where it has none.
-
-    The result is None unless `given` is sound and finite CSR or CSC, of A's shape and types, and has no entry
-    outside A's pattern.
-    """
+def is_placeable(A: csr_array, given: Any) -> bool:
+    """Tell whether `given`, which may be anything, is CSR or CSC of A's shape and types."""
     if getattr(given, "format", None) not in ("csr", "csc") or given.shape != A.shape:
-        return None
-    arrays = given.indptr, given.indices, given.data
-    types = _INDEX, _INDEX, A.data.dtype
-    plain = all(
+        return False
+    pairs = (given.indptr, _INDEX), (given.indices, _INDEX), (given.data, A.data.dtype)
+    return len(given.indices) == len(given.data) and all(
         each.dtype == dtype and each.ndim == 1 and each.flags.c_contiguous and each.flags.aligned
-        for each, dtype in zip(arrays, types, strict=True)
+        for each, dtype in pairs
     )
-    if not plain or len(given.indices) != len(given.data):
-        return None
+
+
+def placed_values(A: csr_array, given: Any) -> np.ndarray | None:
+    """Give the values of a placeable matrix in the places of A's, and zero where it has none.
+
+    The result is None if `given` is damaged or not finite, or has an entry outside A's pattern.
+    """
     values = np.empty_like(A.data)
     target = A.indptr, A.indices, values.view(_REAL)
     return values if _native.place_values(target, *_parts(given), given.format == "csc") else None
