@@ -2,7 +2,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "multigrid/level.h"
+#include "multigrid/cycle/level.h"
 
 /* A level this small is the last. One that cannot be coarsened is inverted up to the second size. */
 enum { COARSEST_ROWS = 100, MOST_INVERTED_ROWS = 400 };

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "multigrid/level.h"
+#include "multigrid/cycle/level.h"
 
 static const char CAPSULE_NAME[] = "perfatlas.solver.Hierarchy";
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "multigrid/coarsening.h"
+#include "multigrid/setup/coarsening.h"
 
 /* A mode of which less than this share is new on an aggregate adds no unknown there, but a row of zeros. */
 #define LEAST_NEW_SHARE 1e-10

@@ -2,7 +2,7 @@
  * the next level. A step of Jacobi's method then smooths the prolongation that is constant on each. */
 #include <math.h>
 
-#include "multigrid/coarsening.h"
+#include "multigrid/setup/coarsening.h"
 
 #define STRONG_SHARE 0.4
 /* Jacobi's step is this over the row's weight. */

@@ -1,4 +1,4 @@
-#include "multigrid/blocks.h"
+#include "multigrid/setup/blocks.h"
 
 #include <math.h>
 #include <string.h>

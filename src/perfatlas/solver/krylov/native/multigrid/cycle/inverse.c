@@ -1,7 +1,7 @@
 /* The last level's inverse, by Gauss and Jordan's elimination with the largest entry left as each pivot. */
 #include <math.h>
 
-#include "multigrid/level.h"
+#include "multigrid/cycle/level.h"
 
 typedef struct {
     double *table; /* n by n */

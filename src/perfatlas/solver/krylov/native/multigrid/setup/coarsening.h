@@ -1,7 +1,7 @@
 /* The ways to choose a coarser level. Each makes the prolongation, which takes that level's vectors to this one's. */
 #pragma once
 
-#include "multigrid/blocks.h"
+#include "multigrid/setup/blocks.h"
 #include "multigrid/multigrid.h"
 
 /* One level while the hierarchy is built. The arrays have a place for each unknown. */

@@ -3,7 +3,7 @@
  * that neighbour's own (De Sterck, Falgout, Nolting and Yang 2008), so the splitting needs no second pass. */
 #include <math.h>
 
-#include "multigrid/coarsening.h"
+#include "multigrid/setup/coarsening.h"
 
 #define STRONG_SHARE 0.25
 /* A row keeps its largest weights, and none below a share of the largest. That keeps coarse levels sparse. */

@@ -1,5 +1,5 @@
 /* The product of two sparse matrices, row by row (Gustavson). */
-#include "multigrid/blocks.h"
+#include "multigrid/setup/blocks.h"
 
 typedef struct {
     Blocks left, right;

@@ -1,7 +1,7 @@
 /* Chooses the rows of the next level: again and again the one that most others need, which makes those others fine.
  *
  * Each thread splits a range of rows as if there were no others. Every fine row still has a strong coarse one. */
-#include "multigrid/coarsening.h"
+#include "multigrid/setup/coarsening.h"
 
 /* Threads split apart only if at most this share of the strong entries would be ignored. */
 #define MOST_CROSSING 0.05

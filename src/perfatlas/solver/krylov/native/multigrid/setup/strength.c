@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "multigrid/coarsening.h"
+#include "multigrid/setup/coarsening.h"
 
 /* A row whose other entries weigh less than this share of its diagonal needs no coarser level. */
 #define SMOOTHED_ALONE 0.2
