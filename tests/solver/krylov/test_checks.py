@@ -35,6 +35,10 @@ def test_the_survey():
             ratios = np.where(dense == dense.T, 0, abs(dense - dense.T) / np.minimum.outer(sums, sums))
             like = (np.maximum(dense * np.sign(diagonal)[:, None], 0).sum(axis=1) - abs(diagonal)) / sums
         assert (found.asymmetry, found.like_signed) == pytest.approx((ratios.max(), np.nansum(like)))
+        np.testing.assert_array_equal(found.row_totals, dense.sum(axis=1))
+        held = diagonal != 0
+        most = (like[held] * sums[held] / abs(diagonal[held])).max(initial=0)
+        assert found.most_like_signed == pytest.approx(most)
 
 
 def test_the_fill_is_that_of_an_elimination():

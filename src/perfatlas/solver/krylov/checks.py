@@ -13,19 +13,24 @@ class Survey(NamedTuple):
     row_sums: np.ndarray
     """Of the entries' magnitudes."""
     diagonal: np.ndarray
+    row_totals: np.ndarray
+    """The sums of the entries themselves."""
     unmirrored: int
     """Stored entries (i, j) without a stored (j, i)."""
     asymmetry: float
     """The largest |aᵢⱼ − aⱼᵢ| over the smaller of the two row sums."""
     like_signed: float
     """Summed over the rows: the share of the row sum that lies off the diagonal and has its sign."""
+    most_like_signed: float
+    """Of any row, the most that such entries weigh, over the diagonal entry."""
     longest_row: int
 
 
 def survey(A: csr_array) -> Survey:
     """What one pass over the entries tells."""
-    row_sums, diagonal = np.empty(A.shape[0]), np.empty(A.shape[0])
-    return Survey(row_sums, diagonal, *_native.survey(arrays_of(A), row_sums, diagonal))
+    rows = len(A.indptr) - 1
+    by_row = np.empty(rows), np.empty(rows), np.empty(rows)
+    return Survey(*by_row, *_native.survey(arrays_of(A), *by_row))
 
 
 def residual(

@@ -2,36 +2,98 @@
 
 Residuals are measured in units of each row's weight. A small one cannot show a part of x that A all but
 annihilates, and neither can the iteration's own coefficients, which see only what b holds. So unless the
-matrix or b settles it, a rough solve for a random right-hand side measures it, and fails if A is singular.
+matrix or b settles it, a rough second solve measures it, and fails if A is singular.
+
+That solve can be very rough for a diffusion. If its entries off the diagonal oppose the diagonal, any y ≥ 0
+that leaves a source of at least s in every row proves that A⁻¹ enlarges no row by more than max(y)/s.
 """
 
 import math
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from perfatlas.solver.krylov.runs import KrylovRun
 from perfatlas.solver.solving.methods.driving import Driver, TooSlow
-from perfatlas.solver.solving.methods.iterates import free_residual
+from perfatlas.solver.solving.methods.iterates import Iterate, free_residual
 from perfatlas.solver.solving.outcome import GaveUp, Goal, OutOfTime
 from perfatlas.solver.solving.system import EPSILON, LIKE_DIFFUSION, System, norm, scatter
 
-# The rough solve must leave less of its right-hand side than a null space that matters would hold. In a small
+# A random probe must leave less of its right-hand side than a null space that matters would hold. In a small
 # system even one direction matters, and may hold little by chance, so the residual is so much for each row.
 PROBE_RESIDUALS, PROBE_RESIDUAL_PER_ROW = (1e-5, 2e-3), 2e-8
-# It gets this many iterations, or so many times those of the solve itself.
+# An even probe may miss this share of its source in the worst row, which is often so many times a typical one.
+MOST_MISSING, WORST_OVER_TYPICAL = 0.7, 8
+# A probe gets this many iterations, or so many times those of the solve itself.
 PROBE_ITERATIONS, PROBE_RATIO = 1500, 5
-# It aims this far below that residual, since a run does not measure in units of weight.
-OVERSHOOT = 0.8
+# Its first pass aims this far below what it needs, since a run measures in other units. Later ones aim lower.
+OVERSHOOT, LATER_OVERSHOOT = 0.8, 0.5
 MAX_PASSES = 8
-# One random vector sees only part of the worst case. Its mean helps most in an even, definite matrix.
+# One vector sees only part of the worst case. Its mean helps most in an even, definite matrix.
 DEFINITE_SAFETY, SAFETY = 2, 10
 # CG has found a null space once the eigenvalues that it has seen are this far apart.
 SINGULAR = 1e-13
 # A source is in every row if its weakest is this share of its strongest.
 EVEN_SOURCE = 0.01
+# Distorted elements give a diffusion entries of the diagonal's sign. In no row may they reach this share of it.
+MOST_LIKE_SIGNED = 0.6
 # A diagonal that outweighs its row by less than this share of the weight may do so only by rounding.
 LEAST_MARGIN = 1e-12
+SAMPLED_ROWS = 100
+
+
+class Probe(Protocol):
+    """A right-hand side whose rough solution shows the factor."""
+
+    b: np.ndarray
+    reduction: float
+    """The share of the residual that a run from zero should leave."""
+
+    def excess(self, left: np.ndarray, weighted: float) -> float:
+        """Give a residual over what it may be."""
+
+    def factor(self, y: np.ndarray, left: np.ndarray) -> float | None:
+        """Give what a solution without an excess shows, if anything."""
+
+
+class RandomProbe:
+    """Serves any matrix."""
+
+    def __init__(self, system: System, safety: float) -> None:
+        self.b, self._safety, self._size = system.weights * scatter(system.rows), safety, math.sqrt(system.rows)
+        least, most = PROBE_RESIDUALS
+        self._target = min(max(PROBE_RESIDUAL_PER_ROW * system.rows, least), most)
+        self.reduction = OVERSHOOT * self._target / math.sqrt(2)  # the scatter's mean and variance are 1
+
+    def excess(self, left: np.ndarray, weighted: float) -> float:
+        return weighted / self._size / self._target
+
+    def factor(self, y: np.ndarray, left: np.ndarray) -> float | None:
+        return self._safety * norm(y) / self._size
+
+
+class EvenProbe:
+    """Serves a diffusion, with a source in every row that is the row's weight."""
+
+    reduction = MOST_MISSING / WORST_OVER_TYPICAL
+
+    def __init__(self, system: System, safety: float) -> None:
+        self.b, self._safety = np.copysign(system.weights, system.diagonal), safety
+
+    def excess(self, left: np.ndarray, weighted: float) -> float:
+        return float((left / self.b).max()) / MOST_MISSING if weighted < math.inf else math.inf
+
+    def factor(self, y: np.ndarray, left: np.ndarray) -> float | None:
+        return _proven_factor(y, 1 - float((left / self.b).max()), self._safety)
+
+
+def _proven_factor(y: np.ndarray, source: float, safety: float) -> float | None:
+    """Give the factor of a diffusion in which `y` makes at least `source`; None unless y has its sign."""
+    low, high = float(y.min()) / source, float(y.max()) / source
+    if min(low, high) < 0:
+        return None
+    return max(low, high, safety * norm(y) / abs(source) / math.sqrt(len(y)))
 
 
 class Amplification:
@@ -43,22 +105,23 @@ class Amplification:
         self.factor = system.known_amplification
         self.singular = self.factor == math.inf
         self.probed: np.ndarray | None = None
-        """The rough solve's x. That of a similar matrix is a good start."""
+        """The last probe's solution. That of a similar matrix is a good start."""
 
-    def find(
-        self, b: np.ndarray, x: np.ndarray, left: np.ndarray, enough: float, goal: Goal, spent: int
-    ) -> float:
+    def find(self, b: np.ndarray, now: Iterate, enough: float, goal: Goal, spent: int) -> float:
         """Give the factor, or a cheap bound on it if that is at most `enough`.
 
-        `left` is b − Ax, which took `spent` iterations.
+        `now` solves for `b`, and took `spent` iterations.
         """
+        system, most = self.system, max(PROBE_ITERATIONS, PROBE_RATIO * spent)
+        if self.factor is None and self._is_diffusion:
+            self.factor = self._shown_by(b, now)
+        if self.factor is None and self._bound <= enough:
+            return self._bound
+        if self.factor is None and self._is_diffusion:
+            self.factor = self._solve(EvenProbe(system, self.safety), goal, most)
         if self.factor is None:
-            self.factor = self._shown_by(b, x, left)
-        if self.factor is None:
-            if self._bound <= enough:
-                return self._bound
-            self.factor = self._probe(goal, max(PROBE_ITERATIONS, PROBE_RATIO * spent))
-        return self.factor
+            self.factor = self._solve(RandomProbe(system, self.safety), goal, most)
+        return math.inf if self.factor is None else self.factor
 
     @cached_property
     def _bound(self) -> float:
@@ -66,51 +129,44 @@ class Amplification:
         margin = 0 if self.system.matrix_free else 2 * float(self.system.dominance.min()) - 1
         return 1 / margin if margin > LEAST_MARGIN else math.inf
 
-    def _shown_by(self, b: np.ndarray, x: np.ndarray, left: np.ndarray) -> float | None:
-        """Give the factor, if `b` was itself a probe.
-
-        What a diffusion's inverse enlarges most is of one sign, so a source in every row cannot miss it.
-        """
+    @cached_property
+    def _is_diffusion(self) -> bool:
         system = self.system
-        if system.matrix_free or system.opposing_share < LIKE_DIFFUSION or system.oscillatory:
-            return None
-        sample = slice(None, None, 1 + system.rows // 100)
-        if not self._least_source(b, left, sample) and system.dominance[sample].min() < 1 - EPSILON**0.5:
-            return None
-        least = self._least_source(b, left, slice(None))
-        return self.safety * norm(x) / least if least else None
+        return (
+            not (system.matrix_free or system.zero_diagonals)
+            and system.survey.most_like_signed < MOST_LIKE_SIGNED
+            and system.opposing_share >= LIKE_DIFFUSION
+        )
 
-    def _least_source(self, b: np.ndarray, left: np.ndarray, rows: slice) -> float:
-        """Give the norm of the largest even source that b − left holds in all free rows, or 0."""
+    def _shown_by(self, b: np.ndarray, now: Iterate) -> float | None:
+        """Give the factor, if `b` was itself a source in every row that no boundary condition fixes."""
         system = self.system
-        source = (b[rows] - left[rows]) / np.copysign(system.weights[rows], system.diagonal[rows])
-        source = source[system.dominance[rows] < 1 - EPSILON**0.5]
-        if not source.size:
-            return 0
-        low, high = source.min(), source.max()
-        least, most = (low, high) if low > 0 else (-high, -low)
-        return least * math.sqrt(source.size) if least >= EVEN_SOURCE * most else 0
+        for rows in (slice(None, None, 1 + system.rows // SAMPLED_ROWS), slice(None)):  # few b pass the first
+            free = system.dominance[rows] < 1 - EPSILON**0.5
+            source = (b[rows] - now.left[rows]) / np.copysign(system.weights[rows], system.diagonal[rows])
+            low, high = source.min(where=free, initial=math.inf), source.max(where=free, initial=-math.inf)
+            weakest, strongest = (low, high) if low > 0 else (high, low)
+            if free.any() and not (weakest and weakest / strongest >= EVEN_SOURCE):
+                return None
+        return _proven_factor(now.x[free], float(weakest), self.safety) if free.any() else None
 
-    def _probe(self, goal: Goal, most: int) -> float:
-        system, size = self.system, math.sqrt(self.system.rows)
-        probe = system.weights * scatter(system.rows)
-        target = min(max(PROBE_RESIDUAL_PER_ROW * system.rows, PROBE_RESIDUALS[0]), PROBE_RESIDUALS[1])
-        start, left, reached = self._start(probe)
-        if reached <= target:
-            return self.safety * norm(start) / size
-        reduction = OVERSHOOT * target / reached
+    def _solve(self, probe: Probe, goal: Goal, most: int) -> float | None:
+        """Give what a probe shows, or infinity if it cannot be solved."""
+        start, left, reduction = self._start(probe)
+        if reduction >= 1:
+            return probe.factor(start, left)
         run = self.driver.start(left, reduction, goal)
         try:
             for _ in range(MAX_PASSES):
                 self.driver.finish(run, reduction, goal, most)
                 y = start + run.x
-                if (reached := free_residual(system, probe, y)[1] / size) <= target:
+                left, weighted = free_residual(self.system, probe.b, y)
+                if (excess := probe.excess(left, weighted)) <= 1:
                     self.probed = y
-                    return self.safety * norm(y) / size
+                    return probe.factor(y, left)
                 if run.status != "converged":
                     break
-                reduction = OVERSHOOT**3 * run.residual * target / reached
-                run.tighten(reduction)
+                run.tighten(reduction := LATER_OVERSHOOT * run.residual / excess)
         except OutOfTime:
             raise
         except GaveUp as failure:
@@ -119,19 +175,20 @@ class Amplification:
         self.singular = self._shows_null_space(run)
         return math.inf
 
+    def _start(self, probe: Probe) -> tuple[np.ndarray, np.ndarray, float]:
+        """Give the better of the last probe's solution and zero, its residual, and the share of that to leave."""
+        system = self.system
+        if self.probed is not None:
+            left, weighted = free_residual(system, probe.b, self.probed)
+            if (excess := probe.excess(left, weighted)) <= 1:
+                return self.probed, left, 1
+            if (reduction := LATER_OVERSHOOT / excess) > probe.reduction:
+                return self.probed, left, reduction
+        zero = np.zeros(system.rows)
+        return zero, free_residual(system, probe.b, zero)[0] if system.pinned.size else probe.b, probe.reduction
+
     def _shows_null_space(self, run: KrylovRun) -> bool:
         if self.driver.method != "cg":
             return False
         smallest, largest = run.extremes
         return smallest <= SINGULAR * largest
-
-    def _start(self, probe: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Give the better of the last matrix's x and zero, its residual, and a typical row of that."""
-        system, size = self.system, math.sqrt(self.system.rows)
-        if self.probed is not None:
-            left, weighted = free_residual(system, probe, self.probed)
-            if weighted < size:
-                return self.probed, left, weighted / size
-        zero = np.zeros_like(probe)
-        left = free_residual(system, probe, zero)[0] if system.pinned.size else probe
-        return zero, left, math.sqrt(2)  # the scatter has a mean of 1 and a variance of 1

@@ -132,7 +132,7 @@ class Iterated:
             return _reduction(now, goal)
         size, precision = norm(now.x), self.system.precision
         share = precision + now.weighted / size if size else math.inf
-        factor = self.amplification.find(b, now.x, now.left, goal.max_error / share, goal, answer.iterations)
+        factor = self.amplification.find(b, now, goal.max_error / share, goal, answer.iterations)
         answer.error, answer.final = factor * share, self.amplification.singular
         if answer.error <= goal.max_error or factor * precision > goal.max_error:
             return None

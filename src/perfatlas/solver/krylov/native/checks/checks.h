@@ -6,9 +6,9 @@
 #include "matrix/csr.h"
 
 typedef struct {
-    double *row_sums, *diagonal; /* the caller's, with a place per row */
+    double *row_sums, *diagonal, *row_totals; /* the caller's, with a place per row */
     int64_t unmirrored, longest_row;
-    double asymmetry, like_signed;
+    double asymmetry, like_signed, most_like_signed;
 } Survey;
 
 bool survey_matrix(const Csr *matrix, Arena *scratch, Survey *survey);

@@ -5,6 +5,7 @@
 
 /* A row longer than this times the root of n would put most of the graph into one level. */
 #define DENSE_ROW 10
+enum { ROWS_AHEAD = 8 };
 
 /* Marks only rise, so each row is searched at most twice, even where the pattern is not symmetric. */
 typedef enum { UNSEEN, SCOUTED, PLACED } Mark;
@@ -27,6 +28,10 @@ static int32_t spread(Search *search, int32_t root, Mark mark)
             search->widths[search->levels++] = end - begin;
         rim = queue[begin];
         for (int32_t level_end = end; begin < level_end; begin++) {
+            if (begin + 2 * ROWS_AHEAD < end) { /* a level's rows lie all over the matrix */
+                __builtin_prefetch(start + queue[begin + 2 * ROWS_AHEAD]);
+                __builtin_prefetch(column + start[queue[begin + ROWS_AHEAD]]);
+            }
             int32_t row = queue[begin], row_end = start[row + 1];
             if (row_end - start[row] < start[rim + 1] - start[rim])
                 rim = row;

@@ -86,14 +86,16 @@ static PyObject *survey(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     Call call = {0};
     Survey found = {0};
-    PyObject *arrays, *row_sums, *diagonal;
-    if (!PyArg_ParseTuple(arguments, "OOO", &arrays, &row_sums, &diagonal) || !open_call(&call, arrays, INDICES) ||
+    PyObject *arrays, *row_sums, *diagonal, *row_totals;
+    if (!PyArg_ParseTuple(arguments, "OOOO", &arrays, &row_sums, &diagonal, &row_totals) ||
+        !open_call(&call, arrays, INDICES) ||
         !(found.row_sums = hold_vector(&call.holder, row_sums, true, call.matrix.n)) ||
         !(found.diagonal = hold_vector(&call.holder, diagonal, true, call.matrix.n)) ||
+        !(found.row_totals = hold_vector(&call.holder, row_totals, true, call.matrix.n)) ||
         !survey_matrix(&call.matrix, &call.scratch, &found))
         return close_call(&call, NULL);
-    return close_call(&call, Py_BuildValue("LddL", (long long)found.unmirrored, found.asymmetry, found.like_signed,
-                                           (long long)found.longest_row));
+    return close_call(&call, Py_BuildValue("LdddL", (long long)found.unmirrored, found.asymmetry, found.like_signed,
+                                           found.most_like_signed, (long long)found.longest_row));
 }
 
 /* The inverse of the permutation `array`, or NULL. */
@@ -141,7 +143,9 @@ static PyObject *levels(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "OO", &arrays, &array) || !open_call(&call, arrays, INDICES) ||
         !(widths = hold(&call.holder, array, sizeof *widths, true, &(int64_t){call.matrix.n})))
         return close_call(&call, NULL);
+    PyThreadState *thread = PyEval_SaveThread(); /* so that a survey can run meanwhile */
     int32_t found = level_widths(&call.matrix, &call.scratch, widths);
+    PyEval_RestoreThread(thread);
     return close_call(&call, found >= 0 ? PyLong_FromLong(found) : NULL);
 }
 
