@@ -41,7 +41,10 @@ TIMING = Method(
 CANDIDATE_TIMING = Method(
     "candidate_timing",
     version=2,
-    changes=("The candidates ldl, cholmod, umfpack and symmetric_lu had other orderings and other code.",),
+    changes=(
+        "The candidates ldl, cholmod, umfpack and symmetric_lu had other orderings and other code, "
+        "multigrid was PyAMG's, and the iterations took longer over their error estimates.",
+    ),
     kernels=(ALL_OF_KRYLOV,),
 )
 DESCRIBING = Method(

@@ -63,6 +63,11 @@ def structural_rank(A: csr_array) -> int:
     return _native.structural_rank(arrays_of(A))
 
 
+def node_size(A: csr_array) -> int:
+    """Count the consecutive rows, 2, 3 or 6, that share their columns as a mesh node's do; else give 1."""
+    return _native.node_size(arrays_of(A))
+
+
 def level_widths(A: csr_array) -> np.ndarray:
     """The sizes of the breadth-first levels of A's graph, from a row at the rim of each component in turn.
 

@@ -25,7 +25,12 @@ CLEAR_DOMINANCE = 1e-3
 WEAK_PIVOT = 1e-4
 # The share of such rows, or of entries without a mirror, that changes the order of elimination little.
 FEW = 0.1
-SAMPLED_ROWS = 997
+SAMPLED_ROWS, SAMPLED_ENTRIES = 997, 200
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+# A vector of so many rows stays in the nearer caches.
+CACHED_ROWS = 30_000
+# Mirrored entries that differ by less than this share of a row's mean entry show only a weak flow.
+WEAK_FLOW = 0.2
 # With this share of opposing entries a matrix behaves like a scalar diffusion's.
 LIKE_DIFFUSION = 0.9
 # About the least eigenvalue of a diffusion, in units of its rows' weight over its depth squared.
@@ -181,7 +186,7 @@ class System:
 
     @cached_property
     def _row_totals(self) -> np.ndarray:
-        return self.A @ np.ones(self.rows)
+        return self.A @ np.ones(self.rows) if self.complex else self.survey.row_totals
 
     @cached_property
     def one_signed(self) -> bool:
@@ -267,6 +272,39 @@ class System:
     @property
     def like_diffusion(self) -> bool:
         return self.opposing_share >= LIKE_DIFFUSION
+
+    @cached_property
+    def node_size(self) -> int:
+        return checks.node_size(self.pattern)
+
+    @cached_property
+    def contrast(self) -> float:
+        """How far the weights of its rows range, but for the few that a boundary may hold."""
+        weights = np.sort(self.weights[:: 1 + self.rows // SAMPLED_ROWS])
+        return float(weights[-1 - len(weights) // 50] / weights[len(weights) // 50])
+
+    @cached_property
+    def _sampled_entries(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and the columns of some entries, from all over the matrix."""
+        places = (np.arange(SAMPLED_ENTRIES) * GOLDEN_RATIO % 1 * self.entries).astype(np.int32)
+        return np.searchsorted(self.A.indptr, places, side="right") - 1, self.A.indices[places]
+
+    @cached_property
+    def scattered(self) -> bool:
+        """Whether its rows are in no order, so that a product reads all over a vector that is not small."""
+        if self.rows < CACHED_ROWS or self.matrix_free or not self.entries:
+            return False
+        rows, columns = self._sampled_entries
+        return bool(np.count_nonzero(np.abs(rows - columns) > self.rows // 10) > len(rows) / 2)
+
+    @cached_property
+    def nearly_symmetric(self) -> bool:
+        """Whether most entries are close to their mirrors, as where a flow is weak or only on a boundary."""
+        if self.symmetric:
+            return True
+        rows, columns = self._sampled_entries
+        gaps = np.abs(self.A[rows, columns] - self.A[columns, rows]) / self.weights[rows]
+        return bool(np.count_nonzero(gaps > WEAK_FLOW * self.rows / self.entries) < FEW * len(rows))
 
     @cached_property
     def levels(self) -> np.ndarray:

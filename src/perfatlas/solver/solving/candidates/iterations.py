@@ -18,6 +18,16 @@ THREAD_GAIN = 0.6
 # Beyond this many entries a row, incomplete Cholesky saves too few iterations over SSOR for its dearer steps.
 LONG_ROW = 10
 LAST_RESORT_ITERATIONS = 3000
+# How much longer everything takes on rows that are in no order.
+SCATTERED_SLOWDOWN = 2.2
+# Beyond so many entries a product waits for memory, and takes so much longer. Multigrid's rates count that.
+CACHED_ENTRIES, UNCACHED_SLOWDOWN = 1_500_000, 1.5
+# Aggregation's iterations on a solid, with and without its rigid-body modes, and a cycle's relative cost.
+SOLID_ITERATIONS, BARE_SOLID_ITERATIONS, SOLID_STEP = 55, 110, 0.6
+# Rows whose weights range less widely differ by the mesh alone, and not by jumps in a coefficient.
+EVEN_CONTRAST = 10
+# Higher orders and anisotropy leave a diffusion this share of opposing entries. A plate has fewer.
+HIGHER_ORDER = 0.75
 TRUE_NORM = "-ksp_norm_type unpreconditioned"
 RIGHT = f"-ksp_pc_side right {TRUE_NORM}"
 
@@ -49,7 +59,7 @@ class Preconditioner:
 
 
 METHODS = {
-    "cg": Method((1.5, 0.4), 1, f"-ksp_type cg {TRUE_NORM}"),
+    "cg": Method((1.8, 0.35), 1, f"-ksp_type cg {TRUE_NORM}"),
     "bicgstab": Method((4, 0.8), 0.6, f"-ksp_type bcgs {RIGHT}", applications=2),
     "gmres": Method((8, 0.4), 2, f"-ksp_type gmres -ksp_gmres_restart 30 {RIGHT}"),
     "gmres100": Method((25, 0.4), 2, f"-ksp_type gmres -ksp_gmres_restart 100 {RIGHT}"),
@@ -57,24 +67,26 @@ METHODS = {
 PRECONDITIONERS = {
     "none": Preconditioner((0, 0), (0, 3), petsc="-pc_type none", threaded=True, needs=()),
     "jacobi": Preconditioner((0.5, 0), (5, 5), petsc="-pc_type jacobi", threaded=True),
-    "ssor": Preconditioner((2, 0.3), (10, 8), 0.36, petsc="-pc_type sor -pc_sor_local_symmetric"),
+    "ssor": Preconditioner((2, 0.45), (10, 16), 0.36, petsc="-pc_type sor -pc_sor_local_symmetric"),
     "dilu": Preconditioner((2, 0.6), (10, 12), 0.36),
-    "ic0": Preconditioner((2, 0.6), (20, 20), 0.36, petsc="-pc_type bjacobi -sub_pc_type icc"),
-    "ilu0": Preconditioner((2, 0.6), (20, 20), 0.36, petsc="-pc_type bjacobi -sub_pc_type ilu"),
+    "ic0": Preconditioner((2, 0.7), (20, 35), 0.33, petsc="-pc_type bjacobi -sub_pc_type icc"),
+    "ilu0": Preconditioner((2, 0.6), (20, 30), 0.36, petsc="-pc_type bjacobi -sub_pc_type ilu"),
     "ilut": Preconditioner((8, 0), (150, 40), 0.15, needs=()),
     "ilutp": Preconditioner((30, 10), (2000, 1500), iterations=30, needs=(), builder="superlu.incomplete_lu"),
     "amg": Preconditioner(
-        (10, 4),
-        (200, 120),
-        iterations=14,
+        (15, 4.5),
+        (300, 100),
+        iterations=10,
+        threaded=True,
         petsc="-pc_type hypre -pc_hypre_type boomeramg",
         needs=("diagonal", "real"),
         builder="multigrid.classical",
     ),
     "aggregation": Preconditioner(
-        (8, 2),
-        (700, 80),
-        iterations=25,
+        (13, 2.8),
+        (100, 55),
+        iterations=13,
+        threaded=True,
         petsc="-pc_type gamg",
         needs=("diagonal", "real"),
         builder="multigrid.aggregation",
@@ -82,39 +94,73 @@ PRECONDITIONERS = {
 }
 
 
+def _speed(threads: int) -> float:
+    return 1 + THREAD_GAIN * (threads - 1)
+
+
+def _slowdown(system: "System", candidate: Candidate) -> float:
+    if system.scattered:
+        return SCATTERED_SLOWDOWN
+    return UNCACHED_SLOWDOWN if system.entries > CACHED_ENTRIES and candidate.line != MULTIGRID else 1
+
+
+def _preconditioner_seconds(
+    system: "System", candidate: Candidate, rates: tuple[float, float], threads: int
+) -> float:
+    """Give the time of a pass by the preconditioner's rates."""
+    seconds = linear_seconds(system, rates) * _slowdown(system, candidate)
+    if candidate.preconditioner == "amg" and not system.flat and not system.scattered:
+        seconds *= (
+            2 if system.contrast < EVEN_CONTRAST else 1.2
+        )  # its coarse levels fill in, in three dimensions
+    return seconds / _speed(threads) if PRECONDITIONERS[candidate.preconditioner].threaded else seconds
+
+
 def step_seconds(system: "System", candidate: Candidate, threads: int = 1) -> float:
     """Give the time of one iteration. A direct method that iterates counts as a pivoting ILU."""
     if candidate.direct:
         return linear_seconds(system, PRECONDITIONERS["ilutp"].step)
-    method, preconditioner = METHODS[candidate.method], PRECONDITIONERS[candidate.preconditioner]
-    speed = 1 + THREAD_GAIN * (threads - 1)
-    preconditioning = method.applications * linear_seconds(system, preconditioner.step)
-    if preconditioner.threaded:
-        preconditioning /= speed
-    return linear_seconds(system, method.step) / speed + preconditioning
+    method, rates = METHODS[candidate.method], PRECONDITIONERS[candidate.preconditioner].step
+    preconditioning = method.applications * _preconditioner_seconds(system, candidate, rates, threads)
+    if candidate.preconditioner == "aggregation" and system.node_size > 1:
+        preconditioning *= SOLID_STEP
+    own = linear_seconds(system, method.step) * _slowdown(system, candidate)
+    return own / _speed(threads) + preconditioning
+
+
+def _strong_iterations(system: "System", candidate: Candidate, usual: float) -> float:
+    """Guess for a preconditioner under which the size of the matrix matters little."""
+    if not system.like_diffusion:
+        if system.node_size == 1 and system.near_nullspace is None:
+            return 3 * usual
+        return BARE_SOLID_ITERATIONS if system.near_nullspace is None else SOLID_ITERATIONS
+    unevenness = min(1 + 0.2 * math.log10(system.contrast), 2.2)
+    return usual * unevenness * (1 if system.regular else 1.3) * (1 if system.nearly_symmetric else 1.7)
+
+
+def _jacobi_iterations(system: "System") -> float:
+    """Guess for CG: news must cross the matrix's graph, unless rows that do not sum to zero damp it."""
+    damping = system.damping
+    if system.like_diffusion:
+        jumps = min(max(system.contrast / EVEN_CONTRAST, 1) ** 0.45, 10)
+        crossing = 20 + 2.2 * system.depth * jumps * (1 if system.regular else 4)
+        return 2 * crossing if system.oscillatory else min(crossing, 10 + 8 / math.sqrt(damping or 1e-16))
+    if damping > 0.03:
+        return min(30 + 3.2 * system.depth, 25 / math.sqrt(damping))
+    return 90 + (20 if system.symmetric else 9) * system.depth  # coupled unknowns or higher derivatives
 
 
 def expected_iterations(system: "System", candidate: Candidate) -> float:
-    """Guess the iterations, with those of the solve that estimates the error.
-
-    News must cross the matrix's graph, unless rows that do not sum to zero damp it on the way.
-    """
+    """Guess the iterations, with those of the solve that estimates the error."""
     preconditioner = PRECONDITIONERS[candidate.preconditioner]
     if preconditioner.iterations:
-        is_even = system.regular and not system.uneven
-        return preconditioner.iterations * (1 if system.symmetric else 2) * (1 if is_even else 1.6)
-    damping = system.damping
-    jacobi = min(30 + 3.2 * system.depth, 25 / math.sqrt(damping) if damping > 0.03 else math.inf)
-    if not system.like_diffusion and damping <= 0.03:
-        jacobi *= 3  # coupled unknowns or higher derivatives
-    if system.oscillatory:
-        jacobi *= 2
-    return jacobi * preconditioner.share * METHODS[candidate.method].iterations
+        return _strong_iterations(system, candidate, preconditioner.iterations)
+    return _jacobi_iterations(system) * preconditioner.share * METHODS[candidate.method].iterations
 
 
 def _seconds_for(candidate: Candidate, task: Task, iterations: float) -> float:
-    system = task.system.realified
-    set_up = linear_seconds(system, PRECONDITIONERS[candidate.preconditioner].set_up)
+    system, rates = task.system.realified, PRECONDITIONERS[candidate.preconditioner].set_up
+    set_up = _preconditioner_seconds(system, candidate, rates, task.threads)
     return set_up + task.solves * iterations * step_seconds(system, candidate, task.threads)
 
 
@@ -144,8 +190,27 @@ def _is_other_flow(system: "System") -> bool:
     return not system.symmetric and not _is_plane_flow(system)
 
 
-def _suits_multigrid(system: "System") -> bool:
+def _suits_ilut(system: "System") -> bool:
+    """Tell whether its fill pays: in a plane, or where it mends a circuit's few zeros on the diagonal."""
+    return _is_plane_flow(system) or (not system.symmetric and 0 < system.zero_diagonals < system.rows / 100)
+
+
+def _is_deep(system: "System") -> bool:
+    """Tell whether the graph is as deep as a mesh. In a shallow one, coarse levels would fill in."""
+    return (2 * system.depth) ** 3 > system.rows
+
+
+def _suits_classical(system: "System") -> bool:
     return system.like_diffusion and not system.oscillatory
+
+
+def _suits_aggregation(system: "System") -> bool:
+    if system.like_diffusion:
+        return not system.oscillatory and system.nearly_symmetric
+    if system.near_nullspace is not None:
+        return system.one_signed and system.nearly_symmetric
+    is_stiffness = system.one_signed and system.damping < 0.03 and system.nearly_symmetric
+    return is_stiffness and (system.node_size > 1 or system.opposing_share > HIGHER_ORDER)
 
 
 def _iteration(name: str, suits: Callable[["System"], bool] = _never, **facts: Any) -> Candidate:
@@ -158,9 +223,7 @@ def _iteration(name: str, suits: Callable[["System"], bool] = _never, **facts: A
 
 
 def _multigrid(name: str, suits: Callable[["System"], bool]) -> Candidate:
-    return _iteration(
-        name, lambda system: _suits_multigrid(system) and suits(system), line=MULTIGRID, scales=True
-    )
+    return _iteration(name, lambda system: _is_deep(system) and suits(system), line=MULTIGRID, scales=True)
 
 
 CANDIDATES = [
@@ -169,15 +232,16 @@ CANDIDATES = [
     _iteration("cg+ic0", lambda system: not _has_long_rows(system), scales=True),
     _iteration("bicgstab+jacobi", _is_other_flow, scales=True),
     _iteration("bicgstab+ilu0", _is_other_flow, scales=True),
-    _iteration("bicgstab+ilut", _is_plane_flow, scales=True),
+    _iteration("bicgstab+ilut", _suits_ilut, scales=True),
     *(_iteration(f"gmres+{name}", scales=name == "ilu0") for name in names.PRECONDITIONERS),
     # None of our preconditioners suits a symmetric saddle point.
     _iteration("gmres100+ilu0", lambda system: not system.symmetric or system.one_signed, place=1),
     _iteration("gmres100+ilut"),
     _iteration("gmres+ilutp", libraries=("scipy",), runs_away=True),
-    _multigrid("cg+amg", lambda system: system.flat),
-    _multigrid("cg+aggregation", lambda system: not system.flat),
-    _multigrid("gmres+amg", lambda system: not system.symmetric and system.mesh_like),
+    _multigrid("cg+amg", _suits_classical),
+    _multigrid("cg+aggregation", _suits_aggregation),
+    _multigrid("gmres+amg", lambda system: not system.symmetric and _suits_classical(system)),
+    _multigrid("gmres+aggregation", lambda system: not system.symmetric and _suits_aggregation(system)),
 ]
 LAST_RESORTS = ("cg+ic0", "gmres100+ilut", "gmres+ilutp", "gmres+none", "gmres+jacobi", "gmres+ssor")
 """They are tried in this order, whether they suit the matrix or not."""

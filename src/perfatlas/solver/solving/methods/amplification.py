@@ -18,12 +18,12 @@ from perfatlas.solver.krylov.runs import KrylovRun
 from perfatlas.solver.solving.methods.driving import Driver, TooSlow
 from perfatlas.solver.solving.methods.iterates import Iterate, free_residual
 from perfatlas.solver.solving.outcome import GaveUp, Goal, OutOfTime
-from perfatlas.solver.solving.system import EPSILON, LIKE_DIFFUSION, System, norm, scatter
+from perfatlas.solver.solving.system import EPSILON, System, norm, scatter
 
 # A random probe must leave less of its right-hand side than a null space that matters would hold. In a small
 # system even one direction matters, and may hold little by chance, so the residual is so much for each row.
 PROBE_RESIDUALS, PROBE_RESIDUAL_PER_ROW = (1e-5, 2e-3), 2e-8
-# An even probe may miss this share of its source in the worst row, which is often so many times a typical one.
+# An even probe may miss this share of its source in the worst row, often so many times a typical one.
 MOST_MISSING, WORST_OVER_TYPICAL = 0.7, 8
 # A probe gets this many iterations, or so many times those of the solve itself.
 PROBE_ITERATIONS, PROBE_RATIO = 1500, 5
@@ -36,7 +36,7 @@ DEFINITE_SAFETY, SAFETY = 2, 10
 SINGULAR = 1e-13
 # A source is in every row if its weakest is this share of its strongest.
 EVEN_SOURCE = 0.01
-# Distorted elements give a diffusion entries of the diagonal's sign. In no row may they reach this share of it.
+# Distorted elements give a diffusion entries of the diagonal's sign. No row's may reach this share of it.
 MOST_LIKE_SIGNED = 0.6
 # A diagonal that outweighs its row by less than this share of the weight may do so only by rounding.
 LEAST_MARGIN = 1e-12
@@ -61,7 +61,11 @@ class RandomProbe:
     """Serves any matrix."""
 
     def __init__(self, system: System, safety: float) -> None:
-        self.b, self._safety, self._size = system.weights * scatter(system.rows), safety, math.sqrt(system.rows)
+        self.b, self._safety, self._size = (
+            system.weights * scatter(system.rows),
+            safety,
+            math.sqrt(system.rows),
+        )
         least, most = PROBE_RESIDUALS
         self._target = min(max(PROBE_RESIDUAL_PER_ROW * system.rows, least), most)
         self.reduction = OVERSHOOT * self._target / math.sqrt(2)  # the scatter's mean and variance are 1
@@ -135,7 +139,7 @@ class Amplification:
         return (
             not (system.matrix_free or system.zero_diagonals)
             and system.survey.most_like_signed < MOST_LIKE_SIGNED
-            and system.opposing_share >= LIKE_DIFFUSION
+            and system.like_diffusion
         )
 
     def _shown_by(self, b: np.ndarray, now: Iterate) -> float | None:
@@ -176,7 +180,7 @@ class Amplification:
         return math.inf
 
     def _start(self, probe: Probe) -> tuple[np.ndarray, np.ndarray, float]:
-        """Give the better of the last probe's solution and zero, its residual, and the share of that to leave."""
+        """Give the last probe's solution or else zero, its residual, and the share of that to leave."""
         system = self.system
         if self.probed is not None:
             left, weighted = free_residual(system, probe.b, self.probed)
@@ -185,7 +189,11 @@ class Amplification:
             if (reduction := LATER_OVERSHOOT / excess) > probe.reduction:
                 return self.probed, left, reduction
         zero = np.zeros(system.rows)
-        return zero, free_residual(system, probe.b, zero)[0] if system.pinned.size else probe.b, probe.reduction
+        return (
+            zero,
+            free_residual(system, probe.b, zero)[0] if system.pinned.size else probe.b,
+            probe.reduction,
+        )
 
     def _shows_null_space(self, run: KrylovRun) -> bool:
         if self.driver.method != "cg":

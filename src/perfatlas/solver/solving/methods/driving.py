@@ -9,7 +9,7 @@ from perfatlas.solver.krylov.iterative import KrylovSolver
 from perfatlas.solver.krylov.options import UNLIMITED
 from perfatlas.solver.krylov.runs import KrylovRun
 from perfatlas.solver.solving.candidates import Candidate
-from perfatlas.solver.solving.costs import step_seconds
+from perfatlas.solver.solving.candidates.iterations import step_seconds
 from perfatlas.solver.solving.outcome import GaveUp, Goal, Indefinite, OutOfTime
 from perfatlas.solver.solving.system import System
 
@@ -50,9 +50,10 @@ class Driver:
     def __init__(
         self, system: System, candidate: Candidate, preconditioner: Any, restart: int, threads: int
     ) -> None:
-        self.step_seconds = step_seconds(system, candidate)
+        self.step_seconds = step_seconds(system, candidate, threads)
         long = candidate.method == "gmres100"
         self.method = "gmres" if long or candidate.direct else candidate.method
+        self._is_own_gmres = self.method == "gmres" and candidate.spmv == "auto"
         # GMRES minimises the residual, so rows of very unequal weight are made equal first.
         scalable = self.method != "cg" and candidate.spmv == "auto" and isinstance(preconditioner, str)
         self._scale = 1 / system.weights if scalable and system.uneven else None
@@ -83,10 +84,17 @@ class Driver:
             time_limit=goal.seconds_left(),
         )
 
-    def finish(self, run: KrylovRun, reduction: float, goal: Goal, most: float = math.inf) -> None:
-        """Advance a run until it ends by itself, or raise why it should not go on."""
+    def finish(
+        self, run: KrylovRun, reduction: float, goal: Goal, most: float = math.inf, until_drift: bool = False
+    ) -> None:
+        """Advance a run until it ends by itself, or raise why it should not go on.
+
+        With `until_drift`, our own GMRES also ends once its residual has passed and the true one has not.
+        """
         while not run.advance(max(SLICE, round(SLICE_GROWTH * run.iterations))):
             history = run.history
+            if until_drift and self._is_own_gmres and history.min() <= reduction:
+                return
             done, trend = run.iterations, iterations_left(history, reduction)
             state = f"left at a residual of {history[-1]:.2g} after {done:,} iterations"
             if done > most or (done > PATIENT_ITERATIONS and trend > HOPELESS_ITERATIONS):

@@ -64,6 +64,6 @@ def measured(system: System, b: np.ndarray, x: np.ndarray, rtol: float) -> Itera
     measure, residual = system.measure(b, x, precise=True), system.residual(b, x, rtol)
     left, weighted = _beside_pinned(system, measure)
     at_floor = residual > rtol and ROUNDED_SHARE * norm(measure.terms) > rtol * norm(b)
-    if at_floor and not system.matrix_free:  # what no x can remove must not hide the other rows' residual
-        left[np.abs(left) <= EPSILON / 2 * measure.terms] = 0
+    if at_floor and not system.matrix_free:  # rows that are done must not hide the others' residual
+        left[np.abs(left) <= WORKING_PRECISION / 2 * measure.terms] = 0
     return Iterate(x, left, residual, weighted, measure.backward_error, at_floor)

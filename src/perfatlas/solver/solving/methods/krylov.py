@@ -10,7 +10,7 @@ from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov.functions import preconditioner_function
 from perfatlas.solver.solving.candidates import Candidate
 from perfatlas.solver.solving.methods.amplification import Amplification
-from perfatlas.solver.solving.methods.driving import Driver, TooSlow, iterations_left  # noqa: F401
+from perfatlas.solver.solving.methods.driving import Driver, TooSlow
 from perfatlas.solver.solving.methods.iterates import Iterate, free_residual, measured
 from perfatlas.solver.solving.outcome import WORKING_PRECISION, Answer, GaveUp, Goal, Indefinite
 from perfatlas.solver.solving.system import System, norm
@@ -144,7 +144,7 @@ class Iterated:
         """Give the next iterate. It becomes the answer unless that is better, even if the run is given up."""
         run = self.driver.start(now.left, reduction, goal, until_drift=True)
         try:
-            self.driver.finish(run, reduction, goal, self.most_iterations(reduction))
+            self.driver.finish(run, reduction, goal, self.most_iterations(reduction), until_drift=True)
         finally:
             x = run.x if run.status == "converged" else run.result().x
             x += now.x

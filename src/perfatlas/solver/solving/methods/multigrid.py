@@ -9,7 +9,7 @@ from perfatlas.solver.krylov.multigrid import Coarsening, Hierarchy, NoHierarchy
 from perfatlas.solver.solving.candidates import Candidate
 from perfatlas.solver.solving.methods.krylov import Iterated
 from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, OutOfTime
-from perfatlas.solver.solving.system import LIKE_DIFFUSION, System
+from perfatlas.solver.solving.system import System
 
 # Meshes take 10 to 40 multiply-adds for each entry. Around hubs the coarse levels fill in, and take hundreds.
 WORK_PER_ENTRY, LEAST_WORK = 150, 10**7
@@ -24,7 +24,7 @@ FLOATING = 1e-8
 def _modes(system: System) -> np.ndarray | None:
     """Give the caller's vectors, unless a constant serves as well, which makes for a better hierarchy."""
     modes = system.near_nullspace
-    if modes is None or (system.opposing_share >= LIKE_DIFFUSION and system.damping < FLOATING):
+    if modes is None or (system.like_diffusion and system.damping < FLOATING):
         return None
     if np.iscomplexobj(modes):
         modes = np.hstack([modes.real, modes.imag])

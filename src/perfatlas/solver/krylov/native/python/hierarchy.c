@@ -73,6 +73,18 @@ PyObject *coarsen(PyObject *Py_UNUSED(module), PyObject *arguments)
     return result;
 }
 
+/* It reads few rows and follows no column, so the matrix is trusted, as SciPy's products trust theirs. */
+PyObject *node_size(PyObject *Py_UNUSED(module), PyObject *arrays)
+{
+    Holder holder = {0};
+    Csr matrix;
+    Flaw flaw;
+    bool held = hold_matrix(&holder, arrays, SQUARE, ONLY_LENGTHS, &matrix, &flaw);
+    PyObject *side = held ? PyLong_FromLong(flaw == SOUND ? natural_side(&matrix) : 1) : NULL;
+    release(&holder);
+    return side;
+}
+
 PyObject *hierarchy_shape(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     const Hierarchy *hierarchy = PyCapsule_GetPointer(capsule, CAPSULE_NAME);

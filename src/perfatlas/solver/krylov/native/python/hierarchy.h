@@ -9,4 +9,5 @@ const Hierarchy *hierarchy_in(PyObject *capsule, int32_t rows);
 
 /* Functions of the module, listed with the solver's. */
 PyObject *coarsen(PyObject *module, PyObject *arguments);
+PyObject *node_size(PyObject *module, PyObject *arrays);
 PyObject *hierarchy_shape(PyObject *module, PyObject *capsule);

@@ -263,6 +263,7 @@ PyMethodDef SOLVER_FUNCTIONS[] = {
     {"figures", figures, METH_O, NULL},
     {"correction_norm", correction_norm, METH_O, NULL},
     {"coarsen", coarsen, METH_VARARGS, NULL},
+    {"node_size", node_size, METH_O, NULL},
     {"hierarchy_shape", hierarchy_shape, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -5,8 +5,6 @@
 
 /* After a stretch has run out of room, the next gets this many times what its rows so far suggest. */
 #define SPARE_ROOM 1.5
-/* Blocks may hold this many values for each stored entry. Those of a scalar stencil would hold two or more. */
-#define MOST_PADDING 1.5
 enum { SAMPLED_NODES = 61, LONGEST_SAMPLED_NODE = 4096 };
 
 bool building_goes_on(const Building *building, Part part, int64_t work)
@@ -137,7 +135,9 @@ static int64_t blocks_of_node(const Csr *matrix, int side, int64_t node)
 
 int natural_side(const Csr *matrix)
 {
+    /* Blocks must be fuller than a scalar stencil leaves them, or than smaller nodes do. A solid's hold some zeros. */
     static const int sides[] = {6, 3, 2};
+    static const double least_fill[] = {0.67, 0.45, 0.62};
     for (size_t choice = 0; choice < sizeof sides / sizeof *sides; choice++) {
         int side = sides[choice];
         int64_t nodes = matrix->n / side, step = (nodes / SAMPLED_NODES) | 1, blocks = 0, entries = 0;
@@ -150,7 +150,7 @@ int natural_side(const Csr *matrix)
                 blocks += blocks_of_node(matrix, side, node);
             }
         }
-        if ((double)(blocks * side * side) < MOST_PADDING * (double)entries)
+        if ((double)entries > least_fill[choice] * (double)(blocks * side * side))
             return side;
     }
     return 1;

@@ -38,7 +38,9 @@ INLINE void keep_strong(const Judging *a, Row *row, bool mutual)
         double value = row->value[row->count] = a->matrix.value[k], excess = factor * value;
         bool strong = mutual ? (excess * fabs(excess) * own > pull[j]) & (pull[j] > 0) : excess > 1;
         row->count += strong;
-        lumped += value * !strong;
+        /* The error is zero, and not like this row's, in a row that the smoother solves. */
+        bool weak = !strong, alike = !mutual || pull[j] > 0;
+        lumped += value * (weak & alike);
     }
     a->lumped[i] = lumped;
     row->work += end - begin;
