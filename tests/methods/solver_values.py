@@ -131,6 +131,10 @@ CANDIDATE_TIMING[2] = CANDIDATE_TIMING[1] | {
     "pardiso_ldl": ["accurate", "not_applicable"],
     "pardiso_lu": ["accurate", "accurate"],
     "klu": ["accurate", "accurate"],
+    "cg+amg": [steps(7), "not_applicable"],
+    "cg+aggregation": [steps(10), "not_applicable"],
+    "gmres+amg": [steps(7), steps(7)],
+    "gmres+aggregation": [steps(10), steps(8)],
 }
 
 # These are recorded from the methods themselves. A probe's values are in the order of PROBE_VALUES.
@@ -193,4 +197,4 @@ FEATURING = {
         "their iteration": "cg+ic0",
     }
 }
-FEATURING[2] = FEATURING[1]
+FEATURING[2] = FEATURING[1] | {"their iteration": "cg+jacobi"}

@@ -129,10 +129,10 @@ def test_new_values_cannot_borrow_the_old_ones_error_estimate():
 
 def test_multigrid_is_chosen_where_simple_iterations_are_slow():
     assert first_choice(System(laplacian(30, 3))) in ("cg+jacobi", "cg+ic0")
-    system = System(laplacian(70, 3))
+    system = System(laplacian(50, 3))
     simple, strong = (
         [CANDIDATES[name].seconds(CANDIDATES[name], Task(system, 100, threads)) for threads in (1, 2)]
         for name in ("cg+ic0", "cg+aggregation")
     )
     assert strong[0] < simple[0] and strong[1] / strong[0] < simple[1] / simple[0]
-    assert first_choice(System(truss((24, 24, 24))[0])) == "cg+aggregation"
+    assert first_choice(System(truss((60, 16, 16))[0])) == "cg+aggregation"

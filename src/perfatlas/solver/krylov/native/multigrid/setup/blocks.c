@@ -133,27 +133,37 @@ static int64_t blocks_of_node(const Csr *matrix, int side, int64_t node)
     }
 }
 
+/* The share of the places in some nodes' blocks that hold an entry. */
+static double sampled_fill(const Csr *matrix, int side)
+{
+    int64_t nodes = matrix->n / side, step = (nodes / SAMPLED_NODES) | 1, blocks = 0, entries = 0;
+    for (int64_t node = step / 2; node < nodes; node += step) {
+        int64_t length = matrix->start[(node + 1) * side] - matrix->start[node * side];
+        if (length <= LONGEST_SAMPLED_NODE) {
+            entries += length;
+            blocks += blocks_of_node(matrix, side, node);
+        }
+    }
+    return blocks ? (double)entries / (double)(blocks * side * side) : 0;
+}
+
 int natural_side(const Csr *matrix)
 {
-    /* Blocks must be fuller than a scalar stencil leaves them, or than smaller nodes do. A solid's hold some zeros. */
-    static const int sides[] = {6, 3, 2};
-    static const double least_fill[] = {0.67, 0.45, 0.62};
-    for (size_t choice = 0; choice < sizeof sides / sizeof *sides; choice++) {
-        int side = sides[choice];
-        int64_t nodes = matrix->n / side, step = (nodes / SAMPLED_NODES) | 1, blocks = 0, entries = 0;
-        if (matrix->n % side)
-            continue;
-        for (int64_t node = step / 2; node < nodes; node += step) {
-            int64_t length = matrix->start[(node + 1) * side] - matrix->start[node * side];
-            if (length <= LONGEST_SAMPLED_NODE) {
-                entries += length;
-                blocks += blocks_of_node(matrix, side, node);
-            }
+    /* Blocks must be fuller than a scalar stencil leaves them. Parts of full blocks are full too, so size counts. */
+    static const struct {
+        int side;
+        double least_fill, favour;
+    } choices[] = {{2, 0.62, 1}, {3, 0.45, 1.15}, {6, 0.67, 1.25}};
+    int best = 1;
+    double best_score = 0;
+    for (size_t at = 0; at < sizeof choices / sizeof *choices; at++) {
+        double fill = matrix->n % choices[at].side ? 0 : sampled_fill(matrix, choices[at].side);
+        if (fill > choices[at].least_fill && fill * choices[at].favour > best_score) {
+            best = choices[at].side;
+            best_score = fill * choices[at].favour;
         }
-        if ((double)entries > least_fill[choice] * (double)(blocks * side * side))
-            return side;
     }
-    return 1;
+    return best;
 }
 
 typedef struct {
