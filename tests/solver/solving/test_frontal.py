@@ -52,7 +52,7 @@ def test_the_factors_solve_the_system_and_its_transpose(kind, instructions):
     for seed in range(12):
         rng = np.random.default_rng(seed)
         A, single = dominant(rng, random_pattern(rng), kind), seed % 3 == 0
-        ordering = frontal.order(magnitudes(A), levels=seed % 4)
+        ordering = frontal.order(magnitudes(A), may_split=kind in ("real", "complex"), levels=seed % 4)
         plan = frontal.Plan(ordering, magnitudes(A), kind not in ("real", "complex"))
         factors = frontal.Factors(plan, A.dtype.kind == "c", single, kind == "hermitian")
         assert factors.factorise(magnitudes(A), A.data)
@@ -75,6 +75,20 @@ def test_threads_share_the_tree_and_the_large_fronts(kind, threads):
     assert np.abs(factors.solve(np.ascontiguousarray((A @ x.T).T)) - x).max() < 1e-12
 
 
+@pytest.mark.parametrize("block", [1, 2, 7])
+def test_a_shuffled_block_triangle_fills_only_its_blocks(block):
+    rng, rows = np.random.default_rng(block), 40 * block
+    below = sparse.tril(sparse.random_array((rows, rows), density=0.2, rng=rng))
+    A = dominant(rng, below + sparse.kron(sparse.eye_array(40), np.ones((block, block))), "real")
+    A = checked_matrix(A[rng.permutation(rows)][:, rng.permutation(rows)])
+    ordering = frontal.order(A, partner=frontal.heaviest_matching(A), may_split=True)
+    assert ordering.entries == 40 * block * (block + 1) / 2
+    factors, x = frontal.Factors(frontal.Plan(ordering, A, False, 2), False), rng.normal(size=(1, rows))
+    assert factors.factorise(A, A.data)
+    assert np.allclose(factors.solve((A @ x[0])[None]), x, rtol=0, atol=1e-12)
+    assert np.allclose(factors.solve((A.T @ x[0])[None], transposed=True), x, rtol=0, atol=1e-12)
+
+
 def test_a_dense_matrix_spans_several_blocks():
     rng = np.random.default_rng(0)
     A = dominant(rng, np.ones((1100, 1100)), "real")
@@ -87,7 +101,7 @@ def test_a_dense_matrix_spans_several_blocks():
 def test_the_size_of_the_factor_is_that_of_a_naive_elimination(levels):
     for seed in range(12):
         A = checked_matrix(random_pattern(np.random.default_rng(seed)))
-        ordering = frontal.order(A, levels=levels)
+        ordering = frontal.order(A, levels=levels, quick=seed % 2)
         sequence = np.argsort(ordering.steps())
         assert np.array_equal(ordering.steps()[sequence], np.arange(A.shape[0]))
         stored = sparse.csr_array((np.ones(A.nnz), A.indices, A.indptr), shape=A.shape)

@@ -10,6 +10,7 @@ from time import monotonic
 
 import numpy as np
 
+from perfatlas.solver.solving.candidates.candidate import SMALL_ROWS
 from perfatlas.solver.solving.candidates.factorisations import ordering_seconds, suits_ldl, work_seconds
 from perfatlas.solver.solving.libraries import frontal
 from perfatlas.solver.solving.outcome import GaveUp, OutOfTime
@@ -17,9 +18,8 @@ from perfatlas.solver.solving.system import FEW, System
 
 # A diagonal entry with this share of its row's weight is a good enough pivot.
 FIRM_PIVOT = 0.01
-# From this size, a saddle point of symmetric pattern keeps its zero diagonal, since moving rows adds fill.
-SADDLE_ROWS = 4000
 LEVELS = 5
+QUICK_ROWS = 30_000
 # Nested dissection costs so many orderings by minimum degree. It saves about these shares of the work,
 # on graphs like a plane's and on others.
 DISSECTION_ORDERINGS, FLAT_SAVING, SOLID_SAVING = 2.5, 0.2, 0.5
@@ -46,23 +46,38 @@ def check_rank(system: System) -> None:
 def _heavy_pivots(system: System, deadline: float) -> np.ndarray | None:
     if system.dominance.min() >= FIRM_PIVOT:
         return None
-    is_saddle = FEW / 2 < system.zero_diagonals / system.rows <= 0.5 and system.pattern_symmetry > 1 - FEW
-    if is_saddle and system.rows > SADDLE_ROWS:
-        return None
+    if FEW / 2 < system.zero_diagonals / system.rows <= 0.5 and system.pattern_symmetry > 1 - FEW:
+        return None  # a saddle point, whose zeros fill in by themselves, while moving its rows would add fill
     partner = frontal.heaviest_matching(system.pattern, deadline - monotonic())
     return None if partner is None or np.array_equal(partner, np.arange(system.rows)) else partner
 
 
+def _quick_levels(system: System, threads: int) -> int:
+    """Give how often to halve a mesh before minimum degree orders the parts, which threads can share."""
+    if system.rows < QUICK_ROWS or not system.mesh_like:
+        return 0
+    if system.flat and system.survey.longest_row <= 5:  # on such a grid, the quick cuts are the shortest
+        return LEVELS + 1
+    return 0 if threads == 1 else threads.bit_length() + 1
+
+
 def _best_ordering(
-    system: System, partner: np.ndarray | None, threads: int, deadline: float, most_work: float
+    system: System,
+    partner: np.ndarray | None,
+    may_split: bool,
+    threads: int,
+    deadline: float,
+    most_work: float,
 ) -> frontal.Ordering | None:
     """Order by minimum degree, and also by nested dissection where the work that it may save pays for it."""
 
-    def ordered(levels: int) -> frontal.Ordering | None:
+    def ordered(levels: int, quick: bool = False) -> frontal.Ordering | None:
         return frontal.order(
             system.pattern,
             partner=partner,
             mirrored=not system.survey.unmirrored,
+            may_split=may_split,
+            quick=quick,
             levels=levels,
             threads=threads,
             most_work=most_work,
@@ -70,10 +85,11 @@ def _best_ordering(
         )
 
     dissecting = DISSECTION_ORDERINGS * ordering_seconds(system)
-    is_solid_mesh = system.rows > SADDLE_ROWS and system.mesh_like and not system.flat
+    is_solid_mesh = system.rows > SMALL_ROWS and system.mesh_like and not system.flat
     if is_solid_mesh and work_seconds(system, system.guessed_fill[1]) > PLAIN_CASE * dissecting:
         return ordered(LEVELS)
-    if not (by_degree := ordered(0)) or SOLID_SAVING * work_seconds(system, by_degree.work) < dissecting:
+    by_degree = ordered(_quick_levels(system, threads), quick=True)
+    if not by_degree or SOLID_SAVING * work_seconds(system, by_degree.work) < dissecting:
         return by_degree
     if system.flat and FLAT_SAVING * work_seconds(system, by_degree.work) < dissecting:
         return by_degree
@@ -92,25 +108,24 @@ def analyse(
 ) -> Analysis:
     """Return the system's analysis, which is made only once for a pattern and its pivots.
 
-    Pivots leave a weak diagonal, unless the matrix suits an LDLᵀ or they must be `on_diagonal`.
+    Pivots leave a weak diagonal, unless the matrix suits an LDLᵀ or they must be `on_diagonal`. Otherwise
+    a block triangular matrix is also split, which only our own LU can follow.
     Raises GaveUp as soon as a factorisation is sure to take more than `most_work`.
     """
-    on_diagonal = on_diagonal or suits_ldl(system)
-    kept = system.analyses.get("diagonal" if on_diagonal else "chosen")
-    if kept and (on_diagonal or kept.values() is system):
+    name = "diagonal" if on_diagonal or suits_ldl(system) else "chosen"
+    kept = system.analyses.get(name)
+    if kept and (name == "diagonal" or kept.values() is system):
         return kept
     try:
-        partner = None if on_diagonal else _heavy_pivots(system, deadline)
-        if partner is None:
-            kept = system.analyses.get("diagonal")
-        if not kept or (partner is not None and not np.array_equal(partner, kept.partner)):
-            if not (ordering := _best_ordering(system, partner, threads, deadline, most_work)):
+        partner = None if name == "diagonal" else _heavy_pivots(system, deadline)
+        if name == "chosen" and partner is None and not system.survey.unmirrored:
+            kept = analyse(system, threads, deadline, on_diagonal=True, most_work=most_work)
+        elif not (kept and np.array_equal(partner, kept.partner)):  # type: ignore[arg-type]
+            ordering = _best_ordering(system, partner, name == "chosen", threads, deadline, most_work)
+            if not ordering:
                 raise GaveUp("its factors would be too large")
             kept = Analysis(partner, ordering, weakref.ref(system))
     except TimeoutError:
         raise OutOfTime from None
-    if partner is None:
-        system.analyses["diagonal"] = kept
-    if not on_diagonal:
-        system.analyses["chosen"], kept.values = kept, weakref.ref(system)
+    system.analyses[name], kept.values = kept, weakref.ref(system)
     return kept

@@ -22,10 +22,13 @@ from perfatlas.solver.solving.system import System
 # Below this many entries, no factorisation can take long enough to be worth a forecast.
 TINY_ENTRIES = 15_000
 # An iteration that looks dearer than so many orderings is weighed against the true cost of a factorisation.
-# The guess of that cost is made for meshes; on other graphs it can be far too high.
-MESH_ORDERINGS, GRAPH_ORDERINGS = 12, 1.5
+# The guess of that cost is made for meshes; on other graphs it can be far too high. But a graph in which
+# all rows are near each other can take long to order, and iterations cross it quickly.
+MESH_ORDERINGS, SHALLOW_ORDERINGS, GRAPH_ORDERINGS = 12, 5, 1.5
 # An ordering is broken off once its factorisation is sure to cost this many times the cheapest rival.
-OUTCLASSED = 10
+OUTCLASSED = 4
+# An iteration is needed only if the one before it in its line falls short, so its guess is raised by this.
+SECOND_GUESS = 3
 # A running iteration is left only for a rival that looks this much quicker.
 LOYALTY = 1.1
 # Asking how much memory is spare takes time, so less than this is taken without asking.
@@ -97,6 +100,12 @@ def set_up_seconds(
     return 0 if is_tiny(system) else priced(analysed(Task(system, 1, threads), deadline), candidate).seconds
 
 
+def _orderings_before_analysis(system: System) -> float:
+    if system.mesh_like and (system.regular or not system.flat):
+        return MESH_ORDERINGS
+    return SHALLOW_ORDERINGS if system.depth < math.log2(system.rows) else GRAPH_ORDERINGS
+
+
 class Agenda:
     """Yields the steps for one system. `solves` is how many right-hand sides to expect.
 
@@ -130,8 +139,11 @@ class Agenda:
         while line := self._cheapest():
             if line is self._direct and not self._analysed:
                 self._analyse()
-            else:
-                yield line.pop(0)
+                continue
+            step = line.pop(0)
+            if line and line is not self._direct:
+                line[0].seconds *= SECOND_GUESS
+            yield step
 
     def _favourite(self) -> Candidate | None:
         """Give the selector's first choice among the candidates that apply."""
@@ -185,8 +197,7 @@ class Agenda:
     def _guess_direct(self) -> None:
         system, ordering = self.system, ordering_seconds(self.system)
         first = self._factorisations(replace(self._task, fill=system.guessed_fill))[0]
-        trusted = system.mesh_like and (system.regular or not system.flat)
-        most = (MESH_ORDERINGS if trusted else GRAPH_ORDERINGS) * ordering * math.sqrt(self.solves)
+        most = _orderings_before_analysis(system) * ordering * math.sqrt(self.solves)
         self._guessed = ordering + first.seconds
         self._direct[:] = [Step(first.candidate, min(self._guessed, most))]
         self._lines, self._analysed = [self._direct], False

@@ -52,6 +52,8 @@ def order(
     *,
     partner: np.ndarray | None = None,
     mirrored: bool = False,
+    may_split: bool = False,
+    quick: bool = False,
     levels: int = 0,
     threads: int = 1,
     most_work: float = math.inf,
@@ -60,10 +62,12 @@ def order(
     """Order by so many `levels` of nested dissection, and below them by minimum degree.
 
     Pivots are on the diagonal, or in each row's `partner` column. `mirrored` promises a symmetric pattern.
+    `quick` separators take a fraction of the time to find, and are fair only on a mesh.
+    With `may_split`, only the diagonal blocks of a block triangular matrix are ordered and counted.
     The result is None as soon as the factorisation is sure to take more than `most_work`.
     """
     status, handle, entries, work = _native.order(
-        arrays_of(pattern), partner, mirrored, levels, threads, most_work, seconds
+        arrays_of(pattern), partner, mirrored, may_split, quick, levels, threads, most_work, seconds
     )
     return Ordering(handle, pattern.shape[0], entries, work) if _succeeded(status) else None
 

@@ -47,6 +47,7 @@ def lu(
     analysis = analyse(system, threads, deadline)
     if analysis.partner is None:
         check_rank(system)
-    plan = _plan(system, analysis, analysis.partner is None and system.complex_symmetric, threads)
+    symmetric = analysis.partner is None and system.complex_symmetric and not system.survey.unmirrored
+    plan = _plan(system, analysis, symmetric, threads)
     factors = Factors(plan, system.complex, candidate.name.endswith("_single"))
     return _factorised(factors, deadline - monotonic(), system)

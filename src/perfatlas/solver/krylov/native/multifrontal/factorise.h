@@ -106,18 +106,32 @@ INLINE Update update_of(const Desk *desk, int side, int32_t first_pivot, int32_t
                     end_pivot, end_pivot, end_column, desk->front->height, desk->job->packs + desk->lane};
 }
 
-/* A hollow step gets the sign that keeps a saddle point quasi-definite. Any other pivot is kept unless it is noise. */
+/* About the most that eliminating with a pivot of 1 would add to an entry. In a definite matrix, that is no more than
+ * the pivot itself. */
+static double reach_of(const Desk *desk, int32_t p)
+{
+    double largest[2] = {0, 0};
+    for (int side = 0; side < 2; side++)
+        for (int32_t i = p + 1; i < desk->front->height; i++)
+            largest[side] = fmax(largest[side], SIZE(desk->column[side][p][i]));
+    return largest[0] * largest[1];
+}
+
+/* A small pivot stays unless it would drown other entries, so that a nearly singular matrix still shows as one. A hollow
+ * step's replacement has the sign that keeps a saddle point quasi-definite. */
 INLINE Number usable_pivot(const Desk *desk, int32_t p)
 {
     Job *job = desk->job;
     Number pivot = desk->column[0][p][p];
     if (job->factors->hermitian)
         pivot = __real__ pivot;
-    bool is_hollow = job->hollow[desk->front->first + p];
-    if (SIZE(pivot) < (is_hollow ? sqrt(ROUNDING) : ROUNDING))
-        return (Real)((is_hollow ? -job->sign : job->sign) * sqrt(ROUNDING));
-    if (!(SIZE(pivot) < INFINITY))
+    if (SIZE(pivot) < sqrt(ROUNDING)) {
+        double least = fmax(sqrt(ROUNDING) * fmin(reach_of(desk, p), 1), pivot == 0 ? ROUNDING : 0);
+        if (SIZE(pivot) < least)
+            return (Real)((job->hollow[desk->front->first + p] ? -job->sign : job->sign) * least);
+    } else if (!(SIZE(pivot) < INFINITY)) {
         job->status = BREAKDOWN;
+    }
     return pivot;
 }
 
@@ -249,6 +263,16 @@ static bool furnish(Job *job, Arena *arena)
     return true;
 }
 
+static void load_links(const Factorisation *factors, const Value *values)
+{
+    const Plan *plan = factors->plan;
+    Number *numbers = (Number *)factors->numbers + plan->factor_size - plan->links;
+    for (int32_t e = 0; e < plan->links; e++) {
+        const Link *link = &plan->link[e];
+        numbers[e] = (Number)(values[link->source] * factors->scale[0][link->step[0]] * factors->scale[1][link->step[1]]);
+    }
+}
+
 static Status factorise(const Factorisation *factors, const Csr *pattern, const void *values, Watch *watch)
 {
     const Plan *plan = factors->plan;
@@ -257,6 +281,7 @@ static Status factorise(const Factorisation *factors, const Csr *pattern, const 
     Job job = {.factors = factors, .values = values, .hollow = hollow, .watch = watch};
     if (hollow && furnish(&job, &arena)) {
         job.sign = choose_scales(pattern, factors, hollow);
+        load_links(factors, values);
         team_run(plan->team, &lane_kernel, &(Stage){&job, 0});
         if (plan->team.parts > 1)
             team_run(ALONE, &lane_kernel, &(Stage){&job, plan->team.parts});

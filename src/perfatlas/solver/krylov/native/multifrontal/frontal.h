@@ -3,7 +3,9 @@
  *
  * A front is a dense matrix, of which the first few unknowns are eliminated together. It is kept as one or two
  * sides: its lower triangle and, unless the matrix is symmetric, its upper triangle transposed. Each is packed by
- * columns. The pivots' columns become part of L and U, and the others are the remainder, which the parent adds in. */
+ * columns. The pivots' columns become part of L and U, and the others are the remainder, which the parent adds in.
+ *
+ * Of a block triangular matrix only the diagonal blocks are factorised. Its other entries are kept as links. */
 #pragma once
 
 #include "ordering/ordering.h"
@@ -11,9 +13,19 @@
 typedef struct {
     Arena arena;
     int32_t n, entries, *partner, *node_of;
+    int32_t *block; /* of each column; NULL unless the matrix is split */
     Graph graph;
     Tree tree;
 } Ordering;
+
+typedef struct {
+    const int32_t *partner; /* NULL for pivots on the diagonal */
+    bool mirrored, may_split, quick;
+    int levels, threads;
+    Allowance allowance;
+} Request;
+
+Status order_matrix(const Csr *matrix, const Request *request, Ordering *ordering);
 
 typedef struct {
     int32_t first, pivots, height; /* its first pivot's step, and the numbers of its columns in L and of its rows */
@@ -30,6 +42,10 @@ typedef struct {
 } Entry;
 
 typedef struct {
+    int32_t source, step[2]; /* of its row and of its column */
+} Link;
+
+typedef struct {
     Arena arena;
     int32_t n, entries, sides, count, tallest;
     Team team;            /* with a part for each lane */
@@ -39,6 +55,8 @@ typedef struct {
     int32_t *row, *row_in_parent;
     int32_t *entry_start; /* for each step, into `entry` */
     Entry *entry;
+    Link *link;           /* by their rows' steps; NULL unless the matrix is split. Their numbers end the factors. */
+    int32_t links;
     int64_t factor_size, workspace_size;
 } Plan;
 
@@ -58,14 +76,18 @@ typedef struct {
  * diagonal has. The matrix may hold magnitudes in place of complex values. */
 double choose_scales(const Csr *matrix, const Factorisation *factors, bool *hollow);
 
+/* Solves for `count` vectors or, under the names PAIRS, for twice as many. Returns false without memory. */
+typedef bool Substitute(const Factorisation *factors, bool transposed, int64_t count, const void *b, void *x);
+
 /* The kernels for one type of number. Values and vectors are of double precision, whatever the factors are. */
 typedef struct {
     int64_t components;
     Status (*factorise)(const Factorisation *factors, const Csr *pattern, const void *values, Watch *watch);
-    bool (*substitute)(const Factorisation *factors, bool transposed, int64_t count, const void *b, void *x);
+    Substitute *substitute;
 } Arithmetic;
 
 extern const Arithmetic REAL_DOUBLE, REAL_SINGLE, COMPLEX_DOUBLE, COMPLEX_SINGLE;
+extern Substitute *const PAIRS_DOUBLE, *const PAIRS_SINGLE;
 
 /* The numbers in the first `columns` columns of a packed lower triangle. */
 INLINE int64_t trapezoid(int64_t height, int64_t columns) { return columns * height - columns * (columns - 1) / 2; }

@@ -1,4 +1,5 @@
-/* The arithmetic of one type of number. Its file defines Real and COMPONENTS, which is 2 if it is complex. */
+/* The arithmetic of one type of number. Its file defines Real and COMPONENTS, which is 2 if it is complex.
+ * If it defines PAIRED, a Value holds a number of each of two vectors. */
 #include <complex.h>
 #include <float.h>
 #include <math.h>
@@ -10,7 +11,11 @@
 
 #if COMPONENTS == 1
 typedef Real Number;
+#ifdef PAIRED
+typedef double Value __attribute__((vector_size(2 * sizeof(double))));
+#else
 typedef double Value;
+#endif
 #define TIMES(a, b) ((a) * (b))
 #define CONJUGATE_IF(wanted, a) ((void)(wanted), (a))
 #define SIZE(a) fabs(a)

@@ -106,32 +106,42 @@ static void list_rows(const Graph *graph, const Grouping *groups, int32_t *liste
     }
 }
 
-/* Sorts the entries by the earlier of their two steps. `place` holds the later step, until `find_places`. */
-static bool sort_entries(const Csr *matrix, Plan *plan)
+/* Where an entry goes in the sorting, which is by the earlier of its two steps, and for a link by n more than its row's.
+ * Of a symmetric matrix, a row's later entries stand for its column's, so that values are read in their order. */
+INLINE int32_t key_of(const Plan *plan, const int32_t *block, int32_t i, int32_t j)
 {
-    int32_t *start = plan->entry_start;
-    const int32_t *column_step = plan->step[1];
-    bool both = plan->sides == 2;
-    if (!both) { /* a row's later entries stand for its column's, and keep the reading of values in order */
-        for (int32_t i = 0; i < plan->n; i++)
-            for (int32_t k = matrix->start[i], own = plan->step[0][i]; k < matrix->start[i + 1]; k++)
-                start[own + 2] += column_step[matrix->column[k]] >= own;
-    }
-    for (int32_t i = 0; both && i < plan->n; i++) {
-        for (int32_t k = matrix->start[i], own = plan->step[0][i]; k < matrix->start[i + 1]; k++) {
-            int32_t other = column_step[matrix->column[k]];
-            start[(own < other ? own : other) + 2]++;
+    int32_t own = plan->step[0][i], other = plan->step[1][j];
+    if (block && block[plan->partner[i]] != block[j])
+        return plan->n + own;
+    return own <= other ? own : plan->sides == 2 ? other : NONE;
+}
+
+/* An entry's `place` holds its later step, until `find_places`. */
+static bool sort_entries(const Csr *matrix, const int32_t *block, Plan *plan)
+{
+    int32_t n = plan->n, keys = block ? 2 * n : n, *start = plan->entry_start = filled(&plan->arena, keys + 2, 0);
+    if (!start)
+        return false;
+    for (int32_t i = 0; i < n; i++) {
+        for (int32_t k = matrix->start[i], end = matrix->start[i + 1]; k < end; k++) {
+            int32_t key = key_of(plan, block, i, matrix->column[k]);
+            start[key + 2] += key != NONE;
         }
     }
-    for (int32_t j = 0; j < plan->n; j++)
-        start[j + 2] += start[j + 1];
-    if (!(plan->entry = TAKE(&plan->arena, start[plan->n + 1], Entry)))
+    for (int32_t key = 0; key < keys; key++)
+        start[key + 2] += start[key + 1];
+    int32_t inside = start[n + 1];
+    plan->factor_size += plan->links = start[keys + 1] - inside;
+    if (!(plan->entry = TAKE(&plan->arena, inside, Entry)) ||
+        (block && !(plan->link = TAKE(&plan->arena, plan->links, Link))))
         return false;
-    for (int32_t i = 0; i < plan->n; i++) {
-        for (int32_t k = matrix->start[i], own = plan->step[0][i]; k < matrix->start[i + 1]; k++) {
-            int32_t other = column_step[matrix->column[k]], earlier = own < other ? own : other;
-            if (both || other >= own)
-                plan->entry[start[earlier + 1]++] = (Entry){k, 2 * (own ^ other ^ earlier) + (both && other > own)};
+    for (int32_t i = 0; i < n; i++) {
+        for (int32_t k = matrix->start[i], end = matrix->start[i + 1], own = plan->step[0][i]; k < end; k++) {
+            int32_t key = key_of(plan, block, i, matrix->column[k]), other = plan->step[1][matrix->column[k]];
+            if (key >= n)
+                plan->link[start[key + 1]++ - inside] = (Link){k, {own, other}};
+            else if (key != NONE)
+                plan->entry[start[key + 1]++] = (Entry){k, 2 * (own ^ other ^ key) + (plan->sides == 2 && other > own)};
         }
     }
     return true;
@@ -165,11 +175,11 @@ static bool fill_plan(const Ordering *ordering, const Csr *matrix, Arena *scratc
     Arena *kept = &plan->arena;
     if (!listed || !seen_by || !(plan->partner = TAKE(kept, n, int32_t)) || !(plan->row = TAKE(kept, rows, int32_t)) ||
         !(plan->step[0] = TAKE(kept, n, int32_t)) || !(plan->step[1] = TAKE(kept, n, int32_t)) ||
-        !(plan->row_in_parent = TAKE(kept, rows, int32_t)) || !(plan->entry_start = filled(kept, n + 2, 0)))
+        !(plan->row_in_parent = TAKE(kept, rows, int32_t)))
         return false;
     number_steps(ordering, &groups, listed, plan);
     list_rows(&ordering->graph, &groups, listed, seen_by, plan);
-    if (!sort_entries(matrix, plan))
+    if (!sort_entries(matrix, ordering->block, plan))
         return false;
     find_places(plan, groups.in_order);
     return true;
@@ -178,8 +188,8 @@ static bool fill_plan(const Ordering *ordering, const Csr *matrix, Arena *scratc
 bool plan_fronts(const Ordering *ordering, const Csr *matrix, int sides, int threads, Plan *plan)
 {
     Arena scratch = {0};
-    *plan = (Plan){.n = ordering->n, .entries = ordering->entries, .sides = sides};
-    bool fits = plan->n < INT32_MAX / 2 && fill_plan(ordering, matrix, &scratch, plan);
+    *plan = (Plan){.n = ordering->n, .entries = ordering->entries, .sides = ordering->block ? 2 : sides};
+    bool fits = plan->n < INT32_MAX / 4 && fill_plan(ordering, matrix, &scratch, plan);
     arena_free(&scratch);
-    return fits && schedule_fronts(plan, threads);
+    return fits && schedule_fronts(plan, plan->link ? 1 : threads);
 }

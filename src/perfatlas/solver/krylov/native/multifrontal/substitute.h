@@ -2,7 +2,7 @@
  *
  * Reading the factors takes most of the time, so a few right-hand sides pass through each front together. */
 
-enum { GROUP = 4, BATCH = 8, NUMBERS_PER_THREAD = 100000 };
+enum { GROUP = 4, BATCH = 4, NUMBERS_PER_THREAD = 100000 };
 
 typedef struct {
     const Factorisation *factors;
@@ -57,9 +57,9 @@ INLINE void forward_front(const Pass *pass, int count, const Front *front, Value
 INLINE void backward_group(const Number *a, int32_t p, int32_t height, Value *restrict t)
 {
     const Number *b = a + height - p - 1, *c = b + height - p - 2, *d = c + height - p - 3;
-    Value s = 0, u = 0, v = 0, w = 0;
+    Value s = {0}, u = s, v = s, w = s;
     int32_t i = p + GROUP;
-#if COMPONENTS == 1
+#if COMPONENTS == 1 && !defined(PAIRED)
     Vec sums[GROUP] = {{0}};
     for (; i + LANES <= height; i += LANES) {
         Vec known = load(t + i);
@@ -139,6 +139,57 @@ KERNEL(backward_kernel, Pass)
     }
 }
 
+INLINE void follow_links(const Pass *pass, int count, int32_t begin, int32_t end)
+{
+    const Plan *plan = pass->factors->plan;
+    const Number *numbers = (const Number *)pass->factors->numbers + plan->factor_size - plan->links;
+    for (Value *x = pass->x; x < pass->x + (int64_t)count * plan->n; x += plan->n)
+        for (int32_t e = begin; e < end; e++)
+            x[plan->link[e].step[pass->side]] -= TIMES(numbers[e], x[plan->link[e].step[!pass->side]]);
+}
+
+/* Solves with the tree of the fronts from `first` to `root`. */
+INLINE void through_block(const Pass *pass, int count, int32_t first, int32_t root)
+{
+    const Front *fronts = pass->factors->plan->fronts;
+    if (fronts[root].height == 1 && first == root) {
+        for (int64_t r = 0; r < count; r++) {
+            Value *x = pass->x + r * pass->factors->plan->n + fronts[root].first;
+            *x = TIMES(*x, *side_of(pass, &fronts[root], 0));
+        }
+        return;
+    }
+    for (int32_t f = first; f <= root; f++)
+        forward_front(pass, count, &fronts[f], pass->dense, pass->x);
+    for (int32_t f = root; f >= first; f--)
+        backward_front(pass, count, &fronts[f], pass->dense);
+}
+
+/* Each block takes from those before it, and in the transpose gives to them. */
+KERNEL(blocks_kernel, Pass)
+{
+    const Plan *plan = a->factors->plan;
+    for (int32_t first = 0, root = 0, begin = 0, end = 0; !a->side && root < plan->count; first = ++root, begin = end) {
+        while (plan->fronts[root].parent != NONE)
+            root++;
+        while (end < plan->links && plan->link[end].step[0] < plan->fronts[root].first + plan->fronts[root].pivots)
+            end++;
+        follow_links(a, a->count, begin, end);
+        through_block(a, a->count, first, root);
+    }
+    for (int32_t root = plan->count - 1, end = plan->links; a->side && root >= 0;) {
+        int32_t first = root, begin = end;
+        while (first > 0 && plan->fronts[first - 1].parent != NONE)
+            first--;
+        while (begin > 0 && plan->link[begin - 1].step[0] >= plan->fronts[first].first)
+            begin--;
+        through_block(a, a->count, first, root);
+        follow_links(a, a->count, begin, end);
+        root = first - 1;
+        end = begin;
+    }
+}
+
 /* Clears the lanes' spills in the rows above all subtrees, or else adds them to x. */
 static void settle_spills(const Pass *pass, bool clearing)
 {
@@ -149,7 +200,7 @@ static void settle_spills(const Pass *pass, bool clearing)
             Value *x = pass->x + v % pass->count * plan->n + front->first;
             for (int32_t p = 0; p < front->pivots; p++) {
                 if (clearing)
-                    spill[p] = 0;
+                    spill[p] = (Value){0};
                 else
                     x[p] += spill[p];
             }
@@ -174,6 +225,22 @@ static void pass_through(const Pass *lanes)
     team_run(team, &backward_kernel, lanes);
 }
 
+#ifdef PAIRED
+INLINE Value read_value(const double *b, int64_t n, int64_t r, int64_t i)
+{
+    return (Value){b[2 * r * n + i], b[(2 * r + 1) * n + i]};
+}
+
+INLINE void write_value(double *x, int64_t n, int64_t r, int64_t i, Value value)
+{
+    x[2 * r * n + i] = value[0];
+    x[(2 * r + 1) * n + i] = value[1];
+}
+#else
+INLINE Value read_value(const Value *b, int64_t n, int64_t r, int64_t i) { return b[r * n + i]; }
+INLINE void write_value(Value *x, int64_t n, int64_t r, int64_t i, Value value) { x[r * n + i] = value; }
+#endif
+
 static bool substitute(const Factorisation *factors, bool transposed, int64_t count, const void *b, void *x)
 {
     const Plan *plan = factors->plan;
@@ -189,11 +256,14 @@ static bool substitute(const Factorisation *factors, bool transposed, int64_t co
         pass.count = (int)(count - done < batch ? count - done : batch);
         for (int64_t r = 0; r < pass.count; r++)
             for (int64_t i = 0; i < n; i++)
-                pass.x[r * n + step_in[i]] = ((const Value *)b)[(done + r) * n + i] * scale_in[step_in[i]];
-        pass_through(&pass);
+                pass.x[r * n + step_in[i]] = read_value(b, n, done + r, i) * scale_in[step_in[i]];
+        if (plan->link)
+            team_run(ALONE, &blocks_kernel, &pass);
+        else
+            pass_through(&pass);
         for (int64_t r = 0; r < pass.count; r++)
             for (int64_t i = 0; i < n; i++)
-                ((Value *)x)[(done + r) * n + i] = pass.x[r * n + step_out[i]] * scale_out[step_out[i]];
+                write_value(x, n, done + r, i, pass.x[r * n + step_out[i]] * scale_out[step_out[i]]);
     }
     arena_free(&arena);
     return fits;

@@ -16,6 +16,7 @@ typedef struct {
     int32_t *order, *place, sparse; /* the nodes from place `sparse` on are left out of every graph */
     Range *domains, *halves;
     int32_t count;
+    bool quick;
     Allowance allowance;
     atomic_int next;
     _Atomic Status status;
@@ -26,6 +27,10 @@ static bool extract(const Dissection *d, Range domain, int32_t *halo_number, Are
 {
     const Graph *graph = d->graph;
     int32_t count = (int32_t)(domain.end - domain.begin), n = count, edges = 0;
+    if (count == graph->n && d->count == 1) { /* nothing has been moved yet */
+        *part = *graph;
+        return true;
+    }
     const int32_t *nodes = d->order + domain.begin;
     int64_t most = 0;
     for (int32_t i = 0; i < count; i++)
@@ -87,7 +92,7 @@ static Status halve(Dissection *d, Range domain, Range *halves, Arena *arena)
     Graph part;
     uint8_t *side = TAKE(arena, count, uint8_t);
     int32_t *chosen = TAKE(arena, count, int32_t);
-    if (!side || !chosen || !extract(d, domain, NULL, arena, &part) || !separate(&part, side))
+    if (!side || !chosen || !extract(d, domain, NULL, arena, &part) || !separate(&part, d->quick, side))
         return NO_MEMORY;
     double clique = 0;
     for (int32_t i = 0; i < count; i++) {
@@ -105,10 +110,9 @@ static Status halve(Dissection *d, Range domain, Range *halves, Arena *arena)
 
 static Status finish(Dissection *d, Range domain, int32_t *halo_number, Allowance allowance, Arena *arena)
 {
-    Graph part = *d->graph;
+    Graph part;
     int32_t count = (int32_t)(domain.end - domain.begin), *chosen = TAKE(arena, count, int32_t);
-    bool is_whole = count == d->graph->n && d->count == 1;
-    if (!chosen || !halo_number || (!is_whole && !extract(d, domain, halo_number, arena, &part)))
+    if (!chosen || !halo_number || !extract(d, domain, halo_number, arena, &part))
         return NO_MEMORY;
     Status status = minimum_degree(&part, count, allowance, chosen);
     if (status == RUNNING)
@@ -147,12 +151,12 @@ static void put_hubs_last(Dissection *d)
     }
 }
 
-Status order_graph(const Graph *graph, int levels, int threads, Allowance allowance, int32_t *order)
+Status order_graph(const Graph *graph, int levels, bool quick, int threads, Allowance allowance, int32_t *order)
 {
     static const Kernel kernel = {work_on_domains, work_on_domains};
     Arena arena = {0};
     Dissection d = {graph, order, TAKE(&arena, graph->n, int32_t), .domains = TAKE(&arena, 1, Range), .count = 1,
-                    .allowance = allowance};
+                    .quick = quick, .allowance = allowance};
     if (d.place && d.domains) {
         put_hubs_last(&d);
         d.domains[0] = (Range){0, d.sparse};

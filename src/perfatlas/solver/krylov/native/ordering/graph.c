@@ -15,8 +15,9 @@ static void copy_edges(const Csr *matrix, Graph *graph)
     }
 }
 
-/* Lists each entry under both its ends, and then drops the repeats. */
-static void mirror_edges(const Csr *matrix, const int32_t *partner, Graph *graph, int32_t *seen_by)
+/* Lists each entry under both its ends, and then drops the repeats and those that join two blocks. */
+static void mirror_edges(const Csr *matrix, const int32_t *partner, const int32_t *block, Graph *graph,
+                         int32_t *seen_by)
 {
     int32_t n = matrix->n, *start = graph->start, *neighbour = graph->neighbour;
     for (int32_t i = 0; i < n; i++) {
@@ -36,7 +37,7 @@ static void mirror_edges(const Csr *matrix, const int32_t *partner, Graph *graph
         seen_by[i] = i;
         for (; k < start[i + 1]; k++) {
             int32_t other = neighbour[count] = neighbour[k];
-            count += seen_by[other] != i;
+            count += seen_by[other] != i && (!block || block[other] == block[i]);
             seen_by[other] = i;
         }
         start[i + 1] = count;
@@ -99,7 +100,8 @@ static void merge_twins(Graph *graph, int32_t count, const int32_t *node_of, con
     graph->n = count;
 }
 
-bool graph_of(const Csr *matrix, const int32_t *partner, bool mirrored, Arena *arena, Graph *graph, int32_t *node_of)
+bool graph_of(const Csr *matrix, const int32_t *partner, const int32_t *block, bool mirrored, Arena *arena,
+              Graph *graph, int32_t *node_of)
 {
     Arena scratch = {0};
     int32_t n = matrix->n, *seen_by = filled(&scratch, n, NONE), *first = TAKE(&scratch, n, int32_t);
@@ -111,7 +113,7 @@ bool graph_of(const Csr *matrix, const int32_t *partner, bool mirrored, Arena *a
         if (mirrored)
             copy_edges(matrix, graph);
         else
-            mirror_edges(matrix, partner, graph, seen_by);
+            mirror_edges(matrix, partner, block, graph, seen_by);
         int32_t count = find_twins(graph, hash, seen_by, node_of, first);
         if (count < n)
             merge_twins(graph, count, node_of, first, seen_by);

@@ -12,9 +12,14 @@ typedef struct {
     int32_t n, *start, *neighbour, *weight;
 } Graph;
 
-/* The graph of B + Bᵀ, where row i of the matrix is row partner[i] of B; `mirrored` promises that B's pattern is
- * symmetric. Unknowns with the same neighbours become one node, and node_of tells which. */
-bool graph_of(const Csr *matrix, const int32_t *partner, bool mirrored, Arena *arena, Graph *graph, int32_t *node_of);
+/* Row i of the matrix is row partner[i] of B. Gives each of B's columns its diagonal block, and returns the number of
+ * blocks, or NONE without memory. */
+int32_t find_blocks(const Csr *matrix, const int32_t *partner, int32_t *block);
+
+/* The graph of B + Bᵀ, without the entries that join two blocks if `block` is given. `mirrored` promises that B's
+ * pattern is symmetric. Unknowns with the same neighbours become one node, and node_of tells which. */
+bool graph_of(const Csr *matrix, const int32_t *partner, const int32_t *block, bool mirrored, Arena *arena,
+              Graph *graph, int32_t *node_of);
 
 /* What an ordering may spend. It ends as STAGNATED once the factorisation is sure to take more than `work`. */
 typedef struct {
@@ -27,11 +32,11 @@ Status minimum_degree(const Graph *graph, int32_t count, Allowance allowance, in
 
 enum { LEFT, RIGHT, SEPARATOR };
 
-/* Gives each node a side, so that no edge joins LEFT and RIGHT. */
-bool separate(const Graph *graph, uint8_t *side);
+/* Gives each node a side, so that no edge joins LEFT and RIGHT. A `quick` cut suits only a mesh. */
+bool separate(const Graph *graph, bool quick, uint8_t *side);
 
 /* Nested dissection, `levels` deep, with minimum degree in the parts that remain. */
-Status order_graph(const Graph *graph, int levels, int threads, Allowance allowance, int32_t *order);
+Status order_graph(const Graph *graph, int levels, bool quick, int threads, Allowance allowance, int32_t *order);
 
 /* An elimination tree, whose nodes are numbered in postorder. */
 typedef struct {

@@ -177,6 +177,20 @@ static void grow_side(const Graph *graph, int32_t seed, uint8_t *side, Cut *cut)
     }
 }
 
+/* A front that spreads from the rim of a mesh is already a fair cut. The node farthest from any other is on the rim. */
+static void cut_quickly(const Graph *graph, uint8_t *side, Cut *cut)
+{
+    int32_t *queue = cut->loss, tail = 1;
+    memset(side, RIGHT, (size_t)graph->n);
+    side[queue[0] = 0] = LEFT;
+    for (int32_t head = 0; head < tail; head++)
+        for (int32_t k = graph->start[queue[head]]; k < graph->start[queue[head] + 1]; k++)
+            if (side[graph->neighbour[k]] == RIGHT)
+                side[queue[tail++] = graph->neighbour[k]] = LEFT;
+    grow_side(graph, queue[tail - 1], side, cut);
+    refine(graph, side, cut);
+}
+
 static void cut_directly(const Graph *graph, uint8_t *side, uint8_t *tried, Cut *cut)
 {
     Cut trial = *cut;
@@ -210,14 +224,18 @@ static bool cut_through_levels(const Graph *graph, const int32_t *ties, uint8_t 
     return fits;
 }
 
-bool separate(const Graph *graph, uint8_t *side)
+bool separate(const Graph *graph, bool quick, uint8_t *side)
 {
     Arena arena = {0};
     Cut cut = {.loss = TAKE(&arena, graph->n, int32_t), .undo = TAKE(&arena, 2 * (int64_t)graph->n, Move),
                .heap = {TAKE(&arena, (int64_t)graph->n + graph->start[graph->n], Keyed), 0}};
     for (int32_t i = 0; i < graph->n; i++)
         cut.total += graph->weight[i];
-    bool fits = cut.loss && cut.undo && cut.heap.items && cut_through_levels(graph, NULL, side, &cut);
+    bool fits = cut.loss && cut.undo && cut.heap.items;
+    if (fits && quick)
+        cut_quickly(graph, side, &cut);
+    else if (fits)
+        fits = cut_through_levels(graph, NULL, side, &cut);
     arena_free(&arena);
     return fits;
 }

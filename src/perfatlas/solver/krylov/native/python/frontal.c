@@ -77,31 +77,16 @@ static PyObject *match(PyObject *Py_UNUSED(module), PyObject *arguments)
     return conclude(&holder, status);
 }
 
-static Status find_order(const Csr *matrix, const int32_t *partner, bool mirrored, int levels, int threads,
-                         Allowance allowance, Ordering *ordering)
-{
-    Arena *arena = &ordering->arena;
-    int32_t n = ordering->n = matrix->n, *order = TAKE(arena, n, int32_t);
-    ordering->entries = matrix->start[n];
-    if (!order || !(ordering->partner = TAKE(arena, n, int32_t)) || !(ordering->node_of = TAKE(arena, n, int32_t)))
-        return NO_MEMORY;
-    for (int32_t i = 0; i < n; i++)
-        ordering->partner[i] = partner ? partner[i] : i;
-    if (!graph_of(matrix, ordering->partner, mirrored && !partner, arena, &ordering->graph, ordering->node_of))
-        return NO_MEMORY;
-    Status status = order_graph(&ordering->graph, levels, threads, allowance, order);
-    return status != RUNNING || grow_tree(&ordering->graph, order, arena, &ordering->tree) ? status : NO_MEMORY;
-}
-
 static PyObject *order(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     Holder holder = {0};
     Csr matrix;
     PyObject *arrays, *partner_array, *capsule;
     const int32_t *partner = NULL;
-    int mirrored, levels, threads;
+    int mirrored, may_split, quick, levels, threads;
     double work, seconds;
-    if (!PyArg_ParseTuple(arguments, "OOpiidd", &arrays, &partner_array, &mirrored, &levels, &threads, &work, &seconds) ||
+    if (!PyArg_ParseTuple(arguments, "OOpppiidd", &arrays, &partner_array, &mirrored, &may_split, &quick, &levels,
+                          &threads, &work, &seconds) ||
         !hold_pattern(&holder, arrays, INDICES, &matrix) ||
         (partner_array != Py_None &&
          !(partner = hold(&holder, partner_array, sizeof *partner, false, &(int64_t){matrix.n}))) ||
@@ -110,7 +95,8 @@ static PyObject *order(PyObject *Py_UNUSED(module), PyObject *arguments)
     Ordering *ordering = PyCapsule_GetPointer(capsule, ORDERING);
     Watch watch = watch_for(seconds);
     PyThreadState *thread = PyEval_SaveThread();
-    Status status = find_order(&matrix, partner, mirrored, levels, threads, (Allowance){work, &watch}, ordering);
+    Request request = {partner, mirrored, may_split, quick, levels, threads, {work, &watch}};
+    Status status = order_matrix(&matrix, &request, ordering);
     PyEval_RestoreThread(thread);
     return Py_BuildValue("NNdd", conclude(&holder, status), capsule, ordering->tree.entries, ordering->tree.work);
 }
@@ -214,7 +200,12 @@ static PyObject *substitute(PyObject *Py_UNUSED(module), PyObject *arguments)
         !(x = hold_vector(&holder, x_array, true, count * factors.plan->n * arithmetic->components)))
         return conclude(&holder, RUNNING);
     PyThreadState *thread = PyEval_SaveThread();
-    bool fits = arithmetic->substitute(&factors, transposed, count, b, x);
+    /* Small fronts take their time in loops and not in arithmetic, so there a pair costs little more than one. */
+    int64_t pairs = arithmetic->components == 1 ? count / 2 : 0, paired = 2 * pairs * factors.plan->n;
+    Substitute *in_pairs = arithmetic == &REAL_SINGLE ? PAIRS_SINGLE : PAIRS_DOUBLE;
+    bool fits = (pairs == 0 || in_pairs(&factors, transposed, pairs, b, x)) &&
+                (2 * pairs == count ||
+                 arithmetic->substitute(&factors, transposed, count - 2 * pairs, b + paired, x + paired));
     PyEval_RestoreThread(thread);
     return conclude(&holder, fits ? RUNNING : NO_MEMORY);
 }
