@@ -29,8 +29,9 @@ class Survey(NamedTuple):
 def survey(A: csr_array) -> Survey:
     """What one pass over the entries tells."""
     rows = len(A.indptr) - 1
-    by_row = np.empty(rows), np.empty(rows), np.empty(rows)
-    return Survey(*by_row, *_native.survey(arrays_of(A), *by_row))
+    row_sums, diagonal, row_totals = np.empty(rows), np.empty(rows), np.empty(rows)
+    figures = _native.survey(arrays_of(A), row_sums, diagonal, row_totals)
+    return Survey(row_sums, diagonal, row_totals, *figures)
 
 
 def residual(
