@@ -6,7 +6,9 @@ TOOLS = "locality/tracers/tools"
 
 ENGINE = Kernel(("locality/engine/native/**/*", "!locality/engine/native/text*"), released="b96750731c34")
 TEXT_PARSER = Kernel(("locality/engine/native/text*",), released="269390cdb674")
-SHARED_BY_TOOLS = Kernel((f"{TOOLS}/*.h", f"!{TOOLS}/perfatlas.h"), released="9afc22973980")
+SHARED_BY_TOOLS = Kernel(
+    (f"{TOOLS}/*.h", f"{TOOLS}/places/*.h", f"!{TOOLS}/perfatlas.h"), released="9afc22973980"
+)
 VALGRIND_TOOL = Kernel((f"{TOOLS}/valgrind/*",), released="212ce36cc7fb")
 DYNAMORIO_CLIENT = Kernel((f"{TOOLS}/dynamorio/*",), released="095db03d44de")
 PIN_TOOL = Kernel((f"{TOOLS}/pin_tool.cpp",), released="8ada93dbe759")

@@ -152,7 +152,7 @@ def test_interleaved_threads_take_short_turns(record, parts):
     assert len(list(groupby(batch.thread for batch in batches))) > 2
 
 
-def test_accesses_have_their_line_and_their_data(record, build, tracer):
+def test_accesses_have_their_line_and_their_data(record, build):
     recording = record(
         build("parts.cpp", "-g", "-pthread"), "data", function="touch", sites=True, owners=True
     )
@@ -163,8 +163,7 @@ def test_accesses_have_their_line_and_their_data(record, build, tracer):
     data = recording.accesses_by("owners", lambda place: place.name)
     for words in (1000, 900, 100_000, 700):
         assert data[f"heap: allocate_and_touch (parts.cpp:{line_with(f'// {words} words')})"] == words
-    wrapped = "xmalloc" if isinstance(tracer, DynamorioTracer) else f"parts.cpp:{line_with('// wrapped')}"
-    assert [count for name, count in data.items() if wrapped in name] == [600]
+    assert [count for name, count in data.items() if "xmalloc" in name] == [600]
     assert data["table"] == 3000 and 5000 <= data["stack"] < 5020
 
 
@@ -184,8 +183,10 @@ def test_fortran_has_names_too(record, build):
         recording.accesses_by("sites", lambda place: (place.function, place.line))["physics::relax", 8]
         >= 8000
     )
-    data = recording.accesses_by("owners", lambda place: (place.kind, place.line or place.name))
-    assert data["heap", 16] == data["global", "physics::pressure"] == 4000
+    data = recording.accesses_by(
+        "owners", lambda place: (place.kind, place.function or place.name, place.line)
+    )
+    assert data["heap", "MAIN__", 16] == data["global", "physics::pressure", 2] == 4000
 
 
 @pytest.mark.system

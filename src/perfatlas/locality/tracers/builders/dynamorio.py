@@ -12,6 +12,7 @@ from pathlib import Path
 from perfatlas.core.caching.digests import checksum, code_digest, digest
 from perfatlas.core.errors import InputError
 from perfatlas.locality.tracers.builders.toolchain import (
+    PLACES_SOURCES,
     SHARED_SOURCES,
     SOURCES,
     c_compiler,
@@ -22,7 +23,7 @@ from perfatlas.locality.tracers.builders.toolchain import (
 from perfatlas.workloads.uses.collector import HEADER_FOLDER, HEADER_SOURCES
 
 HOME_VARIABLE = "DYNAMORIO_HOME"
-CLIENT_SOURCES = ("locality/tracers/tools/dynamorio/*", SHARED_SOURCES, HEADER_SOURCES)
+CLIENT_SOURCES = ("locality/tracers/tools/dynamorio/*", SHARED_SOURCES, PLACES_SOURCES, HEADER_SOURCES)
 SHEBANG_BYTES = 256
 CLIENT = "libperfatlas.so"
 LAUNCHER = "bin64/drrun"

@@ -21,6 +21,7 @@ from perfatlas.core.machine.locks import making
 
 SOURCES = Path(__file__).parents[1] / "tools"
 SHARED_SOURCES = "locality/tracers/tools/*.h"
+PLACES_SOURCES = "locality/tracers/tools/places/*.h"
 BUILD_SECONDS = 900
 TEMPORARY_PREFIX = "perfatlas-trace-"
 PLAIN_PATH = re.compile(r"[A-Za-z0-9_./+-]{1,200}")

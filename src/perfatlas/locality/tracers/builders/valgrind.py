@@ -18,6 +18,7 @@ from perfatlas.core.caching.digests import code_digest, digest
 from perfatlas.core.errors import Fault
 from perfatlas.core.machine.disk import check_disk
 from perfatlas.locality.tracers.builders.toolchain import (
+    PLACES_SOURCES,
     SHARED_SOURCES,
     SOURCES,
     c_compiler,
@@ -32,7 +33,7 @@ from perfatlas.workloads.uses.collector import HEADER_FOLDER, HEADER_SOURCES
 CHOICE_VARIABLE = "PERFATLAS_VALGRIND"
 FROM_ENVIRONMENT = "conda-forge"
 TOOL = "perfatlas"
-TOOL_SOURCES = ("locality/tracers/tools/valgrind/*", SHARED_SOURCES, HEADER_SOURCES)
+TOOL_SOURCES = ("locality/tracers/tools/valgrind/*", SHARED_SOURCES, PLACES_SOURCES, HEADER_SOURCES)
 # Before this version, Valgrind emulates x86-64's fused multiply-add in software.
 FAST_FMA_VERSION = (3, 23)
 LAUNCHER = "valgrind"

@@ -5,19 +5,26 @@ import struct
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 SYSTEM_FOLDER = Path("/usr/lib/debug")
 ELF_HEADER = struct.Struct("<4s36xQ10xHHH")
-SECTION_HEADER = struct.Struct("<I20xQQ")
-BUILD_ID, DEBUG_LINK = b".note.gnu.build-id", b".gnu_debuglink"
+SECTION_HEADER = struct.Struct("<I12xQQQ")
+BUILD_ID, DEBUG_LINK = ".note.gnu.build-id", ".gnu_debuglink"
 NOTE_HEADER_BYTES = 16
 MAX_LINK_BYTES = 4096
 MAX_NAMES_BYTES = 1 << 24
 READ_BYTES = 1 << 20
 
 
-def _links(path: Path) -> dict[bytes, bytes]:
-    """Read the sections that tie an ELF file to its debug file. An unreadable file has none."""
+class Section(NamedTuple):
+    address: int
+    offset: int
+    size: int
+
+
+def sections(path: Path) -> dict[str, Section]:
+    """List the sections of an ELF file by name. An unreadable file has none."""
     with suppress(OSError, ValueError, IndexError, OverflowError, struct.error), path.open("rb") as file:
 
         def read(offset: int, size: int) -> bytes:
@@ -26,17 +33,23 @@ def _links(path: Path) -> dict[bytes, bytes]:
         magic, table, entry_bytes, count, names_index = ELF_HEADER.unpack(read(0, ELF_HEADER.size))
         if magic != b"\x7fELF":
             return {}
-        sections = [
+        headers = [
             SECTION_HEADER.unpack(read(table + number * entry_bytes, SECTION_HEADER.size))
             for number in range(count)
         ]
-        _, names_offset, names_size = sections[names_index]
-        names = read(names_offset, min(names_size, MAX_NAMES_BYTES))
+        *_, names_offset, names_size = headers[names_index]
+        names = read(names_offset, min(names_size, MAX_NAMES_BYTES)).decode("latin-1")
+        return {names[start : names.index("\0", start)]: Section(*rest) for start, *rest in headers}
+    return {}
+
+
+def _links(path: Path) -> dict[str, bytes]:
+    """Read the sections that tie an ELF file to its debug file."""
+    with suppress(OSError, OverflowError), path.open("rb") as file:
         return {
-            name: read(offset, min(size, MAX_LINK_BYTES))
-            for start, offset, size in sections
-            for name in (BUILD_ID, DEBUG_LINK)
-            if names.startswith(name + b"\0", start)
+            name: os.pread(file.fileno(), min(section.size, MAX_LINK_BYTES), section.offset)
+            for name, section in sections(path).items()
+            if name in (BUILD_ID, DEBUG_LINK)
         }
     return {}
 

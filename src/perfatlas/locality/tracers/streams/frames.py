@@ -37,11 +37,14 @@ class Kind(IntEnum):
     USE = 10
     THINNED = 11
     DOUBT = 12
+    TALLIES = 20
+    OWN = 21
+    SCRIPT = 22
 
 
 KINDS = frozenset(Kind)
 WITH_RECORDS = frozenset({Kind.ACCESSES, Kind.THINNED})
-WITH_PAYLOAD = frozenset({Kind.START, Kind.SITES, Kind.OWNERS, Kind.USE})
+WITH_PAYLOAD = frozenset({Kind.START, Kind.SITES, Kind.OWNERS, Kind.TALLIES, Kind.USE})
 
 
 class GarbledStream(Exception):
@@ -65,7 +68,8 @@ def packed_settings(options: TraceOptions, reports_uses: bool) -> bytes:
     numbers += [round(sampling.share * WHOLE_SHARE) if options.sampling else 0]
     numbers += [sampling.window, sampling.growth, sampling.seed % 2**64]
     numbers += [options.interval, options.max_intervals, TURN_INSTRUCTIONS * options.interleaved]
-    numbers += [options.sites, options.owners, reports_uses]
+    is_labelled = options.sites or options.owners  # each is found with the help of the other
+    numbers += [is_labelled, is_labelled, reports_uses]
     chosen = sum(place * THINNING**run for run, place in enumerate(sampling.chosen_places))
     numbers += [chosen, _native.HAS_AVX2]
     return struct.pack(f"<{len(numbers)}Q", *numbers)

@@ -1,140 +1,239 @@
-"""Naming a process's sites and owners, and answering its questions about code. See `tools/places.h`."""
+"""Answers a process's questions about code, and names its sites and owners. See `tools/places/rows.h`."""
 
-import mmap
-import os
-import re
 import struct
-from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from perfatlas.locality.engine.receiver import Place, PlaceNames, Process
-from perfatlas.locality.tracers.streams.symbols import Binaries, Binary, SourceLine, bare_name
+from perfatlas.locality.engine.sites.site import SourceLine
+from perfatlas.locality.engine.sites.sources import Source, read_source
+from perfatlas.locality.tracers.places import scripts
+from perfatlas.locality.tracers.places.allocators import ALLOCATORS
+from perfatlas.locality.tracers.places.arrays import Blocks, Call, arrays_of
+from perfatlas.locality.tracers.places.modules import Loaded, Module, Modules, mapping_at
+from perfatlas.locality.tracers.places.own_sources import is_own_source
+from perfatlas.locality.tracers.streams.frames import Frame, GarbledStream, Kind
+from perfatlas.locality.tracers.streams.functions import CountedFunction
+from perfatlas.locality.tracers.streams.names import bare_name
 
-SITE = struct.Struct("<Q8x")
-OWNER = struct.Struct("<9Q")
+SITE = struct.Struct("<3Q16x")
+OWNER = struct.Struct("<Q160s8x")
+CALLS, VARIABLE = struct.Struct("<40I"), struct.Struct("<2Q")
+TALLY = struct.Struct("<4Q")
 ANSWER = struct.Struct("<3Q")
 OTHER, STACK, HEAP, GLOBAL, STATICS = range(5)
-ANSWER_CODE, ANSWER_GLOBAL, ANSWER_STATICS = range(3)
-PROBE_FUNCTION, SIZE_FIRST, SIZE_SECOND, CALLOC, POSIX_MEMALIGN = 4, 8, 16, 32, 64
-ALLOCATORS = {
-    **dict.fromkeys(["malloc", "valloc", "pvalloc"], SIZE_FIRST),
-    **dict.fromkeys(["realloc", "memalign", "aligned_alloc", "mmap", "mmap64"], SIZE_SECOND),
-    **{"calloc": CALLOC, "posix_memalign": POSIX_MEMALIGN},
-    **{
-        f"operator new{array}(unsigned long{alignment}{nothrow})": SIZE_FIRST
-        for array in ("", "[]")
-        for alignment in ("", ", std::align_val_t")
-        for nothrow in ("", ", std::nothrow_t const&")
-    },
-}
-# Code that allocates on behalf of its caller.
-RUNTIME_LIBRARY = re.compile(r"(ld-|lib(c|stdc\+\+|c\+\+|gfortran|gomp|omp)[.-])")
-SYSTEM_HEADER = re.compile(r"^/usr/include/|/include/c\+\+/|/lib/(gcc|clang)/")
-ALLOCATING_FUNCTION = re.compile(r"^(std|__gnu_cxx)::|(alloc|memalign|\ballocate)$", re.IGNORECASE)
-MAPS_LINE = re.compile(r"^([0-9a-f]+)-([0-9a-f]+) \S+ ([0-9a-f]+) \S+ \d+ *(.*)$", re.MULTILINE)
+HAS_LINES, IS_LIBRARY, IS_LOADER = 1, 2, 4
+PROBE_PYTHON = 1 << 12
+QUESTIONS = (Kind.CODE, Kind.OWN, Kind.SCRIPT)
+ROWS = (Kind.SITES, Kind.OWNERS, Kind.TALLIES)
+TEMPLATE_LIBRARIES = ("std::", "__gnu_cxx::", "core::", "alloc::")
+
+Answer = IntEnum("Answer", "CODE NUMBER GLOBAL STATICS FRAMES FRAME_INDEX PYTHON OWN", start=1 << 24)
+Answers = list[tuple[int, int, int]]
+short_name = cache(bare_name)
 
 
-class _Mapping(NamedTuple):
-    start: int
-    end: int
-    offset: int
-    path: str
-
-
-class _Address(NamedTuple):
-    """Within a file, or in code that the program has made itself."""
-
-    binary: Binary | None
+class _Site(NamedTuple):
     address: int
+    code: int
+    caller: int
+    """The site in the user's code that called this one's library, plus one."""
 
 
 class Places(PlaceNames):
-    """Those of one process. Each address is read against the mappings at the time when it was sent."""
+    """Those of one process."""
 
-    def __init__(self, process_id: int = 0, binaries: Binaries | None = None) -> None:
-        self._process_id, self._binaries = process_id, Binaries() if binaries is None else binaries
-        self._mappings = self._read_mappings() if process_id else []
-        self._sites: list[tuple[list[_Mapping], int]] = []
-        self._owners: list[tuple[list[_Mapping], tuple[int, ...]]] = []
+    def __init__(
+        self, process_id: int = 0, modules: Modules | None = None, function: CountedFunction | None = None
+    ) -> None:
+        self._process_id, self._modules = process_id, modules or Modules()
+        self._function = function or CountedFunction("")
+        self._sites: list[_Site] = []
+        self._owners: list[tuple[int, bytes]] = []
+        self._blocks: dict[int, Blocks] = defaultdict(Blocks)
+        self._calls_at = cache(self._find_calls)
+        self._script_source = cache(lambda file: read_source(Path(file)))
 
-    def _read_mappings(self) -> list[_Mapping]:
-        with suppress(OSError):  # the process may have been killed
-            text = os.fsdecode(Path(f"/proc/{self._process_id}/maps").read_bytes())
-            return [
-                _Mapping(int(start, 16), int(end, 16), int(offset, 16), path)
-                for start, end, offset, path in MAPS_LINE.findall(text)
-            ]
-        return []
+    def add_rows(self, frame: Frame) -> None:
+        """Take a frame of one of the kinds in ROWS."""
+        try:
+            if frame.kind == Kind.SITES:
+                self._sites += map(_Site._make, SITE.iter_unpack(frame.payload))
+            elif frame.kind == Kind.OWNERS:
+                self._owners += OWNER.iter_unpack(frame.payload)
+            else:
+                for owner, *counts in TALLY.iter_unpack(frame.payload):
+                    self._blocks[owner].add(Blocks(*counts))
+        except struct.error:
+            raise GarbledStream("rows that are not whole") from None
 
-    def add_sites(self, rows: bytes) -> None:
-        self._sites += [(self._mappings, address) for (address,) in SITE.iter_unpack(rows)]
+    # ---- Questions, for whose answers the process waits ----
 
-    def add_owners(self, rows: bytes) -> None:
-        self._owners += [(self._mappings, row) for row in OWNER.iter_unpack(rows)]
-
-    # ---- Questions ----
-
-    def answer(self, address: int, with_data: bool) -> bytes:
-        """The range of code around `address`, the entries to watch in it, and the data of its file."""
-        self._mappings = self._read_mappings()
-        mapping = _mapping_at(self._mappings, address)
-        binary, unloaded = self._in_file(self._mappings, address)
-        probes: list[tuple[int, int, int]] = []
-        data: list[tuple[int, int, int]] = []
-        if binary:
-            probes = [(PROBE_FUNCTION, entry, 0) for entry in self._binaries.entries(binary)]
-        if binary and with_data:
-            allocators = (symbol for symbol in binary.functions if symbol.name in ALLOCATORS)
-            probes += [(ALLOCATORS[symbol.name], symbol.address, 0) for symbol in allocators]
-            data = [(ANSWER_STATICS, segment.address, segment.size) for segment in binary.segments]
-            data += [(ANSWER_GLOBAL, symbol.address, symbol.size) for symbol in binary.variables.values()]
-        answers = [(ANSWER_CODE | len(probes) << 32, mapping.start, mapping.end - mapping.start)]
-        answers += [(kind, start + address - unloaded, size) for kind, start, size in probes + data]
+    def answer(self, frame: Frame, with_data: bool) -> bytes:
+        """Answer a frame of one of the kinds in QUESTIONS."""
+        if frame.kind == Kind.CODE:
+            answers = self._about_code(frame.value, with_data)
+        elif frame.kind == Kind.OWN:
+            answers = self._own_sites(frame.value)
+        else:
+            answers = self._about_script(frame.value)
         return b"".join(ANSWER.pack(*answer) for answer in answers)
 
-    def _in_file(self, mappings: list[_Mapping], address: int) -> _Address:
-        """For an address of code."""
-        mapping = _mapping_at(mappings, address)
-        if mapping.path.startswith("/"):
-            binary, offset = self._binaries[mapping.path], address - mapping.start + mapping.offset
-            for segment in binary.segments:
-                if segment.is_code and 0 <= offset - segment.offset < segment.size:
-                    return _Address(binary, offset - segment.offset + segment.address)
-        return _Address(None, address)
+    def _numbered(self, code: Loaded | scripts.CodeObject, flags: int) -> tuple[int, int, int]:
+        self._modules.code.append(code)
+        return Answer.NUMBER, len(self._modules.code) - 1, flags
+
+    def _about_code(self, address: int, with_data: bool) -> Answers:
+        """Give the range of code around `address`, the entries to watch in it, and the data of its file."""
+        mapping = mapping_at(self._process_id, address)
+        module, bias = loaded = self._modules.loaded_at(self._process_id, mapping, address)
+        probes: Answers = [*self._function.probes(module.binary)] if module else []
+        data: Answers = []
+        python: Answers = []
+        flags = 0
+        if module and with_data:
+            flags = (
+                HAS_LINES * module.has_lines | IS_LIBRARY * module.is_library | IS_LOADER * module.is_loader
+            )
+            module.lines([address - bias])  # reads the file while it is there
+            functions = [] if module.is_loader else module.binary.functions  # which maps files, not arrays
+            probes += [
+                (ALLOCATORS[each.name], each.address, 0) for each in functions if each.name in ALLOCATORS
+            ]
+            data = list(_data_of(module))
+            if python := self._python_layout(module, bias):
+                probes += [(PROBE_PYTHON, entry, 0) for entry in module.interpreter_loops]
+        return [
+            (Answer.CODE | len(probes) << 32, mapping.start, mapping.end - mapping.start),
+            self._numbered(loaded, flags),
+            *((kind, start + bias, size) for kind, start, size in probes + data),
+            *python,
+        ]
+
+    def _python_layout(self, module: Module, bias: int) -> Answers:
+        types = [symbol.address for symbol in module.variables.values() if symbol.name == scripts.CODE_TYPE]
+        if not (module.interpreter_loops and types and (layout := scripts.layout_of(module.name))):
+            return []
+        self._modules.interpreters[types[0] + bias] = layout
+        return [(Answer.PYTHON, *word) for word in enumerate(layout.for_tool(types[0] + bias))]
+
+    def _own_sites(self, first: int) -> Answers:
+        numbers = [number for number in range(first, len(self._sites)) if not self._sites[number].caller]
+        lines = self._read_lines(numbers)
+        return [(Answer.OWN, number, 0) for number in lines if any(line.is_own for line in lines[number])]
+
+    def _about_script(self, address: int) -> Answers:
+        try:
+            code = scripts.CodeObject(self._process_id, address, self._modules.interpreters)
+        except (OSError, ValueError):
+            return []
+        return [self._numbered(code, HAS_LINES)] if is_own_source(code.file) else []
+
+    def _read_lines(self, numbers: Iterable[int]) -> dict[int, list[SourceLine]]:
+        """Give the lines of those sites that lie in a module with any, asking each module once."""
+        wanted: dict[Module, dict[int, int]] = {}
+        for number in numbers:
+            site = self._sites[number]
+            if (
+                isinstance(code := self._modules.code[site.code], Loaded)
+                and code.module
+                and code.module.has_lines
+            ):
+                wanted.setdefault(code.module, {})[number] = site.address - code.bias
+        lines = {}
+        for module, addresses in wanted.items():
+            found = module.lines(addresses.values())
+            lines |= {number: found[address] for number, address in addresses.items()}
+        return lines
 
     # ---- Names ----
 
+    def _find_calls(self, number: int) -> tuple[str, list[Call]]:
+        """Give the name of the code that a site was compiled into, and its calls, innermost first."""
+        site = self._sites[number]
+        code = self._modules.code[site.code]
+        if isinstance(code, scripts.CodeObject):
+            line = code.line_at(site.address)
+            return line.function, [Call(line, line.function, number, "", False)]
+        if not (module := code.module):
+            return "generated code", [Call(SourceLine("generated code", "", 0), "", number, "", True)]
+        address = site.address - code.bias
+        lines = module.lines([address])[address] or [SourceLine("", "", 0)]
+        symbol = module.binary.function_at(address) or lines[-1].function
+        calls = []
+        for line in lines:
+            signature = line.function if line.function and line is not lines[-1] else symbol
+            name = short_name(signature) or Path(module.name).name
+            is_library = module.is_library or name.startswith(TEMPLATE_LIBRARIES)
+            calls.append(Call(line._replace(function=name), signature, number, module.name, is_library))
+        return symbol or Path(module.name).name, calls
+
+    def _with_digests(self, place: Place, number: int | None) -> Place:
+        """Add the digests of the place's source, as it was for the code of site `number`."""
+        if number is None or not place.line:
+            return place
+        code = self._modules.code[self._sites[number].code]
+        module = code.module if isinstance(code, Loaded) else None
+        return _digested(place, module.source(place.file) if module else self._script_source(place.file))
+
     def sites(self, numbers: Iterable[int]) -> list[Place]:
-        addresses = [self._in_file(*self._sites[number]) for number in numbers]
-        lines = _source_lines(addresses)
-        return [_code_place(address, lines[address]) for address in addresses]
+        numbers = list(numbers)
+        self._read_lines(numbers)
+        return list(map(self._code_place, numbers))
+
+    def _code_place(self, number: int) -> Place:
+        name, calls = self._calls_at(number)
+        if caller := self._sites[number].caller:
+            calls = calls + self._calls_at(caller - 1)[1]
+        own = next((call for call in calls if call.line.is_own), None)
+        file, line = own.line[1:3] if own else ("", 0)
+        place = Place(name, "code", name, file, line, calls[0].library, tuple(call.line for call in calls))
+        return self._with_digests(place, own.instruction if own else None)
 
     def owners(self, numbers: Iterable[int]) -> list[Place]:
-        rows = [self._owners[number] for number in numbers]
-        callers = [
-            [self._in_file(mappings, word) for word in words if word and kind == HEAP]
-            for mappings, (kind, *words) in rows
-        ]
-        lines = _source_lines(address for addresses in callers for address in addresses)
-        return [
-            _heap_place(addresses, lines) if kind == HEAP else self._plain_place(kind, mappings, words)
-            for (mappings, (kind, *words)), addresses in zip(rows, callers, strict=True)
-        ]
+        stacks = {
+            number: [call - 1 for call in CALLS.unpack(words) if call]
+            for number, (kind, words) in enumerate(self._owners)
+            if kind == HEAP
+        }
+        self._read_lines({site for sites in stacks.values() for site in sites})
+        calls = {
+            number: [call for site in sites for call in self._calls_at(site)[1]]
+            for number, sites in stacks.items()
+        }
+        arrays = arrays_of({number: (calls[number], self._blocks[number]) for number in stacks})
+        digested: dict[int, Place] = {}
+        places = []
+        for number in numbers:
+            if (place := arrays.get(number)) and id(place) not in digested:
+                sites = (call.instruction for call in calls[number] if call.line.file == place.file)
+                digested[id(place)] = self._with_digests(place, next(sites, None))
+            places.append(digested[id(place)] if place else self._plain_place(*self._owners[number]))
+        return places
 
-    def _plain_place(self, kind: int, mappings: list[_Mapping], words: list[int]) -> Place:
-        if kind == STACK:
-            return Place("stack", "stack")
-        code, variable, *_ = words
-        binary, unloaded = self._in_file(mappings, code)
-        if kind == OTHER or binary is None:
-            return Place("other", "other")
-        symbol = binary.variables.get(variable - code + unloaded) if kind == GLOBAL else None
-        name = symbol.name if symbol else f"static data of {Path(binary.path).name}"
-        return Place(name, "global", library=binary.path)
+    def _plain_place(self, kind: int, words: bytes) -> Place:
+        if kind in (STACK, OTHER):
+            return Place("stack", "stack") if kind == STACK else Place("other", "other")
+        number, address = VARIABLE.unpack_from(words)
+        code = self._modules.code[number]
+        assert isinstance(code, Loaded) and code.module
+        module, address = code.module, address - code.bias
+        if kind == STATICS:
+            return Place(f"static data of {Path(module.name).name}", "global", library=module.name)
+        symbol = module.variables[address]
+        place = Place(symbol.name, "global", library=module.name, size_bytes=symbol.size, ordinal=address)
+        for line in module.lines([address])[address]:
+            if line.is_own:
+                declared = replace(
+                    place, file=line.file, line=line.line, chain=(line._replace(function=symbol.name),)
+                )
+                return _digested(declared, module.source(line.file))
+        return place
 
 
 @dataclass(eq=False)
@@ -144,50 +243,13 @@ class TracedProcess(Process):
     places: Places = field(default_factory=Places, repr=False)
 
 
-def _mapping_at(mappings: list[_Mapping], address: int) -> _Mapping:
-    index = bisect_right(mappings, address, key=lambda mapping: mapping.start)
-    if index and address < mappings[index - 1].end:
-        return mappings[index - 1]
-    page = address - address % mmap.PAGESIZE
-    return _Mapping(page, page + mmap.PAGESIZE, 0, "")
+def _data_of(module: Module) -> Iterator[tuple[int, int, int]]:
+    yield from ((Answer.STATICS, segment.address, segment.size) for segment in module.binary.segments)
+    yield from ((Answer.GLOBAL, symbol.address, symbol.size) for symbol in module.variables.values())
+    for kind, name in ((Answer.FRAMES, ".eh_frame"), (Answer.FRAME_INDEX, ".eh_frame_hdr")):
+        if section := module.sections.get(name):
+            yield kind, section.address, section.size
 
 
-def _source_lines(addresses: Iterable[_Address]) -> dict[_Address, list[SourceLine]]:
-    lines: dict[_Address, list[SourceLine]] = {address: [] for address in addresses}
-    by_binary: dict[Binary, list[int]] = {}
-    for binary, address in sorted(lines, key=lambda address: address.address):
-        if binary:
-            by_binary.setdefault(binary, []).append(address)
-    for binary, wanted in by_binary.items():
-        lines |= {_Address(binary, at): found for at, found in binary.source_lines(wanted).items()}
-    return lines
-
-
-def _code_place(address: _Address, lines: list[SourceLine]) -> Place:
-    """The innermost line and the function that it was compiled into, as Cachegrind gives them."""
-    if address.binary is None:
-        return Place("generated code")
-    function = address.binary.function_at(address.address) or (lines[-1].function if lines else "")
-    _, file, line = lines[0] if lines else ("", "", 0)
-    return Place(
-        function or Path(address.binary.path).name, "code", function, file, line, address.binary.path
-    )
-
-
-def _calls(callers: list[_Address], lines: dict[_Address, list[SourceLine]]) -> Iterator[Place]:
-    for caller in callers:
-        place = _code_place(caller, lines[caller])
-        for function, file, line in lines[caller] or [SourceLine(place.function, "", 0)]:
-            yield replace(place, function=function, file=file, line=line)
-
-
-def _heap_place(callers: list[_Address], lines: dict[_Address, list[SourceLine]]) -> Place:
-    """The innermost call that is the program's own, and not that of a container or of a wrapper of malloc."""
-
-    def is_helper(call: Place) -> tuple[bool, bool]:
-        is_system = RUNTIME_LIBRARY.match(Path(call.library).name) or SYSTEM_HEADER.search(call.file)
-        return bool(is_system), bool(ALLOCATING_FUNCTION.search(bare_name(call.function)))
-
-    call = min(_calls(callers, lines), key=is_helper, default=Place("unknown code"))
-    where = f" ({Path(call.file).name}:{call.line})" if call.file else ""
-    return replace(call, name=f"heap: {bare_name(call.function) or call.name}{where}", kind="heap")
+def _digested(place: Place, source: Source) -> Place:
+    return replace(place, file_digest=source.digest, line_digest=source.line_digest(place.line))

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from perfatlas.locality.engine.receiver import Batch, Receiver
 from perfatlas.locality.engine.trace_options import TraceOptions
+from perfatlas.locality.tracers.places.modules import Modules
 from perfatlas.locality.tracers.streams import frames
 from perfatlas.locality.tracers.streams.frames import Decoder, Frame, GarbledStream, Kind
-from perfatlas.locality.tracers.streams.functions import CountedFunction, Doubt, Flag
-from perfatlas.locality.tracers.streams.places import Places, TracedProcess
-from perfatlas.locality.tracers.streams.symbols import Binaries
+from perfatlas.locality.tracers.streams.functions import CountedFunction, Doubt
+from perfatlas.locality.tracers.streams.places import QUESTIONS, ROWS, Places, TracedProcess
 from perfatlas.locality.tracers.supervisor import READ_BYTES, Ending, Limits, Program, Supervisor, open_pipe
 from perfatlas.workloads.parallel.ranks import is_launcher
 from perfatlas.workloads.uses.collector import Collector
@@ -67,10 +67,7 @@ class _Streams:
     ) -> None:
         self.supervisor, self.session, self.receiver, self.options = supervisor, session, receiver, options
         self.uses = uses
-        self.binaries, self.function = Binaries(), CountedFunction(options.function)
-        self.binaries.entries = lambda binary: [
-            address for flags, address, _ in self.function.probes(binary) if flags & Flag.FUNCTION
-        ]
+        self.modules, self.function = Modules(), CountedFunction(options.function)
         self.has_suspended_call = False
         self.open: set[_Stream] = set()
         self.replaced: dict[int, str] = {}
@@ -111,8 +108,8 @@ class _Streams:
         process = stream.process
         if frame.kind == Kind.START:
             self._start(stream, frame)
-        elif frame.kind == Kind.CODE:
-            answer = process.places.answer(frame.value, with_data=self.options.owners)
+        elif frame.kind in QUESTIONS:
+            answer = process.places.answer(frame, with_data=self.options.sites or self.options.owners)
             (self.session / f"{process.id}.answer").write_bytes(answer)
         elif frame.kind == Kind.USE:
             self._add_use(process.id, frame)
@@ -129,10 +126,8 @@ class _Streams:
             process.instructions = max(process.instructions, batch.start + batch.instructions)
             self.supervisor.admit(0)  # a sign of life
             self.receiver.between_windows(process, batch, touched=frame.window)
-        elif frame.kind == Kind.SITES:
-            process.places.add_sites(frame.payload)
-        elif frame.kind == Kind.OWNERS:
-            process.places.add_owners(frame.payload)
+        elif frame.kind in ROWS:
+            process.places.add_rows(frame)
         else:
             process.instructions = max(process.instructions, frame.clock)
             self.supervisor.admit(0)  # a sign of life
@@ -160,7 +155,7 @@ class _Streams:
         process.rank = frame.value if frame.value >= 0 else None
         stream.is_counted = not is_launcher(process.program)
         if self.options.needs_symbols:
-            process.places = Places(process.id, self.binaries)
+            process.places = Places(process.id, self.modules, self.function)
         if stream.is_counted:
             self.has_started = True
             with suppress(OSError):

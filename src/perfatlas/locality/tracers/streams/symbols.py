@@ -1,11 +1,10 @@
-"""The symbols and source lines of programs and libraries, as binutils' nm and addr2line report them."""
+"""The symbols of programs and libraries, as binutils' nm reports them."""
 
 import os
 import re
 import struct
 import subprocess
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -14,9 +13,8 @@ from perfatlas.core.errors import Fault
 from perfatlas.core.machine.children import run_child
 from perfatlas.locality.tracers.streams.debug_files import find_debug_file
 from perfatlas.locality.tracers.streams.names import FORTRAN_MODULE
-from perfatlas.locality.tracers.streams.names import bare_name as bare_name
 
-PROGRAMS = ("nm", "addr2line")
+PROGRAMS = ("nm", "addr2line", "readelf")
 LOOKUP_SECONDS = 3600
 ELF_HEADER = struct.Struct("<4s28xQ14xHH")
 PROGRAM_HEADER = struct.Struct("<IIQQ16xQ")
@@ -36,12 +34,6 @@ class Segment(NamedTuple):
     offset: int
     address: int
     size: int
-
-
-class SourceLine(NamedTuple):
-    function: str
-    file: str
-    line: int
 
 
 def _output(command: list[str], text: str = "") -> str:
@@ -64,8 +56,9 @@ def demangled(symbol: str) -> str:
 class Binary:
     """An ELF file. Its addresses are those before loading."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, folder: Path | None = None) -> None:
+        """Name the file to read, and the folder that it was loaded from if that is another."""
+        self.path, self._folder = path, folder or Path(path).parent
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -83,7 +76,7 @@ class Binary:
     @cached_property
     def debug_path(self) -> str:
         """Name the file with the symbols and source lines: a separate debug file, or else this one."""
-        return str(find_debug_file(Path(self.path), Path(self.path).parent) or self.path)
+        return str(find_debug_file(Path(self.path), self._folder) or self.path)
 
     @cached_property
     def _symbols(self) -> list[tuple[str, Symbol]]:
@@ -116,25 +109,3 @@ class Binary:
         index = bisect_right(self.functions, address, key=lambda symbol: symbol.address)
         found = self.functions[index - 1] if index else Symbol(0, 0, "")
         return found.name if address < found.address + found.size else ""
-
-    def source_lines(self, addresses: Iterable[int]) -> dict[int, list[SourceLine]]:
-        """For each address its line, then the lines that it was inlined at; none if they are unknown."""
-        command = ["addr2line", "--addresses", "--functions", "--demangle", "--inlines", "-e", self.path]
-        listing = _output(command, "".join(f"{address:x}\n" for address in addresses))
-        found = {}
-        for address, frames in re.findall(r"^0x([0-9a-f]+)\n((?:(?!0x).*\n)*)", listing, re.MULTILINE):
-            places = re.findall(r"^(.*)\n(.*):([1-9]\d*)(?: \(discriminator \d+\))?$", frames, re.MULTILINE)
-            found[int(address, 16)] = [
-                SourceLine(function, os.path.normpath(file), int(line)) for function, file, line in places
-            ]
-        return found
-
-
-class Binaries(dict[str, Binary]):
-    """The files of one run by path, each read once for all its processes."""
-
-    entries: Callable[[Binary], list[int]]
-
-    def __missing__(self, path: str) -> Binary:
-        self[path] = Binary(path)
-        return self[path]

@@ -6,7 +6,7 @@
 #ifndef PERFATLAS_CONTENTS_H
 #define PERFATLAS_CONTENTS_H
 
-#include "places.h"
+#include "places/code.h"
 #include "uses.h"
 
 /* Older headers lack these calls. */

@@ -12,7 +12,8 @@
 #define PERFATLAS_COUNTING_H
 
 #include "function.h"
-#include "places.h"
+#include "places/allocations.h"
+#include "places/labels.h"
 #include "sampling.h"
 #include "stage.h"
 
@@ -24,8 +25,7 @@ enum {
     /* A slot is sent unless it has room for a whole stage. */
     FULL_RECORDS = SLOT_RECORDS - STAGE_RECORDS,
     IDLE_INSTRUCTIONS = 1 << 16,
-    PULSE_INSTRUCTIONS = 1 << 26,
-    HEAP_ALIGNMENT = 16
+    PULSE_INSTRUCTIONS = 1 << 26
 };
 
 /* What translated code reads and writes. */
@@ -42,6 +42,7 @@ typedef struct {
     long granted, idle_granted;
     Frame frame; /* of the records in the slot */
     Latest latest; /* among those records, if they are thinned */
+    Context *context; /* of the thread that runs */
     Stage stage;
 } Buffer;
 
@@ -49,8 +50,8 @@ typedef struct {
 typedef struct {
     Stacks stacks;
     u64 resolver_stack, allocator_stack;
-    u64 bytes, result_place;
-    u32 owner;
+    Allocation allocation;
+    Context context;
 } Calls;
 
 static struct {
@@ -131,10 +132,9 @@ static void keep_records(Buffer *buffer, u64 instructions) {
         return;
     }
     copy_records(slot->records + first, stage->records, count);
-    for (u64 index = 0; settings.sites && index < count; index++)
-        slot->sites[first + index] = stage->sites[2 * index];
-    for (u64 index = 0; settings.owners && index < count; index++)
-        slot->owners[first + index] = owner_at(stage->records[index] & ADDRESS_MASK);
+    if (settings.sites && buffer->context)
+        label_records(buffer->context, stage->records, stage->sites, count, slot->sites + first,
+                      slot->owners + first);
     buffer->frame.count += count;
 }
 
@@ -171,6 +171,7 @@ static int settle(Buffer *buffer) {
 static void flush(Buffer *buffer) {
     settle(buffer);
     send_accesses(buffer);
+    send_new_places();
     grant(buffer);
 }
 
@@ -183,6 +184,7 @@ static void start_counting(void) {
     run.next_pulse = run.instructions + PULSE_INSTRUCTIONS;
     start_windows();
     sites.sent = owners.sent = 0;
+    drop_tallies();
     if (settings.owners) plain_owner(OWNER_OTHER, 0, 0); /* so that it is number 0 */
     update_gate();
 }
@@ -209,6 +211,7 @@ static void watch(Buffer *buffer, const Calls *calls) {
 static void forget_calls(Calls *calls) {
     start_stacks(&calls->stacks);
     calls->resolver_stack = calls->allocator_stack = NEVER;
+    calls->context = (Context){0};
 }
 
 static void set_region(Buffer *buffer, int *condition, int value) {
@@ -259,32 +262,43 @@ static void keep_calls_after_fork(Calls *calls) {
     run.threads_inside = open_calls;
 }
 
-/* `callers` holds OWNER_WORDS words, of which the first is ours to set. */
-static void enter_allocator(Buffer *buffer, Calls *calls, u64 stack, u64 probes, const u64 arguments[3],
-                            u64 *callers) {
+/* The tool supplies this: it adds the callers of the allocator that is being entered. */
+static void add_callers(CallStack *callers, const Script *script, u64 stack);
+
+/* At any probe but REGION_PROBES. */
+static void enter_allocator(Buffer *buffer, Calls *calls, u64 stack, u64 probes, const u64 arguments[3]) {
+    Context *context = &calls->context;
+    if (probes & PROBE_PYTHON) enter_interpreter(&context->script, stack, arguments[0]);
+    if (!(probes & ALLOCATOR_PROBES) || calls->allocator_stack != NEVER) return;
     settle(buffer); /* earlier accesses belong to the memory's earlier owner */
+    CallStack callers = {0};
+    add_callers(&callers, &context->script, stack);
+    calls->allocation = begin_allocation(probes, arguments, &callers, &context->script);
+    if (probes & PROBE_FILLS && calls->allocation.bytes >= LEAST_FILLED_BYTES)
+        context->filled = calls->allocation.owner;
     calls->allocator_stack = stack;
-    calls->bytes = probes & PROBE_SIZE_FIRST    ? arguments[0]
-                   : probes & PROBE_SIZE_SECOND ? arguments[1]
-                   : probes & PROBE_CALLOC      ? arguments[0] * arguments[1]
-                                                : arguments[2];
-    calls->result_place = probes & PROBE_POSIX_MEMALIGN ? arguments[0] : 0;
-    callers[0] = OWNER_HEAP;
-    calls->owner = number_of(&owners, callers);
     watch(buffer, calls);
 }
 
 /* Judging by the stack pointer follows tail calls, longjmp and exceptions too. */
 static void leave_calls(Buffer *buffer, Calls *calls, u64 stack, int has_returned, u64 result) {
     if (stack > calls->allocator_stack) {
-        if (has_returned && calls->result_place) result = (int)result ? 0 : *(const u64 *)calls->result_place;
-        /* Blocks end where the next may begin, which keeps the pages of the heap in coarse pieces. */
-        u64 bytes = result % HEAP_ALIGNMENT ? calls->bytes
-                                            : (calls->bytes + HEAP_ALIGNMENT - 1) & -(u64)HEAP_ALIGNMENT;
-        if (has_returned && result) own(result, bytes, calls->owner);
+        if (has_returned) end_allocation(&calls->allocation, result);
+        calls->context.filled = 0;
         calls->allocator_stack = NEVER;
     }
     watch(buffer, calls);
+}
+
+/* Before munmap or mmap, whose `arguments` are the first four: what lay there is no longer anybody's. */
+static void before_mapping(Buffer *buffer, long number, const u64 *arguments) {
+    enum { FIXED_MAPPING = 0x10 };
+    if (!watches_calls() || (number == __NR_mmap && !(arguments[3] & FIXED_MAPPING))) return;
+    if (settings.owners) {
+        settle(buffer);
+        own(arguments[0], arguments[1], 0);
+    }
+    forget_code(arguments[0], arguments[1]);
 }
 
 #endif

@@ -14,10 +14,9 @@
 #ifndef PERFATLAS_STACKS_H
 #define PERFATLAS_STACKS_H
 
-#include "places.h"
+#include "places/code.h"
 
 /* The tool supplies this. It copies bytes of the program that lie within one page, or returns 0. */
-static int copy_from_program(void *to, u64 from, u64 bytes);
 
 enum {
     /* What a switch pushes and pops, between the stack pointer that we see and the one that it keeps. */

@@ -32,6 +32,9 @@ enum {
     FRAME_SITES = 8, /* the next sites follow, of SITE_WORDS each */
     FRAME_OWNERS = 9, /* the next owners follow, of OWNER_WORDS each */
     FRAME_THINNED = 11, /* as FRAME_ACCESSES, between windows; `window` counts the lines that all touched */
+    FRAME_TALLIES = 20, /* Tallies follow */
+    FRAME_OWN = 21,     /* asks which sites are the user's, from number `value` on */
+    FRAME_SCRIPT = 22,  /* asks about Python's code object at `value` */
     FRAME_DOUBT = 12, /* the count of the function is in doubt; `value` says why */
     FRAME_USE = 10    /* a Use of uses.h: ways in `value`, probes in `window`, time in `clock`; texts follow */
 };
@@ -77,30 +80,15 @@ typedef struct {
     u64 chosen, has_avx2; /* for sampling.h */
 } Settings;
 
-/* A site is an instruction: its address, and a number that tells apart the code that has been loaded there.
- * An owner is a kind, then the calls that led to an allocation, innermost first; or else an address of code
- * in the file that the data belongs to, and a variable's address. */
-enum { SITE_WORDS = 2, OWNER_CALLS = 8, OWNER_WORDS = 1 + OWNER_CALLS };
-enum { OWNER_OTHER, OWNER_STACK, OWNER_HEAP, OWNER_GLOBAL, OWNER_STATICS };
-
+/* What begins at an address, beside the flags of places/rows.h. */
 enum {
-    ANSWER_CODE,            /* first: the range of code; the upper half of `kind` counts its probes */
-    ANSWER_GLOBAL,          /* a variable */
-    ANSWER_STATICS,         /* a file's data, named or not */
     PROBE_FUNCTION = 4,     /* an entry of the function that is counted */
-    PROBE_SIZE_FIRST = 8,   /* of an allocator like malloc */
-    PROBE_SIZE_SECOND = 16, /* like realloc */
-    PROBE_CALLOC = 32,
-    PROBE_POSIX_MEMALIGN = 64,
     PROBE_GO = 1 << 8,       /* with PROBE_FUNCTION, in a Go program */
     PROBE_RESOLVER = 1 << 9, /* of the code that returns the counted function's entry */
     PROBE_SWAPCONTEXT = 1 << 10,
     REGION_PROBES = PROBE_FUNCTION | PROBE_GO | PROBE_RESOLVER | PROBE_SWAPCONTEXT
 };
 enum { DOUBT_LOST_CALL, DOUBT_SUSPENDED_CALL };
-typedef struct {
-    u64 kind, address, bytes;
-} Answer;
 
 /* A marker is a call of close() on one of these, which fails at once where no tracer listens. */
 enum { MARKER_BEGIN = -0x70617401, MARKER_END = -0x70617402 };

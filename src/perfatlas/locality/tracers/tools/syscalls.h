@@ -4,11 +4,10 @@
 #define PERFATLAS_SYSCALLS_H
 
 #include "contents.h"
-#include "places.h"
+#include "places/code.h"
 #include "uses.h"
 
 /* The tool supplies this. It copies bytes of the program that lie within one page, or returns 0. */
-static int copy_from_program(void *to, u64 from, u64 bytes);
 
 enum { SYSCALL_ARGUMENTS = 5, BAD_ADDRESS = -14, TEXT_PIECE_BYTES = 256 };
 /* Older headers lack these calls. */

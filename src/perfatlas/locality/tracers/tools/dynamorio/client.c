@@ -91,6 +91,7 @@ static void on_thread_start(void *context) {
     start_buffer(&thread->buffer, (Hot *)((byte *)dr_get_dr_segment_base(hot_segment) + hot_offset),
                  threads_created++);
     forget_calls(&thread->calls);
+    thread->buffer.context = &thread->calls.context;
     watch(&thread->buffer, &thread->calls);
     leave();
 }
@@ -121,6 +122,8 @@ static void in_forked_child(void *context) {
     start_buffer(&thread->buffer, thread->buffer.hot, 0);
 }
 
+static bool is_mapping(int number) { return number == SYS_munmap || number == SYS_mmap; }
+
 static bool is_exec(int number) { return number == SYS_execve || number == SYS_execveat; }
 
 /* A thread that goes to sleep must not keep accesses that come before those of others. */
@@ -132,7 +135,7 @@ static bool is_watched_syscall(void *context, int number) {
     return is_exec(number) || number == NUMBER_CLOSE_RANGE || may_use_files(number) ||
            (number == SYS_close && settings.markers) || (number == SYS_sigaltstack && settings.function) ||
            (number == SYS_futex && keeps_order()) ||
-           (number == SYS_munmap && (watches_calls() || settings.sites));
+           (is_mapping(number) && watches_calls());
 }
 
 static bool before_syscall(void *context, int number) {
@@ -141,14 +144,12 @@ static bool before_syscall(void *context, int number) {
     if (number == NUMBER_CLOSE_RANGE && (u32)dr_syscall_get_param(context, 0) < LAST_DESCRIPTOR)
         dr_syscall_set_param(context, 1, least((u32)dr_syscall_get_param(context, 1), LAST_DESCRIPTOR));
     Thread *thread = enter(context);
-    if (may_use_files(number)) {
-        for (int index = 0; index < SYSCALL_ARGUMENTS; index++)
-            thread->arguments[index] = dr_syscall_get_param(context, index);
-        report_before_syscall(&thread->history, number, thread->arguments);
-    }
+    for (int index = 0; index < SYSCALL_ARGUMENTS; index++)
+        thread->arguments[index] = dr_syscall_get_param(context, index);
+    if (may_use_files(number)) report_before_syscall(&thread->history, number, thread->arguments);
     if (number == SYS_sigaltstack) declare_signal_stack(&thread->calls.stacks, dr_syscall_get_param(context, 0));
     if (number == SYS_close) on_close(&thread->buffer, dr_syscall_get_param(context, 0));
-    if (number == SYS_munmap) forget_code(dr_syscall_get_param(context, 0), dr_syscall_get_param(context, 1));
+    if (is_mapping(number)) before_mapping(&thread->buffer, number, thread->arguments);
     if (number == SYS_futex || is_exec(number)) flush(&thread->buffer);
     /* No clean-up follows an exec. The child of a vfork passes for a thread, and its exec does not end us. */
     if (is_exec(number) && system_call(SYS_getpid, 0, 0, 0, 0) == sender.process)
@@ -208,14 +209,16 @@ static void on_function_entry(u64 probes, u64 stack, u64 goroutine) {
     leave();
 }
 
-/* Only the return address is known: unwinding further needs a library that DynamoRIO may lack. */
-static void on_allocator_entry(u64 probes, const u64 *stack, u64 first, u64 second, u64 third) {
+static void add_callers(CallStack *callers, const Script *script, u64 stack) {
+    dr_mcontext_t registers;
+    unwind(callers, script, stack, read_registers(dr_get_current_drcontext(), &registers)->xbp);
+}
+
+static void on_allocator_entry(u64 probes, u64 stack, u64 first, u64 second, u64 third) {
     void *context = dr_get_current_drcontext();
     Thread *thread = enter(context);
-    u64 callers[OWNER_WORDS] = {0, *stack - 1}, arguments[] = {first, second, third};
     find_stack(context, thread);
-    if (thread->calls.allocator_stack == NEVER)
-        enter_allocator(&thread->buffer, &thread->calls, (u64)stack, probes, arguments, callers);
+    enter_allocator(&thread->buffer, &thread->calls, stack, probes, (u64[]){first, second, third});
     leave();
 }
 

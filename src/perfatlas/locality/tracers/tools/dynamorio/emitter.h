@@ -170,8 +170,9 @@ static void emit_record(Block *block, instr_t *instruction, opnd_t operand, int 
     EMIT(block, mov_st, OPND_CREATE_MEM16(block->base, block->offset + ADDRESS_BITS / 8),
          OPND_CREATE_INT16(top));
     if (settings.sites) {
+        u64 role = instr_is_call(instruction) ? SITE_CALLS : instr_is_return(instruction) ? SITE_RETURNS : 0;
         enter(block->context);
-        opnd_t site = OPND_CREATE_INT32(site_at((u64)instr_get_app_pc(instruction)));
+        opnd_t site = OPND_CREATE_INT32(site_at((u64)instr_get_app_pc(instruction), role));
         leave();
         EMIT(block, mov_st, OPND_CREATE_MEM32(block->base, block->offset + offsetof(Stage, sites)), site);
     }

@@ -13,6 +13,7 @@ typedef struct {
     IRExpr *progress, *base; /* each is loaded when it is first needed */
     UInt offset;
     UInt instructions, records, surcharge; /* so far in the block */
+    u64 role;                              /* of the instruction, for `site_at` */
 } Emitter;
 
 static IRExpr *word(HWord value) { return mkIRExpr_HWord(value); }
@@ -123,7 +124,7 @@ static void emit_record(Emitter *emitter, const Operand *operand, Addr instructi
     IRExpr *base = base_of(emitter);
     emit_store(out, sum(out, base, emitter->offset), record_of(out, operand));
     if (settings.sites) {
-        IRExpr *site = IRExpr_Const(IRConst_U32(site_at(instruction)));
+        IRExpr *site = IRExpr_Const(IRConst_U32(site_at(instruction, emitter->role)));
         emit_store(out, sum(out, base, emitter->offset + offsetof(Stage, sites)), site);
     }
     if (operand->guard) { /* the record is always written, and kept only if the guard holds */
@@ -147,6 +148,13 @@ static void emit_catching_up(Emitter *emitter) {
     Long charge = emitter->instructions + emitter->surcharge;
     Long change = emitter->offset - (charge << BUDGET_SHIFT);
     emit_store(out, word((HWord)&hot), sum(out, progress_of(emitter), change));
+}
+
+/* Of the instruction that begins at statement `at`. Calls are not followed, so one ends its block. */
+static u64 role_of(const IRSB *block, Int at) {
+    while (++at < block->stmts_used)
+        if (block->stmts[at]->tag == Ist_IMark) return 0;
+    return block->jumpkind == Ijk_Call ? SITE_CALLS : block->jumpkind == Ijk_Ret ? SITE_RETURNS : 0;
 }
 
 /* An exit that raises a signal, as an alignment check does, loses only the block that it is in. */
@@ -180,6 +188,7 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayo
             instruction = statement->Ist.IMark.addr;
             if (instruction == getenv_entry) emit_getenv(emitter.out);
             emitter.instructions++;
+            if (settings.sites) emitter.role = role_of(in, at);
             find_operands(&operands, at);
             next_operand = 0;
         }

@@ -117,6 +117,7 @@ static void on_thread_start(ThreadId thread) {
 static void on_thread_run(ThreadId thread, ULong blocks_done) {
     if (threads[thread].number != buffer.frame.thread) flush(&buffer);
     buffer.frame.thread = threads[thread].number;
+    buffer.context = &threads[thread].calls.context;
     watch(&buffer, &threads[thread].calls);
 }
 
@@ -144,6 +145,7 @@ static void send_ending(u16 kind) {
 static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count) {
     if (may_use_files(number)) report_before_syscall(&threads[thread].history, number, arguments);
     if (number == __NR_execve || number == __NR_execveat) send_ending(FRAME_EXEC); /* no clean-up follows */
+    if (number == __NR_munmap || number == __NR_mmap) before_mapping(&buffer, number, arguments);
     if (number == __NR_close) on_close(&buffer, arguments[0]);
     if (number == __NR_sigaltstack) declare_signal_stack(&threads[thread].calls.stacks, arguments[0]);
     Bool is_about_faults = arguments[0] == VKI_SIGSEGV || arguments[0] == VKI_SIGBUS;
@@ -157,8 +159,6 @@ static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt c
     long outcome = sr_isError(result) ? -(long)sr_Err(result) : (long)sr_Res(result);
     if (may_use_files(number)) report_after_syscall(&threads[thread].history, number, arguments, outcome);
 }
-
-static void on_unmap(Addr start, SizeT bytes) { forget_code(start, bytes); }
 
 static void on_exit(Int status) {
     check_all_returned();
@@ -175,10 +175,20 @@ static void on_entry(UWord probes, UWord stack, UWord first, UWord second, UWord
     u64 goroutine = 0;
     if (probes & PROBE_GO) VG_(get_shadow_regs_area)(thread, (UChar *)&goroutine, 0, GOROUTINE, sizeof goroutine);
     if (probes & REGION_PROBES) enter_function(&buffer, calls, stack, probes, goroutine);
-    if (!(probes & ~REGION_PROBES) || calls->allocator_stack != NEVER) return;
-    u64 callers[OWNER_WORDS] = {0}, arguments[] = {first, second, third};
-    VG_(get_StackTrace)(thread, callers, OWNER_WORDS, NULL, NULL, 0);
-    enter_allocator(&buffer, calls, stack, probes, arguments, callers);
+    enter_allocator(&buffer, calls, stack, probes, (u64[]){first, second, third});
+}
+
+static void add_callers(CallStack *callers, const Script *script, u64 stack) {
+    ThreadId thread = VG_(get_running_tid)();
+#ifdef VGA_amd64
+    u64 frame;
+    VG_(get_shadow_regs_area)(thread, (UChar *)&frame, 0, REGISTER(RBP), sizeof frame);
+    unwind(callers, script, stack, frame);
+#else
+    Addr calls[MOST_FRAMES]; /* the first is the allocator itself, and the others lie within their calls */
+    UInt count = VG_(get_StackTrace)(thread, calls, MOST_FRAMES, NULL, NULL, 0);
+    for (UInt index = 1; index < count && add_return(callers, return_to(calls[index] + 1));) index++;
+#endif
 }
 
 static void on_leaving(UWord stack, UWord has_returned, UWord result) {
@@ -224,7 +234,6 @@ static void before_options(void) {
     VG_(track_pre_thread_first_insn)(on_thread_start);
     VG_(track_start_client_code)(on_thread_run);
     VG_(track_pre_thread_ll_exit)(on_thread_exit);
-    VG_(track_die_mem_munmap)(on_unmap);
     VG_(track_change_mem_mprotect)(on_protect);
     VG_(atfork)(before_fork, NULL, in_forked_child);
 }

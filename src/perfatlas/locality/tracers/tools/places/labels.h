@@ -1,0 +1,79 @@
+/* Gives each record its site and its owner.
+ *
+ * An access that a library makes is charged to the user's line that called the library. On x86-64 a call and
+ * a return each access the return address, so the records themselves tell which of the user's calls are under
+ * way. A call is over once a return address is read or written at its place on the stack or above, which
+ * follows tail calls, longjmp and exceptions too. */
+#ifndef PERFATLAS_PLACES_LABELS_H
+#define PERFATLAS_PLACES_LABELS_H
+
+#include "scripts.h"
+
+enum { MOST_OWN_CALLS = 256 };
+
+/* Of one thread. Sites are held plus one, so that 0 is none. */
+typedef struct {
+    struct {
+        u64 place;
+        u32 site;
+    } calls[MOST_OWN_CALLS];
+    u32 depth;
+    Script script;
+    u32 script_line; /* as it was when the records that are not yet labelled began */
+    u32 filled;      /* the owner of a block that an allocator is clearing or copying, or 0 */
+} Context;
+
+/* The user's native code is nearer than the script, unless it has started the interpreter. */
+static u32 nearest_caller(const Context *context) {
+    if (!context->depth) return context->script_line;
+    int is_outside = context->script_line && context->calls[context->depth - 1].place >= context->script.stack;
+    return is_outside ? context->script_line : context->calls[context->depth - 1].site;
+}
+
+static void follow_call(Context *context, u64 record, u32 site, u64 role) {
+    int is_call = role & SITE_CALLS, is_write = record >> ADDRESS_BITS & WRITE_FLAG;
+    if (is_call && !is_write) return; /* it reads its target */
+    u64 place = record & ADDRESS_MASK;
+    while (context->depth && context->calls[context->depth - 1].place <= place) context->depth--;
+    if (!is_call || !(role & SITE_IS_OWN)) return;
+    if (context->depth == MOST_OWN_CALLS) context->depth = 0; /* only the innermost is ever charged */
+    context->calls[context->depth].place = place;
+    context->calls[context->depth++].site = site + 1;
+}
+
+/* A row remembers its last caller in the upper half of a word, and its site for that caller in the lower. */
+static u32 site_for_caller(u32 site, u32 caller) {
+    const u64 *row = row_of(&sites, site);
+    if (row[SITE_LAST_CALLER] >> 32 == caller) return row[SITE_LAST_CALLER];
+    u64 key[SITE_KEY_WORDS] = {row[SITE_ADDRESS], row[SITE_CODE], caller};
+    u32 called = number_of(&sites, key);
+    row_of(&sites, site)[SITE_LAST_CALLER] = (u64)caller << 32 | called;
+    return called;
+}
+
+/* Labels `count` records. Their sites, as translated code wrote them, lie at every other index of `written`.
+ */
+static void label_records(Context *context, const u64 *records, const u32 *written, u64 count, u32 *labels,
+                          u32 *data) {
+    u32 caller = nearest_caller(context);
+    for (u64 index = 0; index < count; index++) {
+        u32 site = labels[index] = written[2 * index];
+        data[index] = owner_at(records[index] & ADDRESS_MASK);
+        u64 role = sites.rows[(u64)site * SITE_WORDS + SITE_ROLE];
+        if (role == SITE_IS_OWN) continue;
+        if (role & SITE_IS_UNASKED) {
+            ask_about_sites();
+            role = row_of(&sites, site)[SITE_ROLE];
+        }
+        if (caller && !(role & (SITE_IS_OWN | SITE_IS_LOADER))) labels[index] = site_for_caller(site, caller);
+        if (role & (SITE_CALLS | SITE_RETURNS)) {
+            follow_call(context, records[index], site, role);
+            caller = nearest_caller(context);
+        }
+    }
+    /* The block's address is not known until the allocator returns. */
+    for (u64 index = 0; context->filled && index < count; index++) data[index] = context->filled;
+    if (!script_lines(&context->script, &context->script_line, 1)) context->script_line = 0;
+}
+
+#endif
