@@ -186,7 +186,7 @@ def test_fortran_has_names_too(record, build):
     data = recording.accesses_by(
         "owners", lambda place: (place.kind, place.function or place.name, place.line)
     )
-    assert data["heap", "MAIN__", 16] == data["global", "physics::pressure", 2] == 4000
+    assert data["heap", "MAIN__", 16] == data["global", "physics::pressure", 3] == 4000
 
 
 @pytest.mark.system

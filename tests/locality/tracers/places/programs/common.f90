@@ -1,0 +1,10 @@
+program blocks
+  real(8), volatile :: u(3000), w(1000)
+  common /work/ u, w
+  do i = 1, 3000
+    u(i) = 1
+  end do
+  do i = 1, 1000
+    w(i) = 2
+  end do
+end program
