@@ -1,6 +1,5 @@
 """The lines and arrays of real programs, under each tracer."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -66,7 +65,7 @@ def test_arrays_and_lines_in_c(compiled, sites_of, flags):
 
     for words in (1200, 1300, 9000):
         (array,) = data(f"{words} words")
-        touched = [site.arrays for site in sites["function"] if site.name == "touch"][0]
+        touched = next(site.arrays for site in sites["function"] if site.name == "touch")
         assert (array.size_bytes, array.allocations) == (8 * words, 1)
         assert {touch.name: touch.accesses for touch in touched}[array.name] == words
     assert [call.function for call in data("1200 words")[0].chain if call.is_own] == [
@@ -74,7 +73,10 @@ def test_arrays_and_lines_in_c(compiled, sites_of, flags):
         "make",
         "main",
     ]
-    assert sizes(data("two on a line")) == [(3200, 1, 400), (4000, 1, 500)]
+    # The allocator makes a few accesses of its own to a block.
+    assert sizes(data("two on a line")) == [
+        (8 * words, 1, pytest.approx(words, abs=15)) for words in (400, 500)
+    ]
     assert sizes(data("declared")) == [(8800, 0, 1100)]
     assert [(site.size_bytes, site.allocations) for site in data("nodes")] == [(16, 63)]
     assert data("freed")[0].accesses < 30 and data("cleared")[0].accesses > 100_000 / 64
@@ -168,8 +170,9 @@ second[:3_000_000] = first
 """
 
 
+# OTHER_PYTHONS lists the paths of further interpreters, whose layouts differ.
 @pytest.mark.system
-@pytest.mark.parametrize("python", [sys.executable, *json.loads(os.environ.get("OTHER_PYTHONS", "[]"))])
+@pytest.mark.parametrize("python", [sys.executable, *os.environ.get("OTHER_PYTHONS", "").split()])
 def test_lines_of_a_python_script(tmp_path, sites_of, python):
     assert sys.version_info.minor in LAYOUTS
     (tmp_path / "スクリプト.py").write_text(SCRIPT)
