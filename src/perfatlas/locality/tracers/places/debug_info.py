@@ -136,16 +136,27 @@ def _first_stretches(listing: Iterator[str]) -> Iterator[_Stretch]:
 
 
 def common_members(path: str) -> dict[int, str]:
-    """Give the names of the variables in Fortran's common blocks, by address."""
-    members: dict[int, str] = {}
-    name, block_depth = "", None
+    """Give the names of the variables in Fortran's common blocks, by address.
+
+    An optimiser may drop a member's address. Such a declaration is passed over, or the member would be taken
+    for the end of the one before it.
+    """
+    whole = (block for block in _common_blocks(path) if all(block.values()))
+    return {address: name for block in whole for name, address in block.items()}
+
+
+def _common_blocks(path: str) -> list[dict[str, int]]:
+    blocks: list[dict[str, int]] = []
+    name, depth, block_depth = "", 0, None
     for text in _listing(path, "--debug-dump=info", "--dwarf-depth=5"):
         if entry := ENTRY.match(text):
-            if block_depth is None or int(entry[1]) <= block_depth:
-                block_depth = int(entry[1]) if entry[2] == "DW_TAG_common_block" else None
-        elif block_depth is not None and (attribute := ATTRIBUTE.search(text)):
-            if attribute[2]:
-                members.setdefault(int(attribute[2], 16), name)
-            else:
-                name = attribute[1]
-    return members
+            depth = int(entry[1])
+            if entry[2] == "DW_TAG_common_block":
+                block_depth = depth
+                blocks.append({})
+            elif block_depth is not None and depth <= block_depth:
+                block_depth = None
+        elif block_depth is not None and depth > block_depth and (attribute := ATTRIBUTE.search(text)):
+            name = attribute[1] or name
+            blocks[-1][name] = int(attribute[2] or "0", 16)
+    return blocks

@@ -1,5 +1,5 @@
 program blocks
-  real(8), volatile :: u(3000), w(1000)
+  real(8) :: u(3000), w(1000)
   common /work/ u, w
   do i = 1, 3000
     u(i) = 1
