@@ -49,7 +49,7 @@ class _Rows:
         self._code, self._code_of_row = _places((owner.name_sites, table.sites) for owner, table in tables)
         self._data, data_of_row = _places((owner.name_owners, table.owners) for owner, table in tables)
         # The loader reads the tables of every library, which would otherwise rank among the user's data.
-        loaders = [place.library for place in self._code if LOADER.search(place.library)]
+        loaders = sorted(filter(LOADER.search, {place.library for place in self._code}))
         if loaders:
             is_loader = np.array([place.library in loaders for place in self._code])
             data_of_row[is_loader[self._code_of_row]] = len(self._data)

@@ -59,7 +59,8 @@ def arrays_of(stacks: dict[int, tuple[list[Call], Blocks]]) -> dict[int, Place]:
         arrays.setdefault((chain, owners[0] if is_apart else None), []).extend(owners)
 
     names = _Names({chain for chain, _ in arrays})
-    places, ordinals = {}, Counter[Chain]()
+    places: dict[int, Place] = {}
+    ordinals = Counter[Chain]()
     for (chain, _), owners in arrays.items():
         calls = max((stacks[owner] for owner in owners), key=lambda stack: stack[1].bytes)[0]
         blocks, lines = _sum([stacks[owner][1] for owner in owners]), names.telling_lines(chain)

@@ -115,7 +115,7 @@ class Module:
     def lines(self, addresses: Iterable[int]) -> dict[int, list[SourceLine]]:
         """Give for each address its line and then those that it was inlined at, as far as they are known."""
         wanted = set(addresses)
-        new = sorted(wanted - self._lines.keys())
+        new = sorted(address for address in wanted if address not in self._lines)
         if new and self.has_lines and (reader := self._open_reader()):
             for address, (innermost, *outer) in reader.lines(new).items():
                 if innermost.line and not innermost.file.endswith(PLAIN_LINE_TABLES):

@@ -145,7 +145,7 @@ class Places(PlaceNames):
                 and code.module.has_lines
             ):
                 wanted.setdefault(code.module, {})[number] = site.address - code.bias
-        lines = {}
+        lines: dict[int, list[SourceLine]] = {}
         for module, addresses in wanted.items():
             found = module.lines(addresses.values())
             lines |= {number: found[address] for number, address in addresses.items()}
