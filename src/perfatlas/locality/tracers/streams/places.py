@@ -2,7 +2,7 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cache
@@ -184,7 +184,19 @@ class Places(PlaceNames):
     def sites(self, numbers: Iterable[int]) -> list[Place]:
         numbers = list(numbers)
         self._read_lines(numbers)
-        return list(map(self._code_place, numbers))
+        keys = list(map(self._what_tells_apart, numbers))
+        places = {
+            key: self._code_place(number) for key, number in dict(zip(keys, numbers, strict=True)).items()
+        }
+        return [places[key] for key in keys]
+
+    def _what_tells_apart(self, number: int) -> Hashable:
+        """Without lines, a function's many instructions are one place for each caller."""
+        site = self._sites[number]
+        code = self._modules.code[site.code]
+        if isinstance(code, Loaded) and code.module and not code.module.has_lines:
+            return code.module, code.module.binary.function_at(site.address - code.bias), site.caller
+        return number
 
     def _code_place(self, number: int) -> Place:
         name, calls = self._calls_at(number)

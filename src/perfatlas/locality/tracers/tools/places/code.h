@@ -102,6 +102,7 @@ static u32 site_at(u64 address, u64 role) {
     const Code *code = code_at(address);
     u64 key[SITE_KEY_WORDS] = {address, code->serial};
     u32 known = sites.count, site = number_of(&sites, key);
+    if (site == known) row_of(&sites, site)[SITE_LAST_CALLER] = site; /* for no caller */
     if (site == known && code->flags & CODE_HAS_LINES) role |= SITE_IS_UNASKED;
     if (code->flags & CODE_IS_LOADER) role |= SITE_IS_LOADER;
     row_of(&sites, site)[SITE_ROLE] |= role;

@@ -9,7 +9,7 @@
 
 #include "scripts.h"
 
-enum { MOST_OWN_CALLS = 256 };
+enum { MOST_OWN_CALLS = 256, KEEPS_ITS_ACCESSES = SITE_IS_OWN | SITE_IS_LOADER };
 
 /* Of one thread. Sites are held plus one, so that 0 is none. */
 typedef struct {
@@ -41,36 +41,40 @@ static void follow_call(Context *context, u64 record, u32 site, u64 role) {
     context->calls[context->depth++].site = site + 1;
 }
 
-/* A row remembers its last caller in the upper half of a word, and its site for that caller in the lower. */
-static u32 site_for_caller(u32 site, u32 caller) {
+/* Returns the site under which a record counts. A row remembers its last caller in the upper half of a word,
+ * and its site for that caller in the lower. */
+static u32 label_of(Context *context, u64 record, u32 site) {
+    if (row_of(&sites, site)[SITE_ROLE] & SITE_IS_UNASKED) ask_about_sites();
     const u64 *row = row_of(&sites, site);
-    if (row[SITE_LAST_CALLER] >> 32 == caller) return row[SITE_LAST_CALLER];
-    u64 key[SITE_KEY_WORDS] = {row[SITE_ADDRESS], row[SITE_CODE], caller};
-    u32 called = number_of(&sites, key);
-    row_of(&sites, site)[SITE_LAST_CALLER] = (u64)caller << 32 | called;
-    return called;
+    u64 role = row[SITE_ROLE], caller = role & KEEPS_ITS_ACCESSES ? 0 : nearest_caller(context);
+    u32 label = row[SITE_LAST_CALLER];
+    if (row[SITE_LAST_CALLER] >> 32 != caller) {
+        label = number_of(&sites, (u64[SITE_KEY_WORDS]){row[SITE_ADDRESS], row[SITE_CODE], caller});
+        row_of(&sites, site)[SITE_LAST_CALLER] = caller << 32 | label;
+    }
+    if (role & (SITE_CALLS | SITE_RETURNS)) follow_call(context, record, site, role);
+    return label;
 }
 
 /* Labels `count` records. Their sites, as translated code wrote them, lie at every other index of `written`.
  */
 static void label_records(Context *context, const u64 *records, const u32 *written, u64 count, u32 *labels,
                           u32 *data) {
+    const u64 *rows = sites.rows;
     u32 caller = nearest_caller(context);
     for (u64 index = 0; index < count; index++) {
-        u32 site = labels[index] = written[2 * index];
-        data[index] = owner_at(records[index] & ADDRESS_MASK);
-        u64 role = sites.rows[(u64)site * SITE_WORDS + SITE_ROLE];
-        if (role == SITE_IS_OWN) continue;
-        if (role & SITE_IS_UNASKED) {
-            ask_about_sites();
-            role = row_of(&sites, site)[SITE_ROLE];
-        }
-        if (caller && !(role & (SITE_IS_OWN | SITE_IS_LOADER))) labels[index] = site_for_caller(site, caller);
-        if (role & (SITE_CALLS | SITE_RETURNS)) {
-            follow_call(context, records[index], site, role);
+        const u64 *row = rows + (u64)written[2 * index] * SITE_WORDS;
+        u64 role = row[SITE_ROLE], last = row[SITE_LAST_CALLER];
+        u32 wanted = caller & -(u32) !(role & KEEPS_ITS_ACCESSES);
+        labels[index] = last;
+        /* One branch, which is seldom taken, however the user's code and a library's alternate. */
+        if (__builtin_expect((last >> 32 ^ wanted) | (role & ~KEEPS_ITS_ACCESSES), 0)) {
+            labels[index] = label_of(context, records[index], written[2 * index]);
             caller = nearest_caller(context);
+            rows = sites.rows;
         }
     }
+    for (u64 index = 0; index < count; index++) data[index] = owner_at(records[index] & ADDRESS_MASK);
     /* The block's address is not known until the allocator returns. */
     for (u64 index = 0; context->filled && index < count; index++) data[index] = context->filled;
     if (!script_lines(&context->script, &context->script_line, 1)) context->script_line = 0;

@@ -1,8 +1,8 @@
 /* The number of the owner of each address.
  *
  * Memory belongs to whoever got it last, so freeing needs no watching. A page is cut into 2^depth equal
- * pieces, no finer than its owners need. Its entry holds the depth in the low bits, and above them the one
- * owner at depth 0, or else the address of its pieces' owners. */
+ * pieces, no finer than its owners need. Its entry holds the depth in the low bits. At depth 0 its upper
+ * half is the one owner, and otherwise the rest is the address of its pieces' owners. */
 #ifndef PERFATLAS_PLACES_OWNERS_H
 #define PERFATLAS_PLACES_OWNERS_H
 
@@ -18,14 +18,17 @@ static u64 *leaves[1 << (ADDRESS_BITS - LEAF_BITS - PAGE_BITS)];
 
 static u32 *pieces_of(u64 page) { return (u32 *)(page & ~(u64)DEPTH_MASK); }
 
-static u32 owner_in_page(u64 page, u64 offset) {
-    u32 depth = page & DEPTH_MASK;
-    return depth ? pieces_of(page)[offset >> (PAGE_BITS - depth)] : page >> DEPTH_BITS;
+/* A branch on the depth would be mispredicted often, so a whole page is read as one piece in its own entry. */
+static u32 owner_in_page(const u64 *page, u64 offset) {
+    typedef u32 __attribute__((may_alias)) Half;
+    u64 depth = *page & DEPTH_MASK, is_whole = -(u64)!depth;
+    u64 pieces = ((u64)pieces_of(*page) & ~is_whole) | ((u64)((const Half *)page + 1) & is_whole);
+    return ((const Half *)pieces)[offset >> (PAGE_BITS - depth)];
 }
 
 static u32 owner_at(u64 address) {
     const u64 *leaf = leaves[address >> (LEAF_BITS + PAGE_BITS)];
-    return leaf ? owner_in_page(leaf[(address >> PAGE_BITS) % LEAF_PAGES], address % PAGE_BYTES) : 0;
+    return leaf ? owner_in_page(&leaf[(address >> PAGE_BITS) % LEAF_PAGES], address % PAGE_BYTES) : 0;
 }
 
 static void replace_page(u64 *page, u64 entry) {
@@ -38,7 +41,7 @@ static void own_part_of_page(u64 *page, u64 from, u64 to, u32 owner) {
     if (depth > (*page & DEPTH_MASK)) {
         u32 *pieces = allocate(sizeof(u32) << depth);
         for (u64 piece = 0; piece < 1UL << depth; piece++)
-            pieces[piece] = owner_in_page(*page, piece << (PAGE_BITS - depth));
+            pieces[piece] = owner_in_page(page, piece << (PAGE_BITS - depth));
         replace_page(page, (u64)pieces | depth);
     }
     u32 shift = PAGE_BITS - (*page & DEPTH_MASK);
@@ -53,7 +56,7 @@ static void own(u64 start, u64 bytes, u32 owner) {
         if (!*leaf && !owner) continue;
         if (!*leaf) *leaf = allocate(LEAF_PAGES * sizeof(u64));
         u64 *page = &(*leaf)[(start >> PAGE_BITS) % LEAF_PAGES];
-        if (next - start == PAGE_BYTES) replace_page(page, (u64)owner << DEPTH_BITS);
+        if (next - start == PAGE_BYTES) replace_page(page, (u64)owner << 32);
         else own_part_of_page(page, start - base, next - base, owner);
     }
 }
