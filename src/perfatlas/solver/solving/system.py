@@ -238,6 +238,12 @@ class System:
         return float(np.median(self.cancellation[:: 1 + self.rows // SAMPLED_ROWS]))
 
     @cached_property
+    def weak_damping(self) -> float:
+        """The cancellation that all but a tenth of the rows exceed. Slow modes live in that tenth."""
+        sample = np.sort(self.cancellation[:: 1 + self.rows // SAMPLED_ROWS])
+        return float(sample[len(sample) // 10])
+
+    @cached_property
     def singular(self) -> bool:
         """Whether it plainly is: by its pattern, or since it takes a constant vector to zero."""
         return self.structurally_singular or bool(self.cancellation.max() <= 8 * EPSILON)

@@ -71,7 +71,7 @@ PRECONDITIONERS = {
     "dilu": Preconditioner((2, 0.6), (10, 12), 0.36),
     "ic0": Preconditioner((2, 0.7), (20, 35), 0.33, petsc="-pc_type bjacobi -sub_pc_type icc"),
     "ilu0": Preconditioner((2, 0.6), (20, 30), 0.36, petsc="-pc_type bjacobi -sub_pc_type ilu"),
-    "ilut": Preconditioner((8, 0), (150, 40), 0.15, needs=()),
+    "ilut": Preconditioner((8, 0), (150, 40), 0.35, needs=()),
     "ilutp": Preconditioner((30, 10), (2000, 1500), iterations=30, needs=(), builder="superlu.incomplete_lu"),
     "amg": Preconditioner(
         (15, 4.5),
@@ -140,14 +140,15 @@ def _strong_iterations(system: "System", candidate: Candidate, usual: float) -> 
 
 def _jacobi_iterations(system: "System") -> float:
     """Guess for CG: news must cross the matrix's graph, unless rows that do not sum to zero damp it."""
-    damping = system.damping
+    damping, contrast = system.weak_damping, max(system.contrast / EVEN_CONTRAST, 1)
     if system.like_diffusion:
-        jumps = min(max(system.contrast / EVEN_CONTRAST, 1) ** 0.45, 10)
-        crossing = 20 + 2.2 * system.depth * jumps * (1 if system.regular else 4)
-        return 2 * crossing if system.oscillatory else min(crossing, 10 + 8 / math.sqrt(damping or 1e-16))
+        crossing = 20 + 2.2 * system.depth * min(contrast**0.45, 10) * (1 if system.regular else 4)
+        damped = (10 + 10 / math.sqrt(damping or 1e-16)) * (1 if system.symmetric else 2)
+        return 2 * crossing if system.oscillatory else min(crossing, damped)
+    jumps = min(contrast**0.3, 5)
     if damping > 0.03:
-        return min(30 + 3.2 * system.depth, 25 / math.sqrt(damping))
-    return 90 + (20 if system.symmetric else 9) * system.depth  # coupled unknowns or higher derivatives
+        return jumps * min(30 + 3.2 * system.depth, 40 / math.sqrt(damping))
+    return jumps * (90 + (20 if system.symmetric else 9) * system.depth)  # coupled unknowns, or a plate
 
 
 def expected_iterations(system: "System", candidate: Candidate) -> float:
