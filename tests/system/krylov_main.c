@@ -8,10 +8,10 @@ enum { SIDE = 23, ROWS_MOST = SIDE * SIDE };
 
 static bool never(void) { return false; }
 
-static void solve(const char *name, Csr matrix, const double *b, Options options)
+static void solve(const char *name, Csr matrix, const double *b, Options options, const Hierarchy *hierarchy)
 {
     static double x[ROWS_MOST];
-    Solver solver = {.system = {matrix, .threads = 1}, .options = options};
+    Solver solver = {.system = {matrix, .hierarchy = hierarchy, .threads = 1}, .options = options};
     Watch watch = {INFINITY, INFINITY, never};
     solver_begin(&solver, (Goal){1e-10, 100, 3000, true}, b, x, true, &watch);
     solver_advance(&solver, INT64_MAX, &watch);
@@ -33,7 +33,25 @@ static void solve_every_way(const char *name, Csr matrix, const double *b)
         for (PreconditionerKind kind = NONE; kind <= IC0; kind++)
             for (SpmvKind spmv = method == GMRES ? ROWS : AUTO; spmv <= AUTO; spmv++)
                 if (method == CG ? kind <= SSOR || kind == IC0 : kind != IC0)
-                    solve(name, matrix, b, (Options){method, kind, spmv, 30, INT64_MAX});
+                    solve(name, matrix, b, (Options){method, kind, spmv, 30, INT64_MAX}, NULL);
+}
+
+/* Classical multigrid, aggregation, and aggregation for the modes 1 and x. */
+static void solve_by_multigrid(Csr matrix, const double *b)
+{
+    static double modes[ROWS_MOST][2];
+    for (int i = 0; i < ROWS_MOST; i++) {
+        modes[i][0] = 1;
+        modes[i][1] = i % SIDE;
+    }
+    const char *names[] = {"classical", "aggregation", "modes"};
+    for (int way = 0; way < 3; way++) {
+        Hierarchy hierarchy = {0};
+        Recipe recipe = {way ? AGGREGATION : CLASSICAL, *modes, way == 2 ? 2 : 0, 1, INT64_MAX};
+        if (hierarchy_build(&hierarchy, &matrix, recipe, &(Watch){INFINITY, INFINITY, never}) == RUNNING)
+            solve(names[way], matrix, b, (Options){CG, MULTIGRID, AUTO, 30, INT64_MAX}, &hierarchy);
+        arena_free(&hierarchy.arena);
+    }
 }
 
 int main(void)
@@ -53,6 +71,7 @@ int main(void)
         b[i] = i * i % 7 - 2;
     }
     solve_every_way("poisson", (Csr){ROWS_MOST, start, column, value}, b);
+    solve_by_multigrid((Csr){ROWS_MOST, start, column, value}, b);
     Csr singular = {2, (int32_t[]){0, 2, 4}, (int32_t[]){0, 1, 0, 1}, (double[]){-6, -3, -4, -2}};
     solve_every_way("inconsistent", singular, (double[]){2, 2});
 }

@@ -12,6 +12,7 @@ import pytest
 
 from perfatlas.core.folders import PACKAGE
 from perfatlas.solver.krylov.iterative import KrylovSolver
+from perfatlas.solver.krylov.multigrid import build_hierarchy
 from perfatlas.solver.krylov.names import METHODS
 from perfatlas.solver.krylov.options import PRECONDITIONER_CODES
 from tests.solver import textbook
@@ -53,10 +54,16 @@ def test_the_kernels_work_on_aarch64_without_openmp(tmp_path):
     main = Path(__file__).with_name("krylov_main.c")
     subprocess.run([compiler, *flags, main, *sources, "-lm", "-o", tmp_path / "main"], check=True)
     lines = subprocess.check_output([emulator, tmp_path / "main"], text=True).splitlines()
-    assert len(lines) == 80
+    assert len(lines) == 83
     A, b = textbook.stencil(23), np.arange(23**2) ** 2 % 7 - 2
+    hierarchies = {
+        "classical": build_hierarchy(A, "classical"),
+        "aggregation": build_hierarchy(A, "aggregation"),
+        "modes": build_hierarchy(A, "aggregation", (np.arange(23**2)[:, None] % 23) ** [0, 1]),
+    }
     for system, method, preconditioner, _, converged, iterations, residual in map(str.split, lines):
-        assert bool(int(converged)) == (float(residual) <= 1e-10) == (system == "poisson")
-        if system == "poisson":
-            here = KrylovSolver(A, list(METHODS)[int(method)], PRECONDITIONER_CODES[int(preconditioner)])
+        assert bool(int(converged)) == (float(residual) <= 1e-10) == (system != "inconsistent")
+        if system != "inconsistent":
+            given = hierarchies.get(system) or PRECONDITIONER_CODES[int(preconditioner)]
+            here = KrylovSolver(A, list(METHODS)[int(method)], given)
             assert int(iterations) == pytest.approx(here.solve(b, rtol=1e-10).iterations, rel=0.15)

@@ -4,7 +4,14 @@ from perfatlas.core.study.versions import Kernel, Method
 
 NATIVE = "solver/krylov/native"
 DIRECT = ("ordering/*", "multifrontal/**/*", "python/frontal.c")
-BEYOND_GMRES = ("*/checks.*", "checks/*", "factors/cholesky.c", "fast/multigrid.*", "methods/*cg*.c")
+BEYOND_GMRES = (
+    "*/checks.*",
+    "checks/*",
+    "factors/cholesky.c",
+    "multigrid/**/*",
+    "python/hierarchy.*",
+    "methods/*cg*.c",
+)
 FAST_PATH = ("fast/*", "gmres/auto.c", "gmres/basis.*", "gmres/gram.*")
 
 ALL_OF_KRYLOV = Kernel((f"{NATIVE}/**/*",), released="7706b6222a1c")

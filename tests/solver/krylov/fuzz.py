@@ -10,9 +10,12 @@ from scipy.sparse.linalg import aslinearoperator
 
 from perfatlas.core.errors import InputError
 from tests.solver import textbook
+from tests.solver.krylov.meshes import rough_diffusion, truss
 
 
 def random_matrix(random):
+    if random.random() < 0.15:
+        return mesh_matrix(random)
     rows = int(random.choice([1, 2, 3, 5, 8, 13, 64, 101, 530, 9001], p=[0.11] * 9 + [0.01]))
     kind = random.integers(3)
     if kind == 0:
@@ -28,6 +31,19 @@ def random_matrix(random):
     if random.random() < 0.5:
         A = sp.csr_array(A + A.T)
     return A * 10.0 ** random.choice([0, 0, 0, 0, 0, -310, -200, 200, 300])
+
+
+def mesh_matrix(random):
+    """One that coarsens through several levels, perhaps on threads, with some rows made odd."""
+    kind, side = random.integers(3), int(random.choice([3, 5, 30], p=[0.4, 0.5, 0.1]))
+    if kind == 0:
+        A = rough_diffusion(5 * side, decades=random.uniform(0, 20), seed=random.integers(100))
+    else:
+        A = truss((2 * side, 4 * kind, 4)[: 1 + kind], clamped=bool(random.integers(2)))[0]
+    A = sp.csr_array(sp.kron(A, np.ones((2, 2)) + np.eye(2))) if random.random() < 0.2 else A
+    A.data[random.integers(A.nnz, size=random.integers(3))] *= random.choice([0, -1, 1e300, 1e-300])
+    order = random.permutation(A.shape[0]) if random.random() < 0.2 else np.arange(A.shape[0])
+    return sp.csr_array(A[order][:, order].sorted_indices())
 
 
 def damage(A, random):
@@ -54,7 +70,7 @@ def random_solver(A, random):
 
     method = str(random.choice(["gmres", *names.METHODS]))
     preconditioner, spmv, kind = random.choice(names.METHODS[method]), "auto", random.random()
-    if kind < 0.25:
+    if kind < 0.25 or (kind > 0.8 and A.shape[0] > 100):
         preconditioner = random_hierarchy(A, random)
     elif kind < 0.3:
         A, preconditioner = aslinearoperator(A), lambda v: v / 3
@@ -72,6 +88,7 @@ def look_at(A, random):
     A = operands.checked_matrix(A)
     rows, (b, x) = A.shape[0], random.normal(size=(2, A.shape[0]))
     assert checks.structural_rank(A) <= rows and checks.level_widths(A).sum() <= rows
+    assert rows % checks.node_size(A) == 0
     assert checks.fill(A, random.permutation(rows))[0] >= rows >= checks.survey(A).longest_row
     assert checks.proven_residual(A, b, x, 1e-8) >= 0 and len(checks.residual(A, b, x, True)[0]) == rows
 

@@ -75,3 +75,14 @@ def test_complex_operands_pass_only_where_they_are_allowed():
     assert list(checked_vector([[1j], [2]], 2, allow_complex=True)) == [1j, 2]
     with pytest.raises(ValueError, match=r"not finite.*row 0, column 1"):
         checked_matrix([[1, complex(0, np.nan)], [0, 1]], allow_complex=True)
+
+
+@pytest.mark.parametrize("flaw", ["none", "a value", "a sign", "an entry"])
+def test_one_flaw_in_a_large_symmetric_matrix_is_found(flaw):
+    A = textbook.stencil(110).tolil()
+    if flaw != "none":
+        A[5000, {"a value": 5001, "a sign": 4999, "an entry": 17}[flaw]] = (
+            1 if flaw == "a sign" else -1 - 2**-40
+        )
+    found = checks.survey(checked_matrix(A))
+    assert (found.asymmetry > 0, found.unmirrored) == (flaw != "none", flaw == "an entry")

@@ -1,3 +1,8 @@
+import os
+import signal
+import threading
+import time
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -104,7 +109,7 @@ def test_a_scalar_stencil_has_no_nodes():
         assert checks.node_size(checked_matrix(A)) == 1
 
 
-@pytest.mark.parametrize("kind", [*COARSENINGS, "solid"])
+@pytest.mark.parametrize("kind", [*COARSENINGS, pytest.param("solid", marks=pytest.mark.system)])
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_threads_cost_few_iterations_and_repeat_exactly(kind, shuffled):
     A, modes = truss((20, 9, 9)) if kind == "solid" else (rough_diffusion(130), None)
@@ -149,3 +154,21 @@ def test_a_set_up_ends_at_its_limits(coarsening):
         build_hierarchy(laplacian(60, 3), coarsening, seconds=0)
     with pytest.raises(NoHierarchy, match="setup_failed"):
         build_hierarchy(A - sp.diags_array(4.0 * (np.arange(1600) == 7)), coarsening)
+
+
+@pytest.mark.system
+def test_a_signal_interrupts_a_set_up():
+    rows = 60_000  # of a random graph, whose coarse levels fill in slowly
+    edges = sp.random_array((rows, rows), density=4 / rows, rng=np.random.default_rng(0))
+    A = checked_matrix(sp.diags_array((edges + edges.T).sum(axis=1) + 1e-3) - edges - edges.T)
+    previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGUSR1))
+    began = time.monotonic()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            build_hierarchy(A, "aggregation", np.ones((rows, 3)).cumsum(axis=0) ** [0, 1, 2], seconds=60)
+    finally:
+        timer.join()
+        signal.signal(signal.SIGUSR1, previous)
+    assert time.monotonic() - began < 30

@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -136,3 +139,15 @@ def test_multigrid_is_chosen_where_simple_iterations_are_slow():
     )
     assert strong[0] < simple[0] and strong[1] / strong[0] < simple[1] / simple[0]
     assert first_choice(System(truss((60, 16, 16))[0])) == "cg+aggregation"
+
+
+def test_a_solve_leaves_no_array_for_the_garbage_collector():
+    A = laplacian(18, 3)
+    values = weakref.ref(A.data)
+    gc.disable()
+    try:
+        assert solve(A, random_solution(A) - 0.5).accurate
+        del A
+        assert values() is None
+    finally:
+        gc.enable()

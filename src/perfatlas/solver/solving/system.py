@@ -105,11 +105,16 @@ class System:
     def adopt(self, facts: dict[str, Any]) -> None:
         vars(self).update(facts)
 
-    @cached_property
+    @property
     def realified(self) -> "System":
-        """The same map on vectors whose real and imaginary parts alternate."""
-        if not self.complex:
-            return self
+        """The same map on vectors whose real and imaginary parts alternate.
+
+        A system that cached itself here would outlive its solve, until Python next collects garbage.
+        """
+        return self._in_parts if self.complex else self
+
+    @cached_property
+    def _in_parts(self) -> "System":
         real, imaginary = self.A.data.real, self.A.data.imag
         blocks = np.stack([real, -imaginary, imaginary, real], axis=1).reshape(-1, 2, 2)
         return System(sparse.bsr_array((blocks, self.A.indices, self.A.indptr), shape=(2 * self.rows,) * 2))

@@ -40,6 +40,8 @@ EVEN_SOURCE = 0.01
 MOST_LIKE_SIGNED = 0.6
 # A diagonal that outweighs its row by less than this share of the weight may do so only by rounding.
 LEAST_MARGIN = 1e-12
+# Where a boundary condition holds x at zero, it is off by less than this share of its largest entry.
+ROUNDED_ZERO = 1e-7
 SAMPLED_ROWS = 100
 
 
@@ -95,7 +97,7 @@ class EvenProbe:
 def _proven_factor(y: np.ndarray, source: float, safety: float) -> float | None:
     """Give the factor of a diffusion in which `y` makes at least `source`; None unless y has its sign."""
     low, high = float(y.min()) / source, float(y.max()) / source
-    if min(low, high) < 0:
+    if min(low, high) < -ROUNDED_ZERO * max(low, high):
         return None
     return max(low, high, safety * norm(y) / abs(source) / math.sqrt(len(y)))
 
@@ -117,11 +119,13 @@ class Amplification:
         `now` solves for `b`, and took `spent` iterations.
         """
         system, most = self.system, max(PROBE_ITERATIONS, PROBE_RATIO * spent)
-        if self.factor is None and self._is_diffusion:
-            self.factor = self._shown_by(b, now)
-        if self.factor is None and self._bound <= enough:
+        if self.factor is not None:
+            return self.factor
+        if self._is_diffusion:
+            self._bound = min(self._bound, self._shown_by(b, now) or math.inf)
+        if self._bound <= enough:
             return self._bound
-        if self.factor is None and self._is_diffusion:
+        if self._is_diffusion:
             self.factor = self._solve(EvenProbe(system, self.safety), goal, most)
         if self.factor is None:
             self.factor = self._solve(RandomProbe(system, self.safety), goal, most)
@@ -129,7 +133,7 @@ class Amplification:
 
     @cached_property
     def _bound(self) -> float:
-        """Varah's, for a diagonal that outweighs every row, however little."""
+        """The least bound so far. At first, that of a diagonal which outweighs every row, however little."""
         margin = 0 if self.system.matrix_free else 2 * float(self.system.dominance.min()) - 1
         return 1 / margin if margin > LEAST_MARGIN else math.inf
 
@@ -143,7 +147,7 @@ class Amplification:
         )
 
     def _shown_by(self, b: np.ndarray, now: Iterate) -> float | None:
-        """Give the factor, if `b` was itself a source in every row that no boundary condition fixes."""
+        """Give a bound, if `b` was itself a source in every row that no boundary condition fixes."""
         system = self.system
         for rows in (slice(None, None, 1 + system.rows // SAMPLED_ROWS), slice(None)):  # few b pass the first
             free = system.dominance[rows] < 1 - EPSILON**0.5
@@ -152,7 +156,7 @@ class Amplification:
             weakest, strongest = (low, high) if low > 0 else (high, low)
             if free.any() and not (weakest and weakest / strongest >= EVEN_SOURCE):
                 return None
-        return _proven_factor(now.x[free], float(weakest), self.safety) if free.any() else None
+        return _proven_factor(now.x, float(weakest), self.safety) if free.any() else None
 
     def _solve(self, probe: Probe, goal: Goal, most: int) -> float | None:
         """Give what a probe shows, or infinity if it cannot be solved."""
