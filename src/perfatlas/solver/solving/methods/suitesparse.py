@@ -63,6 +63,8 @@ def _cholesky(transpose: _Transpose, system: System) -> Factorised:
     try:
         with _our_options(module):
             module.numeric(transpose.matrix, factor)
+            # kvxopt reports a failure only here.
+            module.solve(factor, transpose.base.matrix(np.zeros(system.rows, system.A.dtype)))
     except ArithmeticError:
         raise Indefinite("the matrix is not definite") from None
     solve = transpose.inverse(partial(module.solve, factor))

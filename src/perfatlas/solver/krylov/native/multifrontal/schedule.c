@@ -3,7 +3,10 @@
 #include "ordering/heap.h"
 
 /* Costs are in multiply-adds of the dense kernel. */
-enum { FRONT_COST = 2000, NUMBER_COST = 20, COST_PER_THREAD = 10000000, SUBTREES_PER_LANE = 8 };
+enum { FRONT_COST = 2000, NUMBER_COST = 20, COST_PER_THREAD = 10000000 };
+enum { MAX_SUBTREES_PER_LANE = 32 };
+/* What each further thread adds to the speed at a front that all share. In lanes it adds nearly 1. */
+#define SHARED_GAIN 0.4
 
 static double cost_of(const Front *front)
 {
@@ -11,18 +14,20 @@ static double cost_of(const Front *front)
     return FRONT_COST + (NUMBER_COST * height * height + pivots * middle * middle) / 2;
 }
 
-/* Splits the dearest subtree until all are small, and deals them out, the dearest first, to the idlest lane. */
-static void deal_subtrees(Plan *plan, const double *cost, double total, Heap heap)
+/* Splits the dearest subtree until none costs over `most`, and deals them out, the dearest first, to the idlest lane.
+ * Returns how long the factorisation should then take. */
+static double deal_subtrees(Plan *plan, const double *cost, double most, Heap heap)
 {
     int lanes = plan->team.parts;
-    double load[MAX_PARTS] = {0};
+    double load[MAX_PARTS] = {0}, longest = 0, shared = 0;
     for (int32_t f = 0; f < plan->count; f++)
         if (plan->fronts[f].parent == NONE)
             heap_push(&heap, -cost[f], f);
     while (heap.count > 0) {
         int32_t f = heap_pop(&heap).node;
         Front *front = &plan->fronts[f];
-        if (cost[f] > total / (lanes * SUBTREES_PER_LANE)) {
+        if (cost[f] > most) {
+            shared += cost_of(front);
             front->lane = lanes;
             for (int32_t c = front->child; c != NONE; c = plan->fronts[c].sibling)
                 heap_push(&heap, -cost[c], c);
@@ -32,8 +37,23 @@ static void deal_subtrees(Plan *plan, const double *cost, double total, Heap hea
         for (int lane = 1; lane < lanes; lane++)
             if (load[lane] < load[front->lane])
                 front->lane = lane;
-        load[front->lane] += cost[f];
+        if ((load[front->lane] += cost[f]) > longest)
+            longest = load[front->lane];
     }
+    return longest + shared / (1 + SHARED_GAIN * (lanes - 1));
+}
+
+static void deal_best(Plan *plan, const double *cost, double total, Heap heap)
+{
+    double fair = total / plan->team.parts, best = fair, least = 2 * total;
+    for (double most = fair; most >= fair / MAX_SUBTREES_PER_LANE; most *= 0.7) {
+        double time = deal_subtrees(plan, cost, most, heap);
+        if (time < least) {
+            least = time;
+            best = most;
+        }
+    }
+    deal_subtrees(plan, cost, best, heap);
 }
 
 static bool choose_lanes(Plan *plan, int threads, Arena *scratch)
@@ -52,7 +72,7 @@ static bool choose_lanes(Plan *plan, int threads, Arena *scratch)
     plan->team = team_for(threads, (int64_t)(total / COST_PER_THREAD), 1);
     if (plan->team.parts == 1)
         return true;
-    deal_subtrees(plan, cost, total, heap);
+    deal_best(plan, cost, total, heap);
     for (int32_t f = plan->count - 1; f >= 0; f--) {
         Front *front = &plan->fronts[f];
         bool is_inner = front->parent != NONE && plan->fronts[front->parent].lane < plan->team.parts;
