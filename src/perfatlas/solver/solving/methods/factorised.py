@@ -21,6 +21,8 @@ Inverse = Callable[[np.ndarray], np.ndarray]
 QUICK_MARGIN = 0.01
 # The factors are taken for exact if they solve for the random vector with this residual.
 EXACT = 1e-6
+# That vector holds about 1 of any one direction, and this much or less about one time in a thousand.
+WIPED_OUT = 1e-3
 # Whatever the goal, x is refined to this residual in units of the rows' weights and of x. Then inexact
 # factors lose nothing that a stable elimination would keep, such as a time step's small change.
 POLISHED = 1e-14
@@ -109,8 +111,22 @@ class Factorised:
         measure = self.system.measure(probe, y)
         if measure.weighted + EPSILON * measure.size <= EXACT * size:
             return measure.size / size
-        change = norm(self._solved(self.system.measure(probe, y, precise=True).left))
-        return measure.size / size / (1 - CONTRACTION) if change < CONTRACTION * measure.size else math.inf
+        return measure.size / size / (1 - CONTRACTION) if self._refines(probe, y) else math.inf
+
+    def _refines(self, probe: np.ndarray, y: np.ndarray) -> bool:
+        """Tell whether refining `y` wipes the probe out.
+
+        One step would not do: a direction that the factors get wrong can hide behind larger ones.
+        """
+        left = self.system.measure(probe, y, precise=True).left
+        for _ in range(MAX_STEPS):
+            before, y = norm(y), self._solved(left)
+            if not norm(y) < CONTRACTION * before:
+                return False
+            if (measure := self.system.measure(left, y, precise=True)).weighted <= WIPED_OUT:
+                return True
+            left = measure.left
+        return False
 
     def _refined(self, b: np.ndarray, x: np.ndarray, measure: Measure, goal: Goal) -> Answer:
         """Refine until the quick estimate of the error will do, or hand over to the careful one."""
