@@ -212,6 +212,8 @@ def test_real_matrices_on_which_a_small_residual_misleads(shared_data):
         assert solution.converged
         assert solution.accurate == (name not in ("HB/mbeacxc", "Bai/qh1484"))
         assert relative_error(solution.x, x) < 1e-4 or not solution.accurate
+    A = read_matrix(shared_data / "suitesparse" / "matrices" / "Sandia" / "oscil_dcop_24.mtx.xz")
+    assert not solve(A, A @ random_solution(A)).accurate
     A = read_matrix(shared_data / "field-cases" / "penalty-boundary.mtx")
     assert solve(A, A @ np.ones(A.shape[0])).x == pytest.approx(1)
 

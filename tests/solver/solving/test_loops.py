@@ -13,6 +13,7 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator, spilu
 from perfatlas.solver import gmres, prepare, solve
 from perfatlas.solver.solving.calls.new_values import with_new_values
 from perfatlas.solver.solving.candidates import Candidate
+from perfatlas.solver.solving.operators import as_system
 from perfatlas.solver.solving.system import System
 from tests.solver.solving.systems import convected, laplacian, random_solution, relative_error, shuffled
 
@@ -93,6 +94,7 @@ def test_new_values_are_the_matrix_whatever_its_form_and_pattern(seed, form, uni
             ]
             at = np.concatenate(rows)
             new = sparse.csr_array((new.data[at] / 2, new.indices[at], 2 * new.indptr), shape=(6, 6))
+        assert np.array_equal(as_system(new).A.toarray(), dense)
         old, system = system, with_new_values(system, new)
         new.data[:] = 0
         assert np.array_equal(system.A.toarray(), dense)
@@ -162,6 +164,9 @@ def test_bad_new_values_are_refused_and_lose_nothing():
     for new in (*DAMAGED, *not_finite, sparse.eye_array(13, format="csr"), aslinearoperator(np.eye(12))):
         with pytest.raises(ValueError, match=r"corrupt|not finite|Call prepare"):
             prepared.update(new)
+    for new in (*DAMAGED, *not_finite):
+        with pytest.raises(ValueError, match=r"corrupt|not finite"):
+            solve(new, np.ones(12))
     assert prepared.solve(np.ones(12)).x == pytest.approx(0.5)
 
 

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov.functions import check_sound, checked_result
-from perfatlas.solver.solving.libraries.loops import Measure
+from perfatlas.solver.solving.libraries.loops import Measure, plain_csr
 from perfatlas.solver.solving.system import EPSILON, System, norm, scatter
 
 
@@ -90,4 +90,7 @@ class OperatorSystem(System):
 
 
 def as_system(A: Any) -> System:
+    """Check a matrix or an operator. The system may share a matrix's arrays, and never changes them."""
+    if (plain := plain_csr(A)) is not None:
+        return System(plain, checked=True)
     return OperatorSystem(A) if isinstance(A, LinearOperator) else System(A)

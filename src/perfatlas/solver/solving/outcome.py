@@ -103,6 +103,11 @@ class Answer:
     def settles(self, goal: Goal) -> bool:
         return self.converged(goal) and (self.error <= goal.max_error or self.final)
 
+    def is_exact_in_vain(self, goal: Goal) -> bool:
+        """Tell whether it solves the stored system, whose solution is decided by the entries' last bits."""
+        exact = self.backward_error <= WORKING_PRECISION and self.stored_error <= MAX_ERROR
+        return exact and self.final and not self.converged(goal)
+
     def badness(self, goal: Goal) -> tuple[bool, float, float, float]:
         """Rank it among answers. The residual misleads, so it decides only where nothing is known of x."""
         stored_error = self.stored_error if self.stored_error <= MAX_ERROR else 1

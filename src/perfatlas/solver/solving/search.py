@@ -157,7 +157,9 @@ class Search:
         return found
 
     def _is_last_word(self, step: Step, found: Findings, goal: Goal) -> bool:
-        """Tell whether nothing is left that may improve on answers which have converged."""
+        """Tell whether nothing is left that may improve on the answers."""
+        if all(answer.settles(goal) or answer.is_exact_in_vain(goal) for answer in found.answers):
+            return True
         last = step.candidate.name in LAST_WORD or (self._exhausted and step is self.kept)
         return last and found.converged(goal)
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csc_array
 
 from perfatlas.solver.krylov.operands import checked_matrix
-from perfatlas.solver.solving.libraries.loops import is_placeable, placed_values
+from perfatlas.solver.solving.libraries.loops import is_placeable, placed_values, with_arrays
 from perfatlas.solver.solving.operators import as_system
 from perfatlas.solver.solving.system import System
 
@@ -67,8 +67,6 @@ def _by_columns(old: System, A: Any) -> np.ndarray | None:
 
 
 def _in_pattern(old: System, values: np.ndarray) -> System:
-    A = csr_array.__new__(csr_array)  # a shallow copy, without the constructor's checks of the pattern
-    vars(A).update(vars(old.A), data=values)
-    system = System(A, checked=True)
+    system = System(with_arrays(old.A, old.A.indptr, old.A.indices, values), checked=True)
     system.adopt(old.pattern_facts())
     return system

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, SuperLU
 
 from perfatlas.core.errors import InputError
-from perfatlas.solver.solving.operators import OperatorSystem
+from perfatlas.solver.solving.operators import OperatorSystem, as_system
 from perfatlas.solver.solving.search import Plan
 from perfatlas.solver.solving.system import System
 
@@ -37,7 +37,7 @@ def transposed_system(system: System) -> System:
         other = OperatorSystem(system.A.T)
         other.precision = system.precision
     else:
-        other = System(system.A.T)
+        other = as_system(system.A.T)
         if system.same_pattern(other) and np.array_equal(system.A.data, other.A.data):
             return system
         other.analyses = system.analyses.setdefault("transposed", other.analyses)

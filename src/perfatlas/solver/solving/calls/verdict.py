@@ -10,7 +10,7 @@ from perfatlas.solver.solving.outcome import AccuracyWarning, Goal, Solution
 from perfatlas.solver.solving.search import Findings
 
 OUT_OF_TIME = "the tolerance was not met in time"
-STAGNATED = "every method stopped short; the matrix may be singular, or too nearly so for double precision"
+STAGNATED = "no method got there; the matrix may be singular, or too nearly so for double precision"
 
 
 def _failure(found: Findings, fixed: bool) -> tuple[str, str]:

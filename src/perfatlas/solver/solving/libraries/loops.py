@@ -6,11 +6,12 @@ A comes from `checked_matrix` and may be complex. Vectors are contiguous and of 
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csc_matrix, csr_array, csr_matrix
 
 from perfatlas.solver import _native
 
-_REAL, _INDEX = np.dtype(np.float64), np.dtype(np.int32)
+_REAL, _COMPLEX, _INDEX = np.dtype(np.float64), np.dtype(np.complex128), np.dtype(np.int32)
+_COMPRESSED = csr_array, csc_array, csr_matrix, csc_matrix
 
 
 class Measure(NamedTuple):
@@ -60,15 +61,40 @@ def rows_sum_to_zero(A: csr_array, share: float) -> bool:
     return _native.rows_sum_to_zero(*_parts(A), share)
 
 
+def _is_plain(given: Any, dtype: np.dtype) -> bool:
+    """Tell whether `given`, which may be anything, is CSR or CSC with arrays that the C code takes."""
+    if not isinstance(given, _COMPRESSED) or len(given.indices) != len(given.data):
+        return False
+    for array, wanted in (given.indptr, _INDEX), (given.indices, _INDEX), (given.data, dtype):
+        if not (
+            array.dtype == wanted and array.ndim == 1 and array.flags.c_contiguous and array.flags.aligned
+        ):
+            return False
+    return given.shape == (len(given.indptr) - 1,) * 2
+
+
+def with_arrays(model: Any, starts: np.ndarray, columns: np.ndarray, values: np.ndarray) -> csr_array:
+    """Make CSR of `model`'s shape from sound arrays. SciPy's constructor is a tenth of a small solve."""
+    A = csr_array.__new__(csr_array)
+    vars(A).update(vars(model), indptr=starts, indices=columns, data=values)
+    return A
+
+
+def plain_csr(given: Any) -> csr_array | None:
+    """Give what `checked_matrix` would, at less cost, or None if `given` needs more than a transposition."""
+    if _is_plain(given, _REAL) and given.format == "csr":
+        arrays = given.indptr, given.indices, given.data
+        flawless = not _native.inspect(arrays) and len(given.data) == given.indptr[-1]
+        return with_arrays(given, *arrays) if flawless else None
+    if not ((_is_plain(given, _REAL) or _is_plain(given, _COMPLEX)) and given.format == "csc"):
+        return None
+    A = with_arrays(given, *map(np.empty_like, (given.indptr, given.indices, given.data)))
+    return A if _native.rows_from_columns(*_parts(given), _parts(A)[0]) else None
+
+
 def is_placeable(A: csr_array, given: Any) -> bool:
     """Tell whether `given`, which may be anything, is CSR or CSC of A's shape and types."""
-    if getattr(given, "format", None) not in ("csr", "csc") or given.shape != A.shape:
-        return False
-    pairs = (given.indptr, _INDEX), (given.indices, _INDEX), (given.data, A.data.dtype)
-    return len(given.indices) == len(given.data) and all(
-        each.dtype == dtype and each.ndim == 1 and each.flags.c_contiguous and each.flags.aligned
-        for each, dtype in pairs
-    )
+    return _is_plain(given, A.data.dtype) and given.shape == A.shape
 
 
 def placed_values(A: csr_array, given: Any) -> np.ndarray | None:

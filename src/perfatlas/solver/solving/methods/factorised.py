@@ -53,8 +53,7 @@ class Factorised:
     """`Solver` for an `inverse`, which may be that of a nearby matrix.
 
     `transposed` applies about A⁻ᵀ, not conjugated, from the same factors. `refactorise` takes new values in
-    the same pattern, reusing what it can of these factors, and may raise GaveUp. The factors are `exact` if
-    they are of double precision and no pivot was replaced.
+    the same pattern, reusing what it can of these factors, and may raise GaveUp.
     """
 
     def __init__(
@@ -63,9 +62,8 @@ class Factorised:
         inverse: Inverse,
         transposed: Inverse | None = None,
         refactorise: "Callable[[System], Factorised] | None" = None,
-        exact: bool = False,
     ) -> None:
-        self.system, self.inverse, self.exact = system, inverse, exact
+        self.system, self.inverse = system, inverse
         self._transposed, self._refactorise = transposed, refactorise
         self.amplification = math.nan
         """How much A⁻¹ enlarges a residual in units of each row's weight, once a solve has shown that."""
@@ -74,41 +72,34 @@ class Factorised:
         return self._refactorise(system) if self._refactorise else None
 
     def transposed(self, system: System) -> "Factorised | None":
-        return Factorised(system, self._transposed, exact=self.exact) if self._transposed else None
+        return Factorised(system, self._transposed) if self._transposed else None
 
     def solve(self, right_hand_sides: np.ndarray, starts: np.ndarray | None, goal: Goal) -> list[Answer]:
-        if not math.isnan(self.amplification):
-            pairs = zip(right_hand_sides, self.inverse(right_hand_sides), strict=True)
-            return [self._refined(b, x, self.system.measure(b, x), goal) for b, x in pairs]
-        system, count = self.system, len(right_hand_sides)
+        if math.isnan(self.amplification):
+            solved = self._solved_with_probe(right_hand_sides)
+        else:
+            solved = self.inverse(right_hand_sides)
+        return [self._refined(b, x, goal) for b, x in zip(right_hand_sides, solved, strict=True)]
+
+    def _solved_with_probe(self, right_hand_sides: np.ndarray) -> np.ndarray:
+        """Solve for a random vector in the same sweep, and learn the amplification from it."""
+        system = self.system
         if "scatter" not in system.analyses:
             system.analyses["scatter"] = scatter(system.rows)
-        rows = np.empty((count + 1, system.rows), right_hand_sides.dtype)
-        rows[:count] = right_hand_sides
-        np.multiply(system.weights, system.analyses["scatter"], out=rows[count])
+        rows = np.empty((len(right_hand_sides) + 1, system.rows), right_hand_sides.dtype)
+        rows[:-1] = right_hand_sides
+        np.multiply(system.weights, system.analyses["scatter"], out=rows[-1])
         solved = self.inverse(rows)
-        first = system.measure(rows[0], solved[0])
-        self._probed = solved[count] if count == 1 else solved[count].copy()
-        self.amplification = self._amplification(rows[count], self._probed, first)
-        # A lone x goes to the caller as it is, and must not hold on to the probe's memory.
-        answers = [self._refined(rows[0], solved[0].copy(), first, goal)]
-        for b, x in zip(rows[1:count], solved[1:count], strict=True):
-            answers.append(self._refined(b, x, system.measure(b, x), goal))
-        return answers
+        self._probed = solved[-1].copy()
+        self.amplification = self._amplification(rows[-1], self._probed)
+        return solved[:-1].copy()  # an x that the caller keeps must not hold on to the probe's memory
 
     def _solved(self, b: np.ndarray) -> np.ndarray:
         return self.inverse(b[None])[0]
 
-    def _amplification(self, probe: np.ndarray, y: np.ndarray, first: Measure) -> float:
-        """Give infinity if refining cannot solve for the probe, as for any singular matrix.
-
-        Exact factors that have given a stable `first` answer would show that by the size of y alone.
-        """
-        size = math.sqrt(self.system.rows)
-        stable = self.exact and first.weighted <= POLISHED * first.size < math.inf
-        if stable and POLISHED * (enlarged := norm(y) / size) <= EXACT:
-            return enlarged
-        measure = self.system.measure(probe, y)
+    def _amplification(self, probe: np.ndarray, y: np.ndarray) -> float:
+        """Give infinity if refining cannot solve for the probe, as for any singular matrix."""
+        size, measure = math.sqrt(self.system.rows), self.system.measure(probe, y)
         if measure.weighted + EPSILON * measure.size <= EXACT * size:
             return measure.size / size
         return measure.size / size / (1 - CONTRACTION) if self._refines(probe, y) else math.inf
@@ -128,11 +119,12 @@ class Factorised:
             left = measure.left
         return False
 
-    def _refined(self, b: np.ndarray, x: np.ndarray, measure: Measure, goal: Goal) -> Answer:
+    def _refined(self, b: np.ndarray, x: np.ndarray, goal: Goal) -> Answer:
         """Refine until the quick estimate of the error will do, or hand over to the careful one."""
         system, before, change, steps = self.system, math.inf, 0.0, 0
         trusted = QUICK_MARGIN * goal.max_error
         while self.amplification * EPSILON <= trusted and steps < MAX_STEPS:
+            measure = system.measure(b, x)
             if not 0 < measure.size < math.inf:
                 break
             misfit = measure.weighted / measure.size
@@ -152,7 +144,6 @@ class Factorised:
             correction = self._solved(measure.left)
             before = error if steps else math.inf
             x, change, steps = x + correction, norm(correction), steps + 1
-            measure = system.measure(b, x)
         return self._scrutinised(b, x, goal, steps)
 
     def _scrutinised(self, b: np.ndarray, x: np.ndarray, goal: Goal, steps: int) -> Answer:

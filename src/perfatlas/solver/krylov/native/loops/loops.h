@@ -28,3 +28,7 @@ bool rows_sum_to_zero(const Matrix *matrix, double share);
  * Returns false if it is malformed or not finite, if an entry has no place in `pattern`, or without memory. */
 bool place_values(const Csr *pattern, const Matrix *given, int64_t stored, bool by_columns, Arena *scratch,
                   double *values);
+
+/* Writes a matrix that is given by columns, and untrusted likewise, in rows. The arrays have room for `stored`.
+ * Returns false unless it is sound and finite, fills its arrays, and lists no entry twice. */
+bool rows_from_columns(const Matrix *given, int64_t stored, int32_t *start, int32_t *column, double *values);

@@ -66,3 +66,27 @@ bool place_values(const Csr *pattern, const Matrix *given, int64_t stored, bool 
     memset(values, 0, (size_t)count * sizeof *values);
     return (by_columns ? place_columns : place_rows)(pattern, given, per_row, values) && all_finite(values, count);
 }
+
+bool rows_from_columns(const Matrix *given, int64_t stored, int32_t *start, int32_t *column, double *values)
+{
+    const Csr csc = given->csr;
+    if (csc.start[csc.n] != stored || csr_inspect(&csc, csc.n, stored, false) == MALFORMED)
+        return false;
+    memset(start, 0, ((size_t)csc.n + 1) * sizeof *start);
+    for (int64_t k = 0; k < stored; k++)
+        start[csc.column[k]]++;
+    for (int32_t i = 0; i < csc.n; i++)
+        start[i + 1] += start[i];
+    /* Each row is filled from its end, which leaves its cursor at its start. */
+    for (int32_t j = csc.n - 1; j >= 0; j--)
+        for (int64_t k = csc.start[j]; k < csc.start[j + 1]; k++) {
+            int64_t at = --start[csc.column[k]];
+            column[at] = j;
+            if (given->parts == 1)
+                values[at] = csc.value[k];
+            else
+                memcpy(values + 2 * at, csc.value + 2 * k, 2 * sizeof *values);
+        }
+    return csr_inspect(&(Csr){csc.n, start, column, values}, csc.n, stored, false) == SOUND &&
+           all_finite(values, stored * given->parts);
+}

@@ -98,10 +98,30 @@ static PyObject *place(PyObject *Py_UNUSED(module), PyObject *arguments)
     return released(&holder, PyBool_FromLong(placed));
 }
 
+static PyObject *in_rows(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    Holder holder = {0};
+    Matrix given;
+    PyObject *source, *target[3];
+    int32_t *start, *column;
+    double *values;
+    int parts;
+    int64_t stored;
+    bool held = PyArg_ParseTuple(arguments, "Oi(OOO)", &source, &parts, &target[0], &target[1], &target[2]) &&
+                hold_parts(&holder, source, parts, &given, &stored) &&
+                (start = hold(&holder, target[0], sizeof *start, true, &(int64_t){given.csr.n + 1})) &&
+                (column = hold(&holder, target[1], sizeof *column, true, &stored)) &&
+                (values = hold_vector(&holder, target[2], true, stored * parts));
+    if (!held)
+        return released(&holder, NULL);
+    return released(&holder, PyBool_FromLong(rows_from_columns(&given, stored, start, column, values)));
+}
+
 PyMethodDef LOOP_FUNCTIONS[] = {
     {"measure", measure_solution, METH_VARARGS, NULL},
     {"weigh_rows", weigh, METH_VARARGS, NULL},
     {"rows_sum_to_zero", sum_to_zero, METH_VARARGS, NULL},
     {"place_values", place, METH_VARARGS, NULL},
+    {"rows_from_columns", in_rows, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
