@@ -1,14 +1,16 @@
-"""The wall time and memory of `perfatlas trace`, beside Cachegrind's cache simulation, on real programs.
+"""Time `perfatlas trace` beside Cachegrind's cache simulation, and judge its samples, on real programs.
 
-    python benchmarks/tracing.py [--tracer NAME]... [--mode NAME]... [--also COMMAND]... [--only NAME]...
+    python benchmarks/tracing.py [--also COMMAND]... [--long COMMAND]... [--only NAME]... [--tracer NAME]
 
-Each figure is that of the whole command, with its start-up. Memory is the peak of its largest process.
-On a busy machine, --cpu compares processor time instead, which gives no credit for using two cores.
-Cachegrind is the one of the `valgrind` on PATH: put there the installation that perfatlas uses. A sample
-is set beside its tracer with no tool at all, rather than beside Cachegrind.
+A program of a few seconds is traced in each mode. A long one is sampled with several seeds, and traced once
+with every access for the exact miss ratios. `--also` and `--long` add programs of each kind.
+
+Each figure is that of the whole command, with its start-up: wall time, and in brackets the processor time of
+all its processes. Cachegrind is the one of the Valgrind that perfatlas downloads, or of PERFATLAS_VALGRIND.
 """
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -16,78 +18,151 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from tracing_programs import STATUSES, add_arguments, commands, environment
+from tracing_programs import STATUSES, add_arguments, commands, environment, long_commands, print_table
 
+from perfatlas.core.fetching.environments import ensure_environment
+from perfatlas.locality.engine.request import CACHES, in_units
+from perfatlas.locality.tracers.builders.valgrind import CHOICE_VARIABLE, FROM_ENVIRONMENT
 from perfatlas.locality.tracers.table import ensure_tracer
 
+# No setting was tuned on these. `--only` also knows gzip, bzip2 and xz.
+PROGRAMS = ["sqlite3", "perl", "zstd", "cc1", "gawk"]
 MODES = {
     "plain": [],
-    "stored": ["-o", "profile.parquet"],
-    "lines": ["--by", "line"],
-    "data": ["--by", "data"],
-    "sample": ["--sample", "0.05"],
+    "-o": ["-o", "profile.parquet"],
+    "--by line --by data": ["--by", "line", "--by", "data"],
 }
-CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=cachegrind.out"]
+SHARE = 0.05
+CLOSE = 0.1
+
+CacheRows = list[dict[str, Any]]
 
 
-def without_tool(tracer: str) -> list[str]:
-    if tracer == "valgrind":
-        return ["valgrind", "--tool=none"]
-    return [str(Path(os.environ["DYNAMORIO_HOME"], "bin64", "drrun")), "--"]
+class Cost(NamedTuple):
+    wall: float
+    processor: float
+    megabytes: float
+    """The peak of the largest process."""
+
+    def over(self, peer: "Cost") -> "Cost":
+        return Cost(self.wall / peer.wall, self.processor / peer.processor, self.megabytes)
+
+    def as_ratios(self) -> str:
+        return f"{self.wall:.2f}× ({self.processor:.2f}×)"
 
 
-def cost(command: list[str], folder: str, cpu: bool) -> tuple[float, float]:
-    """Seconds, and MB."""
-    started, nowhere = time.perf_counter(), subprocess.DEVNULL
-    run = subprocess.Popen(
-        command, cwd=folder, env=environment(), stdin=nowhere, stdout=nowhere, stderr=nowhere
-    )
-    _, status, usage = os.wait4(run.pid, 0)
-    run.returncode = os.waitstatus_to_exitcode(status)
-    if run.returncode not in STATUSES:
-        sys.exit(f"{' '.join(command)} ended with status {run.returncode}")
-    return usage.ru_utime + usage.ru_stime if cpu else time.perf_counter() - started, usage.ru_maxrss / 1000
+class Runner:
+    """Runs commands in a folder, under Cachegrind or under perfatlas."""
+
+    def __init__(self, folder: Path, tracer: str) -> None:
+        choice = os.environ.setdefault(CHOICE_VARIABLE, FROM_ENVIRONMENT)
+        prefix = ensure_environment("valgrind") if choice == FROM_ENVIRONMENT else Path(choice).expanduser()
+        self._valgrind, self._folder, self._tracer = str(prefix / "bin/valgrind"), folder, tracer
+        version = subprocess.check_output([self._valgrind, "--version"], text=True).strip()
+        print(f"{ensure_tracer(tracer).description} beside the Cachegrind of {version}")
+
+    def cachegrind(self, command: list[str]) -> Cost:
+        options = ["--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=cachegrind.out"]
+        return self._cost([self._valgrind, *options, *command], STATUSES)
+
+    def trace(self, options: list[str], command: list[str]) -> Cost:
+        statuses = [f"--accept-status={status}" for status in STATUSES]
+        trace = [sys.executable, "-m", "perfatlas", "trace", "--tracer", self._tracer, *statuses]
+        return self._cost([*trace, *options, "--", *command], (0,))
+
+    def summary(self, options: list[str], command: list[str]) -> tuple[Cost, dict[str, Any]]:
+        cost = self.trace([*options, "--json", "summary.json"], command)
+        return cost, json.loads((self._folder / "summary.json").read_text())
+
+    def _cost(self, command: list[str], statuses: tuple[int, ...]) -> Cost:
+        started, nowhere = time.perf_counter(), subprocess.DEVNULL
+        run = subprocess.Popen(
+            command, cwd=self._folder, env=environment(), stdin=nowhere, stdout=nowhere, stderr=nowhere
+        )
+        _, status, usage = os.wait4(run.pid, 0)
+        run.returncode = os.waitstatus_to_exitcode(status)
+        if run.returncode not in statuses:
+            sys.exit(f"{' '.join(command)} ended with status {run.returncode}")
+        return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000)
+
+
+def mean_of(ratios: list[Cost]) -> Cost:
+    return Cost(*map(statistics.geometric_mean, zip(*ratios, strict=True)))
+
+
+def compare_modes(runner: Runner, programs: dict[str, list[str]]) -> None:
+    rows, ratios = [], {mode: list[Cost]() for mode in MODES}
+    for name, command in programs.items():
+        peer = runner.cachegrind(command)
+        for mode, options in MODES.items():
+            ratios[mode].append(runner.trace(options, command).over(peer))
+        rows.append([name, f"{peer.wall:.1f} s", *(column[-1].as_ratios() for column in ratios.values())])
+        print(*rows[-1], sep=", ", flush=True)
+    rows.append(["geometric mean", "", *(mean_of(column).as_ratios() for column in ratios.values())])
+    peaks = [max(ratio.megabytes for ratio in column) for column in ratios.values()]
+    rows.append(["largest peak of memory", "", *(f"{peak:.0f} MB" for peak in peaks)])
+    print_table(["program", "Cachegrind", *MODES], rows)
+
+
+def judged(exact: float, estimates: CacheRows) -> tuple[list[float], int]:
+    """Give the relative error of each estimate that was shown, and how many intervals hold `exact`."""
+    errors = [abs(one["miss_ratio"] / exact - 1) for one in estimates if one["miss_ratio"] is not None]
+    return errors, sum(one["low"] <= exact <= one["high"] for one in estimates)
+
+
+def print_errors(exact: dict[str, CacheRows], samples: dict[str, list[CacheRows]]) -> None:
+    rows, every_error, count, covered = [], [], 0, 0
+    for place, cache in enumerate(CACHES):
+        rows.append([in_units(cache.size_bytes)])
+        for name, seeds in samples.items():
+            ratio = exact[name][place]["miss_ratio"]
+            errors, holding = judged(ratio, [seed[place] for seed in seeds])
+            worst = f"{max(errors):.1%}" if errors else "-"
+            rows[-1] += [f"{ratio:.4%}", worst, f"{len(errors)}, {holding}"]
+            every_error += errors
+            count, covered = count + len(seeds), covered + holding
+    columns = ["exact", "worst error", "shown, covered"]
+    print_table(["cache", *(f"{name}: {column}" for name in samples for column in columns)], rows)
+    close = sum(error <= CLOSE for error in every_error)
+    print(f"\nOf {count} estimates, {len(every_error)} were shown and {close} of those within {CLOSE:.0%}.")
+    print(f"{covered} of the {count} intervals held the exact ratio.")
+
+
+def compare_samples(runner: Runner, programs: dict[str, list[str]], seeds: int) -> None:
+    rows, exact, samples = [], {}, {}
+    for name, command in programs.items():
+        peer = runner.cachegrind(command)
+        whole_cost, whole = runner.summary(["--caches"], command)
+        runs = [runner.summary([f"--sample={SHARE}", f"--seed={seed}"], command) for seed in range(seeds)]
+        exact[name], samples[name] = whole["caches"], [summary["caches"] for _, summary in runs]
+        ratios = [whole_cost.over(peer), mean_of([cost.over(peer) for cost, _ in runs])]
+        rows.append([name, f"{whole['instructions'] / 1e9:.1f}", f"{peer.wall:.1f} s"])
+        rows[-1] += [ratio.as_ratios() for ratio in ratios]
+        print(*rows[-1], sep=", ", flush=True)
+    print_table(["program", "10⁹ instructions", "Cachegrind", "--caches", f"--sample {SHARE}"], rows)
+    print_errors(exact, samples)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--tracer", action="append", choices=["valgrind", "dynamorio"])
-    parser.add_argument("--mode", action="append", choices=list(MODES))
-    parser.add_argument("--cpu", action="store_true")
+    parser.add_argument("--tracer", default="valgrind", choices=["valgrind", "dynamorio"])
+    parser.add_argument("--long", action="append", default=[], metavar="COMMAND", help="one more to sample")
+    parser.add_argument("--seeds", type=int, default=3, help="how many samples of each long program")
+    parser.add_argument("--part", choices=["modes", "samples"], help="run only this part")
     add_arguments(parser)
     options = parser.parse_args()
-    columns = [(tracer, mode) for tracer in options.tracer or ["valgrind"] for mode in options.mode or MODES]
-    print(*{ensure_tracer(tracer).description for tracer, _ in columns}, sep=", ", end="\n\n")
-    print(
-        "| program | Cachegrind |",
-        " | ".join(map(" ".join, columns)),
-        "|\n" + "|---" * (len(columns) + 2) + "|",
-    )
-    ratios: dict[tuple[str, str], list[float]] = {column: [] for column in columns}
-    trace = [
-        sys.executable,
-        "-m",
-        "perfatlas",
-        "trace",
-        *(f"--accept-status={status}" for status in STATUSES),
-    ]
     with tempfile.TemporaryDirectory() as folder:
-        for name, command in commands(options, Path(folder)).items():
-            peer, _ = cost(CACHEGRIND + command, folder, options.cpu)
-            print(f"| {name} | {peer:.1f} s |", end="")
-            for tracer, mode in columns:
-                seconds, memory = cost(
-                    [*trace, "--tracer", tracer, *MODES[mode], "--", *command], folder, options.cpu
-                )
-                ratio = seconds / (
-                    cost(without_tool(tracer) + command, folder, options.cpu)[0] if mode == "sample" else peer
-                )
-                ratios[tracer, mode].append(ratio)
-                print(f" {seconds:.1f} s ({ratio:.2f}×), {memory:.0f} MB |", end="", flush=True)
-            print()
-    means = (f"{statistics.geometric_mean(column):.2f}×" for column in ratios.values())
-    print("| geometric mean | |", " | ".join(means), "|")
+        short = commands(options, Path(folder), PROGRAMS) if options.part != "samples" else {}
+        long = long_commands(options) if options.part != "modes" else {}
+        if not short and not long:
+            sys.exit("--only names no program of this part.")
+        runner = Runner(Path(folder), options.tracer)
+        if short:
+            compare_modes(runner, short)
+        if long:
+            compare_samples(runner, long, options.seeds)
 
 
 if __name__ == "__main__":

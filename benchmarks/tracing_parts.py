@@ -1,4 +1,4 @@
-"""How well a part of a run stands for all of it: ten slices, and a sample of 5%.
+"""Measure how well ten slices stand for a whole run.
 
     python benchmarks/tracing_parts.py [--also COMMAND]... [--only NAME]...
 
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from tracing_programs import add_arguments, commands, traced
+from tracing_programs import add_arguments, commands, print_table, traced
 
 from perfatlas.locality.engine.collectors.chunk import Chunk
 from perfatlas.locality.engine.collectors.distances import new_engine
@@ -27,10 +27,9 @@ from perfatlas.locality.engine.request import CACHES, MIB, Request, parse_levels
 from perfatlas.locality.engine.results import Slice
 from perfatlas.locality.formats import read_records
 
+PROGRAMS = ["gzip", "bzip2", "xz", "sqlite3", "perl"]
 SLICES = 10
-SHARE = 0.05
 RANDOM_DRAWS = 5
-SAMPLE_SEEDS = 2
 UNSEEN = parse_levels(["48K:12", "640K:10"])
 SMALL = np.flatnonzero([cache.size_bytes <= MIB for cache in CACHES])
 LARGE = np.arange(len(SMALL), len(CACHES))
@@ -119,50 +118,22 @@ def slice_errors(command: list[str], request: Request, whole: Profile) -> dict[s
     }
 
 
-def sample_rows(command: list[str], whole: Profile) -> Floats:
-    """For each seed and cache: the error, whether the interval covers, and its width; all relative."""
-    exact, rows = whole.cache_miss_ratios(), []
-    for seed in range(SAMPLE_SEEDS):
-        request = Request(addresses=False, sample=SHARE, seed=seed)
-        found = traced(command, Recorder(request), request.options()).estimates
-        ratio, low, high = np.array([(one.miss_ratio, one.low, one.high) for one in found]).T
-        rows.append([abs(ratio / exact - 1), (low <= exact) & (exact <= high), (high - low) / exact])
-    return np.array(rows).transpose(1, 0, 2)
-
-
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    print("", *(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), sep="\n")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add_arguments(parser)
     options = parser.parse_args()
     request = Request(addresses=False, levels=UNSEEN, phases=SLICES)
-    slices, samples, every_sample = [], [], []
+    slices = []
     with tempfile.TemporaryDirectory() as folder:
-        for name, command in commands(options, Path(folder)).items():
+        for name, command in commands(options, Path(folder), PROGRAMS).items():
             whole = traced(command, Recorder(request), request.options())
             spent = sum(part.instructions + part.warmup_instructions for part in whole.phases)
             errors = slice_errors(command, request, whole)
             slices.append([name, f"{whole.instructions / 1e9:.1f}", f"{spent / whole.instructions:.1%}"])
             slices[-1] += [f"{errors[way][group]:.1%}" for group in range(len(GROUPS)) for way in errors]
-            every_sample.append(rows := sample_rows(command, whole))
-            error, covers, width = rows
-            samples.append([name, f"{whole.cache_miss_ratios()[SMALL[-1]]:.3%}"])
-            samples[-1] += [f"{np.median(error[:, SMALL]):.1%}", f"{error[:, SMALL].max():.0%}"]
-            samples[-1] += [f"{np.mean(error[:, SMALL] <= 0.1):.0%}", f"{covers.mean():.0%}"]
-            samples[-1] += [f"{np.median(width[:, group]):.0%}" for group in (SMALL, LARGE)]
-            print(*slices[-1], "/", *samples[-1][1:], flush=True)
+            print(*slices[-1], flush=True)
     ways = [f"{group}: {way}" for group in GROUPS for way in errors]
     print_table(["program", "10⁹ instructions", "simulated", *ways], slices)
-    errors_to = ["median error to 1 MiB", "worst", "within a tenth"]
-    print_table(
-        ["program", "miss ratio at 1 MiB", *errors_to, "covered", "width to 1 MiB", "from 2 MiB"], samples
-    )
-    error, covers, _ = np.concatenate(every_sample, axis=1)
-    close = np.mean(error[:, SMALL] <= 0.1)
-    print(f"\nIn all, {close:.0%} are within a tenth, and {covers.mean():.0%} covered.")
 
 
 if __name__ == "__main__":

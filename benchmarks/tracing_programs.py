@@ -4,6 +4,7 @@ import argparse
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 import sysconfig
 from pathlib import Path
@@ -19,13 +20,30 @@ TEXT_BYTES = {"short": 1_000_000, "long": 4_000_000}
 # XSBench ends with 1 on any input but its standard ones.
 STATUSES = (0, 1)
 QUERIES = """
-create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 100000)
-    select i, i * 7919 % 100003 as k, printf('%08x', i * 2654435761 % 4294967296) as name from n;
+create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < {rows})
+    select i, i * 7919 % ({rows} + 3) as k, printf('%08x', i * 2654435761 % 4294967296) as name from n;
 create index by_name on t(name);
 select count(*), sum(b.k) from t a join t b on b.rowid = a.k where a.name > '4';
 select k % 100, max(name) from t group by 1;
 """
+ROWS, LONG_ROWS = 100_000, 900_000
 PERL_WORK = "$n{$_}++ for split; END { print sort { $n{$b} <=> $n{$a} or $a cmp $b } keys %n }"
+AWK_WORK = "{ for (i = 1; i < NF; i++) n[$i, $(i + 1)]++ } END { for (pair in n) print n[pair], pair }"
+# It is compiled once for each of FUNCTIONS numbers.
+C_FUNCTION = """
+double stencil_{n}(double *a, const double *b, const int *next, int rows, int columns) {{
+    double sum = 0;
+    for (int i = 1; i < rows - 1; i++)
+        for (int j = {n} % 3; j < columns; j += 1 + {n} % 2) {{
+            a[i * columns + j] = (b[(i - 1) * columns + j] + b[(i + 1) * columns + j]) / {n}.5;
+            for (int k = next[j]; k > {n}; k = next[k]) sum += k & 1 ? b[k] : -a[k];
+        }}
+    return sum;
+}}
+"""
+FUNCTIONS = 25
+
+Commands = dict[str, list[str]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,24 +51,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", action="append", metavar="NAME", help="just the programs of these names")
 
 
-def commands(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
-    """By name. The text that they work on is the source of Python's own library."""
+def commands(options: argparse.Namespace, folder: Path, usual: list[str]) -> Commands:
+    """Give the `usual` programs and the added ones by name, and write their inputs into `folder`.
+
+    The text that they work on is the source of Python's own library.
+    """
     library = Path(sysconfig.get_path("stdlib"))
     sources = sorted(library.glob("*.py")) + sorted(library.glob("[a-r]*/*.py"))
     text = b"".join(source.read_bytes() for source in sources)
     for name, size in TEXT_BYTES.items():
         (folder / name).write_bytes(text[:size])
-    short, long = (str(folder / name) for name in TEXT_BYTES)
+    short, long, code = (str(folder / name) for name in [*TEXT_BYTES, "code.c"])
+    Path(code).write_text("".join(C_FUNCTION.format(n=number) for number in range(FUNCTIONS)))
+    compiler = subprocess.check_output(["cc", "-print-prog-name=cc1"], text=True).strip()
     known = [
-        *map(shlex.split, options.also),
         ["gzip", "-c", long],
         ["bzip2", "-c", short],
         ["xz", "-c", short],
-        ["sqlite3", ":memory:", QUERIES],
+        ["sqlite3", ":memory:", QUERIES.format(rows=ROWS)],
         ["perl", "-ne", PERL_WORK, long],
+        ["zstd", "--single-thread", "-12", "-c", long],
+        [compiler, "-quiet", "-nostdinc", "-O2", code, "-o", str(folder / "code.s")],
+        ["gawk", AWK_WORK, long],
     ]
-    named = {Path(command[0]).name: command for command in known}
-    chosen = {name: named[name] for name in options.only or named}
+    return _chosen(options, _by_name(known), usual, options.also)
+
+
+def long_commands(options: argparse.Namespace) -> Commands:
+    """Give the programs of some 10¹⁰ instructions by name."""
+    known = _by_name([["sqlite3", ":memory:", QUERIES.format(rows=LONG_ROWS)]])
+    return _chosen(options, known, list(known), options.long)
+
+
+def _by_name(commands: list[list[str]]) -> Commands:
+    return {Path(command[0]).name: command for command in commands}
+
+
+def _chosen(options: argparse.Namespace, known: Commands, usual: list[str], added: list[str]) -> Commands:
+    added_by_name = _by_name([shlex.split(command) for command in added])
+    named = known | added_by_name
+    chosen = {name: named[name] for name in options.only or [*added_by_name, *usual] if name in named}
     if missing := [command[0] for command in chosen.values() if not shutil.which(command[0])]:
         sys.exit(f"Install {', '.join(missing)}, or choose programs with --only.")
     return chosen
@@ -70,3 +110,7 @@ def traced(
     if profile.status != "ok":
         sys.exit(f"{command[0]}: {profile.failure or profile.cut}")
     return profile
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    print("", *(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), sep="\n")
