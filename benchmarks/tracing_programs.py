@@ -26,7 +26,7 @@ create index by_name on t(name);
 select count(*), sum(b.k) from t a join t b on b.rowid = a.k where a.name > '4';
 select k % 100, max(name) from t group by 1;
 """
-ROWS, LONG_ROWS = 100_000, 900_000
+ROWS, LONG_ROWS = 100_000, 650_000
 PERL_WORK = "$n{$_}++ for split; END { print sort { $n{$b} <=> $n{$a} or $a cmp $b } keys %n }"
 AWK_WORK = "{ for (i = 1; i < NF; i++) n[$i, $(i + 1)]++ } END { for (pair in n) print n[pair], pair }"
 # It is compiled once for each of FUNCTIONS numbers.

@@ -20,12 +20,13 @@ from perfatlas.locality.engine.collectors.sample import (
     EVICTIONS,
     KEPT_FILLS,
     KEPT_MISSES,
+    LARGE_CACHES,
     Counts,
     Sample,
 )
 from perfatlas.locality.engine.request import CACHES
 from perfatlas.locality.engine.results import Estimate
-from perfatlas.locality.engine.trace_options import SET_CLASSES, THINNING
+from perfatlas.locality.engine.trace_options import THINNING
 
 CONFIDENCE = 0.95
 LEAST_WINDOWS = 4
@@ -63,10 +64,11 @@ def estimates(processes: Sequence[Sequence[Sample]], share: float) -> tuple[Esti
         halves = windows[..., place]
         if share >= 1:
             bounded = (halves[..., KEPT_MISSES].sum() / accesses,) * 3
-        elif cache.sets < SET_CLASSES:
+        elif cache not in LARGE_CACHES:
             bounded = _from_windows(halves, share)
         else:
-            bounded = _from_sets(misses[place], evictions[place], halves.sum(axis=1), share, accesses)
+            row = LARGE_CACHES.index(cache)
+            bounded = _from_sets(misses[row], evictions[row], halves.sum(axis=1), share, accesses)
         found.append(Estimate(cache.size_bytes, cache.ways, *np.clip(bounded, 0, 1).tolist()))
     return tuple(found)
 

@@ -15,6 +15,8 @@ from perfatlas.locality.engine.trace_options import SET_CLASSES, Sampling
 # and the emptied ones start each window with nothing. A fill is a miss that evicts nothing.
 ACCESSES, KEPT_MISSES, KEPT_FILLS, EVICTIONS, EMPTIED_FILLS, CHOSEN_EVICTIONS = COUNTS = range(6)
 HALVES = 2
+# In these, each set holds lines of one class alone.
+LARGE_CACHES = tuple(cache for cache in CACHES if cache.sets >= SET_CLASSES)
 
 Counts = NDArray[np.int64]
 
@@ -28,9 +30,9 @@ class Sample:
     accesses: int
     """The lines touched, in windows and between them."""
     misses: Counts
-    """By cache and chosen class of sets: those of the whole run."""
+    """By large cache and chosen class of sets: those of the whole run."""
     evictions: Counts
-    """By cache and chosen class of sets: those of the emptied caches, in the windows."""
+    """Likewise: those of the emptied caches, in the windows."""
 
 
 class SampleCounter:
@@ -39,7 +41,9 @@ class SampleCounter:
     def __init__(self, engine: _native.Engine, sampling: Sampling) -> None:
         self._kept = engine
         self._emptied = new_engine(CACHE_LINE_SIZE, caches=True, distances=False, by_class=True)
-        self._chosen = new_engine(CACHE_LINE_SIZE, caches=True, distances=False, by_class=True)
+        self._chosen = new_engine(CACHE_LINE_SIZE, distances=False, by_class=True)
+        for cache in LARGE_CACHES:
+            self._chosen.add_cache(cache.sets, cache.ways)
         self._classes = sampling.chosen_classes
         self._is_chosen = np.zeros(SET_CLASSES, bool)
         self._is_chosen[self._classes] = True
@@ -61,7 +65,7 @@ class SampleCounter:
         self._end_half()
         misses, _ = _by_class(self._chosen)
         emptied_misses, fills = _by_class(self._emptied)
-        evictions = emptied_misses - fills
+        evictions = (emptied_misses - fills)[-len(LARGE_CACHES) :]
         return Sample(self._windows, self._accesses, misses[:, self._classes], evictions[:, self._classes])
 
     def _take_window(self, chunk: Chunk) -> None:
@@ -98,5 +102,5 @@ class SampleCounter:
 
 def _by_class(engine: _native.Engine) -> tuple[Counts, Counts]:
     """Read the misses and the fills so far, each by cache and class of sets."""
-    counts = np.frombuffer(engine.classes(), np.int64).reshape(len(CACHES), 2, SET_CLASSES)
+    counts = np.frombuffer(engine.classes(), np.int64).reshape(-1, 2, SET_CLASSES)
     return counts[:, 0], counts[:, 1]

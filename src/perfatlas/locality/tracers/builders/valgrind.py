@@ -56,6 +56,8 @@ COMPILE_FLAGS = (
 LINK_FLAGS = ("-static", "-no-pie", "-nodefaultlibs", "-nostartfiles", "-u", "_start", "-Wl,--build-id=none")
 # See tools/valgrind/loading.h.
 WRAPPED_FUNCTION = "vgPlain_am_get_advisory_client_simple"
+# tool.c stands in for this function of the core.
+SKIP_LINE_TABLES = "-Wl,--wrap=vgModuleLocal_read_debuginfo_dwarf3"
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,7 @@ def _build_against(valgrind: Installation, folder: Path) -> None:
         f"-I{HEADER_FOLDER}",
         SOURCES / "valgrind/tool.c",
         *LINK_FLAGS,
+        SKIP_LINE_TABLES,
         f"-Wl,--wrap={WRAPPED_FUNCTION}",
         f"-Wl,-Ttext-segment={valgrind.load_address}",
         core,

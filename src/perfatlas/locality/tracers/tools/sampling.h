@@ -142,7 +142,8 @@ AVX2 static void vector_suspects(const u64 *records, u64 groups, u64 *suspects, 
         _Pragma("GCC unroll 2") for (int half = 0; half < 2; half++) {
             Lanes addresses, tops;
             load_lanes(records + first + half * LANES, &addresses, &tops);
-            Lanes ends = addresses % LINE_BYTES + tops % WRITE_FLAG, lines = addresses >> LINE_BITS;
+            Lanes ends = (addresses & (LINE_BYTES - 1)) + (tops & (WRITE_FLAG - 1));
+            Lanes lines = addresses >> LINE_BITS;
             Lanes further = (Lanes)_mm256_subs_epu16((__m256i)ends, _mm256_set1_epi16(1)) >> LINE_BITS;
             Lanes is_long = (Lanes)_mm256_cmpgt_epi16((__m256i)further, _mm256_set1_epi16(1));
             found[half] = are_chosen(lines, digits) | are_chosen(lines + further, digits) | is_long;

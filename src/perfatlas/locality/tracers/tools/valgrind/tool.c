@@ -207,6 +207,10 @@ static void on_leaving(UWord stack, UWord has_returned, UWord result) {
 
 /* ---- Start-up ---- */
 
+/* The core has no option to leave line tables unread. We never ask it for a line, and unpacking the C
+ * library's table alone takes longer than all else that it does at start-up. */
+void __wrap_vgModuleLocal_read_debuginfo_dwarf3(void) {}
+
 static Bool take_option(const HChar *option) { return VG_STR_CLO(option, "--stream-folder", folder); }
 
 static void print_usage(void) { VG_(printf)("    --stream-folder=DIR  where perfatlas waits for streams\n"); }
