@@ -16,19 +16,12 @@ static void add_getenv_entry(app_pc address) {
         getenv_entries[getenv_count++] = address;
 }
 
-static void find_exported_getenv(void *context, const module_data_t *module, bool is_loaded) {
-    enter(context);
-    for (const char *const *name = GETENV_NAMES; *name; name++)
-        add_getenv_entry((app_pc)dr_get_proc_address(module->handle, *name));
-    leave();
-}
-
 /* `shift` is what loading has added to the addresses of the ELF file at `file`. */
-static void search_symbol_table(const byte *file, ptr_int_t shift) {
+static void search_symbol_table(const byte *file, u32 table_kind, ptr_int_t shift) {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)file;
     const Elf64_Shdr *sections = (const Elf64_Shdr *)(file + header->e_shoff);
     for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
-        if (section->sh_type != SHT_SYMTAB) continue;
+        if (section->sh_type != table_kind) continue;
         const char *names = (const char *)file + sections[section->sh_link].sh_offset;
         const Elf64_Sym *symbols = (const Elf64_Sym *)(file + section->sh_offset);
         u64 count = section->sh_size / sizeof *symbols;
@@ -38,9 +31,9 @@ static void search_symbol_table(const byte *file, ptr_int_t shift) {
     }
 }
 
-/* A static program exports nothing. The kernel ignores sections, so those of a program may be nonsense. */
-static void find_own_getenv(const module_data_t *program) {
-    file_t file = dr_open_file(program->full_path, DR_FILE_READ);
+/* The kernel and the loader ignore sections, so those of a file may be nonsense. */
+static void search_file(const module_data_t *module, u32 table_kind) {
+    file_t file = dr_open_file(module->full_path, DR_FILE_READ);
     if (file == INVALID_FILE) return;
     uint64 file_bytes = 0;
     dr_file_size(file, &file_bytes);
@@ -49,6 +42,17 @@ static void find_own_getenv(const module_data_t *program) {
     dr_close_file(file);
     if (!start) return;
     DR_TRY_EXCEPT(dr_get_current_drcontext(),
-                  { search_symbol_table(start, program->start - program->preferred_base); }, {});
+                  { search_symbol_table(start, table_kind, module->start - module->preferred_base); }, {});
     dr_unmap_file(start, bytes);
+}
+
+/* A static program exports nothing. */
+static void find_own_getenv(const module_data_t *program) { search_file(program, SHT_SYMTAB); }
+
+/* DynamoRIO's own dr_get_proc_address crashes on a library whose hash table has been moved, as patchelf does
+ * to those of Python's wheels. */
+static void find_exported_getenv(void *context, const module_data_t *module, bool is_loaded) {
+    enter(context);
+    if (module->full_path) search_file(module, SHT_DYNSYM);
+    leave();
 }
