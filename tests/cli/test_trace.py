@@ -5,8 +5,10 @@ import sys
 
 import pytest
 
+from perfatlas.cli.locality.trace import _report
 from perfatlas.locality.engine.store import read_profile
-from perfatlas.locality.shipped import atlas_files
+from perfatlas.locality.shipped import atlas_files, load_atlas
+from tests.locality.study.made_up import sweeps
 
 
 def test_json_has_standard_output_to_itself(perfatlas, tmp_path):
@@ -17,6 +19,12 @@ def test_json_has_standard_output_to_itself(perfatlas, tmp_path):
     assert result["accesses"] == histogram.accesses > result["distinct"] > result["max_distance"] > 1000
     assert [thread["process"] for thread in result["threads"]] == ["cat"]
     assert len(result["resembles"]) == 3 and result["resembles"][0]["name"] in atlas_files()
+
+
+def test_the_atlas_is_named_only_where_it_is_near(capsys):
+    for profile, is_near in ((load_atlas()["fib"], True), (sweeps(1_000_000, near=0), False)):
+        _report(profile, 64, None)
+        assert ("resembles" in capsys.readouterr().out) == is_near
 
 
 def test_caches_are_simulated_on_request(perfatlas):

@@ -161,7 +161,7 @@ def test_each_way_of_measuring_has_its_table_and_its_place():
     for note in (
         "32 KiB 8-way cache misses 11.1% where the curve predicts 1.1%",
         "`strides` is missing for lines, phased, sampled and 1 more",
-        "standard caches stand in",
+        "the curve stands in",
         "phased, sampled, steady lack what `by` asks for",
     ):
         assert note in notes(section)

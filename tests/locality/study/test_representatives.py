@@ -15,6 +15,7 @@ from perfatlas.locality.study.analysis.representatives import (
     representative_tables,
     target_of,
 )
+from perfatlas.locality.study.config import LocalityConfig
 from perfatlas.locality.study.suite.runs import Suite, shipped_runs
 from tests.locality.study.made_up import phased, sweeps
 
@@ -85,13 +86,38 @@ def test_the_errors_are_those_of_the_stored_choice():
     assert row["worst_cache_bytes"] == SIZES[relative.argmax()]
 
 
-def test_a_hierarchy_judges_by_its_levels_only_if_every_run_has_them():
-    levels = (LevelCounts(48 << 10, 12, False, 1000, 100), LevelCounts(3 << 20, 12, True, 100, 20))
-    measured = [sweeps(100, levels=levels), sweeps(900, levels=levels)]
-    target = target_of(suite_of(measured, target_caches="hierarchy"))
-    assert target.ratios[:, target.held_out].tolist() == [[0.1, 0.02]] * 2
-    target = target_of(suite_of([*measured, sweeps(5)], target_caches="hierarchy"))
-    assert SIZES[target.held_out].tolist() == [64 << 10, 4 << 20]
+def with_shared_misses(lines, misses):
+    levels = (LevelCounts(32 << 10, 8, False, 1000, 100), LevelCounts(3 << 20, 12, True, 100, misses))
+    return sweeps(lines, levels=levels)
+
+
+def test_a_hierarchy_is_the_target_unless_the_config_names_another():
+    hierarchy = {"hierarchy": ["32K:8", "3M:12:shared"]}
+    configs = [{}, hierarchy, hierarchy | {"target_caches": "1M"}]
+    assert [LocalityConfig(**keys).target for keys in configs] == ["4K-32M", "hierarchy", "1M"]
+
+
+def test_a_hierarchy_is_scored_by_its_levels_and_the_curve_stands_in_for_missing_ones():
+    profiles = [with_shared_misses(100, 20), with_shared_misses(900, 20), sweeps(5)]
+    target = target_of(suite_of(profiles, target_caches="hierarchy"))
+    assert target.ratios[:, target.targeted] == pytest.approx(np.array([[0.1, 0.02]] * 2 + [[1 / 90] * 2]))
+    assert [cache for cache, held in zip(target.caches, target.held_out, strict=True) if held] == [
+        (4 << 20, 16, 0)
+    ]
+
+
+def test_the_choice_holds_on_a_shared_level_that_no_private_cache_shows():
+    generator = np.random.default_rng(0)
+    profiles = [with_shared_misses(4 ** (3 + row % 6), generator.choice([1, 3, 60])) for row in range(18)]
+
+    def shared_error(target_caches):
+        rows = representative_tables(suite_of(profiles, target_caches=target_caches), 3, 0)[
+            "subset_estimates"
+        ]
+        ratios = rows.query("level == 2").set_index("method")["miss_ratio"]
+        return abs(ratios["recommended"] / ratios["suite"] - 1)
+
+    assert shared_error("hierarchy") < 0.03 < shared_error("4K-32M")
 
 
 def test_slices_across_a_suite_are_weighted_by_their_accesses():

@@ -183,11 +183,12 @@ def _write_slices(profile: "Profile", folder: Path, run: Callable[["Receiver"], 
 
 
 def _report(profile: "Profile", line_size: int, json_file: str | None) -> None:
-    from perfatlas.locality.shipped.resemblance import resembles
+    from perfatlas.locality.shipped.resemblance import DISTANT, resembles
 
     nearest, threads = resembles(profile), _threads(profile, line_size)
     say(describe_profile(profile, line_size), json_file)
-    say(f"\n{'resembles':<20}" + ", ".join(f"{run.name} ({run.closeness})" for run in nearest), json_file)
+    if near := [f"{run.name} ({run.closeness})" for run in nearest if run.closeness != DISTANT]:
+        say(f"\n{'resembles':<20}{', '.join(near)}", json_file)
     if len(threads) > 1:
         say(_describe_threads(threads), json_file)
     if json_file is None:
@@ -217,7 +218,8 @@ def _describe_threads(threads: list[dict[str, Any]]) -> str:
 
 def _counts(part: "Profile", line_size: int) -> dict[str, Any]:
     histogram = part.histogram(line_size)
-    counts = {key: getattr(histogram, key) for key in ("accesses", "distinct", "max_distance")}
+    distinct = part.footprint(line_size).lines
+    counts = {"accesses": histogram.accesses, "distinct": distinct, "max_distance": histogram.max_distance}
     return {"process": part.process, **counts, "instructions": part.instructions}
 
 

@@ -21,9 +21,11 @@ from perfatlas.locality.engine.request import (
 from perfatlas.locality.engine.results import (
     Conflict,
     Estimate,
+    Footprint,
     LevelCounts,
     Sharing,
     Slice,
+    SliceError,
     Timeline,
 )
 from perfatlas.locality.engine.sites.site import Site, merged_sites
@@ -56,6 +58,8 @@ class Profile:
     strides: tuple[int, ...] = ()
     """A sample of the accesses, by the bit length of the bytes to the nearest of the 16 before each."""
     sharing: Sharing | None = None
+    process_lines: Mapping[int, int] = field(default_factory=dict)
+    """For one of several threads, by line size: the distinct lines of its whole process."""
     levels: tuple[LevelCounts, ...] = ()
     estimates: tuple[Estimate, ...] = ()
     """For each of CACHES, if the run was sampled. All counts then cover the windows alone."""
@@ -142,6 +146,32 @@ class Profile:
             raise InputError(f"this profile holds the line sizes {held}, and not {line_size}.")
         return self.histograms[line_size]
 
+    def footprint(self, line_size: int = CACHE_LINE_SIZE) -> Footprint:
+        """Count the distinct lines of the run: each once in its process, however many threads touch it.
+
+        `histogram(line_size).distinct` counts first accesses, of which each thread has its own.
+
+        >>> from perfatlas.locality import Profiler
+        >>> profiler = Profiler()
+        >>> profiler.feed([0, 8, 64])
+        >>> profiler.finish().footprint().size_bytes
+        128
+        """
+        lines, is_exact = self.histogram(line_size).distinct, True
+        for threads in self._threads_by_process().values():
+            summed = sum(thread.histograms[line_size].distinct for thread in threads)
+            if len(threads) > 1 and line_size in threads[0].process_lines:
+                lines -= max(summed - threads[0].process_lines[line_size], 0)
+            elif len(threads) > 1:
+                is_exact = False
+        if not is_exact and self.sharing and line_size == CACHE_LINE_SIZE:
+            return Footprint(self.sharing.lines, line_size)
+        return Footprint(lines, line_size, is_exact)
+
+    def in_process_of(self, counts: Mapping[int, Sharing]) -> "Profile":
+        """Return this thread's profile with the lines of its whole process, which `counts` has by size."""
+        return replace(self, process_lines={size: sharing.lines for size, sharing in counts.items()})
+
     def miss_ratios(self, cache_bytes: ArrayLike, line_size: int = CACHE_LINE_SIZE) -> NDArray[np.float64]:
         """The share of accesses that miss in private, fully associative LRU caches of these sizes."""
         sizes = np.asarray(cache_bytes)
@@ -196,12 +226,23 @@ class Profile:
         notable = [conflict for conflict in found if conflict.is_notable]
         return sorted(notable, key=lambda conflict: conflict.predicted - conflict.miss_ratio)
 
-    def by_process(self) -> dict[str, "Profile"]:
-        """Each process's sum over its threads."""
+    def _threads_by_process(self) -> dict[str, list["Profile"]]:
         threads: dict[str, list[Profile]] = {}
         for part in self.parts or (self,):
             threads.setdefault(part.process, []).append(part)
-        return {name: Profile.combine(parts, process=name) for name, parts in threads.items()}
+        return threads
+
+    def by_process(self) -> dict[str, "Profile"]:
+        """Each process's sum over its threads."""
+        processes = self._threads_by_process()
+        sharing = self.sharing if len(processes) == 1 else None
+        return {
+            name: Profile.combine(parts, process=name, sharing=sharing) for name, parts in processes.items()
+        }
+
+    def slice_errors(self) -> list[SliceError]:
+        """List the errors of `phases` on caches that they were not fitted to."""
+        return self.timeline.slice_errors(self.phases) if self.timeline else []
 
     def compact(self) -> "Profile":
         """The profile in some tens of kilobytes. `Histogram.compact` states the error."""
@@ -209,7 +250,7 @@ class Profile:
 
     def summary(self, line_size: int) -> dict[str, Any]:
         """What the commands write under --json."""
-        histogram = self.histograms[line_size]
+        histogram, footprint = self.histograms[line_size], self.footprint(line_size)
         accesses = max(self.histograms.get(CACHE_LINE_SIZE, histogram).accesses, 1)
         caches = [
             {"size_bytes": cache.size_bytes, "ways": cache.ways, "misses": misses}
@@ -225,11 +266,14 @@ class Profile:
             "levels": [asdict(level) | {"mpki": self.mpki(level.misses)} for level in self.levels],
             "sites": [site.summary() | {"by": kind} for kind, sites in self.sites.items() for site in sites],
             "phases": [asdict(phase) for phase in self.phases],
+            "slice_errors": [asdict(error) for error in self.slice_errors()],
             "skipped_instructions": self.skipped_instructions,
+            "region": self.details.get("region"),
         }
         return {
             "accesses": histogram.accesses,
-            "distinct": histogram.distinct,
+            "distinct": footprint.lines,
+            "distinct_is_exact": footprint.is_exact,
             "max_distance": histogram.max_distance,
             "line_size": line_size,
             "status": self.status,

@@ -18,6 +18,7 @@ from perfatlas.locality.engine.collectors.distances import (
     new_engine,
 )
 from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
+from perfatlas.locality.engine.collectors.sharing import FootprintCounter
 from perfatlas.locality.engine.collectors.thread import ThreadCollectors
 from perfatlas.locality.engine.histogram import Counts, Histogram
 from perfatlas.locality.engine.profile import Profile
@@ -98,9 +99,13 @@ class Profiler:
 
     def finish(self, **fields: Any) -> Profile:
         """The profile, with any other `fields` of it. No accesses may follow."""
+        return self.finish_thread(None, **fields)
+
+    def finish_thread(self, footprint: FootprintCounter | None, **fields: Any) -> Profile:
+        """Finish as one thread of several, whose lines `footprint` counts together."""
         collectors, self._collectors = self._open_collectors(), None
         with engine_limits():
-            profile = collectors.finish().profile
+            profile = collectors.finish(footprint).profile
         return replace(profile, levels=self._hierarchy.counts() if self._hierarchy else (), **fields)
 
     def _open_collectors(self) -> ThreadCollectors:

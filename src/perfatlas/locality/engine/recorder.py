@@ -16,7 +16,7 @@ from perfatlas.locality.engine.collectors.chunk import Chunk
 from perfatlas.locality.engine.collectors.distances import engine_limits
 from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
 from perfatlas.locality.engine.collectors.machine import Machine
-from perfatlas.locality.engine.collectors.sharing import SharingCounter
+from perfatlas.locality.engine.collectors.sharing import FootprintCounter
 from perfatlas.locality.engine.collectors.thread import ThreadCollectors, ThreadResults
 from perfatlas.locality.engine.collectors.worker import Worker
 from perfatlas.locality.engine.estimates import estimates
@@ -69,7 +69,7 @@ class _Threads:
     ended: dict[int, ThreadResults] = field(default_factory=dict)
     ledgers: list[Ledger] = field(default_factory=list)
     """Those of the ended threads, with their costs."""
-    sharing: SharingCounter = field(default_factory=SharingCounter)
+    footprint: FootprintCounter = field(default_factory=FootprintCounter)
 
 
 class Recorder(Receiver):
@@ -132,13 +132,13 @@ class Recorder(Receiver):
         if threads := self._processes.get(process):
             for thread in list(threads.running):
                 self._end(threads, thread, is_alone=len(threads.running) + len(threads.ended) == 1)
-            threads.sharing.close()
+            threads.footprint.close()
 
     def _end(self, threads: _Threads, thread: int, is_alone: bool) -> None:
         self._running_threads -= 1
-        lists_lines = self._request.addresses and not is_alone
+        footprint = None if is_alone else threads.footprint
         with engine_limits():
-            threads.ended[thread] = ended = threads.running.pop(thread).finish(lists_lines)
+            threads.ended[thread] = ended = threads.running.pop(thread).finish(footprint)
             self._hierarchy_worker.wait()
             self._machine_worker.wait()
             if ended.ledger is not None:
@@ -146,11 +146,6 @@ class Recorder(Receiver):
                 threads.ledgers.append(with_costs(ended.ledger, events, self._request))
                 ended.ledger = None
         self._hierarchy.thread_ended((threads.number, thread))
-        if ended.lines is None:
-            threads.sharing.counts = Sharing(ended.profile.histogram(CACHE_LINE_SIZE).distinct, 0)
-        else:
-            threads.sharing.add(ended.lines)
-            ended.lines = None
 
     def finish(self) -> Profile:
         for process in self._processes:
@@ -162,17 +157,18 @@ class Recorder(Receiver):
         for threads in map(self._processes.__getitem__, ranked):
             for thread, ended in sorted(threads.ended.items()):
                 ended.profile = replace(ended.profile, process=threads.name, thread=thread)
+                ended.profile = ended.profile.in_process_of(threads.footprint.close())
                 results.append(ended)
         if not results:
             return ThreadCollectors(self._request, self._request.line_sizes).finish().profile
         whole = Profile.combine([ended.profile for ended in results], levels=self._hierarchy.counts())
         return replace(
-            whole, **self._sharing(), **self._sites(), **self._sample(whole), **self._phases(results)
+            whole, **self._sharing(whole), **self._sites(), **self._sample(whole), **self._phases(results)
         )
 
-    def _sharing(self) -> dict[str, Any]:
-        each = [threads.sharing.counts for threads in self._processes.values()]
-        total = Sharing(sum(one.lines for one in each), sum(one.shared_lines for one in each))
+    def _sharing(self, whole: Profile) -> dict[str, Any]:
+        each = [threads.footprint.close().get(CACHE_LINE_SIZE) for threads in self._processes.values()]
+        total = Sharing(whole.footprint().lines, sum(one.shared_lines for one in each if one))
         return {"sharing": total} if self._request.addresses else {}
 
     def _sites(self) -> dict[str, Any]:
@@ -198,5 +194,7 @@ class Recorder(Receiver):
             return {}
         slices, labels = pick_slices(intervals, self._request.phases, self._request.seed)
         whose = busiest.profile.process, busiest.profile.thread
-        timeline = Timeline(intervals.length, intervals.accesses, intervals.misses, labels, *whose)
+        timeline = Timeline(
+            intervals.length, intervals.accesses, intervals.misses, labels, *whose, intervals.unseen_misses
+        )
         return {"phases": slices, "timeline": timeline}

@@ -62,6 +62,8 @@ CACHES = (
     *(Cache(size * KIB, 8) for size in (32, 64, 128, 256, 512, 1024)),
     *(Cache(size * MIB, 16) for size in (2, 4, 8, 16, 32)),
 )
+# A hierarchy that checks slices. They are fitted to CACHES, none of which has such a size or ways.
+UNSEEN_LEVELS = (Cache(48 * KIB, 12), Cache(640 * KIB, 10), Cache(6 * MIB, 12))
 USUAL_LEVELS = (Cache(32 * KIB, 8), Cache(MIB, 16), Cache(16 * MIB, 16, shared=True))
 
 

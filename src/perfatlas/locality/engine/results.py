@@ -1,11 +1,12 @@
 """The parts of a profile that are measured on request."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas.locality.engine.request import Cache, in_units
+from perfatlas.locality.engine.request import UNSEEN_LEVELS, Cache, in_units
 
 # A cache is worth a note if it misses this many times as often as predicted, and this much more.
 CONFLICT_FACTOR = 1.5
@@ -50,6 +51,23 @@ class Sharing:
 
 
 @dataclass(frozen=True)
+class Footprint:
+    """The distinct lines of a run. Each counts once in a process, however many of its threads touch it."""
+
+    lines: int
+    line_size: int
+    is_exact: bool = True
+    """False for a stored profile that holds only the sum over its threads, which is an upper bound."""
+
+    @property
+    def size_bytes(self) -> int:
+        return self.lines * self.line_size
+
+    def __str__(self) -> str:
+        return in_units(self.size_bytes) if self.is_exact else f"at most {in_units(self.size_bytes)}"
+
+
+@dataclass(frozen=True)
 class Conflict:
     """A set-associative cache that misses far more often than a fully associative one of its size."""
 
@@ -82,6 +100,18 @@ class Slice:
     """How many instructions before its start to simulate, without counting them."""
 
 
+@dataclass(frozen=True)
+class SliceError:
+    """What a run's slices make of a cache that they were not fitted to. Ratios are misses per access."""
+
+    size_bytes: int
+    ways: int
+    miss_ratio: float
+    estimate: float
+    error: float
+    """Relative to `miss_ratio`."""
+
+
 @dataclass(frozen=True, eq=False)
 class Timeline:
     """A thread's run, in intervals of equally many instructions. The last may be shorter."""
@@ -94,6 +124,8 @@ class Timeline:
     """For each interval, the place among the profile's `phases` of the slice that stands for it."""
     process: str = ""
     thread: int = 0
+    unseen_misses: NDArray[np.int64] | None = None
+    """A row for each interval, and a column for each of UNSEEN_LEVELS. Older profiles have none."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Timeline) and all(
@@ -102,3 +134,17 @@ class Timeline:
 
     def miss_ratios(self) -> NDArray[np.float64]:
         return self.cache_misses / np.maximum(self.accesses, 1)[:, None]
+
+    def slice_errors(self, slices: Sequence[Slice]) -> list[SliceError]:
+        """Estimate each of UNSEEN_LEVELS from `slices` in warm caches, beside the whole run's ratio."""
+        if self.unseen_misses is None or not self.accesses.any():
+            return []
+        rows = [part.start_instruction // self.interval_instructions for part in slices]
+        weights = np.array([part.weight for part in slices])
+        accesses = weights @ self.accesses[rows]
+        estimates = weights @ self.unseen_misses[rows] / (accesses or 1)
+        ratios = self.unseen_misses.sum(axis=0) / self.accesses.sum()
+        return [
+            SliceError(level.size_bytes, level.ways, ratio, estimate, abs(estimate / ratio - 1))
+            for level, ratio, estimate in zip(UNSEEN_LEVELS, ratios.tolist(), estimates.tolist(), strict=True)
+        ]

@@ -88,7 +88,9 @@ def _notes(profile: Profile) -> dict[str, Any]:
 
 def _timeline(notes: dict[str, Any]) -> Timeline:
     arrays: dict[str, Any] = {
-        name: np.array(notes[name], np.int64) for name in ("accesses", "cache_misses", "labels")
+        name: np.array(notes[name], np.int64)
+        for name in ("accesses", "cache_misses", "labels", "unseen_misses")
+        if notes.get(name) is not None
     }
     return Timeline(**notes | arrays)
 
@@ -106,6 +108,7 @@ OPTIONAL_NOTES: dict[str, Conversions] = {
     "writes": (int, int),
     "strides": (list, tuple),
     "sharing": (asdict, lambda notes: Sharing(**notes)),
+    "process_lines": (lambda lines: list(lines.items()), dict),
     "levels": _records(LevelCounts),
     "estimates": _records(Estimate),
     "sites": (

@@ -23,6 +23,7 @@ from perfatlas.core.reading.streams import (
     place_of,
 )
 from perfatlas.core.reading.text import as_plain_text, is_binary, lookalike
+from perfatlas.locality.engine.collectors.sharing import FootprintCounter
 from perfatlas.locality.engine.profile import CACHE_LINE_SIZE, Profile
 from perfatlas.locality.engine.profiler import Profiler
 from perfatlas.locality.formats import table, text
@@ -71,10 +72,12 @@ def profile_file(
             raise InputError(f"{place_of(path)}: {cause}")
     make_profiler = make_profiler or partial(Profiler, line_size)
     reading, parts = Reading(ByteStream((), place_of(path)), options, line_size), list[Profile]()
-    done, threads = 0, set[int]()
+    done, threads, footprint = 0, set[int](), FootprintCounter()
     for reading.stream in map(open_stream, files):
         profilers, named = _feed(reading, make_profiler, progress, done)
-        parts += [profiler.finish(thread=len(parts) + index) for index, profiler in enumerate(profilers)]
+        is_alone = len(files) == len(profilers) == 1
+        for profiler in profilers:
+            parts.append(profiler.finish_thread(None if is_alone else footprint, thread=len(parts)))
         done += sum(profiler.accesses for profiler in profilers)
         threads |= named
         if len(named) > 1 and not options.per_thread:
@@ -94,6 +97,7 @@ def profile_file(
     }
     if len(parts) == 1:
         return replace(parts[0], details=notes)
+    parts = [part.in_process_of(footprint.close()) for part in parts]
     return Profile.combine(parts, details=notes | {"threads": len(parts)})
 
 

@@ -22,7 +22,7 @@ LEAST_LOG_RATIO = -63  # one miss in the most accesses that can be counted
 
 
 def _staircase(histogram: Histogram) -> Floats:
-    """Points (log2 lines, log2 miss ratio) at equal steps along the curve, from one line to the footprint."""
+    """Points (log2 lines, log2 miss ratio) at equal steps along the curve, from one line to its end."""
     doublings = np.log2(histogram.distinct + 1)
     lines = np.unique(np.round(2 ** np.linspace(0, doublings, int(doublings * POINTS_PER_DOUBLING) + 2)))
     points = np.log2(np.column_stack([lines, histogram.miss_ratios(lines.astype(np.int64))]))

@@ -13,6 +13,7 @@ from perfatlas.locality.shipped import FOLDER
 # The curves of the shipped profiles, which `trace` can read without the half second that Parquet costs.
 CURVES_FILE = FOLDER / "curves.json"
 # Shares of all pairs of known runs that lie closer together than a match of this grade.
+DISTANT = "distant"
 GRADES = ((0.05, "close"), (0.25, "similar"))
 
 
@@ -42,7 +43,7 @@ def resemblances(profiles: list[Profile], known: Mapping[str, Floats], count: in
 
     def graded(name: str, distance: float) -> Resemblance:
         closer = np.sum(among_known < distance) / max(len(among_known), 1)
-        return Resemblance(name, distance, next((word for most, word in GRADES if closer <= most), "distant"))
+        return Resemblance(name, distance, next((word for most, word in GRADES if closer <= most), DISTANT))
 
     return [
         [graded(names[index], float(row[index])) for index in np.argsort(row, kind="stable")[:count]]

@@ -24,6 +24,7 @@ from perfatlas.workloads.workload import MAX_THREADS, Workload
 MAX_BINS = 10_000
 MAX_CLUSTERS = 200
 ALL_CACHES = "4K-32M"
+AUTOMATIC = "auto"
 HIERARCHY = "hierarchy"
 
 
@@ -147,9 +148,9 @@ class LocalityConfig(StudySettings):
     """The number of clusters. By default ours is chosen from the data, and the paper's methods use 5."""
     representatives: int = swept(5, ge=1, le=MAX_BUDGET)
     """How many runs you can afford to simulate."""
-    target_caches: str = swept(ALL_CACHES)
+    target_caches: str = swept(AUTOMATIC)
     """The caches that the representatives are to hold on: a range such as `1M-32M`, one size, or
-    `hierarchy`."""
+    `hierarchy`. `auto` means your `hierarchy` if you give one, and else `4K-32M`."""
     slices: int = swept(10, ge=1, le=MAX_BUDGET)
     """How many slices of the whole suite you can afford to simulate. It needs `phases`."""
     features: str = swept(DEFAULT)
@@ -197,6 +198,8 @@ class LocalityConfig(StudySettings):
     @field_validator("target_caches")
     @classmethod
     def _is_a_target(cls, value: str) -> str:
+        if value.strip().lower() == AUTOMATIC:
+            return AUTOMATIC
         parse_target(value)
         return value
 
@@ -207,11 +210,18 @@ class LocalityConfig(StudySettings):
 
     @model_validator(mode="after")
     def _keys_have_what_they_need(self) -> "LocalityConfig":
-        if not parse_target(self.target_caches) and not self.hierarchy:
+        if not parse_target(self.target) and not self.hierarchy:
             raise ValueError("`target_caches: hierarchy` needs the levels under `hierarchy`")
         if not self.own_table and (self.own_columns or "own" in parse_features(self.features)):
             raise ValueError("your own columns need `own_table`, the file that holds them")
         return self
+
+    @property
+    def target(self) -> str:
+        """Say what `target_caches` stands for."""
+        if self.target_caches != AUTOMATIC:
+            return self.target_caches
+        return HIERARCHY if self.hierarchy else ALL_CACHES
 
     @property
     def has_data(self) -> bool:

@@ -15,6 +15,7 @@ TABLES = (
     "site_changes",
     "intervals",
     "phases",
+    "slice_errors",
     "suite_slices",
     "suite_slice_errors",
     "features",

@@ -26,11 +26,16 @@ KNOWN_TROUBLE = (
     ),
     (
         "Max number of threads is too low|VG_N_THREADS is too low",
-        "it has more threads at once than the tracer's limit of 1,024. Use fewer threads.",
+        "it has more threads at once than the tracer's limit: 1,024, or one for each 8 MiB of `ulimit -v`. "
+        "Use fewer threads.",
     ),
     (
         "failed to start tool 'perfatlas' for platform|wrong ELF executable class",
         "it starts a 32-bit or foreign program, which cannot be traced. Build it for this machine.",
+    ),
+    (
+        "perfatlas internal crash|perfatlas internal error",
+        "DynamoRIO itself failed. Use the tracer `valgrind`, or another release of DynamoRIO.",
     ),
     (
         "Can't execute setuid",
@@ -38,8 +43,8 @@ KNOWN_TROUBLE = (
     ),
     (
         r"mmap\(.*\) failed in UME",
-        "its static arrays overlap Valgrind's own addresses. Link it with -pie, allocate them at run time, "
-        "or use the tracer `dynamorio`.",
+        "its static arrays reach Valgrind's own addresses, at 1.4 GB. Use the tracer `dynamorio`, or "
+        "allocate them at run time.",
     ),
     (
         "Stack overflow in thread",

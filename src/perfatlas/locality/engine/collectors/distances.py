@@ -40,6 +40,11 @@ def drain(engine: _native.Engine) -> tuple[Histogram, tuple[int, ...]]:
     return Histogram(cold, distances, counts), cache_misses
 
 
+def distinct_lines(engine: _native.Engine) -> NDArray[np.uint64]:
+    """List the distinct lines so far, in no order."""
+    return np.frombuffer(engine.keys(), np.uint64)[::2].copy()
+
+
 def lines_by_last_use(engine: _native.Engine) -> NDArray[np.uint64]:
     """The distinct lines so far, the latest last. Touching them in this order rebuilds any LRU cache."""
     lines, times = np.frombuffer(engine.keys(), np.uint64).reshape(-1, 2).T

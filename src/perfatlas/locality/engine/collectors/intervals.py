@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from perfatlas.locality import _native
 from perfatlas.locality.engine.collectors.chunk import Chunk
-from perfatlas.locality.engine.request import FIRST_INTERVAL, MAX_INTERVALS
+from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
+from perfatlas.locality.engine.request import CACHES, FIRST_INTERVAL, MAX_INTERVALS, UNSEEN_LEVELS
 
 # A slice and its warm-up take at most one part in this many of the run, so ten take 5%.
 PARTS_PER_SLICE = 200
@@ -27,6 +28,8 @@ class Intervals:
     """The distinct lines in each interval's warm-up."""
     new_lines: NDArray[np.int64]
     """The distinct lines in each interval that are not in its warm-up."""
+    unseen_misses: NDArray[np.int64] | None = None
+    """A column for each of UNSEEN_LEVELS."""
 
 
 class IntervalCounter:
@@ -37,6 +40,7 @@ class IntervalCounter:
 
     def __init__(self, engine: _native.Engine, feed: Callable[[Chunk], None]) -> None:
         self._engine, self._feed = engine, feed
+        self._unseen = Hierarchy(UNSEEN_LEVELS)
         self._length, self._instructions = FIRST_INTERVAL, 0
         self._totals: list[tuple[int, ...]] = []
         self._lines_since: list[NDArray[np.uint32]] = []
@@ -48,14 +52,19 @@ class IntervalCounter:
         self._instructions += chunk.instructions
         while (boundary := len(self._totals) * self._length) <= self._instructions:
             place = chunk.place_of(boundary - start)
-            self._feed(chunk.part(done, place))
+            self._simulate(chunk.part(done, place))
             self._end_interval(boundary)
             done = place
-        self._feed(chunk.part(done, len(chunk.words)) if done else chunk)
+        self._simulate(chunk.part(done, len(chunk.words)) if done else chunk)
+
+    def _simulate(self, chunk: Chunk) -> None:
+        self._feed(chunk)
+        self._unseen.take(chunk)
 
     def _end_interval(self, instructions: int) -> None:
         accesses, misses = self._engine.counts()
-        self._totals.append((instructions, accesses, *misses))
+        unseen = [level.misses for level in self._unseen.counts()]
+        self._totals.append((instructions, accesses, *misses, *unseen))
         self._lines_since.append(np.frombuffer(self._engine.mark(), np.uint32))
         if len(self._totals) > MAX_INTERVALS:
             self._length *= 2
@@ -75,6 +84,7 @@ class IntervalCounter:
             ],
             np.int64,
         ).T
+        misses, unseen = np.hsplit(counts[:, 2:], [len(CACHES)])
         return Intervals(
-            self._length, counts[:, 0], counts[:, 1], counts[:, 2:], warmup, warmed, both - warmed
+            self._length, counts[:, 0], counts[:, 1], misses, warmup, warmed, both - warmed, unseen
         )

@@ -1,4 +1,7 @@
-"""Which lines several threads of a process touch."""
+"""Counts the lines that a process touches, each once however many of its threads touch it."""
+
+from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,6 +10,8 @@ from perfatlas.locality.engine.results import Sharing
 
 
 class SharingCounter:
+    """Counts the lines of one size."""
+
     def __init__(self) -> None:
         self.counts = Sharing(0, 0)
         """Is complete after `close`."""
@@ -14,7 +19,7 @@ class SharingCounter:
         self._unmerged = 0
 
     def add(self, lines: NDArray[np.uint64]) -> None:
-        """Takes one thread's distinct lines. Merging only once as many are new keeps many threads cheap."""
+        """Take one thread's distinct lines. Merging only once as many are new keeps many threads cheap."""
         self._lines.append(lines)
         self._unmerged += len(lines)
         if self._unmerged > self.counts.lines:
@@ -26,7 +31,30 @@ class SharingCounter:
         self._lines = []
 
     def _merge(self) -> None:
-        """Afterwards a line stands twice if it is shared, and otherwise once."""
-        lines, threads = np.unique(np.concatenate(self._lines), return_counts=True)
-        self.counts = Sharing(len(lines), int(np.sum(threads > 1)))
-        self._lines, self._unmerged = [np.repeat(lines, np.minimum(threads, 2))], 0
+        """Leave a line standing twice if it is shared, and otherwise once."""
+        lines, self._lines = np.concatenate(self._lines), []
+        lines.sort()
+        is_kept = np.ones(len(lines), bool)
+        is_kept[2:] = lines[2:] != lines[:-2]
+        lines = lines[is_kept]
+        shared = int(np.count_nonzero(lines[1:] == lines[:-1]))
+        self.counts = Sharing(len(lines) - shared, shared)
+        self._lines, self._unmerged = [lines], 0
+
+
+class FootprintCounter:
+    """Counts the lines of every size that is measured."""
+
+    def __init__(self) -> None:
+        self._counters: dict[int, SharingCounter] = defaultdict(SharingCounter)
+
+    def add(self, lines: Mapping[int, NDArray[np.uint64]]) -> None:
+        """Take one thread's distinct lines, by line size."""
+        for size, distinct in lines.items():
+            self._counters[size].add(distinct)
+
+    def close(self) -> dict[int, Sharing]:
+        """Return the counts by line size, and free the lines. There are none if no thread was added."""
+        for counter in self._counters.values():
+            counter.close()
+        return {size: counter.counts for size, counter in self._counters.items()}

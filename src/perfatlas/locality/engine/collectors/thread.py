@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from perfatlas.locality import _native
 from perfatlas.locality.engine.collectors.attribution import Attribution, Ledger
 from perfatlas.locality.engine.collectors.chunk import Chunk
-from perfatlas.locality.engine.collectors.distances import drain, lines_by_last_use, new_engine
+from perfatlas.locality.engine.collectors.distances import distinct_lines, drain, new_engine
 from perfatlas.locality.engine.collectors.intervals import IntervalCounter, Intervals
 from perfatlas.locality.engine.collectors.sample import Sample, SampleCounter
+from perfatlas.locality.engine.collectors.sharing import FootprintCounter
 from perfatlas.locality.engine.collectors.worker import BACKLOG, Worker
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Request
@@ -26,7 +26,6 @@ class ThreadResults:
     """A thread's profile, and what only has a meaning together with that of the other threads."""
 
     profile: Profile
-    lines: NDArray[np.uint64] | None = None
     ledger: Ledger | None = None
     sample: Sample | None = None
     intervals: Intervals | None = None
@@ -75,13 +74,16 @@ class ThreadCollectors:
         for worker in self._workers.values():
             worker.wait()
 
-    def finish(self, list_lines: bool = False) -> ThreadResults:
+    def finish(self, footprint: FootprintCounter | None = None) -> ThreadResults:
+        """Give the results. A thread that is not alone in its process adds its lines to their `footprint`."""
         self.wait()
-        lines = lines_by_last_use(self._engines[CACHE_LINE_SIZE]) if list_lines else None
+        lines = {size: distinct_lines(engine) for size, engine in self._engines.items()} if footprint else {}
         ledger = self._attribution.ledger() if self._attribution else None
         sample = self._sample.finish() if self._sample else None
         intervals = self._intervals.finish() if self._intervals else None
         drained = {size: drain(engine) for size, engine in self._engines.items()}
+        if footprint:  # only now, when the engines have freed their memory
+            footprint.add(lines)
         has_patterns = self._counts_patterns and self._instructions > 0
         profile = Profile(
             {size: histogram for size, (histogram, _) in drained.items()},
@@ -90,4 +92,4 @@ class ThreadCollectors:
             writes=self._writes if has_patterns else None,
             strides=tuple(self._strides.tolist()) if has_patterns else (),
         )
-        return ThreadResults(profile, lines, ledger, sample, intervals)
+        return ThreadResults(profile, ledger, sample, intervals)

@@ -15,7 +15,11 @@ def describe(profile: Profile, line_size: int) -> str:
     """All that the profile holds, in brief."""
     sections = [_totals(profile, line_size), _caches(profile), _levels(profile)]
     sections += describe_sites(profile)
-    sections += [_phases(profile), "\n".join(found.note for found in profile.conflicts()[:SHOWN_CONFLICTS])]
+    sections += [
+        _phases(profile),
+        _slice_errors(profile),
+        "\n".join(found.note for found in profile.conflicts()[:SHOWN_CONFLICTS]),
+    ]
     return "\n\n".join(filter(None, sections))
 
 
@@ -39,16 +43,21 @@ def _totals(profile: Profile, line_size: int) -> str:
     histogram = profile.histogram(line_size)
     unit = "addresses" if line_size == 1 else "lines"
     rows = {"accesses": f"{histogram.accesses:,}"}
+    if region := profile.details.get("region"):
+        rows["counted"] = "".join(mark if mark.isprintable() else "?" for mark in str(region))
     if profile.instructions:
         rows["instructions"] = f"{profile.instructions:,}"
     if profile.estimates and profile.instructions:
         run = profile.instructions + profile.skipped_instructions
         rows["sampled"] = f"{profile.instructions / run:.1%} of {run:,} instructions; counts cover that part"
-    rows[f"distinct {unit}"] = f"{histogram.distinct:,}"
+    footprint = profile.footprint(line_size)
+    rows[f"distinct {unit}"] = f"{footprint.lines:,}"
     if line_size > 1:
-        rows["distinct lines"] += f" of {line_size} bytes ({in_units(histogram.distinct * line_size)})"
-    if len(profile.parts) > 1:
-        rows[f"distinct {unit}"] += f", summed over {len(profile.parts):,} threads"
+        rows["distinct lines"] += f" of {line_size} bytes ({in_units(footprint.size_bytes)})"
+    if not footprint.is_exact:
+        rows[f"distinct {unit}"] += (
+            f" at most: this profile has only the sum over {len(profile.parts):,} threads"
+        )
     if profile.sharing and profile.sharing.shared_lines:
         rows["shared lines"] = (
             f"{profile.sharing.shared_lines:,} of {profile.sharing.lines:,} have several threads"
@@ -126,3 +135,18 @@ def _phases(profile: Profile) -> str:
     warmup = max(part.warmup_instructions for part in profile.phases)
     lengths = f"{timeline.interval_instructions:,} instructions after a warm-up of {warmup:,}"
     return _table(f"Slices{whose}, each of {lengths}, and their miss ratios", rows)
+
+
+def _slice_errors(profile: Profile) -> str:
+    rows = [
+        {
+            "level": f"L{number}",
+            "cache": str(Cache(level.size_bytes, level.ways)),
+            "whole run": _percent(level.miss_ratio),
+            "from the slices": _percent(level.estimate),
+            "error": f"{level.error:.1%}",
+        }
+        for number, level in enumerate(profile.slice_errors(), 1)
+    ]
+    title = "Misses per access in a warm hierarchy that the slices were not fitted to"
+    return _table(title, rows) if rows else ""

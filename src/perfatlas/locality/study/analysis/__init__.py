@@ -35,7 +35,7 @@ PARAMETERS = {
 def analyse(config: LocalityConfig, plan: Plan, folder: Path) -> None:
     runs = load_runs(config, plan)
     usable = [run for run in runs if not run.obstacle(config.line_size)]
-    suite = Suite(usable, config.line_size, config.bins, config.features, config.target_caches)
+    suite = Suite(usable, config.line_size, config.bins, config.features, config.target)
     # On arrays this small threads only cost time, and their order of summing would change the last digits.
     with threadpool_limits(1):
         tables = {

@@ -1,9 +1,11 @@
 """Tables of each run's intervals and slices, and of the slices that stand for the whole suite."""
 
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from perfatlas.core.files import slug
 from perfatlas.locality.engine.export.simpoints import write_simpoints
@@ -31,6 +33,7 @@ SLICE_COLUMNS = [
     "warmup_instructions",
     "weight",
 ]
+SLICE_ERROR_COLUMNS = ["name", "level", "cache_bytes", "ways", "miss_ratio", "estimate", "error"]
 
 
 def _timelines(runs: list[Run]) -> list[tuple[Run, Timeline]]:
@@ -39,6 +42,11 @@ def _timelines(runs: list[Run]) -> list[tuple[Run, Timeline]]:
 
 def phase_tables(runs: list[Run]) -> dict[str, pd.DataFrame]:
     intervals, slices = [], []
+    errors = [
+        (run.name, level, *astuple(error))
+        for run in runs
+        for level, error in enumerate(run.profile.slice_errors(), start=1)
+    ]
     for run, timeline in _timelines(runs):
         length = timeline.interval_instructions
         columns = zip(timeline.accesses, timeline.labels, timeline.miss_ratios(), strict=True)
@@ -52,6 +60,7 @@ def phase_tables(runs: list[Run]) -> dict[str, pd.DataFrame]:
     return {
         "intervals": pd.DataFrame(intervals, columns=INTERVAL_COLUMNS + RATIO_COLUMNS),
         "phases": pd.DataFrame(slices, columns=SLICE_COLUMNS),
+        "slice_errors": pd.DataFrame(errors, columns=SLICE_ERROR_COLUMNS),
     }
 
 
@@ -75,12 +84,34 @@ def suite_slice_tables(suite: Suite, budget: int, seed: int) -> dict[str, pd.Dat
         drawn = np.random.default_rng(seed).choice(len(every), (RANDOM_SUBSETS, budget), p=intervals["share"])
         estimates = {"recommended": chosen.mean(target.ratios)[None], "baseline": every[drawn].mean(axis=1)}
         truth = intervals["share"].to_numpy() @ every
-        errors = [(method, *target.errors(each, truth)) for method, each in estimates.items()]
         pool = pool.iloc[chosen.rows].assign(weight=chosen.weights)
+        unseen = _unseen_errors(runs, intervals, pool, drawn)
+        errors = [(method, *target.errors(each, truth), unseen[method]) for method, each in estimates.items()]
     return {
         "suite_slices": pool[SLICE_COLUMNS],
-        "suite_slice_errors": pd.DataFrame(errors, columns=["method", *ERRORS]),
+        "suite_slice_errors": pd.DataFrame(errors, columns=["method", *ERRORS, "unseen_error"]),
     }
+
+
+def _unseen_errors(
+    runs: list[Run], intervals: pd.DataFrame, slices: pd.DataFrame, drawn: NDArray[np.int64]
+) -> dict[str, float]:
+    """Give the worst error on UNSEEN_LEVELS of the suite's `slices`, and its mean over the `drawn` intervals.
+
+    Each run's slices are fitted to all of CACHES, so only these levels are new to the suite's.
+    """
+    misses = [timeline.unseen_misses for _, timeline in _timelines(runs)]
+    measured = [each for each in misses if each is not None]
+    if len(measured) < len(misses):
+        return dict.fromkeys(["recommended", "baseline"], np.nan)
+    ratios = np.vstack(measured) / intervals[["accesses"]].clip(lower=1).to_numpy()
+    truth = intervals["share"].to_numpy() @ ratios
+    rows = slices[["name", "interval"]].merge(intervals.reset_index())["index"]
+    estimates = {
+        "recommended": slices["weight"].to_numpy() @ ratios[rows],
+        "baseline": ratios[drawn].mean(axis=1),
+    }
+    return {method: np.abs(each / truth - 1).max(axis=-1).mean() for method, each in estimates.items()}
 
 
 def _shares(accesses: pd.Series, names: pd.Series, run_shares: pd.Series) -> pd.Series:

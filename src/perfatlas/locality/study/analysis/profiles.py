@@ -9,7 +9,6 @@ from perfatlas.locality.engine.histogram import Histogram
 from perfatlas.locality.engine.profile import CACHES, Profile
 from perfatlas.locality.methods.features import (
     CURVE_BYTES,
-    CURVE_LINE_SIZE,
     curve_line_size,
     miss_ratio_curve,
 )
@@ -82,8 +81,8 @@ def _counts(profile: Profile, line_size: int) -> tuple[int | None, ...]:
     if line_size not in profile.histograms:
         return (None,) * len(COUNTS)
     histogram = profile.histograms[line_size]
-    footprint = profile.histogram().distinct * CURVE_LINE_SIZE
-    return histogram.accesses, histogram.distinct, histogram.max_distance, footprint
+    distinct, footprint = profile.footprint(line_size), profile.footprint()
+    return histogram.accesses, distinct.lines, histogram.max_distance, footprint.size_bytes
 
 
 def _how_measured(profile: Profile) -> tuple[object, ...]:
@@ -93,13 +92,21 @@ def _how_measured(profile: Profile) -> tuple[object, ...]:
     return *notes, share, max(len(profile.parts), 1), profile.instructions
 
 
+def _warnings(profile: Profile, line_size: int) -> list[str]:
+    warnings = list(profile.details.get("warnings", ()))
+    if line_size in profile.histograms and not profile.footprint(line_size).is_exact:
+        summed = "distinct count is" if profile.footprint().is_exact else "distinct count and footprint are"
+        warnings.append(f"its {summed} summed over its threads, since its stored profile has no other")
+    return warnings
+
+
 def run_table(runs: list[Run], line_size: int) -> pd.DataFrame:
     rows = []
     for run in runs:
         obstacle = run.obstacle(line_size)
         status = "unusable" if obstacle and not run.profile.failure else run.profile.status
         described = (run.name, run.source, run.program, run.size, run.weight, status)
-        warnings = "; ".join(run.profile.details.get("warnings", ()))
+        warnings = "; ".join(_warnings(run.profile, line_size))
         measured = (*_counts(run.profile, line_size), *_how_measured(run.profile))
         rows.append((*described, obstacle or run.profile.cut, warnings, *measured))
     columns = ["name", "source", "program", "size", "weight", "status", "reason", "warnings"]

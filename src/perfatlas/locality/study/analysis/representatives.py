@@ -1,14 +1,15 @@
-"""Tables of weighted representatives, and of their errors on caches that played no part in the choice."""
+"""Tables of weighted representatives, and of their errors on the caches that they are to hold on."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from perfatlas.locality.engine.profile import CACHES
+from perfatlas.locality.engine.profile import CACHES, Cache, Profile
 from perfatlas.locality.methods import subsets, targets
 from perfatlas.locality.methods.clustering import other_seeds
-from perfatlas.locality.methods.features import Floats, summed_error
+from perfatlas.locality.methods.features import CURVE_BYTES, Floats, summed_error
 from perfatlas.locality.methods.subsets import Subset
 from perfatlas.locality.methods.targets import Mask, Span
 from perfatlas.locality.study.config import parse_target
@@ -17,10 +18,20 @@ from perfatlas.locality.study.suite.runs import Suite
 BUDGETS_SHOWN = 10
 PAPER_SEEDS = 5
 RANDOM_SUBSETS = 500
+# The part of the choice's inputs that a hierarchy's levels are. The rest are the curves around them.
+LEVELS_SHARE = 0.9
 SPREAD = (0.1, 0.9)
 SIZES = np.array([cache.size_bytes for cache in CACHES], np.float64)
 
-ERRORS = ["error", "error_low", "error_high", "mean_cache_error", "worst_cache_error", "worst_cache_bytes"]
+ERRORS = [
+    "error",
+    "error_low",
+    "error_high",
+    "mean_cache_error",
+    "worst_cache_error",
+    "worst_cache_bytes",
+    "held_out_error",
+]
 COLUMNS = {
     "representatives": ["budget", "method", "name", "weight"],
     "subset_errors": ["budget", "method", *ERRORS],
@@ -41,14 +52,21 @@ class Target:
     held_out: Mask
     """The caches that judge a choice, and never inform one."""
 
+    @property
+    def aimed_levels(self) -> Mask:
+        """Mark the levels of a hierarchy that the choice is fitted to."""
+        return self.targeted & np.array([level > 0 for *_, level in self.caches])
+
     def errors(self, estimates: Floats, truth: Floats) -> tuple[float, ...]:
-        """The figures of ERRORS, as means over the rows of `estimates`."""
+        """Give the figures of ERRORS, as means over the rows of `estimates`."""
+        scored = self.aimed_levels if self.aimed_levels.any() else self.held_out
         gaps = np.abs(estimates - truth)
-        relative = np.divide(gaps, truth, out=np.zeros_like(gaps), where=truth > 0) * self.targeted
-        summed = summed_error(estimates[:, self.held_out], truth[self.held_out])
+        relative = np.divide(gaps, truth, out=np.zeros_like(gaps), where=truth > 0)
+        summed = summed_error(estimates[:, scored], truth[scored])
         worst_size = self.caches[np.where(self.targeted, relative.mean(axis=0), -1).argmax()][0]
-        mean, worst = relative[:, self.held_out].mean(), relative.max(axis=1).mean()
-        return summed.mean(), *np.quantile(summed, SPREAD), mean, worst, worst_size
+        mean, worst = relative[:, scored].mean(), relative[:, self.targeted].max(axis=1).mean()
+        held_out = relative[:, self.held_out].mean()
+        return summed.mean(), *np.quantile(summed, SPREAD), mean, worst, worst_size, held_out
 
 
 def standard_target(spans: list[Span], ratios: Floats) -> Target:
@@ -60,34 +78,58 @@ def standard_target(spans: list[Span], ratios: Floats) -> Target:
     return Target(spans, caches, ratios, np.any(inside, axis=0), held_out)
 
 
+def _shape(profile: Profile) -> list[Cache]:
+    return [Cache(level.size_bytes, level.ways, level.shared) for level in profile.levels]
+
+
+def _level_ratios(profile: Profile, curve: Floats, shape: list[Cache]) -> list[float]:
+    """Give each level's misses per access of the program. The curve stands in for levels that it lacks."""
+    if _shape(profile) == shape:
+        return [level.misses / profile.levels[0].accesses for level in profile.levels]
+    return np.interp(np.log2([level.size_bytes for level in shape]), np.log2(CURVE_BYTES), curve).tolist()
+
+
 def target_of(suite: Suite) -> Target:
-    """A hierarchy judges by its own levels if every run has them, and else by the nearest of CACHES."""
-    if span := parse_target(suite.target_caches):
-        return standard_target([span], suite.simulated)
-    shapes = [
-        [(each.size_bytes, each.ways, each.shared) for each in run.profile.levels] for run in suite.runs
-    ]
-    shape = max(shapes, key=len)
+    """Aim at the suite's range of caches, or at its hierarchy. A hierarchy is estimated either way."""
+    shapes = Counter(tuple(_shape(run.profile)) for run in suite.runs if run.profile.levels)
+    shape = list(max(shapes, key=shapes.__getitem__, default=()))
+    span = parse_target(suite.target_caches)
+    spans = [span] if span else [(level.size_bytes, level.size_bytes) for level in shape]
+    standard = standard_target(spans or [(SIZES[0], SIZES[-1])], suite.simulated)
     if not shape:
-        return standard_target([(SIZES[0], SIZES[-1])], suite.simulated)
-    standard = standard_target([(size, size) for size, *_ in shape], suite.simulated)
-    if any(other != shape for other in shapes):
         return standard
-    caches = standard.caches + [(size, ways, level) for level, (size, ways, _) in enumerate(shape, start=1)]
-    misses = [
-        [level.misses / run.profile.levels[0].accesses for level in run.profile.levels] for run in suite.runs
+    levels = [(level.size_bytes, level.ways, number) for number, level in enumerate(shape, start=1)]
+    ratios = [
+        _level_ratios(run.profile, curve, shape) for run, curve in zip(suite.runs, suite.curves, strict=True)
     ]
-    is_level = np.arange(len(caches)) >= len(CACHES)
-    return Target(standard.spans, caches, np.hstack([suite.simulated, misses]), is_level, is_level)
+    is_level = np.arange(len(CACHES) + len(levels)) >= len(CACHES)
+    targeted, held_out = (np.pad(mask, (0, len(levels))) for mask in (standard.targeted, standard.held_out))
+    if not span:
+        # A standard cache that is also the first level cannot be held out from it.
+        is_first = np.array([cache[:2] == levels[0][:2] for cache in standard.caches + levels])
+        others = held_out & ~is_first
+        targeted, held_out = is_level, others if others.any() else _neighbour(is_first & ~is_level)
+    all_ratios = np.hstack([suite.simulated, ratios])
+    return Target(standard.spans, standard.caches + levels, all_ratios, targeted, held_out)
+
+
+def _neighbour(cache: Mask) -> Mask:
+    """Mark the next larger of CACHES, or for the largest the one before it."""
+    return np.roll(cache, -1 if cache[len(CACHES) - 1] else 1)
 
 
 def inputs_of(suite: Suite, target: Target, feature_set: str) -> Floats:
-    """What a choice may see. Curves stand for the target's caches, conflict misses included."""
+    """Give what a choice may see. Curves stand for the target's caches, conflict misses included."""
     if feature_set != "curves":
         return suite.values(feature_set)
-    judges = {cache[:2] for cache, held in zip(target.caches, target.held_out, strict=True) if held}
-    known = np.array([(cache.size_bytes, cache.ways) not in judges for cache in CACHES])
-    return targets.expected_ratios(suite.curves, SIZES[known], suite.simulated[:, known], target.spans)
+    known = ~target.held_out[: len(CACHES)]
+    curves = targets.expected_ratios(suite.curves, SIZES[known], suite.simulated[:, known], target.spans)
+    levels = target.ratios[:, target.aimed_levels]
+    if not levels.size:
+        return curves
+    # No curve of private caches tells what a shared one misses. All columns count equally, so levels repeat.
+    copies = round(curves.shape[1] / levels.shape[1] * LEVELS_SHARE / (1 - LEVELS_SHARE))
+    return np.hstack([curves, np.tile(levels, copies)])
 
 
 def kernel_of(suite: Suite, target: Target, features: list[str]) -> Floats:

@@ -11,7 +11,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 from perfatlas.core.reporting.figures import COLOURS, label
 from perfatlas.core.reporting.findings import Section
 from perfatlas.core.reporting.metrics import Metric
-from perfatlas.locality.engine.request import in_units
+from perfatlas.locality.engine.request import Cache, in_units
 from perfatlas.locality.study.section.drawing import RUNS, Tables, first_of, new_panels
 
 MAX_PANELS = 6
@@ -51,6 +51,26 @@ def describe_phases(tables: Tables, section: Section, first: Sequence[str] = ())
     section.figure("phase-timeline", figure, intervals[intervals["name"].isin(names)], caption)
     caption = "Each run's slices. A weight is the share of the run's instructions that the slice stands for."
     section.table("phases", _shown(slices), caption)
+    _describe_errors(tables, section)
+
+
+def _describe_errors(tables: Tables, section: Section) -> None:
+    errors = tables["slice_errors"]
+    if lacking := tables["phases"]["name"].nunique() - errors["name"].nunique():
+        section.note(
+            f"For {lacking} of the runs, the stored profile has no check of the slices on other caches."
+        )
+    if errors.empty:
+        return
+    caches = [f"L{row.level}, {Cache(row.cache_bytes, row.ways)} (%)" for row in errors.itertuples()]
+    shown = (
+        (100 * errors["error"]).round(1).set_axis([errors["name"].rename("Run"), caches]).unstack(sort=False)
+    )
+    caption = (
+        "The relative error of each run's slices in a hierarchy that they were not fitted to. It assumes "
+        "warm caches."
+    )
+    section.table("slice-errors", shown.reset_index(), caption)
 
 
 def draw_timeline(axes: Axes, intervals: pd.DataFrame, slices: pd.DataFrame) -> None:
@@ -97,6 +117,12 @@ def describe_suite_slices(tables: Tables, section: Section) -> None:
         f"intervals err by {chance['mean_cache_error']:.1%} and {chance['worst_cache_error']:.1%}. Both "
         "figures assume warm caches: after a short warm-up, a large cache misses more."
     )
+    if not np.isnan(ours["unseen_error"]):
+        section.text(
+            "Each run's own slices were fitted to all standard caches. On the worst level of a hierarchy "
+            f"that played no part at all, the suite's slices err by {ours['unseen_error']:.1%}, and random "
+            f"intervals by {chance['unseen_error']:.1%}."
+        )
     caption = "Slices for the whole suite. Multiply each slice's miss ratio by its weight, and add up."
     section.table("suite-slices", _shown(slices), caption)
 

@@ -9,6 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from perfatlas.core.reporting.figures import label, new_figure
 from perfatlas.core.reporting.findings import Section
+from perfatlas.locality.shipped.resemblance import DISTANT
 from perfatlas.locality.study.analysis.profiles import DRAWN_BINS
 from perfatlas.locality.study.section.drawing import Tables, draw_histogram, new_panels
 
@@ -33,7 +34,7 @@ def describe_runs(tables: Tables, line_size: int, section: Section) -> None:
     if len(warned := runs[runs["warnings"] != ""]):
         name, warning = warned.iloc[0][["name", "warnings"]]
         section.note(f"{len(warned)} of the {len(runs)} runs have a warning, such as {name}: {warning}.")
-    nearest = tables["resemblances"].query("rank == 1").set_index("name")
+    nearest = tables["resemblances"].query(f"rank == 1 and closeness != '{DISTANT}'").set_index("name")
     shown = {
         "Run": runs["name"],
         "Status": runs["status"],
@@ -55,7 +56,8 @@ def describe_runs(tables: Tables, line_size: int, section: Section) -> None:
     section.table(
         "runs",
         pd.DataFrame(shown).dropna(axis="columns", how="all"),
-        "Each run's counts, summed over its threads, and the benchmark of the atlas with the nearest curve.",
+        "Each run's counts, and the benchmark of the atlas with the nearest curve, if that is near. Memory "
+        "that several threads of a process touch counts once.",
     )
 
 

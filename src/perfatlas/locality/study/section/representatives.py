@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from perfatlas.core.reporting.figures import MARKERS, ROLE_COLOURS, new_figure
 from perfatlas.core.reporting.findings import Section
 from perfatlas.core.reporting.metrics import Metric
-from perfatlas.locality.engine.profile import CACHES
+from perfatlas.locality.engine.profile import CACHES, Cache
 from perfatlas.locality.engine.request import in_units
 from perfatlas.locality.study.analysis.representatives import PAPER_SEEDS, RANDOM_SUBSETS
 from perfatlas.locality.study.config import LocalityConfig, parse_target
@@ -20,9 +20,9 @@ SHOWN_ERRORS = {
     "error_low": "Its 10th percentile (%)",
     "error_high": "Its 90th percentile (%)",
 }
-PLOTTED_ERRORS = {"mean_cache_error": "Mean of the held-out caches", "worst_cache_error": "Worst cache"}
-CACHES_HELD_OUT = ("held-out cache", "held-out caches")
-MEAN_ERROR = Metric("Mean error of the representatives (%)", CACHES_HELD_OUT)
+PLOTTED_ERRORS = {"mean_cache_error": "Mean of the scored caches", "worst_cache_error": "Worst cache"}
+CACHES_SCORED = ("scored cache", "scored caches")
+MEAN_ERROR = Metric("Mean error of the representatives (%)", CACHES_SCORED)
 SUMMED_ERROR = Metric("Error of the representatives (%)", RUNS)
 WORST_ERROR = Metric("Worst error of the representatives (%)", RUNS)
 
@@ -64,17 +64,8 @@ def _describe_choice(config: LocalityConfig, tables: Tables, runs: int, section:
         f"A random subset errs by {mean['baseline']:.1%} and {worst['baseline']:.1%}."
     )
     _record_errors(tables, errors, section)
-    held_out = ", ".join(caches.loc[caches["held_out"], "cache_bytes"].map(in_units))
-    section.text(
-        f"These caches are held out, and play no part in the choice: {held_out}. A cache's error is "
-        "relative to the suite's mean miss ratio on it. The mean error is that of the held-out caches, and "
-        "the worst is the largest on any cache of the target. The summed error weighs the held-out caches "
-        "by their miss ratios, so it speaks mostly for the small ones."
-    )
-    if not parse_target(config.target_caches) and not caches["level"].any():
-        section.note(
-            "Not every run's profile has your hierarchy, so standard caches stand in for its levels."
-        )
+    _explain_errors(caches, errors, section)
+    _describe_levels(config, tables, section)
     shown = {
         "Method": chosen["method"].map(METHODS),
         "Run": chosen["name"],
@@ -96,10 +87,53 @@ def _describe_choice(config: LocalityConfig, tables: Tables, runs: int, section:
     _plot_estimates(tables, section)
 
 
+def _explain_errors(caches: pd.DataFrame, errors: pd.DataFrame, section: Section) -> None:
+    held_out = ", ".join(caches.loc[caches["held_out"], "cache_bytes"].map(in_units))
+    if _aimed_levels(caches).any():
+        section.text(
+            "The choice is fitted to the levels of your hierarchy, by their misses per access of the "
+            "program, and the errors are those of that fit. Each is relative to the suite's mean. As a "
+            f"check, private caches of {held_out} are held out and play no part in the choice. On those "
+            f"the mean error is {errors.loc['recommended', 'held_out_error']:.1%}."
+        )
+        return
+    section.text(
+        f"These caches are held out, and play no part in the choice: {held_out}. A cache's error is "
+        "relative to the suite's mean miss ratio on it. The mean error is that of the held-out caches, and "
+        "the worst is the largest on any cache of the target. The summed error weighs the held-out caches "
+        "by their miss ratios, so it speaks mostly for the small ones."
+    )
+
+
+def _aimed_levels(caches: pd.DataFrame) -> pd.Series:
+    return caches["targeted"] & (caches["level"] > 0)
+
+
+def _describe_levels(config: LocalityConfig, tables: Tables, section: Section) -> None:
+    levels = tables["subset_estimates"].query("level > 0").set_index("level")
+    if levels.empty:
+        if not parse_target(config.target):
+            section.note("No run's profile has your hierarchy, so standard caches stand in for its levels.")
+        return
+    if lacking := tables["curves"]["name"].nunique() - tables["levels"]["name"].nunique():
+        section.note(f"For {lacking} of the runs, whose profiles lack your hierarchy, the curve stands in.")
+    truth, ours = (levels[levels["method"] == method] for method in ("suite", "recommended"))
+    shown = {
+        "Level": [f"L{level}" for level in truth.index],
+        "Cache": [str(Cache(level.cache_bytes, level.ways)) for level in truth.itertuples()],
+        "Whole suite (%)": (100 * truth["miss_ratio"]).round(4),
+        "Representatives (%)": (100 * ours["miss_ratio"]).round(4),
+        "Error (%)": (100 * abs(ours["miss_ratio"] / truth["miss_ratio"] - 1)).round(1),
+    }
+    caption = "Mean misses per access of the program, in each level of your hierarchy."
+    section.table("representative-levels", pd.DataFrame(shown).reset_index(drop=True), caption)
+
+
 def _record_errors(tables: Tables, errors: pd.DataFrame, section: Section) -> None:
     """Record ours cache by cache. The other methods' figures are means over many tries."""
     runs = tables["curves"]["name"]
-    judges = tables["subset_estimates"].query("held_out").set_index("method")
+    caches = tables["subset_estimates"].set_index("method")
+    judges = caches[_aimed_levels(caches) if _aimed_levels(caches).any() else caches["held_out"]]
     truth, ours = (judges.loc[[method]] for method in ("suite", "recommended"))
     names = [f"{in_units(cache.cache_bytes)}, {cache.ways} ways" for cache in truth.itertuples()]
     exact, estimated = (rows["miss_ratio"].set_axis(names) for rows in (truth, ours))
@@ -114,7 +148,7 @@ def _record_errors(tables: Tables, errors: pd.DataFrame, section: Section) -> No
 
 
 def _targeted(caches: pd.DataFrame) -> str:
-    if caches["level"].any():
+    if _aimed_levels(caches).any():
         return "the levels of your hierarchy"
     sizes = caches.loc[caches["targeted"], "cache_bytes"].map(in_units)
     if len(sizes) <= MAX_LISTED:
