@@ -32,14 +32,15 @@ def test_random_systems_raise_no_sanitiser_report(tmp_path):
     ]
     subprocess.run(["gcc", *flags, f"-I{NATIVE}", *NATIVE.rglob("*.c"), "-lm", "-o", library], check=True)
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
-    finished = subprocess.run(
-        [sys.executable, "-m", "tests.solver.krylov.fuzz", library, "500"],
-        env=os.environ | {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0"},
-        cwd=Path(__file__).parents[2],
-        capture_output=True,
-        text=True,
-    )
-    assert finished.returncode == 0, finished.stderr
+    for fuzzer in ("solving.fuzz_frontal", "krylov.fuzz"):
+        finished = subprocess.run(
+            [sys.executable, "-m", f"tests.solver.{fuzzer}", library, "500"],
+            env=os.environ | {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0"},
+            cwd=Path(__file__).parents[2],
+            capture_output=True,
+            text=True,
+        )
+        assert finished.returncode == 0, finished.stderr
     for outcome in ("converged", "setup_failed", "breakdown", "restart_limit", "refused"):
         assert outcome in finished.stdout
 

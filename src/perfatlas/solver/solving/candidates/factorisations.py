@@ -57,9 +57,9 @@ class Rates:
 
 
 LDL = Rates((110, 9), 5, 0.023, 1.2, 11, threaded=True)
-LDL_SINGLE = Rates((110, 9), 4, 0.013, 6, 6, threaded=True)
+LDL_SINGLE = Rates((110, 9), 3, 0.012, 4.5, 6, threaded=True)
 FRONTAL_LU = Rates((160, 14), 10, 0.046, 1.3, 22, threaded=True)
-FRONTAL_LU_SINGLE = Rates((160, 14), 8, 0.026, 7, 12, threaded=True)
+FRONTAL_LU_SINGLE = Rates((160, 14), 6.5, 0.024, 6, 12, threaded=True)
 PARDISO_CHOLESKY = Rates((400, 50), 12, 0.03, 2, 10, threaded=True)
 PARDISO_LDL = Rates((1500, 150), 14, 0.035, 2.5, 10, threaded=True)
 PARDISO_LU = Rates((2000, 250), 25, 0.06, 3, 20, threaded=True)
