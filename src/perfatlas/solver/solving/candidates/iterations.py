@@ -26,6 +26,10 @@ CACHED_ENTRIES, UNCACHED_SLOWDOWN = 1_500_000, 1.5
 SOLID_ITERATIONS, BARE_SOLID_ITERATIONS, SOLID_STEP = 55, 110, 0.6
 # Rows whose weights range less widely differ by the mesh alone, and not by jumps in a coefficient.
 EVEN_CONTRAST = 10
+# A mass matrix has a smaller share of opposing entries. With more, rows that do not cancel say less.
+LIKE_MASS = 0.6
+# In a circuit of gates many couplings go one way, so that little echoes and ILUT is nearly exact.
+ONE_WAY_SYMMETRY, CIRCUIT_ITERATIONS = 0.9, 6
 # Higher orders and anisotropy leave a diffusion this share of opposing entries. A plate has fewer.
 HIGHER_ORDER = 0.75
 TRUE_NORM = "-ksp_norm_type unpreconditioned"
@@ -128,6 +132,11 @@ def step_seconds(system: "System", candidate: Candidate, threads: int = 1) -> fl
     return own / _speed(threads) + preconditioning
 
 
+def _is_circuit(system: "System") -> bool:
+    has_rails = not system.mesh_like and 0 < system.zero_diagonals < system.rows / 100
+    return has_rails and system.like_diffusion and system.pattern_symmetry < ONE_WAY_SYMMETRY
+
+
 def _strong_iterations(system: "System", candidate: Candidate, usual: float) -> float:
     """Guess for a preconditioner under which the size of the matrix matters little."""
     if not system.like_diffusion:
@@ -147,7 +156,8 @@ def _jacobi_iterations(system: "System") -> float:
         return 2 * crossing if system.oscillatory else min(crossing, damped)
     jumps = min(contrast**0.3, 5)
     if damping > 0.03:
-        return jumps * min(30 + 3.2 * system.depth, 40 / math.sqrt(damping))
+        damped = (40 if system.opposing_share < LIKE_MASS else 120) / math.sqrt(damping)
+        return jumps * min(30 + 3.2 * system.depth, damped)
     return jumps * (90 + (20 if system.symmetric else 9) * system.depth)  # coupled unknowns, or a plate
 
 
@@ -156,6 +166,8 @@ def expected_iterations(system: "System", candidate: Candidate) -> float:
     preconditioner = PRECONDITIONERS[candidate.preconditioner]
     if preconditioner.iterations:
         return _strong_iterations(system, candidate, preconditioner.iterations)
+    if candidate.preconditioner == "ilut" and _is_circuit(system):
+        return CIRCUIT_ITERATIONS
     return _jacobi_iterations(system) * preconditioner.share * METHODS[candidate.method].iterations
 
 
@@ -234,7 +246,10 @@ CANDIDATES = [
     _iteration("bicgstab+jacobi", _is_other_flow, scales=True),
     _iteration("bicgstab+ilu0", _is_other_flow, scales=True),
     _iteration("bicgstab+ilut", _suits_ilut, scales=True),
-    *(_iteration(f"gmres+{name}", scales=name == "ilu0") for name in names.PRECONDITIONERS),
+    *(
+        _iteration(f"gmres+{name}", _is_circuit if name == "ilut" else _never, scales=name == "ilu0")
+        for name in names.PRECONDITIONERS
+    ),
     # None of our preconditioners suits a symmetric saddle point.
     _iteration("gmres100+ilu0", lambda system: not system.symmetric or system.one_signed, place=1),
     _iteration("gmres100+ilut"),
