@@ -92,7 +92,8 @@ static void make_first_grid(Job *job, const Csr *matrix, Recipe recipe, Grid *gr
 static bool coarsen(Job *job, Coarsening coarsening, const Grid *grid, Grid *next, Arena *arena, Level *level)
 {
     Blocks prolongation = {0}, restriction = {0}, half = {0};
-    bool done = coarsening == CLASSICAL ? interpolate(job, grid, &prolongation) : aggregate(job, grid, next, &prolongation);
+    bool done = coarsening == CLASSICAL ? interpolate(job, grid, &prolongation)
+                                        : aggregate(job, grid, next, &prolongation);
     double kept = (double)prolongation.columns * prolongation.width;
     done = done && kept > 0 && kept <= MOST_KEPT_SHARE * unknowns(grid) &&
            blocks_multiply(job, &grid->matrix, &prolongation, &half) &&

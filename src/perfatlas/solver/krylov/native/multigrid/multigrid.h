@@ -1,4 +1,4 @@
-/* Algebraic multigrid as a preconditioner: a hierarchy of ever smaller matrices, and a V-cycle over it.
+/* Algebraic multigrid as a preconditioner: a hierarchy of ever smaller matrices, and a cycle over it.
  *
  * The cycle makes a forward Gauss-Seidel sweep on the way down and a backward one on the way up, and restricts with the
  * prolongation's transpose. So it is symmetric and definite if the matrix is, but for rounding to single precision. */

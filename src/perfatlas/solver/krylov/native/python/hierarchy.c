@@ -38,8 +38,9 @@ static PyObject *build(const Csr *matrix, Recipe recipe, double seconds)
     if (!hierarchy)
         return PyErr_NoMemory();
     double now = seconds_now();
+    Watch watch = {now + seconds, now + POLL_SECONDS, interrupted};
     PyThreadState *thread = PyEval_SaveThread();
-    Status status = hierarchy_build(hierarchy, matrix, recipe, &(Watch){now + seconds, now + POLL_SECONDS, interrupted});
+    Status status = hierarchy_build(hierarchy, matrix, recipe, &watch);
     PyEval_RestoreThread(thread);
     PyObject *capsule = status == RUNNING ? PyCapsule_New(hierarchy, CAPSULE_NAME, free_capsule) : NULL;
     if (capsule)
@@ -55,7 +56,8 @@ PyObject *coarsen(PyObject *Py_UNUSED(module), PyObject *arguments)
     int mode_count, threads;
     long long max_work;
     double seconds;
-    if (!PyArg_ParseTuple(arguments, "OIOiiLd", &arrays, &coarsening, &modes, &mode_count, &threads, &max_work, &seconds))
+    if (!PyArg_ParseTuple(arguments, "OIOiiLd", &arrays, &coarsening, &modes, &mode_count, &threads, &max_work,
+                          &seconds))
         return NULL;
     if (coarsening >= COARSENINGS || mode_count < 0 || mode_count > MAX_MODES || threads < 1 || max_work < 0)
         return PyErr_Format(PyExc_ValueError, "an option is out of range");

@@ -1,7 +1,7 @@
 /* The order in which a cycle visits the levels. */
 #include "multigrid/cycle/level.h"
 
-/* A level is visited twice, as in a W-cycle, if its visits so far read at most this share of what the first one's does. */
+/* A level is visited twice, as in a W-cycle, if its visits so far read at most this share of the first level. */
 #define CHEAP_SHARE 0.1
 
 struct Cycle {

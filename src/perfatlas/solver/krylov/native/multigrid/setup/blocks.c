@@ -5,6 +5,8 @@
 
 /* After a stretch has run out of room, the next gets this many times what its rows so far suggest. */
 #define SPARE_ROOM 1.5
+/* A stretch that ended early says little of the whole, so its room grows by at most this factor more. */
+#define MOST_GROWTH 4
 enum { SAMPLED_NODES = 61, LONGEST_SAMPLED_NODE = 4096 };
 
 bool building_goes_on(const Building *building, Part part, int64_t work)
@@ -46,7 +48,7 @@ static int64_t review_pass(const Building *building, Blocks *matrix, int parts)
         building->job->work_left -= stretch->row.work;
         if (stretch->rows_done < rows.end - rows.begin) {
             double growth = (double)(rows.end - rows.begin) / (double)(stretch->rows_done + 1);
-            capacity = fmax(capacity, SPARE_ROOM * fmin(growth, 4) * (double)(stretch->used + 1));
+            capacity = fmax(capacity, SPARE_ROOM * fmin(growth, MOST_GROWTH) * (double)(stretch->used + 1));
         }
     }
     return (int64_t)capacity;

@@ -9,6 +9,7 @@
 /* A row keeps its largest weights, and none below a share of the largest. That keeps coarse levels sparse. */
 #define LEAST_WEIGHT_SHARE 0.2
 enum { MOST_WEIGHTS = 4 };
+/* Far from an M-matrix, the weak entries can cancel the diagonal. Below this share of it they are left out. */
 #define LEAST_DIAGONAL_SHARE 0.01
 
 typedef struct {
@@ -67,7 +68,7 @@ INLINE double share_out(const Interpolation *a, Row *row, int32_t j, double entr
     return factor * back;
 }
 
-/* Keeps the largest of the row's values, which have one sign, and scales them so that they sum to all over `divisor`. */
+/* Keeps the largest of the row's values, which have one sign, scaled to the sum of all over `divisor`. */
 INLINE void truncate_row(Row *row, double divisor)
 {
     double *value = row->value, all = 0, kept = 0;
@@ -111,7 +112,6 @@ ROW_KERNEL(weigh, Interpolation)
                 diagonal += share_out(a, row, a->strong.column[k], a->strong.value[k]);
     row_close(row, 1);
     row->work += end - begin;
-    /* Far from an M-matrix, the weak entries can cancel the diagonal. */
     truncate_row(row, diagonal / a->diagonal[i] > LEAST_DIAGONAL_SHARE ? -diagonal : -a->diagonal[i]);
 }
 
