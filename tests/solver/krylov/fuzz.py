@@ -89,7 +89,7 @@ def look_at(A, random):
     rows, (b, x) = A.shape[0], random.normal(size=(2, A.shape[0]))
     assert checks.structural_rank(A) <= rows and checks.level_widths(A).sum() <= rows
     assert rows % checks.node_size(A) == 0
-    assert checks.fill(A, random.permutation(rows))[0] >= rows >= checks.survey(A).longest_row
+    assert rows >= checks.survey(A).longest_row
     assert checks.proven_residual(A, b, x, 1e-8) >= 0 and len(checks.residual(A, b, x, True)[0]) == rows
 
 

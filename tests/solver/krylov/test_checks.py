@@ -41,19 +41,6 @@ def test_the_survey():
         assert found.most_like_signed == pytest.approx(most)
 
 
-def test_the_fill_is_that_of_an_elimination():
-    for seed, A in enumerate(random_matrices(150)):
-        order = np.random.default_rng(seed).permutation(A.shape[0])
-        graph, counts = (pattern_of(A) | pattern_of(A).T)[np.ix_(order, order)], []
-        for k in range(len(order)):
-            below = k + 1 + np.flatnonzero(graph[k + 1 :, k])
-            graph[np.ix_(below, below)] = True
-            counts.append(1 + len(below))
-        assert checks.fill(A, order) == (sum(counts), np.square(counts).sum())
-    with pytest.raises(ValueError, match="each row once"):
-        checks.fill(checked_matrix(np.eye(2)), np.array([1, 1]))
-
-
 def test_the_structural_rank_ignores_stored_zeros():
     for A in random_matrices(300):
         assert checks.structural_rank(A) == csgraph.structural_rank(sp.csr_array(A.toarray()))

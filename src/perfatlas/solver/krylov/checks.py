@@ -50,15 +50,6 @@ def proven_residual(A: csr_array, b: np.ndarray, x: np.ndarray, rtol: float) -> 
     return _native.proven_residual(arrays_of(A), real_vector(b, rows), real_vector(x, rows), rtol)
 
 
-def fill(A: csr_array, order: np.ndarray | None = None) -> tuple[float, float]:
-    """The entries of the Cholesky factor of the pattern of A + Aᵀ, and the sum of its squared column counts.
-
-    The second is about the operations that it takes. Step k eliminates row `order[k]`; by default, row k.
-    """
-    steps = np.arange(A.shape[0]) if order is None else order
-    return _native.fill(arrays_of(A), np.ascontiguousarray(steps, dtype=np.int64))
-
-
 def structural_rank(A: csr_array) -> int:
     """The highest rank that any values in the places of A's non-zero entries could give."""
     return _native.structural_rank(arrays_of(A))

@@ -153,7 +153,7 @@ def _jacobi_iterations(system: "System") -> float:
     if system.like_diffusion:
         crossing = 20 + 2.2 * system.depth * min(contrast**0.45, 10) * (1 if system.regular else 4)
         damped = (10 + 10 / math.sqrt(damping or 1e-16)) * (1 if system.symmetric else 2)
-        return 2 * crossing if system.oscillatory else min(crossing, damped)
+        return 10 * crossing if system.oscillatory else min(crossing, damped)
     jumps = min(contrast**0.3, 5)
     if damping > 0.03:
         damped = (40 if system.opposing_share < LIKE_MASS else 120) / math.sqrt(damping)

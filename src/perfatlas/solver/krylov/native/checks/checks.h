@@ -13,13 +13,6 @@ typedef struct {
 
 bool survey_matrix(const Csr *matrix, Arena *scratch, Survey *survey);
 
-typedef struct {
-    double entries, squared_counts;
-} Fill;
-
-/* Row i is eliminated at step place[i], a permutation. */
-bool count_fill(const Csr *matrix, const int32_t *place, Arena *scratch, Fill *fill);
-
 int32_t structural_rank(const Csr *matrix, Arena *scratch);
 
 /* Fills `widths`, which has a place per row, and returns the number of levels. */

@@ -98,36 +98,6 @@ static PyObject *survey(PyObject *Py_UNUSED(module), PyObject *arguments)
                                            found.most_like_signed, (long long)found.longest_row));
 }
 
-/* The inverse of the permutation `array`, or NULL. */
-static int32_t *places_of(Call *call, PyObject *array)
-{
-    int64_t n = call->matrix.n;
-    const int64_t *order = hold(&call->holder, array, sizeof *order, false, &n);
-    int32_t *place = TAKE(&call->scratch, n, int32_t);
-    if (!order || !place)
-        return NULL;
-    memset(place, -1, (size_t)n * sizeof *place);
-    for (int32_t step = 0; step < n; step++) {
-        if (order[step] < 0 || order[step] >= n || place[order[step]] >= 0) {
-            PyErr_SetString(PyExc_ValueError, "the order must name each row once");
-            return NULL;
-        }
-        place[order[step]] = step;
-    }
-    return place;
-}
-
-static PyObject *fill(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    Call call = {0};
-    Fill found;
-    PyObject *arrays, *order;
-    const int32_t *place;
-    bool done = PyArg_ParseTuple(arguments, "OO", &arrays, &order) && open_call(&call, arrays, INDICES) &&
-                (place = places_of(&call, order)) && count_fill(&call.matrix, place, &call.scratch, &found);
-    return close_call(&call, done ? Py_BuildValue("dd", found.entries, found.squared_counts) : NULL);
-}
-
 static PyObject *rank(PyObject *Py_UNUSED(module), PyObject *arrays)
 {
     Call call = {0};
@@ -143,9 +113,7 @@ static PyObject *levels(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "OO", &arrays, &array) || !open_call(&call, arrays, INDICES) ||
         !(widths = hold(&call.holder, array, sizeof *widths, true, &(int64_t){call.matrix.n})))
         return close_call(&call, NULL);
-    PyThreadState *thread = PyEval_SaveThread(); /* so that a survey can run meanwhile */
     int32_t found = level_widths(&call.matrix, &call.scratch, widths);
-    PyEval_RestoreThread(thread);
     return close_call(&call, found >= 0 ? PyLong_FromLong(found) : NULL);
 }
 
@@ -154,7 +122,6 @@ PyMethodDef CHECK_FUNCTIONS[] = {
     {"residual", residual, METH_VARARGS, NULL},
     {"proven_residual", proven_residual, METH_VARARGS, NULL},
     {"survey", survey, METH_VARARGS, NULL},
-    {"fill", fill, METH_VARARGS, NULL},
     {"structural_rank", rank, METH_O, NULL},
     {"level_widths", levels, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
