@@ -16,6 +16,8 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, HOST, Cache, parse_levels
@@ -27,9 +29,21 @@ SAMPLES_PER_SECOND = 5000
 PERF_ROW = re.compile(r"^ *(\d+) +\[\.\] (.+?) *$", re.MULTILINE)
 
 
-def output_of(*command: str | Path, text: str = "") -> str:
+@dataclass(frozen=True)
+class Subject:
+    command: list[str]
+    statuses: list[int]
+    """The exit statuses, beside 0, that mean success."""
+    folder: Path
+    """Where the tools may write."""
+
+    def run_under(self, *tool: str | Path) -> None:
+        output_of(*tool, *self.command, statuses=self.statuses)
+
+
+def output_of(*command: str | Path, text: str = "", statuses: Collection[int] = ()) -> str:
     done = subprocess.run(command, input=text, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode:
+    if done.returncode and done.returncode not in statuses:
         sys.exit(f"{shlex.join(map(str, command))} ended with status {done.returncode}:\n{done.stderr}")
     return done.stdout
 
@@ -43,33 +57,33 @@ def by_function(costs: Counter[str]) -> Counter[str]:
     return merged
 
 
-def native_samples(command: list[str], repeats: int, folder: Path) -> Counter[str]:
-    samples, data = Counter[str](), folder / "perf.data"
+def native_samples(subject: Subject, repeats: int) -> Counter[str]:
+    samples, data = Counter[str](), subject.folder / "perf.data"
     for _ in range(repeats):
-        output_of(
-            "perf", "record", "-N", "-e", "cpu-clock:u", f"-F{SAMPLES_PER_SECOND}", "-o", data, *command
-        )
+        subject.run_under("perf", "record", "-N", "-e", "cpu-clock:u", f"-F{SAMPLES_PER_SECOND}", "-o", data)
         report = output_of("perf", "report", "-i", data, "--stdio", "--no-demangle", "--fields=sample,symbol")
         for count, symbol in PERF_ROW.findall(report):
             samples[symbol] += int(count)
     return by_function(samples)
 
 
-def stall_cycles(command: list[str], caches: list[str], folder: Path) -> Counter[str]:
-    options = ["--by=function", f"--json={folder / 'trace.json'}", *(f"--cache={cache}" for cache in caches)]
-    output_of(sys.executable, "-m", "perfatlas", "trace", *options, "--", *command)
+def stall_cycles(subject: Subject, caches: list[str]) -> Counter[str]:
+    file = subject.folder / "trace.json"
+    options = ["--by=function", f"--json={file}", *(f"--cache={cache}" for cache in caches)]
+    options += [f"--accept-status={status}" for status in subject.statuses]
+    subject.run_under(sys.executable, "-m", "perfatlas", "trace", *options, "--")
     cycles = Counter[str]()
-    for site in json.loads((folder / "trace.json").read_text())["sites"]:
+    for site in json.loads(file.read_text())["sites"]:
         cycles[site["name"]] += site["stall_cycles"]
     return by_function(cycles)
 
 
-def peer_misses(command: list[str], levels: tuple[Cache, ...], folder: Path) -> dict[str, Counter[str]]:
+def peer_misses(subject: Subject, levels: tuple[Cache, ...]) -> dict[str, Counter[str]]:
     """Give each of PEER_MEASURES by function."""
     first, last = (f"{level.size_bytes},{level.ways},{CACHE_LINE_SIZE}" for level in (levels[0], levels[-1]))
     options = ["--cache-sim=yes", "--demangle=no", f"--D1={first}", f"--LL={last}"]
-    file = folder / "cachegrind.out"
-    output_of("valgrind", "--tool=cachegrind", *options, f"--cachegrind-out-file={file}", *command)
+    file = subject.folder / "cachegrind.out"
+    subject.run_under("valgrind", "--tool=cachegrind", *options, f"--cachegrind-out-file={file}")
     measures = {measure: Counter[str]() for measure in PEER_MEASURES}
     events, function = [], ""
     for line in file.read_text(errors="replace").splitlines():
@@ -100,6 +114,7 @@ def main() -> None:
     parser.add_argument("commands", nargs="+", metavar="COMMAND")
     parser.add_argument("--cache", action="append", metavar="SIZE:WAYS[:shared]")
     parser.add_argument("--repeats", type=int, default=5, help="native runs of each command")
+    parser.add_argument("--accept-status", type=int, action="append", default=[], metavar="N")
     options = parser.parse_args()
     caches, columns = options.cache or [HOST], [OURS, *PEER_MEASURES]
     levels, hits = parse_levels(caches), Counter[str]()
@@ -107,9 +122,9 @@ def main() -> None:
     print("| program | slowest natively |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 2) + "|")
     for command in map(shlex.split, options.commands):
         with tempfile.TemporaryDirectory() as name:
-            native = native_samples(command, options.repeats, Path(name))
-            rankings = {OURS: stall_cycles(command, caches, Path(name))}
-            rankings |= peer_misses(command, levels, Path(name))
+            subject = Subject(command, options.accept_status, Path(name))
+            native = native_samples(subject, options.repeats)
+            rankings = {OURS: stall_cycles(subject, caches), **peer_misses(subject, levels)}
         slowest, firsts = first_of(native), {column: first_of(rankings[column]) for column in columns}
         hits.update(column for column in columns if firsts[column] == slowest)
         cells = ["hit" if first == slowest else described(first, native) for first in firsts.values()]
