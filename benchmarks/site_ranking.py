@@ -21,11 +21,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, HOST, Cache, parse_levels
+from perfatlas.locality.tracers.streams.names import FORTRAN_MODULE
 
 OURS = "stall cycles"
 # The weights of first-level and last-level misses. The third pair is that of KCachegrind's cycle estimate.
 PEER_MEASURES = {"Cachegrind L1": (1, 0), "Cachegrind LL": (0, 1), "Cachegrind 10 L1 + 100 LL": (10, 100)}
 SAMPLES_PER_SECOND = 5000
+CLONE_OR_VERSION = re.compile(r" \[clone .*|\.(constprop|isra|part|cold)\b.*|@.*")
 PERF_ROW = re.compile(r"^ *(\d+) +\[\.\] (.+?) *$", re.MULTILINE)
 
 
@@ -53,7 +55,7 @@ def by_function(costs: Counter[str]) -> Counter[str]:
     names = output_of("c++filt", text="\n".join(costs) + "\n").splitlines() if costs else []
     merged = Counter[str]()
     for name, cost in zip(names, costs.values(), strict=True):
-        merged[re.sub(r" \[clone .*|\.(constprop|isra|part|cold)\b.*|@.*", "", name)] += cost
+        merged[FORTRAN_MODULE.sub(r"\1::", CLONE_OR_VERSION.sub("", name))] += cost
     return merged
 
 

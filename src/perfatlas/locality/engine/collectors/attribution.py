@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from perfatlas.locality import _native
 from perfatlas.locality.engine.collectors.chunk import Chunk
-from perfatlas.locality.engine.collectors.hierarchy import empty_tags
 from perfatlas.locality.engine.collectors.machine import Events
 from perfatlas.locality.engine.collectors.stalls import COST_COLUMNS, priced
 from perfatlas.locality.engine.costs import Costs
-from perfatlas.locality.engine.request import Request
+from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Request
 
 # The columns of a ledger's row. From LENGTHS on they count accesses by the bit length of their distance, and
-# the last one the first accesses. A site table has the same, with the costs after them.
-KEY, MISSES, CONFLICTS, LENGTHS = range(4)
+# the last one the first accesses. A site table has the same, then the costs and the first level's misses.
+KEY, CONFLICTS, LENGTHS = range(3)
 COSTS = _native.LEDGER_COLUMNS
+MISSES = COSTS + len(COST_COLUMNS)
 SITE_SHIFT = 32
 # Misses are given for caches from one line up to this many doublings of it: 64 GiB, at 64-byte lines.
 DOUBLINGS = 30
@@ -31,11 +31,11 @@ class Attribution:
 
     def __init__(self, engine: _native.Engine, request: Request) -> None:
         self._engine, cache = engine, request.site_cache
-        self._cache = (empty_tags(cache), cache.ways) if cache else ()
+        self._cache_lines = cache.size_bytes // CACHE_LINE_SIZE if cache else 0
 
     def take(self, chunk: Chunk) -> None:
         if len(chunk.words):
-            self._engine.attribute(chunk.words, chunk.sites, chunk.owners, *self._cache)
+            self._engine.attribute(chunk.words, chunk.sites, chunk.owners, chunk.miss_marks, self._cache_lines)
 
     def ledger(self) -> Ledger:
         return np.frombuffer(self._engine.ledger(), np.int64).reshape(-1, _native.LEDGER_COLUMNS)
@@ -56,9 +56,11 @@ def with_costs(ledger: Ledger, events: Events, request: Request) -> Ledger:
     order = np.argsort(ledger[:, KEY])
     rows = order[np.searchsorted(ledger[:, KEY], events["key"], sorter=order)]
     accesses = ledger[rows, LENGTHS:].sum(axis=1)
-    costs = np.zeros((len(ledger), len(COST_COLUMNS)), np.int64)
-    costs[rows] = priced(events, request.cost_levels, accesses, ledger[rows, CONFLICTS])
-    return np.hstack([ledger, costs])
+    table = np.pad(ledger, [(0, 0), (0, MISSES + 1 - COSTS)])
+    table[rows, COSTS:MISSES] = priced(events, request.cost_levels, accesses, ledger[rows, CONFLICTS])
+    if request.site_cache:
+        table[rows, MISSES] = events["fetches"].sum(axis=(1, 2))
+    return table
 
 
 def site_table(ledgers: Sequence[Ledger]) -> SiteTable:
@@ -80,5 +82,5 @@ def site_counts(summed_row: NDArray[np.int64], line_size: int) -> dict[str, Any]
         "misses": {line_size << doubling: at_least[doubling] for doubling in range(DOUBLINGS + 1)},
         "cache_misses": int(summed_row[MISSES]),
         "conflict_misses": int(summed_row[CONFLICTS]),
-        "costs": Costs(*summed_row[COSTS:].tolist()),
+        "costs": Costs(*summed_row[COSTS:MISSES].tolist()),
     }

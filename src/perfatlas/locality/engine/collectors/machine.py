@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,19 +33,23 @@ class Machine:
 
     def __init__(self, levels: Sequence[Cache]) -> None:
         first_shared = max(sum(not level.shared for level in levels), 1)
-        self._machine = _native.Machine(tuple((level.sets, level.ways) for level in levels), first_shared)
+        shapes = tuple((level.sets, level.ways) for level in levels)
+        self._machine = _native.Machine(shapes, first_shared, _native.HAS_AVX2)
         self._event_type = event_type(len(levels))
         self._cores: dict[tuple[int, int], int] = {}
         self._running = Counter[int]()
 
-    def take(self, chunk: Chunk) -> None:
+    def take(self, chunk: Chunk) -> Chunk:
+        """Run the chunk on its thread's core, and return it with its `miss_marks`."""
         process, _ = chunk.source
         if chunk.source not in self._cores:
             self._cores[chunk.source] = len(self._cores)
             self._running[process] += 1
+        marks = np.zeros(len(chunk.words), np.uint32)
         if len(chunk.words):
             core, has_rivals = self._cores[chunk.source], self._running[process] > 1
-            self._machine.run(core, process, has_rivals, chunk.words, chunk.sites, chunk.owners)
+            self._machine.run(core, process, has_rivals, chunk.words, chunk.sites, chunk.owners, marks)
+        return replace(chunk, miss_marks=marks)
 
     def thread_ended(self, source: tuple[int, int]) -> Events:
         """Free the thread's core, and return a row of events for each of its instructions and data."""

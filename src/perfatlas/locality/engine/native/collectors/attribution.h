@@ -4,15 +4,20 @@
 
 #include "../lines.h"
 #include "ledger.h"
-#include "level.h"
 
 /* The columns of a row. From COLUMN_LENGTHS on they count accesses by the bit length of their distance. */
 enum { FIRST_ACCESS_LENGTH = 33 };
-enum { COLUMN_MISSES = COLUMN_KEY + 1, COLUMN_CONFLICTS, COLUMN_LENGTHS };
+enum { COLUMN_CONFLICTS = COLUMN_KEY + 1, COLUMN_LENGTHS };
 enum { LEDGER_COLUMNS = COLUMN_LENGTHS + FIRST_ACCESS_LENGTH + 1 };
 
-/* Takes packed records. A `level` without tags is not simulated. */
-Status attribute(Lines *lines, Ledger *ledger, Level level, const loose_u64 *records, Origins origins,
+/* The misses of a set-associative cache. One is a conflict if its distance is less than the cache's lines. */
+typedef struct {
+    const loose_u32 *marks; /* a word a record, as pieces.h describes them */
+    uint64_t cache_lines;   /* 0 if no conflicts are to be counted */
+} Misses;
+
+/* Takes packed records. */
+Status attribute(Lines *lines, Ledger *ledger, const loose_u64 *records, Origins origins, Misses misses,
                  size_t count);
 
 #endif

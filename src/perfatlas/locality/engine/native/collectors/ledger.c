@@ -6,7 +6,7 @@ enum { FIRST_INDEX_BITS = 12 };
 static Pair *entry_of(const Ledger *ledger, uint64_t key) {
     Pair *index = ledger->index.data;
     size_t place = scatter(key, ledger->index_bits), last = ((size_t)1 << ledger->index_bits) - 1;
-    while (index[place].start && index[place].key != key) place = (place + 1) & last;
+    while (index[place].start && index[place].inverted_key != ~key) place = (place + 1) & last;
     return &index[place];
 }
 
@@ -18,8 +18,8 @@ static bool grow_index(Ledger *ledger) {
     ledger->index = larger;
     ledger->index_bits = bits;
     for (size_t row = 1; row <= ledger->row_count; row++) {
-        Pair pair = {ledger_row(ledger, row * ledger->width)[COLUMN_KEY], row * ledger->width};
-        *entry_of(ledger, pair.key) = pair;
+        uint64_t key = ledger_row(ledger, row * ledger->width)[COLUMN_KEY];
+        *entry_of(ledger, key) = (Pair){~key, row * ledger->width};
     }
     return true;
 }
@@ -33,7 +33,7 @@ size_t ledger_find_or_add(Ledger *ledger, uint64_t key) {
     if (!region_reserve(&ledger->rows, (start + ledger->width) * sizeof(uint64_t))) return 0;
     ledger->row_count++;
     ledger_row(ledger, start)[COLUMN_KEY] = key;
-    *entry = (Pair){key, start};
+    *entry = (Pair){~key, start};
     return start;
 }
 

@@ -8,9 +8,10 @@
 /* A row's first word is its key: site << SITE_SHIFT | owner. */
 enum { COLUMN_KEY, SITE_SHIFT = 32, RECENT_PAIRS = 1 << 11 };
 
-/* A pair, and the word at which its row starts. No row starts at 0, so that marks an empty entry. */
+/* A pair, and the word at which its row starts. No row starts at 0, and no site has the highest number, so an
+ * entry of zeros is empty by either field. */
 typedef struct {
-    uint64_t key;
+    uint64_t inverted_key;
     size_t start;
 } Pair;
 
@@ -22,27 +23,30 @@ typedef struct {
     Pair recent[RECENT_PAIRS]; /* by site: its last pair. The sites of a loop have neighbouring numbers. */
 } Ledger;
 
-/* The numbers of each access's instruction and data. `owners` may be NULL, which makes every owner 0. */
+/* The numbers of each access's instruction and data. */
 typedef struct {
     const loose_u32 *sites, *owners;
 } Origins;
-
-static inline uint64_t key_at(Origins origins, size_t i) {
-    return (uint64_t)origins.sites[i] << SITE_SHIFT | (origins.owners ? origins.owners[i] : 0);
-}
 
 /* Hashes a number to `bits` bits, so that neighbouring numbers land far apart. */
 static inline size_t scatter(uint64_t number, unsigned bits) {
     return (size_t)(number * 0x9E3779B97F4A7C15u >> (64 - bits));
 }
 
+/* Gives the word at which the key's row starts, or 0 if memory runs out. */
 size_t ledger_find_or_add(Ledger *ledger, uint64_t key);
 
-/* Gives the word at which the key's row starts, or 0 if memory runs out. The rows may have moved. */
-static inline size_t ledger_start(Ledger *ledger, uint64_t key) {
-    Pair *recent = &ledger->recent[(key >> SITE_SHIFT) % RECENT_PAIRS];
-    if (UNLIKELY(recent->key != key || !recent->start)) *recent = (Pair){key, ledger_find_or_add(ledger, key)};
-    return recent->start;
+/* Finds the word at which the row of access `i` starts. The rows may move. False if memory runs out. */
+KERNEL bool ledger_locate(Ledger *ledger, Origins origins, size_t i, size_t *start) {
+    uint64_t site = origins.sites[i], key = site << SITE_SHIFT | origins.owners[i];
+    Pair *recent = &ledger->recent[site % RECENT_PAIRS];
+    if (UNLIKELY(recent->inverted_key != ~key)) {
+        size_t found = ledger_find_or_add(ledger, key);
+        if (!found) return false;
+        *recent = (Pair){~key, found};
+    }
+    *start = recent->start;
+    return true;
 }
 
 static inline uint64_t *ledger_row(const Ledger *ledger, size_t start) {

@@ -50,39 +50,38 @@ static VisitedLine *visit_line(Contention *contention, uint32_t thread, uint64_t
 }
 
 /* Adds the piece to the latest visit, and returns whether it takes the line from the rival. */
-static bool takes_line(VisitedLine *line, Piece piece) {
+static bool takes_line(VisitedLine *line, uint64_t piece) {
     Visit *own = &line->latest, *rival = &line->rival;
-    uint64_t earlier = piece.is_write ? own->written_bytes : own->touched_bytes;
-    bool counts = !earlier || earlier & piece.bytes;
-    own->touched_bytes |= piece.bytes;
-    own->written_bytes |= piece.is_write ? piece.bytes : 0;
+    uint64_t earlier = is_write(piece) ? own->written_bytes : own->touched_bytes;
+    bool counts = !earlier || earlier & bytes_of(piece);
+    own->touched_bytes |= bytes_of(piece);
+    own->written_bytes |= is_write(piece) ? bytes_of(piece) : 0;
     if (!counts) return false;
-    own->writes += piece.is_write;
-    own->reads += !piece.is_write;
-    if (piece.is_write && rival->reads) rival->reads--;
+    own->writes += is_write(piece);
+    own->reads += !is_write(piece);
+    if (is_write(piece) && rival->reads) rival->reads--;
     else if (rival->writes) rival->writes--;
     else return false;
     return true;
 }
 
 /* Sharing is true if the piece reads what the rival wrote, or writes what the rival touched. */
-static bool is_truly_shared(const VisitedLine *line, Piece piece) {
-    return piece.bytes & (piece.is_write ? line->rival.touched_bytes : line->rival.written_bytes);
+static bool is_truly_shared(const VisitedLine *line, uint64_t piece) {
+    return bytes_of(piece) & (is_write(piece) ? line->rival.touched_bytes : line->rival.written_bytes);
 }
 
 bool contention_run(Contention *contention, uint32_t thread, Turn turn, Ledger *ledger) {
     if (!region_reserve(&contention->latest_turns, ((size_t)thread + 1) * sizeof(uint64_t))) return false;
     ((uint64_t *)contention->latest_turns.data)[thread] = ++contention->turn_count;
-    for (size_t i = 0, left; i < turn.count; i++)
-        for (Piece piece = first_piece(turn, i, &left);; piece = next_piece(piece, &left)) {
-            VisitedLine *line = visit_line(contention, thread, turn.space + tag_of(piece.address));
+    Pieces pieces;
+    for (start_pieces(&pieces); next_pieces(&pieces, turn.records, turn.count, LINE_BITS);)
+        for (size_t i = 0, start; i < pieces.count; i++) {
+            uint64_t piece = pieces.records[i];
+            VisitedLine *line = visit_line(contention, thread, turn.space + tag_of(address_of(piece)));
             if (!line) return false;
-            if (takes_line(line, piece)) {
-                size_t start = ledger_start(ledger, key_at(turn.origins, i));
-                if (!start) return false;
-                ledger_row(ledger, start)[is_truly_shared(line, piece) ? TRUE_SHARING : FALSE_SHARING]++;
-            }
-            if (!left) break;
+            if (!takes_line(line, piece)) continue;
+            if (!ledger_locate(ledger, turn.origins, pieces.sources[i], &start)) return false;
+            ledger_row(ledger, start)[is_truly_shared(line, piece) ? TRUE_SHARING : FALSE_SHARING]++;
         }
     return true;
 }

@@ -9,12 +9,13 @@ enum {
 };
 static const Shape TLB_SHAPE = {256, 8};
 
-Core *core_new(const Hierarchy *hierarchy) {
+Core *core_new(const Hierarchy *hierarchy, bool avx2) {
     Core *core = calloc(1, sizeof *core);
     if (!core) return NULL;
     size_t lines = hierarchy->shapes[0].sets * hierarchy->shapes[0].ways;
     size_t hints = (size_t)1 << min_size(bit_length(HINTS_PER_LINE * lines - 1), MOST_HINT_BITS);
     core->hierarchy = hierarchy;
+    core->avx2 = avx2;
     core->ledger.width = FETCHES + hierarchy->count * FETCH_KINDS;
     core->hint_mask = hints - 1;
     core->stays = calloc(lines, sizeof *core->stays);
@@ -30,7 +31,7 @@ Core *core_new(const Hierarchy *hierarchy) {
         return NULL;
     }
     for (size_t hint = 0; hint < hints; hint++) core->hints[hint] = core->stays;
-    for (size_t n = 0; n < NEIGHBOURS; n++) core->neighbours[n] = core->stays;
+    for (size_t n = 0; n < NEIGHBOURS; n++) core->touched[n] = core->stays;
     return core;
 }
 
@@ -51,7 +52,7 @@ KERNEL Stay *search_set(const Core *core, uint64_t tag) {
     Stay *set = core->stays + set_of(shape, tag) * shape.ways, *oldest = set;
     uint64_t oldest_use = UINT64_MAX;
     for (Stay *stay = set; stay < set + shape.ways; stay++) {
-        if (stay->tag == tag) return stay;
+        if (stay->tags[0] == tag) return stay;
         oldest = stay->last_use < oldest_use ? stay : oldest;
         oldest_use = stay->last_use < oldest_use ? stay->last_use : oldest_use;
     }
@@ -67,80 +68,119 @@ KERNEL size_t find_source(const Core *core, uint64_t tag) {
 
 /* Whether the loop also reads a stream. That is how a gather gets its addresses, without waiting for its last
  * miss as a pointer chase must. */
-KERNEL bool is_beside_stream(const Core *core) {
+KERNEL bool is_beside_stream(const Core *core, Miss miss) {
     for (size_t n = 0; n < NEIGHBOURS; n++) {
-        const Stay *stay = core->neighbours[n];
+        const Stay *stay = miss.neighbours[n];
         if (stay->is_regular && core->clock - stay->clock <= FRESH_FETCHES) return true;
     }
     return false;
 }
 
-KERNEL FetchKind kind_of(const Core *core, Piece piece, Forecast forecast) {
+KERNEL FetchKind kind_of(const Core *core, Miss miss, Forecast forecast) {
     if (forecast.is_hidden) return HIDDEN;
-    return forecast.is_strided || piece.is_write || is_beside_stream(core) ? OVERLAPPED : EXPOSED;
+    return forecast.is_strided || miss.is_write || is_beside_stream(core, miss) ? OVERLAPPED : EXPOSED;
 }
 
-/* Ends `stay`, and begins the piece's line's in its place. */
-KERNEL void fetch(Core *core, Stay *stay, Piece piece, size_t row_start) {
-    if (stay->tag) weigh_stay(core, stay);
-    *stay = (Stay){.tag = tag_of(piece.address), .row = row_start};
+/* Ends `stay`, and begins that of the missed line in its place. */
+KERNEL void fetch(Core *core, Stay *stay, Miss miss, size_t row_start) {
+    if (stay->tags[0]) weigh_stay(core, stay);
+    *stay = (Stay){.tags = {tag_of(miss.address), 0}, .row = row_start};
     uint64_t *row = ledger_row(&core->ledger, row_start);
-    Forecast forecast = prefetcher_observe(&core->prefetcher, row, piece.address, ++core->clock);
-    size_t source = find_source(core, stay->tag);
-    row[FETCHES + (source - 1) * FETCH_KINDS + kind_of(core, piece, forecast)]++;
-    row[TLB_MISSES] += !outer_touch(&core->tlb, (piece.address >> PAGE_BITS) + 1);
+    Forecast forecast = prefetcher_observe(&core->prefetcher, row, miss.address, ++core->clock);
+    size_t source = find_source(core, stay->tags[0]);
+    row[FETCHES + (source - 1) * FETCH_KINDS + kind_of(core, miss, forecast)]++;
+    row[TLB_MISSES] += !outer_touch(&core->tlb, (miss.address >> PAGE_BITS) + 1);
     bool is_far = source > 1 || source == core->hierarchy->count;
-    if (forecast.is_hidden || forecast.is_strided) weigh_fetch(core, stay, piece, forecast, is_far);
+    if (forecast.is_hidden || forecast.is_strided) weigh_fetch(core, stay, miss, forecast, is_far);
 }
 
 /* A write-back is charged when it becomes due: to the write that soils a line that the last level holds clean. */
 KERNEL void soil(Core *core, Stay *stay, size_t row_start) {
     size_t last = core->hierarchy->count - 1;
-    ledger_row(&core->ledger, row_start)[WRITE_BACKS] += !last || outer_soil(&core->levels[last], stay->tag);
-    stay->is_dirty = true;
+    ledger_row(&core->ledger, row_start)[WRITE_BACKS] += !last || outer_soil(&core->levels[last], stay->tags[0]);
+    stay->tags[1] = stay->tags[0];
 }
 
-/* Does all for a piece that its hint does not lead to, or that is the first write to its line. NULL if memory
- * runs out. */
-static Stay *settle(Core *core, Stay *hinted, Piece piece, uint64_t key) {
-    uint64_t tag = tag_of(piece.address);
-    Stay *stay = hinted->tag == tag ? hinted : search_set(core, tag);
-    core->hints[tag & core->hint_mask] = stay;
-    if (stay->tag == tag && piece.is_write <= stay->is_dirty) return stay;
-    size_t row_start = ledger_start(&core->ledger, key);
-    if (!row_start) return NULL;
-    if (stay->tag != tag) fetch(core, stay, piece, row_start);
-    if (piece.is_write) soil(core, stay, row_start);
-    return stay;
-}
-
-KERNEL bool run(Core *core, Turn turn) {
-    Stay *const *hints = core->hints;
-    uint64_t hint_mask = core->hint_mask, accesses = core->accesses;
-    for (size_t i = 0, left; i < turn.count; i++)
-        for (Piece piece = first_piece(turn, i, &left);; piece = next_piece(piece, &left)) {
-            uint64_t tag = tag_of(piece.address);
-            Stay *stay = hints[tag & hint_mask];
-            if (UNLIKELY((stay->tag != tag) | (piece.is_write > stay->is_dirty))) {
-                stay = settle(core, stay, piece, key_at(turn.origins, i));
-                if (!stay) return false;
-            }
-            stay->used_bytes |= piece.bytes;
-            stay->last_use = ++accesses;
-            core->neighbours[accesses % NEIGHBOURS] = stay;
-            if (LIKELY(!left)) break;
-        }
-    core->accesses = accesses;
+/* Does all for piece `i` if its hint does not lead to its line, or if it is the first write to that. False if
+ * memory runs out. */
+KERNEL bool settle(Core *core, const Turn *turn, const Pieces *pieces, size_t i, loose_u32 *miss_marks) {
+    uint64_t piece = pieces->records[i], tag = tag_of(address_of(piece));
+    for (size_t level = 1; level < core->hierarchy->count; level++) outer_prefetch(&core->levels[level], tag);
+    Stay **hint = &core->hints[tag & core->hint_mask];
+    Stay *stay = *hint = (*hint)->tags[0] == tag ? *hint : search_set(core, tag);
+    if (stay->tags[is_write(piece)] == tag) return true;
+    size_t source = pieces->sources[i], row_start;
+    if (!ledger_locate(&core->ledger, turn->origins, source, &row_start)) return false;
+    if (stay->tags[0] != tag) {
+        fetch(core, stay, (Miss){address_of(piece), is_write(piece), core->touched + i}, row_start);
+        miss_marks[source] |= miss_mark(turn->records[source], piece, LINE_BITS);
+    }
+    if (is_write(piece)) soil(core, stay, row_start);
     return true;
 }
 
-bool core_run(Core *core, Turn turn) {
+/* A block's pieces, in the form that a hit needs. */
+typedef struct {
+    uint64_t tags[BLOCK + 2], bytes[BLOCK]; /* two more tags may be read ahead */
+} Wanted;
+
+/* Gives `tag_of` and `bytes_of` of several pieces at once. The last lanes are filled up with zeros. */
+KERNEL void find_wanted(Pieces *pieces, Wanted *wanted) {
+    size_t count = pieces->count;
+    for (size_t i = count; i % LANES; i++) pieces->records[i] = 0;
+    for (size_t i = 0; i < count; i += LANES) {
+        Lanes some = *(const Lanes *)(pieces->records + i), sizes = some >> PACKED_ADDRESS_BITS & PACKED_SIZE_MASK;
+        Lanes untouched = (LINE_BYTES - sizes + (Lanes)(sizes == 0)) % LINE_BYTES;
+        *(Lanes *)(wanted->tags + i) = ((some & PACKED_ADDRESS_MASK) >> LINE_BITS) + 1;
+        *(Lanes *)(wanted->bytes + i) = ~(Lanes){0} >> untouched << some % LINE_BYTES;
+    }
+    wanted->tags[count] = wanted->tags[count + 1] = 0;
+}
+
+/* Takes pieces from `i` on while they are plain hits, and gives the place of the first that is none. */
+KERNEL size_t take_hits(Core *core, const Pieces *pieces, const Wanted *wanted, size_t i) {
+    Stay *const *hints = core->hints;
+    uint64_t hint_mask = core->hint_mask, earlier = core->accesses + 1;
+    /* Hints are read two pieces ahead, so that no load has to wait for the address of a store (common.h). */
+    Stay *next = hints[wanted->tags[i] & hint_mask], *after_next = hints[wanted->tags[i + 1] & hint_mask];
+    for (size_t count = pieces->count; i < count; i++) {
+        Stay *stay = next;
+        next = after_next;
+        after_next = hints[wanted->tags[i + 2] & hint_mask];
+        if (UNLIKELY(stay->tags[is_write(pieces->records[i])] != wanted->tags[i])) break;
+        stay->used_bytes |= wanted->bytes[i];
+        stay->last_use = earlier + i;
+        core->touched[NEIGHBOURS + i] = stay;
+    }
+    return i;
+}
+
+KERNEL bool run(Core *core, const Turn *turn, loose_u32 *miss_marks) {
+    Pieces pieces;
+    Wanted wanted;
+    for (start_pieces(&pieces); next_pieces(&pieces, turn->records, turn->count, LINE_BITS);) {
+        size_t count = pieces.count;
+        find_wanted(&pieces, &wanted);
+        /* Once settled, a piece is a plain hit. */
+        for (size_t i = 0; (i = take_hits(core, &pieces, &wanted, i)) < count;)
+            if (!settle(core, turn, &pieces, i, miss_marks)) return false;
+        memmove(core->touched, core->touched + count, NEIGHBOURS * sizeof *core->touched);
+        core->accesses += count;
+    }
+    return true;
+}
+
+AVX2 static bool run_avx2(Core *core, const Turn *turn, loose_u32 *miss_marks) {
+    return run(core, turn, miss_marks);
+}
+
+bool core_run(Core *core, Turn turn, loose_u32 *miss_marks) {
     for (size_t level = 1; level < core->hierarchy->count; level++) core->levels[level].space = turn.space;
-    return run(core, turn);
+    return core->avx2 ? run_avx2(core, &turn, miss_marks) : run(core, &turn, miss_marks);
 }
 
 void core_finish(Core *core) {
     Shape shape = core->hierarchy->shapes[0];
     for (const Stay *stay = core->stays; stay < core->stays + shape.sets * shape.ways; stay++)
-        if (stay->tag) weigh_stay(core, stay);
+        if (stay->tags[0]) weigh_stay(core, stay);
 }

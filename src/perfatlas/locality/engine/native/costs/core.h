@@ -13,13 +13,20 @@ static const uint32_t NEVER_FETCHED = UINT32_MAX;
 
 /* A line's stay in the first level. */
 typedef struct {
-    uint64_t tag, used_bytes, last_use;
+    uint64_t tags[2]; /* what a read and a write must find to be plain hits; the second is 0 while it is clean */
+    uint64_t used_bytes, last_use;
     size_t row;           /* where the row starts that fetched it */
     uint32_t clock, age;  /* of a regular fetch: when it came, and how many fetches after the line's last one */
     bool is_regular;      /* its fetch was strided or hidden */
     bool may_be_a_record; /* it was read on a walk with a short stride */
-    bool is_dirty;
 } Stay;
+
+/* A piece that has missed the first level. */
+typedef struct {
+    uint64_t address;
+    bool is_write;
+    const Stay *const *neighbours;
+} Miss;
 
 /* A line's last regular fetch. */
 typedef struct {
@@ -40,21 +47,24 @@ typedef struct {
     Stay **hints; /* by the low bits of a tag: where it was last found, which spares searching its set */
     size_t hint_mask;
     uint64_t accesses;
-    uint32_t clock;                     /* the fetches so far */
-    const Stay *neighbours[NEIGHBOURS]; /* those of the last accesses, which stand for the rest of the loop */
+    uint32_t clock; /* the fetches so far */
+    /* The stay of each piece of the block, after those of the last pieces before it. The NEIGHBOURS before a
+     * piece stand for the rest of its loop. */
+    const Stay *touched[NEIGHBOURS + BLOCK];
     Outer levels[MAX_LEVELS_OF_CACHE];  /* from 1 on */
     Outer tlb;
     Prefetcher prefetcher;
     PastFetch *past; /* by hash of the line */
     Ledger ledger;
+    bool avx2;
 } Core;
 
 /* NULL if memory runs out. The hierarchy must outlive the core. */
-Core *core_new(const Hierarchy *hierarchy);
+Core *core_new(const Hierarchy *hierarchy, bool avx2);
 void core_free(Core *core);
 
-/* False if memory runs out. */
-bool core_run(Core *core, Turn turn);
+/* Sets a `miss_mark` in the word of each record that misses the first level. False if memory runs out. */
+bool core_run(Core *core, Turn turn, loose_u32 *miss_marks);
 
 /* Accounts for the lines that are still in the first level. No turn may follow. */
 void core_finish(Core *core);

@@ -1,9 +1,9 @@
-/* What is counted for each instruction and its data, and the pieces into which accesses are cut for that. */
+/* What is counted for each instruction and its data, and the turns in which accesses come. */
 #ifndef PERFATLAS_COUNTERS_H
 #define PERFATLAS_COUNTERS_H
 
-#include "../accesses.h"
 #include "../collectors/ledger.h"
+#include "../collectors/pieces.h"
 
 enum { LINE_BITS = 6, LINE_BYTES = 1 << LINE_BITS, PAGE_BITS = 12 };
 
@@ -26,13 +26,6 @@ enum {
     FETCHES /* and onwards: [the outer levels, then memory][FETCH_KINDS] */
 };
 
-/* The part of an access that lies in one line. */
-typedef struct {
-    uint64_t address;
-    uint64_t bytes; /* a bit for each byte of the line */
-    bool is_write;
-} Piece;
-
 /* The accesses of one thread, in order. */
 typedef struct {
     const loose_u64 *records;
@@ -41,20 +34,10 @@ typedef struct {
     uint64_t space; /* is added to a tag wherever processes meet, so that they have no line in common */
 } Turn;
 
-/* Gives the first piece of access `i`, and in `left` the number of bytes that lie in later lines. */
-KERNEL Piece first_piece(Turn turn, size_t i, size_t *left) {
-    Accesses accesses = {turn.records, NULL, true};
-    uint64_t address = address_at(accesses, i);
-    size_t offset = address % LINE_BYTES, size = max_size(size_at(accesses, i), 1);
-    size_t inside = min_size(size, LINE_BYTES - offset);
-    *left = size - inside;
-    return (Piece){address, UINT64_MAX >> (LINE_BYTES - inside) << offset, turn.records[i] >> PACKED_WRITE_BIT};
-}
-
-KERNEL Piece next_piece(Piece piece, size_t *left) {
-    size_t inside = min_size(*left, LINE_BYTES);
-    *left -= inside;
-    return (Piece){(piece.address | (LINE_BYTES - 1)) + 1, UINT64_MAX >> (LINE_BYTES - inside), piece.is_write};
+/* A bit for each byte of its line that a piece touches. A size of 0 counts as 1. */
+KERNEL uint64_t bytes_of(uint64_t piece) {
+    uint64_t size = size_of(piece), offset = piece % LINE_BYTES;
+    return (UINT64_MAX >> ((LINE_BYTES - size - !size) % LINE_BYTES)) << offset;
 }
 
 /* A line's number plus one, so that 0 can stand for no line. */

@@ -18,9 +18,9 @@ static inline PastFetch *past_fetch(const Core *core, uint64_t tag) {
 
 /* Whether the loop, since it last fetched a line `age` fetches ago, has moved on to data that it had not seen
  * for far longer. A plain sweep that is repeated has not, and cutting it into blocks would gain nothing. */
-static inline bool loop_moves_on(const Core *core, uint32_t age) {
+static inline bool loop_moves_on(const Core *core, Miss miss, uint32_t age) {
     for (size_t n = 0; n < NEIGHBOURS; n++) {
-        const Stay *stay = core->neighbours[n];
+        const Stay *stay = miss.neighbours[n];
         if (stay->is_regular && stay->age / MUCH_OLDER >= age && core->clock - stay->clock <= age) return true;
     }
     return false;
@@ -28,23 +28,23 @@ static inline bool loop_moves_on(const Core *core, uint32_t age) {
 
 /* Judges a regular fetch, and notes in `stay` what later ones need to know. `is_far` says that the line came
  * from beyond the second level. */
-KERNEL void weigh_fetch(Core *core, Stay *stay, Piece piece, Forecast forecast, bool is_far) {
+KERNEL void weigh_fetch(Core *core, Stay *stay, Miss miss, Forecast forecast, bool is_far) {
     uint64_t *row = ledger_row(&core->ledger, stay->row);
-    PastFetch *past = past_fetch(core, stay->tag);
-    bool is_known = past->row && tag_of(past->address) == stay->tag;
+    PastFetch *past = past_fetch(core, stay->tags[0]);
+    bool is_known = past->row && tag_of(past->address) == stay->tags[0];
     uint32_t age = is_known ? core->clock - past->clock : NEVER_FETCHED;
     bool comes_back = is_known && past->row == (uint32_t)stay->row;
     bool walks_column =
-        comes_back && past->address != piece.address && forecast.is_strided && forecast.stride > LINE_BYTES;
-    if ((walks_column || (comes_back && is_far)) && loop_moves_on(core, age)) row[BLOCKABLE_FETCHES]++;
+        comes_back && past->address != miss.address && forecast.is_strided && forecast.stride > LINE_BYTES;
+    if ((walks_column || (comes_back && is_far)) && loop_moves_on(core, miss, age)) row[BLOCKABLE_FETCHES]++;
     else if (walks_column) row[COLUMN_FETCHES]++;
     row[STRIDED_FETCHES] += forecast.is_strided;
-    *past = (PastFetch){piece.address, (uint32_t)stay->row, core->clock};
+    *past = (PastFetch){miss.address, (uint32_t)stay->row, core->clock};
     stay->is_regular = true;
     stay->clock = core->clock;
     stay->age = age;
     stay->may_be_a_record =
-        forecast.is_hidden && forecast.stride <= LARGEST_RECORD && !piece.is_write && !walks_column;
+        forecast.is_hidden && forecast.stride <= LARGEST_RECORD && !miss.is_write && !walks_column;
 }
 
 /* Credits the bytes that were used to the instruction that fetched them. */

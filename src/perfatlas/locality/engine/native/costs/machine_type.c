@@ -9,6 +9,7 @@ enum { MAX_CORES = 1 << 24, MAX_WAYS = 1 << 10, MAX_LINES = 1 << 26, PROCESS_BIT
 typedef struct {
     PyObject_HEAD
     bool is_busy; /* changes only under the GIL, so a second thread sees it and is turned away */
+    bool avx2;
     Hierarchy hierarchy;
     Region cores; /* Core *, by number; NULL before a core's first turn and after its retirement */
     Contention contention;
@@ -49,9 +50,12 @@ static bool has_memory(bool done) {
 static PyObject *machine_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *shapes;
     Py_ssize_t first_shared;
-    if (!PyArg_ParseTuple(args, "O!n", &PyTuple_Type, &shapes, &first_shared)) return NULL;
+    int avx2;
+    if (!PyArg_ParseTuple(args, "O!np", &PyTuple_Type, &shapes, &first_shared, &avx2)) return NULL;
+    if (avx2 && !cpu_has_avx2()) return none_if(refuse("this processor has no AVX2"));
     Machine *machine = (Machine *)PyType_GenericAlloc(type, 0);
     if (!machine) return NULL;
+    machine->avx2 = avx2;
     Hierarchy *hierarchy = &machine->hierarchy;
     bool made = read_shapes(hierarchy, shapes, first_shared);
     for (size_t level = hierarchy->first_shared; made && level < hierarchy->count; level++)
@@ -70,17 +74,18 @@ static Core *core_numbered(Machine *machine, int number) {
     if (!is_valid || !has_memory(region_reserve(&machine->cores, ((size_t)number + 1) * sizeof(Core *))))
         return NULL;
     Core **core = (Core **)machine->cores.data + number;
-    if (!*core) *core = core_new(&machine->hierarchy);
+    if (!*core) *core = core_new(&machine->hierarchy, machine->avx2);
     return has_memory(*core) ? *core : NULL;
 }
 
 static PyObject *machine_run(Machine *machine, PyObject *args) {
-    Py_buffer records, sites, owners;
+    Py_buffer records, sites, owners, marks;
     int number, process, has_rivals;
-    if (!PyArg_ParseTuple(args, "iipy*y*z*", &number, &process, &has_rivals, &records, &sites, &owners))
+    if (!PyArg_ParseTuple(args, "iipy*y*y*w*", &number, &process, &has_rivals, &records, &sites, &owners, &marks))
         return NULL;
     size_t count = words_in(&records);
-    bool done = holds(&sites, count, sizeof(uint32_t)) && (!owners.buf || holds(&owners, count, sizeof(uint32_t)));
+    bool done = holds(&sites, count, sizeof(uint32_t)) && holds(&owners, count, sizeof(uint32_t)) &&
+                holds(&marks, count, sizeof(uint32_t)) && (count <= UINT32_MAX || refuse("too many records"));
     Core *core = done ? core_numbered(machine, number) : NULL;
     if (core) {
         uint64_t space = (uint64_t)((unsigned)process % (1u << PROCESS_BITS)) << PACKED_ADDRESS_BITS;
@@ -88,7 +93,7 @@ static PyObject *machine_run(Machine *machine, PyObject *args) {
         machine->is_busy = true;
         PyThreadState *thread = PyEval_SaveThread();
         if (!has_rivals) contention_forget(&machine->contention, (uint32_t)number);
-        done = core_run(core, turn) &&
+        done = core_run(core, turn, marks.buf) &&
                (!has_rivals || contention_run(&machine->contention, (uint32_t)number, turn, &core->ledger));
         PyEval_RestoreThread(thread);
         machine->is_busy = false;
@@ -96,6 +101,7 @@ static PyObject *machine_run(Machine *machine, PyObject *args) {
     PyBuffer_Release(&records);
     PyBuffer_Release(&sites);
     PyBuffer_Release(&owners);
+    PyBuffer_Release(&marks);
     return none_if(core && has_memory(done));
 }
 

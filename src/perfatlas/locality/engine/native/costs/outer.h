@@ -6,6 +6,8 @@
 
 #include "../common.h"
 
+enum { USUAL_WAYS = 16 };
+
 typedef struct {
     size_t sets, ways;
 } Shape;
@@ -29,31 +31,44 @@ static inline uint64_t *outer_set(const Outer *outer, uint64_t tag) {
     return outer->entries + set_of(outer->shape, tag) * outer->shape.ways;
 }
 
+KERNEL void outer_prefetch(const Outer *outer, uint64_t tag) {
+    const uint64_t *set = outer_set(outer, tag);
+    __builtin_prefetch(set, 1);
+    __builtin_prefetch(set + outer->shape.ways - 1, 1);
+}
+
+/* The way that holds `wanted`, counted from 1, or 0 if none does. With constant `ways` it has no branch. */
+KERNEL size_t find_way(const uint64_t *set, size_t ways, uint64_t wanted) {
+    uint64_t found = 0;
+    _Pragma("GCC unroll 1") for (uint64_t way = 0; way < ways; way++)
+        found |= set[way] >> 1 == wanted ? way + 1 : 0;
+    return found;
+}
+
+KERNEL bool move_to_front(uint64_t *set, size_t ways, uint64_t wanted) {
+    size_t found = find_way(set, ways, wanted);
+    uint64_t front = found ? set[found - 1] : wanted << 1;
+    memmove(set + 1, set, ((found ? found : ways) - 1) * sizeof *set);
+    set[0] = front;
+    return found;
+}
+
 /* Moves `tag` to the front of its set, and returns whether it was there. */
 KERNEL bool outer_touch(const Outer *outer, uint64_t tag) {
-    uint64_t *set = outer_set(outer, tag), wanted = outer->space + tag, moving = wanted << 1;
-    for (size_t way = 0, ways = outer->shape.ways; way < ways; way++) {
-        uint64_t held = set[way];
-        set[way] = moving;
-        if (held >> 1 == wanted) {
-            set[0] = held;
-            return true;
-        }
-        moving = held;
-    }
-    return false;
+    uint64_t *set = outer_set(outer, tag), wanted = outer->space + tag;
+    if (set[0] >> 1 == wanted) return true;
+    if (outer->shape.ways == USUAL_WAYS) return move_to_front(set, USUAL_WAYS, wanted);
+    return move_to_front(set, outer->shape.ways, wanted);
 }
 
 /* Marks `tag` as written, and returns whether that will cost a write-back that was not due already. */
-static inline bool outer_soil(const Outer *outer, uint64_t tag) {
-    uint64_t *set = outer_set(outer, tag);
-    for (size_t way = 0; way < outer->shape.ways; way++)
-        if (set[way] >> 1 == outer->space + tag) {
-            bool was_clean = !(set[way] & 1);
-            set[way] |= 1;
-            return was_clean;
-        }
-    return true;
+KERNEL bool outer_soil(const Outer *outer, uint64_t tag) {
+    uint64_t *set = outer_set(outer, tag), wanted = outer->space + tag;
+    size_t found = set[0] >> 1 == wanted ? 1 : find_way(set, outer->shape.ways, wanted);
+    if (!found) return true;
+    bool was_clean = !(set[found - 1] & 1);
+    set[found - 1] |= 1;
+    return was_clean;
 }
 
 #endif
