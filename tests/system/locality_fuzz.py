@@ -75,7 +75,7 @@ def fuzz_profile():
             engine.feed(keys, sizes)
             engine.feed_packed(keys[:3])
             engine.feed_packed(keys & (2**48 - 1 | 1 << 63 | 7 << 48))
-            engine.attribute(keys[:40], owners, None, np.zeros(39, np.uint64), 12)
+            engine.attribute(keys[:40], owners, owners, owners, 12)
             engine.mark()
             assert (
                 len(set(np.frombuffer(engine.keys(), np.uint64)[::2]))
@@ -110,7 +110,7 @@ def fuzz_misuse():
         native.parse_text(number(), (b"x", 32, b"", 0), buffer(), number(), buffer(), buffer(), buffer())
     with suppress(ValueError):
         native.Engine(number(), number(), False)
-    engine, machine = native.Engine(6, 0, False, by_class=True), native.Machine(((2, 2), (3, 2)), 1)
+    engine, machine = native.Engine(6, 0, False, by_class=True), native.Machine(((2, 2), (3, 2)), 1, False)
     calls = [
         lambda: engine.add_cache(number(), number()),
         lambda: engine.feed(buffer(), buffer()),
@@ -118,8 +118,8 @@ def fuzz_misuse():
         lambda: engine.distances(buffer(), buffer()),
         lambda: engine.drain(buffer(), buffer()),
         lambda: engine.attribute(buffer(), buffer(), buffer(), buffer(), number()),
-        lambda: native.Machine(((number(), number()),) * choose.randrange(10), number()),
-        lambda: machine.run(number(), number(), True, buffer(), buffer(), buffer()),
+        lambda: native.Machine(((number(), number()),) * choose.randrange(10), number(), False),
+        lambda: machine.run(number(), number(), True, buffer(), buffer(), buffer(), buffer()),
         lambda: machine.retire(number()),
         lambda: native.simulate_level(buffer(), number(), buffer(), buffer()),
         lambda: native.touched_lines(buffer(), buffer(), True, buffer()),

@@ -36,15 +36,9 @@ class Engine:
     def distances(self, keys: _Buffer, distances: _Buffer, /) -> None:
         """Write each key's distance instead of counting it."""
     def attribute(
-        self,
-        records: _Buffer,
-        sites: _Buffer,
-        data: _Buffer | None,
-        tags: _Buffer = ...,
-        ways: int = 0,
-        /,
+        self, records: _Buffer, sites: _Buffer, data: _Buffer, miss_marks: _Buffer, cache_lines: int, /
     ) -> None:
-        """`feed_packed`, with a 32-bit site and datum for each access. `simulate_level` explains `tags`."""
+        """Do as `feed_packed`, with a 32-bit site, datum and word of `Machine.run`'s marks for each access."""
     def ledger(self) -> bytes:
         """Give a row for each pair of a site and a datum, as `collectors/attribution.h` describes it."""
     def counts(self) -> tuple[int, tuple[int, ...]]:
@@ -67,12 +61,12 @@ class Engine:
 class Machine:
     """Simulated cores that count what each site and datum costs. Raises MemoryError."""
 
-    def __init__(self, shapes: tuple[tuple[int, int], ...], first_shared: int, /) -> None:
+    def __init__(self, shapes: tuple[tuple[int, int], ...], first_shared: int, avx2: bool, /) -> None:
         """Take the sets and ways of each level. The cores share those from `first_shared` on."""
     def run(
-        self, core: int, process: int, has_rivals: bool, records: _Buffer, sites: _Buffer, data: _Buffer, /
+        self, core: int, process: int, has_rivals: bool, records: _Buffer, sites: _Buffer, data: _Buffer, miss_marks: _Buffer, /
     ) -> None:
-        """Take a turn of packed records. `has_rivals` says that the process has other running threads."""
+        """Take a turn of packed records, and mark the misses. With `has_rivals` other threads are running."""
     def retire(self, core: int, /) -> bytes:
         """Free a core, and give its rows as `costs/counters.h` describes them."""
 

@@ -133,7 +133,7 @@ def test_sites_and_the_standard_caches_agree_on_one_cache():
     records = packed(
         np.where(np.arange(60_000) % 2, rows % 256 * 2048 + rows // 256 * 8, 2**30 + rows % 256 * 8)
     )
-    profile = record(Request(by=("line",)), [batch(records, sites=np.arange(60_000) % 2)])
+    profile = record(Request(by=("line",)), [batch(records, 0, np.arange(60_000) % 2, np.zeros(60_000))])
     assert sum(site.cache_misses for site in profile.sites["line"]) == profile.cache_misses[3] > 30_000
 
 

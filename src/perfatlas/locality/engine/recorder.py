@@ -84,7 +84,6 @@ class Recorder(Receiver):
         self._hierarchy = Hierarchy(request.levels)
         self._hierarchy_worker = Worker(self._hierarchy.take)
         self._machine = Machine(request.cost_levels)
-        self._machine_worker = Worker(self._machine.take)
 
     @property
     def request(self) -> Request:
@@ -116,11 +115,11 @@ class Recorder(Receiver):
         with engine_limits():
             threads = self._threads_of(process, batch.thread)
             chunk = chunk_of(batch, threads.number, is_lent=self._has_one_collector())
+            if self._request.by:
+                chunk = self._machine.take(chunk)
             threads.running[batch.thread].take(chunk)
             if self._request.levels:
                 self._hierarchy_worker.put(chunk)
-            if self._request.by:
-                self._machine_worker.put(chunk)
 
     def thread_ended(self, process: Process, thread: int) -> None:
         # The first thread waits for its process: if it stays alone, its lines need not be listed.
@@ -140,7 +139,6 @@ class Recorder(Receiver):
         with engine_limits():
             threads.ended[thread] = ended = threads.running.pop(thread).finish(footprint)
             self._hierarchy_worker.wait()
-            self._machine_worker.wait()
             if ended.ledger is not None:
                 events = self._machine.thread_ended((threads.number, thread))
                 threads.ledgers.append(with_costs(ended.ledger, events, self._request))
@@ -151,7 +149,6 @@ class Recorder(Receiver):
         for process in self._processes:
             self.process_ended(process)
         self._hierarchy_worker.wait()
-        self._machine_worker.wait()
         ranked = sorted(self._processes, key=lambda process: -1 if process.rank is None else process.rank)
         results = []
         for threads in map(self._processes.__getitem__, ranked):

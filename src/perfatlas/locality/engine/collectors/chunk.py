@@ -17,6 +17,8 @@ class Chunk:
     sizes: NDArray[np.uint32] | None = None
     sites: NDArray[np.uint32] | None = None
     owners: NDArray[np.uint32] | None = None
+    miss_marks: NDArray[np.uint32] | None = None
+    """Of each record: a bit for each of its lines that missed the simulated core's first level."""
     instructions: int = 0
     window: int = 0
     source: tuple[int, int] = (0, 0)

@@ -129,26 +129,25 @@ static PyObject *engine_distances(Engine *engine, PyObject *args) {
 }
 
 static PyObject *engine_attribute(Engine *engine, PyObject *args) {
-    Py_buffer records, sites, data, tags = {0};
-    Py_ssize_t ways = 0;
-    Level level = {0};
-    if (!PyArg_ParseTuple(args, "y*y*z*|w*n", &records, &sites, &data, &tags, &ways)) return NULL;
+    Py_buffer records, sites, data, marks;
+    unsigned long long cache_lines;
+    if (!PyArg_ParseTuple(args, "y*y*y*y*K", &records, &sites, &data, &marks, &cache_lines)) return NULL;
     size_t count = words_in(&records);
-    bool done = (count <= UINT32_MAX || refuse("too many records")) &&
-                holds(&sites, count, sizeof(uint32_t)) &&
-                (!data.buf || holds(&data, count, sizeof(uint32_t))) &&
-                (!tags.buf || level_from(&level, &tags, ways)) && begin(engine, OPEN);
+    bool done = (count <= UINT32_MAX || refuse("too many records")) && holds(&sites, count, sizeof(uint32_t)) &&
+                holds(&data, count, sizeof(uint32_t)) && holds(&marks, count, sizeof(uint32_t)) &&
+                begin(engine, OPEN);
     if (done) {
         Origins origins = {sites.buf, data.buf};
+        Misses misses = {marks.buf, cache_lines};
         PyThreadState *thread = PyEval_SaveThread();
-        Status status = attribute(&engine->lines, &engine->ledger, level, records.buf, origins, count);
+        Status status = attribute(&engine->lines, &engine->ledger, records.buf, origins, misses, count);
         PyEval_RestoreThread(thread);
         done = end(engine, status, OPEN);
     }
     PyBuffer_Release(&records);
     PyBuffer_Release(&sites);
     PyBuffer_Release(&data);
-    PyBuffer_Release(&tags);
+    PyBuffer_Release(&marks);
     return none_if(done);
 }
 

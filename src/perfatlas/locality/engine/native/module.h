@@ -6,7 +6,6 @@
 #include <Python.h>
 
 #include "collectors/ledger.h"
-#include "collectors/level.h"
 
 int add_engine(PyObject *module);
 int add_collectors(PyObject *module);
@@ -31,8 +30,5 @@ static inline PyObject *ledger_bytes(const Ledger *ledger) {
     size_t bytes = ledger->row_count * ledger->width * sizeof(uint64_t);
     return PyBytes_FromStringAndSize((const char *)ledger_row(ledger, ledger->width), (Py_ssize_t)bytes);
 }
-
-/* A cache whose tags lie in a buffer of Python's. False, with an exception, if that holds no whole set. */
-bool level_from(Level *level, const Py_buffer *tags, Py_ssize_t ways);
 
 #endif

@@ -6,7 +6,8 @@
 
 enum { CACHE_LINE_BITS = 6, LOOK_BACK = 16, STRIDE_CLASSES = 18, STRIDE_STEP = 251 };
 
-bool level_from(Level *level, const Py_buffer *tags, Py_ssize_t ways) {
+/* A cache whose tags lie in a buffer of Python's. False, with an exception, if that holds no whole set. */
+static bool level_from(Level *level, const Py_buffer *tags, Py_ssize_t ways) {
     size_t sets = ways > 0 ? words_in(tags) / ((size_t)ways + 1) : 0;
     *level = (Level){tags->buf, sets, (size_t)ways};
     return sets || refuse("a cache needs a set and a way");
