@@ -43,6 +43,7 @@ class Stay:
     dirty: bool = False
     regular: tuple | None = None
     """When it was fetched, and its age then."""
+    next_column: bool = False
     may_be_a_record: bool = False
 
 
@@ -75,9 +76,11 @@ class Core:
         stay.used |= touched
         self.touched.append(stay)
 
+    def neighbours(self):
+        return [stay for stay in self.touched[-16:] if self.first.set_of(stay.line).get((0, stay.line)) is stay]
+
     def regular_neighbours(self):
-        held = [s for s in self.touched[-16:] if self.first.set_of(s.line).get((0, s.line)) is s]
-        return [stay.regular for stay in held if stay.regular]
+        return [stay.regular for stay in self.neighbours() if stay.regular]
 
     def continues_stream(self, line):
         direction, continues = 0, False
@@ -109,7 +112,11 @@ class Core:
         self.past[stay.line] = address, stay.origin, self.clock
         age = NEVER if past_clock is None else self.clock - past_clock
         comes_back = past_origin == stay.origin
-        column = comes_back and past_address != address and strided and abs(step) > 64
+        skips_lines = past_origin is not None and strided and abs(step) > 64
+        same_walk = skips_lines and (comes_back or (abs(step) > 512 and self.steps[past_origin][1] == step))
+        next_column = same_walk and past_address != address
+        beside_column = any(s.next_column and self.clock - s.regular[0] <= 16 for s in self.neighbours())
+        column = next_column or (skips_lines and beside_column)
         far = source > 0 or not self.outer
         moves_on = any(its >= 8 * age and self.clock - at <= age for at, its in self.regular_neighbours())
         if moves_on and (column or (comes_back and far)):
@@ -117,7 +124,7 @@ class Core:
         elif column:
             counts["column_fetches"] += 1
         counts["strided_fetches"] += strided
-        stay.regular = self.clock, age
+        stay.regular, stay.next_column = (self.clock, age), next_column
         stay.may_be_a_record = hidden and abs(step) <= 512 and not is_write and not column
 
     def finish(self):

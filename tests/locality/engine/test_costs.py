@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from perfatlas.locality import _native
 from perfatlas.locality.engine.collectors import stalls
 from perfatlas.locality.engine.collectors.chunk import Chunk
 from perfatlas.locality.engine.collectors.machine import COUNTERS, Machine
@@ -25,10 +26,11 @@ def loop(rng):
         offsets = [
             steps * rng.choice([8, 24, 64, 72, -64, 4160]),
             steps % 40 * 192 + steps // 40 * 8,
+            steps % 20 * 1024 + steps // 20 * 8,
             steps % 110 * 64,
             steps % 2 * 8,
             rng.integers(0, 1 << rng.choice([8, 14, 24]), len(steps)),
-        ][rng.integers(5)]
+        ][rng.integers(6)]
         origin = int(rng.integers(6)) * 1024, int(rng.integers(2))
         start = BASE + int(rng.choice([0, 16, 1 << 16, rng.integers(1 << 24)]))
         size, is_write = int(rng.choice([0, 4, 8, 8, 8, 32, 70])), bool(rng.random() < 0.4)
@@ -57,11 +59,13 @@ def native_counts(levels, turns):
 
 
 @pytest.mark.parametrize("hierarchy", HIERARCHIES, ids=" ".join)
-def test_every_counter_equals_the_naive_one(hierarchy):
+def test_every_counter_equals_the_naive_one(hierarchy, monkeypatch):
     rng, levels = np.random.default_rng(len(str(hierarchy))), parse_levels(hierarchy)
     sources = [(0, 0), (0, 1), (0, 2), (1, 0)]
     turns = [(sources[rng.integers(4)], loop(rng)) for _ in range(40)]
     expected = simulate(levels, turns)
+    assert native_counts(levels, turns) == expected
+    monkeypatch.setattr(_native, "HAS_AVX2", False)
     assert native_counts(levels, turns) == expected
     seen = {name for rows in expected.values() for counts in rows.values() for name in counts}
     assert seen == {*COUNTERS, *np.ndindex(len(levels), 3)}
@@ -144,5 +148,6 @@ def test_a_remedy_needs_most_of_a_site_s_cycles_and_enough_of_them():
     faulty = Costs(stall_cycles=100_000, loop_order_cycles=80_000)
     assert faulty.remedy.name == "loop order"
     assert replace(faulty, padding_cycles=60_000).remedy.name == "padding"
+    assert replace(faulty, loop_order_cycles=25_000, blocking_cycles=30_000).remedy.name == "blocking"
     assert (faulty + Costs(stall_cycles=100_000)).remedy is None
     assert Costs(stall_cycles=1000, loop_order_cycles=1000).remedy is None

@@ -88,11 +88,12 @@ class Costs:
     @property
     def remedy(self) -> Remedy | None:
         """Give the first remedy that bears on most of the stall cycles, or None if none does."""
+        # Both mend lines that come back, so their evidence adds up, and the one with more of it is named.
+        reordering = LOOP_ORDER if self.loop_order_cycles >= self.blocking_cycles else BLOCKING
         evidence = {
             SEPARATING: self.separating_cycles,
             PADDING: self.padding_cycles,
-            LOOP_ORDER: self.loop_order_cycles,
-            BLOCKING: self.blocking_cycles,
+            reordering: self.loop_order_cycles + self.blocking_cycles,
             SPLITTING: self.splitting_cycles,
         }
         enough = max(LEAST_SHARE * self.stall_cycles, LEAST_CYCLES)

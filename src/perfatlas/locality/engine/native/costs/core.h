@@ -18,6 +18,7 @@ typedef struct {
     size_t row;           /* where the row starts that fetched it */
     uint32_t clock, age;  /* of a regular fetch: when it came, and how many fetches after the line's last one */
     bool is_regular;      /* its fetch was strided or hidden */
+    bool is_next_column;  /* it came back for other bytes, on a walk that skips lines */
     bool may_be_a_record; /* it was read on a walk with a short stride */
 } Stay;
 

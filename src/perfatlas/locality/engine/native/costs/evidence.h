@@ -26,6 +26,22 @@ static inline bool loop_moves_on(const Core *core, Miss miss, uint32_t age) {
     return false;
 }
 
+static inline bool is_beside_column(const Core *core, Miss miss) {
+    for (size_t n = 0; n < NEIGHBOURS; n++)
+        if (miss.neighbours[n]->is_next_column && core->clock - miss.neighbours[n]->clock <= NEIGHBOURS) return true;
+    return false;
+}
+
+/* Whether a line that was last fetched on the same walk comes back for other bytes. With a stride too long for
+ * a record, the walk may be that of another instruction. */
+static inline bool is_next_column(const Core *core, const PastFetch *past, size_t row_start, Miss miss,
+                                  uint64_t stride) {
+    if (past->address == miss.address) return false;
+    if (past->row == row_start) return true;
+    const uint64_t *row = ledger_row(&core->ledger, row_start), *past_row = ledger_row(&core->ledger, past->row);
+    return stride > LARGEST_RECORD && row[LAST_STRIDE] == past_row[LAST_STRIDE];
+}
+
 /* Judges a regular fetch, and notes in `stay` what later ones need to know. `is_far` says that the line came
  * from beyond the second level. */
 KERNEL void weigh_fetch(Core *core, Stay *stay, Miss miss, Forecast forecast, bool is_far) {
@@ -33,14 +49,17 @@ KERNEL void weigh_fetch(Core *core, Stay *stay, Miss miss, Forecast forecast, bo
     PastFetch *past = past_fetch(core, stay->tags[0]);
     bool is_known = past->row && tag_of(past->address) == stay->tags[0];
     uint32_t age = is_known ? core->clock - past->clock : NEVER_FETCHED;
-    bool comes_back = is_known && past->row == (uint32_t)stay->row;
-    bool walks_column =
-        comes_back && past->address != miss.address && forecast.is_strided && forecast.stride > LINE_BYTES;
-    if ((walks_column || (comes_back && is_far)) && loop_moves_on(core, miss, age)) row[BLOCKABLE_FETCHES]++;
+    bool skips_lines = is_known && forecast.is_strided && forecast.stride > LINE_BYTES;
+    bool is_next = skips_lines && is_next_column(core, past, stay->row, miss, forecast.stride);
+    /* A column that stays the same while its neighbour moves on is mended by the same swap of loops. */
+    bool walks_column = is_next || (skips_lines && is_beside_column(core, miss));
+    bool is_swept_again = is_known && is_far && past->row == stay->row;
+    if ((walks_column || is_swept_again) && loop_moves_on(core, miss, age)) row[BLOCKABLE_FETCHES]++;
     else if (walks_column) row[COLUMN_FETCHES]++;
     row[STRIDED_FETCHES] += forecast.is_strided;
     *past = (PastFetch){miss.address, (uint32_t)stay->row, core->clock};
     stay->is_regular = true;
+    stay->is_next_column = is_next;
     stay->clock = core->clock;
     stay->age = age;
     stay->may_be_a_record =
