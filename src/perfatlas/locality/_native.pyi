@@ -64,7 +64,15 @@ class Machine:
     def __init__(self, shapes: tuple[tuple[int, int], ...], first_shared: int, avx2: bool, /) -> None:
         """Take the sets and ways of each level. The cores share those from `first_shared` on."""
     def run(
-        self, core: int, process: int, has_rivals: bool, records: _Buffer, sites: _Buffer, data: _Buffer, miss_marks: _Buffer, /
+        self,
+        core: int,
+        process: int,
+        has_rivals: bool,
+        records: _Buffer,
+        sites: _Buffer,
+        data: _Buffer,
+        miss_marks: _Buffer,
+        /,
     ) -> None:
         """Take a turn of packed records, and mark the misses. With `has_rivals` other threads are running."""
     def retire(self, core: int, /) -> bytes:

@@ -77,7 +77,9 @@ class Core:
         self.touched.append(stay)
 
     def neighbours(self):
-        return [stay for stay in self.touched[-16:] if self.first.set_of(stay.line).get((0, stay.line)) is stay]
+        return [
+            stay for stay in self.touched[-16:] if self.first.set_of(stay.line).get((0, stay.line)) is stay
+        ]
 
     def regular_neighbours(self):
         return [stay.regular for stay in self.neighbours() if stay.regular]

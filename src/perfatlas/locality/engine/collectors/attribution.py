@@ -35,7 +35,9 @@ class Attribution:
 
     def take(self, chunk: Chunk) -> None:
         if len(chunk.words):
-            self._engine.attribute(chunk.words, chunk.sites, chunk.owners, chunk.miss_marks, self._cache_lines)
+            self._engine.attribute(
+                chunk.words, chunk.sites, chunk.owners, chunk.miss_marks, self._cache_lines
+            )
 
     def ledger(self) -> Ledger:
         return np.frombuffer(self._engine.ledger(), np.int64).reshape(-1, _native.LEDGER_COLUMNS)
