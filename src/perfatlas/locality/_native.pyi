@@ -38,7 +38,7 @@ class Engine:
     def attribute(
         self, records: _Buffer, sites: _Buffer, data: _Buffer, miss_marks: _Buffer, cache_lines: int, /
     ) -> None:
-        """Do as `feed_packed`, with a 32-bit site, datum and word of `Machine.run`'s marks for each access."""
+        """Do as `feed_packed`, with a 32-bit site, datum and mark of `Machine.run` for each access."""
     def ledger(self) -> bytes:
         """Give a row for each pair of a site and a datum, as `collectors/attribution.h` describes it."""
     def counts(self) -> tuple[int, tuple[int, ...]]:

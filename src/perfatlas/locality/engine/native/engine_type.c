@@ -133,9 +133,9 @@ static PyObject *engine_attribute(Engine *engine, PyObject *args) {
     unsigned long long cache_lines;
     if (!PyArg_ParseTuple(args, "y*y*y*y*K", &records, &sites, &data, &marks, &cache_lines)) return NULL;
     size_t count = words_in(&records);
-    bool done = (count <= UINT32_MAX || refuse("too many records")) && holds(&sites, count, sizeof(uint32_t)) &&
-                holds(&data, count, sizeof(uint32_t)) && holds(&marks, count, sizeof(uint32_t)) &&
-                begin(engine, OPEN);
+    bool done = (count <= UINT32_MAX || refuse("too many records")) &&
+                holds(&sites, count, sizeof(uint32_t)) && holds(&data, count, sizeof(uint32_t)) &&
+                holds(&marks, count, sizeof(uint32_t)) && begin(engine, OPEN);
     if (done) {
         Origins origins = {sites.buf, data.buf};
         Misses misses = {marks.buf, cache_lines};

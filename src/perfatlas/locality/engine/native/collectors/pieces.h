@@ -21,7 +21,7 @@ enum { LANES = 4, PIECE_GROUP = 4 * LANES };
 typedef uint64_t Lanes __attribute__((vector_size(LANES * sizeof(uint64_t)), aligned(1), may_alias));
 typedef uint32_t SourceLanes __attribute__((vector_size(LANES * sizeof(uint32_t)), aligned(1), may_alias));
 
-/* Hardly any record spans lines. So a group is copied as it is, and counts only if it turns out to have none. */
+/* Hardly any record spans lines. So a group is copied as it is, and counts if it turns out to have none. */
 KERNEL bool copy_whole_group(Pieces *pieces, const loose_u64 *records, uint64_t line_bytes) {
     size_t first = pieces->next_record, filled = pieces->count;
     SourceLanes sources = (SourceLanes){0, 1, 2, 3} + (uint32_t)first;

@@ -38,7 +38,8 @@ static bool make_room(Contention *contention) {
 
 /* Finds or adds the line, with the running turn as its latest visit. NULL if memory runs out. */
 static VisitedLine *visit_line(Contention *contention, uint32_t thread, uint64_t tag) {
-    if (2 * (contention->line_count + 1) > (size_t)1 << contention->bits && !make_room(contention)) return NULL;
+    bool has_room = 2 * (contention->line_count + 1) <= (size_t)1 << contention->bits;
+    if (!has_room && !make_room(contention)) return NULL;
     VisitedLine *line = entry_of(contention, tag);
     if (line->latest.turn == contention->turn_count) return line;
     contention->line_count += !line->tag;

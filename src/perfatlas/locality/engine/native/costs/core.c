@@ -94,10 +94,11 @@ KERNEL void fetch(Core *core, Stay *stay, Miss miss, size_t row_start) {
     if (forecast.is_hidden || forecast.is_strided) weigh_fetch(core, stay, miss, forecast, is_far);
 }
 
-/* A write-back is charged when it becomes due: to the write that soils a line that the last level holds clean. */
+/* A write-back is charged when it becomes due: to the write that soils a line of the last level. */
 KERNEL void soil(Core *core, Stay *stay, size_t row_start) {
     size_t last = core->hierarchy->count - 1;
-    ledger_row(&core->ledger, row_start)[WRITE_BACKS] += !last || outer_soil(&core->levels[last], stay->tags[0]);
+    bool becomes_due = !last || outer_soil(&core->levels[last], stay->tags[0]);
+    ledger_row(&core->ledger, row_start)[WRITE_BACKS] += becomes_due;
     stay->tags[1] = stay->tags[0];
 }
 
@@ -129,7 +130,8 @@ KERNEL void find_wanted(Pieces *pieces, Wanted *wanted) {
     size_t count = pieces->count;
     for (size_t i = count; i % LANES; i++) pieces->records[i] = 0;
     for (size_t i = 0; i < count; i += LANES) {
-        Lanes some = *(const Lanes *)(pieces->records + i), sizes = some >> PACKED_ADDRESS_BITS & PACKED_SIZE_MASK;
+        Lanes some = *(const Lanes *)(pieces->records + i);
+        Lanes sizes = some >> PACKED_ADDRESS_BITS & PACKED_SIZE_MASK;
         Lanes untouched = (LINE_BYTES - sizes + (Lanes)(sizes == 0)) % LINE_BYTES;
         *(Lanes *)(wanted->tags + i) = ((some & PACKED_ADDRESS_MASK) >> LINE_BITS) + 1;
         *(Lanes *)(wanted->bytes + i) = ~(Lanes){0} >> untouched << some % LINE_BYTES;

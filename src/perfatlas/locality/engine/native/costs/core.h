@@ -13,13 +13,15 @@ static const uint32_t NEVER_FETCHED = UINT32_MAX;
 
 /* A line's stay in the first level. */
 typedef struct {
-    uint64_t tags[2]; /* what a read and a write must find to be plain hits; the second is 0 while it is clean */
+    /* What a read and a write must find to be plain hits. The second is 0 while the line is clean. */
+    uint64_t tags[2];
     uint64_t used_bytes, last_use;
-    size_t row;           /* where the row starts that fetched it */
-    uint32_t clock, age;  /* of a regular fetch: when it came, and how many fetches after the line's last one */
-    bool is_regular;      /* its fetch was strided or hidden */
+    size_t row; /* where the row starts that fetched it */
+    /* The rest is 0 unless the fetch was regular, which is strided or hidden. */
+    bool is_regular;
     bool is_next_column;  /* it came back for other bytes, on a walk that skips lines */
     bool may_be_a_record; /* it was read on a walk with a short stride */
+    uint32_t clock, age;  /* when it came, and how many fetches after the line's last regular one */
 } Stay;
 
 /* A piece that has missed the first level. */

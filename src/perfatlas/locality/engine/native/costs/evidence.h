@@ -21,25 +21,28 @@ static inline PastFetch *past_fetch(const Core *core, uint64_t tag) {
 static inline bool loop_moves_on(const Core *core, Miss miss, uint32_t age) {
     for (size_t n = 0; n < NEIGHBOURS; n++) {
         const Stay *stay = miss.neighbours[n];
-        if (stay->is_regular && stay->age / MUCH_OLDER >= age && core->clock - stay->clock <= age) return true;
+        bool is_much_older = stay->is_regular && stay->age / MUCH_OLDER >= age;
+        if (is_much_older && core->clock - stay->clock <= age) return true;
     }
     return false;
 }
 
 static inline bool is_beside_column(const Core *core, Miss miss) {
-    for (size_t n = 0; n < NEIGHBOURS; n++)
-        if (miss.neighbours[n]->is_next_column && core->clock - miss.neighbours[n]->clock <= NEIGHBOURS) return true;
+    for (size_t n = 0; n < NEIGHBOURS; n++) {
+        const Stay *stay = miss.neighbours[n];
+        if (stay->is_next_column && core->clock - stay->clock <= NEIGHBOURS) return true;
+    }
     return false;
 }
 
-/* Whether a line that was last fetched on the same walk comes back for other bytes. With a stride too long for
- * a record, the walk may be that of another instruction. */
+/* Whether a line that was last fetched on the same walk comes back for other bytes. With a stride too long
+ * for a record, the walk may be that of another instruction. */
 static inline bool is_next_column(const Core *core, const PastFetch *past, size_t row_start, Miss miss,
                                   uint64_t stride) {
     if (past->address == miss.address) return false;
     if (past->row == row_start) return true;
-    const uint64_t *row = ledger_row(&core->ledger, row_start), *past_row = ledger_row(&core->ledger, past->row);
-    return stride > LARGEST_RECORD && row[LAST_STRIDE] == past_row[LAST_STRIDE];
+    uint64_t past_step = ledger_row(&core->ledger, past->row)[LAST_STRIDE];
+    return stride > LARGEST_RECORD && ledger_row(&core->ledger, row_start)[LAST_STRIDE] == past_step;
 }
 
 /* Judges a regular fetch, and notes in `stay` what later ones need to know. `is_far` says that the line came

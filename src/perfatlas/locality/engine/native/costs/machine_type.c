@@ -20,7 +20,8 @@ static size_t core_count(const Machine *machine) { return machine->cores.bytes /
 static void machine_dealloc(Machine *machine) {
     PyTypeObject *type = Py_TYPE((PyObject *)machine);
     for (size_t core = 0; core < core_count(machine); core++) core_free(((Core **)machine->cores.data)[core]);
-    for (size_t level = 0; level < MAX_LEVELS_OF_CACHE; level++) free(machine->hierarchy.shared[level].entries);
+    for (size_t level = 0; level < MAX_LEVELS_OF_CACHE; level++)
+        free(machine->hierarchy.shared[level].entries);
     region_free(&machine->cores);
     contention_free(&machine->contention);
     PyObject_Free(machine);
@@ -80,8 +81,8 @@ static Core *core_numbered(Machine *machine, int number) {
 
 static PyObject *machine_run(Machine *machine, PyObject *args) {
     Py_buffer records, sites, owners, marks;
-    int number, process, has_rivals;
-    if (!PyArg_ParseTuple(args, "iipy*y*y*w*", &number, &process, &has_rivals, &records, &sites, &owners, &marks))
+    int number, process, rivals;
+    if (!PyArg_ParseTuple(args, "iipy*y*y*w*", &number, &process, &rivals, &records, &sites, &owners, &marks))
         return NULL;
     size_t count = words_in(&records);
     bool done = holds(&sites, count, sizeof(uint32_t)) && holds(&owners, count, sizeof(uint32_t)) &&
@@ -92,9 +93,9 @@ static PyObject *machine_run(Machine *machine, PyObject *args) {
         Turn turn = {records.buf, {sites.buf, owners.buf}, count, space};
         machine->is_busy = true;
         PyThreadState *thread = PyEval_SaveThread();
-        if (!has_rivals) contention_forget(&machine->contention, (uint32_t)number);
+        if (!rivals) contention_forget(&machine->contention, (uint32_t)number);
         done = core_run(core, turn, marks.buf) &&
-               (!has_rivals || contention_run(&machine->contention, (uint32_t)number, turn, &core->ledger));
+               (!rivals || contention_run(&machine->contention, (uint32_t)number, turn, &core->ledger));
         PyEval_RestoreThread(thread);
         machine->is_busy = false;
     }
@@ -124,7 +125,8 @@ static PyMethodDef methods[] = {
 };
 static PyType_Slot slots[] = {
     {Py_tp_new, machine_new}, {Py_tp_dealloc, machine_dealloc}, {Py_tp_methods, methods}, {0}};
-static PyType_Spec spec = {"perfatlas.locality._native.Machine", sizeof(Machine), 0, Py_TPFLAGS_DEFAULT, slots};
+static PyType_Spec spec = {
+    "perfatlas.locality._native.Machine", sizeof(Machine), 0, Py_TPFLAGS_DEFAULT, slots};
 
 int add_machine(PyObject *module) {
     PyObject *type = PyType_FromSpec(&spec);
