@@ -189,7 +189,9 @@ def _solution_text(solution: "Solution", seconds: float, method: str | None, rto
             )
         if not solution.accurate:
             verdict += f"\nWarning: {doubt(solution)}"
-    elif method and not solution.nullity:
+    elif solution.nullity and solution.error == math.inf and solution.status == "stagnated":
+        verdict = f"Not solved: {solution.reason}."
+    elif method:
         return f"Not solved by {method}: {solution.reason}. Without --method, other methods are tried."
     else:
         remedy = (

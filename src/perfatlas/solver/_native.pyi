@@ -107,6 +107,8 @@ def order(
     pattern: _Arrays,
     partner: np.ndarray | None,
     mirrored: bool,
+    may_split: bool,
+    quick: bool,
     levels: int,
     threads: int,
     most_work: float,

@@ -89,6 +89,14 @@ def test_only_entries_that_can_have_been_rounded_count_as_such(unit, accurate):
 
 
 @unwarned
+def test_no_iteration_follows_once_b_is_seen_to_be_out_of_range():
+    units = sparse.diags_array(np.random.default_rng(0).uniform(1, 2, 100))
+    solution = solve(units @ laplacian(10, floating=True) @ units, np.ones(100))
+    assert not solution.converged
+    assert solution.attempts and not [each for each in solution.attempts if "+" in each]
+
+
+@unwarned
 def test_a_singular_part_is_seen_where_b_is_zero():
     weights = sparse.diags_array(np.random.default_rng(0).uniform(1, 2, 16))
     A = sparse.block_diag([laplacian(5), weights @ laplacian(4, floating=True) @ weights])

@@ -69,6 +69,9 @@ def test_iterations_follow_a_slowly_changing_pressure(method):
     warm = prepared.solve((1 + 1e-6) * b, x0=cold.x + 5)
     assert relative_error(cold.x, shortest(FLOATING, b)) < cold.error
     assert relative_error(warm.x, (1 + 1e-6) * shortest(FLOATING, b)) < 1e-8
+    for _ in range(5):
+        warm = prepared.solve(b, x0=warm.x)
+    assert warm.iterations == 0
 
 
 @pytest.mark.parametrize("name", CONSTANT)
@@ -83,7 +86,7 @@ def test_a_net_source_gives_the_least_squares_x_and_a_warning(name):
 
 def test_b_may_be_zero_or_a_null_vector():
     assert solve(FLOATING, np.zeros(144)).accurate
-    with pytest.warns(AccuracyWarning, match="no x reaches 1 of b"):
+    with pytest.warns(AccuracyWarning, match="100% of b"):
         assert solve(FLOATING, np.ones(144)).x == pytest.approx(0)
 
 

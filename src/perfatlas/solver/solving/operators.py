@@ -59,14 +59,11 @@ class OperatorSystem(System):
         self.symmetric = self.definite = bool(mismatch <= self.precision**0.5 * norm(image))
 
     @cached_property
-    def realified(self) -> System:
-        if not self.complex:
-            return self
+    def _in_parts(self) -> System:
+        A = self.A  # the product must not refer to this system, or neither would be freed when it is done
 
         def product(parts: np.ndarray) -> np.ndarray:
-            return np.ascontiguousarray(self.A @ np.array(parts).ravel().view(complex), complex).view(
-                np.float64
-            )
+            return np.ascontiguousarray(A @ np.array(parts).ravel().view(complex), complex).view(np.float64)
 
         real = OperatorSystem(LinearOperator((2 * self.rows,) * 2, product, dtype=np.float64))
         real.precision = self.precision

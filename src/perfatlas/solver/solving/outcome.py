@@ -83,6 +83,8 @@ class Answer:
     """The matrix itself keeps the error from falling, so no other method would do better."""
     indefinite: bool = False
     """The matrix has turned out not to be definite."""
+    singular: bool = False
+    """A stable elimination has shown that the matrix is singular to working precision."""
     cost_left: float | None = None
     """The modelled seconds still to go, if an iteration was left only because it was slow."""
     history: list[np.ndarray] = field(default_factory=list)

@@ -28,12 +28,14 @@ IN_PROCESS_ROWS, IN_PROCESS_SECONDS = 10_000, 0.3
 LIBRARY_SHARE = 0.8
 # A factorisation never starts if it is expected to take this many times the time left.
 HOPELESS = 1.5
-# Once the residual is met, a method may take so many seconds for a better x, or times the cost so far.
+# Once x has converged or the matrix is singular, a method may take so many seconds for a better x, or times
+# the cost so far.
 AFFORDABLE_SECONDS, AFFORDABLE_RATIO = 1.0, 10
 # At most so many iterations are tried for that.
 MAX_RETRIES = 2
-# After these, nothing is tried for it.
-LAST_WORD = ("scaled_lu", "regularised_lu")
+LEAST_SQUARES = "regularised_lu"
+# After these, nothing is tried for a better x.
+LAST_WORD = ("scaled_lu", LEAST_SQUARES)
 
 
 class Reusable(Protocol):
@@ -73,6 +75,8 @@ class Findings:
     """No candidate got past its set-up."""
     indefinite: bool = False
     """A method has shown that the matrix is not definite."""
+    singular: bool = False
+    """A stable x has shown that the matrix is singular to working precision."""
     nullity: int = 0
     """The dimension of the null space that the answers are orthogonal to."""
     unsolvable: float = 0.0
@@ -173,7 +177,10 @@ class Search:
         for step in self._steps(agenda):
             if first and step.candidate is first.candidate:
                 continue
-            if found.converged(goal):
+            converged = found.converged(goal)
+            if found.singular and not converged and _is_futile(step):
+                continue
+            if converged or found.singular:
                 if step.seconds > max(AFFORDABLE_SECONDS, AFFORDABLE_RATIO * spent):
                     break
                 retries += not step.candidate.direct
@@ -228,6 +235,7 @@ class Search:
             found.attempts.append(f"{self._name(step)}: {poor.shortfall(goal)}")
             found.out_of_time |= not goal.seconds_left()
             found.indefinite |= poor.indefinite
+            found.singular |= poor.singular
             if agenda and poor.cost_left is not None:
                 agenda.postpone(step, poor.cost_left)
         return improved
@@ -306,3 +314,13 @@ class Search:
         """Make the step's solver for the system, or raise GaveUp."""
         limit = {"deadline": goal.deadline} if step.candidate.direct else {}
         return step.candidate.set_up(self.system, **self.plan.options, **limit)
+
+
+def _is_futile(step: Step) -> bool:
+    """Tell whether a step is not worth trying once b seems to lie outside a singular matrix's range.
+
+    An iteration would only run until it is given up, and a least-squares x is no solution either.
+    """
+    if step.candidate.name == LEAST_SQUARES:
+        return step.seconds > AFFORDABLE_SECONDS
+    return not step.candidate.direct

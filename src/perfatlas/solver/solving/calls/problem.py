@@ -52,6 +52,7 @@ class Problem:
         self._left: Span | None = None  # the null space of Aᵀ
         self._transposed: Problem | None = None
         self._own_transpose = False
+        self._last: list[tuple[np.ndarray, np.ndarray]] = []  # a warm run's x, and as the anchors held each
         if (near := self.given if self.near is None else self.near) is not None:
             system.near_nullspace = null_spaces.of_matrix_type(near, system).T
 
@@ -66,7 +67,7 @@ class Problem:
 
     def _transpose(self, system: System, goal: Goal) -> "Problem":
         other = copy.copy(self)
-        other.system, other.null, other._left = system, None, self.null
+        other.system, other.null, other._left, other._last = system, None, self.null, []
         if self.null is None:
             other.search = self.search.transposed(system, transposed_plan(self.plan), goal)
             return other
@@ -147,6 +148,8 @@ class Problem:
             found.answers.append(answer := self._judged(b, answer, outside, goal))
             if not answer.converged(goal) and outside > goal.rtol * (1 - OVERSHOOT):
                 found.unsolvable, answer.error = max(found.unsolvable, outside), math.inf
+        if starts is not None:
+            self._last = [(found.answers[at].x.copy(), anchored.x) for at, anchored in answers.items()]
         return found
 
     def _solve_anchored(self, rows: np.ndarray, starts: np.ndarray | None, goal: Goal) -> Findings:
@@ -168,8 +171,14 @@ class Problem:
         return again if again.settled(own_goal) else found
 
     def _at_anchors(self, start: np.ndarray) -> np.ndarray:
-        """Move a start along the null space to where the anchors hold it."""
+        """Move a start along the null space to where the anchors hold it.
+
+        Moving there and back rounds, which would keep a loop from ever coming to rest.
+        """
         assert self.null
+        for x, anchored in self._last:
+            if x[0] == start[0] and np.array_equal(x, start):
+                return anchored
         basis, gauge = self.null.basis, self._anchors.conj().T
         grip, offset = gauge @ basis, gauge @ start
         if self.null.parts is not None:

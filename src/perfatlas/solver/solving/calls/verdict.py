@@ -17,8 +17,8 @@ def _failure(found: Findings, fixed: bool) -> tuple[str, str]:
     """Give the status and the reason of a search that has not converged."""
     if found.unsolvable:
         reason = (
-            f"the matrix is singular, and no x reaches {found.unsolvable:.1g} of b. "
-            "Check that b's sources and sinks balance, or that a boundary is fixed"
+            f"the matrix is singular, and {100 * found.unsolvable:.3g}% of b lies outside its range, "
+            "as when sources and sinks do not balance and no boundary is fixed"
         )
         return "stagnated", reason
     if found.out_of_time:

@@ -173,6 +173,7 @@ class Factorised:
         answer.iterations = steps
         if answer.converged(goal) or (answer.stored_error < 1 and nearest.residual > goal.rtol):
             return answer
+        nearest.remark, nearest.singular = answer.remark, answer.singular
         return nearest
 
     def _estimated(self, b: np.ndarray, x: np.ndarray, measure: Measure, change: float, goal: Goal) -> Answer:
@@ -193,7 +194,7 @@ class Factorised:
             answer.stored_error = stored_error
         answer.final = proven_noise > goal.max_error
         if not answer.converged(goal) and measure.backward_error <= WORKING_PRECISION:
-            answer.remark = "the matrix is too nearly singular"
+            answer.remark, answer.singular = "the matrix is too nearly singular", True
         return answer
 
     def _noise(self, measure: Measure) -> tuple[float, float]:
