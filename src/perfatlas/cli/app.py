@@ -19,6 +19,8 @@ from perfatlas.core.secrets.vault import learn
 
 BAD_INPUT_STATUS = 2
 FAULT_STATUS = 1
+# With Python's own 700, loading modules and naming sites spend a tenth of their time on finding no garbage.
+OBJECTS_PER_COLLECTION = 20_000
 
 app = typer.Typer(
     add_completion=False,
@@ -60,6 +62,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # or Python spends a tenth of a second on collecting its modules
     warnings.showwarning = _show_warning
     if isinstance(sys.stdout, io.TextIOWrapper):

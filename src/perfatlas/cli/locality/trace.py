@@ -8,6 +8,7 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 # Options after the program's name are the program's.
 CONTEXT = {"allow_interspersed_args": False}
 MAX_SHOWN_THREADS = 12
+BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 POINT_FILES = (".simpoints", ".weights")
 
 
@@ -89,6 +91,7 @@ def trace(
     json_file: JsonOption = None,
 ) -> None:
     """Profile a program's locality, and name the benchmarks like it."""
+    _load_numpy()
     from perfatlas.locality.engine.recorder import Recorder
     from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Request, parse_levels
     from perfatlas.locality.tracers.profiling import trace_program
@@ -149,6 +152,14 @@ def trace(
     if slices:
         _write_slices(profile, detours.place_for(slices, [f"/slices{ending}" for ending in POINT_FILES]), run)
     detours.raise_if_taken()
+
+
+def _load_numpy() -> None:
+    """Load NumPy without its BLAS's threads, which would spin on every core while the program starts."""
+    if BLAS_THREADS not in os.environ:
+        os.environ[BLAS_THREADS] = "1"
+        import_module("numpy")
+        del os.environ[BLAS_THREADS]  # the program gets the user's environment
 
 
 def _write_files(
