@@ -9,6 +9,7 @@ such a hit is a hit: only a miss into an empty way could be either.
 
 from collections.abc import Sequence
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ from perfatlas.locality.engine.collectors.sample import (
     KEPT_FILLS,
     KEPT_MISSES,
     LARGE_CACHES,
+    WARM_MISSES,
     Counts,
     Sample,
 )
@@ -37,6 +39,7 @@ STRATA = 8
 # What a sample has not met at all may still occur this often in another sample of its size.
 UNSEEN_EVENTS = 3
 
+Numbers = NDArray[Any]
 Bounded = tuple[float, float, float]
 """A miss ratio, and the low and the high end of its interval."""
 
@@ -65,7 +68,7 @@ def estimates(processes: Sequence[Sequence[Sample]], share: float) -> tuple[Esti
         if share >= 1:
             bounded = (halves[..., KEPT_MISSES].sum() / accesses,) * 3
         elif cache not in LARGE_CACHES:
-            bounded = _from_windows(halves, share)
+            bounded = _from_windows(halves, share, THINNING * misses[0].sum() / accesses)
         else:
             row = LARGE_CACHES.index(cache)
             bounded = _from_sets(misses[row], evictions[row], halves.sum(axis=1), share, accesses)
@@ -73,18 +76,26 @@ def estimates(processes: Sequence[Sequence[Sample]], share: float) -> tuple[Esti
     return tuple(found)
 
 
-def _from_windows(halves: Counts, share: float) -> Bounded:
-    """Take the kept caches' ratio, between the least and the most that the emptied ones allow."""
+def _from_windows(halves: Counts, share: float, warm_ratio: float) -> Bounded:
+    """Take the kept caches' ratio, between the least and the most that the emptied ones allow.
+
+    `warm_ratio` is what the warm misses come to over the whole run. Where the cache's misses rise and fall
+    with them, the windows need to tell only the difference, which scatters far less.
+    """
     whole, late = halves.sum(axis=1), halves[:, 1]
     total = whole.sum(axis=0)
     is_cold = total[EMPTIED_FILLS] > MAX_DOUBT * (total[EVICTIONS] + total[EMPTIED_FILLS])
     counts = late if is_cold and late[:, ACCESSES].any() else whole
     # A way is filled once in the whole run, and not once more for each stretch that was skipped.
     fills = share * total[KEPT_FILLS] / max(total[ACCESSES], 1)
-    middle, _ = _ratio(counts[:, KEPT_MISSES] - counts[:, KEPT_FILLS], counts[:, ACCESSES], share)
-    least, below = _ratio(counts[:, EVICTIONS], counts[:, ACCESSES], share)
-    most, above = _ratio(counts[:, EVICTIONS] + counts[:, EMPTIED_FILLS], counts[:, ACCESSES], share)
-    middle += fills
+    accesses, warm = counts[:, ACCESSES], THINNING * counts[:, WARM_MISSES]
+    kept: Numbers = counts[:, KEPT_MISSES] - counts[:, KEPT_FILLS]
+    evictions: Numbers = counts[:, EVICTIONS]
+    if _ratio(kept - warm, accesses, share)[1] < _ratio(kept, accesses, share)[1]:
+        kept, evictions = kept - warm + warm_ratio * accesses, evictions - warm + warm_ratio * accesses
+    middle = _ratio(kept, accesses, share)[0] + fills
+    least, below = _ratio(evictions, accesses, share)
+    most, above = _ratio(evictions + counts[:, EMPTIED_FILLS], accesses, share)
     return middle, min(least - below, middle), max(most + above, middle)
 
 
@@ -106,14 +117,14 @@ def _from_sets(misses: Counts, evictions: Counts, windows: Counts, share: float,
     return total / accesses, (total - margin) / accesses, (total + margin) / accesses
 
 
-def _ratio(misses: Counts, accesses: Counts, share: float) -> tuple[float, float]:
+def _ratio(misses: Numbers, accesses: Counts, share: float) -> tuple[float, float]:
     """Give the windows' ratio, and its margin."""
     total = max(accesses.sum(), 1)
     ratio = misses.sum() / total
     return ratio, _margin_of_sum(misses - ratio * accesses, share) / total
 
 
-def _margin_of_sum(counts: NDArray[np.int64] | NDArray[np.float64], share: float) -> float:
+def _margin_of_sum(counts: Numbers, share: float) -> float:
     """Give the margin of a sum over the windows. Each stretch has one, so neighbours give the scatter."""
     if (count := len(counts)) < LEAST_WINDOWS:
         return np.inf

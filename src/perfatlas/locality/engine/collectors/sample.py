@@ -13,7 +13,8 @@ from perfatlas.locality.engine.trace_options import SET_CLASSES, Sampling
 
 # What is counted for each cache in each half of a window. The kept caches hold what the last window left,
 # and the emptied ones start each window with nothing. A fill is a miss that evicts nothing.
-ACCESSES, KEPT_MISSES, KEPT_FILLS, EVICTIONS, EMPTIED_FILLS, CHOSEN_EVICTIONS = COUNTS = range(6)
+# The warm misses, the same for each cache, are those of the chosen sets of the first of LARGE_CACHES.
+ACCESSES, WARM_MISSES, KEPT_MISSES, KEPT_FILLS, EVICTIONS, EMPTIED_FILLS, CHOSEN_EVICTIONS = COUNTS = range(7)
 HALVES = 2
 # In these, each set holds lines of one class alone.
 LARGE_CACHES = tuple(cache for cache in CACHES if cache.sets >= SET_CLASSES)
@@ -51,22 +52,22 @@ class SampleCounter:
         self._number, self._half = -1, 0
         self._instructions = self._last_length = sampling.window
         self._before = np.zeros((len(COUNTS), len(CACHES)), np.int64)
-        self._accesses = 0
+        self._accesses_between = self._warm_misses = 0
 
     def take(self, chunk: Chunk) -> None:
-        lines = chunk.lines()
-        self._accesses += len(lines) if chunk.thinned_from is None else chunk.thinned_from
-        is_chosen = self._is_chosen.take(lines.view(np.int64) & (SET_CLASSES - 1))
-        self._chosen.feed(lines.compress(is_chosen) * CACHE_LINE_SIZE)
         if chunk.thinned_from is None:
             self._take_window(chunk)
+        else:
+            self._accesses_between += chunk.thinned_from
+            self._feed_chosen(chunk)
 
     def finish(self) -> Sample:
         self._end_half()
         misses, _ = _by_class(self._chosen)
         emptied_misses, fills = _by_class(self._emptied)
         evictions = (emptied_misses - fills)[-len(LARGE_CACHES) :]
-        return Sample(self._windows, self._accesses, misses[:, self._classes], evictions[:, self._classes])
+        accesses = self._kept.counts()[0] + self._accesses_between
+        return Sample(self._windows, accesses, misses[:, self._classes], evictions[:, self._classes])
 
     def _take_window(self, chunk: Chunk) -> None:
         if chunk.window != self._number:
@@ -86,6 +87,15 @@ class SampleCounter:
     def _feed(self, chunk: Chunk) -> None:
         chunk.feed(self._kept)
         chunk.feed(self._emptied)
+        self._warm_misses += self._feed_chosen(chunk)
+
+    def _feed_chosen(self, chunk: Chunk) -> int:
+        """Feed the chosen sets, and return the misses that this adds in the first of LARGE_CACHES."""
+        lines, (_, before) = chunk.lines(), self._chosen.counts()
+        is_chosen = self._is_chosen.take(lines.view(np.int64) & (SET_CLASSES - 1))
+        self._chosen.feed(lines.compress(is_chosen) * CACHE_LINE_SIZE)
+        _, after = self._chosen.counts()
+        return after[0] - before[0]
 
     def _end_half(self) -> None:
         if self._number < 0:
@@ -94,7 +104,8 @@ class SampleCounter:
         emptied_misses, emptied_fills = _by_class(self._emptied)
         evictions = emptied_misses - emptied_fills
         by_class = [kept_misses, kept_fills, evictions, emptied_fills, evictions[:, self._classes]]
-        now = np.array([[self._kept.counts()[0]] * len(CACHES), *(counts.sum(axis=1) for counts in by_class)])
+        for_all = [[count] * len(CACHES) for count in (self._kept.counts()[0], self._warm_misses)]
+        now = np.array([*for_all, *(counts.sum(axis=1) for counts in by_class)])
         window = self._windows.setdefault(self._number, np.zeros((HALVES, *now.shape), np.int64))
         window[self._half] += now - self._before
         self._before = now
