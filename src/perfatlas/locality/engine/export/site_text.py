@@ -18,8 +18,8 @@ from perfatlas.locality.engine.sites.site import Site, with_shares
 PLURALS = {"line": "lines", "function": "functions", "data": "data"}
 CURVE_BYTES = (32 * KIB, MIB, 32 * MIB)
 CURVE_ADDRESSES = (32, 1024, 32768)
-MOST_SITES, LEAST_SITES = 10, 3
-# Past the first LEAST_SITES, a site is listed from this share on. From the next, it is explained too.
+MOST_SITES = 10
+# Past the first, a site is listed from this share on. From the next, it is explained too.
 LISTED_SHARE, EXPLAINED_SHARE = 0.001, 0.05
 MAX_NAME_LENGTH, LEAST_NAME_LENGTH = 70, 16
 PLACE = re.compile(r"([^ (]+:\d+)")
@@ -38,7 +38,7 @@ def describe_sites(profile: Profile) -> list[str]:
 
 
 def _listed(sites: list[tuple[Site, float]]) -> list[tuple[Site, float]]:
-    return sites[:LEAST_SITES] + [each for each in sites[LEAST_SITES:MOST_SITES] if each[1] >= LISTED_SHARE]
+    return sites[:1] + [each for each in sites[1:MOST_SITES] if each[1] >= LISTED_SHARE]
 
 
 def _table(profile: Profile, kind: str, listed: list[tuple[Site, float]]) -> str:

@@ -79,7 +79,7 @@ class SiteChange:
         label = self.site.label(self.by)
         if not (self.before and self.after):
             return f"{label}, {'new' if self.after else 'gone'}"
-        has_moved = self.by != "function" and self.before.line != self.after.line and self.before.line
+        has_moved = self.before.line != self.after.line and f":{self.after.line}" in label
         return f"{label}, was line {self.before.line}" if has_moved else label
 
     def summary(self) -> dict[str, Any]:

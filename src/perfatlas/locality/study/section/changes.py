@@ -2,13 +2,12 @@
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter
 
 from perfatlas.core.reporting.figures import label
 from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.engine.export.site_text import PLURALS
 from perfatlas.locality.engine.request import in_units
-from perfatlas.locality.study.section.drawing import Tables, cache_axis, draw_curves, new_panels
+from perfatlas.locality.study.section.drawing import Tables, cache_axis, count_axis, draw_curves, new_panels
 
 SHOWN_BYTES = (2**15, 2**18, 2**20, 2**23)
 MOST_SITES = 10
@@ -26,10 +25,7 @@ def draw_misses(axes: Axes, misses: pd.DataFrame, most: int = 9) -> None:
     counts = misses["misses"].astype("float64")
     draw_curves(axes, misses.assign(misses=counts), most=most, column="misses")
     cache_axis(axes, [2**power for power in range(12, 26, 3)])
-    axes.set_yscale("log")
-    axes.set_ylim(max(counts.fillna(1).min(), 1) / 2, max(counts.fillna(1).max(), 1) * 5)
-    axes.minorticks_off()
-    axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+    count_axis(axes, counts)
 
 
 def describe_changes(tables: Tables, section: Section) -> None:

@@ -54,6 +54,14 @@ def ratio_axis(axes: Axes, ratios: pd.Series) -> None:
     axes.yaxis.set_major_formatter(lambda ratio, _: f"{100 * ratio:.3g}%")
 
 
+def count_axis(axes: Axes, counts: pd.Series) -> None:
+    """Give `axes` a logarithmic y axis that holds `counts`, and at least two ticks."""
+    counts = counts[counts > 0] if counts.any() else pd.Series([1.0])
+    _logarithmic(axes, (1,) if counts.max() > 100 * counts.min() else (1, 2, 5))
+    axes.set_ylim(counts.min() / 1.7, counts.max() * 1.7)
+    axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+
+
 def new_panels(
     count: int, columns: int, shared: bool = False, height: float = 1.5
 ) -> tuple[Figure, list[Axes]]:

@@ -10,7 +10,15 @@ from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.engine.export.site_text import EXPLAINED_SHARE, LISTED_SHARE, PLURALS, printable
 from perfatlas.locality.engine.request import MIB, in_units
 from perfatlas.locality.study.analysis.sites import KEY
-from perfatlas.locality.study.section.drawing import Tables, draw_curves, first_of, new_curve_panels, some
+from perfatlas.locality.study.section.drawing import (
+    Tables,
+    cache_axis,
+    count_axis,
+    draw_curves,
+    first_of,
+    new_panels,
+    some,
+)
 from perfatlas.locality.study.section.sources import list_sources
 
 MOST_ROWS = 10  # for one run alone; in a suite each has fewer
@@ -37,8 +45,6 @@ def describe_sites(
     if curves.empty:
         return
     section.heading("Where the misses arise")
-    totals = tables["runs"].set_index("name")["accesses"].astype("float64")
-    curves = curves.assign(miss_ratio=curves["misses"] / curves["name"].map(totals))
     sites = _one_row_each(curves, tables["site_arrays"])
     names = first_of(sites["name"], first, MAX_PANELS)
     _add_notes(sites, section)
@@ -87,47 +93,52 @@ def _add_notes(sites: pd.DataFrame, section: Section) -> None:
 
 
 def _list_sites(sites: pd.DataFrame, plural: str, runs: int, section: Section) -> None:
-    is_listed = (sites["rank"] <= MOST_ROWS // runs) & (sites["share"] >= LISTED_SHARE)
-    rows = sites[is_listed | (sites["rank"] <= LEAST_ROWS)]
+    most = max(MOST_ROWS // runs, LEAST_ROWS)
+    rows = sites[(sites["rank"] == 1) | (sites["rank"] <= most) & (sites["share"] >= LISTED_SHARE)]
     optional = {
         "Stall cycles": rows["stall_cycles"],
         "Remedy": rows["remedy"],
-        "Size": rows["size_bytes"].astype(object).map(in_units, na_action="ignore"),
+        "Data": rows["arrays"],
+        "Largest block": rows["size_bytes"].astype(object).map(in_units, na_action="ignore"),
         "Blocks": rows["allocations"].where(rows["allocations"] > 0),
+        "Allocated through": rows["own_chain"].where(
+            (rows["by"] == "data") & rows["own_chain"].str.contains("←"), ""
+        ),
         "Accesses": rows["accesses"],
         **{title: rows[column] for title, column in OPTIONAL_COUNTS.items()},
         "Bytes used (%)": (100 * rows["used_share"]).round(),
         "Memory traffic (MiB)": (rows["memory_bytes"].astype("float64") / MIB).round(1),
     }
     shapes = rows[["site_cache_bytes", "site_cache_ways"]].drop_duplicates().to_numpy()
-    caption = f"The dearest {plural}, but for the loader's."
+    caption = f"The dearest {plural}."
     if caches := " or ".join(f"{in_units(size)} {ways}-way" for size, ways in shapes if size):
         caption += f" Misses are those in a private {caches} cache; conflict misses are what its sets add."
     else:
         optional |= {f"Curve at {in_units(size)}": rows[f"curve_{size}"] for size in SHOWN_BYTES}
         caption += " The curve gives the misses in a private, fully associative cache."
-    if plural == "data":
-        optional["Allocated through"] = rows["own_chain"].where(rows["allocations"].fillna(0) > 0, "")
-    else:
-        optional["Data"] = rows["arrays"]
-    shown = {"Run": rows["name"], "Where": rows["label"], "Share (%)": (100 * rows["share"]).round(1)}
+    shown = {"Run": rows["name"]} if runs > 1 else {}
+    shown |= {"Where": rows["label"], "Share (%)": (100 * rows["share"]).round(1)}
     shown |= {title: column for title, column in optional.items() if column.dropna().astype(bool).any()}
     section.table(f"worst-{plural}", pd.DataFrame(shown), caption)
 
 
 def _draw_sites(sites: pd.DataFrame, plural: str, first: Sequence[str], section: Section) -> None:
     names = first_of(sites["name"], first, MAX_PANELS)
-    sites = sites.loc[sites["name"].isin(names), [*KEY, "label", "cache_bytes", "misses", "miss_ratio"]]
-    figure, panels = new_curve_panels(len(names), sites["miss_ratio"], columns=1)
+    sites = sites.loc[sites["name"].isin(names), [*KEY, "label", "cache_bytes", "misses"]]
+    figure, panels = new_panels(len(names), columns=1, shared=True, height=1.5 if len(names) > 1 else 2.4)
+    count_axis(panels[0], sites["misses"])
+    figure.supxlabel("Size of a private, fully associative LRU cache", fontsize=9)
+    figure.supylabel("Misses", fontsize=9)
     for axes, name in zip(panels, names, strict=True):
         own = sites[sites["name"] == name]
         legends = [
             f"{rank}. {printable(text, LEGEND_LENGTH)}" for rank, text in own[["rank", "label"]].to_numpy()
         ]
-        draw_curves(axes, own.assign(name=legends), limit=2 * LEGEND_LENGTH)
+        draw_curves(axes, own.assign(name=legends), limit=2 * LEGEND_LENGTH, column="misses")
+        cache_axis(axes, [2**power for power in range(10, 31, 5)])
         axes.set_title(label(name, 60))
     caption = (
-        f"What each of the dearest {plural} adds to the miss ratio of its run. A curve falls where the cache "
-        "begins to hold what is reused there."
+        f"The misses of the dearest {plural} at every cache size. A curve falls where the cache begins to "
+        "hold what is reused there."
     )
     section.figure(f"curves-of-{plural}", figure, sites, caption)
