@@ -89,8 +89,9 @@ def test_only_entries_that_can_have_been_rounded_count_as_such(unit, accurate):
 
 
 @unwarned
-def test_no_iteration_follows_once_b_is_seen_to_be_out_of_range():
-    units = sparse.diags_array(np.random.default_rng(0).uniform(1, 2, 100))
+@pytest.mark.parametrize("first", [1, 0])
+def test_no_iteration_follows_once_b_is_seen_to_be_out_of_range(first):
+    units = sparse.diags_array([first, *np.random.default_rng(0).uniform(1, 2, 99)])
     solution = solve(units @ laplacian(10, floating=True) @ units, np.ones(100))
     assert not solution.converged
     assert solution.attempts and not [each for each in solution.attempts if "+" in each]

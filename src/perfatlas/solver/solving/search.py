@@ -19,7 +19,7 @@ from perfatlas.solver.solving.choice import Agenda, Hints, Step, is_tiny, set_up
 from perfatlas.solver.solving.libraries.isolation import isolated
 from perfatlas.solver.solving.methods.warm_start import solve_warm
 from perfatlas.solver.solving.outcome import Answer, GaveUp, Goal, Indefinite, OutOfTime, Solver
-from perfatlas.solver.solving.system import System
+from perfatlas.solver.solving.system import System, norm
 
 # A library that can run away works in this process on up to so many rows, if it is expected to end within so
 # many seconds.
@@ -76,7 +76,7 @@ class Findings:
     indefinite: bool = False
     """A method has shown that the matrix is not definite."""
     singular: bool = False
-    """A stable x has shown that the matrix is singular to working precision."""
+    """The matrix has shown itself singular to working precision, with b outside its range."""
     nullity: int = 0
     """The dimension of the null space that the answers are orthogonal to."""
     unsolvable: float = 0.0
@@ -196,9 +196,17 @@ class Search:
             if self._is_last_word(step, found, goal):
                 break
             agenda.indefinite = found.indefinite
+            found.singular = found.singular or self._asks_of_an_empty_row(request)
         self._exhausted = not found.out_of_time
         if winner is not self.kept:
             self.kept, self._solver = winner, None
+
+    def _asks_of_an_empty_row(self, request: _Request) -> bool:
+        """Tell whether a row without entries holds more of some b than `rtol` allows, as a loose node may."""
+        if self.system.matrix_free or not self.system.zero_diagonals:
+            return False
+        empty = self.system.survey.row_sums == 0
+        return any(norm(b[empty]) > request.goal.rtol * norm(b) for b in request.right_hand_sides)
 
     def _steps(self, agenda: Agenda) -> Iterator[Step]:
         if self.plan.fixed:
