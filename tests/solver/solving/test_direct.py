@@ -113,6 +113,11 @@ def test_petsc_is_given_a_cholesky_only_for_a_real_symmetric_matrix(kind):
     assert "-pc_type lu" in options
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_advice_on_a_small_matrix_begins_where_solve_does(kind):
+    assert advise(KINDS[kind], among="all")[0].method == choice.first_choice(System(KINDS[kind]))
+
+
 def test_the_users_own_options_of_cholmod_neither_change_nor_matter(monkeypatch):
     if not CANDIDATES["cholmod"].installed:
         pytest.skip("needs cvxopt or kvxopt")

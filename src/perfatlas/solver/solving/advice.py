@@ -16,6 +16,7 @@ from perfatlas.solver.models.gmres_selector import IMPLEMENTATIONS, load_gmres_s
 from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.models.probes import default_right_hand_side, probe
 from perfatlas.solver.solving.candidates import CANDIDATES, Candidate, Task
+from perfatlas.solver.solving.candidates.candidate import is_small
 from perfatlas.solver.solving.candidates.factorisations import ordering_seconds
 from perfatlas.solver.solving.choice import SelectorPath, analysed, first_choice, is_usable, priced
 from perfatlas.solver.solving.system import System
@@ -118,6 +119,8 @@ def _expected_seconds(task: Task, candidate: Candidate) -> float:
     seconds = priced(task, candidate).seconds + (ordering_seconds(system) if candidate.direct else 0)
     if not candidate.suits(system):
         seconds *= UNSUITED_SLOWDOWN
+    if not candidate.direct and is_small(system.rows, system.entries):  # `solve` factorises it first
+        seconds += _expected_seconds(task, CANDIDATES[first_choice(system)])
     return seconds if candidate.spmv == "auto" else seconds * PAPER_SLOWDOWN
 
 
@@ -141,13 +144,11 @@ def _reason(task: Task, candidate: Candidate, slowdown: float) -> str:
     if not is_usable(system, candidate):
         return "the matrix looks indefinite, like a wave equation's"
     if not candidate.direct:
-        return (
-            "suits such a matrix"
-            if system.entries and candidate.suits(system)
-            else "not made for such a matrix"
-        )
-    size = f"its factors take about {float(f'{candidate.peak_bytes(candidate, task) / 1e6:.2g}'):,g} MB"
-    return size if slowdown < math.inf else f"{size}, too much for memory"
+        if is_small(system.rows, system.entries):
+            return "a factorisation is safer on so small a matrix"
+        return "suits such a matrix" if candidate.suits(system) else "not made for such a matrix"
+    size = f"a factor has about {float(f'{task.fill[0]:.2g}'):,.0f} entries"
+    return size if slowdown < math.inf else f"{size}, too many for memory"
 
 
 def _described(task: Task, candidate: Candidate, slowdown: float) -> Choice:

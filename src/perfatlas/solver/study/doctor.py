@@ -57,14 +57,14 @@ def _failure(candidates: list[Candidate]) -> str:
 
 
 def _libraries() -> Iterator[Check]:
-    """Solve with each candidate of each library that is installed. None of them is needed."""
+    """Solve with each candidate of each library that is installed."""
     for library in dict.fromkeys(each.library for each in CANDIDATES.values() if each.library):
         candidates = [each for each in CANDIDATES.values() if each.library == library]
         name, listed = f"solvers of {library}", ", ".join(each.name for each in candidates)
         if not candidates[0].installed:
             yield Check(name, "missing", "not installed", f"Install {library} if you want {listed}.")
         elif failure := _failure(candidates):
-            yield Check(name, "problem", failure, f"Install {library} again, or remove it.")
+            yield Check(name, "problem", failure, f"Install {library} again.")
         else:
             yield Check(name, "ok", f"solved with {listed}")
 

@@ -117,8 +117,8 @@ static double reach_of(const Desk *desk, int32_t p)
     return largest[0] * largest[1];
 }
 
-/* A small pivot stays unless it would drown other entries, so that a nearly singular matrix still shows as one. A hollow
- * step's replacement has the sign that keeps a saddle point quasi-definite. */
+/* A small pivot stays unless it would drown other entries, so that a nearly singular matrix still shows as one.
+ * A hollow step's replacement has the sign that keeps a saddle point quasi-definite. */
 INLINE Number usable_pivot(const Desk *desk, int32_t p)
 {
     Job *job = desk->job;
@@ -269,7 +269,8 @@ static void load_links(const Factorisation *factors, const Value *values)
     Number *numbers = (Number *)factors->numbers + plan->factor_size - plan->links;
     for (int32_t e = 0; e < plan->links; e++) {
         const Link *link = &plan->link[e];
-        numbers[e] = (Number)(values[link->source] * factors->scale[0][link->step[0]] * factors->scale[1][link->step[1]]);
+        Value by_row = values[link->source] * factors->scale[0][link->step[0]];
+        numbers[e] = (Number)(by_row * factors->scale[1][link->step[1]]);
     }
 }
 

@@ -106,7 +106,7 @@ static void list_rows(const Graph *graph, const Grouping *groups, int32_t *liste
     }
 }
 
-/* Where an entry goes in the sorting, which is by the earlier of its two steps, and for a link by n more than its row's.
+/* An entry is sorted by the earlier of its two steps, and a link by n more than its row's.
  * Of a symmetric matrix, a row's later entries stand for its column's, so that values are read in their order. */
 INLINE int32_t key_of(const Plan *plan, const int32_t *block, int32_t i, int32_t j)
 {

@@ -147,7 +147,8 @@ static PyObject *plan(PyObject *Py_UNUSED(module), PyObject *arguments)
 /* `parts` is the tuple (plan, numbers, scales, is_complex, is_single, is_hermitian). */
 static const Arithmetic *hold_factors(Holder *holder, PyObject *parts, Factorisation *factors)
 {
-    static const Arithmetic *const ARITHMETICS[2][2] = {{&REAL_DOUBLE, &REAL_SINGLE}, {&COMPLEX_DOUBLE, &COMPLEX_SINGLE}};
+    static const Arithmetic *const ARITHMETICS[2][2] = {{&REAL_DOUBLE, &REAL_SINGLE},
+                                                        {&COMPLEX_DOUBLE, &COMPLEX_SINGLE}};
     PyObject *capsule, *numbers, *scales;
     int is_complex, is_single, is_hermitian;
     if (!PyArg_ParseTuple(parts, "OOOppp", &capsule, &numbers, &scales, &is_complex, &is_single, &is_hermitian) ||
