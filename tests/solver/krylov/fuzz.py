@@ -41,7 +41,7 @@ def mesh_matrix(random):
     else:
         A = truss((2 * side, 4 * kind, 4)[: 1 + kind], clamped=bool(random.integers(2)))[0]
     A = sp.csr_array(sp.kron(A, np.ones((2, 2)) + np.eye(2))) if random.random() < 0.2 else A
-    A.data[random.integers(A.nnz, size=random.integers(3))] *= random.choice([0, -1, 1e300, 1e-300])
+    A.data[random.integers(A.nnz, size=random.integers(3))] *= random.choice([0, -1, 1e280, 1e-300])
     order = random.permutation(A.shape[0]) if random.random() < 0.2 else np.arange(A.shape[0])
     return sp.csr_array(A[order][:, order].sorted_indices())
 

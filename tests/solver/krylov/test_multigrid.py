@@ -1,7 +1,10 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -172,3 +175,29 @@ def test_a_signal_interrupts_a_set_up():
         timer.join()
         signal.signal(signal.SIGUSR1, previous)
     assert time.monotonic() - began < 30
+
+
+SHORT_OF_MEMORY = """
+import resource
+import psutil
+from perfatlas.solver.krylov.multigrid import build_hierarchy
+from tests.solver.krylov.meshes import rough_diffusion, truss
+
+plate, (solid, modes) = rough_diffusion(150), truss((20, 10, 10))
+for arguments in [(plate, "classical"), (plate, "aggregation"), (solid, "aggregation", modes)]:
+    for spare in range(0, 10**9, 2**19):
+        resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + spare, -1))
+        try:
+            build_hierarchy(*arguments)
+            break
+        except MemoryError:
+            print("short")
+        finally:
+            resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+"""
+
+
+@pytest.mark.system
+def test_a_set_up_that_runs_out_of_memory_at_any_step_says_so():
+    root = Path(__file__).parents[3]
+    assert subprocess.check_output([sys.executable, "-c", SHORT_OF_MEMORY], cwd=root).count(b"short") > 10

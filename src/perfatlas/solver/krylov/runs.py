@@ -160,11 +160,14 @@ class KrylovRun:
         diagonal = unit / alpha
         beside = np.sqrt(beta[1:]) * diagonal[:-1]
         diagonal[1:] += beta[1:] * diagonal[:-1]
-        least, most = (
-            float(eigvalsh_tridiagonal(diagonal, beside, "i", (place, place), False, 1e-300)[0] / unit)
-            for place in (0, len(alpha) - 1)
-        )
-        return least, most
+        try:
+            least, most = (
+                eigvalsh_tridiagonal(diagonal, beside, "i", (place, place), False, 1e-300)[0]
+                for place in (0, len(alpha) - 1)
+            )
+        except np.linalg.LinAlgError:  # bisection can miss one of a cluster, and LAPACK's cure is to find all
+            least, most = eigvalsh_tridiagonal(diagonal, beside, check_finite=False)[[0, -1]]
+        return float(least / unit), float(most / unit)
 
     @property
     def error(self) -> float:
