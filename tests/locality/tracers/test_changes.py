@@ -1,6 +1,7 @@
 """What traces a workload again where a build, Pin or an earlier release has a say."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,56 @@ def test_under_pin_all_that_the_command_leads_to_counts(under_pin, monkeypatch):
     assert pending(under_pin(command)) == []
     monkeypatch.setenv("MORE", "1")
     assert pending(under_pin(command)) == ["w"]
+
+
+def compiled(source, *flags):
+    subprocess.run(["cc", "-xc", "-", *flags, "-o", "solve"], input=source, text=True, check=True)
+
+
+def retraced_after(files, plan_it):
+    """Whether editing each of `files` would trace again."""
+    found = {}
+    for name, text in files.items():
+        write_files({name: text + "\n"})
+        found[name] = pending(plan_it()) == ["w"]
+        write_files({name: text})
+    return found
+
+
+def test_under_pin_the_files_that_a_program_names_or_computes_count(under_pin, tmp_path):
+    far = str(tmp_path / "far/table.bin")
+    read = ["input.dat", "mesh_12.dat", "cases/a/1.dat", far]
+    files = dict.fromkeys([*read, "unrelated.md", "config/config.yaml", "config.yaml"], "1")
+    write_files(files)
+    names = ", ".join(f'"{name}"' for name in ["input.dat", "mesh_%d.dat", "cases/", far, "config"])
+    compiled(f"const char *names[] = {{{names}}}; int main(void) {{}}")
+    run_pending(under_pin("./solve"))
+    assert retraced_after(files, lambda: under_pin("./solve")) == {name: name in read for name in files}
+
+
+def test_a_run_that_sets_up_io_uring_depends_on_what_it_could_open():
+    files = {"input.dat": "1", "unrelated.md": "1"}
+    write_files(files)
+    body = 'static char *name = "input.dat", settings[120]; syscall(425, 1, settings); return !name;'
+    compiled(f"#include <unistd.h>\nint main(void) {{ {body} }}")
+    run_pending(planned("./solve"))
+    assert retraced_after(files, lambda: planned("./solve")) == {"input.dat": True, "unrelated.md": False}
+
+
+@pytest.mark.parametrize("language", ["c", pytest.param("go", marks=pytest.mark.system)])
+def test_variables_count_where_no_getenv_is_seen(monkeypatch, language):
+    if language == "c":
+        compiled('#include <stdlib.h>\nint main(void) { getenv("GRID_SIZE"); }', "-static", "-s")
+    elif shutil.which("go"):
+        write_files({"solve.go": 'package main\nimport "os"\nfunc main() { os.Getenv("GRID_SIZE") }'})
+        subprocess.run(["go", "build", "-o", "solve", "solve.go"], check=True)
+    else:
+        pytest.skip("needs go")
+    run_pending(planned("./solve"))
+    monkeypatch.setenv("UNRELATED_SETTING", "1")
+    assert pending(planned("./solve")) == []
+    monkeypatch.setenv("GRID_SIZE", "1")
+    assert pending(planned("./solve")) == ["w"]
 
 
 def test_under_pin_a_named_output_does_not_trace_for_ever(under_pin):

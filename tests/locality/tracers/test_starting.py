@@ -7,7 +7,10 @@ import subprocess
 
 import pytest
 
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.locality.tracers.builders.dynamorio import DynamorioTracer
+from perfatlas.locality.tracers.profiling import trace_program
+from perfatlas.locality.tracers.supervisor import Program
 
 STATICS = "static volatile char world[1700000000];\nint main(void) { return world[sizeof world - 1]; }"
 
@@ -30,6 +33,16 @@ def test_origin_is_found_behind_links(trace, tracer, tmp_path):
     (tmp_path / "first").symlink_to("real/program")
     (tmp_path / "second").symlink_to(tmp_path / "first")
     assert trace("/bin/sh", "-c", "./second", tracer=tracer).failure == ""
+
+
+def test_library_with_a_moved_hash_table_is_loaded(tracer, tmp_path):
+    """patchelf leaves the libraries of Python's wheels so."""
+    library = "const char padding[1 << 20] = {1}; int f(void) { return 0; }"
+    moved = "-Wl,--section-start=.gnu.hash=0x20028,--hash-style=gnu"
+    compile_c(tmp_path, library, "-shared", "-fPIC", moved, "-o", "libf.so")
+    compile_c(tmp_path, "int f(void); int main(void) { return f(); }", "-L.", "-lf", "-Wl,-rpath,$ORIGIN")
+    program = Program([str(tmp_path / "a.out")], {}, tmp_path)
+    assert trace_program(program, tracer, reads=Reads()).failure == ""
 
 
 def test_large_static_arrays_are_traced_or_get_a_remedy_that_works(trace, tracer, tmp_path):

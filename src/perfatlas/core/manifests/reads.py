@@ -32,6 +32,10 @@ class Reads:
     """
     variables: set[str] = field(default_factory=set)
     """Environment variables that were asked for by name, whether or not they were set."""
+    hide_variables: set[str] = field(default_factory=set)
+    """Programs and libraries that may use variables which are not seen, as Go's do."""
+    hide_files: set[str] = field(default_factory=set)
+    """Means by which the run may have opened files that are not seen, such as io_uring."""
 
     def update(self, other: "Reads") -> None:
         """Add all that `other` holds. A file stays unwritten only if neither has changed it, by any name."""

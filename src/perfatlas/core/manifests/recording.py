@@ -123,6 +123,9 @@ class Recording:
         for name in (reads.variables | mentioned_variables([*command, *scripts])) - set(fixed):
             if not OF_THE_SESSION.fullmatch(name):
                 user[f"variable:{name}"] = states.get(name, "")
+        for program in sorted(reads.hide_variables):
+            key = f"environment:{self._places.name_of(normalised(program))}"
+            user[key] = survey.state(key, Present(states=states))
         return replace(
             listings, user=user, system=system, time=time.time(), host=this_host(), relative=relative
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.folders import cache_folder
+from perfatlas.core.manifests.hints import variables_named_in
 from perfatlas.core.manifests.manifest import (
     STATE_LENGTH,
     Manifest,
@@ -19,6 +20,7 @@ from perfatlas.core.manifests.manifest import (
 )
 from perfatlas.core.manifests.outputs import noted_outputs
 from perfatlas.core.manifests.places import Places, normalised, path_of
+from perfatlas.core.manifests.variables import variable_states
 
 ABSENT = "absent"
 # A run of the workflow makes these, so no listing includes them.
@@ -50,6 +52,8 @@ class Survey:
         if kind == "program":
             found = self.program(name, present)
             return "" if not found or self.places.is_system(found) else self.places.name_of(found)
+        if kind == "environment":
+            return _state_of_variables(path_of(name), present)
         if kind == "folder":
             return self._listing(name, {*manifest.written, *self._outputs})
         if kind == "modules":
@@ -78,10 +82,12 @@ class Survey:
         for key, recorded in manifest.user.items():
             kind, _, name = key.partition(":")
             now = self.state(key, present, manifest)
-            if name in manifest.relative and kind not in ("variable", "setting", "program"):
+            if name in manifest.relative and kind not in ("variable", "setting", "program", "environment"):
                 # The project may have been moved or copied along with this, and either may be the one in use.
                 moved = self.state(f"{kind}:{manifest.relative[name]}", present, manifest)
                 now = moved if moved != ABSENT and now in (recorded, ABSENT) else now
+            if kind == "environment" and now == ABSENT:  # a built program, which the cache has lost
+                continue
             if now == recorded or self._is_left_by_runs(kind, name, now, recorded, manifest):
                 continue
             if not self._is_spelt_otherwise(kind, name, now, recorded, present):
@@ -173,6 +179,14 @@ class Survey:
             }
         left_out = {each.name for each in map(path_of, written) if each.parent == folder}
         return digest(sorted(entries - left_out))
+
+
+def _state_of_variables(program: Path, present: Present) -> str:
+    """Digest the variables that are set, and whose names `program` holds."""
+    if not os.path.isfile(program):  # noqa: PTH113, which unlike Path takes a folder that is closed to us
+        return ABSENT
+    states = variable_states(present.environment) if present.states is None else present.states
+    return digest([(name, states[name]) for name in variables_named_in(program, states)])
 
 
 def _names_in(folder: Path) -> set[str] | None:

@@ -13,10 +13,12 @@ from perfatlas.core.caching.digests import stamp_of
 from perfatlas.core.manifests.outputs import note_outputs, noted_outputs
 from perfatlas.core.manifests.places import Places, normalised, path_of
 from perfatlas.core.manifests.reachable import WORD, reachable
+from perfatlas.core.manifests.reads import Reads
 from perfatlas.core.manifests.recording import Recording
 from perfatlas.core.manifests.variables import script_text
 
 Result = TypeVar("Result")
+Search = Callable[[Sequence[str], Path, Mapping[str, str]], Reads]
 
 
 def _stamp(path: str) -> list[int]:
@@ -53,9 +55,11 @@ class UnwatchedRun:
         self._named: set[str] = set()
         self._missing: set[str] = set()
 
-    def take_in_command(self, words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
-        """Add what a command leads to, and the files that it names in vain."""
-        reads = reachable(words, folder, environment)
+    def take_in_command(
+        self, words: Sequence[str], folder: Path, environment: Mapping[str, str], search: Search = reachable
+    ) -> None:
+        """Add what `search` finds that a command leads to, and the files that it names in vain."""
+        reads = search(words, folder, environment)
         reads.written.clear()
         self.recording.reads.update(reads)
         self._note_stamps([*reads.files, *reads.listed])

@@ -32,6 +32,8 @@ class Contents:
         """Fill `unwritten` and `updated` of `reads` from its `written`."""
         if not self._first:
             return
+        if self._first[Way.UNSEEN]:
+            reads.hide_files.add("asynchronous I/O")
         is_certain = self.is_complete and not self._first[Way.UNSEEN]
         # A file may have been changed through another of its hard links.
         changed_files = cache(lambda: set(map(_identity, self._first[Way.CHANGED])))

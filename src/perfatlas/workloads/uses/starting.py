@@ -1,5 +1,6 @@
 """What starting a program uses before any observer runs in it."""
 
+import mmap
 import os
 import struct
 from collections.abc import Mapping
@@ -16,6 +17,8 @@ ELF_HEADER = struct.Struct("<32xQ14xHH")
 PROGRAM_HEADER = struct.Struct("<I4xQ16xQ")
 NAMES_LOADER = 3
 LONGEST_PATH = 4096
+# Go's linker puts its note among a program's first bytes.
+GO_NOTE, FIRST_BYTES = b"\4\0\0\0Go\0\0", 1 << 16
 # The dynamic loader reads these without getenv.
 LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES")
 
@@ -47,9 +50,19 @@ def add_program(reads: Reads, path: str, folder: str) -> None:
             start = file.readline(SHEBANG_BYTES)
             if start.startswith(b"#!") and (words := start[2:].split()):
                 add_program(reads, joined(folder, os.fsdecode(words[0])), folder)
-            elif start.startswith(ELF_64) and (loader := _loader_of(file)):
-                reads.files.add(joined(folder, loader))
-                reads.variables.update(LOADER_VARIABLES)
+            elif start.startswith(ELF_64):
+                if loader := _loader_of(file):
+                    reads.files.add(joined(folder, loader))
+                    reads.variables.update(LOADER_VARIABLES)
+                if _hides_variables(file, is_static=not loader):
+                    reads.hide_variables.add(path)
+
+
+def _hides_variables(program: BinaryIO, is_static: bool) -> bool:
+    """Say whether a program reads variables without a `getenv` that an observer can find."""
+    with mmap.mmap(program.fileno(), 0, prot=mmap.PROT_READ) as content:
+        is_go = content.find(GO_NOTE, 0, FIRST_BYTES) >= 0
+        return is_go or (is_static and content.rfind(b"getenv\0") < 0)
 
 
 def _loader_of(program: BinaryIO) -> str:

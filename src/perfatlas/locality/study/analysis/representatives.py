@@ -94,7 +94,7 @@ def target_of(suite: Suite) -> Target:
     shapes = Counter(tuple(_shape(run.profile)) for run in suite.runs if run.profile.levels)
     shape = list(max(shapes, key=shapes.__getitem__, default=()))
     span = parse_target(suite.target_caches)
-    spans = [span] if span else [(level.size_bytes, level.size_bytes) for level in shape]
+    spans: list[Span] = [span] if span else [(level.size_bytes, level.size_bytes) for level in shape]
     standard = standard_target(spans or [(SIZES[0], SIZES[-1])], suite.simulated)
     if not shape:
         return standard

@@ -15,6 +15,7 @@ import pandas as pd
 from perfatlas.core.caching.digests import require_present, unchanged
 from perfatlas.core.errors import InputChanged, InputError
 from perfatlas.core.machine.disk import outcome_reason
+from perfatlas.core.manifests.hints import possibly_read
 from perfatlas.core.manifests.manifest import Manifest, merged
 from perfatlas.core.manifests.reachable import reachable
 from perfatlas.core.manifests.recording import Recording
@@ -83,13 +84,16 @@ def trace_workload(
         try:
             start = launch(run, build=built)
             variables = start.environment
+            words = without_outputs([*start.launcher, *start.argv])
             if unwatched:
-                words = without_outputs([*start.launcher, *start.argv])
-                unwatched.take_in_command(words, start.folder, variables)
+                unwatched.take_in_command(words, start.folder, variables, possibly_read)
             elif start.launcher:  # it runs outside the tracer
                 recording.reads.update(reachable(start.launcher, start.folder, variables))
             limits = Limits(max_seconds, max_accesses)
-            return _traced(run, start, ensure_tracer(tracer, pin_root), wanted, limits, recording)
+            profile = _traced(run, start, ensure_tracer(tracer, pin_root), wanted, limits, recording)
+            if recording.reads.hide_files:
+                recording.reads.update(possibly_read(words, start.folder, variables))
+            return profile
         except InputError as error:
             return Profile.failed(outcome_reason(error))
 

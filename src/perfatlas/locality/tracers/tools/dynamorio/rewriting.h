@@ -14,9 +14,7 @@ static void on_rewritten_code(app_pc start, size_t bytes) {
 }
 
 static bool may_be_rewritten(app_pc code) {
-    dr_mem_info_t memory;
-    if (dr_query_memory_ex(code, &memory) && memory.type == DR_MEMTYPE_IMAGE) return false;
-    module_data_t *module = dr_lookup_module(code); /* which is slower, but also knows the loader */
+    module_data_t *module = dr_lookup_module(code); /* dr_query_memory_ex would read /proc each time */
     if (module) dr_free_module_data(module);
     return !module;
 }
