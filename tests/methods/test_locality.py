@@ -1,6 +1,7 @@
 """Known values of the locality study's methods. See known.py."""
 
 import os
+import subprocess
 from collections import Counter
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from pytest import approx
 
 from perfatlas.locality import versions
+from perfatlas.locality.engine.recorder import Recorder
 from perfatlas.locality.engine.request import CACHES, Request, parse_levels
 from perfatlas.locality.engine.trace_options import TraceOptions
 from perfatlas.locality.formats import profile_file
@@ -274,6 +276,36 @@ SAMPLING = {2: {"miss ratios": approx([1] * 10 + [0.1] * 4, rel=0.01)}}
 def test_sampling():
     profile = samples.sampled(packed(np.arange(491_520) % 49_152 * 64), 0.125, 6144)
     check(versions.SAMPLING, SAMPLING, {"miss ratios": profile.cache_miss_ratios().tolist()})
+
+
+# Two arrays come from one wrapper, and each is written once on a line of its own.
+SITES = {2: {"lines": {6: 1000, 7: 3000}, "arrays": {4: 8000, 5: 24_000}, "first": 7}}
+WRAPPED = """\
+#include <stdlib.h>
+__attribute__((noipa)) static long *make(long words) { return malloc(8 * words); }
+int main(void) {
+    volatile long *few = make(1000);
+    volatile long *many = make(3000);
+    for (long index = 0; index < 1000; index++) few[index] = index;
+    for (long index = 0; index < 3000; index++) many[index] = index;
+}
+"""
+
+
+def test_sites(tmp_path):
+    (tmp_path / "a.c").write_text(WRAPPED)
+    subprocess.run(["cc", "-O1", "-g", "-static", "a.c"], check=True, cwd=tmp_path)
+    request, program = (
+        Request(by=("line", "data")),
+        Program([f"{tmp_path}/a.out"], dict(os.environ), tmp_path),
+    )
+    sites = trace_program(program, ensure_tracer(), Recorder(request), request.options(), Limits(120)).sites
+    found = {
+        "lines": {site.line: site.accesses for site in sites["line"] if site.line in (6, 7)},
+        "arrays": {site.line: site.size_bytes for site in sites["data"] if site.line},
+        "first": next(site.line for site in sites["line"] if site.line in (6, 7)),
+    }
+    check(versions.SITES, SITES, found)
 
 
 def test_trace_reading(tmp_path):

@@ -33,6 +33,15 @@ SAMPLING = Method(
     changes=("A sample judged large caches by windows too short to fill them, and was often twofold off.",),
     first_key="none",
 )
+SITES = Method(
+    "sites",
+    version=2,
+    changes=(
+        "Sites had no costs, a library's accesses were not charged to the line that called it, and the "
+        "arrays of one wrapper were one site.",
+    ),
+    first_key="none",
+)
 TRACE_READING = Method(
     "trace_reading",
     version=3,
@@ -45,4 +54,4 @@ TRACE_READING = Method(
     first_key="07e3c008902f",
 )
 
-METHODS = (VALGRIND, DYNAMORIO, PIN, PINATRACE, PROFILING, SAMPLING, TRACE_READING)
+METHODS = (VALGRIND, DYNAMORIO, PIN, PINATRACE, PROFILING, SAMPLING, SITES, TRACE_READING)

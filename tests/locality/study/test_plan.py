@@ -145,6 +145,14 @@ def test_older_profiles_serve_unless_the_features_need_what_they_lack():
     assert [outdated("curves+spatial"), outdated("strides")] == [True, False]
 
 
+def test_a_profile_whose_sites_lack_costs_stays_in_use():
+    def marked(**settings):
+        job = plan(LocalityConfig(workloads=COUNT, **settings)).jobs[-1]
+        return [earlier for earlier in job.lookup.earlier if "Sites had no costs" in earlier.outdated]
+
+    assert marked(by="line") and not marked()
+
+
 def test_the_papers_runs_are_those_that_are_built():
     def traced():
         with pytest.warns(UserWarning, match="for lack of .*miniTri.exe"):

@@ -33,7 +33,9 @@ def run_misses(profile: Profile) -> list[int | None]:
     if not profile.estimates:
         return list(profile.cache_misses)
     accesses = profile.histogram().accesses * run_scale(profile)
-    return [round(ratio * accesses) if ratio >= 0 else None for ratio in profile.supported_miss_ratios().tolist()]
+    return [
+        round(ratio * accesses) if ratio >= 0 else None for ratio in profile.supported_miss_ratios().tolist()
+    ]
 
 
 def obstacle(before: Profile, after: Profile) -> str:

@@ -83,7 +83,7 @@ def _add_notes(sites: pd.DataFrame, section: Section) -> None:
     if unpriced := list(sites.loc[sites["stall_cycles"].isna(), "name"].unique()):
         section.note(
             f"The sites of {some(unpriced)} were measured without costs, and are ranked by misses. "
-            "Measuring them again adds the costs."
+            "Measuring them again adds the costs, as `perfatlas run --refresh` does."
         )
     advised = sites[(sites["remedy"] != "") & (sites["share"] >= EXPLAINED_SHARE)]
     for (remedy, advice), rows in advised.groupby(["remedy", "advice"], sort=False):
