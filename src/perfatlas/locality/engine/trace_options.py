@@ -29,7 +29,7 @@ class Sampling:
 
     share: float
     window: int = 300_000
-    growth: int = 16
+    growth: int = 24
     seed: int = 0
 
     def __post_init__(self) -> None:
