@@ -24,7 +24,8 @@ TINY_ENTRIES = 15_000
 # An iteration that looks dearer than so many orderings is weighed against the true cost of a factorisation.
 # The guess of that cost is made for meshes; on other graphs it can be far too high. But a graph in which
 # all rows are near each other can take long to order, and iterations cross it quickly.
-MESH_ORDERINGS, SHALLOW_ORDERINGS, GRAPH_ORDERINGS = 12, 5, 1.5
+# Even with no fill, a factorisation and its solves take about three orderings.
+MESH_ORDERINGS, SHALLOW_ORDERINGS, GRAPH_ORDERINGS = 12, 5, 3
 # An ordering is broken off once its factorisation is sure to cost this many times the cheapest rival.
 OUTCLASSED = 4
 # An iteration is needed only if the one before it in its line falls short, so its guess is raised by this.
