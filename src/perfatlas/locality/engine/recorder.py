@@ -18,7 +18,7 @@ from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
 from perfatlas.locality.engine.collectors.machine import Machine
 from perfatlas.locality.engine.collectors.sharing import FootprintCounter
 from perfatlas.locality.engine.collectors.thread import ThreadCollectors, ThreadResults
-from perfatlas.locality.engine.collectors.worker import Worker
+from perfatlas.locality.engine.collectors.worker import BACKLOG, Worker
 from perfatlas.locality.engine.estimates import estimates
 from perfatlas.locality.engine.phases import pick_slices
 from perfatlas.locality.engine.profile import Profile
@@ -26,6 +26,9 @@ from perfatlas.locality.engine.receiver import Batch, Process, Receiver
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Request
 from perfatlas.locality.engine.results import Sharing, Timeline
 from perfatlas.locality.engine.sites.naming import site_fields
+
+# Enough chunks to outlast the scheduler's pauses. For each of many threads they would take too much memory.
+FIRST_BACKLOG = 16
 
 
 class ProcessNames(dict[Process, str]):
@@ -95,7 +98,8 @@ class Recorder(Receiver):
             self._processes[process] = _Threads(len(self._processes), self._names[process])
         threads = self._processes[process]
         if thread not in threads.running:
-            threads.running[thread] = ThreadCollectors(self._request, self._request.line_sizes)
+            backlog = BACKLOG if self._running_threads else FIRST_BACKLOG
+            threads.running[thread] = ThreadCollectors(self._request, self._request.line_sizes, backlog)
             self._running_threads += 1
         return threads
 
