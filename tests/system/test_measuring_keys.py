@@ -26,7 +26,7 @@ VARIANTS = [
         "phases": 3,
         "hierarchy": ["48K:12", "1M:16:shared"],
     },
-    {"name": "sampled", "sample": 0.2, "threads": [1, 2]},
+    {"name": "sampled", "sample": 0.5, "threads": [1, 2]},
 ]
 
 

@@ -101,14 +101,19 @@ def test_one_window_says_nothing_and_all_windows_say_everything(phased):
     ]
 
 
+def test_a_few_windows_that_agree_support_no_estimate_of_a_small_cache():
+    profile = sampled(packed(np.arange(400_000) * 32), 0.1, 5000)
+    assert [one.is_supported for one in profile.estimates] == [False] * 6 + [True] * 8
+
+
 def test_an_estimate_with_a_wide_interval_is_shown_nowhere():
-    profile = sampled(packed(np.arange(400_000) * 32), 0.25, 20_000)
+    profile = sampled(packed(np.arange(800_000) * 64), 0.5, 20_000)
     assert all(one.is_supported for one in profile.estimates) and "dash" not in describe(profile, 64)
     wide = replace(profile.estimates[-1], miss_ratio=0.3456, low=0.1, high=0.4)
     profile = replace(profile, estimates=(*profile.estimates[:-1], wide))
     *others, row = profile.summary(64)["caches"]
     assert [row[key] for key in ("miss_ratio", "misses", "mpki", "low")] == [None, None, None, 0.1]
-    assert [other["miss_ratio"] for other in others] == pytest.approx([0.5] * 13, rel=0.02)
+    assert [other["miss_ratio"] for other in others] == pytest.approx([1] * 13, rel=0.02)
     assert "34.56" not in describe(profile, 64) and "10.00% to 40.00%" in describe(profile, 64)
     tables = cache_tables([Run("sweep", "traced", profile)], 64)
     assert tables["caches"][["miss_ratio", "mpki"]].isna().sum().tolist() == [1, 1]

@@ -96,7 +96,9 @@ def _from_windows(halves: Counts, share: float, warm_ratio: float) -> Bounded:
     middle = _ratio(kept, accesses, share)[0] + fills
     least, below = _ratio(evictions, accesses, share)
     most, above = _ratio(evictions + counts[:, EMPTIED_FILLS], accesses, share)
-    return middle, min(least - below, middle), max(most + above, middle)
+    # Few windows may all pass a phase by, and their scatter then says nothing of it.
+    unseen = middle * UNSEEN_EVENTS / len(halves) * (1 - share)
+    return middle, min(least - np.hypot(below, unseen), middle), max(most + np.hypot(above, unseen), middle)
 
 
 def _from_sets(misses: Counts, evictions: Counts, windows: Counts, share: float, accesses: int) -> Bounded:
