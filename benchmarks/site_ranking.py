@@ -128,6 +128,8 @@ def main() -> None:
             native = native_samples(subject, options.repeats)
             rankings = {OURS: stall_cycles(subject, caches), **peer_misses(subject, levels)}
         slowest, firsts = first_of(native), {column: first_of(rankings[column]) for column in columns}
+        if strangers := [column for column in columns if slowest not in rankings[column]]:
+            print(f"No function is named {slowest} under: {', '.join(strangers)}", file=sys.stderr)
         hits.update(column for column in columns if firsts[column] == slowest)
         cells = ["hit" if first == slowest else described(first, native) for first in firsts.values()]
         program = shlex.join([Path(command[0]).name, *command[1:]])
