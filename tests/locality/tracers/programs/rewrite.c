@@ -1,5 +1,6 @@
 /* Runs code five times, and rewrites it in between in the way that the argument names. x86-64 only. */
 #define _GNU_SOURCE
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,6 +8,19 @@
 enum { PAGE = 4096, CALLS = 100 };
 int in_text(void);
 __asm__(".text\n.p2align 12\nin_text: mov $0, %eax; ret\n.p2align 12");
+
+/* As a JVM does, the handler steps over a load that faults in generated code. */
+static void step_over(int number, siginfo_t *fault, void *context) {
+    ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] += 2;
+}
+
+static int survives_fault(void) {
+    /* push %rbx; pop %rbx; xor %eax, %eax; mov (%rax), %eax; inc %eax; ret */
+    char code[] = {0x53, 0x5b, 0x31, 0xc0, 0x8b, 0x00, 0xff, 0xc0, 0xc3};
+    void *page = mmap(0, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = step_over, .sa_flags = SA_SIGINFO | SA_RESETHAND}, 0);
+    return ((int (*)(void))memcpy(page, code, sizeof code))();
+}
 
 int main(int count, char **arguments) {
     int is_text = !strcmp(arguments[1], "text"), is_private = !strcmp(arguments[1], "private");
@@ -20,5 +34,5 @@ int main(int count, char **arguments) {
         if (is_text) mprotect(written, PAGE, PROT_READ | PROT_EXEC);
         for (int call = 0; call < CALLS; call++) sum += run();
     }
-    return sum != 25 * CALLS;
+    return sum != 25 * CALLS || survives_fault() != 1;
 }

@@ -58,10 +58,8 @@ static dr_emit_flags_t check_and_instrument(void *context, void *tag, instrlist_
                                             void *user_data, void *surveyed, void *copy_data) {
     bool is_first;
     drbbdup_is_first_instr(context, instruction, &is_first);
-    bool is_checked = is_first && may_be_rewritten(dr_fragment_app_pc(tag));
-    if (is_checked) emit_code_check(context, dr_fragment_app_pc(tag), list, where);
-    dr_emit_flags_t flags = instrument(context, tag, list, instruction, where, for_trace, translating, copy,
-                                       user_data, surveyed, copy_data);
-    /* To decode the block again, after a fault, might give other code. */
-    return is_checked ? flags | DR_EMIT_STORE_TRANSLATIONS : flags;
+    app_pc start = dr_fragment_app_pc(tag);
+    if (is_first && may_be_rewritten(start)) emit_code_check(context, start, list, where);
+    return instrument(context, tag, list, instruction, where, for_trace, translating, copy, user_data, surveyed,
+                      copy_data);
 }
