@@ -7,8 +7,6 @@
 #include "places/code.h"
 #include "uses.h"
 
-/* The tool supplies this. It copies bytes of the program that lie within one page, or returns 0. */
-
 enum { SYSCALL_ARGUMENTS = 5, BAD_ADDRESS = -14, TEXT_PIECE_BYTES = 256 };
 /* Older headers lack these calls. */
 #ifdef __x86_64__
@@ -81,7 +79,7 @@ static const Syscall SYSCALLS[] = {
 /* ---- What uses.h needs ---- */
 
 static int is_new_use(unsigned long key) {
-    static Table sent = {.width = 1};
+    static Table sent = {.key_width = 1, .width = 1};
     u32 count = sent.count;
     return number_of(&sent, &key) == count;
 }

@@ -5,7 +5,8 @@
 #include "../sender.h"
 #include "rows.h"
 
-/* The tool supplies these. New memory is zero, and aligned to 16 bytes. */
+/* The tool supplies these. New memory is zero, and aligned to 16 bytes. The last copies bytes of the program
+ * that lie within one page, or returns 0. */
 static void *allocate(u64 bytes);
 static void deallocate(void *start, u64 bytes);
 static int copy_from_program(void *to, u64 from, u64 bytes);
