@@ -308,6 +308,38 @@ def test_sites(tmp_path):
     check(versions.SITES, SITES, found)
 
 
+# The function writes 1,000 words, lets a fibre on a higher stack run, and writes 2,000 more.
+# Switching takes a few hundred accesses of its own.
+FUNCTION = {2: {"accesses": approx(3200, abs=200)}}
+WITH_FIBRE = """\
+#include <ucontext.h>
+static ucontext_t caller, fibre;
+static volatile long words[3000];
+static void idle(void) {}
+__attribute__((noipa)) static void work(void) {
+    for (long index = 0; index < 1000; index++) words[index] = index;
+    swapcontext(&caller, &fibre);
+    for (long index = 1000; index < 3000; index++) words[index] = index;
+}
+int main(void) {
+    char stack[16384];
+    getcontext(&fibre);
+    fibre.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    fibre.uc_link = &caller;
+    makecontext(&fibre, idle, 0);
+    work();
+}
+"""
+
+
+def test_function(tmp_path):
+    (tmp_path / "a.c").write_text(WITH_FIBRE)
+    subprocess.run(["cc", "-O1", "-static", "a.c"], check=True, cwd=tmp_path)
+    program = Program([f"{tmp_path}/a.out"], dict(os.environ), tmp_path)
+    profile = trace_program(program, ensure_tracer(), None, TraceOptions(function="work"), Limits(120))
+    check(versions.FUNCTION, FUNCTION, {"accesses": profile.accesses})
+
+
 def test_trace_reading(tmp_path):
     traces, profiles = in_every_format(LISTED), {}
     assert {each.name for each in FORMATS} <= traces.keys(), "write the new format in traces.py"

@@ -3,6 +3,8 @@
 from perfatlas.core.study.versions import Kernel, Method
 
 TOOLS = "locality/tracers/tools"
+# The first key of a method that began as a part of another, and so left no mark on a path.
+NO_KEY = "none"
 
 ENGINE = Kernel(("locality/engine/native/**/*", "!locality/engine/native/text*"), released="b96750731c34")
 TEXT_PARSER = Kernel(("locality/engine/native/text*",), released="269390cdb674")
@@ -31,7 +33,7 @@ SAMPLING = Method(
     "sampling",
     version=2,
     changes=("A sample judged large caches by windows too short to fill them, and was often twofold off.",),
-    first_key="none",
+    first_key=NO_KEY,
 )
 SITES = Method(
     "sites",
@@ -40,7 +42,16 @@ SITES = Method(
         "Sites had no costs, a library's accesses were not charged to the line that called it, and the "
         "arrays of one wrapper were one site.",
     ),
-    first_key="none",
+    first_key=NO_KEY,
+)
+FUNCTION = Method(
+    "function",
+    version=2,
+    changes=(
+        "A function's count stopped, without a word, when its stack was switched: in Go, in a fibre, or for "
+        "a signal on another stack.",
+    ),
+    first_key=NO_KEY,
 )
 TRACE_READING = Method(
     "trace_reading",
@@ -54,4 +65,4 @@ TRACE_READING = Method(
     first_key="07e3c008902f",
 )
 
-METHODS = (VALGRIND, DYNAMORIO, PIN, PINATRACE, PROFILING, SAMPLING, SITES, TRACE_READING)
+METHODS = (VALGRIND, DYNAMORIO, PIN, PINATRACE, PROFILING, SAMPLING, SITES, FUNCTION, TRACE_READING)

@@ -22,7 +22,7 @@ from perfatlas.locality.study.measuring.released import released_profiles
 from perfatlas.locality.study.measuring.requests import options_for, request_for
 from perfatlas.locality.tracers.builders import pin
 from perfatlas.locality.tracers.table import TRACERS, TracerName, is_tracer_built
-from perfatlas.locality.versions import PROFILING, SAMPLING, SITES
+from perfatlas.locality.versions import FUNCTION, NO_KEY, PROFILING, SAMPLING, SITES
 from perfatlas.workloads.build import BUILD_SECONDS, cached_build
 from perfatlas.workloads.environment import base_environment
 from perfatlas.workloads.identity import build_digest, declared_state, known_files, written_digest
@@ -183,6 +183,7 @@ class TracingPlanner:
         """Return the profile's path, and the earlier ones. Only settings that are no defaults enter."""
         line_sizes, methods = line_sizes_for(self._line_size), [self._kind.method, PROFILING]
         methods += [SAMPLING] if request.sample else [SITES] if request.by else []
+        methods += [FUNCTION] if workload.trace_function else []
         settings = [self._tracer, "line_sizes=" + "+".join(map(str, line_sizes))]
         settings += [f"accesses={self._max_accesses}"] if self._max_accesses else []
         settings += [request.key()] if request.key() else []
@@ -190,10 +191,9 @@ class TracingPlanner:
         stem = f"{folder}/{slug(workload.name)}"
 
         def paths(program: str, seconds: float | None = None) -> list[Earlier]:
-            def path(tool: str, profiling: str, extra: str = SAMPLING.first_key) -> str:
+            def path(tool: str, profiling: str, *parts: str) -> str:
                 limits = [line_sizes, seconds, self._max_accesses]
-                if extra not in (SAMPLING.first_key, SITES.first_key):
-                    profiling += extra
+                profiling += "".join(key for key in parts if key != NO_KEY)
                 return f"{stem}-{digest(program, self._tool_digest(tool), profiling, limits)}.parquet"
 
             current, older = versioned(path, methods)

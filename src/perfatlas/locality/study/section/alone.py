@@ -58,7 +58,7 @@ def _curves(tables: Tables) -> Figure:
         panels[0].set_ylabel("Misses")
     axes = panels[-1]
     cache_axis(axes, [2**power for power in range(10, 31, 5)])
-    ratio_axis(axes, curves["miss_ratio"])
+    ratio_axis(axes, pd.concat([curves["miss_ratio"], caches["miss_ratio"]]))
     colours = draw_curves(axes, curves, most=MAX_NAMED)
     for name in list(colours)[:MAX_NAMED]:
         dots = caches[caches["name"] == name]

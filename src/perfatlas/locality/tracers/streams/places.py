@@ -191,11 +191,13 @@ class Places(PlaceNames):
         return [places[key] for key in keys]
 
     def _what_tells_apart(self, number: int) -> Hashable:
-        """Without lines, a function's many instructions are one place for each caller."""
+        """Give one key to the many instructions of a line, or of a function without lines."""
         site = self._sites[number]
         code = self._modules.code[site.code]
-        if isinstance(code, Loaded) and code.module and not code.module.has_lines:
-            return code.module, code.module.binary.function_at(site.address - code.bias), site.caller
+        if isinstance(code, Loaded) and code.module:
+            address = site.address - code.bias
+            lines = code.module.lines([address])[address] if code.module.has_lines else []
+            return code.module, code.module.binary.function_at(address), site.caller, *lines
         return number
 
     def _code_place(self, number: int) -> Place:

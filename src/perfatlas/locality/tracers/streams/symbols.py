@@ -105,7 +105,11 @@ class Binary:
     def variables(self) -> dict[int, Symbol]:
         return {symbol.address: symbol for symbol in self._of_kinds(DATA_KINDS) if symbol.size}
 
+    @cached_property
+    def _function_starts(self) -> list[int]:
+        return [symbol.address for symbol in self.functions]
+
     def function_at(self, address: int) -> str:
-        index = bisect_right(self.functions, address, key=lambda symbol: symbol.address)
+        index = bisect_right(self._function_starts, address)
         found = self.functions[index - 1] if index else Symbol(0, 0, "")
         return found.name if address < found.address + found.size else ""
