@@ -22,6 +22,17 @@ static int survives_fault(void) {
     return ((int (*)(void))memcpy(page, code, sizeof code))();
 }
 
+/* Writes next to code that has run, and returns a register that the write's own block leaves alone. */
+long keeps_register(char *page);
+__asm__(".text\nkeeps_register: push %r15; mov $15, %r15; call *%rdi; push %rbx; pop %rbx; movb $1, 64(%rdi);"
+        "jmp 1f; 1: mov %r15, %rax; pop %r15; ret");
+
+static long survives_write_to_code(void) {
+    char *page = mmap(0, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *page = 0xc3; /* ret */
+    return keeps_register(page);
+}
+
 int main(int count, char **arguments) {
     int is_text = !strcmp(arguments[1], "text"), is_private = !strcmp(arguments[1], "private");
     int file = memfd_create("code", 0), sum = ftruncate(file, PAGE);
@@ -34,5 +45,5 @@ int main(int count, char **arguments) {
         if (is_text) mprotect(written, PAGE, PROT_READ | PROT_EXEC);
         for (int call = 0; call < CALLS; call++) sum += run();
     }
-    return sum != 25 * CALLS || survives_fault() != 1;
+    return sum != 25 * CALLS || survives_fault() != 1 || survives_write_to_code() != 15;
 }

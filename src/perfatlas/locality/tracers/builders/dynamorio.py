@@ -35,6 +35,9 @@ EXTENSIONS = tuple(
 FLAGS = ("-O2", "-std=gnu11", "-shared", "-fPIC", "-nostdlib", "-fno-builtin", "-fno-stack-protector")
 # For code and for the heap: the MiB that DynamoRIO reserves, and the part of a limit that each may take.
 RESERVATIONS = ((1024, 8), (8192, 6))
+# DynamoRIO notices rewritten code by making writes to it fault, and then resumes the program with our
+# values in its registers. The client checks such code itself: see tools/dynamorio/rewriting.h.
+OPTIONS = ("-quiet", "-no_hw_cache_consistency")
 LINK_FLAGS = ("-Wl,--no-undefined", "-Wl,--hash-style=both")
 
 
@@ -82,7 +85,7 @@ class DynamorioTracer:
         link.write_bytes(self.client.read_bytes())
         command = [
             str(self.home / LAUNCHER),
-            "-quiet",
+            *OPTIONS,
             *_memory_options(),
             "-c",
             str(link),

@@ -4,6 +4,7 @@
  * slots. One lock guards all else. Where only part of a run is counted, each block has two copies, and
  * `run.is_counting` chooses between them. */
 #include <stddef.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -132,13 +133,18 @@ static bool keeps_order(void) {
 }
 
 static bool is_watched_syscall(void *context, int number) {
-    return is_exec(number) || number == NUMBER_CLOSE_RANGE || may_use_files(number) ||
+    return is_exec(number) || number == SYS_mprotect || number == NUMBER_CLOSE_RANGE || may_use_files(number) ||
            (number == SYS_close && settings.markers) || (number == SYS_sigaltstack && settings.function) ||
            (number == SYS_futex && keeps_order()) ||
            (is_mapping(number) && watches_calls());
 }
 
+static void before_protecting(app_pc start, size_t bytes, int rights);
+
 static bool before_syscall(void *context, int number) {
+    if (number == SYS_mprotect) /* before we take the lock, since it may flush */
+        before_protecting((app_pc)dr_syscall_get_param(context, 0), dr_syscall_get_param(context, 1),
+                          dr_syscall_get_param(context, 2));
     if (!is_watched_syscall(context, number)) return true;
     /* DynamoRIO looks at each descriptor of a range, which takes minutes when Python closes them all. */
     if (number == NUMBER_CLOSE_RANGE && (u32)dr_syscall_get_param(context, 0) < LAST_DESCRIPTOR)

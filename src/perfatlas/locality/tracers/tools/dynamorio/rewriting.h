@@ -1,6 +1,26 @@
-/* The part of client.c that notices rewritten code. DynamoRIO watches for writes to the pages that code runs
- * from. A JIT that writes through one mapping and runs through another would run its old code, so a block
- * from outside any program or library first compares its bytes. */
+/* The part of client.c that notices rewritten code, whichever mapping it was written through. A block first
+ * compares its bytes, unless it lies in a program or library whose code has never been writable. */
+
+/* dr_query_memory_ex would read /proc each time. */
+static bool is_in_module(app_pc code) {
+    module_data_t *module = dr_lookup_module(code);
+    if (module) dr_free_module_data(module);
+    return module != NULL;
+}
+
+/* One range around all such code that has been made writable. */
+static app_pc patched_start, patched_end;
+
+/* Before mprotect. What is translated after this is checked. */
+static void before_protecting(app_pc start, size_t bytes, int rights) {
+    uint present;
+    if (!(rights & PROT_WRITE) || !is_in_module(start)) return;
+    if (!dr_query_memory(start, NULL, NULL, &present) || !(present & DR_MEMPROT_EXEC)) return;
+    if (patched_start <= start && start + bytes <= patched_end) return;
+    if (!patched_end || start < patched_start) patched_start = start;
+    if (start + bytes > patched_end) patched_end = start + bytes;
+    dr_flush_region(patched_start, patched_end - patched_start);
+}
 
 static void on_rewritten_code(app_pc start, size_t bytes) {
     void *context = dr_get_current_drcontext();
@@ -14,9 +34,7 @@ static void on_rewritten_code(app_pc start, size_t bytes) {
 }
 
 static bool may_be_rewritten(app_pc code) {
-    module_data_t *module = dr_lookup_module(code); /* dr_query_memory_ex would read /proc each time */
-    if (module) dr_free_module_data(module);
-    return !module;
+    return (patched_start <= code && code < patched_end) || !is_in_module(code);
 }
 
 static app_pc end_of_block(void *context, app_pc start, instrlist_t *list) {
