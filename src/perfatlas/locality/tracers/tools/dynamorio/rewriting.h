@@ -53,7 +53,8 @@ static void emit_code_check(void *context, app_pc start, instrlist_t *list, inst
     dr_save_reg(context, list, where, base, SPILL_SLOT_2);
     instrlist_insert_mov_immed_ptrsz(context, (ptr_int_t)start, opnd_create_reg(base), list, where, NULL, NULL);
     for (app_pc at = start; at < end;) {
-        bool is_wide = at + sizeof(int) <= end;
+        /* Aligned, since a JVM sets the flag that makes other loads fault. */
+        bool is_wide = at + sizeof(int) <= end && (u64)at % sizeof(int) == 0;
         opnd_t code = is_wide ? OPND_CREATE_MEM32(base, at - start) : OPND_CREATE_MEM8(base, at - start);
         opnd_t expected = is_wide ? OPND_CREATE_INT32(*(int *)at) : OPND_CREATE_INT8(*(signed char *)at);
         instrlist_meta_preinsert(list, where, INSTR_CREATE_cmp(context, code, expected));
