@@ -89,6 +89,13 @@ def test_lines_match_an_lru_stack_wherever_they_lie_and_whenever_the_engine_is_r
         assert listed(drain(engine)[0]) == expected, name
 
 
+def test_distances_may_follow_a_feed():
+    engine, distances = new_engine(64), np.empty(2, np.int64)
+    engine.feed(np.arange(9000) % 20 * 64)
+    engine.distances(np.array([19, 0]), distances)
+    assert distances.tolist() == [0, 19]
+
+
 def test_the_latest_lines_survive_renumbering():
     """Times run out after 2^22 accesses that are not among the latest lines, or 2^12 readings."""
     things = local_things(np.random.default_rng(4), 40)

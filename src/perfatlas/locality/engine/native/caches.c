@@ -10,7 +10,7 @@
 enum { MAX_WAYS = 16, TAGS_PER_VECTOR = 8 };
 
 /* Lines of one set lie in different groups of MIN_SETS lines, so a group's number serves as an exact tag
- * of 32 bits, whatever the addresses are. The low groups keep their numbers, and the others are given one. */
+ * of 32 bits, whatever the addresses are. Low groups keep their numbers, and the others are given one. */
 enum { LOW_GROUPS = 1 << 28 };
 typedef struct {
     uint32_t low_bits, tag;
@@ -74,7 +74,8 @@ AVX2 KERNEL Found touch_more_ways(uint32_t *set, uint32_t tag, unsigned ways) {
     return (Found)found;
 }
 
-AVX2 KERNEL void simulate_ways(Cache *cache, const Touch *touches, size_t count, Found *found, unsigned ways) {
+AVX2 KERNEL void simulate_ways(Cache *cache, const Touch *touches, size_t count, Found *found,
+                               unsigned ways) {
     uint32_t *tags = cache->tags.data;
     size_t mask = cache->sets - 1;
     _Pragma("GCC unroll 2") for (size_t i = 0; i < count; i++) {

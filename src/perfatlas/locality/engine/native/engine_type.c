@@ -104,8 +104,9 @@ static PyObject *engine_feed_packed(Engine *engine, PyObject *args) {
     return none_if(done);
 }
 
-static Status write_distances(Reuse *reuse, const loose_u64 *keys, size_t count, loose_u64 *distances) {
-    Status status = STATUS_OK;
+static Status write_distances(Lines *lines, const loose_u64 *keys, size_t count, loose_u64 *distances) {
+    Reuse *reuse = &lines->reuse;
+    Status status = lines_flush(lines);
     for (size_t start = 0; start < count && !status; start += BLOCK)
         status = reuse_block(reuse, keys + start, min_size(count - start, BLOCK), distances + start);
     return status;
@@ -119,7 +120,7 @@ static PyObject *engine_distances(Engine *engine, PyObject *args) {
                 begin(engine, OPEN);
     if (done) {
         PyThreadState *thread = PyEval_SaveThread();
-        Status status = write_distances(&engine->lines.reuse, keys.buf, count, distances.buf);
+        Status status = write_distances(&engine->lines, keys.buf, count, distances.buf);
         PyEval_RestoreThread(thread);
         done = end(engine, status, OPEN);
     }
@@ -180,7 +181,8 @@ static PyObject *engine_classes(Engine *engine, PyObject *Py_UNUSED(unused)) {
     size_t count = caches->by_class ? caches->count : 0;
     PyObject *counts = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(count * sizeof(Classes)));
     for (size_t i = 0; counts && i < count; i++)
-        memcpy(PyBytes_AsString(counts) + i * sizeof(Classes), caches->cache[i].classes.data, sizeof(Classes));
+        memcpy(PyBytes_AsString(counts) + i * sizeof(Classes), caches->cache[i].classes.data,
+               sizeof(Classes));
     return counts;
 }
 

@@ -69,7 +69,7 @@ static void update_windows(u64 clock) {
 enum { LINE_BITS = 6, LINE_BYTES = 1 << LINE_BITS, RUN_BITS = 5, CHOSEN_CLASSES = 1 << RUN_BITS };
 enum { DIGIT_BITS = 4, DIGITS = 1 << DIGIT_BITS, GROUP_RECORDS = 64 };
 
-/* The last line of each chosen class. To touch it again is a hit that changes no cache of 512 sets or more. */
+/* The last line of each chosen class. To touch it again changes no cache of 512 sets or more. */
 typedef struct {
     u64 lines[CHOSEN_CLASSES];
 } Latest;

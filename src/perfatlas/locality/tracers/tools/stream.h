@@ -31,7 +31,7 @@ enum {
     FRAME_CODE = 7,  /* asks about the code at `value`; the reader writes Answers to the file ID.answer */
     FRAME_SITES = 8, /* the next sites follow, of SITE_WORDS each */
     FRAME_OWNERS = 9, /* the next owners follow, of OWNER_WORDS each */
-    FRAME_THINNED = 11, /* as FRAME_ACCESSES, between windows; `window` counts the lines that all touched */
+    FRAME_THINNED = 11, /* accesses between windows; `window` counts the lines that all touched */
     FRAME_TALLIES = 20, /* Tallies follow */
     FRAME_OWN = 21,     /* asks which sites are the user's, from number `value` on */
     FRAME_SCRIPT = 22,  /* asks about Python's code object at `value` */

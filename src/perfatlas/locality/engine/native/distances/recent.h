@@ -1,13 +1,13 @@
 /* The top of the LRU stack: the few lines that were used last, which most accesses of a program find there.
  *
  * An access pushes lines down, level by level, until it meets its own. A level therefore holds the line that
- * the last access to reach it brought from above, and a whole batch can pass one level at a time: compare each
- * wanted line with what the access before it brought, count the hits, and hand the others on. That has no
- * branch and no table, and takes eight accesses at once. The few that pass every level go to reuse.h, each
- * with the line that it has pushed out.
+ * the last access to reach it brought from above, and a whole batch can pass one level at a time: compare
+ * each wanted line with what the access before it brought, count the hits, and hand the others on. That has
+ * no branch, and takes eight accesses at once. The few that pass every level go to reuse.h, each with the
+ * line that it has pushed out.
  *
  * Lines are compared by their low 32 bits. The rest must follow from those, as it does where a program uses
- * a few regions of its address space. Other lines, and those of a stretch with little reuse, skip all this. */
+ * a few regions of its address space. Other lines, and stretches with little reuse, skip all this. */
 #ifndef PERFATLAS_RECENT_H
 #define PERFATLAS_RECENT_H
 

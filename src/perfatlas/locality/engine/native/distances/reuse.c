@@ -215,7 +215,8 @@ KERNEL void measure(Reuse *reuse, Split *split, size_t count, uint32_t *counts, 
     else if (counts) measure_block(reuse, split, count, counts, NULL);
 }
 
-static void measure_portable(Reuse *reuse, Split *split, size_t count, uint32_t *counts, loose_u64 *distances) {
+static void measure_portable(Reuse *reuse, Split *split, size_t count, uint32_t *counts,
+                             loose_u64 *distances) {
     measure(reuse, split, count, counts, distances);
 }
 

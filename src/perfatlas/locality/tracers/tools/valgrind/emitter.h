@@ -27,7 +27,8 @@ static IRExpr *computed(IRSB *out, IRType type, IRExpr *expression) {
 /* A wide constant needs a register. As the first operand, that register also takes the result. */
 static IRExpr *sum(IRSB *out, IRExpr *value, Long constant) {
     if (!constant) return value;
-    if (constant != (Int)constant) return computed(out, Ity_I64, IRExpr_Binop(Iop_Add64, word(constant), value));
+    if (constant != (Int)constant)
+        return computed(out, Ity_I64, IRExpr_Binop(Iop_Add64, word(constant), value));
     return computed(out, Ity_I64, IRExpr_Binop(Iop_Add64, value, word(constant)));
 }
 
