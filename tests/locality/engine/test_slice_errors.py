@@ -5,6 +5,7 @@ from collections import OrderedDict, defaultdict
 import numpy as np
 import pytest
 
+from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.engine.export.text import describe
 from perfatlas.locality.engine.receiver import Batch, Process
 from perfatlas.locality.engine.recorder import Recorder
@@ -12,6 +13,7 @@ from perfatlas.locality.engine.request import UNSEEN_LEVELS, Request
 from perfatlas.locality.engine.store import read_profile, write_profile
 from perfatlas.locality.methods.run import Run
 from perfatlas.locality.study.analysis.phases import phase_tables, suite_slice_tables
+from perfatlas.locality.study.section.phases import describe_phases
 from perfatlas.locality.study.suite.runs import Suite
 
 INTERVAL = 1000
@@ -53,5 +55,8 @@ def test_errors_are_those_of_a_naive_simulation(tmp_path):
 
     runs = [Run("phased", "profile", profile)]
     assert phase_tables(runs)["slice_errors"]["error"].tolist() == pytest.approx(errors)
+    section = Section(tmp_path)
+    describe_phases(phase_tables(runs), section)
+    assert section.blocks[-1]["rows"] == [["phased", *np.round(100 * errors, 1)]]
     of_suite = suite_slice_tables(Suite(runs), 3, 0)["suite_slice_errors"]
     assert of_suite["unseen_error"][0] == pytest.approx(errors.max())

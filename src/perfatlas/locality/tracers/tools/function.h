@@ -1,4 +1,4 @@
-/* The counted function: where it begins, and when a count of it is in doubt. Callers hold their tool's lock. */
+/* The counted function: where it begins, and when its count is in doubt. Callers hold their tool's lock. */
 #ifndef PERFATLAS_FUNCTION_H
 #define PERFATLAS_FUNCTION_H
 

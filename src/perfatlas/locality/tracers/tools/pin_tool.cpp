@@ -33,7 +33,7 @@ static long write_private(int descriptor, const void *data, long bytes) {
     return written < 0 && errno == EINTR ? (long)INTERRUPTED : written;
 }
 
-/* Pin's runtime may have no `poll`. But once the reader has gone, its pipe for announcements cannot be opened. */
+/* Pin's runtime may have no `poll`. But once the reader has gone, ANNOUNCE_PIPE cannot be opened. */
 static int wait_on_private(int, long nanoseconds) {
     enum { NO_SUCH_FILE = -2, NO_READER = -6 };
     wait_on_pipe(-1, nanoseconds);

@@ -133,7 +133,8 @@ static bool keeps_order(void) {
 }
 
 static bool is_watched_syscall(void *context, int number) {
-    return is_exec(number) || number == SYS_mprotect || number == NUMBER_CLOSE_RANGE || may_use_files(number) ||
+    return is_exec(number) || number == SYS_mprotect || number == NUMBER_CLOSE_RANGE ||
+           may_use_files(number) ||
            (number == SYS_close && settings.markers) || (number == SYS_sigaltstack && settings.function) ||
            (number == SYS_futex && keeps_order()) ||
            (is_mapping(number) && watches_calls());
@@ -153,7 +154,8 @@ static bool before_syscall(void *context, int number) {
     for (int index = 0; index < SYSCALL_ARGUMENTS; index++)
         thread->arguments[index] = dr_syscall_get_param(context, index);
     if (may_use_files(number)) report_before_syscall(&thread->history, number, thread->arguments);
-    if (number == SYS_sigaltstack) declare_signal_stack(&thread->calls.stacks, dr_syscall_get_param(context, 0));
+    if (number == SYS_sigaltstack)
+        declare_signal_stack(&thread->calls.stacks, dr_syscall_get_param(context, 0));
     if (number == SYS_close) on_close(&thread->buffer, dr_syscall_get_param(context, 0));
     if (is_mapping(number)) before_mapping(&thread->buffer, number, thread->arguments);
     if (number == SYS_futex || is_exec(number)) flush(&thread->buffer);

@@ -51,7 +51,8 @@ static void emit_code_check(void *context, app_pc start, instrlist_t *list, inst
     reg_id_t base = DR_REG_XCX;
     MUST(drreg_reserve_aflags(context, list, where));
     dr_save_reg(context, list, where, base, SPILL_SLOT_2);
-    instrlist_insert_mov_immed_ptrsz(context, (ptr_int_t)start, opnd_create_reg(base), list, where, NULL, NULL);
+    instrlist_insert_mov_immed_ptrsz(context, (ptr_int_t)start, opnd_create_reg(base), list, where, NULL,
+                                     NULL);
     for (app_pc at = start; at < end;) {
         /* Aligned, since a JVM sets the flag that makes other loads fault. */
         bool is_wide = at + sizeof(int) <= end && (u64)at % sizeof(int) == 0;
@@ -79,6 +80,6 @@ static dr_emit_flags_t check_and_instrument(void *context, void *tag, instrlist_
     drbbdup_is_first_instr(context, instruction, &is_first);
     app_pc start = dr_fragment_app_pc(tag);
     if (is_first && may_be_rewritten(start)) emit_code_check(context, start, list, where);
-    return instrument(context, tag, list, instruction, where, for_trace, translating, copy, user_data, surveyed,
-                      copy_data);
+    return instrument(context, tag, list, instruction, where, for_trace, translating, copy, user_data,
+                      surveyed, copy_data);
 }

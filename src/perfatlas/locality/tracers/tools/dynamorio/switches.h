@@ -58,8 +58,10 @@ static bool loads_stack_pointer(void *context, instr_t *instruction) {
     reg_id_t source = source_of(instruction, DR_REG_XSP);
     while (source != DR_REG_XSP && source != DR_REG_NULL) {
         if (!(instruction = previous_in_block(context, instruction))) return true;
-        if (instr_writes_to_reg(instruction, source, DR_QUERY_DEFAULT)) source = source_of(instruction, source);
-        else if (loads_stack_pointer(context, instruction)) return true; /* `source` is of the stack before */
+        if (instr_writes_to_reg(instruction, source, DR_QUERY_DEFAULT))
+            source = source_of(instruction, source);
+        else if (loads_stack_pointer(context, instruction))
+            return true; /* `source` is of the stack before */
     }
     return source == DR_REG_NULL;
 }
@@ -68,8 +70,8 @@ static void watch_switches(void *context, instrlist_t *list, instr_t *instructio
     if (!settings.function || !instr_is_app(instruction)) return;
     opnd_t stack = opnd_create_reg(DR_REG_XSP);
     if (loads_stack_pointer(context, instruction)) {
-        dr_insert_clean_call_ex(context, list, where, before_stack_pointer_load, DR_CLEANCALL_READS_APP_CONTEXT,
-                                0);
+        dr_insert_clean_call_ex(context, list, where, before_stack_pointer_load,
+                                DR_CLEANCALL_READS_APP_CONTEXT, 0);
         dr_insert_clean_call(context, list, instr_get_next(where), after_stack_pointer_load, false, 1, stack);
     } else if (instr_is_return(instruction) || instr_is_near_ubr(instruction)) {
         enter(context);

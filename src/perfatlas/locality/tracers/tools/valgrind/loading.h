@@ -35,10 +35,11 @@ static u64 bytes_when_loaded(const HChar *path) {
     ElfSegment segment;
     u64 end = 0;
     if (read_at(file, 0, &header, sizeof header) && header.kind == POSITION_INDEPENDENT)
-        for (u64 index = 0; index < header.segment_count; index++)
-            if (read_at(file, header.segments_offset + index * header.segment_bytes, &segment, sizeof segment) &&
-                segment.kind == LOADED_SEGMENT && segment.address + segment.memory_bytes > end)
-                end = segment.address + segment.memory_bytes;
+        for (u64 index = 0; index < header.segment_count; index++) {
+            u64 offset = header.segments_offset + index * header.segment_bytes;
+            if (!read_at(file, offset, &segment, sizeof segment) || segment.kind != LOADED_SEGMENT) continue;
+            if (segment.address + segment.memory_bytes > end) end = segment.address + segment.memory_bytes;
+        }
     close_file(file);
     return end;
 }

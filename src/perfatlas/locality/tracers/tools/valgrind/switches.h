@@ -44,7 +44,7 @@ static IRSB *watch_switches(IRSB *in, const VexGuestLayout *layout) {
     while (last_mark > 0 && in->stmts[last_mark]->tag != Ist_IMark) last_mark--;
     for (Int at = 0; at < in->stmts_used; at++) {
         IRStmt *statement = in->stmts[at];
-        if (statement->tag == Ist_IMark) is_one_byte = statement->Ist.IMark.len == 1; /* as x86's `leave` is */
+        if (statement->tag == Ist_IMark) is_one_byte = statement->Ist.IMark.len == 1; /* like `leave` */
         if (statement->tag == Ist_WrTmp)
             relatives[statement->Ist.WrTmp.tmp] = is_relative(statement->Ist.WrTmp.data, relatives, layout);
         if (statement->tag == Ist_Put && statement->Ist.Put.offset == layout->offset_SP) {

@@ -173,7 +173,8 @@ static void on_entry(UWord probes, UWord stack, UWord first, UWord second, UWord
     ThreadId thread = VG_(get_running_tid)();
     Calls *calls = &threads[thread].calls;
     u64 goroutine = 0;
-    if (probes & PROBE_GO) VG_(get_shadow_regs_area)(thread, (UChar *)&goroutine, 0, GOROUTINE, sizeof goroutine);
+    if (probes & PROBE_GO)
+        VG_(get_shadow_regs_area)(thread, (UChar *)&goroutine, 0, GOROUTINE, sizeof goroutine);
     if (probes & REGION_PROBES) enter_function(&buffer, calls, stack, probes, goroutine);
     enter_allocator(&buffer, calls, stack, probes, (u64[]){first, second, third});
 }
