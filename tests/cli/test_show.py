@@ -6,8 +6,12 @@ from typer.testing import CliRunner
 
 from perfatlas.cli.app import app
 from perfatlas.core.errors import InputError
+from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.store import write_profile
+from perfatlas.locality.methods.run import Run
+from perfatlas.locality.study.analysis.sites import site_tables
+from perfatlas.locality.study.section.sources import list_sources
 from tests.locality.study.made_up import attributed, phased, priced, sweeps
 
 
@@ -128,3 +132,19 @@ def test_a_page_holds_the_curve_the_phases_and_the_worst_lines(show, tmp_path):
 def test_bad_input_names_its_cause(show, words, message):
     with pytest.raises(InputError, match=message):
         show(*words)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "ending"), [("utf-8-sig", "\r\n"), ("cp932", "\n"), ("utf-8", "\r")], ids=str
+)
+def test_a_source_is_listed_as_its_author_saved_it(tmp_path, encoding, ending):
+    texts = ["make();", "walk(); // 格子の列をたどって、合計を求める。", "\x0cend();"]
+    (tmp_path / "a.c").write_bytes(ending.join(texts).encode(encoding))
+    run, section = Run("a", "profile", priced(tmp_path / "a.c", 2, 99_000)), Section(tmp_path)
+    list_sources(
+        site_tables([run])["sites"].query("by == 'line'").drop_duplicates("rank").assign(notes=""),
+        "",
+        [],
+        section,
+    )
+    assert [line["text"] for line in section.blocks[0]["lines"]] == texts

@@ -19,7 +19,7 @@ from perfatlas.locality.study.section.drawing import (
     new_panels,
     some,
 )
-from perfatlas.locality.study.section.sources import list_sources
+from perfatlas.locality.study.section.sources import LEAST_SHARE, list_sources
 
 MOST_ROWS = 10  # for one run alone; in a suite each has fewer
 LEAST_ROWS = 3
@@ -98,7 +98,7 @@ def _list_sites(sites: pd.DataFrame, plural: str, runs: int, section: Section) -
     optional = {
         "Stall cycles": rows["stall_cycles"],
         "Remedy": rows["remedy"],
-        "Data": rows["arrays"],
+        "Data": rows["arrays"].where(rows["share"] >= LEAST_SHARE, ""),
         "Largest block": rows["size_bytes"].astype(object).map(in_units, na_action="ignore"),
         "Blocks": rows["allocations"].where(rows["allocations"] > 0),
         "Allocated through": rows["own_chain"].where(

@@ -1,5 +1,6 @@
 """Makes arrays of the stacks that allocate, and names each by the nearest line that tells it apart."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from perfatlas.locality.engine.sites.site import SourceLine
 ARRAY_BYTES = 16 << 10
 # Without source lines, this many calls tell allocations apart.
 MOST_PLAIN_CALLS = 4
+PARALLEL_REGION = re.compile(r"\._omp_fn\.|\.omp_outlined")
 
 
 class Call(NamedTuple):
@@ -96,6 +98,8 @@ def _stands_apart(first: tuple[Call, ...], blocks: Blocks) -> bool:
 def _telling_calls(calls: list[Call]) -> tuple[Call, ...]:
     """Give the calls in the user's sources. Without any, give the nearest of the program, or the first."""
     calls = _without_recursion(calls)
+    regions = (place for place, call in enumerate(calls, 1) if PARALLEL_REGION.search(call.signature))
+    calls = calls[: next(regions, None)]  # only the first thread of a team has callers beyond its region
     own = [call for call in calls if call.line.is_own]
     plain = [call for call in calls if not call.is_library][:MOST_PLAIN_CALLS] or calls[:1]
     return tuple(own or [call._replace(line=SourceLine(call.line.function, "", 0)) for call in plain])
