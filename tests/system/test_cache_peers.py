@@ -70,8 +70,9 @@ def test_lines_and_levels_match_cachegrind(build, trace, compiler, source, alloc
     assert result["levels"][1]["misses"] == pytest.approx(total["DLmr"] + total["DLmw"], rel=0.03)
     lines, data = ([site for site in result["sites"] if site["by"] == kind] for kind in ("line", "data"))
     own = [site for site in lines if site["file"].endswith(source) and site["accesses"] > 10_000]
-    assert own[0] == lines[0]
-    for site in own:
+    assert own[0] == lines[0] and own[0]["chain"][0]["is_own"]
+    # Cachegrind charges a library's accesses to the library, and we to the line that called it.
+    for site in (site for site in own if site["chain"][0]["is_own"]):
         counts = peer[site["file"], site["line"]]
         assert site["accesses"] == pytest.approx(counts["Dr"] + counts["Dw"], rel=0.001)
         assert site["cache_misses"] == pytest.approx(counts["D1mr"] + counts["D1mw"], rel=0.01)

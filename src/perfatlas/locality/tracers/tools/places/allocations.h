@@ -52,8 +52,7 @@ static void add_call(CallStack *stack, u32 call) {
     stack->calls[stack->count++] = call;
 }
 
-/* Adds the allocator's caller, and then the callers that are no library's. Returns whether there is room left.
- */
+/* Adds the allocator's caller, or a later one that is no library's. Returns whether room is left. */
 static int add_return(CallStack *stack, const Return *found) {
     if (!stack->count || !found->is_library) add_call(stack, found->site + 1);
     return stack->count < OWNER_CALLS - MOST_SCRIPT_CALLS;
@@ -70,13 +69,15 @@ static inline void unwind(CallStack *stack, const Script *script, u64 sp, u64 bp
     }
 }
 
-static Allocation begin_allocation(u64 probes, const u64 arguments[3], CallStack *stack, const Script *script) {
+static Allocation begin_allocation(u64 probes, const u64 arguments[3], CallStack *stack,
+                                   const Script *script) {
     u32 lines[MOST_SCRIPT_FRAMES], count = script_lines(script, lines, MOST_SCRIPT_FRAMES);
     for (u32 index = 0; index < count && stack->count < OWNER_CALLS; index++) add_call(stack, lines[index]);
     stack->kind = OWNER_HEAP;
     int size = probes & PROBE_SIZE_FIRST ? 0 : probes & PROBE_SIZE_SECOND ? 1 : 2;
     u64 bytes = arguments[size] * (size && probes & PROBE_TIMES_BEFORE ? arguments[size - 1] : 1);
-    return (Allocation){bytes, probes & PROBE_RESULT_FIRST ? arguments[0] : 0, number_of(&owners, stack->key)};
+    u64 result_place = probes & PROBE_RESULT_FIRST ? arguments[0] : 0;
+    return (Allocation){bytes, result_place, number_of(&owners, stack->key)};
 }
 
 static void end_allocation(const Allocation *allocation, u64 result) {

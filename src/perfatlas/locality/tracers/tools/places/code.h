@@ -1,4 +1,4 @@
-/* Asks the reader about code: which entries to watch, what data its file has, and which sites are the user's. */
+/* Asks the reader about code: the entries to watch, its file's data, and which sites are the user's. */
 #ifndef PERFATLAS_PLACES_CODE_H
 #define PERFATLAS_PLACES_CODE_H
 
@@ -11,8 +11,8 @@ typedef struct {
     u64 frames, frame_bytes, frame_index; /* the tables for unwinding, where they are loaded */
 } Code;
 
-/* Where a version of CPython keeps what it is running, as offsets in bytes. streams/scripts.py explains them.
- */
+/* Where a version of CPython keeps what it is running, as offsets in bytes.
+ * places/scripts.py explains them. */
 typedef struct {
     u64 code_type, to_current, current, previous, code, instruction, instruction_bytes, file, lines;
 } PythonLayout;
@@ -97,7 +97,7 @@ static void forget_code(u64 start, u64 bytes) {
         }
 }
 
-/* `role` is SITE_CALLS or SITE_RETURNS for an instruction that writes or reads a return address, or else 0. */
+/* `role` is SITE_CALLS or SITE_RETURNS if the instruction writes or reads a return address, or else 0. */
 static u32 site_at(u64 address, u64 role) {
     const Code *code = code_at(address);
     u64 key[SITE_KEY_WORDS] = {address, code->serial};

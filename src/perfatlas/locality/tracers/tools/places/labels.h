@@ -26,7 +26,8 @@ typedef struct {
 /* The user's native code is nearer than the script, unless it has started the interpreter. */
 static u32 nearest_caller(const Context *context) {
     if (!context->depth) return context->script_line;
-    int is_outside = context->script_line && context->calls[context->depth - 1].place >= context->script.stack;
+    u64 place = context->calls[context->depth - 1].place;
+    int is_outside = context->script_line && place >= context->script.stack;
     return is_outside ? context->script_line : context->calls[context->depth - 1].site;
 }
 

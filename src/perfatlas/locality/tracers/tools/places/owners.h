@@ -18,7 +18,7 @@ static u64 *leaves[1 << (ADDRESS_BITS - LEAF_BITS - PAGE_BITS)];
 
 static u32 *pieces_of(u64 page) { return (u32 *)(page & ~(u64)DEPTH_MASK); }
 
-/* A branch on the depth would be mispredicted often, so a whole page is read as one piece in its own entry. */
+/* A branch on the depth would often be mispredicted, so a whole page is read as one piece in its entry. */
 static u32 owner_in_page(const u64 *page, u64 offset) {
     typedef u32 __attribute__((may_alias)) Half;
     u64 depth = *page & DEPTH_MASK, is_whole = -(u64)!depth;

@@ -53,7 +53,7 @@ enum {
     PROBE_TIMES_BEFORE = 64, /* the size is that argument times the one before it, as for calloc */
     PROBE_RESULT_FIRST = 128, /* the block is stored where the first argument points */
     PROBE_FILLS = 1 << 13,    /* it clears or copies the block */
-    PROBE_PYTHON = 1 << 12,   /* the loop of Python's interpreter, whose first argument is the thread's state */
+    PROBE_PYTHON = 1 << 12,   /* Python's interpreter loop, whose first argument is the thread's state */
     ALLOCATOR_PROBES = PROBE_SIZE_FIRST | PROBE_SIZE_SECOND | PROBE_SIZE_THIRD
 };
 

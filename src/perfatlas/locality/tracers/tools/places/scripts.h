@@ -1,4 +1,4 @@
-/* Finds the lines of the user's script that a thread of CPython is running, by reading the interpreter's frames.
+/* Finds the lines of the user's script that a thread of CPython runs, by reading the interpreter's frames.
  *
  * The reader is asked once about each file, and once about each code object of a file that is the user's.
  * Objects are freed and their addresses used again, so both are known by more than their address. */
@@ -33,7 +33,8 @@ static void enter_interpreter(Script *script, u64 stack, u64 state) {
 static u64 script_code(u64 object) {
     if (program_word(object + TYPE_OFFSET) != python.code_type) return 0;
     u64 name[FILE_KEY_WORDS] = {program_word(object + python.file)};
-    if (!copy_from_program(name + 1, name[0] + LENGTH_OFFSET, 2 * sizeof(u64))) return 0; /* length and hash */
+    /* A string's hash follows its length. */
+    if (!copy_from_program(name + 1, name[0] + LENGTH_OFFSET, 2 * sizeof(u64))) return 0;
     u32 file = number_of(&script_files, name);
     if (row_of(&script_files, file)[FILE_IS_LIBRARY]) return 0;
     u64 lines = program_word(object + python.lines);

@@ -30,7 +30,8 @@ typedef struct {
 
 static u64 fixed_number(Bytes *bytes, int size) {
     u64 number = 0;
-    for (int index = 0; index < size && bytes->at < bytes->end; index++) number |= (u64)*bytes->at++ << 8 * index;
+    for (int index = 0; index < size && bytes->at < bytes->end; index++)
+        number |= (u64)*bytes->at++ << 8 * index;
     return number;
 }
 
@@ -75,7 +76,8 @@ static Bytes record_for(const Code *code, u64 address) {
         return record_at(code, code->frame_index + pairs[low][1]);
     }
     Bytes record = record_at(code, code->frames);
-    while (record.at < record.end && !covered_from(record, address)) record = record_at(code, (u64)record.end);
+    while (record.at < record.end && !covered_from(record, address))
+        record = record_at(code, (u64)record.end);
     return record;
 }
 
@@ -180,7 +182,8 @@ static Rule rule_at(const Code *code, u64 address) {
         take_bytes(&common, leb128(&common, 0));
         take_bytes(&record, leb128(&record, 0));
     }
-    return run_up_to(&machine, common, address) && run_up_to(&machine, record, address) ? machine.rule : unknown;
+    int is_known = run_up_to(&machine, common, address) && run_up_to(&machine, record, address);
+    return is_known ? machine.rule : unknown;
 }
 
 /* ---- Walking ---- */
@@ -195,15 +198,15 @@ static u64 stack_word(u64 address, u64 *readable) {
     return word;
 }
 
-/* Moves `registers` to the caller by the rule of their return address. Where there is none, that becomes 0. */
+/* Moves `registers` to the caller by the rule of their return address, which becomes 0 at the end. */
 static void step_out(Registers *registers, Rule rule, u64 *readable) {
     u64 end = rule.base == BASE_SP          ? registers->sp + rule.offset
               : rule.base == BASE_BP        ? registers->bp + rule.offset
               : rule.base == BASE_BEHIND_BP ? stack_word(registers->bp + rule.offset, readable)
                                             : 0;
     registers->return_address = end > registers->sp ? stack_word(end - sizeof(u64), readable) : 0;
-    if (registers->return_address && rule.bp_place != BP_KEPT)
-        registers->bp = stack_word((rule.bp_place == BP_AT_CFA ? end : registers->bp) + rule.bp_offset, readable);
+    u64 saved_bp = (rule.bp_place == BP_AT_CFA ? end : registers->bp) + rule.bp_offset;
+    if (registers->return_address && rule.bp_place != BP_KEPT) registers->bp = stack_word(saved_bp, readable);
     registers->sp = end;
 }
 
