@@ -49,6 +49,11 @@ def test_a_recursion_and_a_container_are_one_array_each():
     assert (places[0].allocations, places[3].size_bytes, places[3].allocated_bytes) == (6, 400, 1000)
 
 
+def test_a_large_block_is_the_first_array_of_its_line():
+    places = arrays_of({0: stack("SHAPE:1", "main:4"), 1: stack("DATA:1", "main:4", size=1 << 20, count=1)})
+    assert [(places[owner].ordinal, places[owner].size_bytes) for owner in (1, 0)] == [(0, 1 << 20), (1, 100)]
+
+
 def test_the_buffers_of_a_team_of_threads_are_one_array():
     assert (
         names(stack("f._omp_fn.0:8", "f:6", "main:20"), stack("f._omp_fn.0:8")) == ["f._omp_fn.0 (a.c:8)"] * 2

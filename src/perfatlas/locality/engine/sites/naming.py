@@ -64,21 +64,24 @@ class _Rows:
         blocks: dict[Hashable, dict[int, Place]] = {}
         for key, place in zip(self._data_keys, self._data, strict=True):
             blocks.setdefault(key, {})[id(place)] = place
-        sites, seen = [], Counter[str]()
+        sites = []
         for row, counted in self._sums(self._data_group):
             place = self._data[self._data_of_row[row]]
             parts = blocks[self._data_keys[self._data_of_row[row]]].values()
-            seen[place.name] += 1
             sites.append(
                 replace(
                     _site(place, counted),
-                    name=place.name if seen[place.name] == 1 else f"{place.name} #{seen[place.name]}",
                     size_bytes=max(part.size_bytes for part in parts),
                     allocations=sum(part.allocations for part in parts),
                     allocated_bytes=sum(part.allocated_bytes for part in parts),
                     ordinal=place.ordinal,
                 )
             )
+        seen = Counter[str]()
+        for number, site in sorted(enumerate(sites), key=lambda item: item[1].ordinal):
+            seen[site.name] += 1
+            if seen[site.name] > 1:
+                sites[number] = replace(site, name=f"{site.name} #{seen[site.name]}")
         return sites
 
     def code_sites(self, kind: str, data_names: Sequence[str] = ()) -> Iterator[Site]:

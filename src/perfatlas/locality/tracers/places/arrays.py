@@ -63,7 +63,8 @@ def arrays_of(stacks: dict[int, tuple[list[Call], Blocks]]) -> dict[int, Place]:
     names = _Names({chain for chain, _ in arrays})
     places: dict[int, Place] = {}
     ordinals = Counter[Chain]()
-    for (chain, _), owners in arrays.items():
+    # Those that stand apart are numbered first, and the rest of their line last.
+    for (chain, _), owners in sorted(arrays.items(), key=lambda item: item[0][1] is None):
         calls = max((stacks[owner] for owner in owners), key=lambda stack: stack[1].bytes)[0]
         blocks, lines = _sum([stacks[owner][1] for owner in owners]), names.telling_lines(chain)
         place = Place(
