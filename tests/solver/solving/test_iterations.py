@@ -8,9 +8,11 @@ from scipy.sparse.linalg import spsolve
 
 from perfatlas.solver import prepare, solve
 from perfatlas.solver.krylov.runs import KrylovRun
+from perfatlas.solver.matrices.problems import build
 from perfatlas.solver.solving.candidates import CANDIDATES, Task
 from perfatlas.solver.solving.choice import first_choice
 from perfatlas.solver.solving.methods import multigrid
+from perfatlas.solver.solving.methods.sign_changes import may_change_sign
 from perfatlas.solver.solving.system import System
 from tests.solver.krylov.meshes import rough_diffusion, truss
 from tests.solver.solving.systems import convected, laplacian, random_solution, relative_error
@@ -65,6 +67,27 @@ def test_a_source_in_every_row_hides_no_null_vector_that_changes_sign(method):
     beside = sparse.block_diag([laplacian(30), np.ones((2, 2))], format="csr")
     for A in (shifted, beside):
         assert not solve(A, np.ones(A.shape[0]), method=method).accurate
+
+
+@unwarned
+@pytest.mark.parametrize("method", ["gmres+ilu0", "cg+aggregation", "cg+ic0"])
+@pytest.mark.parametrize("leak", [0, 1e-10])
+def test_a_signed_graph_hides_no_slow_mode(method, leak):
+    camps = np.repeat([1.0, -1.0], 200)
+    signs = sparse.diags_array(camps)
+    A = signs @ laplacian(20, floating=True) @ signs + leak * sparse.eye_array(400)
+    x = random_solution(A) + camps
+    solution = solve(A, A @ x, method=method)
+    assert not solution.accurate or relative_error(solution.x, x) < 1e-4
+
+
+@pytest.mark.parametrize("kind", ["poisson2d", "poisson3d"])
+def test_distorted_elements_are_told_from_changes_of_sign(kind):
+    A = build(kind, 1000)[0]
+    signs = sparse.diags_array(np.where(np.arange(A.shape[0]) < 100, -1.0, 1.0))
+    assert System(A).survey.most_like_signed > 0
+    assert not may_change_sign(System(A))
+    assert may_change_sign(System(signs @ A @ signs))
 
 
 @pytest.mark.parametrize("method", ["cg+ic0", "cg+amg", "cg+aggregation", "gmres+amg"])

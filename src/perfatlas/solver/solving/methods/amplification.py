@@ -17,6 +17,7 @@ import numpy as np
 from perfatlas.solver.krylov.runs import KrylovRun
 from perfatlas.solver.solving.methods.driving import Driver, TooSlow
 from perfatlas.solver.solving.methods.iterates import Iterate, free_residual
+from perfatlas.solver.solving.methods.sign_changes import may_change_sign
 from perfatlas.solver.solving.outcome import GaveUp, Goal, OutOfTime
 from perfatlas.solver.solving.system import EPSILON, System, norm, scatter
 
@@ -60,16 +61,16 @@ class Probe(Protocol):
 
 
 class RandomProbe:
-    """Serves any matrix."""
+    """Serves any matrix. It is solved `finely` where its mean may miss the slowest mode."""
 
-    def __init__(self, system: System, safety: float) -> None:
+    def __init__(self, system: System, safety: float, finely: bool) -> None:
         self.b, self._safety, self._size = (
             system.weights * scatter(system.rows),
             safety,
             math.sqrt(system.rows),
         )
         least, most = PROBE_RESIDUALS
-        self._target = min(max(PROBE_RESIDUAL_PER_ROW * system.rows, least), most)
+        self._target = least if finely else min(max(PROBE_RESIDUAL_PER_ROW * system.rows, least), most)
         self.reduction = OVERSHOOT * self._target / math.sqrt(2)  # the scatter's mean and variance are 1
 
     def excess(self, left: np.ndarray, weighted: float) -> float:
@@ -128,7 +129,7 @@ class Amplification:
         if self._is_diffusion:
             self.factor = self._solve(EvenProbe(system, self.safety), goal, most)
         if self.factor is None:
-            self.factor = self._solve(RandomProbe(system, self.safety), goal, most)
+            self.factor = self._solve(RandomProbe(system, self.safety, self._changes_sign), goal, most)
         return math.inf if self.factor is None else self.factor
 
     @cached_property
@@ -138,7 +139,15 @@ class Amplification:
         return 1 / margin if margin > LEAST_MARGIN else math.inf
 
     @cached_property
+    def _changes_sign(self) -> bool:
+        return self._looks_like_diffusion and may_change_sign(self.system)
+
+    @property
     def _is_diffusion(self) -> bool:
+        return self._looks_like_diffusion and not self._changes_sign
+
+    @cached_property
+    def _looks_like_diffusion(self) -> bool:
         system = self.system
         return (
             not (system.matrix_free or system.zero_diagonals)
