@@ -153,3 +153,18 @@ def test_a_wrong_null_space_is_refused_and_loses_nothing():
     with pytest.raises(ValueError, match="to zero"):
         prepared.update(laplacian(12))
     assert relative_error(prepared.solve(FLOATING @ x).x, x - x.mean()) < 1e-9
+
+
+@pytest.mark.parametrize("method", [None, "cg+ic0", "cg+aggregation"])
+def test_a_null_space_may_be_rounded_to_single_precision(method):
+    A, ones = 0.1 * FLOATING, np.ones(144)
+    x = random_solution(A)
+    x -= x.mean()
+    solution = solve(A.astype(np.float32), A @ x, nullspace=ones, method=method, rtol=1e-6)
+    assert solution.accurate and solution.nullity == 1 and relative_error(solution.x, x) < 1e-4
+
+    scales = sparse.diags_array(lengths := np.linspace(1, 2, 144))
+    scaled, vector = scales @ A @ scales, (1 / lengths).astype(np.float32)
+    assert solve(scaled, scaled @ x, nullspace=vector, method=method, rtol=1e-6).accurate
+    with pytest.raises(ValueError, match="does not take"):
+        solve(A + 1e-7 * sparse.eye_array(144), A @ x, nullspace=ones)

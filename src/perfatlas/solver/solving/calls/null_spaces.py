@@ -16,12 +16,14 @@ from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov.functions import preconditioner_function
 from perfatlas.solver.solving.calls.right_hand_sides import as_rows
 from perfatlas.solver.solving.libraries.loops import rows_sum_to_zero
+from perfatlas.solver.solving.methods.factorised import is_unrounded
 from perfatlas.solver.solving.system import EPSILON, System, norm
 
 # A row sums to zero if only so many roundings of its weight are left, as assembly leaves them.
 ROUNDINGS = 32
 # A given null vector may leave this share of the rows' weight, as in a file with ten digits.
 GIVEN_MISFIT = 1e-9
+SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 
 
 class BadVectors(InputError):
@@ -104,12 +106,24 @@ def null_space(system: System, given: np.ndarray | None) -> Span | None:
     for at, vector in enumerate(given):
         unit = vector / norm(vector)
         misfit = norm(np.asarray(system.A @ unit / system.weights, unit.dtype))
-        if not misfit <= max(GIVEN_MISFIT, ROUNDINGS * system.precision):
+        if not (misfit <= GIVEN_MISFIT or misfit <= ROUNDINGS * _precision(system, vector)):
             raise BadVectors(
                 f"The matrix does not take nullspace's vector {at} to zero, but to {misfit:.1g} of its size "
                 "in units of the rows' weight. For vectors that it only takes near zero, use near_nullspace."
             )
     return _constants(system) if (given == given[:, :1]).all() else Span.of(given)
+
+
+def _precision(system: System, vector: np.ndarray) -> float:
+    """Give the rounding of A and a null vector, either of which may have come in single precision."""
+    arrays = [vector] if system.matrix_free else [vector, system.A.data]
+    return SINGLE_EPSILON if any(map(_was_single, arrays)) else system.precision
+
+
+def _was_single(values: np.ndarray) -> bool:
+    parts = np.ascontiguousarray(values).view(float)
+    with np.errstate(over="ignore"):
+        return np.array_equal(parts.astype(np.float32), parts) and not is_unrounded(parts)
 
 
 def _annuls_constants(system: System) -> bool:
