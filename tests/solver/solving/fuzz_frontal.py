@@ -15,6 +15,9 @@ def random_matrix(rng):
         A = A + sparse.diags_array([1.0, 4.0], offsets=[-1, 0], shape=A.shape)
     if rng.random() < 0.2:
         A = sparse.kron(A, np.ones((2, 2)))
+    if rng.random() < 0.1:  # a dense border, under which remainders are collected
+        border = np.ones((A.shape[0], 40))
+        A = sparse.block_array([[A, border], [border.T, None]])
     A = sparse.csr_array(A + A.T if rng.random() < 0.5 else A)
     if rng.random() < 0.4:
         A.data = rng.choice([0, 1, -1, 1e-300, 1e300], A.nnz)

@@ -1,6 +1,8 @@
 import itertools
+import resource
 
 import numpy as np
+import psutil
 import pytest
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
@@ -89,6 +91,35 @@ def test_a_shuffled_block_triangle_fills_only_its_blocks(block):
     assert np.allclose(factors.solve((A.T @ x[0])[None], transposed=True), x, rtol=0, atol=1e-12)
 
 
+def bordered(rows, border):
+    """A diagonal with dense last rows and columns, as a regression on many groups has."""
+    dense = np.ones((rows, border))
+    return sparse.block_array([[sparse.eye_array(rows), dense], [dense.T, np.ones((border, border))]])
+
+
+@pytest.mark.parametrize(("kind", "threads"), [("symmetric", 1), ("real", 1), ("real", 3)])
+def test_the_many_children_of_a_dense_border_are_all_summed(kind, threads):
+    rng = np.random.default_rng(0)
+    A = dominant(rng, sparse.block_diag([bordered(700, 70), laplacian(9), bordered(300, 40)]), kind)
+    plan = frontal.Plan(frontal.order(A, may_split=kind == "real"), A, kind != "real", threads)
+    factors, x = frontal.Factors(plan, is_complex=False), rng.normal(size=(3, A.shape[0]))
+    assert factors.factorise(A, A.data)
+    for matrix, transposed in ((A, False), (A.T, True)):
+        assert np.abs(factors.solve(np.ascontiguousarray((matrix @ x.T).T), transposed) - x).max() < 1e-12
+
+
+def test_a_dense_border_needs_no_workspace_of_its_square_for_each_row():
+    A = dominant(np.random.default_rng(0), bordered(3000, 150), "symmetric")
+    factors = frontal.Factors(frontal.Plan(frontal.order(A), A, symmetric=True), is_complex=False)
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    spare = 40 * 10**6  # the 3,000 remainders would take 270 MB
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + spare, before[1]))
+    try:
+        assert factors.factorise(A, A.data)
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
+
+
 def test_a_dense_matrix_spans_several_blocks():
     rng = np.random.default_rng(0)
     A = dominant(rng, np.ones((1100, 1100)), "real")
@@ -123,6 +154,16 @@ def test_orderings_are_as_good_as_they_should_be():
     assert frontal.order(cube, most_work=2 * by_degree.work).work == by_degree.work
     tree = sparse.coo_array((np.ones(999), (np.arange(1, 1000), np.arange(999) // 3)), shape=(1000, 1000))
     assert frontal.order(checked_matrix(tree)).entries == 1999
+
+
+def test_many_hubs_of_middling_degree_come_last():
+    rows, hubs = 20_000, 40
+    leaves = np.repeat(np.arange(hubs, rows), 2)
+    ties = np.random.default_rng(0).integers(hubs, size=len(leaves))
+    A = checked_matrix(sparse.coo_array((np.ones(len(leaves)), (leaves, ties)), shape=(rows, rows)))
+    ordering = frontal.order(A)
+    assert ordering.steps()[:hubs].min() == rows - hubs
+    assert ordering.entries <= rows + A.nnz + hubs**2 / 2
 
 
 def test_the_matching_is_as_heavy_as_scipys():

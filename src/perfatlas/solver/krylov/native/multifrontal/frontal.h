@@ -62,6 +62,19 @@ typedef struct {
 
 bool plan_fronts(const Ordering *ordering, const Csr *matrix, int sides, int threads, Plan *plan);
 
+/* Sets a front, as its parent's first child. So fronts are placed from the last to the first. */
+INLINE void place_front(Front *fronts, int32_t f, int32_t pivots, int32_t height, int32_t parent)
+{
+    fronts[f] = (Front){.pivots = pivots, .height = height, .parent = parent, .child = NONE,
+                        .sibling = parent == NONE ? NONE : fronts[parent].child};
+    if (parent != NONE)
+        fronts[parent].child = f;
+}
+
+/* Bounds the workspace with fronts that have no pivots, and renumbers the `count` references to fronts. Until its rows
+ * are listed, such a front is as high as its parent. */
+bool add_collectors(Plan *plan, int32_t *references, int32_t count);
+
 /* Shares the fronts among threads, and places their remainders in the workspace. */
 bool schedule_fronts(Plan *plan, int threads);
 

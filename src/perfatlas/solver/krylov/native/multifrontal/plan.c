@@ -42,16 +42,12 @@ static bool form_fronts(const Ordering *ordering, Arena *scratch, Grouping *grou
         return false;
     for (int32_t j = n - 1; j >= 0; j--) {
         int32_t above = tree->parent[j] == NONE ? NONE : front[tree->parent[j]];
-        if (front[j] == NONE) {
+        if (front[j] == NONE)
             front[j] = above;
-            continue;
-        }
-        plan->fronts[front[j]] = (Front){.pivots = pivots[j], .height = pivots[j] + tree->below[j], .parent = above,
-                                         .child = NONE, .sibling = above == NONE ? NONE : plan->fronts[above].child};
-        if (above != NONE)
-            plan->fronts[above].child = front[j];
+        else
+            place_front(plan->fronts, front[j], pivots[j], pivots[j] + tree->below[j], above);
     }
-    return true;
+    return add_collectors(plan, front, n);
 }
 
 /* Returns the rows of all fronts together. */
@@ -104,6 +100,8 @@ static void list_rows(const Graph *graph, const Grouping *groups, int32_t *liste
             }
         }
     }
+    for (int32_t f = 0; f < plan->count; f++) /* a collector has only the rows of its children */
+        plan->fronts[f].height = listed[f];
 }
 
 /* An entry is sorted by the earlier of its two steps, and a link by n more than its row's.
@@ -147,9 +145,37 @@ static bool sort_entries(const Csr *matrix, const int32_t *block, Plan *plan)
     return true;
 }
 
-static void find_places(Plan *plan, int32_t *in_front)
+typedef struct {
+    const Ordering *ordering;
+    const Csr *matrix;
+    const Grouping *groups;
+    int32_t *listed, *seen_by;
+    Plan *plan;
+    bool *sorted;
+} Listing;
+
+/* Neither step reads what the other writes, so two threads take one each. */
+static void list_and_sort(const void *arguments, Part part)
 {
-    for (const Front *front = plan->fronts; front < plan->fronts + plan->count; front++) {
+    const Listing *a = arguments;
+    if (part.index == 0)
+        *a->sorted = sort_entries(a->matrix, a->ordering->block, a->plan);
+    if (part.index == part.count - 1)
+        list_rows(&a->ordering->graph, a->groups, a->listed, a->seen_by, a->plan);
+}
+
+typedef struct {
+    Plan *plan;
+    int32_t *in_front; /* for each part, a place for each step */
+} Placing;
+
+static void find_places(const void *arguments, Part part)
+{
+    const Placing *a = arguments;
+    Plan *plan = a->plan;
+    int32_t *in_front = a->in_front + (int64_t)part.index * plan->n;
+    Range fronts = share(plan->count, part);
+    for (const Front *front = plan->fronts + fronts.begin; front < plan->fronts + fronts.end; front++) {
         for (int32_t i = 0; i < front->height; i++)
             in_front[plan->row[front->rows + i]] = i;
         for (int32_t e = plan->entry_start[front->first]; e < plan->entry_start[front->first + front->pivots]; e++)
@@ -162,7 +188,7 @@ static void find_places(Plan *plan, int32_t *in_front)
     }
 }
 
-static bool fill_plan(const Ordering *ordering, const Csr *matrix, Arena *scratch, Plan *plan)
+static bool fill_plan(const Ordering *ordering, const Csr *matrix, int threads, Arena *scratch, Plan *plan)
 {
     int32_t n = plan->n, nodes = ordering->graph.n;
     Grouping groups = {TAKE(scratch, nodes, int32_t), filled(scratch, n, NONE), TAKE(scratch, nodes, int32_t),
@@ -178,10 +204,14 @@ static bool fill_plan(const Ordering *ordering, const Csr *matrix, Arena *scratc
         !(plan->row_in_parent = TAKE(kept, rows, int32_t)))
         return false;
     number_steps(ordering, &groups, listed, plan);
-    list_rows(&ordering->graph, &groups, listed, seen_by, plan);
-    if (!sort_entries(matrix, ordering->block, plan))
+    Team pair = team_for(threads < 2 ? threads : 2, plan->entries, ENTRIES_PER_THREAD);
+    bool sorted = false;
+    team_run(pair, &(Kernel){list_and_sort, list_and_sort},
+             &(Listing){ordering, matrix, &groups, listed, seen_by, plan, &sorted});
+    Placing placing = {plan, pair.parts == 1 ? groups.in_order : TAKE(scratch, (int64_t)pair.parts * n, int32_t)};
+    if (!sorted || !placing.in_front)
         return false;
-    find_places(plan, groups.in_order);
+    team_run(pair, &(Kernel){find_places, find_places}, &placing);
     return true;
 }
 
@@ -189,7 +219,7 @@ bool plan_fronts(const Ordering *ordering, const Csr *matrix, int sides, int thr
 {
     Arena scratch = {0};
     *plan = (Plan){.n = ordering->n, .entries = ordering->entries, .sides = ordering->block ? 2 : sides};
-    bool fits = plan->n < INT32_MAX / 4 && fill_plan(ordering, matrix, &scratch, plan);
+    bool fits = plan->n < INT32_MAX / 4 && fill_plan(ordering, matrix, threads, &scratch, plan);
     arena_free(&scratch);
     return fits && schedule_fronts(plan, plan->link ? 1 : threads);
 }

@@ -9,6 +9,10 @@
 #include "ordering/ordering.h"
 
 enum { SMALLEST_CUT = 120, EDGES_PER_THREAD = 20000 };
+/* In the time of one read of a list, the dense kernel does so much work. An ordering takes that of so many an edge. */
+enum { WORK_PER_READ = 50, READS_PER_EDGE = 100 };
+/* A hub has so many times the mean degree. The fill is about that of a mesh in three dimensions. */
+enum { HUB_OVER_MEAN = 50, FILL_PER_EDGE = 64 };
 
 /* A domain is a range of `order`. No edge joins two domains, so threads that work on them share nothing. */
 typedef struct {
@@ -140,11 +144,29 @@ static void work_on_domains(const void *arguments, Part part)
     arena_free(&own);
 }
 
-/* A node with very many neighbours would make minimum degree quadratic, and comes last anyway. */
+/* Minimum degree reads a node's list whenever a neighbour is eliminated, which is quadratic in its degree. A node with
+ * very many neighbours comes last anyway. Lesser hubs go there too if reading their lists would outweigh the rest of
+ * the ordering, and if the worst that may come of ignoring them is bearable: that their rows of the factor are full. */
+static double most_neighbours(const Graph *graph)
+{
+    double edges = graph->start[graph->n], most = 16 + 10 * sqrt(graph->n), hubs = 0, reads = 0;
+    double lesser = HUB_OVER_MEAN * edges / fmax(graph->n, 1);
+    for (int32_t i = 0; i < graph->n; i++) {
+        double degree = graph->start[i + 1] - graph->start[i];
+        if (degree > lesser && degree <= most) {
+            hubs++;
+            reads += degree * degree;
+        }
+    }
+    double fill = hubs * graph->n;
+    bool bearable = fill <= FILL_PER_EDGE * edges && fill * hubs <= WORK_PER_READ * reads;
+    return reads > READS_PER_EDGE * edges && bearable ? lesser : most;
+}
+
 static void put_hubs_last(Dissection *d)
 {
     const Graph *graph = d->graph;
-    double most = 16 + 10 * sqrt(graph->n);
+    double most = most_neighbours(graph);
     for (int32_t i = 0, last = graph->n; i < graph->n; i++) {
         d->place[i] = graph->start[i + 1] - graph->start[i] > most ? --last : d->sparse++;
         d->order[d->place[i]] = i;
