@@ -96,8 +96,10 @@ INLINE void assemble_columns(const Desk *desk, int32_t begin, int32_t end)
 KERNEL(assemble_kernel, Desk)
 {
     double height = a->front->height;
+    unsigned before = flush_in_helper(part);
     assemble_columns(a, (int32_t)(height - height * sqrt(1 - (double)part.index / part.count)),
                      (int32_t)(height - height * sqrt(1 - (part.index + 1.0) / part.count)));
+    restore_in_helper(part, before);
 }
 
 INLINE Update update_of(const Desk *desk, int side, int32_t first_pivot, int32_t end_pivot, int32_t end_column)

@@ -159,7 +159,16 @@ INLINE int32_t first_row_of(const Update *u, int index, int count)
                            : u->end_column + (int32_t)((area - triangle) / width);
 }
 
-KERNEL(update_kernel, Update)
+/* The first part's thread flushes subnormals already. The others must round alike, since it may take their parts. */
+INLINE unsigned flush_in_helper(Part part) { return part.index > 0 ? flush_subnormals() : 0; }
+
+INLINE void restore_in_helper(Part part, unsigned before)
+{
+    if (part.index > 0)
+        restore_subnormals(before);
+}
+
+INLINE void update_share(const Update *restrict a, Part part)
 {
     int32_t first_row = first_row_of(a, part.index, part.count), end_row = first_row_of(a, part.index + 1, part.count);
     int32_t end_column = smaller(a->end_column, end_row), pivots = a->end_pivot - a->first_pivot;
@@ -169,7 +178,6 @@ KERNEL(update_kernel, Update)
         return;
     }
     Packs packs = a->packs[part.index];
-    unsigned before = part.index > 0 ? flush_subnormals() : 0; /* the first part's thread has done so */
     int32_t blocks = (pivots + BLOCK_DEPTH - 1) / BLOCK_DEPTH, even_depth = (pivots + blocks - 1) / blocks;
     for (int32_t p = a->first_pivot; p < a->end_pivot; p += even_depth) {
         int32_t depth = smaller(even_depth, a->end_pivot - p), stride = COMPONENTS * depth;
@@ -186,8 +194,13 @@ KERNEL(update_kernel, Update)
             }
         }
     }
-    if (part.index > 0)
-        restore_subnormals(before);
+}
+
+KERNEL(update_kernel, Update)
+{
+    unsigned before = flush_in_helper(part);
+    update_share(a, part);
+    restore_in_helper(part, before);
 }
 
 static bool take_packs(Arena *arena, int32_t tallest, Packs *packs)
