@@ -46,9 +46,9 @@ def test_random_systems_raise_no_sanitiser_report(tmp_path):
 
 
 def test_the_kernels_work_on_aarch64_without_openmp(tmp_path):
-    compiler, emulator = shutil.which("aarch64-linux-gnu-gcc"), shutil.which("qemu-aarch64-static")
+    compiler, emulator = shutil.which("aarch64-linux-gnu-gcc"), shutil.which("qemu-aarch64")
     if not (compiler and emulator):
-        pytest.skip("needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user-static")
+        pytest.skip("needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user")
     sources = [file for file in NATIVE.rglob("*.c") if file.parent.name != "python"]
     flags = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fopenmp-simd", "-ffp-contract=fast", "-static"]
     flags += ["-Wall", "-Wextra", "-Werror", "-Wno-psabi", f"-I{NATIVE}"]
