@@ -89,6 +89,7 @@ def measure(
     b: np.ndarray,
     x: np.ndarray,
     precise: bool,
+    threads: int,
     left: np.ndarray,
     terms: np.ndarray,
     /,

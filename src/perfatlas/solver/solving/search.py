@@ -107,6 +107,7 @@ class Search:
 
     def __init__(self, system: System, plan: Plan, kept: Step | None = None) -> None:
         self.system, self.plan, self.kept = system, plan, kept
+        system.threads = plan.options["threads"]
         self._solver: Solver | None = None
         self._outdated: Reusable | None = None  # what was set up for the values before
         self._borrowed = False  # whether the solver comes from another matrix's
@@ -123,6 +124,7 @@ class Search:
         last: Any = self._solver or self._outdated
         self._outdated = last if same_pattern and hasattr(last, "updated") else None
         self.system, self.plan, self._solver, self._exhausted = system, plan, None, False
+        system.threads = plan.options["threads"]
         if not same_pattern:
             self._tame.clear()
 

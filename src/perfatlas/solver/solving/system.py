@@ -1,6 +1,7 @@
 """A matrix with the facts about it that choosing and checking need, each found when first asked for."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, Literal
 
@@ -76,6 +77,8 @@ class System:
     matrix_free = False
     precision = EPSILON
     """The relative rounding error of a product with it."""
+    threads = 1
+    """How many may work on it. Its search sets that."""
     near_nullspace: np.ndarray | None = None
     """Columns that it takes nearly to zero, such as rigid-body modes, if the caller has named any."""
 
@@ -137,7 +140,7 @@ class System:
 
     def measure(self, b: np.ndarray, x: np.ndarray, precise: bool = False) -> loops.Measure:
         """Find in one pass how well x solves for b; if `precise`, as if in twice the precision."""
-        return loops.measure(self.A, self.weights, b, x, precise)
+        return loops.measure(self.A, self.weights, b, x, precise, self.threads)
 
     def backward_error(self, b: np.ndarray, x: np.ndarray) -> float:
         return self.measure(b, x, precise=True).backward_error
@@ -320,7 +323,13 @@ class System:
     @cached_property
     def levels(self) -> np.ndarray:
         """How many rows lie at each distance from a far corner of the matrix's graph."""
-        widths = checks.level_widths(self.pattern)
+        if self.threads == 1 or self.rows < CACHED_ROWS:
+            widths = checks.level_widths(self.pattern)
+        else:  # a search cannot be shared, so the passes that every choice needs are made beside it
+            with ThreadPoolExecutor(1) as helper:
+                search = helper.submit(checks.level_widths, self.pattern)
+                _ = self.dominance, self.cancellation
+                widths = search.result()
         return widths if len(widths) else np.array([self.rows])
 
     @cached_property

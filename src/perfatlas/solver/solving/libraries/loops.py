@@ -42,11 +42,14 @@ def _parts(A: Any) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray], int]:
     return (A.indptr, A.indices, A.data.view(_REAL)), A.data.itemsize // _REAL.itemsize
 
 
-def measure(A: csr_array, weights: np.ndarray, b: np.ndarray, x: np.ndarray, precise: bool) -> Measure:
+def measure(
+    A: csr_array, weights: np.ndarray, b: np.ndarray, x: np.ndarray, precise: bool, threads: int = 1
+) -> Measure:
     """Measure x in one pass. If `precise`, b − Ax is as if computed in twice the precision, and rounded."""
     left, terms = np.empty_like(b), np.empty(len(b))
     vectors = weights, b.view(_REAL), x.view(_REAL)
-    return Measure(left, terms, *_native.measure(*_parts(A), *vectors, precise, left.view(_REAL), terms))
+    figures = _native.measure(*_parts(A), *vectors, precise, threads, left.view(_REAL), terms)
+    return Measure(left, terms, *figures)
 
 
 def row_weights(A: csr_array) -> np.ndarray:

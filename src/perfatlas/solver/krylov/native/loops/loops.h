@@ -17,7 +17,7 @@ typedef struct {
 
 /* `left` gets b - Ax. `terms` gets |A||x| + |b|, and has one real number per row, as `weights` has. */
 Measure measure(const Matrix *matrix, const double *weights, const double *b, const double *x, bool precise,
-                double *left, double *terms);
+                int threads, double *left, double *terms);
 
 /* Of a real matrix. */
 void weigh_rows(const Csr *matrix, double *weights);

@@ -32,11 +32,11 @@ typedef struct {
     double *left, *terms;
 } Operands;
 
-INLINE void real_rows(const Operands *a, bool precise)
+INLINE void real_rows(const Operands *a, Range rows, bool precise)
 {
     const Csr csr = a->matrix->csr;
     const double *x = a->x;
-    for (int64_t i = 0; i < csr.n; i++) {
+    for (int64_t i = rows.begin; i < rows.end; i++) {
         Sum sum = {a->b[i], 0, fabs(a->b[i])};
         for (int64_t k = csr.start[i]; k < csr.start[i + 1]; k++)
             subtract(&sum, csr.value[k], x[csr.column[k]], precise);
@@ -45,10 +45,10 @@ INLINE void real_rows(const Operands *a, bool precise)
     }
 }
 
-INLINE void complex_rows(const Operands *a, bool precise)
+INLINE void complex_rows(const Operands *a, Range rows, bool precise)
 {
     const Csr csr = a->matrix->csr;
-    for (int64_t i = 0; i < csr.n; i++) {
+    for (int64_t i = rows.begin; i < rows.end; i++) {
         const double *b = a->b + 2 * i;
         Sum real = {b[0], 0, fabs(b[0])}, imaginary = {b[1], 0, fabs(b[1])};
         for (int64_t k = csr.start[i]; k < csr.start[i + 1]; k++) {
@@ -67,14 +67,15 @@ INLINE void complex_rows(const Operands *a, bool precise)
 /* Each case gets a loop of its own, without a test per entry. */
 KERNEL(residual_rows, Operands)
 {
+    Range rows = weighted_share(a->matrix->csr.start, a->matrix->csr.n, part);
     if (a->matrix->parts == 1 && a->precise)
-        real_rows(a, true);
+        real_rows(a, rows, true);
     else if (a->matrix->parts == 1)
-        real_rows(a, false);
+        real_rows(a, rows, false);
     else if (a->precise)
-        complex_rows(a, true);
+        complex_rows(a, rows, true);
     else
-        complex_rows(a, false);
+        complex_rows(a, rows, false);
 }
 
 static double largest_of(const double *values, int64_t count)
@@ -112,34 +113,65 @@ static double weighted_norm(const double *left, const double *weights, int64_t r
 
 static double or_infinite(double value) { return value >= 0 ? value : INFINITY; }
 
-Measure measure(const Matrix *matrix, const double *weights, const double *b, const double *x, bool precise,
-                double *left, double *terms)
-{
-    const int32_t *start = matrix->csr.start;
-    int64_t rows = matrix->csr.n, parts = matrix->parts, count = rows * parts;
-    team_run(ALONE, &residual_rows, &(Operands){matrix, b, x, precise, left, terms});
-    double scale = norm_of(b, count), size = norm_of(x, count), gap = norm_of(left, count);
-    if (!isfinite(size) || !isfinite(gap) || !isfinite(scale))
-        return (Measure){INFINITY, INFINITY, INFINITY, or_infinite(size), INFINITY};
+/* The largest backward error of some rows, and the squares of their weighted residuals and of their doubts. */
+typedef struct {
+    double backward, squares, doubts;
+} Tally;
 
-    double largest = largest_of(x, count), unit = 1 / fmax(scale, DBL_MIN);
-    double backward = 0, squares = 0, doubts = 0;
+typedef struct {
+    const Operands *operands;
+    const double *weights;
+    double largest, unit; /* x's largest entry, and the reciprocal of b's norm */
+    Tally *tallies;       /* one for each part */
+} Judging;
+
+INLINE Tally judge_rows(const Judging *a, Range rows, int parts)
+{
+    const int32_t *start = a->operands->matrix->csr.start;
+    const double *left = a->operands->left, *terms = a->operands->terms, *weights = a->weights;
+    double largest = a->largest, unit = a->unit, backward = 0, squares = 0, doubts = 0;
+    double plain = !a->operands->precise, doubled = a->operands->precise * DBL_EPSILON;
 #pragma omp simd reduction(max : backward) reduction(+ : squares, doubts)
-    for (int64_t i = 0; i < rows; i++) {
+    for (int64_t i = rows.begin; i < rows.end; i++) {
         double first = left[parts * i], last = left[parts * i + parts - 1];
         double missing = parts == 1 ? fabs(first) : fabs(first) + fabs(last), widest = weights[i] * largest;
-        double share = missing / (terms[i] > VANISHING * widest ? terms[i] : terms[i] + widest + DBL_TRUE_MIN);
+        double padded = terms[i] + widest + DBL_TRUE_MIN;
+        double share = missing / (terms[i] > VANISHING * widest ? terms[i] : padded);
         backward = share > backward ? share : backward;
         squares += (missing / weights[i]) * (missing / weights[i]);
         /* A sum of k terms is off by at most k epsilon of their magnitudes, and Dot2 by the square of that.
          * DBL_MIN covers products that underflow. */
         double length = (double)(start[i + 1] - start[i]) * parts + 1;
-        double doubt = length * ((precise ? length * DBL_EPSILON * terms[i] : terms[i]) + DBL_MIN) * unit;
+        double doubt = length * ((plain + doubled * length) * terms[i] + DBL_MIN) * unit;
         doubts += doubt * doubt;
     }
-    bool in_range = gap == 0 || (squares > LEAST_SQUARES && squares < MOST_SQUARES);
-    double weighted = in_range ? sqrt(squares) : weighted_norm(left, weights, rows, parts);
-    return (Measure){gap > 0 ? gap / scale : 0, DBL_EPSILON * sqrt(doubts), weighted, size, backward};
+    return (Tally){backward, squares, doubts};
+}
+
+KERNEL(judge, Judging)
+{
+    Range rows = share(a->operands->matrix->csr.n, part);
+    a->tallies[part.index] = a->operands->matrix->parts == 1 ? judge_rows(a, rows, 1) : judge_rows(a, rows, 2);
+}
+
+Measure measure(const Matrix *matrix, const double *weights, const double *b, const double *x, bool precise,
+                int threads, double *left, double *terms)
+{
+    int64_t rows = matrix->csr.n, parts = matrix->parts, count = rows * parts;
+    Team team = team_for(threads, matrix->csr.start[rows], ENTRIES_PER_THREAD);
+    Operands operands = {matrix, b, x, precise, left, terms};
+    team_run(team, &residual_rows, &operands);
+    double scale = norm_of(b, count), size = norm_of(x, count), gap = norm_of(left, count);
+    if (!isfinite(size) || !isfinite(gap) || !isfinite(scale))
+        return (Measure){INFINITY, INFINITY, INFINITY, or_infinite(size), INFINITY};
+
+    Tally tallies[MAX_PARTS], all = {0};
+    team_run(team, &judge, &(Judging){&operands, weights, largest_of(x, count), 1 / fmax(scale, DBL_MIN), tallies});
+    for (const Tally *tally = tallies; tally < tallies + team.parts; tally++)
+        all = (Tally){fmax(all.backward, tally->backward), all.squares + tally->squares, all.doubts + tally->doubts};
+    bool in_range = gap == 0 || (all.squares > LEAST_SQUARES && all.squares < MOST_SQUARES);
+    double weighted = in_range ? sqrt(all.squares) : weighted_norm(left, weights, rows, parts);
+    return (Measure){gap > 0 ? gap / scale : 0, DBL_EPSILON * sqrt(all.doubts), weighted, size, all.backward};
 }
 
 void weigh_rows(const Csr *matrix, double *weights)

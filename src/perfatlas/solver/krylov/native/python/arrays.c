@@ -56,3 +56,17 @@ void release(Holder *holder)
         free(held);
     }
 }
+
+static bool interrupted(void)
+{
+    PyGILState_STATE gil = PyGILState_Ensure();
+    bool stop = PyErr_CheckSignals() < 0;
+    PyGILState_Release(gil);
+    return stop;
+}
+
+Watch watch_signals(double seconds)
+{
+    double now = seconds_now();
+    return (Watch){now + seconds, now + POLL_SECONDS, interrupted};
+}

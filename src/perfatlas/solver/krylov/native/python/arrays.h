@@ -4,6 +4,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "base/watch.h"
 #include "matrix/csr.h"
 
 /* Keeps arrays alive and in place until it is released. */
@@ -27,6 +28,9 @@ typedef enum { ONLY_LENGTHS, INDICES, INDICES_AND_VALUES } Scrutiny;
 bool hold_matrix(Holder *holder, PyObject *arrays, int64_t columns, Scrutiny scrutiny, Csr *matrix, Flaw *flaw);
 
 void release(Holder *holder);
+
+/* Ends work that has released the GIL after `seconds`, or once a signal's handler has raised. */
+Watch watch_signals(double seconds);
 
 /* The module's functions, by subject. */
 extern PyMethodDef SOLVER_FUNCTIONS[], CHECK_FUNCTIONS[], LOOP_FUNCTIONS[], FRONTAL_FUNCTIONS[];

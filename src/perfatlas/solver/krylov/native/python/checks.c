@@ -91,8 +91,12 @@ static PyObject *survey(PyObject *Py_UNUSED(module), PyObject *arguments)
         !open_call(&call, arrays, INDICES) ||
         !(found.row_sums = hold_vector(&call.holder, row_sums, true, call.matrix.n)) ||
         !(found.diagonal = hold_vector(&call.holder, diagonal, true, call.matrix.n)) ||
-        !(found.row_totals = hold_vector(&call.holder, row_totals, true, call.matrix.n)) ||
-        !survey_matrix(&call.matrix, &call.scratch, &found))
+        !(found.row_totals = hold_vector(&call.holder, row_totals, true, call.matrix.n)))
+        return close_call(&call, NULL);
+    PyThreadState *thread = PyEval_SaveThread();
+    bool fits = survey_matrix(&call.matrix, &call.scratch, &found);
+    PyEval_RestoreThread(thread);
+    if (!fits)
         return close_call(&call, NULL);
     return close_call(&call, Py_BuildValue("LdddL", (long long)found.unmirrored, found.asymmetry, found.like_signed,
                                            found.most_like_signed, (long long)found.longest_row));
@@ -113,7 +117,9 @@ static PyObject *levels(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "OO", &arrays, &array) || !open_call(&call, arrays, INDICES) ||
         !(widths = hold(&call.holder, array, sizeof *widths, true, &(int64_t){call.matrix.n})))
         return close_call(&call, NULL);
+    PyThreadState *thread = PyEval_SaveThread();
     int32_t found = level_widths(&call.matrix, &call.scratch, widths);
+    PyEval_RestoreThread(thread);
     return close_call(&call, found >= 0 ? PyLong_FromLong(found) : NULL);
 }
 

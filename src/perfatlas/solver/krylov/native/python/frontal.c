@@ -7,20 +7,6 @@
 
 static const char ORDERING[] = "perfatlas.ordering", PLAN[] = "perfatlas.plan";
 
-static bool interrupted(void)
-{
-    PyGILState_STATE gil = PyGILState_Ensure();
-    bool stop = PyErr_CheckSignals() < 0;
-    PyGILState_Release(gil);
-    return stop;
-}
-
-static Watch watch_for(double seconds)
-{
-    double now = seconds_now();
-    return (Watch){now + seconds, now + POLL_SECONDS, interrupted};
-}
-
 static bool hold_pattern(Holder *holder, PyObject *arrays, Scrutiny scrutiny, Csr *matrix)
 {
     Flaw flaw;
@@ -70,7 +56,7 @@ static PyObject *match(PyObject *Py_UNUSED(module), PyObject *arguments)
         !hold_pattern(&holder, arrays, INDICES, &matrix) ||
         !(partner = hold(&holder, partner_array, sizeof *partner, true, &(int64_t){matrix.n})))
         return conclude(&holder, RUNNING);
-    Watch watch = watch_for(seconds);
+    Watch watch = watch_signals(seconds);
     PyThreadState *thread = PyEval_SaveThread();
     Status status = heaviest_matching(&matrix, &watch, partner);
     PyEval_RestoreThread(thread);
@@ -93,7 +79,7 @@ static PyObject *order(PyObject *Py_UNUSED(module), PyObject *arguments)
         !(capsule = new_capsule(sizeof(Ordering), ORDERING)))
         return conclude(&holder, RUNNING);
     Ordering *ordering = PyCapsule_GetPointer(capsule, ORDERING);
-    Watch watch = watch_for(seconds);
+    Watch watch = watch_signals(seconds);
     PyThreadState *thread = PyEval_SaveThread();
     Request request = {partner, mirrored, may_split, quick, levels, threads, {work, &watch}};
     Status status = order_matrix(&matrix, &request, ordering);
@@ -179,7 +165,7 @@ static PyObject *factorise(PyObject *Py_UNUSED(module), PyObject *arguments)
         !has_size(&pattern, factors.plan->n, factors.plan->entries) ||
         !(values = hold_vector(&holder, value_array, false, factors.plan->entries * arithmetic->components)))
         return conclude(&holder, RUNNING);
-    Watch watch = watch_for(seconds);
+    Watch watch = watch_signals(seconds);
     PyThreadState *thread = PyEval_SaveThread();
     Status status = arithmetic->factorise(&factors, &pattern, values, &watch);
     PyEval_RestoreThread(thread);

@@ -23,22 +23,13 @@ static void free_hierarchy(Hierarchy *hierarchy)
 
 static void free_capsule(PyObject *capsule) { free_hierarchy(PyCapsule_GetPointer(capsule, CAPSULE_NAME)); }
 
-static bool interrupted(void)
-{
-    PyGILState_STATE gil = PyGILState_Ensure();
-    bool stop = PyErr_CheckSignals() < 0;
-    PyGILState_Release(gil);
-    return stop;
-}
-
 /* The capsule; or the Status, if the matrix or a limit is why there is none. */
 static PyObject *build(const Csr *matrix, Recipe recipe, double seconds)
 {
     Hierarchy *hierarchy = calloc(1, sizeof *hierarchy);
     if (!hierarchy)
         return PyErr_NoMemory();
-    double now = seconds_now();
-    Watch watch = {now + seconds, now + POLL_SECONDS, interrupted};
+    Watch watch = watch_signals(seconds);
     PyThreadState *thread = PyEval_SaveThread();
     Status status = hierarchy_build(hierarchy, matrix, recipe, &watch);
     PyEval_RestoreThread(thread);

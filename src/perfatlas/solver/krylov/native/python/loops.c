@@ -34,10 +34,10 @@ static PyObject *measure_solution(PyObject *Py_UNUSED(module), PyObject *argumen
     Matrix matrix;
     PyObject *arrays, *given[5];
     double *weights, *b, *x, *left, *terms;
-    int parts, precise;
+    int parts, precise, threads;
     int64_t stored;
-    if (!PyArg_ParseTuple(arguments, "OiOOOpOO", &arrays, &parts, &given[0], &given[1], &given[2], &precise,
-                          &given[3], &given[4]) ||
+    if (!PyArg_ParseTuple(arguments, "OiOOOpiOO", &arrays, &parts, &given[0], &given[1], &given[2], &precise,
+                          &threads, &given[3], &given[4]) ||
         !hold_parts(&holder, arrays, parts, &matrix, &stored) ||
         !(weights = hold_vector(&holder, given[0], false, matrix.csr.n)) ||
         !(b = hold_vector(&holder, given[1], false, (int64_t)matrix.csr.n * parts)) ||
@@ -45,7 +45,7 @@ static PyObject *measure_solution(PyObject *Py_UNUSED(module), PyObject *argumen
         !(left = hold_vector(&holder, given[3], true, (int64_t)matrix.csr.n * parts)) ||
         !(terms = hold_vector(&holder, given[4], true, matrix.csr.n)))
         return released(&holder, NULL);
-    Measure found = measure(&matrix, weights, b, x, precise, left, terms);
+    Measure found = measure(&matrix, weights, b, x, precise, threads, left, terms);
     return released(&holder, Py_BuildValue("ddddd", found.residual, found.doubt, found.weighted, found.size,
                                            found.backward_error));
 }

@@ -99,7 +99,8 @@ ROW_KERNEL(weigh, Interpolation)
     int32_t i = row->number;
     if (a->coarse[i] != FINE) {
         row->column[0] = a->coarse[i];
-        row->value[0] = row->count = 1;
+        row->value[0] = 1;
+        row->count = 1;
         return;
     }
     for (int64_t k = a->anchors.begin[i]; k < a->anchors.end[i]; k++)
