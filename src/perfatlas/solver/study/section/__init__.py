@@ -141,8 +141,8 @@ def describe(config: SolverConfig, tables: Path, section: Section) -> None:
     ):
         if (tables / file).exists():
             section.text(
-                f"{what}, trained on all these timings, is in {tables / file}. To use it in place of the "
-                f"shipped one, give it to advise or solve as --selector, or set {SELECTOR_VARIABLE}."
+                f"{what}, trained on all these timings, is in {tables / file}. To use it, "
+                f"give it to advise or solve as --selector, or set {SELECTOR_VARIABLE}."
             )
     if len(frames["implementations"]):
         with section.on_papers_page() if config.has_data else nullcontext():

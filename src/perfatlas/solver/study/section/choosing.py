@@ -121,7 +121,7 @@ def show_scores(section: Section, scores: pd.DataFrame, name: str) -> None:
         "stopped run as if it had finished then. Rows that name one candidate are the best such with "
         f"hindsight. Intervals hold {CONFIDENCE:.0%} of a bootstrap over families."
         + (
-            " The rules of solve were tuned on the shipped corpus."
+            " The rules of solve were tuned on the shipped corpus, which holds release 0.2.0's picks."
             if "solve" in set(scores["chooser"])
             else ""
         )
