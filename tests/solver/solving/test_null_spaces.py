@@ -168,3 +168,10 @@ def test_a_null_space_may_be_rounded_to_single_precision(method):
     assert solve(scaled, scaled @ x, nullspace=vector, method=method, rtol=1e-6).accurate
     with pytest.raises(ValueError, match="does not take"):
         solve(A + 1e-7 * sparse.eye_array(144), A @ x, nullspace=ones)
+
+
+def test_many_rows_hide_no_leak_from_the_check_of_a_null_space():
+    A = laplacian(200, floating=True)
+    A[0, 0] += 4e-7
+    with pytest.raises(ValueError, match="does not take"):
+        solve(A, A @ random_solution(A), nullspace=np.ones(200**2))

@@ -23,6 +23,8 @@ from perfatlas.solver.solving.system import EPSILON, System, norm
 ROUNDINGS = 32
 # A given null vector may leave this share of the rows' weight, as in a file with ten digits.
 GIVEN_MISFIT = 1e-9
+# Its worst row may leave this many times as much.
+WORST_ROW = 10
 SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 
 
@@ -104,14 +106,19 @@ def null_space(system: System, given: np.ndarray | None) -> Span | None:
         return _constants(system) if _annuls_constants(system) else None
     given = of_matrix_type(given, system)
     for at, vector in enumerate(given):
-        unit = vector / norm(vector)
-        misfit = norm(np.asarray(system.A @ unit / system.weights, unit.dtype))
+        misfit = _misfit(system, vector / norm(vector))
         if not (misfit <= GIVEN_MISFIT or misfit <= ROUNDINGS * _precision(system, vector)):
             raise BadVectors(
                 f"The matrix does not take nullspace's vector {at} to zero, but to {misfit:.1g} of its size "
                 "in units of the rows' weight. For vectors that it only takes near zero, use near_nullspace."
             )
     return _constants(system) if (given == given[:, :1]).all() else Span.of(given)
+
+
+def _misfit(system: System, unit: np.ndarray) -> float:
+    """Give what A leaves of a unit vector. In the norm alone, many good rows would hide one that leaks."""
+    left = np.asarray(system.A @ unit / system.weights, unit.dtype)
+    return max(norm(left), float(np.abs(left).max() / np.abs(unit).max()) / WORST_ROW)
 
 
 def _precision(system: System, vector: np.ndarray) -> float:
