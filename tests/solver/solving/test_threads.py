@@ -24,6 +24,7 @@ def test_the_search_beside_the_survey_finds_a_grids_diagonals():
     system = System(laplacian(180))
     system.threads = 2
     assert system.levels.tolist() == [*range(1, 181), *range(179, 0, -1)]
+    assert np.array_equal(system.survey.row_sums, abs(system.A).sum(axis=1))
 
 
 def test_a_solve_hands_its_threads_to_the_measuring(monkeypatch):

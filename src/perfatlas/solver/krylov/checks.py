@@ -26,12 +26,24 @@ class Survey(NamedTuple):
     longest_row: int
 
 
-def survey(A: csr_array) -> Survey:
-    """What one pass over the entries tells."""
+def _surveyed(A: csr_array, widths: np.ndarray | None) -> tuple[Survey, int]:
+    """Give the survey, and the number of levels that a second thread has written into `widths`, if given."""
     rows = len(A.indptr) - 1
     row_sums, diagonal, row_totals = np.empty(rows), np.empty(rows), np.empty(rows)
-    figures = _native.survey(arrays_of(A), row_sums, diagonal, row_totals)
-    return Survey(row_sums, diagonal, row_totals, *figures)
+    found = _native.survey(arrays_of(A), row_sums, diagonal, row_totals, widths)
+    return Survey(row_sums, diagonal, row_totals, *found[:5]), found[5]
+
+
+def survey(A: csr_array) -> Survey:
+    """What one pass over the entries tells."""
+    return _surveyed(A, None)[0]
+
+
+def survey_beside_levels(A: csr_array) -> tuple[Survey, np.ndarray]:
+    """Find `survey` and `level_widths` at once, on two threads."""
+    widths = np.empty(A.shape[0], dtype=np.int32)
+    found, levels = _surveyed(A, widths)
+    return found, widths[:levels].astype(np.int64)
 
 
 def residual(

@@ -1,7 +1,6 @@
 """A matrix with the facts about it that choosing and checking need, each found when first asked for."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, Literal
 
@@ -323,13 +322,10 @@ class System:
     @cached_property
     def levels(self) -> np.ndarray:
         """How many rows lie at each distance from a far corner of the matrix's graph."""
-        if self.threads == 1 or self.rows < CACHED_ROWS:
+        if self.threads == 1 or "survey" in vars(self):
             widths = checks.level_widths(self.pattern)
-        else:  # a search cannot be shared, so the passes that every choice needs are made beside it
-            with ThreadPoolExecutor(1) as helper:
-                search = helper.submit(checks.level_widths, self.pattern)
-                _ = self.dominance, self.cancellation
-                widths = search.result()
+        else:
+            vars(self)["survey"], widths = checks.survey_beside_levels(self.pattern)
         return widths if len(widths) else np.array([self.rows])
 
     @cached_property

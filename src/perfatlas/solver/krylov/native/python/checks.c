@@ -82,24 +82,45 @@ static PyObject *proven_residual(PyObject *Py_UNUSED(module), PyObject *argument
     return close_call(&call, PyFloat_FromDouble(finite ? relative(norm, candidate.b_norm) : INFINITY));
 }
 
+typedef struct {
+    const Csr *matrix;
+    Survey survey;
+    int32_t *widths, levels; /* no search is made without `widths` */
+    bool surveyed;
+} Look;
+
+/* Neither the survey nor the search can be shared, so two threads take one each. */
+static void look_at(const void *arguments, Part part)
+{
+    Look *look = (Look *)arguments;
+    Arena scratch = {0};
+    if (part.index == 0)
+        look->surveyed = survey_matrix(look->matrix, &scratch, &look->survey);
+    if (part.index == part.count - 1 && look->widths)
+        look->levels = level_widths(look->matrix, &scratch, look->widths);
+    arena_free(&scratch);
+}
+
 static PyObject *survey(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     Call call = {0};
-    Survey found = {0};
-    PyObject *arrays, *row_sums, *diagonal, *row_totals;
-    if (!PyArg_ParseTuple(arguments, "OOOO", &arrays, &row_sums, &diagonal, &row_totals) ||
+    Look look = {.matrix = &call.matrix};
+    Survey *found = &look.survey;
+    PyObject *arrays, *row_sums, *diagonal, *row_totals, *widths;
+    if (!PyArg_ParseTuple(arguments, "OOOOO", &arrays, &row_sums, &diagonal, &row_totals, &widths) ||
         !open_call(&call, arrays, INDICES) ||
-        !(found.row_sums = hold_vector(&call.holder, row_sums, true, call.matrix.n)) ||
-        !(found.diagonal = hold_vector(&call.holder, diagonal, true, call.matrix.n)) ||
-        !(found.row_totals = hold_vector(&call.holder, row_totals, true, call.matrix.n)))
+        !(found->row_sums = hold_vector(&call.holder, row_sums, true, call.matrix.n)) ||
+        !(found->diagonal = hold_vector(&call.holder, diagonal, true, call.matrix.n)) ||
+        !(found->row_totals = hold_vector(&call.holder, row_totals, true, call.matrix.n)) ||
+        (widths != Py_None &&
+         !(look.widths = hold(&call.holder, widths, sizeof *look.widths, true, &(int64_t){call.matrix.n}))))
         return close_call(&call, NULL);
-    PyThreadState *thread = PyEval_SaveThread();
-    bool fits = survey_matrix(&call.matrix, &call.scratch, &found);
-    PyEval_RestoreThread(thread);
-    if (!fits)
+    Team team = team_for(look.widths ? 2 : 1, call.matrix.start[call.matrix.n], ENTRIES_PER_THREAD);
+    team_run(team, &(Kernel){look_at, look_at}, &look);
+    if (!look.surveyed || look.levels < 0)
         return close_call(&call, NULL);
-    return close_call(&call, Py_BuildValue("LdddL", (long long)found.unmirrored, found.asymmetry, found.like_signed,
-                                           found.most_like_signed, (long long)found.longest_row));
+    return close_call(&call, Py_BuildValue("LdddLi", (long long)found->unmirrored, found->asymmetry, found->like_signed,
+                                           found->most_like_signed, (long long)found->longest_row, look.levels));
 }
 
 static PyObject *rank(PyObject *Py_UNUSED(module), PyObject *arrays)
@@ -117,9 +138,7 @@ static PyObject *levels(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "OO", &arrays, &array) || !open_call(&call, arrays, INDICES) ||
         !(widths = hold(&call.holder, array, sizeof *widths, true, &(int64_t){call.matrix.n})))
         return close_call(&call, NULL);
-    PyThreadState *thread = PyEval_SaveThread();
     int32_t found = level_widths(&call.matrix, &call.scratch, widths);
-    PyEval_RestoreThread(thread);
     return close_call(&call, found >= 0 ? PyLong_FromLong(found) : NULL);
 }
 
