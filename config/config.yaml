@@ -62,8 +62,8 @@ locality:
   # How many runs you can afford to simulate. [sweep]
   representatives: 5
   # The caches that the representatives are to hold on: a range such as `1M-32M`, one size, or `hierarchy`.
-  # [sweep]
-  target_caches: 4K-32M
+  # `auto` means your `hierarchy` if you give one, and else `4K-32M`. [sweep]
+  target_caches: auto
   # How many slices of the whole suite you can afford to simulate. It needs `phases`. [sweep]
   slices: 10
   # What our clusters and representatives go by: `curves`, `spatial`, `strides`, `writes`, `intensity`,
@@ -77,6 +77,8 @@ locality:
   stability_repeats: 20
   # Sizes to predict programs at. By default each is predicted one step beyond its largest size.
   predict: []
+  # Pairs of runs to compare by their counts of misses, and site by site if `by` is given.
+  compare: []
 
 # The sparse solver study.
 solver:
