@@ -6,14 +6,14 @@ TOOLS = "locality/tracers/tools"
 # The first key of a method that began as a part of another, and so left no mark on a path.
 NO_KEY = "none"
 
-ENGINE = Kernel(("locality/engine/native/**/*", "!locality/engine/native/text*"), released="b96750731c34")
+ENGINE = Kernel(("locality/engine/native/**/*", "!locality/engine/native/text*"), released="1455a4d95fea")
 TEXT_PARSER = Kernel(("locality/engine/native/text*",), released="269390cdb674")
 SHARED_BY_TOOLS = Kernel(
-    (f"{TOOLS}/*.h", f"{TOOLS}/places/*.h", f"!{TOOLS}/perfatlas.h"), released="9afc22973980"
+    (f"{TOOLS}/*.h", f"{TOOLS}/places/*.h", f"!{TOOLS}/perfatlas.h"), released="16e33be98053"
 )
-VALGRIND_TOOL = Kernel((f"{TOOLS}/valgrind/*",), released="212ce36cc7fb")
-DYNAMORIO_CLIENT = Kernel((f"{TOOLS}/dynamorio/*",), released="095db03d44de")
-PIN_TOOL = Kernel((f"{TOOLS}/pin_tool.cpp",), released="8ada93dbe759")
+VALGRIND_TOOL = Kernel((f"{TOOLS}/valgrind/*",), released="4a56886d0710")
+DYNAMORIO_CLIENT = Kernel((f"{TOOLS}/dynamorio/*",), released="064af580521c")
+PIN_TOOL = Kernel((f"{TOOLS}/pin_tool.cpp",), released="e80b26e400b1")
 
 VALGRIND = Method(
     "valgrind",

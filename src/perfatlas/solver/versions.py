@@ -14,13 +14,13 @@ BEYOND_GMRES = (
 )
 FAST_PATH = ("fast/*", "gmres/auto.c", "gmres/basis.*", "gmres/gram.*")
 
-ALL_OF_KRYLOV = Kernel((f"{NATIVE}/**/*",), released="7706b6222a1c")
+ALL_OF_KRYLOV = Kernel((f"{NATIVE}/**/*",), released="a037b48525b0")
 PAPERS_GMRES = Kernel(
     (f"{NATIVE}/**/*", *(f"!{NATIVE}/{name}" for name in (*BEYOND_GMRES, *FAST_PATH, *DIRECT))),
-    released="609ffd2fd4b5",
+    released="bfbe02efa9f7",
 )
-FAST_GMRES = Kernel(tuple(f"{NATIVE}/{name}" for name in FAST_PATH), released="4ce46662b0d8")
-CHECKS = Kernel((f"{NATIVE}/checks/*",), released="9a20bff24dab")
+FAST_GMRES = Kernel(tuple(f"{NATIVE}/{name}" for name in FAST_PATH), released="7aa88f19d4c6")
+CHECKS = Kernel((f"{NATIVE}/checks/*",), released="5a564e85ab72")
 NUMBER_PARSER = Kernel(("solver/matrices/native/*",), released="1fd0056b58d3")
 
 FALSE_VERDICTS = (
