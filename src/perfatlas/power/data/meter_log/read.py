@@ -280,7 +280,7 @@ def power_columns(sheet: Sheet) -> list[str]:
 def _power_factor(sheet: Sheet, column: str) -> Floats:
     """Read a power factor as a share. Some meters give it in per cent."""
     shares = sheet.numbers(column) / (100 if {"percent", "pct"} & set(_words(sheet, column)) else 1)
-    for row in np.flatnonzero(abs(shares) > MAX_POWER_FACTOR):
+    for row in np.flatnonzero(abs(shares) > MAX_POWER_FACTOR).tolist():
         raise InputError(
             f"{sheet.place(row, column)}: a power factor is at most 1. If this is per cent, head it 'PF (%)'."
         )
