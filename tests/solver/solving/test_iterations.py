@@ -81,6 +81,18 @@ def test_a_signed_graph_hides_no_slow_mode(method, leak):
     assert not solution.accurate or relative_error(solution.x, x) < 1e-4
 
 
+@pytest.mark.parametrize("method", ["gmres100+ilu0", "bicgstab+ilut"])
+@pytest.mark.parametrize("gap", [1e-5, 1e-7])
+def test_a_residual_in_a_resonant_mode_is_not_taken_for_a_small_error(method, gap):
+    angle = 2 * np.pi / 41
+    A = laplacian(40) - (4 - 4 * np.cos(angle) + gap) * sparse.eye_array(1600)
+    mode = np.kron(*[np.sin(angle * np.arange(1, 41))] * 2) / 20.5
+    rest = random_solution(A)
+    x = rest + (0.04 - mode @ rest) * mode
+    solution = solve(A, A @ x, method=method)
+    assert solution.accurate and relative_error(solution.x, x) < 1e-4
+
+
 @pytest.mark.parametrize("kind", ["poisson2d", "poisson3d"])
 def test_distorted_elements_are_told_from_changes_of_sign(kind):
     A = build(kind, 1000)[0]

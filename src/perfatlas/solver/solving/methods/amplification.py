@@ -33,6 +33,8 @@ OVERSHOOT, LATER_OVERSHOOT = 0.8, 0.5
 MAX_PASSES = 8
 # One vector sees only part of the worst case. Its mean helps most in an even, definite matrix.
 DEFINITE_SAFETY, SAFETY = 2, 10
+# A random probe holds about 1 of any one mode, and less than this about one time in forty.
+LEAST_HELD = 0.03
 # CG has found a null space once the eigenvalues that it has seen are this far apart.
 SINGULAR = 1e-13
 # A source is in every row if its weakest is this share of its strongest.
@@ -79,6 +81,11 @@ class RandomProbe:
     def factor(self, y: np.ndarray, left: np.ndarray) -> float | None:
         return self._safety * norm(y) / self._size
 
+    def slow_mode(self, y: np.ndarray) -> np.ndarray:
+        """Scale the solution, so that its product with a weighted residual bounds the error along it."""
+        mean_part = float(y.sum()) / norm(y)  # the probe's mean adds to what it holds of a smooth mode
+        return y / (LEAST_HELD + mean_part**2 / self._size)
+
 
 class EvenProbe:
     """Serves a diffusion, with a source in every row that is the row's weight."""
@@ -113,6 +120,7 @@ class Amplification:
         self.singular = self.factor == math.inf
         self.probed: np.ndarray | None = None
         """The last probe's solution. That of a similar matrix is a good start."""
+        self._slow_mode: np.ndarray | None = None
 
     def find(self, b: np.ndarray, now: Iterate, enough: float, goal: Goal, spent: int) -> float:
         """Give the factor, or a cheap bound on it if that is at most `enough`.
@@ -129,8 +137,19 @@ class Amplification:
         if self._is_diffusion:
             self.factor = self._solve(EvenProbe(system, self.safety), goal, most)
         if self.factor is None:
-            self.factor = self._solve(RandomProbe(system, self.safety, self._changes_sign), goal, most)
+            probe = RandomProbe(system, self.safety, self._changes_sign)
+            self.factor = self._solve(probe, goal, most)
+            if self.probed is not None and self.factor is not None and self.factor < math.inf:
+                self._slow_mode = probe.slow_mode(self.probed)
         return math.inf if self.factor is None else self.factor
+
+    def slow_error(self, left: np.ndarray) -> float:
+        """Give the size of the error along the slowest mode that a random probe has shown.
+
+        The factor holds for a residual that is spread over all modes. Near a resonance an iteration leaves
+        most of it in that one.
+        """
+        return 0.0 if self._slow_mode is None else abs(float(self._slow_mode @ (left / self.system.weights)))
 
     @cached_property
     def _bound(self) -> float:

@@ -134,6 +134,8 @@ class Iterated:
         share = precision + now.weighted / size if size else math.inf
         factor = self.amplification.find(b, now, goal.max_error / share, goal, answer.iterations)
         answer.error, answer.final = factor * share, self.amplification.singular
+        if size:
+            answer.error = max(answer.error, self.amplification.slow_error(now.left) / size)
         if answer.error <= goal.max_error or factor * precision > goal.max_error:
             return None
         return max(OVERSHOOT * goal.max_error / answer.error, LEAST_REDUCTION)
