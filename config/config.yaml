@@ -62,8 +62,8 @@ locality:
   # How many runs you can afford to simulate. [sweep]
   representatives: 5
   # The caches that the representatives are to hold on: a range such as `1M-32M`, one size, or `hierarchy`.
-  # `auto` means your `hierarchy` if you give one, and else `4K-32M`. [sweep]
-  target_caches: auto
+  # The default range gives way to your `hierarchy` if you have one; `standard` keeps it. [sweep]
+  target_caches: 4K-32M
   # How many slices of the whole suite you can afford to simulate. It needs `phases`. [sweep]
   slices: 10
   # What our clusters and representatives go by: `curves`, `spatial`, `strides`, `writes`, `intensity`,

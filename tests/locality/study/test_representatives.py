@@ -93,8 +93,10 @@ def with_shared_misses(lines, misses):
 
 def test_a_hierarchy_is_the_target_unless_the_config_names_another():
     hierarchy = {"hierarchy": ["32K:8", "3M:12:shared"]}
-    configs = [{}, hierarchy, hierarchy | {"target_caches": "1M"}]
-    assert [LocalityConfig(**keys).target for keys in configs] == ["4K-32M", "hierarchy", "1M"]
+    configs = [{}, hierarchy, *(hierarchy | {"target_caches": text} for text in ("1M", "standard"))]
+    assert [LocalityConfig(**keys).target for keys in configs] == ["4K-32M", "hierarchy", "1M", "4K-32M"]
+    # `perfatlas init` spells the default out, and another default would rename those users' variants.
+    assert LocalityConfig().target_caches == "4K-32M"
 
 
 def test_a_hierarchy_is_scored_by_its_levels_and_the_curve_stands_in_for_missing_ones():

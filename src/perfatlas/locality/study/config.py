@@ -24,7 +24,7 @@ from perfatlas.workloads.workload import MAX_THREADS, Workload
 MAX_BINS = 10_000
 MAX_CLUSTERS = 200
 ALL_CACHES = "4K-32M"
-AUTOMATIC = "auto"
+STANDARD = "standard"
 HIERARCHY = "hierarchy"
 
 
@@ -148,9 +148,9 @@ class LocalityConfig(StudySettings):
     """The number of clusters. By default ours is chosen from the data, and the paper's methods use 5."""
     representatives: int = swept(5, ge=1, le=MAX_BUDGET)
     """How many runs you can afford to simulate."""
-    target_caches: str = swept(AUTOMATIC)
+    target_caches: str = swept(ALL_CACHES)
     """The caches that the representatives are to hold on: a range such as `1M-32M`, one size, or
-    `hierarchy`. `auto` means your `hierarchy` if you give one, and else `4K-32M`."""
+    `hierarchy`. The default range gives way to your `hierarchy` if you have one; `standard` keeps it."""
     slices: int = swept(10, ge=1, le=MAX_BUDGET)
     """How many slices of the whole suite you can afford to simulate. It needs `phases`."""
     features: str = swept(DEFAULT)
@@ -198,8 +198,8 @@ class LocalityConfig(StudySettings):
     @field_validator("target_caches")
     @classmethod
     def _is_a_target(cls, value: str) -> str:
-        if value.strip().lower() == AUTOMATIC:
-            return AUTOMATIC
+        if value.strip().lower() == STANDARD:
+            return STANDARD
         parse_target(value)
         return value
 
@@ -219,9 +219,9 @@ class LocalityConfig(StudySettings):
     @property
     def target(self) -> str:
         """Say what `target_caches` stands for."""
-        if self.target_caches != AUTOMATIC:
-            return self.target_caches
-        return HIERARCHY if self.hierarchy else ALL_CACHES
+        if self.target_caches == ALL_CACHES and self.hierarchy:
+            return HIERARCHY
+        return ALL_CACHES if self.target_caches == STANDARD else self.target_caches
 
     @property
     def has_data(self) -> bool:
