@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, HOST, Cache, parse_levels
-from perfatlas.locality.tracers.streams.names import FORTRAN_MODULE
+from perfatlas.locality.tracers.places.names import FORTRAN_MODULE
 
 OURS = "stall cycles"
 # The weights of first-level and last-level misses. The third pair is that of KCachegrind's cycle estimate.

@@ -20,7 +20,7 @@ from perfatlas.core.manifests.survey import Survey
 from perfatlas.core.secrets.hiding import concealed, revealed, shareable, shareable_value, with_secrets
 from perfatlas.core.secrets.vault import PREFIX, PUBLIC_VARIABLE, learn, without_secrets
 from perfatlas.core.tables import TableFormat, write_csv
-from perfatlas.locality.engine import store
+from perfatlas.locality.engine.sites.notes import site_notes
 from perfatlas.locality.engine.sites.site import Site
 from perfatlas.workloads.table import read_workloads
 
@@ -239,7 +239,7 @@ def test_a_file_at_home_is_named_so_that_a_script_finds_it(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path / folder)
     emit_json({"file": source, "stored": "~/src/a.c"}, str(tmp_path / "out.json"))
     assert json.loads((tmp_path / "out.json").read_text()) == {"file": name, "stored": name}
-    stored = store._site_notes((Site("main", str(source), 1, 1, {}, 0, 0, ""),))
+    stored = site_notes((Site("main", str(source), 1, 1, {}),))
     assert shareable_value(stored)["file"] == [name]
 
 

@@ -68,7 +68,7 @@ def show(
 
 
 def _changes(before: "Profile", after: "Profile") -> dict[str, Any]:
-    from perfatlas.locality.engine.sites.changes import cache_changes, site_changes
+    from perfatlas.locality.engine.changes import cache_changes, site_changes
 
     sites = [change.summary() for change in site_changes(before, after)]
     return {"changes": cache_changes(before, after)} | ({"site_changes": sites} if sites else {})
@@ -81,9 +81,9 @@ def _description(run: "Run", line_size: int) -> str:
 
 
 def _comparison(runs: list["Run"], line_size: int) -> str:
+    from perfatlas.locality.engine.changes import cache_changes, obstacle, run_scale
     from perfatlas.locality.engine.export.site_text import factor_text
     from perfatlas.locality.engine.request import CACHES, in_units
-    from perfatlas.locality.engine.sites.changes import cache_changes, obstacle, run_scale
     from perfatlas.locality.methods.features import curve_distances
     from perfatlas.locality.study.suite.runs import Suite
 

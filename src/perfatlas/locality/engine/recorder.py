@@ -16,6 +16,7 @@ from perfatlas.locality.engine.collectors.chunk import Chunk
 from perfatlas.locality.engine.collectors.distances import engine_limits
 from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
 from perfatlas.locality.engine.collectors.machine import Machine
+from perfatlas.locality.engine.collectors.naming import site_fields
 from perfatlas.locality.engine.collectors.sharing import FootprintCounter
 from perfatlas.locality.engine.collectors.thread import ThreadCollectors, ThreadResults
 from perfatlas.locality.engine.collectors.worker import BACKLOG, Worker
@@ -25,7 +26,6 @@ from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.receiver import Batch, Process, Receiver
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Request
 from perfatlas.locality.engine.results import Sharing, Timeline
-from perfatlas.locality.engine.sites.naming import site_fields
 
 # Enough chunks to outlast the scheduler's pauses. For each of many threads they would take too much memory.
 FIRST_BACKLOG = 16

@@ -20,7 +20,7 @@ from perfatlas.locality.tracers.builders.pin import PinatraceTracer, PinTracer
 from perfatlas.locality.tracers.builders.toolchain import Tracer, plain_folder
 from perfatlas.locality.tracers.outcome import judge
 from perfatlas.locality.tracers.pinatrace import receive_text
-from perfatlas.locality.tracers.streams import symbols
+from perfatlas.locality.tracers.places import symbols
 from perfatlas.locality.tracers.streams.reading import receive_streams
 from perfatlas.locality.tracers.supervisor import Limits, Program
 from perfatlas.locality.tracers.table import ensure_tracer

@@ -3,16 +3,16 @@
 import re
 
 from perfatlas.core.reporting.terminal import text_table
-from perfatlas.locality.engine.profile import Profile
-from perfatlas.locality.engine.request import KIB, MIB, in_units
-from perfatlas.locality.engine.results import Conflict
-from perfatlas.locality.engine.sites.changes import (
+from perfatlas.locality.engine.changes import (
     PLAIN_CACHE_BYTES,
     SiteChange,
     compared_cache,
     factor,
     site_changes,
 )
+from perfatlas.locality.engine.profile import Profile
+from perfatlas.locality.engine.request import KIB, MIB, in_units
+from perfatlas.locality.engine.results import Conflict
 from perfatlas.locality.engine.sites.site import Site, with_shares
 
 PLURALS = {"line": "lines", "function": "functions", "data": "data"}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from perfatlas.core.errors import suggestion
-from perfatlas.locality.engine.sites.changes import cache_changes, obstacle, site_changes
+from perfatlas.locality.engine.changes import cache_changes, obstacle, site_changes
 from perfatlas.locality.methods.run import Run
 
 MAX_SITES = 200  # of each kind and pair

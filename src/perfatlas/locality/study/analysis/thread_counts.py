@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import pandas as pd
 
+from perfatlas.locality.engine.changes import cache_changes
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import KIB, MIB
-from perfatlas.locality.engine.sites.changes import cache_changes
 from perfatlas.locality.study.suite.runs import Suite
 
 COLUMNS = ["workload", "threads", "name", "threads_seen", "cluster", "curve_distance"]

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from perfatlas.core.files import atomic_file
 from perfatlas.core.reporting.findings import Section
+from perfatlas.locality.engine.changes import run_misses
 from perfatlas.locality.engine.request import CACHES
-from perfatlas.locality.engine.sites.changes import run_misses
 from perfatlas.locality.methods.run import Run
 from perfatlas.locality.study.analysis.changes import change_tables
 from perfatlas.locality.study.analysis.phases import phase_tables

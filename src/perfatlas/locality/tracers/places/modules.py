@@ -12,11 +12,11 @@ from typing import NamedTuple
 from perfatlas.locality.engine.sites.site import LOADER, SourceLine
 from perfatlas.locality.engine.sites.sources import NO_SOURCE, Source, read_source
 from perfatlas.locality.tracers.places import scripts
+from perfatlas.locality.tracers.places.debug_files import Section, sections
 from perfatlas.locality.tracers.places.debug_info import FirstFiles, LineReader, common_members
+from perfatlas.locality.tracers.places.names import FORTRAN_MODULE
 from perfatlas.locality.tracers.places.own_sources import SYSTEM_LIBRARY, is_own_source
-from perfatlas.locality.tracers.streams.debug_files import Section, sections
-from perfatlas.locality.tracers.streams.names import FORTRAN_MODULE
-from perfatlas.locality.tracers.streams.symbols import Binary, Symbol
+from perfatlas.locality.tracers.places.symbols import Binary, Symbol
 
 MAPS_LINE = re.compile(r"^([0-9a-f]+)-([0-9a-f]+) \S+ ([0-9a-f]+) \S+ (\d+) *(.*)$", re.MULTILINE)
 DELETED = " (deleted)"

@@ -5,8 +5,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-import perfatlas
-
+PACKAGE = Path(__file__).parents[3]
 LIBRARY_SOURCE = re.compile(
     r"^/usr/(include|lib|lib64|share|local/include|local/go)/"
     r"|/include/c\+\+/|/lib(64)?/(gcc|clang)/|/sysroot/|/libstdc\+\+-v3/|/libgfortran/|/libgcc/|/sysdeps/"
@@ -17,7 +16,7 @@ SYSTEM_LIBRARY = re.compile(
     r"^(/usr)?/lib(32|64|exec)?/|/(site|dist)-packages/|/lib-dynload/"
     r"|/lib(c|m|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|gfortran|gomp|i?omp5?)[.-][^/]*$"
 )
-OUR_MARKERS = re.compile(rf"{re.escape(str(Path(perfatlas.__file__).parent))}/.*\.py|.*/perfatlas\.h")
+OUR_MARKERS = re.compile(rf"{re.escape(str(PACKAGE))}/.*\.py|.*/perfatlas\.h")
 INSTALLED_FOLDERS = ("lib", "lib64", "share")
 PROJECT_FILES = (".git", "src", "CMakeLists.txt", "Makefile", "meson.build", "configure")
 

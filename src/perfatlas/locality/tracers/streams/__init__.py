@@ -1,1 +1,1 @@
-"""Reading what the traced processes send, and naming the addresses in it."""
+"""Reading what the traced processes send, and answering their questions."""

@@ -15,11 +15,11 @@ from perfatlas.locality.engine.sites.sources import Source, read_source
 from perfatlas.locality.tracers.places import scripts
 from perfatlas.locality.tracers.places.allocators import ALLOCATORS
 from perfatlas.locality.tracers.places.arrays import Blocks, Call, arrays_of
+from perfatlas.locality.tracers.places.functions import CountedFunction
 from perfatlas.locality.tracers.places.modules import Loaded, Module, Modules, mapping_at
+from perfatlas.locality.tracers.places.names import bare_name
 from perfatlas.locality.tracers.places.own_sources import is_own_source
 from perfatlas.locality.tracers.streams.frames import Frame, GarbledStream, Kind
-from perfatlas.locality.tracers.streams.functions import CountedFunction
-from perfatlas.locality.tracers.streams.names import bare_name
 
 SITE = struct.Struct("<3Q16x")
 OWNER = struct.Struct("<Q160s8x")

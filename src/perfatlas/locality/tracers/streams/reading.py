@@ -10,10 +10,10 @@ from pathlib import Path
 
 from perfatlas.locality.engine.receiver import Batch, Receiver
 from perfatlas.locality.engine.trace_options import TraceOptions
+from perfatlas.locality.tracers.places.functions import CountedFunction, Doubt
 from perfatlas.locality.tracers.places.modules import Modules
 from perfatlas.locality.tracers.streams import frames
 from perfatlas.locality.tracers.streams.frames import Decoder, Frame, GarbledStream, Kind
-from perfatlas.locality.tracers.streams.functions import CountedFunction, Doubt
 from perfatlas.locality.tracers.streams.places import QUESTIONS, ROWS, Places, TracedProcess
 from perfatlas.locality.tracers.supervisor import READ_BYTES, Ending, Limits, Program, Supervisor, open_pipe
 from perfatlas.workloads.parallel.ranks import is_launcher

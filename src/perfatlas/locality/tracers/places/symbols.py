@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from perfatlas.core.errors import Fault
 from perfatlas.core.machine.children import run_child
-from perfatlas.locality.tracers.streams.debug_files import find_debug_file
-from perfatlas.locality.tracers.streams.names import FORTRAN_MODULE
+from perfatlas.locality.tracers.places.debug_files import find_debug_file
+from perfatlas.locality.tracers.places.names import FORTRAN_MODULE
 
 PROGRAMS = ("nm", "addr2line", "readelf")
 LOOKUP_SECONDS = 3600

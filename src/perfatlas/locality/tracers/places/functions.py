@@ -5,8 +5,8 @@ from enum import IntEnum, IntFlag
 from functools import cached_property
 from typing import NamedTuple
 
-from perfatlas.locality.tracers.streams import names
-from perfatlas.locality.tracers.streams.symbols import Binary, Symbol, demangled
+from perfatlas.locality.tracers.places import names
+from perfatlas.locality.tracers.places.symbols import Binary, Symbol, demangled
 
 GO_RUNTIME = "runtime.morestack"
 
