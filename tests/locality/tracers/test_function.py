@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from perfatlas.locality.engine.trace_options import TraceOptions
+from perfatlas.locality.tracers.places import debug_files
 from perfatlas.locality.tracers.places.names import is_called, is_called_in_go
 from perfatlas.locality.tracers.places.symbols import Binary
 from perfatlas.locality.tracers.profiling import trace_program
-from perfatlas.locality.tracers.streams import debug_files
 from perfatlas.locality.tracers.supervisor import Program
 
 PROGRAMS = Path(__file__).with_name("programs")
