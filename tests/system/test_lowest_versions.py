@@ -72,4 +72,15 @@ def test_the_default_job(python, tmp_path):
 def test_the_quick_tests(python):
     environment = os.environ | {"PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}"}
     workers = ["--numprocesses", "auto", "--maxprocesses", "4", "--dist", "loadfile"]
-    call(python, "-m", "pytest", "--quiet", "--tb=short", "-p", "no:cacheprovider", *workers, env=environment)
+    call(
+        python,
+        "-m",
+        "pytest",
+        "--quiet",
+        "--tb=short",
+        "--disable-warnings",
+        "-p",
+        "no:cacheprovider",
+        *workers,
+        env=environment,
+    )

@@ -47,6 +47,6 @@ def describe(config: PowerConfig, tables: Mapping[str, pd.DataFrame], section: S
                 add_steps(source, own["pairs"], section)
             section.note(f"In place of the paper's data: {source.about}")
     section.synthetic = False
-    rows = tables["observations"][list(Observation._fields)].astype(object).fillna("")
-    for claim in claims([Observation(*row) for row in rows.to_numpy()]):
+    rows = tables["observations"][list(Observation._fields)].to_numpy(dtype=object, na_value="")
+    for claim in claims([Observation(*row) for row in rows]):
         section.claim(claim)
