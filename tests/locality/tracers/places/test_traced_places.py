@@ -134,7 +134,7 @@ def test_members_of_a_common_block(compiled, sites_of):
         site.name: (site.size_bytes, site.accesses)
         for site in sites_of(compiled("common.f90", "-O0"))["data"]
     }
-    assert (data["u in /work/"], data["w in /work/"]) == ((24_000, 3000), (8000, 1000))
+    assert (data["u in /fields/"], data["w in /fields/"]) == ((24_000, 3000), (8000, 1000))
 
 
 @pytest.mark.system

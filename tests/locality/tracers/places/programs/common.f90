@@ -1,6 +1,6 @@
 program blocks
   real(8) :: u(3000), w(1000)
-  common /work/ u, w
+  common /fields/ u, w
   do i = 1, 3000
     u(i) = 1
   end do
