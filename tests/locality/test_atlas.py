@@ -3,8 +3,9 @@ import re
 
 import pytest
 
+from perfatlas.locality.methods.features import curve_of
 from perfatlas.locality.shipped import atlas_files, atlas_runs, load_atlas
-from perfatlas.locality.shipped.resemblance import atlas_curves, curve_of
+from perfatlas.locality.shipped.resemblance import atlas_curves
 from perfatlas.workloads.table import bundled_table, read_workloads
 
 

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from perfatlas.locality.engine import estimates
 from perfatlas.locality.engine.export.text import describe
 from perfatlas.locality.engine.recorder import Recorder
-from perfatlas.locality.engine.request import CACHES, KIB, Request
+from perfatlas.locality.engine.request import CACHES, MIB, Request
 from perfatlas.locality.engine.trace_options import SET_CLASSES
 from perfatlas.locality.methods.run import Run
 from perfatlas.locality.study.analysis.profiles import cache_tables
@@ -117,7 +117,7 @@ def test_an_estimate_with_a_wide_interval_is_shown_nowhere():
     assert "34.56" not in describe(profile, 64) and "10.00% to 40.00%" in describe(profile, 64)
     tables = cache_tables([Run("sweep", "traced", profile)], 64)
     assert tables["caches"][["miss_ratio", "mpki"]].isna().sum().tolist() == [1, 1]
-    assert tables["curves"]["cache_bytes"].max() == 128 * KIB
+    assert tables["curves"].dropna()["cache_bytes"].max() == 16 * MIB
 
 
 def test_the_expansion_of_students_t_is_close():

@@ -136,7 +136,7 @@ def test_real_traces_give_the_expected_counts(shared_data):
 
 
 def test_each_way_of_measuring_has_its_table_and_its_place():
-    estimates = tuple(Estimate(cache.size_bytes, cache.ways, 0.2, 0.15, 0.25) for cache in CACHES)
+    estimates = tuple(Estimate(cache.size_bytes, cache.ways, 0.2, 0.17, 0.23) for cache in CACHES)
     profiles = {
         "lines": attributed(instructions=18_000, levels=(LevelCounts(2**15, 8, False, 9000, 1000),)),
         "phased": phased([0.1, 0.5], [100, 900], [0, 0, 1, 0]),
@@ -152,7 +152,7 @@ def test_each_way_of_measuring_has_its_table_and_its_place():
         800,
     )
     assert shown(section, "levels")[0]["Misses per 1,000 instructions"] == pytest.approx(55.556)
-    assert shown(section, "cache-bounds")[0] == {"Cache": "4 KiB", "sampled": "15–25"}
+    assert shown(section, "cache-bounds")[0] == {"Cache": "4 KiB", "sampled": "17–23"}
     assert [row["Sampled (%)"] for row in shown(section, "runs")] == [None, None, 5, None]
     assert [row["Weight (%)"] for row in shown(section, "phases")] == [75, 25, 100]
     assert len(shown(section, "suite-slices")) == 2

@@ -8,9 +8,10 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from perfatlas.locality.methods import clustering, features, subsets
+from perfatlas.locality.methods.features import curve_of
 from perfatlas.locality.methods.run import Run
 from perfatlas.locality.methods.scaling import predict_curve
-from perfatlas.locality.shipped.resemblance import curve_of, resemblances
+from perfatlas.locality.shipped.resemblance import resemblances
 from perfatlas.locality.study.analysis import representatives
 from perfatlas.locality.study.suite.runs import Suite
 from tests.locality.study.made_up import histogram, sweeps

@@ -1,5 +1,6 @@
 """`perfatlas show`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -90,7 +91,7 @@ def _comparison(runs: list["Run"], line_size: int) -> str:
     profiles, curves = [run.profile for run in runs], Suite(runs).curves
     columns = {
         "accesses": [f"{each.histogram(line_size).accesses * run_scale(each):,.0f}" for each in profiles],
-        "footprint": [str(each.footprint()) for each in profiles],
+        "footprint": ["?" if each.skipped_instructions else str(each.footprint()) for each in profiles],
     }
     by_run = [cache_changes(profiles[0], each) for each in profiles]
     for cache, changes in zip(CACHES, zip(*by_run, strict=True), strict=True):
@@ -102,7 +103,8 @@ def _comparison(runs: list["Run"], line_size: int) -> str:
             columns[in_units(cache.size_bytes)] = [
                 f"{count}\n{times}" if times else count for count, times in zip(counts, factors, strict=True)
             ]
-    columns["distance"] = [f"{area:.3f}" for area in curve_distances(curves[:1], curves)[0]]
+    areas = [curve_distances(curves[:1], curves[row : row + 1]).item() for row in range(len(runs))]
+    columns["distance"] = ["?" if math.isnan(area) else f"{area:.3f}" for area in areas]
     names = [
         run.name + (" (cut)" if run.profile.cut else "") + (" (sampled)" if run.profile.estimates else "")
         for run in runs

@@ -191,16 +191,13 @@ class Profile:
         ratios[[place for place, each in enumerate(self.estimates) if not each.is_supported]] = np.nan
         return ratios
 
-    def curve_limit(self) -> float:
-        """Give the largest cache size in bytes of which the distances tell. A sample's windows are short."""
-        if not self.skipped_instructions:
-            return np.inf
-        sizes = [
-            cache.size_bytes
-            for cache, estimate in zip(CACHES, self.estimates, strict=False)
-            if cache.sets < SET_CLASSES and estimate.is_supported
-        ]
-        return max(sizes, default=CACHES[0].size_bytes)
+    def window_corrections(self) -> NDArray[np.float64]:
+        """Give the factor from the counted miss ratio to the whole run's, for each of CACHES.
+
+        It is 1 unless the run was sampled, and NaN where a sample supports no estimate.
+        """
+        counted = np.array(self.cache_misses, float) / max(self.histogram().accesses, 1)
+        return self.supported_miss_ratios() / np.where(counted > 0, counted, np.nan)
 
     def mpki(self, misses: float) -> float | None:
         """`misses` per thousand instructions, if those were counted."""
@@ -211,8 +208,7 @@ class Profile:
         if CACHE_LINE_SIZE not in self.histograms:
             return []
         accesses = max(self.histogram().accesses, 1)
-        simulated = zip(CACHES, self.cache_misses, strict=False)
-        misses = {cache: count for cache, count in simulated if cache.size_bytes <= self.curve_limit()}
+        misses = dict(zip(CACHES, self.cache_misses, strict=False))
         if self.site_cache and self.sites:
             misses[self.site_cache] = sum(site.cache_misses for site in next(iter(self.sites.values())))
         if self.levels and not self.levels[0].shared:
@@ -223,6 +219,13 @@ class Profile:
             )
             for cache, count in misses.items()
         ]
+        if self.skipped_instructions:
+            # Windows do not fill a large cache, so they cannot tell its conflicts.
+            found = [
+                conflict.times(factor)
+                for cache, conflict, factor in zip(CACHES, found, self.window_corrections(), strict=False)
+                if cache.sets < SET_CLASSES and not np.isnan(factor)
+            ]
         notable = [conflict for conflict in found if conflict.is_notable]
         return sorted(notable, key=lambda conflict: conflict.predicted - conflict.miss_ratio)
 

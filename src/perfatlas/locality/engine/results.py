@@ -1,7 +1,7 @@
 """The parts of a profile that are measured on request."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,6 +79,10 @@ class Conflict:
     @property
     def is_notable(self) -> bool:
         return self.miss_ratio >= max(CONFLICT_FACTOR * self.predicted, self.predicted + CONFLICT_EXCESS)
+
+    def times(self, factor: float) -> "Conflict":
+        """Scale both ratios, as from a sample's windows to the whole run."""
+        return replace(self, miss_ratio=self.miss_ratio * factor, predicted=self.predicted * factor)
 
     @property
     def note(self) -> str:

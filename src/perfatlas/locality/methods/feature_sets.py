@@ -69,7 +69,7 @@ def _strides(run: Run) -> Values:
 
 def _spatial(run: Run) -> Values:
     """The share of misses that a cache saves by holding whole lines in place of as many addresses."""
-    if 1 not in run.profile.histograms:
+    if 1 not in run.profile.histograms or run.profile.skipped_instructions:
         return {}
     addresses, lines = (run.profile.histograms[size] for size in (1, CURVE_LINE_SIZE))
     saved = (1 - lines.miss_ratios(SPATIAL_ENTRIES) / addresses.miss_ratios(SPATIAL_ENTRIES)).clip(0)
@@ -82,6 +82,8 @@ def _intensity(run: Run) -> Values:
 
 
 def _sharing(run: Run) -> Values:
+    if run.profile.skipped_instructions and len(run.profile.parts) > 1:
+        return {}  # the windows see only some of the threads that touch a line
     if (sharing := run.profile.sharing) is not None:
         return {"shared_line_share": sharing.shared_lines / max(sharing.lines, 1)}
     return {} if len(run.profile.parts) > 1 else {"shared_line_share": 0.0}

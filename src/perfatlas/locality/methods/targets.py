@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas.locality.methods.features import CURVE_BYTES, Floats
+from perfatlas.locality.methods.features import CURVE_BYTES, Floats, known_sizes
 
 Mask = NDArray[np.bool_]
 Span = tuple[float, float]
@@ -12,10 +12,10 @@ Span = tuple[float, float]
 MARGIN = 2**0.5 * 1.001
 
 
-def within(sizes: Floats, span: Span) -> Mask:
-    """The `sizes` inside `span`, or else the one nearest to it."""
+def within(sizes: Floats, span: Span, known: Mask) -> Mask:
+    """Mark the `known` ones of `sizes` inside `span`, or else the one nearest to it."""
     low, high = span
-    outside = np.maximum(np.maximum(low / sizes, sizes / high), 1)
+    outside = np.where(known, np.maximum(np.maximum(low / sizes, sizes / high), 1), np.inf)
     return outside == 1 if outside.min() == 1 else np.arange(len(sizes)) == outside.argmin()
 
 
@@ -30,7 +30,8 @@ def expected_ratios(curves: Floats, sizes: Floats, simulated: Floats, spans: lis
     `simulated` holds miss ratios at `sizes`. What they add to the curve, conflict misses above all, is
     interpolated over the logarithm of size.
     """
-    wanted = np.any([within(CURVE_BYTES, (low / MARGIN, high * MARGIN)) for low, high in spans], axis=0)
+    widened = [(low / MARGIN, high * MARGIN) for low, high in spans]
+    wanted = np.any([within(CURVE_BYTES, span, known_sizes(curves)) for span in widened], axis=0)
     excess = simulated - curves[:, np.searchsorted(CURVE_BYTES * 1.001, sizes)]
     places = np.log2(CURVE_BYTES[wanted])
     blend = np.array([np.interp(places, np.log2(sizes), one) for one in np.eye(len(sizes))])

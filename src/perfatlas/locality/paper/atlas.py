@@ -11,10 +11,9 @@ from matplotlib.ticker import NullFormatter
 from perfatlas.core.reporting.figures import MARKERS, new_figure
 from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.engine.profile import Profile
-from perfatlas.locality.methods.features import curve_distances
+from perfatlas.locality.methods.features import curve_distances, curve_of
 from perfatlas.locality.methods.run import Run
 from perfatlas.locality.shipped import load_atlas
-from perfatlas.locality.shipped.resemblance import curve_of
 
 RATIOS = {"accesses": "Accesses", "distinct": "Distinct addresses", "max_distance": "Largest distance"}
 COLUMNS = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from perfatlas.locality.engine.profile import Profile
-from perfatlas.locality.methods.features import CURVE_LINE_SIZE, Floats, curve_distances, miss_ratio_curve
+from perfatlas.locality.methods.features import LEAST_KNOWN_SIZES, Floats, curve_distances, curve_of
 from perfatlas.locality.shipped import FOLDER
 
 # The curves of the shipped profiles, which `trace` can read without the half second that Parquet costs.
@@ -26,29 +26,29 @@ class Resemblance:
     """`close`, `similar` or `distant`, beside the distances among the known runs themselves."""
 
 
-def curve_of(profile: Profile) -> Floats:
-    return miss_ratio_curve(profile.histograms[CURVE_LINE_SIZE], CURVE_LINE_SIZE)
-
-
 def atlas_curves() -> dict[str, Floats]:
     return {name: np.array(curve) for name, curve in json.loads(CURVES_FILE.read_bytes()).items()}
 
 
-def resemblances(profiles: list[Profile], known: Mapping[str, Floats], count: int) -> list[list[Resemblance]]:
-    """For each profile, the `count` nearest of the `known` curves, nearest first."""
-    if not known:
-        return [[] for _ in profiles]
-    names, curves = list(known), np.array(list(known.values()))
+def _nearest(curve: Floats, known: Mapping[str, Floats], count: int) -> list[Resemblance]:
+    is_unsupported = np.isnan(curve)
+    if not known or np.sum(~is_unsupported) < LEAST_KNOWN_SIZES:
+        return []
+    # The known runs are compared among themselves over the same sizes, or a part of a curve would seem near.
+    names, curves = list(known), np.where(is_unsupported, np.nan, list(known.values()))
     among_known = curve_distances(curves, curves)[np.triu_indices(len(names), 1)]
 
     def graded(name: str, distance: float) -> Resemblance:
         closer = np.sum(among_known < distance) / max(len(among_known), 1)
         return Resemblance(name, distance, next((word for most, word in GRADES if closer <= most), DISTANT))
 
-    return [
-        [graded(names[index], float(row[index])) for index in np.argsort(row, kind="stable")[:count]]
-        for row in curve_distances(np.array([curve_of(profile) for profile in profiles]), curves)
-    ]
+    row = curve_distances(curve[np.newaxis], curves)[0]
+    return [graded(names[index], float(row[index])) for index in np.argsort(row, kind="stable")[:count]]
+
+
+def resemblances(profiles: list[Profile], known: Mapping[str, Floats], count: int) -> list[list[Resemblance]]:
+    """List the `count` nearest of the `known` curves for each profile. A sample may support none."""
+    return [_nearest(curve_of(profile), known, count) for profile in profiles]
 
 
 def resembles(profile: Profile, count: int = 3) -> list[Resemblance]:

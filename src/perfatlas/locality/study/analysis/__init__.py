@@ -35,11 +35,12 @@ PARAMETERS = {
 def analyse(config: LocalityConfig, plan: Plan, folder: Path) -> None:
     runs = load_runs(config, plan)
     usable = [run for run in runs if not run.obstacle(config.line_size)]
-    suite = Suite(usable, config.line_size, config.bins, config.features, config.target)
+    whole = Suite(usable, config.line_size, config.bins, config.features, config.target)
+    suite = whole.comparable()
     # On arrays this small threads only cost time, and their order of summing would change the last digits.
     with threadpool_limits(1):
         tables = {
-            **profile_tables(runs, suite),
+            **profile_tables(runs, whole),
             **cluster_tables(suite, config.clusters, config.seed, config.stability_repeats),
             **representative_tables(suite, config.representatives, config.seed),
             **size_tables(suite, [(wanted.program, wanted.size) for wanted in config.predict]),

@@ -10,7 +10,7 @@ from perfatlas.locality.engine.profile import CACHES, Profile
 from perfatlas.locality.methods.features import (
     CURVE_BYTES,
     curve_line_size,
-    miss_ratio_curve,
+    curve_of,
 )
 from perfatlas.locality.methods.run import Run
 from perfatlas.locality.shipped.resemblance import atlas_curves, resemblances
@@ -50,9 +50,8 @@ def cache_tables(runs: list[Run], line_size: int) -> dict[str, pd.DataFrame]:
     line_size = curve_line_size(line_size)
     for run in runs:
         name, profile = run.name, run.profile
-        curve = miss_ratio_curve(profile.histogram(line_size), line_size)
-        points = zip(CURVE_BYTES, curve, strict=True)
-        rows["curves"] += [(name, size, ratio) for size, ratio in points if size <= profile.curve_limit()]
+        points = zip(CURVE_BYTES, curve_of(profile, line_size), strict=True)
+        rows["curves"] += [(name, size, ratio) for size, ratio in points]
         bounds = [(each.low, each.high) for each in profile.estimates] or [(np.nan, np.nan)] * len(CACHES)
         for cache, ratio, bound in zip(CACHES, profile.supported_miss_ratios(), bounds, strict=False):
             mpki = profile.mpki(ratio * profile.histogram().accesses)

@@ -9,7 +9,7 @@ import pandas as pd
 from perfatlas.locality.engine.profile import CACHES, Cache, Profile
 from perfatlas.locality.methods import subsets, targets
 from perfatlas.locality.methods.clustering import other_seeds
-from perfatlas.locality.methods.features import CURVE_BYTES, Floats, summed_error
+from perfatlas.locality.methods.features import CURVE_BYTES, Floats, known_sizes, summed_error
 from perfatlas.locality.methods.subsets import Subset
 from perfatlas.locality.methods.targets import Mask, Span
 from perfatlas.locality.study.config import parse_target
@@ -70,10 +70,11 @@ class Target:
 
 
 def standard_target(spans: list[Span], ratios: Floats) -> Target:
-    """Every other one of CACHES in `spans` is held out."""
-    inside = [targets.within(SIZES, span) for span in spans]
+    """Aim at those of CACHES in `spans` whose `ratios` are known, and hold every other one out."""
+    known = known_sizes(ratios)
+    inside = [targets.within(SIZES, span, known) for span in spans]
     held_out = np.any([targets.every_other(mask) for mask in inside], axis=0)
-    held_out[0] &= not held_out.all()
+    held_out[known.argmax()] &= not held_out[known].all()
     caches = [(cache.size_bytes, cache.ways, 0) for cache in CACHES]
     return Target(spans, caches, ratios, np.any(inside, axis=0), held_out)
 
@@ -86,7 +87,8 @@ def _level_ratios(profile: Profile, curve: Floats, shape: list[Cache]) -> list[f
     """Give each level's misses per access of the program. The curve stands in for levels that it lacks."""
     if _shape(profile) == shape:
         return [level.misses / profile.levels[0].accesses for level in profile.levels]
-    return np.interp(np.log2([level.size_bytes for level in shape]), np.log2(CURVE_BYTES), curve).tolist()
+    sizes, known = [level.size_bytes for level in shape], ~np.isnan(curve)
+    return np.interp(np.log2(sizes), np.log2(CURVE_BYTES[known]), curve[known]).tolist()
 
 
 def target_of(suite: Suite) -> Target:
@@ -108,21 +110,24 @@ def target_of(suite: Suite) -> Target:
         # A standard cache that is also the first level cannot be held out from it.
         is_first = np.array([cache[:2] == levels[0][:2] for cache in standard.caches + levels])
         others = held_out & ~is_first
-        targeted, held_out = is_level, others if others.any() else _neighbour(is_first & ~is_level)
+        known = np.pad(known_sizes(suite.simulated), (0, len(levels)))
+        targeted, held_out = is_level, others if others.any() else _neighbour(held_out, known)
     all_ratios = np.hstack([suite.simulated, ratios])
     return Target(standard.spans, standard.caches + levels, all_ratios, targeted, held_out)
 
 
-def _neighbour(cache: Mask) -> Mask:
-    """Mark the next larger of CACHES, or for the largest the one before it."""
-    return np.roll(cache, -1 if cache[len(CACHES) - 1] else 1)
+def _neighbour(cache: Mask, known: Mask) -> Mask:
+    """Mark the next larger of the `known` caches, or for the largest the one before it."""
+    neighbour = np.zeros_like(cache)
+    neighbour[known] = np.roll(cache[known], -1 if cache[known][-1] else 1)
+    return neighbour
 
 
 def inputs_of(suite: Suite, target: Target, feature_set: str) -> Floats:
     """Give what a choice may see. Curves stand for the target's caches, conflict misses included."""
     if feature_set != "curves":
         return suite.values(feature_set)
-    known = ~target.held_out[: len(CACHES)]
+    known = known_sizes(suite.simulated) & ~target.held_out[: len(CACHES)]
     curves = targets.expected_ratios(suite.curves, SIZES[known], suite.simulated[:, known], target.spans)
     levels = target.ratios[:, target.aimed_levels]
     if not levels.size:

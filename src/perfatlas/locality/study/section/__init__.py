@@ -5,7 +5,7 @@ from pathlib import Path
 from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.study.analysis import read_table
 from perfatlas.locality.study.config import LocalityConfig
-from perfatlas.locality.study.section.caches import describe_caches
+from perfatlas.locality.study.section.caches import describe_caches, describe_samples
 from perfatlas.locality.study.section.changes import describe_changes, draw_changes
 from perfatlas.locality.study.section.clusters import describe_clusters
 from perfatlas.locality.study.section.drawing import some
@@ -21,19 +21,24 @@ from perfatlas.locality.study.tables import TABLES
 
 def describe(config: LocalityConfig, folder: Path, section: Section) -> None:
     tables = {name: read_table(folder, name) for name in TABLES}
-    if not (usable := int(tables["runs"]["status"].isin(["ok", "cut"]).sum())):
+    if tables["curves"].empty:
         section.answer("No run left a profile that can be analysed.")
         describe_runs(tables, config.line_size, section)
         return
-    chosen = chosen_names(config, tables)
-    describe_representatives(config, tables, usable, section)
+    chosen, compared = chosen_names(config, tables), tables["clusters"]["name"].nunique()
+    if compared:
+        describe_representatives(config, tables, compared, section)
+    else:
+        section.answer("No run's sample supports enough of its curve for clusters or representatives.")
+    describe_samples(tables, section)
     describe_changes(tables, section)
     draw_changes(tables, section)
     describe_sites(tables, section, first=chosen)
     describe_phases(tables, section, first=chosen)
     describe_suite_slices(tables, section)
-    describe_clusters(config, tables, usable, section)
-    describe_features(config, tables, usable, section)
+    if compared:
+        describe_clusters(config, tables, compared, section)
+    describe_features(config, tables, compared, section)
     describe_thread_counts(tables, section)
     describe_sizes(config, tables, section)
     describe_caches(tables, section)

@@ -5,7 +5,7 @@ import pandas as pd
 from perfatlas.core.reporting.findings import Section
 from perfatlas.locality.engine.request import in_units
 from perfatlas.locality.engine.results import Conflict
-from perfatlas.locality.study.section.drawing import Tables
+from perfatlas.locality.study.section.drawing import Tables, some
 
 MAX_COLUMNS = 3  # so few runs read better side by side
 
@@ -30,7 +30,7 @@ def describe_caches(tables: Tables, section: Section) -> None:
             "bounds",
             "These runs were sampled, so their miss ratios are estimates. The exact ones should lie in these "
             "ranges, in per cent. Where a range is wide, no estimate is given. Counts cover the traced "
-            "windows alone, and curves end at the largest cache that a window fills.",
+            "windows alone, and curves only the sizes that have an estimate.",
         ),
         "cache-mpki": (
             caches.dropna(subset="mpki"),
@@ -44,6 +44,29 @@ def describe_caches(tables: Tables, section: Section) -> None:
             wide = wide.round(3).rename(columns=in_units).rename_axis("Run")
             table = wide if len(wide) > MAX_COLUMNS else wide.T.rename_axis("Cache")
             section.table(name, table.reset_index(allow_duplicates=True), caption)
+
+
+def describe_samples(tables: Tables, section: Section) -> None:
+    """Say which runs and which caches the comparison of sampled runs goes without."""
+    caches = tables["caches"]
+    is_compared = caches["name"].isin(tables["clusters"]["name"])
+    if left_out := list(caches.loc[~is_compared, "name"].unique()):
+        section.note(
+            f"Clusters and representatives leave out {some(left_out)}, whose samples support too little of a "
+            "curve. Sample a larger share, or trace the whole run."
+        )
+    withheld = caches[is_compared & caches["miss_ratio"].isna()]
+    if len(withheld):
+        sizes = ", ".join(map(in_units, sorted(set(withheld["cache_bytes"]))))
+        section.note(
+            f"Clusters and representatives leave out caches of {sizes}, for want of an estimate from "
+            f"{some(list(withheld['name'].unique()))}."
+        )
+    if tables["runs"].loc[tables["runs"]["sampled_share"] < 1, "name"].isin(tables["clusters"]["name"]).any():
+        section.note(
+            f"Samples tell nothing of caches above {in_units(caches['cache_bytes'].max())}, so curves are "
+            "compared up to there. The paper's method, shown beside ours, sees only a sample's windows."
+        )
 
 
 def _list_levels(levels: pd.DataFrame, section: Section) -> None:

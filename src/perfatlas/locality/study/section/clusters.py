@@ -125,7 +125,7 @@ def _plot_curves(ours: pd.DataFrame, curves: pd.DataFrame, section: Section) -> 
     for axes, (cluster, members) in zip(panels, curves.groupby("cluster"), strict=False):
         draw_curves(axes, members)
         axes.set_title(f"Cluster {cluster}")
-        marked = members[members["cache_bytes"].isin(HOVER_BYTES)]
+        marked = members[members["cache_bytes"].isin(HOVER_BYTES)].dropna()
         hovers.append(HoverPoints(axes, marked["cache_bytes"], marked["miss_ratio"], list(marked["name"])))
     more = f" The first {MAX_PANELS} clusters are drawn." if ours["cluster"].nunique() > MAX_PANELS else ""
     section.figure("miss-ratio-curves", figure, curves, f"Miss-ratio curves, by our clusters.{more}", hovers)

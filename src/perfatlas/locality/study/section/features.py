@@ -18,7 +18,7 @@ def describe_features(config: LocalityConfig, tables: Tables, runs: int, section
     for name in parse_features(config.features):
         if name not in parse_features(used):
             having = set(values.loc[values["features"] == name, "name"])
-            lacking = [run for run in tables["curves"]["name"].unique() if run not in having]
+            lacking = [run for run in tables["clusters"]["name"].unique() if run not in having]
             why = (
                 f"is missing for {some(lacking)}"
                 if sets.loc[name, "runs_lacking"]

@@ -115,7 +115,7 @@ def _describe_levels(config: LocalityConfig, tables: Tables, section: Section) -
         if not parse_target(config.target):
             section.note("No run's profile has your hierarchy, so standard caches stand in for its levels.")
         return
-    if lacking := tables["curves"]["name"].nunique() - tables["levels"]["name"].nunique():
+    if lacking := len(set(tables["clusters"]["name"]) - set(tables["levels"]["name"])):
         section.note(f"For {lacking} of the runs, whose profiles lack your hierarchy, the curve stands in.")
     truth, ours = (levels[levels["method"] == method] for method in ("suite", "recommended"))
     shown = {
@@ -131,7 +131,7 @@ def _describe_levels(config: LocalityConfig, tables: Tables, section: Section) -
 
 def _record_errors(tables: Tables, errors: pd.DataFrame, section: Section) -> None:
     """Record ours cache by cache. The other methods' figures are means over many tries."""
-    runs = tables["curves"]["name"]
+    runs = tables["clusters"]["name"]
     caches = tables["subset_estimates"].set_index("method")
     judges = caches[_aimed_levels(caches) if _aimed_levels(caches).any() else caches["held_out"]]
     truth, ours = (judges.loc[[method]] for method in ("suite", "recommended"))

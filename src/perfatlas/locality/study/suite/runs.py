@@ -19,10 +19,12 @@ from perfatlas.locality.engine.store import PROFILE_TABLE, read_profile
 from perfatlas.locality.methods.feature_sets import DEFAULT, FEATURE_SETS, Values, parse_features
 from perfatlas.locality.methods.features import (
     CURVE_BYTES,
+    LEAST_KNOWN_SIZES,
     PAPER_BINS,
     Floats,
     curve_line_size,
-    miss_ratio_curve,
+    curve_of,
+    known_sizes,
     paper_vector,
 )
 from perfatlas.locality.methods.run import Run
@@ -68,9 +70,16 @@ class Suite:
 
     @cached_property
     def curves(self) -> Floats:
-        line_size = curve_line_size(self.line_size)
-        rows = [miss_ratio_curve(run.profile.histograms[line_size], line_size) for run in self.runs]
+        """Give the miss-ratio curves, with NaN where a run's sample supports none."""
+        rows = [curve_of(run.profile, curve_line_size(self.line_size)) for run in self.runs]
         return np.reshape(rows, (len(self), len(CURVE_BYTES)))
+
+    def comparable(self) -> "Suite":
+        """Leave out the samples that support least, until the rest have enough sizes in common."""
+        rows = np.argsort(np.isnan(self.curves).sum(axis=1), kind="stable")
+        while known_sizes(self.curves[rows]).sum() < LEAST_KNOWN_SIZES:
+            rows = rows[:-1]
+        return replace(self, runs=[self.runs[row] for row in sorted(rows)])
 
     @cached_property
     def features_by_set(self) -> dict[str, list[Values]]:
@@ -88,7 +97,7 @@ class Suite:
         """Whether every run has `features`, and they are not the same in all."""
         if not self or self.lacking(features):
             return False
-        return any(np.ptp(self.values(name), axis=0).any() for name in parse_features(features))
+        return any((np.ptp(self.values(name), axis=0) > 0).any() for name in parse_features(features))
 
     @cached_property
     def used_features(self) -> list[str]:
@@ -111,8 +120,9 @@ class Suite:
 
     @cached_property
     def simulated(self) -> Floats:
-        """Miss ratios on the simulated set-associative caches."""
-        return np.array([run.profile.cache_miss_ratios() for run in self.runs])
+        """Give the miss ratios of CACHES. A cache that one run's sample does not support is NaN for all."""
+        ratios = np.array([run.profile.supported_miss_ratios() for run in self.runs])
+        return np.where(known_sizes(ratios), ratios, np.nan)
 
 
 def shipped_runs(extras: bool = False) -> list[Run]:
