@@ -106,6 +106,27 @@ def test_under_pin_the_files_that_a_program_names_or_computes_count(under_pin, t
     assert retraced_after(files, lambda: under_pin("./solve")) == {name: name in read for name in files}
 
 
+def test_under_pin_files_count_by_an_argument_an_extension_or_the_start_of_a_path(under_pin, tmp_path):
+    read = ["cube.mesh", "007.raw", ".solverc", str(tmp_path / "格子/part_3.bin"), "../above/zones.txt"]
+    unread = ["sphere.mesh", "007.md", str(tmp_path / "格子/other.bin"), "../above/unrelated.txt"]
+    files = dict.fromkeys(read + unread, "1")
+    write_files(files)
+    held = ["%s.mesh", "%03d.raw", ".solverc", tmp_path / "格子/part_%d.bin", "../above/zones.txt"]
+    names = ", ".join(f'"{name}"' for name in held)
+    compiled(f"const char *names[] = {{{names}}}; int main(void) {{}}")
+    run_pending(under_pin("./solve cube"))
+    assert retraced_after(files, lambda: under_pin("./solve cube")) == {name: name in read for name in files}
+
+
+def test_under_pin_the_variables_of_the_systems_libraries_count(under_pin, monkeypatch):
+    compiled("int main(void) {}")
+    run_pending(under_pin("./solve"))
+    monkeypatch.setenv("UNRELATED_SETTING", "1")
+    assert pending(under_pin("./solve")) == []
+    monkeypatch.setenv("POSIXLY_CORRECT", "1")
+    assert pending(under_pin("./solve")) == ["w"]
+
+
 def test_a_run_that_sets_up_io_uring_depends_on_what_it_could_open():
     files = {"input.dat": "1", "unrelated.md": "1"}
     write_files(files)
