@@ -18,6 +18,11 @@ class Flag(IntFlag):
     GO = 1 << 8
     RESOLVER = 1 << 9
     SWAPCONTEXT = 1 << 10
+    GOROUTINE_END = 1 << 11
+
+
+# The functions of run-time libraries that leave a stack in a way that the stack pointer does not show.
+STACK_EVENTS = {"swapcontext": Flag.SWAPCONTEXT, "runtime.goexit1": Flag.GO | Flag.GOROUTINE_END}
 
 
 class Doubt(IntEnum):
@@ -50,8 +55,12 @@ class CountedFunction:
         if self.name and binary not in self._probes:
             entries = self._entries(binary)
             self.is_found |= bool(entries)
-            swaps = {symbol.address for symbol in binary.functions if symbol.name == "swapcontext"}
-            self._probes[binary] = entries + [Probe(Flag.SWAPCONTEXT, address, 0) for address in swaps]
+            events = {
+                Probe(STACK_EVENTS[symbol.name], symbol.address, 0)
+                for symbol in binary.functions
+                if symbol.name in STACK_EVENTS
+            }
+            self._probes[binary] = entries + sorted(events)
         return self._probes.get(binary, [])
 
     def _entries(self, binary: Binary) -> list[Probe]:

@@ -16,8 +16,6 @@
 
 #include "places/code.h"
 
-/* The tool supplies this. It copies bytes of the program that lie within one page, or returns 0. */
-
 enum {
     /* What a switch pushes and pops, between the stack pointer that we see and the one that it keeps. */
     SWITCH_BYTES = 256,
@@ -222,6 +220,12 @@ static void enter_on_stack(Stacks *stacks, u64 pointer, u64 record) {
         run_on(stacks, stacks->goroutine, pointer);
     }
     begin_call(stack_at(stacks, pointer), pointer);
+}
+
+/* runtime.Goexit ends a goroutine without returning from its calls. */
+static inline void end_goroutine(u64 record) {
+    Stack *goroutine = find_in(&goroutines, record);
+    if (goroutine) end_call(goroutine);
 }
 
 /* The top of a thread's own stack is the highest place that it has returned to. To return above a fibre's top

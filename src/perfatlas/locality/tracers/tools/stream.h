@@ -83,10 +83,11 @@ typedef struct {
 /* What begins at an address, beside the flags of places/rows.h. */
 enum {
     PROBE_FUNCTION = 4,     /* an entry of the function that is counted */
-    PROBE_GO = 1 << 8,       /* with PROBE_FUNCTION, in a Go program */
+    PROBE_GO = 1 << 8,       /* with PROBE_FUNCTION or PROBE_GOROUTINE_END, in a Go program */
     PROBE_RESOLVER = 1 << 9, /* of the code that returns the counted function's entry */
     PROBE_SWAPCONTEXT = 1 << 10,
-    REGION_PROBES = PROBE_FUNCTION | PROBE_GO | PROBE_RESOLVER | PROBE_SWAPCONTEXT
+    PROBE_GOROUTINE_END = 1 << 11,
+    REGION_PROBES = PROBE_FUNCTION | PROBE_GO | PROBE_RESOLVER | PROBE_SWAPCONTEXT | PROBE_GOROUTINE_END
 };
 enum { DOUBT_LOST_CALL, DOUBT_SUSPENDED_CALL };
 
