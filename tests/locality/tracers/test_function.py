@@ -79,10 +79,10 @@ def test_switch_that_cannot_be_followed_cuts_the_profile(tracer, stacks, tmp_pat
 
 @slow
 @pytest.mark.skipif(not shutil.which("go"), reason="needs go")
-def test_go_function_is_followed_through_moves_threads_and_panics(record, tmp_path):
+def test_go_function_is_followed_through_moves_threads_panics_and_goexit(record, tmp_path):
     subprocess.run(["go", "build", "-o", tmp_path / "grid", PROGRAMS / "stacks.go"], check=True)
     recording = record(tmp_path / "grid", function="Grid.Fill")
-    assert (words_at_place(recording), recording.details["region"]) == (900, "inside Grid.Fill")
+    assert (words_at_place(recording), recording.details["region"]) == (1000, "inside Grid.Fill")
 
 
 @slow

@@ -30,20 +30,18 @@ func nest(depth int) int64 {
 }
 
 //go:noinline
-func (grid *Grid) Fill(panics bool) {
+func (grid *Grid) Fill(leave func()) {
 	touch(grid.words)
 	nest(50)
 	runtime.Gosched()
 	runtime.GC()
-	if panics {
-		panic(1)
-	}
+	leave()
 	touch(grid.words)
 }
 
 func recovers(grid *Grid) {
 	defer func() { recover() }()
-	grid.Fill(true)
+	grid.Fill(func() { panic(1) })
 }
 
 func main() {
@@ -51,15 +49,21 @@ func main() {
 	syscall.Syscall6(syscall.SYS_MMAP, place, 4096, 3, uintptr(flags), ^uintptr(0), 0)
 	grid := &Grid{100}
 	touch(7)
-	grid.Fill(false)
+	grid.Fill(func() {})
 	touch(7)
 	recovers(grid)
 	touch(7)
 	var group sync.WaitGroup
 	for worker := 0; worker < 3; worker++ {
 		group.Add(1)
-		go func() { grid.Fill(false); group.Done() }()
+		go func() { grid.Fill(func() {}); group.Done() }()
 	}
 	group.Wait()
+	touch(7)
+	alive := runtime.NumGoroutine()
+	go grid.Fill(runtime.Goexit)
+	for runtime.NumGoroutine() > alive {
+		runtime.Gosched()
+	}
 	touch(7)
 }

@@ -236,6 +236,7 @@ static void follow_open_calls(Buffer *buffer, const Calls *calls) {
 /* At any of REGION_PROBES. `goroutine` is what Go's register for it holds. */
 static void enter_function(Buffer *buffer, Calls *calls, u64 stack, u64 probes, u64 goroutine) {
     if (probes & PROBE_FUNCTION) enter_on_stack(&calls->stacks, stack, probes & PROBE_GO ? goroutine : 0);
+    if (probes & PROBE_GOROUTINE_END) end_goroutine(goroutine);
     if (probes & PROBE_RESOLVER) calls->resolver_stack = stack;
     if (probes & PROBE_SWAPCONTEXT) calls->stacks.is_in_swapcontext = 1;
     follow_open_calls(buffer, calls);
