@@ -82,7 +82,7 @@ def _description(run: "Run", line_size: int) -> str:
 
 
 def _comparison(runs: list["Run"], line_size: int) -> str:
-    from perfatlas.locality.engine.changes import cache_changes, obstacle, run_scale
+    from perfatlas.locality.engine.changes import cache_changes, obstacle
     from perfatlas.locality.engine.export.site_text import factor_text
     from perfatlas.locality.engine.request import CACHES, in_units
     from perfatlas.locality.methods.features import curve_distances
@@ -90,7 +90,7 @@ def _comparison(runs: list["Run"], line_size: int) -> str:
 
     profiles, curves = [run.profile for run in runs], Suite(runs).curves
     columns = {
-        "accesses": [f"{each.histogram(line_size).accesses * run_scale(each):,.0f}" for each in profiles],
+        "accesses": [f"{each.histogram(line_size).accesses * each.run_scale():,.0f}" for each in profiles],
         "footprint": ["?" if each.skipped_instructions else str(each.footprint()) for each in profiles],
     }
     by_run = [cache_changes(profiles[0], each) for each in profiles]

@@ -23,16 +23,11 @@ def factor(before: float | None, after: float | None) -> float | None:
     return after / before if before else None if after else 1.0
 
 
-def run_scale(profile: Profile) -> float:
-    """Give the factor from the counts of a sample's windows to the whole run. It is 1 for an exact run."""
-    return 1 + profile.skipped_instructions / (profile.instructions or 1)
-
-
 def run_misses(profile: Profile) -> list[int | None]:
     """Give the whole run's misses in each of CACHES. A sampled run's are estimates, where it supports any."""
     if not profile.estimates:
         return list(profile.cache_misses)
-    accesses = profile.histogram().accesses * run_scale(profile)
+    accesses = profile.histogram().accesses * profile.run_scale()
     return [
         round(ratio * accesses) if ratio >= 0 else None for ratio in profile.supported_miss_ratios().tolist()
     ]

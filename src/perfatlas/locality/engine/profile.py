@@ -65,6 +65,8 @@ class Profile:
     """For each of CACHES, if the run was sampled. All counts then cover the windows alone."""
     skipped_instructions: int = 0
     """Those that ran between a sample's windows."""
+    skipped_touches: int = 0
+    """The 64-byte lines that those touched, with repeats. Samples of release 0.2.0 did not count them."""
     sites: Mapping[str, tuple[Site, ...]] = field(default_factory=dict)
     """By `line`, `function` or `data`; the dearest first."""
     code: tuple[Site, ...] = ()
@@ -93,6 +95,7 @@ class Profile:
             "strides": _column_sums(part.strides for part in parts if part.strides),
             "levels": tuple(map(_sum_of_levels, zip(*(part.levels for part in parts), strict=True))),
             "skipped_instructions": sum(part.skipped_instructions for part in parts),
+            "skipped_touches": sum(part.skipped_touches for part in parts),
         }
         return Profile(**sums | fields)
 
@@ -203,6 +206,19 @@ class Profile:
         """`misses` per thousand instructions, if those were counted."""
         return 1000 * misses / self.instructions if self.instructions else None
 
+    def run_scale(self) -> float:
+        """Give the factor from the accesses of a sample's windows to the whole run's: 1 for an exact run."""
+        if self.skipped_touches:
+            return 1 + self.skipped_touches / max(self.histogram().accesses, 1)
+        return 1 + self.skipped_instructions / (self.instructions or 1)
+
+    def run_mpki(self, miss_ratio: float) -> float | None:
+        """Turn a miss ratio of the whole run into its misses per thousand instructions, if those are known."""
+        if not self.instructions:
+            return None
+        misses = miss_ratio * self.histogram().accesses * self.run_scale()
+        return 1000 * misses / (self.instructions + self.skipped_instructions)
+
     def conflicts(self) -> list[Conflict]:
         """The simulated caches that miss far more often than the curve predicts, the worst first."""
         if CACHE_LINE_SIZE not in self.histograms:
@@ -262,7 +278,7 @@ class Profile:
         ]
         for row, estimate in zip(caches, self.estimates, strict=False):
             misses = round(estimate.miss_ratio * accesses)
-            row |= asdict(estimate) | {"misses": misses, "mpki": self.mpki(misses)}
+            row |= asdict(estimate) | {"misses": misses, "mpki": self.run_mpki(estimate.miss_ratio)}
             if not estimate.is_supported:
                 row |= dict.fromkeys(["miss_ratio", "misses", "mpki"])
         asked = {
@@ -308,9 +324,7 @@ def _mean_estimates(nodes: Sequence[Profile]) -> tuple[Estimate, ...]:
     """Weighted by the accesses of each node's whole run. Bounds are averaged, which is cautious."""
     if not nodes[0].estimates:
         return ()
-    weights = [
-        max(node.accesses, 1) * (1 + node.skipped_instructions / (node.instructions or 1)) for node in nodes
-    ]
+    weights = [max(node.accesses, 1) * node.run_scale() for node in nodes]
     rows = [[(one.miss_ratio, one.low, one.high) for one in node.estimates] for node in nodes]
     means = np.average(rows, axis=0, weights=weights).tolist()
     return tuple(

@@ -34,8 +34,7 @@ def _percent(ratio: float) -> str:
     return f"{ratio:.2%}" if not 0 < ratio < 0.001 else f"{ratio:.4%}"
 
 
-def _mpki(profile: Profile, misses: float) -> dict[str, str]:
-    rate = profile.mpki(misses)
+def _mpki(rate: float | None) -> dict[str, str]:
     return {} if rate is None else {"misses per 1,000 instructions": f"{rate:.3f}"}
 
 
@@ -73,7 +72,7 @@ def _caches(profile: Profile) -> str:
         return ""
     if profile.estimates:
         return _estimates(profile)
-    accesses, rows = profile.histogram().accesses, []
+    rows = []
     for place, cache in enumerate(CACHES):
         if cache.size_bytes not in SHOWN_CACHE_BYTES:
             continue
@@ -82,7 +81,7 @@ def _caches(profile: Profile) -> str:
         if profile.cache_misses:
             ratio = profile.cache_miss_ratios()[place]
             row |= {"ways": str(cache.ways), "set-associative": _percent(ratio)}
-        rows.append(row | _mpki(profile, ratio * accesses))
+        rows.append(row | _mpki(profile.run_mpki(ratio)))
     return _table("Miss ratios of LRU caches, private to each thread", rows)
 
 
@@ -93,7 +92,7 @@ def _estimates(profile: Profile) -> str:
         row = {"size": in_units(estimate.size_bytes), "ways": str(estimate.ways)}
         figures = {
             "set-associative": _percent(estimate.miss_ratio),
-            **_mpki(profile, estimate.miss_ratio * profile.histogram().accesses),
+            **_mpki(profile.run_mpki(estimate.miss_ratio)),
         }
         row |= figures if estimate.is_supported else dict.fromkeys(figures, "-")
         rows.append(row | {"interval": f"{_percent(estimate.low)} to {_percent(estimate.high)}"})
@@ -112,7 +111,7 @@ def _levels(profile: Profile) -> str:
             "misses": f"{level.misses:,}",
             "miss ratio": _percent(level.misses / max(level.accesses, 1)),
         }
-        | _mpki(profile, level.misses)
+        | _mpki(profile.mpki(level.misses))
         for number, level in enumerate(profile.levels, 1)
     ]
     return _table("Hierarchy, in which a level's accesses are the misses above it", rows) if rows else ""

@@ -54,8 +54,9 @@ def cache_tables(runs: list[Run], line_size: int) -> dict[str, pd.DataFrame]:
         rows["curves"] += [(name, size, ratio) for size, ratio in points]
         bounds = [(each.low, each.high) for each in profile.estimates] or [(np.nan, np.nan)] * len(CACHES)
         for cache, ratio, bound in zip(CACHES, profile.supported_miss_ratios(), bounds, strict=False):
-            mpki = profile.mpki(ratio * profile.histogram().accesses)
-            rows["caches"].append((name, cache.size_bytes, cache.ways, ratio, mpki, *bound))
+            rows["caches"].append(
+                (name, cache.size_bytes, cache.ways, ratio, profile.run_mpki(ratio), *bound)
+            )
         rows["conflicts"] += [(name, *astuple(conflict)) for conflict in profile.conflicts()]
         rows["levels"] += [
             (name, number, *astuple(level), level.misses / max(level.accesses, 1), profile.mpki(level.misses))
