@@ -124,7 +124,11 @@ def test_containers_in_cpp(compiled, sites_of, flags):
     assert [site.allocations for site in data["grown"]] == [13]
     assert len(data["table"]) == 1 and data["table"][0].allocations > 3000
     (sorts,) = at(sites["line"], "containers.cpp", "sorts")
-    assert sorts.library_call.startswith("std::") and sorts.accesses > 3000 * 10
+    # Unless they are inlined, the dearest of the functions that std::sort calls may be an iterator's.
+    inner = [call for call in sorts.chain if not call.is_own]
+    assert inner[-1].function == sorts.library_call and "/c++/" in inner[-1].file
+    assert sorts.library_call.startswith("std::" if flags == "-O2" else ("std::", "__gnu_cxx::"))
+    assert sorts.accesses > 3000 * 10
     assert data["grown"][0].name in [touch.name for touch in sorts.arrays]
 
 
@@ -156,6 +160,18 @@ def test_blocks_of_jemalloc(compiled, sites_of):
     data = sites_of(compiled("jemalloc.c", "-O1", "-l:libjemalloc.so.2"))["data"]
     assert sizes(at(data, "jemalloc.c", "keys")) == [(16_000, 1, 2000)]
     assert sizes(at(data, "jemalloc.c", "ranks"))[-1][:2] == (56_000, 1)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("name", ["mimalloc", "tcmalloc_minimal", "tbbmalloc", "memkind"])
+def test_blocks_of_other_allocators(compiled, sites_of, name):
+    if not (library := find_library(name)):
+        pytest.skip(f"needs {name}")
+    sites = sites_of(compiled("allocators.c", "-O0", f"-D{name}", f"-l:{library}"))
+    sizes = {site.name: site.size_bytes for site in sites["data"]}
+    (touched,) = (site.arrays for site in sites["function"] if site.name == "fill")
+    blocks = sorted((sizes[touch.name], touch.accesses) for touch in touched if touch.name != "stack")
+    assert blocks == [(8000, 1000), (16_000, 2000), (24_000, 3000)]
 
 
 SCRIPT = """\
