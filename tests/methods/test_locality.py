@@ -92,8 +92,8 @@ def operands_seen(tracer, build, folder):
         for word, site in zip(
             each.records[in_page].tolist(), process.name_sites(each.sites[in_page]), strict=True
         ):
-            if site.function not in ("main", "survives_fault"):
-                counts, is_write = found.setdefault(site.function, [0, 0, 0, 0]), word >> 63
+            if site.name not in ("main", "survives_fault"):
+                counts, is_write = found.setdefault(site.name, [0, 0, 0, 0]), word >> 63
                 counts[2 * is_write] += 1
                 counts[2 * is_write + 1] += word >> 48 & 0x7FFF
     return found | {"instructions in sum": loop.instructions}

@@ -2,18 +2,21 @@
 
 import numpy as np
 
-from perfatlas.locality.engine.receiver import Batch, Place, Process
+from perfatlas.locality.engine.receiver import Batch, Process
 from perfatlas.locality.engine.recorder import Recorder
+from perfatlas.locality.engine.sites.site import STACK_DATA, Place
+
+STACK = 99
 
 
 class NumberedPlaces:
     """Site n is line n + 1 of function n // 4."""
 
     def sites(self, numbers):
-        return [Place(f"f{n // 4}", "code", f"f{n // 4}", "a.c", n + 1, "a.out") for n in numbers]
+        return [Place(f"f{n // 4}", "a.c", n + 1, object="a.out") for n in numbers]
 
     def owners(self, numbers):
-        return [Place(f"array{n}", "global") for n in numbers]
+        return [STACK_DATA if n == STACK else Place(f"array{n}") for n in numbers]
 
 
 def process(name="a.out", rank=None):

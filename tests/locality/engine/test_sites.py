@@ -6,11 +6,11 @@ import pytest
 
 from perfatlas.locality.engine.export.site_text import printable
 from perfatlas.locality.engine.profile import Profile
-from perfatlas.locality.engine.receiver import Place, Process
+from perfatlas.locality.engine.receiver import Process
 from perfatlas.locality.engine.recorder import Recorder
 from perfatlas.locality.engine.request import Request
 from perfatlas.locality.engine.sites.matching import matched_sites
-from perfatlas.locality.engine.sites.site import Site, SourceLine
+from perfatlas.locality.engine.sites.site import Place, Site, SourceLine
 from perfatlas.locality.engine.sites.sources import find_source, read_source
 from perfatlas.locality.engine.store import read_profile, write_profile
 from tests.locality.engine.batches import batch, packed
@@ -87,14 +87,14 @@ class RankPlaces:
 
     def sites(self, numbers):
         both = (
-            Place("f", "code", "f", "a.c", 9, "a.out"),
-            Place("lookup", library="/lib/ld-linux-aarch64.so.1"),
+            Place("f", "a.c", 9, object="a.out"),
+            Place("lookup", object="/lib/ld-linux-aarch64.so.1"),
         )
         return [both[number] for number in numbers]
 
     def owners(self, numbers):
         chain = (SourceLine("main", "a.c", 3, True),)
-        array = Place("heap", "heap", chain=chain, size_bytes=640, allocations=2, allocated_bytes=1280)
+        array = Place("heap", chain=chain, size_bytes=640, allocations=2, allocated_bytes=1280)
         return [array for _ in numbers]
 
 

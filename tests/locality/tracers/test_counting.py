@@ -63,7 +63,7 @@ def test_each_operand_counts_once(record, build):
     assert not recording.failure
     for process, batch in recording.batches:
         for access, site in zip(batch.records.tolist(), process.name_sites(batch.sites), strict=True):
-            found[site.function].append(spelt(access))
+            found[site.name].append(spelt(access))
     for name, expected in EXPECTED.items():
         is_at_place = [int(re.split("[rw:]", access)[1]) in range(4096) for access in found[name]]
         seen = [access for access, wanted in zip(found[name], is_at_place, strict=True) if wanted]
@@ -156,7 +156,7 @@ def test_accesses_have_their_line_and_their_data(record, build):
     recording = record(
         build("parts.cpp", "-g", "-pthread"), "data", function="touch", sites=True, owners=True
     )
-    lines = recording.accesses_by("sites", lambda place: (place.function, Path(place.file).name, place.line))
+    lines = recording.accesses_by("sites", lambda place: (place.name, Path(place.file).name, place.line))
     assert (
         lines["touch(long const volatile*, long)", "parts.cpp", line_with("the line that reads")] == 111_200
     )
@@ -179,14 +179,9 @@ def test_names_fall_back_without_debug_information(record, build):
 
 def test_fortran_has_names_too(record, build):
     recording = record(build("field.f90", "-g", "-fno-inline"), function="Relax", sites=True, owners=True)
-    assert (
-        recording.accesses_by("sites", lambda place: (place.function, place.line))["physics::relax", 8]
-        >= 8000
-    )
-    data = recording.accesses_by(
-        "owners", lambda place: (place.kind, place.function or place.name, place.line)
-    )
-    assert data["heap", "MAIN__", 16] == data["global", "physics::pressure", 3] == 4000
+    assert recording.accesses_by("sites", lambda place: (place.name, place.line))["physics::relax", 8] >= 8000
+    data = recording.accesses_by("owners", lambda place: (place.name, place.line))
+    assert data["heap: MAIN__ (field.f90:16)", 16] == data["physics::pressure", 3] == 4000
 
 
 @pytest.mark.system

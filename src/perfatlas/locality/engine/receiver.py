@@ -2,35 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
+
+from perfatlas.locality.engine.sites.site import OTHER_DATA, Place
 
 if TYPE_CHECKING:
     from perfatlas.locality.engine.profile import Profile
-    from perfatlas.locality.engine.sites.site import SourceLine
-
-
-@dataclass(frozen=True)
-class Place:
-    """A place in the code, or a piece of data. What is not known is empty."""
-
-    name: str
-    """A label for it, which is never empty."""
-    kind: Literal["code", "heap", "global", "stack", "other"] = "code"
-    function: str = ""
-    """The symbol that code was compiled into, or the function of an allocation's line."""
-    file: str = ""
-    """With `line`, the nearest place in the user's own sources."""
-    line: int = 0
-    library: str = ""
-    """The path of the program or library."""
-    chain: tuple["SourceLine", ...] = ()
-    """This and the following are as in a `Site`."""
-    size_bytes: int = 0
-    allocations: int = 0
-    allocated_bytes: int = 0
-    ordinal: int = 0
-    file_digest: str = ""
-    line_digest: str = ""
 
 
 class PlaceNames:
@@ -40,7 +17,7 @@ class PlaceNames:
         return [Place("unknown code") for _ in numbers]
 
     def owners(self, numbers: Iterable[int]) -> list[Place]:
-        return [Place("other", "other") for _ in numbers]
+        return [OTHER_DATA for _ in numbers]
 
 
 @dataclass(eq=False)

@@ -10,17 +10,12 @@ from numpy.typing import NDArray
 
 from perfatlas.locality.engine.collectors.attribution import COSTS, LENGTHS, MISSES, SiteTable, site_counts
 from perfatlas.locality.engine.collectors.stalls import COST_COLUMNS
-from perfatlas.locality.engine.receiver import Place, Process
+from perfatlas.locality.engine.receiver import Process
 from perfatlas.locality.engine.request import Request
-from perfatlas.locality.engine.sites.site import LOADER, Site, Touch, data_key, dearest_first, merged_touches
+from perfatlas.locality.engine.sites.site import SITE_KEYS, Place, Site, Touch, dearest_first, merged_touches
 
 STALL_CYCLES = COSTS + COST_COLUMNS.index("stall_cycles")
 MOST_ARRAYS = 8
-CODE_KEYS: dict[str, Callable[[Place], Hashable]] = {
-    "code": lambda place: (place.library, place.name, place.file, place.line),
-    "line": lambda place: (place.file, place.line) if place.line else (place.library, place.name),
-    "function": lambda place: (place.library, place.name),
-}
 
 Numbers = NDArray[np.int64]
 
@@ -49,12 +44,11 @@ class _Rows:
         self._code, self._code_of_row = _places((owner.name_sites, table.sites) for owner, table in tables)
         self._data, data_of_row = _places((owner.name_owners, table.owners) for owner, table in tables)
         # The loader reads the tables of every library, which would otherwise rank among the user's data.
-        loaders = sorted(filter(LOADER.search, {place.library for place in self._code}))
-        if loaders:
-            is_loader = np.array([place.library in loaders for place in self._code])
+        is_loader = np.array([place.is_loader for place in self._code])
+        if is_loader.any():
             data_of_row[is_loader[self._code_of_row]] = len(self._data)
-            self._data.append(Place("data of the loader", "other", library=loaders[0]))
-        keys = [data_key(place.name, place.library, place.chain, place.ordinal) for place in self._data]
+            self._data.append(Place("data of the loader", object=self._code[is_loader.argmax()].object))
+        keys = list(map(SITE_KEYS["data"], self._data))
         self._data_of_row, self._data_keys = data_of_row, keys
         self._data_group = _groups(keys, data_of_row)
 
@@ -70,11 +64,10 @@ class _Rows:
             parts = blocks[self._data_keys[self._data_of_row[row]]].values()
             sites.append(
                 replace(
-                    _site(place, counted),
+                    Site(**vars(place), **counted),
                     size_bytes=max(part.size_bytes for part in parts),
                     allocations=sum(part.allocations for part in parts),
                     allocated_bytes=sum(part.allocated_bytes for part in parts),
-                    ordinal=place.ordinal,
                 )
             )
         seen = Counter[str]()
@@ -85,11 +78,13 @@ class _Rows:
         return sites
 
     def code_sites(self, kind: str, data_names: Sequence[str] = ()) -> Iterator[Site]:
-        group = _groups(list(map(CODE_KEYS[kind], self._code)), self._code_of_row)
+        group = _groups(list(map(SITE_KEYS[kind], self._code)), self._code_of_row)
         arrays = self._touches(group, data_names) if data_names else {}
         for number, (row, counted) in enumerate(self._sums(group)):
             place = self._code[self._code_of_row[row]]
-            site = replace(_site(place, counted), arrays=merged_touches(arrays.get(number, ()))[:MOST_ARRAYS])
+            site = replace(
+                Site(**vars(place), **counted), arrays=merged_touches(arrays.get(number, ()))[:MOST_ARRAYS]
+            )
             if kind == "line":
                 yield replace(
                     site, name=next((call.function for call in place.chain if call.is_own), site.name)
@@ -136,8 +131,3 @@ def _groups(keys: Sequence[Hashable], place_of_row: Numbers) -> Numbers:
     numbers: dict[Hashable, int] = {}
     of_place = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
     return np.unique(of_place[place_of_row], return_inverse=True)[1]
-
-
-def _site(place: Place, counted: dict[str, Any]) -> Site:
-    site = Site(place.name, place.file, place.line, object=place.library, chain=place.chain, **counted)
-    return replace(site, file_digest=place.file_digest, line_digest=place.line_digest)

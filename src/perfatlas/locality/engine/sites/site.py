@@ -1,8 +1,8 @@
 """A source line, a function or a piece of data, with what its accesses cost."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -34,27 +34,19 @@ class Touch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Site:
-    """A source line, a function or a piece of data, with the accesses that are its own."""
+class Place:
+    """A place in the code, or a piece of data. What is not known is empty."""
 
     name: str
-    file: str
-    line: int
-    accesses: int
-    misses: Mapping[int, int]
-    """By size in bytes, a power of two: the misses in a private, fully associative LRU cache."""
-    cache_misses: int = 0
-    """The misses in the profile's `site_cache`."""
-    conflict_misses: int = 0
-    """Those of `cache_misses` that a fully associative cache of that size would not have had."""
+    """The symbol that code was compiled into, or a label for the data. It is never empty."""
+    file: str = ""
+    """With `line`, the nearest place in the user's own sources."""
+    line: int = 0
+    _: KW_ONLY
     object: str = ""
     """The program or library."""
-    costs: Costs | None = None
-    """None in a profile that was measured without them."""
     chain: tuple[SourceLine, ...] = ()
-    """The calls around the dearest instruction, or those that led to the allocation, innermost first."""
-    arrays: tuple[Touch, ...] = ()
-    """The data that a line or function touched, the dearest first."""
+    """The calls around the (dearest) instruction, or those that led to the allocation, innermost first."""
     size_bytes: int = 0
     """The size of a variable, or of the largest block of an allocation."""
     allocations: int = 0
@@ -68,16 +60,39 @@ class Site:
     """Of the line's text, by which it is found again after an edit."""
 
     @property
+    def is_loader(self) -> bool:
+        return bool(LOADER.search(self.object))
+
+
+STACK_DATA, OTHER_DATA = Place("stack"), Place("other")
+
+
+@dataclass(frozen=True)
+class Site(Place):
+    """A source line, a function or a piece of data, with the accesses that are its own."""
+
+    accesses: int = 0
+    misses: Mapping[int, int] = field(default_factory=dict)
+    """By size in bytes, a power of two: the misses in a private, fully associative LRU cache."""
+    cache_misses: int = 0
+    """The misses in the profile's `site_cache`."""
+    conflict_misses: int = 0
+    """Those of `cache_misses` that a fully associative cache of that size would not have had."""
+    costs: Costs | None = None
+    """None in a profile that was measured without them."""
+    arrays: tuple[Touch, ...] = ()
+    """The data that a line or function touched, the dearest first."""
+
+    @property
     def stall_cycles(self) -> int | None:
         return self.costs.stall_cycles if self.costs else None
 
     @property
-    def is_loader(self) -> bool:
-        return bool(LOADER.search(self.object))
-
-    @property
     def library_call(self) -> str:
-        """Name the library function that the user's line called, if the dearest instruction lies in one."""
+        """Name the library function that holds the dearest instruction, if one does.
+
+        Of inlined functions this is the outermost. The user's line may have called it through others.
+        """
         first_own = next((place for place, call in enumerate(self.chain) if call.is_own), 0)
         return self.chain[first_own - 1].function if first_own else ""
 
@@ -106,16 +121,17 @@ class Site:
         }
 
 
-def data_key(name: str, library: str, chain: Sequence[SourceLine], ordinal: int) -> Hashable:
+def _data_key(place: Place) -> Hashable:
     """Give what is the same for one piece of data in every process. Its name may not be."""
-    return tuple(call for call in chain if call.is_own) or (name, library), ordinal
+    return tuple(call for call in place.chain if call.is_own) or (place.name, place.object), place.ordinal
 
 
-SITE_KEYS: dict[str, Callable[[Site], Hashable]] = {
-    "code": lambda site: (site.object, site.name, site.file, site.line),
-    "line": lambda site: (site.file, site.line) if site.line else (site.object, site.name),
-    "function": lambda site: (site.object, site.name),
-    "data": lambda site: data_key(site.name, site.object, site.chain, site.ordinal),
+# The places that have one key are one site of that kind.
+SITE_KEYS: dict[str, Callable[[Place], Hashable]] = {
+    "code": lambda place: (place.object, place.name, place.file, place.line),
+    "line": lambda place: (place.file, place.line) if place.line else (place.object, place.name),
+    "function": lambda place: (place.object, place.name),
+    "data": _data_key,
 }
 
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from perfatlas.locality.engine.receiver import Place
-from perfatlas.locality.engine.sites.site import SourceLine
+from perfatlas.locality.engine.sites.site import Place, SourceLine
 
 # Blocks of one size, at least this large, are an array of their own even if their line allocates more.
 ARRAY_BYTES = 16 << 10
@@ -69,9 +68,9 @@ def arrays_of(stacks: dict[int, tuple[list[Call], Blocks]]) -> dict[int, Place]:
         blocks, lines = _sum([stacks[owner][1] for owner in owners]), names.telling_lines(chain)
         place = Place(
             f"heap: {' > '.join(map(str, lines))}",
-            "heap",
-            *lines[0][:3],
-            library=next((call.library for call in calls if call.line == lines[0]), ""),
+            lines[0].file,
+            lines[0].line,
+            object=next((call.library for call in calls if call.line == lines[0]), ""),
             chain=tuple(call.line for call in _without_recursion(calls)),
             size_bytes=blocks.largest,
             allocations=blocks.count,

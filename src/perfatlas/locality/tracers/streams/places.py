@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from perfatlas.locality.engine.receiver import Place, PlaceNames, Process
-from perfatlas.locality.engine.sites.site import SourceLine
+from perfatlas.locality.engine.receiver import PlaceNames, Process
+from perfatlas.locality.engine.sites.site import OTHER_DATA, STACK_DATA, Place, SourceLine
 from perfatlas.locality.engine.sites.sources import Source, read_source
 from perfatlas.locality.tracers.places import scripts
 from perfatlas.locality.tracers.places.allocators import ALLOCATORS
@@ -206,7 +206,7 @@ class Places(PlaceNames):
             calls = calls + self._calls_at(caller - 1)[1]
         own = next((call for call in calls if call.line.is_own), None)
         file, line = own.line[1:3] if own else ("", 0)
-        place = Place(name, "code", name, file, line, calls[0].library, tuple(call.line for call in calls))
+        place = Place(name, file, line, object=calls[0].library, chain=tuple(call.line for call in calls))
         return self._with_digests(place, own.instruction if own else None)
 
     def owners(self, numbers: Iterable[int]) -> list[Place]:
@@ -232,15 +232,15 @@ class Places(PlaceNames):
 
     def _plain_place(self, kind: int, words: bytes) -> Place:
         if kind in (STACK, OTHER):
-            return Place("stack", "stack") if kind == STACK else Place("other", "other")
+            return STACK_DATA if kind == STACK else OTHER_DATA
         number, address = VARIABLE.unpack_from(words)
         code = self._modules.code[number]
         assert isinstance(code, Loaded) and code.module
         module, address = code.module, address - code.bias
         if kind == STATICS:
-            return Place(f"static data of {Path(module.name).name}", "global", library=module.name)
+            return Place(f"static data of {Path(module.name).name}", object=module.name)
         symbol = module.variables[address]
-        place = Place(symbol.name, "global", library=module.name, size_bytes=symbol.size, ordinal=address)
+        place = Place(symbol.name, object=module.name, size_bytes=symbol.size, ordinal=address)
         for line in module.lines([address])[address]:
             if line.is_own:
                 declared = replace(
