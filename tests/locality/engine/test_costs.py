@@ -12,7 +12,7 @@ from perfatlas.locality.engine.collectors.chunk import Chunk
 from perfatlas.locality.engine.collectors.machine import COUNTERS, Machine
 from perfatlas.locality.engine.costs import Costs
 from perfatlas.locality.engine.request import Request, parse_levels
-from tests.locality.engine.batches import batch, packed, record
+from tests.locality.engine.batches import STACK, batch, packed, record
 from tests.locality.engine.naive_costs import simulate
 
 HIERARCHIES = [["1K:2"], ["1536:4", "6K:2"], ["2K:2", "4K:4", "24K:8:shared"], ["1K:16:shared"]]
@@ -101,7 +101,9 @@ def test_a_written_stream_is_hidden_and_goes_to_memory_and_back():
         stall_cycles=(lines - 2) * hidden
         + 2 * overlapped
         + lines * stalls.WRITE_BACK_CYCLES
-        + 100 * stalls.TLB_MISS_CYCLES,
+        + 100 * stalls.TLB_MISS_CYCLES
+        + 4 * lines * stalls.ACCESS_CYCLES,
+        access_cycles=4 * lines * stalls.ACCESS_CYCLES,
         fetched_bytes=64 * lines,
         used_bytes=32 * lines,
         unhidden_misses=2,
@@ -109,6 +111,19 @@ def test_a_written_stream_is_hidden_and_goes_to_memory_and_back():
         tlb_misses=100,
         write_backs=lines,
     )
+
+
+def test_hits_cost_cycles_but_not_on_the_stack():
+    """Line 1 hits an array, line 2 hits the stack more often, and line 3 streams through another array."""
+    counts = [5000, 50_000, 100]
+    addresses = np.concatenate([np.full(counts[0], 64), np.full(counts[1], 128), BASE + 64 * np.arange(100)])
+    accesses = batch(packed(addresses), 0, np.repeat([0, 1, 2], counts), np.repeat([0, STACK, 1], counts))
+    sites = record(Request(addresses=False, caches=False, by=("line", "data")), [accesses]).sites
+    assert [(site.line, site.costs.access_cycles) for site in sites["line"]] == [(1, 5000), (3, 100), (2, 0)]
+    assert [site.name for site in sites["data"]] == ["array0", "array1", "stack"]
+    assert [site.arrays[0].stall_cycles for site in sites["line"]] == [
+        site.stall_cycles for site in sites["data"]
+    ]
 
 
 def test_the_user_s_hierarchy_says_what_a_miss_costs():
@@ -150,4 +165,6 @@ def test_a_remedy_needs_most_of_a_site_s_cycles_and_enough_of_them():
     assert replace(faulty, padding_cycles=60_000).remedy.name == "padding"
     assert replace(faulty, loop_order_cycles=25_000, blocking_cycles=30_000).remedy.name == "blocking"
     assert (faulty + Costs(stall_cycles=100_000)).remedy is None
+    assert (faulty + Costs(stall_cycles=500_000, access_cycles=500_000)).remedy.name == "loop order"
+    assert (faulty + Costs(stall_cycles=900_000, access_cycles=900_000)).remedy is None
     assert Costs(stall_cycles=1000, loop_order_cycles=1000).remedy is None

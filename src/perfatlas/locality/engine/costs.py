@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE
 
-# A remedy is named if it bears on this share of a site's stall cycles, and on at least this many.
-LEAST_SHARE = 0.5
+# A remedy is named if it bears on these shares of what a site's misses cost and of all its stall cycles, and
+# on at least this many cycles.
+LEAST_SHARE_OF_MISSES = 0.5
+LEAST_SHARE = 0.1
 LEAST_CYCLES = 10_000
 
 
@@ -50,6 +52,8 @@ class Costs:
 
     stall_cycles: int = 0
     """How long a core would wait for these accesses, by the model in `collectors/stalls.py`."""
+    access_cycles: int = 0
+    """Those of `stall_cycles` that would be left if every access hit the first level."""
     fetched_bytes: int = 0
     """Those of the lines that the site brought into the first level."""
     used_bytes: int = 0
@@ -87,7 +91,7 @@ class Costs:
 
     @property
     def remedy(self) -> Remedy | None:
-        """Give the first remedy that bears on most of the stall cycles, or None if none does."""
+        """Give the first remedy that bears on most of what the misses cost, or None if none does."""
         # Both mend lines that come back, so their evidence adds up, and the one with more of it is named.
         reordering = LOOP_ORDER if self.loop_order_cycles >= self.blocking_cycles else BLOCKING
         evidence = {
@@ -96,5 +100,6 @@ class Costs:
             reordering: self.loop_order_cycles + self.blocking_cycles,
             SPLITTING: self.splitting_cycles,
         }
-        enough = max(LEAST_SHARE * self.stall_cycles, LEAST_CYCLES)
+        of_misses = self.stall_cycles - self.access_cycles
+        enough = max(LEAST_SHARE_OF_MISSES * of_misses, LEAST_SHARE * self.stall_cycles, LEAST_CYCLES)
         return next((remedy for remedy, cycles in evidence.items() if cycles >= enough), None)

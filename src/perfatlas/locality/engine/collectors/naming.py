@@ -9,10 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfatlas.locality.engine.collectors.attribution import COSTS, LENGTHS, MISSES, SiteTable, site_counts
-from perfatlas.locality.engine.collectors.stalls import COST_COLUMNS
+from perfatlas.locality.engine.collectors.stalls import COST_COLUMNS, access_costs
 from perfatlas.locality.engine.receiver import Process
 from perfatlas.locality.engine.request import Request
-from perfatlas.locality.engine.sites.site import SITE_KEYS, Place, Site, Touch, dearest_first, merged_touches
+from perfatlas.locality.engine.sites.site import (
+    SITE_KEYS,
+    STACK_DATA,
+    Place,
+    Site,
+    Touch,
+    dearest_first,
+    merged_touches,
+)
 
 STALL_CYCLES = COSTS + COST_COLUMNS.index("stall_cycles")
 MOST_ARRAYS = 8
@@ -43,6 +51,8 @@ class _Rows:
         self._counts = np.concatenate([table.counts for _, table in tables])
         self._code, self._code_of_row = _places((owner.name_sites, table.sites) for owner, table in tables)
         self._data, data_of_row = _places((owner.name_owners, table.owners) for owner, table in tables)
+        is_on_stack = np.array([place == STACK_DATA for place in self._data])[data_of_row]
+        self._counts[:, COSTS:MISSES] += access_costs(self._counts[:, LENGTHS:COSTS].sum(axis=1), is_on_stack)
         # The loader reads the tables of every library, which would otherwise rank among the user's data.
         is_loader = np.array([place.is_loader for place in self._code])
         if is_loader.any():

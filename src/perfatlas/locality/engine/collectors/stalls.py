@@ -10,7 +10,9 @@ from perfatlas.locality.engine.collectors.machine import HIDDEN, Events
 from perfatlas.locality.engine.costs import Costs
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, MIB, Cache
 
-# The cycles of a first-level miss that is hidden, overlapped or exposed, by where its line comes from.
+# What every access costs, hit or miss. The stack's are free, or spills and calls would outrank the arrays.
+ACCESS_CYCLES = 1
+# What a first-level miss adds that is hidden, overlapped or exposed, by where its line comes from.
 SMALL_CACHE_CYCLES = (2, 4, 12)
 LARGE_CACHE_CYCLES = (4, 12, 48)
 MEMORY_CYCLES = (10, 60, 240)
@@ -33,10 +35,18 @@ def fetch_cycles(levels: Sequence[Cache]) -> NDArray[np.int64]:
     return np.array([*caches, MEMORY_CYCLES])
 
 
+def access_costs(accesses: NDArray[np.int64], is_on_stack: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Give the COST_COLUMNS that rows with so many accesses have even if all of them hit."""
+    costs = np.zeros((len(accesses), len(COST_COLUMNS)), np.int64)
+    for name in ("stall_cycles", "access_cycles"):
+        costs[:, COST_COLUMNS.index(name)] = np.where(is_on_stack, 0, accesses * ACCESS_CYCLES)
+    return costs
+
+
 def priced(
     events: Events, levels: Sequence[Cache], accesses: NDArray[np.int64], conflicts: NDArray[np.int64]
 ) -> NDArray[np.int64]:
-    """Give the COST_COLUMNS of each row of `events`, whose accesses and conflict misses are also given."""
+    """Give the COST_COLUMNS that each row of `events` adds to its `access_costs`."""
     by_source_and_kind = events["fetches"]
     fetches = by_source_and_kind.sum(axis=(1, 2))
     waiting = (by_source_and_kind * fetch_cycles(levels)).sum(axis=(1, 2))
@@ -50,6 +60,7 @@ def priced(
 
     columns = {
         "stall_cycles": waiting + events["write_backs"] * WRITE_BACK_CYCLES + transfers * TRANSFER_CYCLES,
+        "access_cycles": np.zeros_like(fetches),
         "fetched_bytes": fetches * CACHE_LINE_SIZE,
         "used_bytes": events["used_bytes"],
         "unhidden_misses": fetches - by_source_and_kind[:, :, HIDDEN].sum(axis=1),
