@@ -213,7 +213,7 @@ class Profile:
         return 1 + self.skipped_instructions / (self.instructions or 1)
 
     def run_mpki(self, miss_ratio: float) -> float | None:
-        """Turn a miss ratio of the whole run into its misses per thousand instructions, if those are known."""
+        """Turn the whole run's miss ratio into misses per thousand instructions, if those were counted."""
         if not self.instructions:
             return None
         misses = miss_ratio * self.histogram().accesses * self.run_scale()
