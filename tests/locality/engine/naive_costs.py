@@ -110,13 +110,13 @@ class Core:
         counts["tlb_misses"] += not self.tlb.touch(address // 4096)
         if not (hidden or strided):
             return
-        past_address, past_origin, past_clock = self.past.get(stay.line, (None, None, None))
-        self.past[stay.line] = address, stay.origin, self.clock
+        past_address, past_origin, past_clock, began = self.past.get(stay.line, (None, None, None, False))
         age = NEVER if past_clock is None else self.clock - past_clock
         comes_back = past_origin == stay.origin
         skips_lines = past_origin is not None and strided and abs(step) > 64
         same_walk = skips_lines and (comes_back or (abs(step) > 512 and self.steps[past_origin][1] == step))
-        next_column = same_walk and past_address != address
+        next_column = same_walk and (past_address != address or (began and not comes_back))
+        self.past[stay.line] = address, stay.origin, self.clock, same_walk and past_address != address
         beside_column = any(s.next_column and self.clock - s.regular[0] <= 16 for s in self.neighbours())
         column = next_column or (skips_lines and beside_column)
         far = source > 0 or not self.outer

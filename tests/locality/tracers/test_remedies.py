@@ -14,6 +14,7 @@ pytestmark = pytest.mark.system
 REQUEST = Request(addresses=False, caches=False, by=("line", "function", "data"))
 FAULTS = [
     ("columns", "loop order", "rows"),
+    ("columns_twice", "loop order", "rows_twice"),
     ("product_ijk", "loop order", "product_ikj"),
     ("transpose", "blocking", "transpose_tiles"),
     ("large_product", "blocking", "large_product_tiles"),
@@ -48,6 +49,11 @@ def test_a_fault_gets_its_remedy_and_the_mended_form_gets_none(sites, faulty, re
         assert any(site.costs.remedy for site in before[kind][:2]), kind
     cycles = [sum(site.costs.stall_cycles for site in run["function"]) for run in (before, after)]
     assert cycles[1] < cycles[0]
+
+
+def test_both_walks_of_a_column_get_the_remedy(sites):
+    walks = sites("columns_twice")["line"][:2]
+    assert [site.costs.remedy and site.costs.remedy.name for site in walks] == ["loop order"] * 2
 
 
 @pytest.mark.parametrize("kernel", ["stream", "stencil", "gather", "hash_table"])

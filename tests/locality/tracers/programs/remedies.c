@@ -34,6 +34,23 @@ KERNEL rows(void) {
     result = sum;
 }
 
+/* The second walk of each column costs most. */
+KERNEL columns_twice(void) {
+    volatile double(*a)[100] = zeros(sizeof(double[N][100]));
+    EACH(j, 100) {
+        double sum = 0;
+        EACH(i, N) sum += a[i][j];
+        EACH(i, N) a[i][j] -= sum;
+    }
+}
+
+KERNEL rows_twice(void) {
+    volatile double(*a)[100] = zeros(sizeof(double[N][100]));
+    double sums[100] = {0};
+    EACH(i, N) EACH(j, 100) sums[j] += a[i][j];
+    EACH(i, N) EACH(j, 100) a[i][j] -= sums[j];
+}
+
 KERNEL product_ijk(void) {
     double(*a)[N] = zeros(sizeof(double[4][N])), (*c)[100] = zeros(sizeof(double[4][100]));
     double(*b)[100] = zeros(sizeof(double[N][100]));
@@ -197,7 +214,7 @@ KERNEL sweep_and_chase(void) {
 
 int main(int argc, char **argv) {
 #define RUN(kernel) if (argc == 2 && !strcmp(argv[1], #kernel)) return kernel(), 0;
-    RUN(columns) RUN(rows) RUN(product_ijk) RUN(product_ikj)
+    RUN(columns) RUN(rows) RUN(columns_twice) RUN(rows_twice) RUN(product_ijk) RUN(product_ikj)
     RUN(transpose) RUN(transpose_tiles) RUN(large_product) RUN(large_product_tiles)
     RUN(aligned_rows) RUN(padded_rows) RUN(aligned_arrays) RUN(padded_arrays)
     RUN(records) RUN(fields) RUN(near_counters) RUN(far_counters) RUN(one_counter)

@@ -33,7 +33,8 @@ typedef struct {
 
 /* A line's last regular fetch. */
 typedef struct {
-    uint64_t address;
+    uint64_t address : 63;
+    uint64_t began_column : 1; /* it was the first to come back for these bytes, on a walk that skips lines */
     uint32_t row, clock;
 } PastFetch;
 

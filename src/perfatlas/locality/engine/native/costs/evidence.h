@@ -36,11 +36,12 @@ static inline bool is_beside_column(const Core *core, Miss miss) {
 }
 
 /* Whether a line that was last fetched on the same walk comes back for other bytes. With a stride too long
- * for a record, the walk may be that of another instruction. */
+ * for a record, the walk may be that of another instruction, which may also have begun this column. */
 static inline bool is_next_column(const Core *core, const PastFetch *past, size_t row_start, Miss miss,
                                   uint64_t stride) {
-    if (past->address == miss.address) return false;
-    if (past->row == row_start) return true;
+    bool has_moved = past->address != miss.address;
+    if (past->row == row_start) return has_moved;
+    if (!has_moved && !past->began_column) return false;
     uint64_t past_step = ledger_row(&core->ledger, past->row)[LAST_STRIDE];
     return stride > LARGEST_RECORD && ledger_row(&core->ledger, row_start)[LAST_STRIDE] == past_step;
 }
@@ -60,7 +61,8 @@ KERNEL void weigh_fetch(Core *core, Stay *stay, Miss miss, Forecast forecast, bo
     if ((walks_column || is_swept_again) && loop_moves_on(core, miss, age)) row[BLOCKABLE_FETCHES]++;
     else if (walks_column) row[COLUMN_FETCHES]++;
     row[STRIDED_FETCHES] += forecast.is_strided;
-    *past = (PastFetch){miss.address, (uint32_t)stay->row, core->clock};
+    bool begins_column = is_next && past->address != miss.address;
+    *past = (PastFetch){miss.address, begins_column, (uint32_t)stay->row, core->clock};
     stay->is_regular = true;
     stay->is_next_column = is_next;
     stay->clock = core->clock;
