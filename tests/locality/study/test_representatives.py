@@ -49,6 +49,15 @@ def test_the_held_out_caches_play_no_part_in_choosing(target, kibibytes):
     assert other.weights.tolist() == chosen(suite, 3).weights.tolist()
 
 
+@pytest.mark.parametrize(
+    ("shapes", "kibibytes"), [([(32, 8), (256, 8), (3072, 12)], [4096]), ([(32, 8), (64, 8)], [128])]
+)
+def test_no_cache_of_a_levels_shape_passes_for_held_out(shapes, kibibytes):
+    levels = tuple(LevelCounts(size << 10, ways, False, 1000, 100) for size, ways in shapes)
+    held_out = target_of(suite_of([sweeps(50, levels=levels)], target_caches="hierarchy")).held_out
+    assert (SIZES[held_out[: len(SIZES)]] / 1024).tolist() == kibibytes
+
+
 def test_a_run_whose_curve_hides_conflicts_gets_its_share():
     plain = sweeps(50)
     conflicting = replace(plain, cache_misses=tuple(20 * misses for misses in plain.cache_misses))

@@ -107,20 +107,21 @@ def target_of(suite: Suite) -> Target:
     is_level = np.arange(len(CACHES) + len(levels)) >= len(CACHES)
     targeted, held_out = (np.pad(mask, (0, len(levels))) for mask in (standard.targeted, standard.held_out))
     if not span:
-        # A standard cache that is also the first level cannot be held out from it.
-        is_first = np.array([cache[:2] == levels[0][:2] for cache in standard.caches + levels])
-        others = held_out & ~is_first
+        # A standard cache of a level's shape misses much as that level does, so it is no check on the fit.
+        shapes_of_levels = {level[:2] for level in levels}
+        is_alike = np.array([cache[:2] in shapes_of_levels for cache in standard.caches + levels])
+        others = held_out & ~is_alike
         known = np.pad(known_sizes(suite.simulated), (0, len(levels)))
-        targeted, held_out = is_level, others if others.any() else _neighbour(held_out, known)
+        targeted, held_out = is_level, others if others.any() else _neighbours(held_out, known) & ~is_alike
     all_ratios = np.hstack([suite.simulated, ratios])
     return Target(standard.spans, standard.caches + levels, all_ratios, targeted, held_out)
 
 
-def _neighbour(cache: Mask, known: Mask) -> Mask:
-    """Mark the next larger of the `known` caches, or for the largest the one before it."""
-    neighbour = np.zeros_like(cache)
-    neighbour[known] = np.roll(cache[known], -1 if cache[known][-1] else 1)
-    return neighbour
+def _neighbours(caches: Mask, known: Mask) -> Mask:
+    """Mark the `known` cache after each of `caches`, or the one before each if the largest is among them."""
+    neighbours = np.zeros_like(caches)
+    neighbours[known] = np.roll(caches[known], -1 if caches[known][-1] else 1)
+    return neighbours
 
 
 def inputs_of(suite: Suite, target: Target, feature_set: str) -> Floats:

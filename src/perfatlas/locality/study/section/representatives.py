@@ -57,11 +57,15 @@ def _describe_choice(config: LocalityConfig, tables: Tables, runs: int, section:
     listed = ", ".join(
         f"{name} ({weight:.0%})" for name, weight in zip(ours["name"], ours["weight"], strict=True)
     )
+    caveat = ""
+    if _aimed_levels(caches).any():
+        held_out = errors.loc["recommended", "held_out_error"]
+        caveat = f" The choice is fitted to those levels, and errs by {held_out:.1%} on held-out caches."
     section.answer(
         f"Simulate {len(ours)} of the {runs} runs: {listed}. So weighted, they give the suite's mean miss "
         f"ratio on {_targeted(caches)} within {mean['recommended']:.1%} on average, and on the worst "
         f"({in_units(errors.loc['recommended', 'worst_cache_bytes'])}) within {worst['recommended']:.1%}. "
-        f"A random subset errs by {mean['baseline']:.1%} and {worst['baseline']:.1%}."
+        f"A random subset errs by {mean['baseline']:.1%} and {worst['baseline']:.1%}.{caveat}"
     )
     _record_errors(tables, errors, section)
     _explain_errors(caches, errors, section)
