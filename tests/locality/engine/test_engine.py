@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfatlas.locality import _native, reuse_distances, reuse_histogram
+from perfatlas.locality.engine.collectors.attribution import KEY, LENGTHS
 from perfatlas.locality.engine.collectors.distances import drain, lines_by_last_use, new_engine
 from perfatlas.locality.engine.profile import CACHES
 from perfatlas.locality.engine.profiler import Profiler
+from tests.locality.engine.batches import packed
 from tests.locality.naive import cache_misses, counted, lines_touched, listed, stack_distances
 
 
@@ -87,6 +89,23 @@ def test_lines_match_an_lru_stack_wherever_they_lie_and_whenever_the_engine_is_r
             engine.counts()
         assert lines_by_last_use(engine).tolist()[::-1] == list(dict.fromkeys(lines[things][::-1])), name
         assert listed(drain(engine)[0]) == expected, name
+
+
+def test_each_site_gets_its_own_distances_near_the_latest_lines(path):
+    rng = np.random.default_rng(5)
+    things = local_things(rng, 16)
+    sites = rng.integers(0, 6000, len(things), np.uint32)  # more than a ledger starts with
+    distances = np.array(stack_distances(things.tolist()))
+    expected = np.zeros((6000, _native.LEDGER_COLUMNS - LENGTHS), np.int64)
+    np.add.at(expected, (sites, np.where(distances < 0, -1, np.frexp(distances)[1])), 1)
+    for lines in (things, things + (things % 2 << 32)):
+        engine = new_engine(64)
+        for rows in np.array_split(np.arange(len(things)), 7):
+            zeros = np.zeros(len(rows), np.uint32)
+            engine.attribute(packed(lines[rows] * 64), sites[rows], zeros, zeros, 0)
+        ledger = np.frombuffer(engine.ledger(), np.int64).reshape(-1, _native.LEDGER_COLUMNS)
+        assert np.array_equal(ledger[np.argsort(ledger[:, KEY]), LENGTHS:], expected[np.unique(sites)])
+        assert listed(drain(engine)[0]) == counted(distances.tolist())
 
 
 def test_distances_may_follow_a_feed():

@@ -21,7 +21,7 @@ typedef enum { STATUS_OK, STATUS_NO_MEMORY, STATUS_TOO_MANY_KEYS } Status;
 /* A kernel is written once and inlined into two callers, of which one is compiled for AVX2. */
 #define KERNEL static inline __attribute__((always_inline))
 #ifdef __x86_64__
-#define AVX2 __attribute__((target("avx2,popcnt,bmi,bmi2")))
+#define AVX2 __attribute__((target("avx2,popcnt,bmi,bmi2,lzcnt")))
 static inline bool cpu_has_avx2(void) {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 }

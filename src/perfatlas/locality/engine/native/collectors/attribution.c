@@ -7,37 +7,28 @@ KERNEL Status measure(Lines *lines, const Pieces *pieces, uint64_t *distances) {
     size_t count = pieces->count;
     unsigned line_bits = lines->line_bits;
     for (size_t i = 0; i < count; i++) touched[i] = address_of(pieces->records[i]) >> line_bits;
-    Status status = reuse_block(&lines->reuse, touched, count, distances);
+    Status status = recent_distances(&lines->recent, &lines->reuse, touched, count, distances);
     if (status) return status;
-    if (!tally_reserve(&lines->reuse.tally, lines->reuse.distinct, count) ||
-        (lines->caches.count && !caches_block(&lines->caches, touched, count)))
-        return STATUS_NO_MEMORY;
+    if (lines->caches.count && !caches_block(&lines->caches, touched, count)) return STATUS_NO_MEMORY;
     lines->accesses += count;
     return STATUS_OK;
 }
 
-/* Counts each piece's distance, in the tally and in the row of its origin. */
+/* Counts each piece's distance in the row of its origin. */
 KERNEL Status credit(Lines *lines, Ledger *ledger, const Pieces *pieces, const uint64_t *distances,
                      const loose_u64 *records, Origins origins, Misses misses) {
-    size_t starts[BLOCK], count = pieces->count;
+    size_t cells[BLOCK], count = pieces->count;
     UNROLLED for (size_t i = 0; i < count; i++) {
-        size_t source = pieces->sources[i];
-        if (!ledger_locate(ledger, origins, source, &starts[i])) return STATUS_NO_MEMORY;
+        size_t source = pieces->sources[i], start;
+        if (!ledger_locate(ledger, origins, source, &start)) return STATUS_NO_MEMORY;
+        cells[i] = start + COLUMN_LENGTHS + min_size(bit_length(distances[i]), FIRST_ACCESS_LENGTH);
+        __builtin_prefetch(ledger_row(ledger, cells[i]), 1);
         uint32_t marks = misses.marks[source] & -(uint32_t)(distances[i] < misses.cache_lines);
         if (UNLIKELY(marks) && marks & miss_mark(records[source], pieces->records[i], lines->line_bits))
-            ledger_row(ledger, starts[i])[COLUMN_CONFLICTS]++;
+            ledger_row(ledger, start)[COLUMN_CONFLICTS]++;
     }
-    uint64_t *lengths = ledger_row(ledger, COLUMN_LENGTHS);
-    uint32_t *tally = lines->reuse.tally.low.data;
-    UNROLLED for (size_t i = 0; i < count; i++) {
-        uint64_t distance = distances[i];
-        if (UNLIKELY(distance == UINT64_MAX)) {
-            lengths[starts[i] + FIRST_ACCESS_LENGTH]++;
-        } else {
-            lengths[starts[i] + bit_length(distance)]++;
-            tally[distance]++;
-        }
-    }
+    uint64_t *counters = ledger_row(ledger, 0);
+    UNROLLED for (size_t i = 0; i < count; i++) counters[cells[i]]++;
     return STATUS_OK;
 }
 

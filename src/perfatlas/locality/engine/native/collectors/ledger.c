@@ -13,6 +13,7 @@ static Pair *entry_of(const Ledger *ledger, uint64_t key) {
 static bool grow_index(Ledger *ledger) {
     unsigned bits = ledger->index_bits ? ledger->index_bits + 1 : FIRST_INDEX_BITS;
     Region larger = {0};
+    if (!region_reserve(&ledger->recent, sizeof(Pair) << bits)) return false;
     if (!region_reserve(&larger, sizeof(Pair) << bits)) return false;
     region_free(&ledger->index);
     ledger->index = larger;
@@ -39,6 +40,7 @@ size_t ledger_find_or_add(Ledger *ledger, uint64_t key) {
 
 void ledger_free(Ledger *ledger) {
     region_free(&ledger->index);
+    region_free(&ledger->recent);
     region_free(&ledger->rows);
     *ledger = (Ledger){.width = ledger->width};
 }

@@ -6,7 +6,7 @@
 #include "../region.h"
 
 /* A row's first word is its key: site << SITE_SHIFT | owner. */
-enum { COLUMN_KEY, SITE_SHIFT = 32, RECENT_PAIRS = 1 << 11 };
+enum { COLUMN_KEY, SITE_SHIFT = 32 };
 
 /* A pair, and the word at which its row starts. No row starts at 0, and no site has the highest number, so an
  * entry of zeros is empty by either field. */
@@ -17,10 +17,11 @@ typedef struct {
 
 typedef struct {
     size_t width, row_count;
-    Region rows;               /* uint64_t[1 + row_count][width]; the first is left empty */
-    Region index;              /* Pair[2^index_bits], open addressing, at most half full */
-    unsigned index_bits;       /* 0 before the first row */
-    Pair recent[RECENT_PAIRS]; /* by site: its last pair. The sites of a loop have neighbouring numbers. */
+    Region rows;         /* uint64_t[1 + row_count][width]; the first is left empty */
+    Region index;        /* Pair[2^index_bits], open addressing, at most half full */
+    unsigned index_bits; /* 0 before the first row */
+    /* As many, by the low bits of a site: its last pair. The sites of a loop have neighbouring numbers. */
+    Region recent;
 } Ledger;
 
 /* The numbers of each access's instruction and data. */
@@ -36,16 +37,19 @@ static inline size_t scatter(uint64_t number, unsigned bits) {
 /* Gives the word at which the key's row starts, or 0 if memory runs out. */
 size_t ledger_find_or_add(Ledger *ledger, uint64_t key);
 
+KERNEL Pair *recent_pair(const Ledger *ledger, uint64_t site) {
+    return (Pair *)ledger->recent.data + (site & (((size_t)1 << ledger->index_bits) - 1));
+}
+
 /* Finds the word at which the row of access `i` starts. The rows may move. False if memory runs out. */
 KERNEL bool ledger_locate(Ledger *ledger, Origins origins, size_t i, size_t *start) {
     uint64_t site = origins.sites[i], key = site << SITE_SHIFT | origins.owners[i];
-    Pair *recent = &ledger->recent[site % RECENT_PAIRS];
-    if (UNLIKELY(recent->inverted_key != ~key)) {
-        size_t found = ledger_find_or_add(ledger, key);
-        if (!found) return false;
-        *recent = (Pair){~key, found};
+    if (LIKELY(ledger->index_bits && recent_pair(ledger, site)->inverted_key == ~key)) {
+        *start = recent_pair(ledger, site)->start;
+        return true;
     }
-    *start = recent->start;
+    if (!(*start = ledger_find_or_add(ledger, key))) return false;
+    *recent_pair(ledger, site) = (Pair){~key, *start};
     return true;
 }
 

@@ -31,6 +31,10 @@ typedef struct {
 /* Counts the distances of up to BLOCK lines in the tally of `reuse`, at the latest on recent_flush. */
 Status recent_block(Recent *recent, Reuse *reuse, const uint64_t *lines, size_t count);
 
+/* Counts them at once, and also writes them. No line of recent_block may be waiting. */
+Status recent_distances(Recent *recent, Reuse *reuse, const uint64_t *lines, size_t count,
+                        uint64_t *distances);
+
 /* Leaves `reuse` as if it had been given every line itself. */
 Status recent_flush(Recent *recent, Reuse *reuse);
 

@@ -302,21 +302,31 @@ Status reuse_count(Reuse *reuse, size_t distance, size_t count) {
     return STATUS_OK;
 }
 
-Status reuse_take(Reuse *reuse, uint64_t key, size_t held) {
+Status reuse_count_each(Reuse *reuse, const uint64_t *distances, size_t count) {
+    if (!tally_reserve(&reuse->tally, reuse->distinct, count)) return STATUS_NO_MEMORY;
+    uint32_t *counts = reuse->tally.low.data;
+    for (size_t i = 0; i < count; i++)
+        if (LIKELY(distances[i] != NO_DISTANCE)) counts[distances[i]]++;
+    return STATUS_OK;
+}
+
+Status reuse_take(Reuse *reuse, uint64_t key, size_t held, uint64_t *distance) {
     const Timeline *timeline = &reuse->timeline;
     uint32_t *last;
     if (!keytable_locate(&reuse->last_access, &key, 1, reuse->distinct, &last)) return STATUS_NO_MEMORY;
     if (!*last) {
+        *distance = NO_DISTANCE;
         reuse->distinct++;
         return check_keys(reuse);
     }
     size_t word = *last / WORD;
-    uint32_t after = timeline_after(timeline, word) + retire(&timeline->bits[word], *last);
+    *distance = held + timeline_after(timeline, word) + retire(&timeline->bits[word], *last);
     timeline_adjust(timeline, word, 0, -1);
-    return reuse_count(reuse, held + after, 1);
+    return reuse_count(reuse, *distance, 1);
 }
 
-Status reuse_exchange(Reuse *reuse, const uint64_t *taken, const uint64_t *given, size_t count, size_t held) {
+Status reuse_exchange(Reuse *reuse, const uint64_t *taken, const uint64_t *given, size_t count, size_t held,
+                      uint64_t *distances) {
     uint32_t *read[BLOCK], *stamped[BLOCK];
     Split split;
     if (!count) return STATUS_OK;
@@ -326,7 +336,12 @@ Status reuse_exchange(Reuse *reuse, const uint64_t *taken, const uint64_t *given
     keytable_find(&reuse->last_access, given, count, stamped);
     stamp(read, stamped, count, reuse->timeline.now, &split);
     uint32_t *counts = (uint32_t *)reuse->tally.low.data + held;
-    (reuse->avx2 ? measure_avx2 : measure_portable)(reuse, &split, count, counts, NULL);
+    (reuse->avx2 ? measure_avx2 : measure_portable)(reuse, &split, count, counts, distances);
+    for (size_t i = 0; distances && i < count; i++) {
+        if (distances[i] == NO_DISTANCE) continue;
+        counts[distances[i]]++;
+        distances[i] += held;
+    }
     return check_keys(reuse);
 }
 

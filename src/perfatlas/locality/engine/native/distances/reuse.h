@@ -8,6 +8,7 @@
 
 /* Times are 32 bits wide, and renumbering must free a good share of them. */
 #define MAX_KEYS ((size_t)1 << 31)
+#define NO_DISTANCE UINT64_MAX /* that of a first access */
 
 typedef struct {
     KeyTable last_access;
@@ -24,8 +25,7 @@ typedef struct {
 bool reuse_init(Reuse *reuse, size_t free_pages, bool avx2);
 void reuse_free(Reuse *reuse);
 
-/* Takes up to BLOCK keys. Writes their distances, -1 for a first access, or counts them in the tally if
- * `distances` is NULL. */
+/* Takes up to BLOCK keys. Writes their distances, or counts them in the tally if `distances` is NULL. */
 Status reuse_block(Reuse *reuse, const loose_u64 *keys, size_t count, loose_u64 *distances);
 
 /* Counts `count` accesses whose distance the caller knows. */
@@ -34,14 +34,19 @@ Status reuse_count(Reuse *reuse, size_t distance, size_t count);
 /* Counts `count` accesses that each repeated the key before it, and so changed nothing. */
 static inline Status reuse_repeats(Reuse *reuse, size_t count) { return reuse_count(reuse, 0, count); }
 
+/* Counts up to BLOCK distances that reuse_block has written. */
+Status reuse_count_each(Reuse *reuse, const uint64_t *distances, size_t count);
+
 /* A caller may hold the latest keys itself, as recent.h does. These three count the accesses to other keys,
  * each further away by the `held` ones. Until all keys are given back, nothing else may read the engine. */
 
-/* Hands `key` to the caller. */
-Status reuse_take(Reuse *reuse, uint64_t key, size_t held);
+/* Hands `key` to the caller, and writes its distance. */
+Status reuse_take(Reuse *reuse, uint64_t key, size_t held, uint64_t *distance);
 
-/* Hands up to BLOCK keys to the caller, who gives one back after each. */
-Status reuse_exchange(Reuse *reuse, const uint64_t *taken, const uint64_t *given, size_t count, size_t held);
+/* Hands up to BLOCK keys to the caller, who gives one back after each. Also writes their `distances`, unless
+ * that is NULL. */
+Status reuse_exchange(Reuse *reuse, const uint64_t *taken, const uint64_t *given, size_t count, size_t held,
+                      uint64_t *distances);
 
 /* Takes up to BLOCK keys back, the latest last. */
 Status reuse_give_back(Reuse *reuse, const uint64_t *keys, size_t count);
