@@ -15,14 +15,20 @@ typedef struct {
     u32 sites[2 * STAGE_RECORDS];
 } Stage;
 
-static void copy_records(u64 *to, const u64 *from, u64 count) {
+/* `bytes` is a multiple of four. */
+static void copy_to_slot(void *to, const void *from, u64 bytes) {
 #ifdef __x86_64__
     /* This writes whole lines without fetching them first. */
-    u64 bytes = count * sizeof *from;
     __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
 #else
-    for (u64 index = 0; index < count; index++) to[index] = from[index];
+    typedef u32 __attribute__((may_alias)) Word;
+    for (u64 index = 0; index < bytes / sizeof(Word); index++)
+        ((Word *)to)[index] = ((const Word *)from)[index];
 #endif
+}
+
+static void copy_records(u64 *to, const u64 *from, u64 count) {
+    copy_to_slot(to, from, count * sizeof *from);
 }
 
 #endif

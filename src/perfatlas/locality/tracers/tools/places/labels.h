@@ -7,9 +7,10 @@
 #ifndef PERFATLAS_PLACES_LABELS_H
 #define PERFATLAS_PLACES_LABELS_H
 
+#include "../stage.h"
 #include "scripts.h"
 
-enum { MOST_OWN_CALLS = 256, KEEPS_ITS_ACCESSES = SITE_IS_OWN | SITE_IS_LOADER };
+enum { MOST_OWN_CALLS = 256, KNOWN_LABEL_BITS = 18, KEEPS_ITS_ACCESSES = SITE_IS_OWN | SITE_IS_LOADER };
 
 /* Of one thread. Sites are held plus one, so that 0 is none. */
 typedef struct {
@@ -42,6 +43,23 @@ static void follow_call(Context *context, u64 record, u32 site, u64 role) {
     context->calls[context->depth++].site = site + 1;
 }
 
+/* Gives a library's site its number for one caller. A script's line changes all the time, and the table of
+ * sites is slow to ask. Here the sites of a loop lie side by side, and an empty entry is right as it is. */
+static u32 site_for_caller(u32 site, u64 caller) {
+    static struct {
+        u32 site, caller, label;
+    } known[1 << KNOWN_LABEL_BITS];
+    u64 place = (site + (caller * GOLDEN_RATIO >> 32)) % (1 << KNOWN_LABEL_BITS);
+    if (known[place].site != site || known[place].caller != caller) {
+        const u64 *row = row_of(&sites, site);
+        u64 key[SITE_KEY_WORDS] = {row[SITE_ADDRESS], row[SITE_CODE], caller};
+        known[place].label = number_of(&sites, key);
+        known[place].site = site;
+        known[place].caller = caller;
+    }
+    return known[place].label;
+}
+
 /* Returns the site under which a record counts. A row remembers its last caller in the upper half of a word,
  * and its site for that caller in the lower. */
 static u32 label_of(Context *context, u64 record, u32 site) {
@@ -50,7 +68,7 @@ static u32 label_of(Context *context, u64 record, u32 site) {
     u64 role = row[SITE_ROLE], caller = role & KEEPS_ITS_ACCESSES ? 0 : nearest_caller(context);
     u32 label = row[SITE_LAST_CALLER];
     if (row[SITE_LAST_CALLER] >> 32 != caller) {
-        label = number_of(&sites, (u64[SITE_KEY_WORDS]){row[SITE_ADDRESS], row[SITE_CODE], caller});
+        label = site_for_caller(site, caller);
         row_of(&sites, site)[SITE_LAST_CALLER] = caller << 32 | label;
     }
     if (role & (SITE_CALLS | SITE_RETURNS)) follow_call(context, record, site, role);
@@ -59,8 +77,9 @@ static u32 label_of(Context *context, u64 record, u32 site) {
 
 /* Labels `count` records. Their sites, as translated code wrote them, lie at every other index of `written`.
  */
-static void label_records(Context *context, const u64 *records, const u32 *written, u64 count, u32 *labels,
-                          u32 *data) {
+static void label_records(Context *context, const u64 *records, const u32 *written, u64 count,
+                          u32 *slot_sites, u32 *slot_owners) {
+    static u32 labels[STAGE_RECORDS], data[STAGE_RECORDS]; /* they too move to the slot in bulk */
     const u64 *rows = sites.rows;
     u32 caller = nearest_caller(context);
     for (u64 index = 0; index < count; index++) {
@@ -78,6 +97,8 @@ static void label_records(Context *context, const u64 *records, const u32 *writt
     for (u64 index = 0; index < count; index++) data[index] = owner_at(records[index] & ADDRESS_MASK);
     /* The block's address is not known until the allocator returns. */
     for (u64 index = 0; context->filled && index < count; index++) data[index] = context->filled;
+    copy_to_slot(slot_sites, labels, count * sizeof *labels);
+    copy_to_slot(slot_owners, data, count * sizeof *data);
     if (!script_lines(&context->script, &context->script_line, 1)) context->script_line = 0;
 }
 
