@@ -12,7 +12,7 @@ from perfatlas.locality.engine.collectors.attribution import (
     site_table,
     with_costs,
 )
-from perfatlas.locality.engine.collectors.chunk import Chunk
+from perfatlas.locality.engine.collectors.chunk import Chunk, recycled_copy
 from perfatlas.locality.engine.collectors.distances import engine_limits
 from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
 from perfatlas.locality.engine.collectors.machine import Machine
@@ -48,13 +48,13 @@ def chunk_of(batch: Batch, process_number: int = 0, is_lent: bool = False) -> Ch
     """Make a chunk of a batch. The tracer reuses the batch's memory, so it is copied unless it `is_lent`."""
     records = np.frombuffer(batch.records, np.uint64)
 
-    def copied(buffer: memoryview | None, kind: type) -> NDArray[Any] | None:
-        return None if buffer is None else np.frombuffer(buffer, kind).copy()
+    def copied(labels: memoryview | None) -> NDArray[np.uint32] | None:
+        return None if labels is None else recycled_copy(np.frombuffer(labels, np.uint32))
 
     return Chunk(
-        records if is_lent else records.copy(),
-        sites=copied(batch.sites, np.uint32),
-        owners=copied(batch.owners, np.uint32),
+        records if is_lent else recycled_copy(records),
+        sites=copied(batch.sites),
+        owners=copied(batch.owners),
         instructions=batch.instructions,
         window=batch.window,
         source=(process_number, batch.thread),
@@ -187,7 +187,12 @@ class Recorder(Receiver):
             [ended.sample for ended in threads.ended.values() if ended.sample]
             for threads in self._processes.values()
         ]
-        return {"estimates": estimates(samples, traced / run), "skipped_instructions": run - traced}
+        touches = sum(sample.accesses for threads in samples for sample in threads)
+        return {
+            "estimates": estimates(samples, traced / run),
+            "skipped_instructions": run - traced,
+            "skipped_touches": touches - whole.histogram().accesses,
+        }
 
     def _phases(self, results: list[ThreadResults]) -> dict[str, Any]:
         busiest = max(results, key=lambda ended: ended.profile.instructions or 0)

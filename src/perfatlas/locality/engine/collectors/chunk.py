@@ -1,12 +1,41 @@
 """The accesses that a collector takes at a time."""
 
+import weakref
+from collections import defaultdict, deque
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from perfatlas.locality import _native
+
+# Memory that malloc got back would go to the kernel, and return one page fault at a time.
+LEAST_RECYCLED_BYTES = 1 << 16
+MOST_SPARE_BUFFERS = 64
+_spare_buffers: dict[int, deque[bytearray]] = defaultdict(lambda: deque(maxlen=MOST_SPARE_BUFFERS))
+
+
+def recycled_array(length: int, kind: DTypeLike) -> NDArray[Any]:
+    """Make an array with any contents, whose memory serves another once the array and its views are gone."""
+    size = length * np.dtype(kind).itemsize
+    if size < LEAST_RECYCLED_BYTES:
+        return np.empty(length, kind)
+    capacity = 1 << (size - 1).bit_length()
+    spare = _spare_buffers[capacity]
+    try:
+        buffer = spare.pop()
+    except IndexError:
+        buffer = bytearray(capacity)
+    array = np.frombuffer(buffer, kind, length)
+    weakref.finalize(array, spare.append, buffer)
+    return array
+
+
+def recycled_copy(array: NDArray[Any]) -> NDArray[Any]:
+    copy = recycled_array(len(array), array.dtype)
+    np.copyto(copy, array)
+    return copy
 
 
 @dataclass(frozen=True)
