@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -19,9 +18,12 @@ from perfatlas.core.manifests.manifest import is_manifest
 from perfatlas.core.metadata import METADATA_KEY, Metadata, open_parquet, read_metadata
 from perfatlas.core.secrets.hiding import shareable, shareable_value
 
+if TYPE_CHECKING:  # a command that only writes an Arrow table is spared half a second
+    import pandas as pd
+
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
-Migration = Callable[[pd.DataFrame, Metadata], tuple[pd.DataFrame, Metadata]]
+Migration = Callable[["pd.DataFrame", Metadata], tuple["pd.DataFrame", Metadata]]
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,14 @@ class TableFormat:
     version: int = 1
     migrations: Mapping[int, Migration] = field(default_factory=dict)
 
-    def write(self, path: Path, frame: pd.DataFrame, **metadata: Any) -> None:
+    def write(self, path: Path, frame: "pd.DataFrame | pa.Table", **metadata: Any) -> None:
         """Write `frame` atomically, without its index, secrets or home folders. `metadata` is JSON-like."""
         stamp = {"kind": self.kind, "format_version": self.version, "package_version": __version__}
         notes = shareable_notes(jsonable(circumstances() | metadata | stamp))
-        write_table(path, shareable_table(pa.Table.from_pandas(frame, preserve_index=False)), notes)
+        table = frame if isinstance(frame, pa.Table) else pa.Table.from_pandas(frame, preserve_index=False)
+        write_table(path, shareable_table(table), notes)
 
-    def read(self, path: Path) -> tuple[pd.DataFrame, Metadata]:
+    def read(self, path: Path) -> tuple["pd.DataFrame", Metadata]:
         """The table and its metadata, migrated to the current version."""
         metadata = read_metadata(path)
         if metadata.get("kind") != self.kind:
@@ -87,13 +90,13 @@ def shareable_table(table: pa.Table) -> pa.Table:
     return table
 
 
-def read_parquet(path: Path) -> pd.DataFrame:
+def read_parquet(path: Path) -> "pd.DataFrame":
     """Any Parquet file, whoever wrote it."""
     with open_parquet(path) as file:
         return file.read(use_threads=False).to_pandas(use_threads=False)
 
 
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
+def write_csv(path: Path, frame: "pd.DataFrame") -> None:
     """Write CSV in which no text is taken for a formula: such a cell gets a leading apostrophe."""
 
     shown = cache(shareable)  # most columns repeat a few names

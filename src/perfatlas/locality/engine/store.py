@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.tables import TableFormat
@@ -16,6 +17,9 @@ from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.request import CACHES, Cache
 from perfatlas.locality.engine.results import Estimate, LevelCounts, Sharing, Slice, Timeline
 from perfatlas.locality.engine.sites.notes import noted_sites, site_notes
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Versions 2 and 3 only add notes, each of which may be absent.
 PROFILE_TABLE = TableFormat("profile", 3, dict.fromkeys((1, 2), lambda frame, metadata: (frame, metadata)))
@@ -38,7 +42,7 @@ def write_profile(path: Path, profile: Profile, **metadata: Any) -> None:
     }
     PROFILE_TABLE.write(
         path,
-        pd.DataFrame(columns, copy=False),
+        pa.table({name: _arrow_array(column) for name, column in columns.items()}),
         parts=[_notes(part) for part in parts],
         caches=[[cache.size_bytes, cache.ways] for cache in CACHES],
         **({"failed": profile.failure} if profile.failure else {}),
@@ -57,6 +61,11 @@ def read_profile(path: str | os.PathLike[str]) -> Profile:
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: the profile is damaged ({error}). Measure it again.") from None
     return replace(whole, parts=tuple(parts))
+
+
+def _arrow_array(column: NDArray[Any]) -> pa.Array:
+    """Wrap a column of numbers. `pa.array` would load pandas, which takes longer than all the writing."""
+    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), [None, pa.py_buffer(column)])
 
 
 def _of_storable_size(profile: Profile) -> Profile:
@@ -105,6 +114,7 @@ NOTHING_MEASURED = Profile({})
 OPTIONAL_NOTES: dict[str, Conversions] = {
     "instructions": (int, int),
     "skipped_instructions": (int, int),
+    "skipped_touches": (int, int),
     "writes": (int, int),
     "strides": (list, tuple),
     "sharing": (asdict, lambda notes: Sharing(**notes)),
@@ -125,7 +135,7 @@ OPTIONAL_NOTES: dict[str, Conversions] = {
 class _Rows:
     """Hands out a table's rows from the top."""
 
-    def __init__(self, frame: pd.DataFrame) -> None:
+    def __init__(self, frame: "pd.DataFrame") -> None:
         self._distances, self._counts = (frame[name].to_numpy(np.int64) for name in ("distance", "count"))
         self._taken = 0
 
