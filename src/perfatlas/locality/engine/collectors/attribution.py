@@ -50,16 +50,17 @@ class SiteTable:
     sites: NDArray[np.int64]
     owners: NDArray[np.int64]
     counts: NDArray[np.int64]
-    """Every column adds up over rows. `site_counts` reads a sum of rows."""
+    """Every column but KEY adds up over rows. `site_counts` reads a sum of rows."""
 
 
 def with_costs(ledger: Ledger, events: Events, request: Request) -> Ledger:
-    """Append to a thread's ledger the costs of what its simulated core met."""
+    """Sort a thread's ledger by key, and append the costs of what its simulated core met."""
     order = np.argsort(ledger[:, KEY])
-    rows = order[np.searchsorted(ledger[:, KEY], events["key"], sorter=order)]
-    accesses = ledger[rows, LENGTHS:].sum(axis=1)
-    table = np.pad(ledger, [(0, 0), (0, MISSES + 1 - COSTS)])
-    table[rows, COSTS:MISSES] = priced(events, request.cost_levels, accesses, ledger[rows, CONFLICTS])
+    table = np.zeros((len(ledger), MISSES + 1), np.int64)
+    table[np.argsort(order), :COSTS] = ledger
+    rows = np.searchsorted(ledger[order, KEY], events["key"])
+    accesses = table[rows, LENGTHS:COSTS].sum(axis=1)
+    table[rows, COSTS:MISSES] = priced(events, request.cost_levels, accesses, table[rows, CONFLICTS])
     if request.site_cache:
         table[rows, MISSES] = events["fetches"].sum(axis=(1, 2))
     return table
@@ -67,11 +68,15 @@ def with_costs(ledger: Ledger, events: Events, request: Request) -> Ledger:
 
 def site_table(ledgers: Sequence[Ledger]) -> SiteTable:
     """Add up the ledgers, with costs, of a process's threads."""
-    rows = np.concatenate(ledgers)
-    keys, key_of_row = np.unique(rows[:, KEY], return_inverse=True)
-    counts = np.zeros((len(keys), rows.shape[1]), np.int64)
-    np.add.at(counts, key_of_row, rows)
-    counts[:, KEY] = 0
+    if len(ledgers) == 1:  # it has each key once, in order, and may take hundreds of megabytes
+        counts = ledgers[0]
+    else:
+        rows = np.concatenate(ledgers)
+        distinct, key_of_row = np.unique(rows[:, KEY], return_inverse=True)
+        counts = np.zeros((len(distinct), rows.shape[1]), np.int64)
+        np.add.at(counts, key_of_row, rows)
+        counts[:, KEY] = distinct
+    keys = counts[:, KEY]
     return SiteTable(keys >> SITE_SHIFT, keys % (1 << SITE_SHIFT), counts)
 
 

@@ -19,7 +19,6 @@ from perfatlas.locality.engine.sites.site import (
     Site,
     Touch,
     dearest_first,
-    merged_touches,
 )
 
 STALL_CYCLES = COSTS + COST_COLUMNS.index("stall_cycles")
@@ -52,7 +51,11 @@ class _Rows:
         self._code, self._code_of_row = _places((owner.name_sites, table.sites) for owner, table in tables)
         self._data, data_of_row = _places((owner.name_owners, table.owners) for owner, table in tables)
         is_on_stack = np.array([place == STACK_DATA for place in self._data])[data_of_row]
-        self._counts[:, COSTS:MISSES] += access_costs(self._counts[:, LENGTHS:COSTS].sum(axis=1), is_on_stack)
+        accesses = self._counts[:, LENGTHS:COSTS].sum(axis=1)
+        self._counts[:, COSTS:MISSES] += access_costs(accesses, is_on_stack)
+        # Each row's counts in the order of a Touch.
+        self._brief = np.column_stack([accesses, self._counts[:, MISSES], self._counts[:, STALL_CYCLES]])
+        self._dearest_first = np.lexsort(-self._brief.T)
         # The loader reads the tables of every library, which would otherwise rank among the user's data.
         is_loader = np.array([place.is_loader for place in self._code])
         if is_loader.any():
@@ -92,9 +95,7 @@ class _Rows:
         arrays = self._touches(group, data_names) if data_names else {}
         for number, (row, counted) in enumerate(self._sums(group)):
             place = self._code[self._code_of_row[row]]
-            site = replace(
-                Site(**vars(place), **counted), arrays=merged_touches(arrays.get(number, ()))[:MOST_ARRAYS]
-            )
+            site = Site(**vars(place), **counted, arrays=tuple(arrays.get(number, ())))
             if kind == "line":
                 yield replace(
                     site, name=next((call.function for call in place.chain if call.is_own), site.name)
@@ -104,22 +105,24 @@ class _Rows:
 
     def _sums(self, group: Numbers) -> Iterator[tuple[int, dict[str, Any]]]:
         """Give each group's dearest row, and its counts."""
-        order = np.lexsort((*-self._brief_counts().T, group))
+        order = self._dearest_first[np.argsort(group[self._dearest_first], kind="stable")]
         starts = np.flatnonzero(np.diff(group[order], prepend=-1))
-        sums = np.add.reduceat(self._counts[order], starts)
-        for start, summed in zip(starts, sums, strict=True):
-            yield order[start], site_counts(summed, self._line_size)
-
-    def _brief_counts(self) -> Numbers:
-        """Give each row's counts in the order of a Touch."""
-        accesses = self._counts[:, LENGTHS:COSTS].sum(axis=1)
-        return np.column_stack([accesses, self._counts[:, MISSES], self._counts[:, STALL_CYCLES]])
+        for rows in np.split(order, starts)[1:]:
+            yield rows[0], site_counts(self._counts[rows].sum(axis=0), self._line_size)
 
     def _touches(self, group: Numbers, data_names: Sequence[str]) -> dict[int, list[Touch]]:
+        """Give the dearest data of each group."""
+        pairs, pair_of_row = np.unique(group * len(data_names) + self._data_group, return_inverse=True)
+        sums = np.zeros((len(pairs), self._brief.shape[1]), np.int64)
+        np.add.at(sums, pair_of_row, self._brief)
+        numbers, data = np.divmod(pairs, len(data_names))
+        name_ranks = np.argsort(sorted(range(len(data_names)), key=data_names.__getitem__))
+        order = np.lexsort((-name_ranks[data], *-sums.T, numbers))
+        ranks = np.arange(len(order)) - np.searchsorted(numbers, numbers)
+        kept = order[ranks < MOST_ARRAYS]
         touches: dict[int, list[Touch]] = {}
-        rows = zip(group.tolist(), self._data_group.tolist(), self._brief_counts().tolist(), strict=True)
-        for number, data, counts in rows:
-            touches.setdefault(number, []).append(Touch(data_names[data], *counts))
+        for number, datum, *counts in np.column_stack([numbers, data, sums])[kept].tolist():
+            touches.setdefault(number, []).append(Touch(data_names[datum], *counts))
         return touches
 
 
