@@ -122,7 +122,7 @@ def trace(
         folder=Path.cwd(),
         stdin=None,
         output="to stderr" if json_file == STDOUT else "shown",
-        launcher=_launcher_words(launcher),
+        launcher=_launcher_words(launcher) if launcher else [],
         statuses=(0, *(statuses or ())),
     )
     stems = filter(None, [simpoints, slices and _new_folder(slices) / "slices"])

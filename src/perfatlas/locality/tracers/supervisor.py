@@ -186,7 +186,7 @@ class Supervisor:
     def readable(self, expecting: Callable[[], bool]) -> Iterator[selectors.SelectorKey]:
         """Yield each pipe as it has data, until a limit is met or the command ends with none `expecting`."""
         while not self.stop:
-            over = self.has_exited and not expecting()
+            over = not expecting() and self.has_exited
             ready = self.selector.select(0 if over else POLL_SECONDS if expecting() else POLL_SECONDS / 10)
             if over and not ready:
                 return
@@ -205,7 +205,7 @@ class Supervisor:
             return Stop.INTERRUPT
         if self._limits.seconds is not None and now - self._started > self._limits.seconds:
             return Stop.TIME
-        if self.has_exited and now - max(self._last_running, self._last_access) > STRAGGLER_SECONDS:
+        if now - max(self._last_running, self._last_access) > STRAGGLER_SECONDS:
             return Stop.STRAGGLERS
         return None
 

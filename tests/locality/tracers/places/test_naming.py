@@ -8,6 +8,7 @@ from perfatlas.locality.engine.sites.site import SourceLine
 from perfatlas.locality.tracers.places.arrays import Blocks, Call, arrays_of
 from perfatlas.locality.tracers.places.own_sources import is_own_source
 from perfatlas.locality.tracers.places.scripts import layout_of, line_ranges
+from perfatlas.locality.tracers.places.symbols import demangled
 
 
 def stack(*places, size=100, count=2):
@@ -80,6 +81,10 @@ def test_installed_headers_are_told_from_those_of_a_project(tmp_path):
         (tmp_path / folder).mkdir(parents=True)
     assert not is_own_source(f"{tmp_path}/kokkos/include/impl/View.hpp")
     assert is_own_source(f"{tmp_path}/project/include/grid.h") and is_own_source("/gone/include/grid.h")
+
+
+def test_a_symbol_is_demangled_as_nm_lists_it():
+    assert demangled("_Z1fRSo") == "f(std::ostream&)"
 
 
 def test_pythons_own_line_numbers_are_decoded():

@@ -1,6 +1,7 @@
 """The symbols of programs and libraries, as binutils' nm reports them."""
 
 import os
+import platform
 import re
 import struct
 import subprocess
@@ -16,6 +17,8 @@ from perfatlas.locality.tracers.places.names import FORTRAN_MODULE
 
 PROGRAMS = ("nm", "addr2line", "readelf")
 LOOKUP_SECONDS = 3600
+# Left to guess a file's format, nm loads the linker's plug-ins, which can take ten times as long as its work.
+FORMAT_OPTIONS = {"x86_64": ["--target=elf64-x86-64"], "aarch64": ["--target=elf64-littleaarch64"]}
 ELF_HEADER = struct.Struct("<4s28xQ14xHH")
 PROGRAM_HEADER = struct.Struct("<IIQQ16xQ")
 LOADED, EXECUTABLE = 1, 1
@@ -50,7 +53,7 @@ def _output(command: list[str], text: str = "") -> str:
 
 def demangled(symbol: str) -> str:
     """Return a C++ or Rust symbol as nm lists it."""
-    return _output(["c++filt", symbol]).strip()
+    return _output(["c++filt", "--no-verbose", symbol]).strip()
 
 
 class Binary:
@@ -81,6 +84,7 @@ class Binary:
     @cached_property
     def _symbols(self) -> list[tuple[str, Symbol]]:
         command = ["nm", "--defined-only", "--print-size", "--demangle"]
+        command += FORMAT_OPTIONS.get(platform.machine(), [])
         listing = _output([*command, self.debug_path]) or _output([*command, "--dynamic", self.path])
         return [
             (kind, Symbol(int(address, 16), int(size or "0", 16), FORTRAN_MODULE.sub(r"\1::", name)))
