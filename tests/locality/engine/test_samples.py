@@ -7,9 +7,11 @@ import pytest
 from scipy.special import stdtrit
 
 from perfatlas.locality.engine import estimates
+from perfatlas.locality.engine.changes import run_misses
 from perfatlas.locality.engine.export.text import describe
 from perfatlas.locality.engine.recorder import Recorder
 from perfatlas.locality.engine.request import CACHES, MIB, Request
+from perfatlas.locality.engine.store import read_profile, write_profile
 from perfatlas.locality.engine.trace_options import SET_CLASSES
 from perfatlas.locality.methods.run import Run
 from perfatlas.locality.study.analysis.profiles import cache_tables
@@ -118,6 +120,16 @@ def test_an_estimate_with_a_wide_interval_is_shown_nowhere():
     tables = cache_tables([Run("sweep", "traced", profile)], 64)
     assert tables["caches"][["miss_ratio", "mpki"]].isna().sum().tolist() == [1, 1]
     assert tables["curves"].dropna()["cache_bytes"].max() == 16 * MIB
+
+
+def test_counts_of_the_whole_run_rest_on_its_own_accesses(tmp_path):
+    """Here the instructions between the windows make fewer accesses each than those within."""
+    records = packed(np.arange(800_000) * 64)
+    write_profile(tmp_path / "sweep.parquet", sampled(records, 0.5, 20_000))
+    profile = read_profile(tmp_path / "sweep.parquet")
+    profile = replace(profile, skipped_instructions=4_000_000 - profile.instructions)
+    assert run_misses(profile)[-1] == pytest.approx(800_000, rel=0.02)
+    assert profile.summary(64)["caches"][-1]["mpki"] == pytest.approx(200, rel=0.02)
 
 
 def test_the_expansion_of_students_t_is_close():

@@ -72,7 +72,9 @@ def test_the_report_names_what_samples_leave_out(project):
     profiles = {"a": sweeps(100), "b": sample_of(3000, wide=[8 * KIB]), "short": sample_of(9, wide=ALL_SIZES)}
     section = described(configured(profiles, representatives=1))
     assert section.answers[0].startswith("Simulate 1 of the 2 runs")
-    assert "leave out short, whose" in notes(section) and "caches of 8 KiB, for want" in notes(section)
+    assert section.answers[1].startswith("Left out are short,")
+    assert section.answers[2].startswith("Caches of 8 KiB are left out")
+    assert "sees only a sample's windows" in notes(section)
     assert set(read_table(TABLES, "caches")["name"]) == set(profiles)
 
 

@@ -77,7 +77,7 @@ def _spatial(run: Run) -> Values:
 
 
 def _intensity(run: Run) -> Values:
-    per_thousand = run.profile.mpki(run.profile.accesses)
+    per_thousand = run.profile.run_mpki(run.profile.accesses / run.profile.histogram().accesses)
     return {} if per_thousand is None else {"accesses_per_instruction": per_thousand / 1000}
 
 

@@ -51,17 +51,15 @@ def describe_samples(tables: Tables, section: Section) -> None:
     caches = tables["caches"]
     is_compared = caches["name"].isin(tables["clusters"]["name"])
     if left_out := list(caches.loc[~is_compared, "name"].unique()):
-        section.note(
-            f"Clusters and representatives leave out {some(left_out)}, whose samples support too little of a "
-            "curve. Sample a larger share, or trace the whole run."
+        section.answer(
+            f"Left out are {some(left_out)}, whose samples support too little of a curve. Sample a larger "
+            "share, or trace the whole run."
         )
     withheld = caches[is_compared & caches["miss_ratio"].isna()]
     if len(withheld):
         sizes = ", ".join(map(in_units, sorted(set(withheld["cache_bytes"]))))
-        section.note(
-            f"Clusters and representatives leave out caches of {sizes}, for want of an estimate from "
-            f"{some(list(withheld['name'].unique()))}."
-        )
+        lacking = some(list(withheld["name"].unique()))
+        section.answer(f"Caches of {sizes} are left out, for want of an estimate from {lacking}.")
     if tables["runs"].loc[tables["runs"]["sampled_share"] < 1, "name"].isin(tables["clusters"]["name"]).any():
         section.note(
             f"Samples tell nothing of caches above {in_units(caches['cache_bytes'].max())}, so curves are "

@@ -164,7 +164,7 @@ def _plot_estimates(tables: Tables, section: Section) -> None:
     estimates = tables["subset_estimates"].query("level == 0")
     figure, axes = new_figure(height=3.2)
     for marker, (method, rows) in zip(MARKERS, estimates.groupby("method", sort=False), strict=False):
-        style = {"color": "black", "label": "whole suite", "linewidth": 2.5}
+        style = {"color": "black", "label": "whole suite", "linewidth": 2.5, "marker": "_"}
         if method != "suite":
             style = {
                 "color": ROLE_COLOURS[method],
