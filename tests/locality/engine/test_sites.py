@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from perfatlas.locality.engine.export.site_text import printable
+from perfatlas.locality.engine.export.site_text import describe_sites, printable
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.receiver import Process
 from perfatlas.locality.engine.recorder import Recorder
@@ -80,6 +80,15 @@ def test_a_shortened_label_keeps_its_line_numbers():
     label = f"heap: {'a' * 90} (first_file.cpp:1234) > {'b' * 90} (second.cpp:77) #2"
     assert len(printable(label)) <= 80
     assert all(part in printable(label, 20) for part in ("first_file.cpp:1234", "second.cpp:77", "#2"))
+
+
+def test_a_line_of_the_user_s_header_says_where_it_was_inlined(tmp_path):
+    calls = ("add", "vec.h", 7, True), ("sum", "vec.h", 20, True), ("step", "mesh.c", 31, True)
+    chain = tuple(map(SourceLine._make, calls))
+    helper = Site("add", "vec.h", 7, 10, {64: 1, 2**15: 1}, chain=chain)
+    assert (helper.inlined_at, replace(helper, chain=chain[:2]).inlined_at) == ("step (mesh.c:31)", "")
+    table = describe_sites(replace(priced(tmp_path / "a.c", 2, 1), sites={"line": (helper,)}))[0]
+    assert "↳ dearest where inlined in step (mesh.c:31)" in table
 
 
 class RankPlaces:

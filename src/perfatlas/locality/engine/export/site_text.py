@@ -18,7 +18,7 @@ from perfatlas.locality.engine.sites.site import Site, with_shares
 PLURALS = {"line": "lines", "function": "functions", "data": "data"}
 CURVE_BYTES = (32 * KIB, MIB, 32 * MIB)
 CURVE_ADDRESSES = (32, 1024, 32768)
-MOST_SITES = 10
+MOST_SITES, MOST_NAMED_ARRAYS = 10, 4
 # Past the first, a site is listed from this share on. From the next, it is explained too.
 LISTED_SHARE, EXPLAINED_SHARE = 0.001, 0.05
 MAX_NAME_LENGTH, LEAST_NAME_LENGTH = 70, 16
@@ -85,9 +85,17 @@ def size_text(site: Site) -> str:
 
 
 def _notes(site: Site, kind: str) -> list[str]:
-    shares = [(site.share_of(touch), printable(touch.name)) for touch in site.arrays]
+    shares = [(site.share_of(touch), printable(touch.name)) for touch in site.arrays[:MOST_NAMED_ARRAYS]]
     notes = [f"{share:.0%} on {name}" for share, name in shares if share >= EXPLAINED_SHARE]
-    return [f"in {printable(site.library_call)}", *notes] if kind == "line" and site.library_call else notes
+    return (
+        [*map(printable, code_notes(site.library_call, site.inlined_at)), *notes] if kind == "line" else notes
+    )
+
+
+def code_notes(library_call: str, inlined_at: str) -> list[str]:
+    """Say where a line's dearest instruction lies, beyond what the line itself tells."""
+    notes = [library_call and f"in {library_call}", inlined_at and f"dearest where inlined in {inlined_at}"]
+    return list(filter(None, notes))
 
 
 def _has_conflicts(site: Site) -> bool:

@@ -96,6 +96,11 @@ class Site(Place):
         first_own = next((place for place, call in enumerate(self.chain) if call.is_own), 0)
         return self.chain[first_own - 1].function if first_own else ""
 
+    @property
+    def inlined_at(self) -> str:
+        """Name the line of another file of the user's into which the dearest instruction was inlined."""
+        return next((str(call) for call in self.chain if call.is_own and call.file != self.file), "")
+
     def share_of(self, touch: Touch) -> float:
         """Give the share of the site's cost that goes to one of its `arrays`."""
         return touch.stall_cycles / self.stall_cycles if self.stall_cycles else touch.accesses / self.accesses

@@ -35,6 +35,7 @@ COLUMNS = [
     ),
     *(
         "library_call",
+        "inlined_at",
         "chain",
         "own_chain",
         "file_digest",
@@ -82,6 +83,7 @@ def _fields(site: Site, kind: str) -> dict[str, Any]:
         "remedy": remedy.name if remedy else "",
         "advice": remedy.advice if remedy else "",
         "library_call": site.library_call,
+        "inlined_at": site.inlined_at if kind == "line" else "",
         "chain": " ← ".join(map(str, site.chain)),
         "own_chain": " ← ".join(str(call) for call in site.chain if call.is_own),
         "file_digest": site.file_digest,

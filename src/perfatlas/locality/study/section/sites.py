@@ -7,7 +7,14 @@ import pandas as pd
 
 from perfatlas.core.reporting.figures import label
 from perfatlas.core.reporting.findings import Section
-from perfatlas.locality.engine.export.site_text import EXPLAINED_SHARE, LISTED_SHARE, PLURALS, printable
+from perfatlas.locality.engine.export.site_text import (
+    EXPLAINED_SHARE,
+    LISTED_SHARE,
+    MOST_NAMED_ARRAYS,
+    PLURALS,
+    code_notes,
+    printable,
+)
 from perfatlas.locality.engine.request import MIB, in_units
 from perfatlas.locality.study.analysis.sites import KEY
 from perfatlas.locality.study.section.drawing import (
@@ -67,12 +74,13 @@ def _one_row_each(curves: pd.DataFrame, arrays: pd.DataFrame) -> pd.DataFrame:
     for size in SHOWN_BYTES:
         sites[f"curve_{size}"] = curves[curves["cache_bytes"] == size].set_index(KEY)["misses"]
     texts: dict[tuple[object, ...], list[str]] = {}
-    for row in arrays[arrays["share"] >= EXPLAINED_SHARE].itertuples():
+    for row in arrays[arrays["share"] >= EXPLAINED_SHARE].groupby(KEY).head(MOST_NAMED_ARRAYS).itertuples():
         texts.setdefault((row.name, row.by, row.rank), []).append(f"{row.share:.0%} on {row.data}")
     sites["arrays"] = [", ".join(texts.get(key, ())) for key in sites.index]
+    sites["dearest_array"] = [texts.get(key, [""])[0] for key in sites.index]
     sites["notes"] = [
-        "; ".join(filter(None, [call and f"in {call}", touches, remedy and f"remedy: {remedy}"]))
-        for call, touches, remedy in sites[["library_call", "arrays", "remedy"]].to_numpy()
+        "; ".join(filter(None, [*code_notes(*code), touches, remedy and f"remedy: {remedy}"]))
+        for *code, touches, remedy in sites[["library_call", "inlined_at", "arrays", "remedy"]].to_numpy()
     ]
     return sites.reset_index()
 
@@ -98,16 +106,16 @@ def _list_sites(sites: pd.DataFrame, plural: str, runs: int, section: Section) -
     optional = {
         "Stall cycles": rows["stall_cycles"],
         "Remedy": rows["remedy"],
-        "Data": rows["arrays"].where(rows["share"] >= LEAST_SHARE, ""),
+        "Data": rows["dearest_array"].where(rows["share"] >= LEAST_SHARE, ""),
         "Largest block": rows["size_bytes"].astype(object).map(in_units, na_action="ignore"),
         "Blocks": rows["allocations"].where(rows["allocations"] > 0),
-        "Allocated through": rows["own_chain"].where(
-            (rows["by"] == "data") & rows["own_chain"].str.contains("←"), ""
-        ),
         "Accesses": rows["accesses"],
         **{title: rows[column] for title, column in OPTIONAL_COUNTS.items()},
         "Bytes used (%)": (100 * rows["used_share"]).round(),
         "Memory traffic (MiB)": (rows["memory_bytes"].astype("float64") / MIB).round(1),
+        "Allocated through": rows["own_chain"].where(
+            (rows["by"] == "data") & rows["own_chain"].str.contains("←"), ""
+        ),
     }
     shapes = rows[["site_cache_bytes", "site_cache_ways"]].drop_duplicates().to_numpy()
     caption = f"The dearest {plural}."
