@@ -33,13 +33,15 @@ class TableFormat:
     kind: str
     version: int = 1
     migrations: Mapping[int, Migration] = field(default_factory=dict)
+    encoding: str | None = None
+    """One of Parquet's, for all columns in place of dictionaries."""
 
     def write(self, path: Path, frame: "pd.DataFrame | pa.Table", **metadata: Any) -> None:
         """Write `frame` atomically, without its index, secrets or home folders. `metadata` is JSON-like."""
         stamp = {"kind": self.kind, "format_version": self.version, "package_version": __version__}
         notes = shareable_notes(jsonable(circumstances() | metadata | stamp))
         table = frame if isinstance(frame, pa.Table) else pa.Table.from_pandas(frame, preserve_index=False)
-        write_table(path, shareable_table(table), notes)
+        write_table(path, shareable_table(table), notes, self.encoding)
 
     def read(self, path: Path) -> tuple["pd.DataFrame", Metadata]:
         """The table and its metadata, migrated to the current version."""
@@ -58,12 +60,19 @@ class TableFormat:
         return frame, metadata | {"format_version": self.version}
 
 
-def write_table(path: Path, table: pa.Table, notes: Metadata) -> None:
+def write_table(path: Path, table: pa.Table, notes: Metadata, encoding: str | None = None) -> None:
     """Write a table with perfatlas's notes on it, both as they are."""
     ours = {METADATA_KEY: json.dumps(notes, sort_keys=True).encode()} if notes else {}
     with atomic_file(path) as partial, partial.open("wb") as file:
         stamped = table.replace_schema_metadata((table.schema.metadata or {}) | ours)
-        pq.write_table(stamped, file, compression="zstd", write_page_checksum=True)
+        pq.write_table(
+            stamped,
+            file,
+            compression="zstd",
+            write_page_checksum=True,
+            use_dictionary=not encoding,
+            column_encoding=encoding,
+        )
 
 
 def shareable_notes(notes: Any, key: str = "") -> Any:

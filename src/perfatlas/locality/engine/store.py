@@ -22,7 +22,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Versions 2 and 3 only add notes, each of which may be absent.
-PROFILE_TABLE = TableFormat("profile", 3, dict.fromkeys((1, 2), lambda frame, metadata: (frame, metadata)))
+PROFILE_TABLE = TableFormat(
+    "profile",
+    3,
+    dict.fromkeys((1, 2), lambda frame, metadata: (frame, metadata)),
+    encoding="DELTA_BINARY_PACKED",  # rising distances take a third of the room and half the time
+)
 # A histogram with more different distances than this is stored compact.
 MAX_EXACT_DISTANCES = 1 << 24
 COLUMNS = {"part": np.int32, "line_size": np.int32, "distance": np.int64, "count": np.int64}
