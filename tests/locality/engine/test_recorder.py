@@ -5,7 +5,6 @@ import pytest
 
 from perfatlas.core.errors import InputError
 from perfatlas.locality import Profiler, read_profile
-from perfatlas.locality.engine.collectors.chunk import recycled_copy
 from perfatlas.locality.engine.export.text import describe
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.recorder import Recorder
@@ -73,16 +72,6 @@ def test_processes_have_no_line_in_common_but_threads_do():
     profile = recorder.finish()
     assert profile.sharing == Sharing(lines=16, shared_lines=4) and profile.levels[0].misses == 16
     assert [part.process for part in profile.parts] == ["a.out"] * 3 + ["a.out #2"]
-
-
-def test_memory_is_recycled_only_after_its_last_view_has_gone():
-    first = recycled_copy(np.arange(50_000))
-    address, view = first.ctypes.data, first[10:]
-    del first
-    second = recycled_copy(np.zeros(50_000, np.int64))
-    assert second.ctypes.data != address and np.array_equal(view, np.arange(10, 50_000))
-    del view
-    assert recycled_copy(np.ones(40_000, np.int64)).ctypes.data == address
 
 
 def test_instructions_writes_and_strides():

@@ -1,12 +1,14 @@
 """What a consumer of a traced command's accesses is given, and what it implements."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from perfatlas.locality.engine.sites.site import OTHER_DATA, Place
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from perfatlas.locality.engine.profile import Profile
 
 
@@ -55,6 +57,8 @@ class Batch:
     """32 bits a record: the instruction that made it, as a number for `Process.name_sites`."""
     owners: memoryview | None = None
     """32 bits a record: the data that it touched, as a number for `Process.name_owners`."""
+    hold: "Callable[[Future[None]], None] | None" = None
+    """If given, it may be called during the call, and keeps the buffers until some work is done."""
 
 
 class Receiver:

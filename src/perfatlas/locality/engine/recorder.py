@@ -12,23 +12,20 @@ from perfatlas.locality.engine.collectors.attribution import (
     site_table,
     with_costs,
 )
-from perfatlas.locality.engine.collectors.chunk import Chunk, recycled_copy
+from perfatlas.locality.engine.collectors.chunk import Chunk
 from perfatlas.locality.engine.collectors.distances import engine_limits
 from perfatlas.locality.engine.collectors.hierarchy import Hierarchy
 from perfatlas.locality.engine.collectors.machine import Machine
 from perfatlas.locality.engine.collectors.naming import site_fields
 from perfatlas.locality.engine.collectors.sharing import FootprintCounter
 from perfatlas.locality.engine.collectors.thread import ThreadCollectors, ThreadResults
-from perfatlas.locality.engine.collectors.worker import BACKLOG, Worker
+from perfatlas.locality.engine.collectors.worker import Worker
 from perfatlas.locality.engine.estimates import estimates
 from perfatlas.locality.engine.phases import pick_slices
 from perfatlas.locality.engine.profile import Profile
 from perfatlas.locality.engine.receiver import Batch, Process, Receiver
 from perfatlas.locality.engine.request import CACHE_LINE_SIZE, Request
 from perfatlas.locality.engine.results import Sharing, Timeline
-
-# Enough chunks to outlast the scheduler's pauses. For each of many threads they would take too much memory.
-FIRST_BACKLOG = 16
 
 
 class ProcessNames(dict[Process, str]):
@@ -45,20 +42,21 @@ class ProcessNames(dict[Process, str]):
 
 
 def chunk_of(batch: Batch, process_number: int = 0, is_lent: bool = False) -> Chunk:
-    """Make a chunk of a batch. The tracer reuses the batch's memory, so it is copied unless it `is_lent`."""
-    records = np.frombuffer(batch.records, np.uint64)
+    """Make a chunk of a batch. The tracer reuses its memory, so that is copied unless it is lent or held."""
 
-    def copied(labels: memoryview | None) -> NDArray[np.uint32] | None:
-        return None if labels is None else recycled_copy(np.frombuffer(labels, np.uint32))
+    def array(buffer: memoryview, kind: type) -> NDArray[Any]:
+        view: NDArray[Any] = np.frombuffer(buffer, kind)
+        return view if is_lent or batch.hold else view.copy()
 
     return Chunk(
-        records if is_lent else recycled_copy(records),
-        sites=copied(batch.sites),
-        owners=copied(batch.owners),
+        array(batch.records, np.uint64),
+        sites=None if batch.sites is None else array(batch.sites, np.uint32),
+        owners=None if batch.owners is None else array(batch.owners, np.uint32),
         instructions=batch.instructions,
         window=batch.window,
         source=(process_number, batch.thread),
         is_lent=is_lent,
+        hold=batch.hold,
     )
 
 
@@ -98,13 +96,12 @@ class Recorder(Receiver):
             self._processes[process] = _Threads(len(self._processes), self._names[process])
         threads = self._processes[process]
         if thread not in threads.running:
-            backlog = BACKLOG if self._running_threads else FIRST_BACKLOG
-            threads.running[thread] = ThreadCollectors(self._request, self._request.line_sizes, backlog)
+            threads.running[thread] = ThreadCollectors(self._request, self._request.line_sizes)
             self._running_threads += 1
         return threads
 
     def _has_one_collector(self) -> bool:
-        """Say whether no other work could go on while a batch is taken. It then needs no copy."""
+        """Say whether no other work could go on while a batch is taken. It then needs no worker."""
         request = self._request
         if len(request.line_sizes) > 1 or request.levels or request.by or request.sample:
             return False
@@ -113,9 +110,12 @@ class Recorder(Receiver):
     def between_windows(self, process: Process, batch: Batch, touched: int) -> None:
         with engine_limits():
             threads = self._threads_of(process, batch.thread)
-            threads.running[batch.thread].take(replace(chunk_of(batch), thinned_from=touched))
+            chunk = chunk_of(replace(batch, hold=None))
+            threads.running[batch.thread].take(replace(chunk, thinned_from=touched))
 
     def batch(self, process: Process, batch: Batch) -> None:
+        if self._request.sample:  # a window is longer than the tracer's slots, and the program should run on
+            batch = replace(batch, hold=None)
         with engine_limits():
             threads = self._threads_of(process, batch.thread)
             chunk = chunk_of(batch, threads.number, is_lent=self._has_one_collector())

@@ -1,41 +1,14 @@
 """The accesses that a collector takes at a time."""
 
-import weakref
-from collections import defaultdict, deque
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from perfatlas.locality import _native
-
-# Memory that malloc got back would go to the kernel, and return one page fault at a time.
-LEAST_RECYCLED_BYTES = 1 << 16
-MOST_SPARE_BUFFERS = 64
-_spare_buffers: dict[int, deque[bytearray]] = defaultdict(lambda: deque(maxlen=MOST_SPARE_BUFFERS))
-
-
-def recycled_array(length: int, kind: DTypeLike) -> NDArray[Any]:
-    """Make an array with any contents, whose memory serves another once the array and its views are gone."""
-    size = length * np.dtype(kind).itemsize
-    if size < LEAST_RECYCLED_BYTES:
-        return np.empty(length, kind)
-    capacity = 1 << (size - 1).bit_length()
-    spare = _spare_buffers[capacity]
-    try:
-        buffer = spare.pop()
-    except IndexError:
-        buffer = bytearray(capacity)
-    array = np.frombuffer(buffer, kind, length)
-    weakref.finalize(array, spare.append, buffer)
-    return array
-
-
-def recycled_copy(array: NDArray[Any]) -> NDArray[Any]:
-    copy = recycled_array(len(array), array.dtype)
-    np.copyto(copy, array)
-    return copy
 
 
 @dataclass(frozen=True)
@@ -56,6 +29,8 @@ class Chunk:
     """Between a sample's windows: the lines touched by all accesses, of which `words` holds a few."""
     is_lent: bool = False
     """Whether the arrays are a tracer's, which overwrites them as soon as the chunk has been taken."""
+    hold: Callable[[Future[None]], None] | None = None
+    """If the arrays are a tracer's that can wait: keeps them as they are until some work is done."""
 
     def part(self, start: int, stop: int) -> "Chunk":
         arrays = {name: held[start:stop] for name, held in vars(self).items() if isinstance(held, np.ndarray)}

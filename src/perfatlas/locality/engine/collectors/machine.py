@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfatlas.locality import _native
-from perfatlas.locality.engine.collectors.chunk import Chunk, recycled_array
+from perfatlas.locality.engine.collectors.chunk import Chunk
 from perfatlas.locality.engine.request import Cache
 
 # The columns of native/costs/counters.h that lie between the prefetcher's state and the fetches.
@@ -45,8 +45,7 @@ class Machine:
         if chunk.source not in self._cores:
             self._cores[chunk.source] = len(self._cores)
             self._running[process] += 1
-        marks = recycled_array(len(chunk.words), np.uint32)
-        marks.fill(0)
+        marks = np.zeros(len(chunk.words), np.uint32)
         if len(chunk.words):
             core, has_rivals = self._cores[chunk.source], self._running[process] > 1
             self._machine.run(core, process, has_rivals, chunk.words, chunk.sites, chunk.owners, marks)

@@ -32,7 +32,7 @@ class ThreadResults:
 
 
 class ThreadCollectors:
-    def __init__(self, request: Request, line_sizes: tuple[int, ...], backlog: int = BACKLOG) -> None:
+    def __init__(self, request: Request, line_sizes: tuple[int, ...]) -> None:
         simulates = request.caches or bool(request.phases or request.sample)
         self._engines = {
             size: new_engine(
@@ -53,7 +53,7 @@ class ThreadCollectors:
         if sampling := request.options().sampling:
             self._sample = SampleCounter(self._engines[CACHE_LINE_SIZE], sampling)
             takers[CACHE_LINE_SIZE] = self._sample.take
-        backlog = SAMPLE_BACKLOG if request.sample else backlog
+        backlog = SAMPLE_BACKLOG if request.sample else BACKLOG
         self._workers = {size: Worker(take, backlog) for size, take in takers.items()}
         self._instructions, self._writes = 0, 0
         self._strides = np.zeros(_native.STRIDE_CLASSES, np.int64)

@@ -1,5 +1,6 @@
 """Lets collectors work on other cores, while the caller fetches the next accesses."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -35,14 +36,17 @@ class Worker:
         self._undone: deque[Future[None]] = deque()
 
     def put(self, chunk: Chunk) -> None:
-        """The chunk must stay as it is until `wait` has returned. A failure of `take` shows then, or here."""
-        while self._undone and (len(self._undone) >= self._backlog or self._undone[0].done()):
+        """A chunk of ours must stay as it is until `wait` returns. A failure of `take` shows then or here."""
+        backlog = math.inf if chunk.hold else self._backlog  # a tracer has only so many slots to lend
+        while self._undone and (len(self._undone) >= backlog or self._undone[0].done()):
             self._undone.popleft().result()
         if chunk.is_lent:
             self.wait()
             self._take(chunk)
         elif self._undone or (self._has_cores and len(chunk.words) >= MIN_SHARED_ACCESSES):
             self._undone.append(self._worker.submit(self._take, chunk))
+            if chunk.hold:
+                chunk.hold(self._undone[-1])
         else:
             self._take(chunk)
 

@@ -14,6 +14,7 @@ from perfatlas.locality.tracers.places.functions import CountedFunction, Doubt
 from perfatlas.locality.tracers.places.modules import Modules
 from perfatlas.locality.tracers.streams import frames
 from perfatlas.locality.tracers.streams.frames import Decoder, Frame, GarbledStream, Kind
+from perfatlas.locality.tracers.streams.loans import Loans
 from perfatlas.locality.tracers.streams.places import QUESTIONS, ROWS, Places, TracedProcess
 from perfatlas.locality.tracers.supervisor import READ_BYTES, Ending, Limits, Program, Supervisor, open_pipe
 from perfatlas.workloads.parallel.ranks import is_launcher
@@ -36,7 +37,8 @@ class _Stream:
             os.posix_fallocate(file.fileno(), 0, used_bytes)
             memory = memoryview(mmap.mmap(file.fileno(), 0))
         shared_file.unlink()
-        self.frames_done = memory[: frames.CONTROL_BYTES].cast("Q")
+        control = memory[: frames.CONTROL_BYTES].cast("Q")
+        self.frames_done, self.loans = control[0:1], Loans(control[1:2])
         self._slots = memory[frames.CONTROL_BYTES :].toreadonly()
 
     def batch(self, frame: Frame, count: int, options: TraceOptions) -> Batch:
@@ -53,6 +55,7 @@ class _Stream:
             frame.window,
             slot[frames.SITES_OFFSET :][:label_bytes] if options.sites else None,
             slot[frames.OWNERS_OFFSET :][:label_bytes] if options.owners else None,
+            self.loans.hold,
         )
 
 
@@ -98,6 +101,8 @@ class _Streams:
                 self._close(descriptor, stream, trouble)
             for frame in stream.decoder.frames(data):
                 self._take(stream, frame)
+                if frame.kind in frames.WITH_RECORDS:
+                    stream.loans.close_newest()
                 stream.frames_done[0] += 1
         except BlockingIOError:
             pass

@@ -38,8 +38,8 @@ enum {
 };
 
 typedef struct {
-    u64 frames_done;
-    char padding[CONTROL_BYTES - sizeof(u64)];
+    u64 frames_done, slots_done;
+    char padding[CONTROL_BYTES - 2 * sizeof(u64)];
     Slot slots[SLOTS];
 } Shared;
 
@@ -50,11 +50,7 @@ static struct {
     int pipe;
     Shared *shared;
     u64 frames_sent;
-    /* The slots that the reader has, oldest first, each with the frame that sent it. */
-    struct {
-        u64 frame;
-        u16 slot;
-    } in_flight[SLOTS_IN_FLIGHT];
+    u16 in_flight[SLOTS_IN_FLIGHT]; /* the slots that the reader has, as a ring */
     u64 slots_sent, slots_back;
     u16 spare[SLOTS];
     int spare_count, slots_used, slot_count;
@@ -138,12 +134,12 @@ static void send_bytes(const void *data, long bytes) {
     }
 }
 
-static u64 frames_done(void) { return __atomic_load_n(&sender.shared->frames_done, __ATOMIC_ACQUIRE); }
+static u64 count_in(const u64 *counter) { return __atomic_load_n(counter, __ATOMIC_ACQUIRE); }
 
-/* Returns once the reader is done with `frames` frames. If it dies first, the private `pipe` shows that. */
-static void await_reader(u64 frames, int pipe) {
-    for (long wait = SHORTEST_WAIT_NANOSECONDS; frames_done() < frames;) {
-        if (wait_on_private(pipe, wait)) stop_process();
+/* Returns once one of the reader's counters has reached `count`. If the reader dies, our pipe shows that. */
+static void await_reader(const u64 *counter, u64 count) {
+    for (long wait = SHORTEST_WAIT_NANOSECONDS; count_in(counter) < count;) {
+        if (wait_on_private(sender.pipe, wait)) stop_process();
         if (wait < LONGEST_WAIT_NANOSECONDS) wait += SHORTEST_WAIT_NANOSECONDS;
     }
 }
@@ -161,15 +157,13 @@ static void send_event(u16 kind, u64 thread, u64 value, u64 clock) {
 
 static void reclaim_oldest_slot(void) {
     u64 oldest = sender.slots_back++ % SLOTS_IN_FLIGHT;
-    await_reader(sender.in_flight[oldest].frame, sender.pipe);
-    sender.spare[sender.spare_count++] = sender.in_flight[oldest].slot;
+    await_reader(&sender.shared->slots_done, sender.slots_back);
+    sender.spare[sender.spare_count++] = sender.in_flight[oldest];
 }
 
 /* A slot that was used before comes first, so that few of the file's pages are ever touched. */
 static Slot *take_slot(void) {
-    if (sender.slots_back < sender.slots_sent &&
-        sender.in_flight[sender.slots_back % SLOTS_IN_FLIGHT].frame <= frames_done())
-        reclaim_oldest_slot();
+    if (sender.slots_back < count_in(&sender.shared->slots_done)) reclaim_oldest_slot();
     if (sender.spare_count) return &sender.shared->slots[sender.spare[--sender.spare_count]];
     if (sender.slots_used == sender.slot_count) {
         static const char message[] = "perfatlas: Max number of threads is too low\n";
@@ -188,9 +182,7 @@ static Slot *send_slot(Slot *slot, Frame *frame) {
     if (sender.slots_sent - sender.slots_back == SLOTS_IN_FLIGHT) reclaim_oldest_slot();
     frame->slot = slot - sender.shared->slots;
     send_frame(frame, 0);
-    u64 newest = sender.slots_sent++ % SLOTS_IN_FLIGHT;
-    sender.in_flight[newest].frame = sender.frames_sent;
-    sender.in_flight[newest].slot = frame->slot;
+    sender.in_flight[sender.slots_sent++ % SLOTS_IN_FLIGHT] = frame->slot;
     return take_slot();
 }
 
@@ -237,7 +229,8 @@ static void open_stream(const char *folder, const char *program, long rank) {
     while (start.count < PATH_BYTES && program[start.count]) start.count++;
     if (write_file(announce, &process, sizeof process) != sizeof process) stop_process();
     send_frame(&start, program);
-    while (!frames_done()) /* `stand_in` would hide the reader's death from our own pipe */
+    /* `stand_in` would hide the reader's death from our own pipe. */
+    while (!count_in(&sender.shared->frames_done))
         if (wait_on_pipe(announce, SHORTEST_WAIT_NANOSECONDS)) stop_process();
     close_file(stand_in);
     close_file(announce);

@@ -5,8 +5,8 @@
  * processes that inherit no descriptor, such as the ranks that a launcher starts.
  *
  * The pipe carries frames. Accesses lie in the slots of the shared file, which both sides map, so they are
- * never copied. The file begins with the number of frames that the reader is done with: that frees slots,
- * and tells a tool that its question has been answered.
+ * never copied. The file begins with the number of frames that the reader is done with, which tells a tool
+ * that its question has been answered. The number of slots that it is done with follows.
  *
  * A stream opens with FRAME_START. It is whole only if its last frame is FRAME_EXIT or FRAME_EXEC. */
 #ifndef PERFATLAS_STREAM_H

@@ -61,7 +61,7 @@ static void ask(u16 question, u64 address, Code *code) {
     static Answer answers[ANSWERS_PER_READ];
     send_new_places();
     send_event(question, 0, address, 0);
-    await_reader(sender.frames_sent, sender.pipe);
+    await_reader(&sender.shared->frames_done, sender.frames_sent);
     int file = open_or_give_up(path_of(1, ".answer"), OPEN_READ);
     for (long bytes; (bytes = system_call(__NR_read, file, (long)answers, sizeof answers, 0)) > 0;)
         for (u64 index = 0; index < bytes / sizeof *answers; index++) take_answer(code, &answers[index]);
