@@ -67,14 +67,13 @@ class _Rows:
 
     def data_sites(self) -> list[Site]:
         """Give a site for each piece of data, in the order of their groups, with names that differ."""
-        # The owners of one array share one Place in each process.
-        blocks: dict[Hashable, dict[int, Place]] = {}
+        blocks: dict[Hashable, list[Place]] = {}
         for key, place in zip(self._data_keys, self._data, strict=True):
-            blocks.setdefault(key, {})[id(place)] = place
+            blocks.setdefault(key, []).append(place)
         sites = []
         for row, counted in self._sums(self._data_group):
             place = self._data[self._data_of_row[row]]
-            parts = blocks[self._data_keys[self._data_of_row[row]]].values()
+            parts = blocks[self._data_keys[self._data_of_row[row]]]
             sites.append(
                 replace(
                     Site(**vars(place), **counted),
@@ -133,9 +132,13 @@ def _places(
     places: list[Place] = []
     indices = []
     for name, numbers in processes:
-        distinct, index = np.unique(numbers, return_inverse=True)
-        indices.append(index + len(places))
-        places += name(distinct.tolist())
+        distinct, number_of_row = np.unique(numbers, return_inverse=True)
+        named = name(distinct.tolist())
+        # The instructions of a line share one Place, as do the owners of an array. It is listed once.
+        listed = {id(place): place for place in named}
+        index_of = {key: index for index, key in enumerate(listed, len(places))}
+        indices.append(np.array([index_of[id(place)] for place in named], np.int64)[number_of_row])
+        places += listed.values()
     return places, np.concatenate(indices)
 
 

@@ -183,8 +183,18 @@ class Places(PlaceNames):
 
     def sites(self, numbers: Iterable[int]) -> list[Place]:
         numbers = list(numbers)
-        self._read_lines(numbers)
-        keys = list(map(self._what_tells_apart, numbers))
+        sites = [self._sites[number] for number in numbers]
+        # A library's instruction is a site for each of its callers, and is looked up once.
+        instructions = {
+            (site.address, site.code): number for number, site in zip(numbers, sites, strict=True)
+        }
+        self._read_lines(instructions.values())
+        firsts: dict[Hashable, int] = {}
+        alike = {
+            instruction: firsts.setdefault(self._what_tells_apart(number), number)
+            for instruction, number in instructions.items()
+        }
+        keys = [(alike[site.address, site.code], site.caller) for site in sites]
         places = {
             key: self._code_place(number) for key, number in dict(zip(keys, numbers, strict=True)).items()
         }
@@ -197,7 +207,7 @@ class Places(PlaceNames):
         if isinstance(code, Loaded) and code.module:
             address = site.address - code.bias
             lines = code.module.lines([address])[address] if code.module.has_lines else []
-            return code.module, code.module.binary.function_at(address), site.caller, *lines
+            return code.module, code.module.binary.function_at(address), *lines
         return number
 
     def _code_place(self, number: int) -> Place:

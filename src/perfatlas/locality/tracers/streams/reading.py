@@ -115,7 +115,9 @@ class _Streams:
             self._start(stream, frame)
         elif frame.kind in QUESTIONS:
             answer = process.places.answer(frame, with_data=self.options.sites or self.options.owners)
-            (self.session / f"{process.id}.answer").write_bytes(answer)
+            file = self.session / f"{process.id}.answer"
+            file.unlink(missing_ok=True)  # ext4 writes a file that replaces its contents to the disk at once
+            file.write_bytes(answer)
         elif frame.kind == Kind.USE:
             self._add_use(process.id, frame)
         elif not stream.is_counted or self.supervisor.stop:
