@@ -92,12 +92,16 @@ def mean_of(ratios: list[Cost]) -> Cost:
     return Cost(*map(statistics.geometric_mean, zip(*ratios, strict=True)))
 
 
-def compare_modes(runner: Runner, programs: dict[str, list[str]]) -> None:
+def compare_modes(runner: Runner, programs: dict[str, list[str]], rounds: int) -> None:
     rows, ratios = [], {mode: list[Cost]() for mode in MODES}
     for name, command in programs.items():
-        peer = runner.cachegrind(command)
-        for mode, options in MODES.items():
-            ratios[mode].append(runner.trace(options, command).over(peer))
+        costs = [
+            [runner.cachegrind(command), *(runner.trace(options, command) for options in MODES.values())]
+            for _ in range(rounds)
+        ]
+        peer, *fastest = (min(repeats) for repeats in zip(*costs, strict=True))
+        for mode, cost in zip(MODES, fastest, strict=True):
+            ratios[mode].append(cost.over(peer))
         rows.append([name, f"{peer.wall:.1f} s", *(column[-1].as_ratios() for column in ratios.values())])
         print(*rows[-1], sep=", ", flush=True)
     rows.append(["geometric mean", "", *(mean_of(column).as_ratios() for column in ratios.values())])
@@ -150,6 +154,7 @@ def main() -> None:
     parser.add_argument("--tracer", default="valgrind", choices=["valgrind", "dynamorio"])
     parser.add_argument("--long", action="append", default=[], metavar="COMMAND", help="one more to sample")
     parser.add_argument("--seeds", type=int, default=3, help="how many samples of each long program")
+    parser.add_argument("--rounds", type=int, default=1, help="time each mode this often, and take the best")
     parser.add_argument("--part", choices=["modes", "samples"], help="run only this part")
     add_arguments(parser)
     options = parser.parse_args()
@@ -160,7 +165,7 @@ def main() -> None:
             sys.exit("--only names no program of this part.")
         runner = Runner(Path(folder), options.tracer)
         if short:
-            compare_modes(runner, short)
+            compare_modes(runner, short, options.rounds)
         if long:
             compare_samples(runner, long, options.seeds)
 
