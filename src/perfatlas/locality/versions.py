@@ -6,10 +6,10 @@ TOOLS = "locality/tracers/tools"
 # The first key of a method that began as a part of another, and so left no mark on a path.
 NO_KEY = "none"
 
-ENGINE = Kernel(("locality/engine/native/**/*", "!locality/engine/native/text*"), released="1455a4d95fea")
+ENGINE = Kernel(("locality/engine/native/**/*", "!locality/engine/native/text*"), released="92181669595b")
 TEXT_PARSER = Kernel(("locality/engine/native/text*",), released="269390cdb674")
 SHARED_BY_TOOLS = Kernel(
-    (f"{TOOLS}/*.h", f"{TOOLS}/places/*.h", f"!{TOOLS}/perfatlas.h"), released="16e33be98053"
+    (f"{TOOLS}/*.h", f"{TOOLS}/places/*.h", f"!{TOOLS}/perfatlas.h"), released="b6026d4d8980"
 )
 VALGRIND_TOOL = Kernel((f"{TOOLS}/valgrind/*",), released="4a56886d0710")
 DYNAMORIO_CLIENT = Kernel((f"{TOOLS}/dynamorio/*",), released="064af580521c")
