@@ -60,9 +60,8 @@ func main() {
 	}
 	group.Wait()
 	touch(7)
-	alive := runtime.NumGoroutine()
 	go grid.Fill(runtime.Goexit)
-	for runtime.NumGoroutine() > alive {
+	for runtime.NumGoroutine() > 1 {
 		runtime.Gosched()
 	}
 	touch(7)
