@@ -121,7 +121,7 @@ solver:
   restart: 30
   # The relative residual at which a solve has converged. [sweep]
   rtol: 1.0e-08
-  # Threads of each solve, bound to a core each. [sweep]
+  # Threads of each solve, bound to a core each. `all` takes every core of the node. [sweep]
   threads: 1
   # The most restart cycles of one solve. [sweep]
   max_restarts: 1000
@@ -138,12 +138,17 @@ solver:
   # Time and analyse only on CPUs whose name contains this text; `perfatlas doctor` shows the name. Unset:
   # this machine or its cluster, and beside it each machine in `measurements`. [sweep]
   cpu_model: null
-  # Pixels along each side of both matrix images. [sweep]
+  # What an answer has to be: `converged` to `rtol`, or also `accurate`, with an x within 1% of the true one.
+  # The paper's own tables always go by `converged`. [sweep]
+  success: accurate
+  # Pixels along each side of the matrix images. [sweep]
   image_size: 32
   # Training steps of the paper's CNN. [sweep]
   cnn_steps: 200
   # Matrices in each training step of the CNN. [sweep]
   cnn_batch: 50
+  # Whether to also try other images and networks, and to judge the one that does best in training. [sweep]
+  cnn_search: false
   # Folds of the evaluation that holds whole matrix families out. [sweep]
   folds: 5
   # Your own `module:function` or `file.py:function`, which takes a matrix and returns numbers by name.

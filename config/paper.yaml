@@ -19,10 +19,12 @@ locality:
 
 solver:
   collection: {} # every square, real matrix of 200 to 300,000 rows that is at most 56% dense
+  threads: all # the paper's solver ran on every core of a node
   time_limit: 600
   max_restarts: 1000
   stopping: exhaustive
   paper_data: measured
+  # The paper's future work, which tries other images and networks: cnn_search: [false, true]
 
 power:
   # The paper's data isn't public, so two public data sets stand in. To measure as it did, add your boards:

@@ -54,7 +54,7 @@ PUBLIC = {
         "threads=1, x0=None, time_limit=None)",
         "cg": SHORT_RECURRENCE,
         "bicgstab": SHORT_RECURRENCE,
-        "advise": "(A, b=None, *, selector=None, among='paper')",
+        "advise": "(A, b=None, *, selector=None, among=None)",
         "solve": f"(A, b, *, {SOLVE_OPTIONS}, x0=None, {METHOD_OPTIONS})",
         "prepare": f"(A, *, {SOLVE_OPTIONS}, {METHOD_OPTIONS})",
         "spsolve": "(A, b, permc_spec=None, use_umfpack=True)",

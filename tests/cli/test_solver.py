@@ -25,7 +25,7 @@ def matrix(tmp_path):
 
 
 def test_advise_keeps_standard_output_for_json(perfatlas, matrix):
-    done = perfatlas("advise", matrix, "--json", "-")
+    done = perfatlas("advise", matrix, "--among", "paper", "--json", "-")
     ranking = json.loads(done.stdout)["ranking"]
     assert len({(each["preconditioner"], each["spmv"]) for each in ranking}) == 24
     assert ranking[-1]["slowdown"] is None
@@ -99,7 +99,7 @@ def test_the_transpose_can_be_solved(matrix, tmp_path):
 
 
 def test_the_method_that_is_advised_can_be_named(matrix):
-    done = invoke("advise", matrix, "--among", "all", "--json", "-")
+    done = invoke("advise", matrix, "--json", "-")
     best = json.loads(done.stdout)["ranking"][0]["method"]
     assert "Ruled out (the diagonal holds a zero): bicgstab+jacobi" in done.stderr
     assert json.loads(invoke("solve", matrix, "--method", best, "--json", "-").stdout)["method"] == best

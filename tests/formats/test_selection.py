@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from perfatlas.solver import advise
-from perfatlas.solver.models.gmres_selector import load_gmres_selector
+from perfatlas.solver.models.loading import users_selector
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS, images_of, pattern_of
 from perfatlas.solver.study.analysis import FORMATS
 
@@ -22,7 +22,7 @@ def test_a_description_of_version_1():
 
 
 def test_a_selector_of_version_1():
-    selector = load_gmres_selector(V1 / "selector.npz")
+    selector = users_selector(V1 / "selector.npz")
     assert (selector.about["matrices"], selector.about["synthetic"]) == (7, True)
     described, _ = DESCRIPTIONS.read(V1 / "description.parquet")
     expected = [1.2809, 1.0604, 1.0576, 1.1161, 1.102, 1.39]

@@ -9,15 +9,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from perfatlas.core.tables import read_parquet
 from perfatlas.solver import solve
-from perfatlas.solver.models.candidate_selector import expected_slowdowns
-from perfatlas.solver.selection.feature_sets import FEATURE_ROWS
+from perfatlas.solver.models.loading import users_selector
+from perfatlas.solver.selection.descriptions import DESCRIPTIONS
 from perfatlas.solver.study.analysis import FORMATS
 from perfatlas.solver.study.analysis.gathering import gather_timings
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
-from perfatlas.solver.timing.candidates.table import CANDIDATE_TIMINGS, measured_in
+from perfatlas.solver.timing.table import TIMINGS
 
 V1, V2 = Path(__file__).with_name("v1"), Path(__file__).with_name("v2")
 STUDY = V2 / "solver_study"
@@ -37,17 +38,20 @@ def test_a_table(name):
 
 
 def test_every_table_has_a_fixture():
-    assert set(FORMATS) <= {file.stem for folder in (V1, V2) for file in folder.glob("solver_study/*")}
+    assert set(FORMATS) <= {
+        file.stem for folder in (V1, V2, V2.with_name("v3")) for file in folder.glob("solver_study/*")
+    }
 
 
 def test_the_timings_of_one_matrix():
-    path = V2 / "candidate_timings.parquet"
-    assert [(each.candidate, each.status, each.iterations) for each in measured_in(path, MATRIX)] == [
+    stored = read_parquet(path := V2 / "candidate_timings.parquet")
+    frame, metadata = TIMINGS.read(path)
+    assert frame[stored.columns].astype(stored.dtypes).equals(stored), "it opens whole"
+    assert list(frame[["candidate", "status", "iterations"]].itertuples(index=False, name=None)) == [
         ("lu", "converged", 0),
         ("cg+jacobi", "converged", 64),
         ("bicgstab+jacobi", "converged", 47),
     ]
-    _, metadata = CANDIDATE_TIMINGS.read(path)
     assert metadata["methods"] == {"candidate_timing": 1, "matrix_generating": 1}
     assert (list(metadata["matrices"]), metadata["protocol"]["rtol"]) == ([MATRIX], 1e-8)
 
@@ -62,7 +66,7 @@ def test_those_timings_join_another_study():
 
 
 def test_the_features_of_one_matrix():
-    frame, metadata = FEATURE_ROWS.read(V2 / "matrix_features.parquet")
+    frame, metadata = DESCRIPTIONS.read(V2 / "matrix_features.parquet")
     (row,) = frame.itertuples()
     assert (row.matrix, row.rows, row.nonzeros, row.symmetric, row.definite) == (MATRIX, 216, 1296, 1, 1)
     assert (row.rule_pick, row.direct_pick) == ("ldl", "ldl")
@@ -70,7 +74,7 @@ def test_the_features_of_one_matrix():
 
 
 def test_a_candidate_selector():
-    features = FEATURE_ROWS.read(V2 / "matrix_features.parquet")[0].iloc[0].to_dict()
+    features = DESCRIPTIONS.read(V2 / "matrix_features.parquet")[0].iloc[0].to_dict()
     expected = {"lu": 1.197313, "cg+jacobi": 1.300284, "bicgstab+jacobi": 1.046651}
-    assert expected_slowdowns(features, STUDY / "ranker.npz") == pytest.approx(expected)
+    assert users_selector(STUDY / "ranker.npz").expected_slowdowns(features) == pytest.approx(expected)
     assert solve(np.diag([2.0, 4.0]), [2, 2], selector=STUDY / "ranker.npz").x == pytest.approx([1, 0.5])

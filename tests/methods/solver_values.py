@@ -135,6 +135,7 @@ CANDIDATE_TIMING[2] = CANDIDATE_TIMING[1] | {
     "cg+aggregation": [steps(10), "not_applicable"],
     "gmres+amg": [steps(7), steps(7)],
     "gmres+aggregation": [steps(10), steps(8)],
+    "solve": ["accurate", "accurate"],
 }
 
 # These are recorded from the methods themselves. A probe's values are in the order of PROBE_VALUES.
@@ -168,33 +169,17 @@ DESCRIBING = {
         "blocks of the pattern": 988,
     }
 }
-FEATURING = {
-    1: {
-        "rows": 196,
-        "nonzeros": 988,
-        "log_rows": near(2.2922561),
-        "log_entries": near(2.9947569),
-        "log_row_length": near(0.70250087),
-        "log_longest_row": near(1.1363482),
-        "symmetric": 0,
-        "definite": 0,
-        "pattern_symmetry": near(0.91803279),
-        "zero_diagonal_share": near(0.0051020408),
-        "mixed_diagonal_share": near(0.0051020408),
-        "dominant_share": near(0.91836735),
-        "mean_dominance": near(0.51579299),
-        "least_dominance": -13,
-        "opposing_share": near(0.99145371),
-        "log_cancellation": near(-1.1064474),
-        "row_scale_decades": near(0.92179142),
-        "log_depth": near(0.50151147),
-        "log_separator": near(1.9542425),
-        "log_factor_work": near(3.40489),
-        "image_size": 32,
-        "image 2": approx([17149, 49667, 27378, 4862, 14533, 7979], rel=1e-3),
-        "a symmetric grid": [1, 1, 1],
-        "the rules factorise": [True, True, False],
-        "their iteration": "cg+ic0",
-    }
+DESCRIBING[3] = {name: value for name, value in DESCRIBING[2].items() if name != "cancellation"} | {
+    "log_cancellation": near(-1.1064474),
+    "least_dominance": -13,
+    "opposing_share": near(0.99145371),
+    "symmetric": 0,
+    "definite": 0,
+    "pattern_symmetry": near(0.91803279),
+    "log_depth": near(0.50151147),
+    "log_separator": near(1.9542425),
+    "log_factor_work": near(3.40489),
+    "a symmetric grid": [1, 1, 1],
+    "image 3": approx([18002, 1539, 6143, 27378, 6013, 9.125, 2081, 7979], rel=1e-3),
+    "image 4": approx([2486, 1575, 2574, 714.0, 389.2, 700.8], rel=1e-3),
 }
-FEATURING[2] = FEATURING[1] | {"their iteration": "cg+jacobi"}

@@ -16,23 +16,21 @@ from perfatlas.solver.matrices.formats import read_matrix
 from perfatlas.solver.models.features import FEATURES
 from perfatlas.solver.models.probes import PROBE_VALUES
 from perfatlas.solver.selection.descriptions import describe, images_of, pattern_of
-from perfatlas.solver.selection.feature_sets import feature_row
-from perfatlas.solver.solving.candidates import CANDIDATES, OURS
-from perfatlas.solver.timing.attempts import Bench
-from perfatlas.solver.timing.candidates.schedule import Measured
-from perfatlas.solver.timing.candidates.sweep import sweep_candidates
-from perfatlas.solver.timing.journal import Journal
-from perfatlas.solver.timing.kinds import OUR_FEATURES
-from perfatlas.solver.timing.protocol import Protocol, Trial
-from perfatlas.solver.timing.schedule import remaining_runs
-from perfatlas.solver.timing.summary import summarise
+from perfatlas.solver.selection.images import IMAGES
+from perfatlas.solver.solving.candidates import CANDIDATES, OURS, PAPER
+from perfatlas.solver.timing.protocol import Protocol
+from perfatlas.solver.timing.records import Timing
+from perfatlas.solver.timing.runners.candidates import CandidateRunner
+from perfatlas.solver.timing.runners.gmres import GmresRunner
+from perfatlas.solver.timing.strategies.paper import PapersOrder
+from perfatlas.solver.timing.strategies.rounds import Runs
+from perfatlas.solver.timing.table import timing_frame, timing_row
 from perfatlas.solver.timing.test_systems import with_solution
 from tests.methods.known import check
 from tests.methods.solver_values import (
     BUILDING,
     CANDIDATE_TIMING,
     DESCRIBING,
-    FEATURING,
     GENERATING,
     READING,
     TIMING,
@@ -126,9 +124,14 @@ def test_problem_building():
     check(versions.BUILDING, BUILDING, built())
 
 
+def in_papers_order(run, protocol):
+    strategy, runs = PapersOrder(PAPER, protocol), Runs()
+    list(strategy.remaining_runs(run, runs))
+    return timing_frame(timing_row("m", each, {}) for each in strategy.timings(runs))
+
+
 def swept(A, protocol=PROTOCOL, kind="ones"):
-    bench = Bench(with_solution(A, kind), protocol)
-    return pd.DataFrame(summarise(list(remaining_runs(bench.attempt, protocol, ()))))
+    return in_papers_order(GmresRunner(with_solution(A, kind), protocol).run, protocol)
 
 
 def iterations_and_verdicts():
@@ -144,11 +147,11 @@ def iterations_and_verdicts():
     }
     # ILUT replaces the shift's zero pivots by tiny ones, and rounding then decides how it fails.
     compared = "spmv == 'balanced' and preconditioner != 'ilut'"
-    found |= {name: each.query(compared)["status"].tolist() for name, each in verdicts.items()}
+    found |= {name: each.query(compared)["ending"].tolist() for name, each in verdicts.items()}
     inconsistent = replace(with_solution(sparse.csr_array([[-6.0, -3], [-4, -2]])), b=np.full(2, 2.0), x=None)
-    trials = remaining_runs(Bench(inconsistent, PROTOCOL).attempt, PROTOCOL, ())
+    trials = in_papers_order(GmresRunner(inconsistent, PROTOCOL).run, PROTOCOL)
     return found | {
-        "an inconsistent system converges": any(trial.converged for trial in trials),
+        "an inconsistent system converges": trials["converged"].any(),
         "log residual": float(np.log10(rows["residual"].iloc[0])),
         "log error": float(np.log10(rows["forward_error"].iloc[0])),
     }
@@ -157,21 +160,20 @@ def iterations_and_verdicts():
 def reported_seconds():
     """Summarise runs of made-up lengths, the first of which only warms up."""
 
-    def attempt(preconditioner, spmv, _):
-        lengths = pending.setdefault((preconditioner, spmv), [9.0, 1.0, 7.0, 2.0])
-        return Trial(preconditioner, spmv, "converged", 0.5, lengths.pop(0))
+    def run(name, _):
+        lengths = pending.setdefault(name, [9.0, 1.0, 7.0, 2.0])
+        return Timing(name, "converged", seconds=0.5 + lengths.pop(0), setup_seconds=0.5)
 
     pending, protocol = {}, replace(PROTOCOL, repeats=3, repeat_seconds=100)
-    row = summarise(list(remaining_runs(attempt, protocol, ())))[0]
-    return [row[key] for key in ("seconds", "setup_seconds", "spread", "repeats")]
+    return in_papers_order(run, protocol).loc[0, ["seconds", "setup_seconds", "spread", "repeats"]].tolist()
 
 
 def timed_share():
     """Find the share of a solve's real duration that is reported, in the least disturbed of five tries."""
-    bench, shares = Bench(with_solution(grid(100)), replace(PROTOCOL, max_restarts=20)), []
+    runner, shares = GmresRunner(with_solution(grid(100)), replace(PROTOCOL, max_restarts=20)), []
     for _ in range(5):
         start = time.perf_counter()
-        seconds = bench.attempt("ilu0", "rows", None).seconds
+        seconds = runner.run("gmres+ilu0/rows", np.inf).seconds
         shares.append(seconds / (time.perf_counter() - start))
     return max(shares)
 
@@ -190,23 +192,22 @@ def test_textbook_gmres_takes_the_known_iterations():
         assert textbook.true_residual(A, b, before) > 1e-8 >= textbook.true_residual(A, b, after), name
 
 
-def candidates_timed(folder):
+def candidates_timed():
     """Time the installed candidates on a definite matrix, and on one that is not symmetric."""
-    codes = {name: "" for name in OURS if CANDIDATES[name].installed}
-    found = {name: [] for name in codes}
-    for number, A in enumerate([grid(wind=0.0), grid()]):
-        journal = Journal(folder / f"{number}.parquet", "any", Measured)
-        for each in sweep_candidates(with_solution(A), codes, PROTOCOL, [], journal, {}):
+    found = {name: [] for name in (*OURS, "solve") if name == "solve" or CANDIDATES[name].installed}
+    for A in (grid(wind=0.0), grid()):
+        runner = CandidateRunner(with_solution(A), PROTOCOL, {})
+        for name, outcomes in found.items():
+            each = runner.passed_over(name) or runner.run(name, PROTOCOL.time_limit)
             is_accurate = each.status == "converged" and each.residual <= 1e-8 and each.forward_error < 1e-6
             # A library's iterations change with its releases.
-            is_counted = CANDIDATES[each.candidate].library is None and not CANDIDATES[each.candidate].direct
-            outcome = each.iterations if is_counted else "accurate"
-            found[each.candidate].append(outcome if is_accurate else each.status)
+            is_counted = "+" in name and CANDIDATES[name].library is None
+            outcomes.append((each.iterations if is_counted else "accurate") if is_accurate else each.status)
     return found
 
 
-def test_candidate_timing(tmp_path):
-    check(versions.CANDIDATE_TIMING, CANDIDATE_TIMING, candidates_timed(tmp_path), whole=False)
+def test_candidate_timing():
+    check(versions.CANDIDATE_TIMING, CANDIDATE_TIMING, candidates_timed(), whole=False)
 
 
 def uneven():
@@ -224,30 +225,17 @@ def brightness(image):
 
 
 def described():
-    odd, plain = describe("odd", uneven(), 32), describe("plain", grid(), 32)
+    odd, plain = describe(uneven(), 32), describe(grid(), 32)
     probes = {name: [plain[f"{name}_{value}"] for value in PROBE_VALUES] for name in PRECONDITIONERS}
-    images = {f"image {image}": brightness(images_of(pd.DataFrame([odd]), image)[0]) for image in (1, 2)}
+    images = {f"image {image}": brightness(images_of(pd.DataFrame([odd]), image)[0]) for image in IMAGES}
     usable = {"usable with a zero on the diagonal": [odd[f"{name}_usable"] for name in PRECONDITIONERS]}
     pattern = {"blocks of the pattern": int(pattern_of(pd.Series(odd)).sum())}
-    return {name: odd[name] for name in FEATURES} | probes | images | usable | pattern
+    definite = describe(grid(wind=0.0), 32)
+    symmetry = {
+        "a symmetric grid": [definite[name] for name in ("symmetric", "definite", "pattern_symmetry")]
+    }
+    return {name: odd[name] for name in FEATURES} | symmetry | probes | images | usable | pattern
 
 
 def test_describing():
     check(versions.DESCRIBING, DESCRIBING, described())
-
-
-def featured():
-    row = feature_row(uneven(), OUR_FEATURES, 32)
-    image = np.frombuffer(row.pop("image_2"), np.uint8).reshape(32, 32, 3)
-    definite, large = (feature_row(A, OUR_FEATURES, 32) for A in (grid(wind=0.0), textbook.stencil(30, 3)))
-    return {name: value for name, value in row.items() if not name.endswith(("_seconds", "_pick"))} | {
-        "image 2": brightness(image),
-        "a symmetric grid": [definite[name] for name in ("symmetric", "definite", "pattern_symmetry")],
-        # Which factorisation they pick depends on the libraries that are installed.
-        "the rules factorise": [CANDIDATES[each["rule_pick"]].direct for each in (row, definite, large)],
-        "their iteration": large["rule_pick"],
-    }
-
-
-def test_featuring():
-    check(versions.FEATURING, FEATURING, featured())

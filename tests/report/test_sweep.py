@@ -264,7 +264,7 @@ def test_image_size_is_ranked_by_the_cnn_and_not_by_the_noise_of_timing_our_feat
         described, section = variant([1], image_size=image_size)
         section.metrics.clear()
         tables = {
-            "candidates": matrices.assign(status="converged", seconds=1.0),
+            "candidates": matrices.assign(candidate="lu", strategy="race", accurate=True, seconds=1.0),
             "choices": matrices.assign(chooser="probing", slowdown=1.0, slowdown_with_cost=1 + cost),
             "picks": matrices.assign(
                 selector="cnn_image_2", both_right=is_right, slowdown=1.0, not_converging=False
@@ -272,7 +272,7 @@ def test_image_size_is_ranked_by_the_cnn_and_not_by_the_noise_of_timing_our_feat
             "implementations": matrices.assign(converged=True),
             "protocol": pd.DataFrame(),
         }
-        record_metrics(section, tables)
+        record_metrics(section, tables, "accurate")
         variants.append((described, section))
     answer, _ = compared(*variants)
     assert "By right picks" in answer and "best setting is image_size=32" in answer

@@ -10,7 +10,7 @@ from perfatlas.core.caching.takes import stored_takes
 from perfatlas.core.machine import host
 from perfatlas.core.metadata import read_metadata
 from perfatlas.solver.study.inputs.timings import load_timings
-from perfatlas.solver.timing.timings import TIMINGS
+from perfatlas.solver.timing.table import TIMINGS
 from perfatlas.workflow.config.files import read_config
 from perfatlas.workflow.config.whole import validate
 from perfatlas.workflow.planning.choosing import Again, Chooser

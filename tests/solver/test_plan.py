@@ -1,5 +1,6 @@
 """What a config measures, and what a change of it measures again."""
 
+import math
 import shutil
 from pathlib import Path
 
@@ -10,12 +11,12 @@ import scipy.io
 from perfatlas.core.errors import InputError
 from perfatlas.solver.matrices.generators import FAMILIES, generate
 from perfatlas.solver.matrices.names import family
+from perfatlas.solver.selection.shipped import shipped_timings
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
-from perfatlas.solver.timing.attempts import Bench
+from perfatlas.solver.timing.runners.gmres import GmresRunner
 from perfatlas.solver.timing.test_systems import with_solution
-from perfatlas.solver.timing.timings import shipped_timings
 from tests.jobs import run_pending
 from tests.loopback import serving
 from tests.solver.test_suitesparse import INDEX, TANK, archive
@@ -143,8 +144,8 @@ def test_generated_matrices_follow_the_seed_and_can_be_solved(name):
     A, again, other = (generate(name, 1, seed, 200) for seed in (0, 0, 1))
     assert A.data.tolist() == again.data.tolist() != other.data.tolist()
     assert np.linalg.cond(A.toarray()) < 1e12
-    bench = Bench(with_solution(A), SolverConfig(time_limit=600).protocol())
-    assert any(bench.attempt(each, "rows", None).converged for each in ("ilut", "ilu0", "none"))
+    runner = GmresRunner(with_solution(A), SolverConfig(time_limit=600).protocol())
+    assert any(runner.run(f"gmres+{each}/rows", math.inf).converged for each in ("ilut", "ilu0", "none"))
 
 
 @pytest.mark.parametrize(
@@ -160,5 +161,6 @@ def test_the_shipped_timings_are_whole():
     assert set(frame.groupby("matrix").size()) == {24}
     assert (frame[frame.converged].residual <= 1e-8).all()
     assert frame.groupby("matrix").best.sum().equals(frame.groupby("matrix").converged.any().astype(int))
-    assert frame.matrix.nunique() > 300
+    assert frame[frame.converged].matrix.nunique() >= 400
+    assert set(frame.threads) == {2} and not frame.disturbed.any()
     assert not frame.synthetic.any()

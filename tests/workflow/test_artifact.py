@@ -23,7 +23,7 @@ from perfatlas.core.secrets.hiding import REFERENCE
 from perfatlas.core.study.plans import Job
 from perfatlas.core.tables import TableFormat
 from perfatlas.power.campaign.runs import RUN_FORMAT
-from perfatlas.solver.timing.candidates.table import CANDIDATE_TIMINGS
+from perfatlas.solver.timing.table import TIMINGS
 from perfatlas.workflow.artifact import crate
 from perfatlas.workflow.artifact.cleaning import Unshareable, cleaned
 from perfatlas.workflow.artifact.comparing import Comparer
@@ -282,7 +282,7 @@ def test_a_trusted_artifact_is_equal_and_its_items_agree(packed, tmp_path, perfa
 
 def timings(path, seconds, status="converged", cpu_model="A"):
     rows = {"candidate": ["lu", "cg", "amg"], "seconds": seconds, "status": status, "spread": 0.02}
-    CANDIDATE_TIMINGS.write(path, pd.DataFrame(rows), cpu_model=cpu_model)
+    TIMINGS.write(path, pd.DataFrame(rows), cpu_model=cpu_model)
     return path
 
 

@@ -148,8 +148,11 @@ def advise(
     matrix: Matrix,
     rhs: RhsOption = None,
     among: Annotated[
-        Among, typer.Option(help="The paper's 24 GMRES implementations, or all methods.")
-    ] = Among.PAPER,
+        Among | None,
+        typer.Option(
+            help="All methods, or the paper's 24 GMRES implementations. A selector.npz implies those."
+        ),
+    ] = None,
     selector: SelectorOption = None,
     json: JsonOption = None,
     layout: LayoutOption = None,
@@ -159,9 +162,13 @@ def advise(
     """Rank the methods that could solve a matrix."""
     from perfatlas import solver
     from perfatlas.solver.matrices.formats import read_rhs
+    from perfatlas.solver.models.gmres_selector import GmresSelector
+    from perfatlas.solver.models.loading import users_selector
 
     check_outputs([json], matrix=matrix, rhs=rhs, selector=_selector_file(selector))
     A = _read_square(matrix, layout=layout, symmetry=symmetry, scalar=scalar)
+    is_for_the_24 = isinstance(users_selector(selector), GmresSelector)
+    among = among or (Among.PAPER if is_for_the_24 else Among.ALL)
     if A.dtype.kind == "c" and among is Among.PAPER:
         raise InputError(f"{matrix}: The matrix is complex, and the paper's 24 are real. Give --among all.")
     b = read_rhs(rhs, A.shape[0], scalar).reshape(A.shape[0], -1)[:, 0] if rhs else None
@@ -220,7 +227,7 @@ def solve(
     ] = 1e-4,
     method: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The only method to use, as `advise --among all` names it."),
+        typer.Option(metavar="NAME", help="The only method to use, as `advise` names it."),
     ] = None,
     x0: Annotated[Path | None, typer.Option(metavar="FILE", help="Where iterations start.")] = None,
     nullspace: Annotated[

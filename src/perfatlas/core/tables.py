@@ -35,6 +35,8 @@ class TableFormat:
     migrations: Mapping[int, Migration] = field(default_factory=dict)
     encoding: str | None = None
     """One of Parquet's, for all columns in place of dictionaries."""
+    former_kinds: tuple[str, ...] = ()
+    """Kinds that this one has taken the place of. Their tables pass through the same migrations."""
 
     def write(self, path: Path, frame: "pd.DataFrame | pa.Table", **metadata: Any) -> None:
         """Write `frame` atomically, without its index, secrets or home folders. `metadata` is JSON-like."""
@@ -46,7 +48,7 @@ class TableFormat:
     def read(self, path: Path) -> tuple["pd.DataFrame", Metadata]:
         """The table and its metadata, migrated to the current version."""
         metadata = read_metadata(path)
-        if metadata.get("kind") != self.kind:
+        if metadata.get("kind") not in (self.kind, *self.former_kinds):
             found = f"a {metadata['kind']} table" if "kind" in metadata else "not a perfatlas table"
             raise InputError(f"{path}: expected a {self.kind} table, but this is {found}.")
         if metadata["format_version"] > self.version:

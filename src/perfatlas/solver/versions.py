@@ -27,6 +27,7 @@ FALSE_VERDICTS = (
     "On a few singular or ill-conditioned matrices, rounding hid part of the residual, "
     "so that GMRES reported too small a one and could falsely count as converged."
 )
+FEWER_FEATURES = "A matrix was described by fewer features and images."
 
 READING = Method("matrix_reading", version=1, kernels=(NUMBER_PARSER,), first_key="0a68caf2b4ce")
 FILE_READING = Method(
@@ -50,22 +51,23 @@ CANDIDATE_TIMING = Method(
     version=2,
     changes=(
         "The candidates ldl, cholmod, umfpack and symmetric_lu had other orderings and other code, "
-        "multigrid was PyAMG's, and the iterations took longer over their error estimates.",
+        "multigrid was PyAMG's, and the iterations took longer over their error estimates. "
+        "Neither a whole call of solve was timed, nor the paper's 24 with the checks that ours pay for.",
     ),
     kernels=(ALL_OF_KRYLOV,),
 )
+FIRST_OURS = (
+    *("lu", "symmetric_lu", "scaled_lu", "regularised_lu", "cg+jacobi", "cg+ssor", "cg+ic0"),
+    *("bicgstab+jacobi", "bicgstab+ilu0", "bicgstab+ilut", "gmres100+ilu0", "gmres100+ilut", "gmres+ilutp"),
+    *("gmres+none", "gmres+jacobi", "gmres+ssor", "gmres+dilu", "gmres+ilu0", "gmres+ilut"),
+)
+"""What `candidates: [ours]` stood for under version 1 of CANDIDATE_TIMING, whatever was installed."""
 DESCRIBING = Method(
     "describing",
-    version=2,
-    changes=(FALSE_VERDICTS,),
-    kernels=(PAPERS_GMRES, FAST_GMRES),
+    version=3,
+    changes=(FALSE_VERDICTS, FEWER_FEATURES),
+    kernels=(PAPERS_GMRES, FAST_GMRES, CHECKS),
     first_key="59e4df01c952",
 )
-FEATURING = Method(
-    "featuring",
-    version=2,
-    changes=("The rules of solve picked among fewer candidates, by other costs.",),
-    kernels=(CHECKS,),
-)
 
-METHODS = (READING, FILE_READING, GENERATING, BUILDING, TIMING, CANDIDATE_TIMING, DESCRIBING, FEATURING)
+METHODS = (READING, FILE_READING, GENERATING, BUILDING, TIMING, CANDIDATE_TIMING, DESCRIBING)

@@ -57,8 +57,8 @@ STUDIES = {
         "Which solver should I use, and what does it save?",
         "Yamada, Katagiri, Nagai and Ogino: ディープラーニングを用いた数値計算ライブラリの最適実装選択の検討",
         PaperKeys(
-            method=("image_size", "cnn_steps", "cnn_batch", "seed"),
-            unrelated=("folds", "features", "feature_tables", "estimator"),
+            method=("image_size", "cnn_steps", "cnn_batch", "cnn_search", "seed"),
+            unrelated=("success", "folds", "features", "feature_tables", "estimator"),
             measured={"image_size": (16, 32, 48, 64)},
         ),
         {"_native": "solver/krylov/native", "_numbers": "solver/matrices/native"},

@@ -1,12 +1,8 @@
 import numpy as np
 import pytest
 
-from perfatlas.solver.models import gmres_selector as selector
-from perfatlas.solver.models.candidate_selector import (
-    expected_slowdowns,
-    load_candidate_selector,
-    train_candidate_selector,
-)
+from perfatlas.solver.models.candidate_selector import train_candidate_selector
+from perfatlas.solver.models.loading import users_selector
 
 SIZES = np.geomspace(1e-30, 1e30, 41)
 # The first candidate is best on the smaller half. The third was timed on one matrix alone.
@@ -24,15 +20,14 @@ def stored(tmp_path_factory):
 
 @pytest.mark.parametrize("place", [0, 20, 21, 40])
 def test_a_training_matrix_finds_itself_over_any_range_of_values(stored, place):
-    found = list(expected_slowdowns({"size": SIZES[place]}, stored).values())
+    found = list(users_selector(stored).expected_slowdowns({"size": SIZES[place]}).values())
     assert found == pytest.approx(np.nan_to_num(SLOWDOWN[place], nan=100), rel=0.05)
 
 
-def test_either_kind_of_file_can_be_named_and_the_other_is_the_shipped_one(stored, monkeypatch):
-    assert load_candidate_selector(selector.SHIPPED) is load_candidate_selector()
+def test_no_selector_is_the_users_unless_one_is_named(stored, monkeypatch):
+    assert users_selector(None) is None
     monkeypatch.setenv("PERFATLAS_SELECTOR", str(stored))
-    assert selector.load_gmres_selector() is selector.load_gmres_selector(selector.SHIPPED)
-    assert list(expected_slowdowns({"size": 1e300})) == ["small", "large", "rare"]
+    assert list(users_selector(None).expected_slowdowns({"size": 1e300})) == ["small", "large", "rare"]
 
 
 @pytest.mark.parametrize(
@@ -42,4 +37,4 @@ def test_a_candidate_selector_that_points_outside_its_timings_is_refused(stored,
     with np.load(stored) as arrays:
         np.savez(tmp_path / "bad.npz", **dict(arrays) | {name: change(arrays[name])})
     with pytest.raises(ValueError, match="damaged"):
-        load_candidate_selector(tmp_path / "bad.npz")
+        users_selector(tmp_path / "bad.npz")

@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 
 from perfatlas.core.errors import InputError
-from perfatlas.solver.models.gmres_selector import SHIPPED
-from perfatlas.solver.selection.cases import shipped_cases
+from perfatlas.solver.models.loading import SHIPPED
+from perfatlas.solver.selection.judging.judge import Judge
 from perfatlas.solver.selection.network.cnn import train
+from perfatlas.solver.selection.network.designs import Design
 from perfatlas.solver.selection.network.protocol import Training, run_protocol, table_row
 from perfatlas.solver.selection.network.trained import load_cnn
+from perfatlas.solver.selection.shipped import shipped_outcomes
 from perfatlas.solver.solving.candidates import PAPER
 
 TRAINING = Training(steps=40, batch=16, seed=3)
@@ -24,11 +26,25 @@ def striped(count, seed):
     return images, labels
 
 
+def slowdowns(labels):
+    return np.where(np.arange(24) == labels[:, np.newaxis], 1.0, 3.0)
+
+
+def test_a_network_that_learns_slowdowns_avoids_the_label_that_often_fails():
+    """The images tell nothing. Class 0 wins on 60% by a little, and fails on the rest."""
+    slowdown = np.full((50, 24), 100.0)
+    slowdown[:30, 0], slowdown[:, 1] = 1, 1.1
+    images = np.full((50, 32, 32, 3), 100, np.uint8)
+    for design, pick in [(Design(2), 0), (Design(2, learns_slowdowns=True, averages=True), 1)]:
+        *_, network = train(images, slowdown, design, steps=30, batch=50, seed=0)
+        assert set(network.predict(images)) == {pick}
+
+
 def test_the_cnn_learns_and_repeats_from_its_seed_whatever_ran_before():
     (images, labels), (test, answers) = striped(60, 0), striped(20, 1)
 
     def predictions(seed):
-        networks = train(images, labels, classes=24, steps=50, batch=16, seed=seed)
+        networks = train(images, slowdowns(labels), Design(2), steps=50, batch=16, seed=seed)
         return [network.predict(test) for network in networks]
 
     first, other, again = predictions(0), predictions(1), predictions(0)
@@ -39,8 +55,7 @@ def test_the_cnn_learns_and_repeats_from_its_seed_whatever_ran_before():
 
 @pytest.fixture(scope="module")
 def cases():
-    shipped = shipped_cases()
-    return shipped[shipped.solvable]
+    return shipped_outcomes()
 
 
 @pytest.fixture(scope="module")
@@ -55,18 +70,18 @@ def test_the_stored_weights_give_the_predictions_that_were_scored(cases, scored)
     table, path = scored
     loaded = load_cnn(path)
     test, taught = (
-        cases[np.array([cases.names.tolist().index(name) for name in loaded.about[part]])]
+        cases[cases.known.index.get_indexer(loaded.about[part])]
         for part in ("test_matrices", "train_matrices")
     )
     assert loaded.about["classes"] == list(PAPER)
     assert [loaded.about[key] for key in ("steps", "batch", "seed", "image_size")] == [40, 16, 3, 32]
     assert table["kept_step"].min() < TRAINING.steps, "the kept weights must not be the last by chance"
     for row, network in zip(table.to_dict("records"), loaded.about["networks"], strict=True):
-        picks = loaded.pick(test.descriptions, network["image"])
-        measures = table_row(test, picks)
+        picks = loaded.pick(test.known, network["image"])
+        measures = table_row(Judge(test).choices(picks))
         assert measures == {name: row[name] for name in measures}
         shorter = Training(network["kept_step"], TRAINING.batch, TRAINING.seed)
-        assert np.array_equal(picks, shorter.picks(taught, test.descriptions, network["image"]))
+        assert np.array_equal(picks, shorter.picks(taught, test.known, Design(network["image"])))
 
 
 def test_one_seed_gives_one_file(cases, scored, tmp_path):

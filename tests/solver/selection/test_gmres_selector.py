@@ -5,21 +5,20 @@ import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
 from perfatlas.solver.models import forest
-from perfatlas.solver.models.gmres_selector import SHIPPED, load_gmres_selector
-from perfatlas.solver.selection.cases import shipped_cases
-from perfatlas.solver.selection.judging.comparison import train_on
+from perfatlas.solver.models.loading import SHIPPED, users_selector
+from perfatlas.solver.selection.selectors.trees import train_on_probes
+from perfatlas.solver.selection.shipped import shipped_outcomes
 
 
 @pytest.fixture(scope="module")
 def cases():
-    shipped = shipped_cases()
-    return shipped.by_accuracy()
+    return shipped_outcomes().judged_by("accurate")
 
 
 @pytest.fixture(scope="module")
 def small(cases, tmp_path_factory):
     path = tmp_path_factory.mktemp("selector") / "small.npz"
-    selector = train_on(cases[np.arange(0, len(cases), 20)], seed=0)
+    selector = train_on_probes(cases[np.arange(0, len(cases), 40)], seed=0)
     selector.save(path)
     return selector, path
 
@@ -37,26 +36,33 @@ def test_the_arrays_predict_what_scikit_learn_does():
 
 def test_a_saved_selector_predicts_the_same(small, cases):
     selector, path = small
-    assert np.array_equal(
-        load_gmres_selector(path).slowdowns(cases.descriptions), selector.slowdowns(cases.descriptions)
-    )
+    assert np.array_equal(users_selector(path).slowdowns(cases.known), selector.slowdowns(cases.known))
 
 
 def test_the_shipped_selector_was_trained_on_the_shipped_timings(cases):
-    shipped = load_gmres_selector(SHIPPED)
-    assert (shipped.about["matrices"], shipped.about["families"]) == (len(cases), sorted(set(cases.families)))
-    picked = cases.slowdown.reshape(len(cases), -1)[np.arange(len(cases)), shipped.pick(cases.descriptions)]
-    assert np.log(picked).mean() < np.log(cases.slowdown).mean(axis=0).min() / 2
+    shipped = users_selector(SHIPPED)
+    assert (shipped.about["matrices"], shipped.about["families"]) == (
+        len(cases),
+        sorted(set(cases.known["family"])),
+    )
+    picks = shipped.slowdowns(cases.known).reshape(len(cases), -1).argmin(axis=1)
+    logs = np.log(cases.slowdown.to_numpy())
+    assert logs[np.arange(len(cases)), picks].mean() < logs.mean(axis=0).min() / 2
+
+
+def test_only_accurate_answers_teach_it():
+    converging = shipped_outcomes()[np.arange(40) * 4]
+    assert train_on_probes(converging, seed=0).about["matrices"] == len(converging.judged_by("accurate")) < 40
 
 
 def test_the_environment_names_another_selector(small, monkeypatch):
     selector, path = small
     monkeypatch.setenv("PERFATLAS_SELECTOR", str(path))
-    assert load_gmres_selector().about["matrices"] == selector.about["matrices"]
-    assert load_gmres_selector(SHIPPED).about["matrices"] > selector.about["matrices"]
+    assert users_selector(None).about["matrices"] == selector.about["matrices"]
+    assert users_selector(SHIPPED).about["matrices"] > selector.about["matrices"]
     monkeypatch.setenv("PERFATLAS_SELECTOR", "absent.npz")
     with pytest.raises(ValueError, match=r"absent.npz \(from PERFATLAS_SELECTOR\): no such"):
-        load_gmres_selector()
+        users_selector(None)
 
 
 def with_about(**changes):
@@ -81,7 +87,7 @@ def test_a_selector_that_could_hang_or_mislead_is_refused(small, tmp_path, chang
     with np.load(small[1]) as stored:
         np.savez(tmp_path / "bad.npz", **dict(stored) | change(stored))
     with pytest.raises(ValueError, match=message):
-        load_gmres_selector(tmp_path / "bad.npz")
+        users_selector(tmp_path / "bad.npz")
 
 
 def test_cut_or_garbled_files_are_refused_or_unchanged(small, cases, tmp_path):
@@ -91,8 +97,8 @@ def test_cut_or_garbled_files_are_refused_or_unchanged(small, cases, tmp_path):
         garbled = tmp_path / f"{attempt}.npz"
         garbled.write_bytes(whole[:place] + (random.bytes(1) + whole[place + 1 :] if attempt % 4 else b""))
         try:
-            loaded = load_gmres_selector(garbled)
+            loaded = users_selector(garbled)
         except ValueError as error:
             assert str(garbled) in str(error)
         else:
-            assert np.array_equal(loaded.pick(cases.descriptions), selector.pick(cases.descriptions))
+            assert np.array_equal(loaded.slowdowns(cases.known[:9]), selector.slowdowns(cases.known[:9]))

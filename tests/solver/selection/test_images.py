@@ -1,11 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, sparse
 
-from perfatlas.solver.selection.descriptions import describe, description_frame, images_of, pattern_of
-from perfatlas.solver.selection.images import block_image, resized_image
+from perfatlas.solver.selection.descriptions import describe, images_of, pattern_of
+from perfatlas.solver.selection.images import block_image, histogram_image, resized_image, weight_image
 
 
 def random_matrix(rows, seed, density=0.05):
@@ -58,7 +59,30 @@ def test_resizing_loses_a_lone_entry_that_blocks_keep_and_neither_needs_a_dense_
 
 def test_a_description_gives_its_images_and_pattern_back():
     A = random_matrix(50, 0) + sparse.eye_array(50)
-    frame = description_frame([describe("a", A, 16)])
+    frame = pd.DataFrame([describe(A, 16)])
     assert np.array_equal(images_of(frame, 1)[0], resized_image(A, 16))
     assert np.array_equal(images_of(frame, 2)[0], block_image(A, 16))
     assert np.array_equal(pattern_of(frame.iloc[0]), A.toarray() != 0)
+
+
+def test_our_images_ignore_the_scale_of_rows_and_the_histogram_their_order_too():
+    random = np.random.default_rng(0)
+    A = sparse.csr_array(random.normal(size=(40, 40)) * (random.random((40, 40)) < 0.2))
+    order = random.permutation(40)
+    scaled = sparse.csr_array(
+        sparse.diags_array(2.0 ** random.integers(-40, 40, 40) * random.choice([-1, 1], 40)) @ A
+    )
+    for draw in (weight_image, histogram_image):
+        assert np.array_equal(draw(scaled, 8), draw(A, 8))
+    assert np.array_equal(histogram_image(A[order][:, order], 8), histogram_image(A, 8))
+
+
+def test_our_images_of_a_small_matrix_as_worked_out_on_paper():
+    A = sparse.csr_array([[3.0, -1], [1, 0]])
+    quarter, three_quarters = round(32 + 223 * 0.25**0.5), round(32 + 223 * 0.75**0.5)
+    assert weight_image(A, 2)[..., :3].tolist() == [
+        [[0, 0, three_quarters], [quarter, 0, 0]],
+        [[0, 255, 0], [0, 0, 0]],
+    ]
+    red, green = (np.argwhere(histogram_image(A, 8)[..., channel]).tolist() for channel in (0, 1))
+    assert (red, green) == ([[4, 7]], [[0, 7], [4, 7]])

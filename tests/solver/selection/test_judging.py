@@ -1,19 +1,23 @@
-"""What a first pick is charged, on timings small enough to work out by hand."""
+"""What a pick is charged, on timings small enough to work out on paper."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from perfatlas.solver.models.candidate_selector import RULES, SHIPPED, load_candidate_selector
+from perfatlas.solver.selection.judging.folds import Selector, family_folds, held_out, only
+from perfatlas.solver.selection.judging.judge import Judge, choices_table
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
-from perfatlas.solver.selection.judging.scores import LONG, SHORT, make_choices, score
-from perfatlas.solver.selection.judging.selectors import Selector, possible_selectors
-from perfatlas.solver.selection.network.protocol import Training
-from perfatlas.solver.solving.candidates import OURS
-from perfatlas.solver.solving.system import FEATURES
-from perfatlas.solver.study.analysis.corpus import shipped_corpus
-from perfatlas.solver.timing.candidates.schedule import Measured
-from perfatlas.solver.timing.candidates.table import tidy_frame, tidy_row
+from perfatlas.solver.selection.judging.papers_terms import picks_table, selectors_table
+from perfatlas.solver.selection.judging.scores import LONG, SHORT, score
+from perfatlas.solver.selection.network.protocol import table_row
+from perfatlas.solver.selection.selectors.baselines import COMMONEST, SINGLE_BEST
+from perfatlas.solver.selection.selectors.costs import ADVICE, on_learnt_costs
+from perfatlas.solver.selection.shipped import shipped_table
+from perfatlas.solver.solving.candidates import OURS, PAPER
+from perfatlas.solver.timing.records import Timing
+from perfatlas.solver.timing.table import timing_frame, timing_row
 
 CANDIDATES = ("cholmod", "lu", "cg+ic0")
 RUNS = {
@@ -22,27 +26,47 @@ RUNS = {
     "c": [("converged", 0.004, 0), ("not_timed", np.nan, 0), ("converged", 0.001, 0)],
     "singular": [("failed", 1, 0), ("converged", 1, 9), ("failed", 1, 0)],
 }
-TIMINGS = tidy_frame(
-    tidy_row(matrix, Measured(name, status, "", seconds, forward_error=error), synthetic=matrix == "c")
+
+
+def row(matrix, name, status, seconds, error=0, strategy="race", **more):
+    timing = Timing(name, status, "", seconds, forward_error=error, **more)
+    return timing_row(matrix, timing, {"synthetic": matrix == "c", "strategy": strategy})
+
+
+ROWS = [
+    row(matrix, name, *run)
     for matrix, runs in RUNS.items()
-    for name, (status, seconds, error) in zip(CANDIDATES, runs, strict=True)
-)
-OUTCOMES = join_outcomes(TIMINGS, pd.DataFrame({"matrix": list(RUNS)}))
+    for name, run in zip(CANDIDATES, runs, strict=True)
+]
 
 
-def choices_of(ranks, cost=0.0, checks=True):
+def outcomes_of(rows, success="accurate"):
+    timings = timing_frame(rows)
+    return join_outcomes(timings, pd.DataFrame({"matrix": timings["matrix"].unique(), "cost": 0.5}), success)
+
+
+def choices_of(ranks, costs=(), checks=True, success="accurate"):
     def rank(train, test):
         assert not set(train.known["family"]) & set(test["family"])
-        return np.tile(np.array(ranks, float), (len(test), 1)), cost
+        return pd.DataFrame(dict(zip(CANDIDATES, ranks, strict=True)), test.index)
 
-    return make_choices(OUTCOMES, [Selector("tried", rank, checks)], folds=3, seed=0).set_index("chooser")
+    outcomes = outcomes_of(ROWS, success)
+    rankings = held_out(outcomes, [Selector("tried", rank, costs, checks)], folds=3, seed=0)
+    return choices_table(outcomes, rankings).set_index("chooser")
 
 
 def test_wrong_and_stopped_answers_fail_and_the_cost_of_choosing_is_charged():
-    tried = choices_of([2, 1, 0], cost=0.5).loc["tried"]
+    tried = choices_of([2, 1, 0], costs=("cost",)).loc["tried"]
     assert tried["status"].tolist() == ["inaccurate", "stopped", "converged"]
     assert tried["slowdown_with_cost"].tolist() == [100.5, 100.25, 501]
     assert tried["least_slowdown_with_cost"].tolist() == [100.5, 10.25, 501]
+
+
+def test_judged_by_the_residual_an_inaccurate_answer_succeeds():
+    tried = choices_of([2, 1, 0], success="converged").loc["tried"]
+    assert tried["matrix"].tolist() == list(RUNS)
+    assert tried["slowdown"].tolist() == [1, 100, 1, 100]
+    assert tried["best_seconds"].tolist() == [0.1, 2, 0.001, 1]
 
 
 def test_a_candidate_that_was_not_timed_is_passed_over_and_never_fails():
@@ -64,34 +88,107 @@ def test_scores_keep_origins_and_size_classes_apart():
     assert ("real", SHORT) not in found
 
 
-def first_picks(rows, rule_picks):
-    """On twelve families that look alike. The fastest is lu, but cg+ic0 on every fourth."""
+def test_solve_is_judged_by_the_time_of_its_call_and_by_the_pick_that_it_made():
+    calls = [
+        row("a", "solve", "converged", 1.25, first_pick="cholmod", last_pick="cholmod"),
+        row("b", "solve", "converged", 5, first_pick="cg+ic0", last_pick="lu"),
+        row("c", "solve", "converged", 0.0005, error=1, first_pick="lu", last_pick="lu"),
+    ]
+    choices = choices_table(outcomes_of([*ROWS, *calls]), ()).query("chooser == 'solve'")
+    assert choices["best_seconds"].tolist() == [1, 2, 0.001]
+    assert choices["slowdown_with_cost"].tolist() == [1.25, 2.5, 100]
+    assert choices["fails"].tolist() == [False, True, True]
+    assert choices["cost_seconds"].tolist() == [0.25, 3, 0]
+
+
+def test_learnt_costs_mend_a_guess_that_is_always_off_and_avoid_what_fails():
+    """The rules expect 1 s of cg+ic0 and 2 s of ldl. They take 9 s and 2 s, and bicgstab never works."""
+    runs = {"cg+ic0": ("converged", 9, 1), "ldl": ("converged", 2, 2), "bicgstab+ilu0": ("failed", 0.1, 1.5)}
     names = [letter * 2 for letter in "abcdefghijkl"]
-    timings = tidy_frame(
-        tidy_row(matrix, Measured(name, "converged", "", seconds, forward_error=0), synthetic=False)
-        for place, matrix in enumerate(names)
-        for name, seconds in zip(CANDIDATES, (2, 1, 0.1 if place % 4 == 3 else 4), strict=True)
+    timings = timing_frame(
+        row(matrix, name, status, seconds, setup_seconds=seconds / 2, expected_seconds=expected)
+        | {"analysis_seconds": 1}
+        for matrix in names
+        for name, (status, seconds, expected) in runs.items()
     )
-    costs = {"feature_seconds": 0.25, "ranking_seconds": 0.25, "rule_seconds": 0.125, "ordering_seconds": 2.0}
-    known = {"matrix": names, "rows": rows, "nonzeros": 100, "rule_pick": rule_picks * 3}
-    outcomes = join_outcomes(timings, pd.DataFrame(known | costs | dict.fromkeys(FEATURES, 0.0)))
-    choices = make_choices(
-        outcomes, possible_selectors(outcomes, pd.DataFrame(), Training(1, 1, 0), None), 2, 0
+    outcomes = join_outcomes(
+        timings, pd.DataFrame({"matrix": names, "log_rows": 3, "feature_seconds": 0.5}), "accurate"
     )
-    return choices.query("chooser == 'solve'")[["candidate", "cost_seconds"]].head(4).to_numpy().tolist()
+    choices = choices_table(outcomes, held_out(outcomes, [ADVICE, on_learnt_costs(0)], 3, 0), fixed=False)
+    # The factorisation's own time holds the analysis.
+    assert choices[["chooser", "candidate", "cost_seconds"]].drop_duplicates().to_numpy().tolist() == [
+        ["advice", "cg+ic0", 1.5],
+        ["learnt_costs", "ldl", 0.5],
+    ]
 
 
-def test_solve_is_judged_by_the_pick_of_its_rules_and_what_they_cost():
-    assert first_picks(10**6, ["lu", "lu", "lu", "cg+ic0"]) == [["lu", 0.375]] * 3 + [["cg+ic0", 2.375]]
-    assert first_picks(10**6, ["cg+ic0"] * 4) == [["cg+ic0", 2.375]] * 4
-    assert first_picks(100, ["lu"] * 4) == [["lu", 0.125]] * 4
+def test_gmres_without_the_checks_is_not_compared_with_methods_that_pay_for_them():
+    bare = [row(matrix, PAPER[0], "converged", 1e-6, strategy="paper") for matrix in RUNS]
+    assert outcomes_of([*ROWS, *bare]).candidates == list(CANDIDATES)
+    assert outcomes_of([*bare, row("a", "mine:solve", "converged", 1)]).candidates == [PAPER[0], "mine:solve"]
 
 
-def test_the_shipped_choices_and_candidate_selector_rest_on_the_shipped_timings():
-    corpus, shipped = shipped_corpus(), load_candidate_selector(SHIPPED)
-    outcomes = join_outcomes(corpus.timings, corpus.features)
-    picked = pd.MultiIndex.from_frame(corpus.choices[["matrix", "candidate"]])
-    assert outcomes.slowdown.stack().loc[picked].tolist() == corpus.choices["slowdown"].tolist()
-    assert (corpus.choices["chooser"] == "ranker").sum() == len(outcomes) == shipped.about["matrices"]
-    assert set(shipped.about["candidates"]) == {*corpus.timings["candidate"], RULES} <= {*OURS, RULES}
-    assert shipped.about["features"] == list(FEATURES)
+NONE_ROWS, NONE_BALANCED, JACOBI_ROWS, SSOR_ROWS = (PAPER[place] for place in (0, 1, 4, 8))
+CONVERGING = {
+    "G/a1": {NONE_ROWS: 1.0, NONE_BALANCED: 1.05, JACOBI_ROWS: 9},
+    "G/a2": {NONE_ROWS: 2.0, NONE_BALANCED: 8.0, JACOBI_ROWS: 3},
+    "G/b": {JACOBI_ROWS: 4.0},
+    "G/c": {NONE_BALANCED: 1000.0, SSOR_ROWS: 1.0, JACOBI_ROWS: 2},
+}
+OF_THE_24 = outcomes_of(
+    [
+        row(matrix, name, "converged" if name in times else "stopped", times.get(name, 0.1), strategy="paper")
+        for matrix, times in CONVERGING.items()
+        for name in PAPER
+    ],
+    "converged",
+)
+
+
+def test_picks_among_the_24_come_in_the_papers_terms():
+    always = Selector("cnn", lambda _, test: only(pd.Series(NONE_BALANCED, test.index)), ("cost",))
+    choices = choices_table(OF_THE_24, held_out(OF_THE_24, [always], 3, 0), fixed=False)
+    picks = picks_table(choices)
+    assert picks[["selector", "preconditioner", "spmv"]].drop_duplicates().to_numpy().tolist() == [
+        ["cnn_image_2", "none", "balanced"]
+    ]
+    assert picks["slowdown"].tolist() == [1.05, 4, 100, 100]
+    assert picks["preconditioner_slowdown"].tolist() == [1, 1, 100, 100]
+    assert picks["slowdown_with_cost"].tolist() == [1.55, 4.25, 100.125, 100.5]
+    assert picks["both_right"].tolist() == [True, False, False, False]
+    assert picks["preconditioner_right"].tolist() == [True, True, False, False]
+    summary = selectors_table(choices, seed=0).iloc[0]
+    assert summary["slowdown"] == pytest.approx((1.05 * 4 * 100 * 100) ** 0.25)
+    assert (summary["families"], summary["not_converging"]) == (3, 0.25)
+    # Drawing family a three times has a chance of 1/27, so it is the interval's lower end.
+    assert (summary["slowdown_low"], summary["slowdown_high"]) == pytest.approx((4.2**0.5, 100))
+
+
+def test_the_papers_measures_leave_failed_picks_out_of_the_time_error():
+    choices = Judge(OF_THE_24).choices(pd.Series(NONE_BALANCED, OF_THE_24.known.index))
+    assert table_row(choices) == pytest.approx(
+        {"both_right": 0, "spmv_right": 0, "preconditioner_right": 0.5, "not_converging": 0.25}
+        | {"best_seconds": 8, "converging_best_seconds": 4, "converging_chosen_seconds": 1009.05}
+        | {"error_seconds": 1005.05}
+    )
+
+
+@pytest.mark.parametrize(("selector", "pick"), [(SINGLE_BEST, JACOBI_ROWS), (COMMONEST, NONE_ROWS)])
+def test_the_single_best_choice_is_charged_for_its_failures_and_the_commonest_is_not(selector, pick):
+    assert set(selector.rank(OF_THE_24, OF_THE_24.known).idxmin(axis=1)) == {pick}
+
+
+@given(st.lists(st.sampled_from("abcdefgh"), min_size=1), st.integers(2, 10), st.integers(0, 9))
+def test_folds_keep_families_whole_and_are_all_used(families, folds, seed):
+    fold_of = family_folds(np.array(families), folds, seed)
+    assert len(set(zip(families, fold_of, strict=True))) == len(set(families))
+    assert len(set(fold_of)) == min(folds, len(set(families)))
+
+
+def test_the_shipped_choices_rest_on_the_shipped_timings_of_todays_candidates():
+    corpus, choices = shipped_table("corpus"), shipped_table("choices")
+    outcomes = join_outcomes(corpus, shipped_table("descriptions"), "accurate")
+    picked = pd.MultiIndex.from_frame(choices[["matrix", "candidate"]])
+    assert outcomes.slowdown.stack().loc[picked].tolist() == choices["slowdown"].tolist()
+    assert (choices["chooser"] == "ranker").sum() == len(outcomes)
+    assert set(corpus["candidate"]) == {*OURS, "solve"}

@@ -1,17 +1,31 @@
 import subprocess
 import sys
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pytest
 from scipy import sparse
 
-from perfatlas.solver import advise
+from perfatlas import solver
 from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
+from perfatlas.solver.models.loading import SHIPPED
+from perfatlas.solver.solving.candidates import CANDIDATES
+
+advise = partial(solver.advise, among="paper")
 
 
 def line(rows):
     return sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(rows, rows), format="csr")
+
+
+def test_every_candidate_is_ranked_unless_the_selector_is_one_for_the_24(monkeypatch):
+    ranking = solver.advise(line(500))
+    assert {each.method for each in ranking} == set(CANDIDATES) and ranking[0].method == "ldl"
+    assert solver.advise(line(500), selector=SHIPPED, among="all") == ranking
+    assert solver.advise(line(500), selector=SHIPPED) == advise(line(500))
+    monkeypatch.setenv("PERFATLAS_SELECTOR", str(SHIPPED))
+    assert solver.advise(line(500)) == advise(line(500))
 
 
 def test_all_24_are_ranked_once_and_the_same_each_time():
@@ -69,7 +83,8 @@ def test_what_cannot_be_solved_is_refused(A, cause):
 
 
 def test_advice_imports_no_heavy_library():
-    code = "import sys, perfatlas.solver as s; s.advise([[1]]); print(*sys.modules)"
+    code = "import sys, perfatlas.solver as s; s.advise([[1]]); s.advise([[1]], among='paper');"
+    code += "print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from perfatlas.solver import AccuracyWarning, prepare, solve
 from perfatlas.solver.models.candidate_selector import train_candidate_selector
-from perfatlas.solver.models.gmres_selector import SHIPPED
+from perfatlas.solver.models.loading import SHIPPED
 from perfatlas.solver.solving.candidates import Candidate
 from tests.solver.solving.systems import convected, laplacian, random_solution, relative_error, shuffled
 

@@ -3,7 +3,6 @@
 import math
 import shutil
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +17,13 @@ from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs.listing import list_sources
 from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
-from perfatlas.solver.timing import stopping
-from perfatlas.solver.timing.candidates import sweep
-from perfatlas.solver.timing.candidates.schedule import Measured, remaining
+from perfatlas.solver.timing.runners import candidates
+from perfatlas.solver.timing.strategies import stopping
 from perfatlas.solver.timing.test_systems import load_test_system
 from tests.solver.studies import run_jobs
 
 BANDED = sparse.diags_array([-1.0, 3.0, -1.5], offsets=[-1, 0, 1], shape=(60, 60)).tocsr()
+MEASURED = ["status", "seconds", "residual", "repeats"]
 MINE = """
 import os
 import numpy as np
@@ -50,13 +49,15 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture
 def ran(monkeypatch):
-    names, original = [], sweep.run_candidate
-    monkeypatch.setattr(sweep, "run_candidate", lambda *args: names.append(args[2]) or original(*args))
+    names, original = [], candidates.CandidateRunner.run
+    monkeypatch.setattr(
+        candidates.CandidateRunner, "run", lambda *args: names.append(args[1]) or original(*args)
+    )
     return names
 
 
-def timed(*candidates, **settings):
-    config = SolverConfig(**{"matrices": ["m.mtx"], "candidates": candidates, "repeats": 1} | settings)
+def timed(*names, **settings):
+    config = SolverConfig(**{"matrices": ["m.mtx"], "candidates": names, "repeats": 1} | settings)
     planned = run_jobs(config)
     timings = gather_timings(config, planned, list_sources(config), load_timings(config, planned))
     return timings.frame.set_index("candidate")
@@ -79,7 +80,7 @@ def test_adding_or_editing_a_candidate_times_that_one_only(ran):
     ran.clear()
     second = timed("gmres+ilu0", "lu", "mine:dense", stopping="screened")
     assert set(ran) == {"gmres+ilu0"}
-    assert second.loc[first.index].equals(first)
+    assert second.loc[first.index, MEASURED].equals(first[MEASURED])
     ran.clear()
     Path("mine.py").write_text(f"{MINE}\nCHANGED = 1")
     timed("lu", "mine:dense", stopping="screened")
@@ -90,7 +91,7 @@ def test_candidates_timed_elsewhere_are_not_timed_again(ran):
     theirs = timed("lu", "gmres+ilu0", stopping="screened")
     shutil.move("results/solver/measurements", "theirs")
     assert not plan(SolverConfig(matrices=["m.mtx"], candidates=["lu"], measurements=["theirs"])).jobs
-    assert timed("lu", matrices=[], measurements=["theirs"]).equals(theirs.loc[["lu"]])
+    assert timed("lu", matrices=[], measurements=["theirs"])[MEASURED].equals(theirs.loc[["lu"], MEASURED])
     ran.clear()
     assert len(timed("lu", "gmres+none", measurements=["theirs"])) == 2
     assert set(ran) == {"gmres+none"}
@@ -111,36 +112,13 @@ def test_what_could_not_be_timed_is_not_a_failure(monkeypatch):
         raise Fault("no network")
 
     monkeypatch.setattr(environments, "ensure_environment", offline)
-    monkeypatch.setattr(sweep, "LARGE_ROWS", 50)
+    monkeypatch.setattr(candidates, "LARGE_ROWS", 50)
     frame = timed("-ksp_type  cg", "lu", "gmres+ilu0")
     assert frame.status.to_dict() == {
         "-ksp_type cg": "not_timed",
         "lu": "not_timed",
         "gmres+ilu0": "converged",
     }
-
-
-def schedule(seconds, earlier=(), errors={}):  # noqa: B006
-    def run(name, allowed):
-        status = "converged" if seconds[name] <= allowed else "stopped"
-        return Measured(name, status, seconds=min(seconds[name], allowed), forward_error=errors.get(name, 0))
-
-    protocol = replace(SolverConfig().protocol(), time_limit=1000)
-    return list(remaining(run, dict.fromkeys(seconds, ""), protocol, earlier))
-
-
-def test_a_run_stops_at_ten_times_the_best_accurate_one_and_resumes_when_that_leaves():
-    first = schedule({"fast": 1, "fair": 9, "slow": 50})
-    assert [(each.status, each.seconds) for each in first] == [
-        ("converged", 1),
-        ("converged", 9),
-        ("stopped", 10),
-    ]
-    assert not schedule({"slow": 50, "fair": 9, "fast": 1}, first)
-    assert [(each.candidate, each.seconds) for each in schedule({"slow": 50, "fair": 9}, first)] == [
-        ("slow", 50)
-    ]
-    assert schedule({"wrong": 1, "slow": 50}, errors={"wrong": 0.5})[1].status == "converged"
 
 
 @pytest.mark.parametrize(

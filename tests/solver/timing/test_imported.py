@@ -8,12 +8,14 @@ import pytest
 import scipy.io
 
 from perfatlas.core.errors import InputError
+from perfatlas.core.study.plans import Plan
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS
-from perfatlas.solver.study.analysis import load_cases
+from perfatlas.solver.study.analysis.gathering import gather_descriptions
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.listing import list_sources
 from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
-from perfatlas.solver.timing.timings import TIMINGS
+from perfatlas.solver.timing.table import TIMINGS
 from tests.jobs import run_job
 
 
@@ -38,9 +40,10 @@ def twice(request, tmp_path, monkeypatch):
     return twice
 
 
-def cases(**settings):
+def imported(**settings):
     config = SolverConfig(measurements=["theirs"], **settings)
-    return load_cases(config, plan(config), load_timings(config, plan(config)))
+    described = gather_descriptions(config, Plan(), list_sources(config), ["m"])
+    return load_timings(config, plan(config)).frame.merge(described[["matrix", "rows"]], on="matrix")
 
 
 @pytest.mark.parametrize(
@@ -57,14 +60,14 @@ def cases(**settings):
 )
 def test_the_stated_rule_picks_the_timing(twice, seconds, change, wins):
     twice("time_matrix", {"seconds": seconds}, **change)
-    assert (cases().seconds.min() == seconds) == wins
+    assert (imported().seconds.min() == seconds) == wins
 
 
 def test_two_matrices_of_one_name_need_the_matrix_itself(twice):
     twice("time_matrix", {"seconds": 1e-12}, matrices={"m": "file:another"})
     with pytest.raises(InputError, match=r"a\.parquet and .*b\.parquet are of different matrices"):
-        cases()
-    assert cases(matrices=["m.mtx"]).seconds.min() > 1e-12
+        imported()
+    assert imported(matrices=["m.mtx"]).seconds.min() > 1e-12
 
 
 @pytest.mark.parametrize(
@@ -72,13 +75,13 @@ def test_two_matrices_of_one_name_need_the_matrix_itself(twice):
 )
 def test_the_description_is_the_newest_of_the_timed_matrix(twice, change, rows):
     twice("describe_matrix", {"rows": 7}, **change)
-    assert cases().descriptions["rows"].tolist() == [rows]
+    assert set(imported()["rows_y"]) == {rows}
 
 
 def test_descriptions_that_disagree_and_name_no_input_are_not_guessed_between(twice):
     twice("describe_matrix", {"rows": 7}, without=("matrices", "methods"))
     with pytest.raises(InputError, match="different matrices"):
-        cases()
+        imported()
     planned = plan(SolverConfig(measurements=["theirs"], matrices=["m.mtx"]))
     assert [job.rule for job in planned.jobs] == ["describe_matrix"]
 
@@ -89,4 +92,4 @@ def test_of_several_takes_the_last_that_did_not_fail_is_used(twice):
     for ending, seconds, failure in [("", 1.0, {}), (".2", 2.0, {}), (".3", 3.0, {"failed": "unreadable"})]:
         path = Path(f"theirs/m-0123456789ab{ending}.parquet")
         TIMINGS.write(path, frame.assign(seconds=seconds), **about | failure)
-    assert cases().seconds.min() == 2
+    assert imported().seconds.min() == 2

@@ -1,4 +1,5 @@
 import ast
+import math
 import os
 import subprocess
 import sys
@@ -17,10 +18,10 @@ from perfatlas.solver.selection.descriptions import DESCRIPTIONS
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.jobs import describe_matrix
 from perfatlas.solver.study.plan import plan
-from perfatlas.solver.timing.attempts import Bench
-from perfatlas.solver.timing.binding import cores
+from perfatlas.solver.timing.cores import cores
+from perfatlas.solver.timing.runners.gmres import GmresRunner
+from perfatlas.solver.timing.table import TIMINGS
 from perfatlas.solver.timing.test_systems import with_solution
-from perfatlas.solver.timing.timings import TIMINGS
 from tests.jobs import run_job
 
 BANDED = sparse.diags_array([-1.0, 3.0, -1.5], offsets=[-1, 0, 1], shape=(200, 200)).tocsr()
@@ -62,7 +63,6 @@ def test_rows_agree_with_scipy_and_name_the_cpu(job_for):
     ("matrix", "cause"),
     [
         (np.ones((2, 3)), "square"),
-        (np.eye(2) * 1j, "complex"),
         (np.diag([1, np.inf]), "finite"),
         (np.array([[1.0, -1], [-1, 1]]), "sums to zero"),
     ],
@@ -78,17 +78,18 @@ def test_an_unusable_matrix_is_an_outcome(job_for, matrix, cause):
 
 def test_a_crawling_run_is_censored():
     chain = sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(2000, 2000)).tocsr()
-    bench = Bench(with_solution(chain), replace(PROTOCOL, restart=5, time_limit=600))
-    early, whole = bench.attempt("none", "rows", 600), bench.attempt("none", "rows", None)
-    assert (early.status, early.reason, whole.status) == ("stopped", "hopeless", "restart_limit")
+    runner = GmresRunner(with_solution(chain), replace(PROTOCOL, restart=5, time_limit=600))
+    early, whole = runner.run("gmres+none/rows", 600), runner.run("gmres+none/rows", math.inf)
+    assert (early.ending, early.reason, whole.ending) == ("stopped", "hopeless", "restart_limit")
     assert early.iterations < whole.iterations / 5
-    assert bench.attempt("none", "rows", 1e-9).reason == "too slow"
+    assert runner.run("gmres+none/rows", 1e-9).reason == "too slow"
 
 
 KILLED = """
 import os, signal
 from pathlib import Path
-from perfatlas.solver.study.jobs import Journal, time_matrix
+from perfatlas.solver.study.jobs import time_matrix
+from perfatlas.solver.timing.journal import Journal
 
 def record(journal, run, count=[], original=Journal.record):
     original(journal, run)
@@ -120,9 +121,9 @@ def test_a_killed_job_resumes_on_the_same_cpu_model_only(job_for, monkeypatch):
     job = job_for(BANDED, repeats=1, repeat_seconds=600, time_limit=600)
     kill_after(10, job)
     (journal,) = Path(job.output).parent.iterdir()
-    torn = journal.read_text() + '{"preconditioner": "il'
-    calls, original = [], Bench.attempt
-    monkeypatch.setattr(Bench, "attempt", lambda *args: calls.append(args) or original(*args))
+    torn = journal.read_text() + '{"candidate": "gm'
+    calls, original = [], GmresRunner.run
+    monkeypatch.setattr(GmresRunner, "run", lambda *args: calls.append(args) or original(*args))
     for text, attempts in [(torn, 48 - 10), (torn.replace(host.cpu_model(), "another"), 48)]:
         journal.write_text(text)
         calls.clear()

@@ -3,19 +3,16 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
-from perfatlas.solver.timing.attempts import Bench
-from perfatlas.solver.timing.candidates import sweep
-from perfatlas.solver.timing.candidates.schedule import Measured
-from perfatlas.solver.timing.candidates.table import CANDIDATE_TIMINGS
-from perfatlas.solver.timing.limits import uncut_implementations
-from perfatlas.solver.timing.protocol import Trial
-from perfatlas.solver.timing.timings import of_one_cpu
+from perfatlas.solver.timing.records import Timing, status_of
+from perfatlas.solver.timing.runners.candidates import CandidateRunner
+from perfatlas.solver.timing.runners.gmres import GmresRunner
+from perfatlas.solver.timing.strategies.paper import PapersOrder
+from perfatlas.solver.timing.table import TIMINGS, caveats, timing_frame, timing_row
 from tests.jobs import pending, run_pending
 from tests.workflow.projects import write_matrix
 
@@ -36,18 +33,19 @@ def runs(tmp_path, monkeypatch):
         made.append((len(system.b), name))
         return HARD_SECONDS.get(name, 0.9) if len(system.b) == HARD_ROWS else 0.1
 
-    def attempt(bench, preconditioner, spmv, deadline):
-        seconds, limit = seconds_of(bench.test_system, preconditioner), bench.protocol.time_limit
-        status = "converged" if seconds <= limit else "time_limit"
-        return Trial(preconditioner, spmv, status, 0, min(seconds, limit), 5, 1e-9, 1e-9)
+    def run_gmres(runner, name, allowed):
+        seconds = seconds_of(runner.test_system, name.partition("+")[2].partition("/")[0])
+        limit = runner.protocol.time_limit
+        ending = "converged" if seconds <= limit else "time_limit"
+        return Timing(name, status_of(ending), "", min(seconds, limit), 5, 1e-9, 1e-9, 0, ending)
 
-    def run_candidate(system, protocol, name, allowed, reads):
-        seconds = seconds_of(system, name)
+    def run_candidate(runner, name, allowed):
+        seconds = seconds_of(runner.test_system, name)
         status = "converged" if seconds <= allowed else "stopped"
-        return Measured(name, status, "", min(seconds, allowed), forward_error=1e-9)
+        return Timing(name, status, "", min(seconds, allowed), forward_error=1e-9)
 
-    monkeypatch.setattr(Bench, "attempt", attempt)
-    monkeypatch.setattr(sweep, "run_candidate", run_candidate)
+    monkeypatch.setattr(GmresRunner, "run", run_gmres)
+    monkeypatch.setattr(CandidateRunner, "run", run_candidate)
     return made
 
 
@@ -69,7 +67,8 @@ def test_the_24_end_as_a_fresh_run_would(runs, stopping, tmp_path, monkeypatch):
         == []
     )
     fresh = load_timings(higher, run_pending(plan(higher), everything=True))
-    assert len(set(runs)) > 6 and raised.frame.equals(fresh.frame)
+    assert len(set(runs)) > 6
+    assert raised.frame.drop(columns="allowed_seconds").equals(fresh.frame.drop(columns="allowed_seconds"))
 
 
 def test_candidates_that_finished_are_kept(runs):
@@ -80,7 +79,7 @@ def test_candidates_that_finished_are_kept(runs):
     jobs = run_pending(plan(configured(10, **candidates))).jobs
     assert set(runs) == {(HARD_ROWS, "lu")}
     (hard,) = (job.output for job in jobs if job.rule == "time_matrix" and job.name == "hard")
-    np.testing.assert_array_equal(CANDIDATE_TIMINGS.read(Path(hard))[0]["seconds"], [5, 0.9])
+    np.testing.assert_array_equal(TIMINGS.read(Path(hard))[0]["seconds"], [5, 0.9])
 
 
 def test_a_lower_limit_uses_nothing_of_a_higher(runs):
@@ -93,19 +92,16 @@ def test_a_lower_limit_uses_nothing_of_a_higher(runs):
     [(0.001, None, False), (0.5, None, True), (0.5, 0.05, False), (0.5, 0.5, True)],
 )
 def test_a_forecast_counts_as_cut_only_if_time_could_have_decided_it(seconds, best, is_cut):
-    limits = {"time_limit": 1, "restart": 30, "max_restarts": 100, "iterations": 300, "setup_seconds": 0}
-    stopped = limits | {
-        "status": "stopped",
-        "reason": "hopeless",
-        "converged": False,
-        "solve_seconds": seconds,
-    }
-    others = [{"status": "converged", "converged": True, "seconds": best}] if best else []
-    assert (stopped not in uncut_implementations([stopped, *others])) == is_cut
+    protocol = SolverConfig(time_limit=1, max_restarts=100).protocol()
+    stopped = Timing("a", "stopped", "hopeless", seconds, iterations=300, setup_seconds=0, ending="stopped")
+    others = [Timing("b", "converged", seconds=best)] if best else []
+    assert PapersOrder([], protocol).holds([stopped, *others], protocol) != is_cut
 
 
 def test_other_limits_are_noted_only_where_timings_have_them():
-    frame = pd.DataFrame({"matrix": ["a", "b"], "cpu_model": "one"})
-    assert not of_one_cpu(frame).notes, "a table of candidates states no limits"
-    assert not of_one_cpu(frame.assign(time_limit=1.0)).notes
-    assert "other limits" in of_one_cpu(frame.assign(time_limit=[1.0, 2.0])).notes[0]
+    def noted(*settings):
+        return list(caveats(timing_frame(timing_row("m", Timing("lu", "failed"), each) for each in settings)))
+
+    ours = {"strategy": "race", "time_limit": 1, "stopping": "early"}
+    assert not noted(ours, ours, {}), "others' tables state no limits"
+    assert "other limits" in noted(ours, ours | {"time_limit": 2})[0]

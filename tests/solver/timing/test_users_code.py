@@ -14,11 +14,12 @@ from perfatlas.core.metadata import read_metadata
 from perfatlas.core.tables import read_parquet
 from perfatlas.solver.matrices import formats
 from perfatlas.solver.study.config import SolverConfig
-from perfatlas.solver.study.inputs.chosen import chosen_candidates
 from perfatlas.solver.study.inputs.imported import imported_timings
+from perfatlas.solver.study.inputs.lineups import lineups_of
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.timing import test_systems
-from perfatlas.solver.timing.candidates import runners, sweep
+from perfatlas.solver.timing.runners import users
+from perfatlas.solver.timing.runners.candidates import CandidateRunner
 from tests.jobs import compile_c, fill_temporary_folder, pending, run_job, run_pending, settled, write_files
 
 SOLVE = "import numpy\ndef solve(A, b): return numpy.linalg.solve(A.toarray(), b)\n"
@@ -70,8 +71,8 @@ def forget_modules():
 
 @pytest.fixture
 def ran(monkeypatch):
-    names, original = set(), sweep.run_candidate
-    monkeypatch.setattr(sweep, "run_candidate", lambda *args: names.add(args[2]) or original(*args))
+    names, original = set(), CandidateRunner.run
+    monkeypatch.setattr(CandidateRunner, "run", lambda *args: names.add(args[1]) or original(*args))
     return names
 
 
@@ -168,7 +169,7 @@ def test_afresh_times_all_and_a_retry_only_the_failed(ran):
     ],
 )
 def test_a_candidate_that_ends_or_hangs_as_it_is_imported_fails_until_it_is_mended(monkeypatch, code, reason):
-    monkeypatch.setattr(runners, "LOADING_SECONDS", 0.5)
+    monkeypatch.setattr(users, "LOADING_SECONDS", 0.5)
     write_files(
         {
             "mine.py": f"import helper\n{SOLVE}",
@@ -253,8 +254,8 @@ def test_a_module_that_is_edited_while_candidates_run_is_not_stored(monkeypatch)
         return measured
 
     write_files({"mine.py": f"import helper\n{SOLVE}", "helper.py": ""})
-    job, run = planned().jobs[0], sweep.run_candidate
-    monkeypatch.setattr(sweep, "run_candidate", run_and_edit)
+    job, run = planned().jobs[0], CandidateRunner.run
+    monkeypatch.setattr(CandidateRunner, "run", run_and_edit)
     with pytest.raises(Fault, match=r"helper\.py changed"):
         run_job(job)
     assert not Path(job.output).exists()
@@ -268,4 +269,4 @@ def test_of_several_takes_in_an_imported_folder_the_last_is_used():
     last = Path(settled(planned()).jobs[0].output).name
     shutil.move("results/solver/measurements", "theirs")
     config = SolverConfig(candidates=["mine:solve"], measurements=["theirs"])
-    assert imported_timings(config, [], chosen_candidates(config).others)["m"].path.name == last
+    assert imported_timings(config, [], lineups_of(config)["race"])["m"].path.name == last

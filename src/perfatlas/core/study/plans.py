@@ -47,6 +47,8 @@ class Lookup:
     """Stored takes to pass over, such as the timings of another CPU model."""
     stored_only: bool = False
     """Whether this run cannot make the measurement, so that the plan goes without it unless it is stored."""
+    machine: str = ""
+    """The type of machine that has to make it, if one does. Jobs for different types get a take each."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ class Job:
     """The longest that the job can take, from the limits in the config."""
     alone: bool = False
     """Nothing else may run on this machine meanwhile."""
+    takes_every_core: bool = False
+    """It starts a thread on each core of its node, however many `threads` it asks for."""
     device: str = ""
     """Jobs that name the same device, such as a board, run one at a time."""
     rig: str = ""

@@ -80,6 +80,7 @@ class Entry:
     """Without the explicit zeros that the file may store."""
     has_real_values: bool = True
     kind: str = ""
+    is_complex: bool = False
 
     @property
     def matrix(self) -> str:
@@ -115,7 +116,9 @@ def read_index(path: Path) -> list[Entry]:
             raise InputError(f"{path}, line {line}: not a row of the collection's index.")
         height, width, nonzeros, real, binary = map(int, cells[2:7])
         valued = bool(real and not binary)
-        entries.append(Entry(cells[0], cells[1], height, width, nonzeros, valued, cells[KIND_COLUMN]))
+        entries.append(
+            Entry(cells[0], cells[1], height, width, nonzeros, valued, cells[KIND_COLUMN], not real)
+        )
     if len(entries) != int(rows[0][1][0]):
         raise InputError(f"{path}: the index promises {rows[0][1][0]} matrices, but lists {len(entries)}.")
     return entries
@@ -178,18 +181,19 @@ def _named(index: list[Entry], patterns: list[str]) -> tuple[set[Entry], set[Ent
             hint = nearest if nearest.endswith("?") else "Write Group/name, or Group/* for a whole group."
             raise InputError(f"solver.collection.names: the collection has no '{pattern}'. {hint}")
         if pattern in by_name and not any(map(_usable, found)):
-            raise InputError(f"solver.collection.names: '{pattern}' is not square with real values.")
+            raise InputError(f"solver.collection.names: '{pattern}' is not square, or has only a pattern.")
         (exact if pattern in by_name else wild).update(found)
     return exact, wild
 
 
 def _usable(entry: Entry) -> bool:
-    return entry.rows == entry.columns and entry.has_real_values
+    return entry.rows == entry.columns and (entry.has_real_values or entry.is_complex)
 
 
 def choose(index: list[Entry], config: CollectionConfig) -> list[Entry]:
     exact, wild = _named(index, config.names) if config.names else (set(), set(index))
-    chosen = {entry for entry in wild if _within_limits(entry, config)} | exact
+    # Filters and patterns keep to the paper's real matrices. A complex one has to be named in full.
+    chosen = {entry for entry in wild if entry.has_real_values and _within_limits(entry, config)} | exact
     sample = sorted(filter(_usable, chosen), key=lambda entry: digest(entry.matrix))[: config.limit]
     if not sample:
         raise InputError("solver.collection: no square matrix with real values passes these filters.")

@@ -1,16 +1,11 @@
 """Select among any candidates, by trees that predict from cheap features how slow each will be.
 
-Its file, its stored kind and the report call this selector the ranker.
-
-Each leaf names one training matrix, so the forest finds a matrix's nearest relatives, and a prediction is the
-mean of their timings. A candidate that was not timed on a relative is left out of that mean.
-
-The rules of `solve` also pick a candidate. How well their picks did on the relatives is learnt in the same
-way, so the selector favours another candidate only if that did better there.
+Its file is `ranker.npz`. Each leaf names one training matrix, so the forest finds a matrix's nearest
+relatives, and a prediction is the mean of their timings. A candidate that was not timed on a relative is left
+out of that mean.
 """
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -19,25 +14,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas.core.folders import PACKAGE
 from perfatlas.solver.models.forest import LEAF, Forest, grow_relatives
-from perfatlas.solver.models.model_files import (
-    CANDIDATE_SELECTOR_KIND,
-    SELECTOR_VARIABLE,
-    load_model,
-    save_model,
-)
+from perfatlas.solver.models.model_files import CANDIDATE_SELECTOR_KIND, save_model
 
-SHIPPED = PACKAGE / "solver" / "shipped" / "ranker.npz"
 MAX_SLOWDOWN = 100.0
-RULES = "the pick of the rules"
-"""Among a selector's candidates, and then the last."""
 
 Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class CandidateSelector:
+    """Holds the trees, and the timings that their leaves point to."""
+
     forest: Forest
     logs: NDArray[np.float32]
     """Training matrices × candidates: the logarithm of the slowdown; NaN where it did not run."""
@@ -45,20 +33,17 @@ class CandidateSelector:
     """The names of the `features` and `candidates`, the features' `medians`, and what it was trained on."""
 
     def slowdowns(self, features: Array) -> Array:
-        """Matrices × candidates, from matrices × features. A missing feature is taken at its median."""
+        """Predict matrices × candidates from matrices × features. A missing feature is at its median."""
         rows = np.where(np.isnan(features), self.about["medians"], features)
         logs = self.logs[self.forest.leaves(rows).astype(np.intp)]
         known = ~np.isnan(logs)
         # One failure is added to the relatives, so that a candidate which ran on few of them is not trusted.
         return np.exp((logs.sum(axis=1, where=known) + math.log(MAX_SLOWDOWN)) / (known.sum(axis=1) + 1))
 
-    def ranks(self, features: Array, rule_picks: Sequence[str | None]) -> Array:
-        """`slowdowns` without RULES, whose figure goes to each matrix's pick where that is the better one."""
-        slowdowns, names = self.slowdowns(features), self.about["candidates"]
-        if names[-1] != RULES:
-            return slowdowns
-        picked = np.array([[name == pick for name in names[:-1]] for pick in rule_picks], bool)
-        return np.where(picked, np.minimum(slowdowns[:, :-1], slowdowns[:, -1:]), slowdowns[:, :-1])
+    def expected_slowdowns(self, features: Mapping[str, float]) -> dict[str, float]:
+        """Predict for one matrix each candidate's time over the best, a failure counting MAX_SLOWDOWN."""
+        row = np.array([[features.get(name, math.nan) for name in self.about["features"]]])
+        return dict(zip(self.about["candidates"], self.slowdowns(row)[0].tolist(), strict=True))
 
     def save(self, path: Path, **about: Any) -> None:
         save_model(path, CANDIDATE_SELECTOR_KIND, self.about | about, vars(self.forest) | {"logs": self.logs})
@@ -83,7 +68,8 @@ def train_candidate_selector(
     return CandidateSelector(forest, logs.astype(np.float32), about)
 
 
-def _parse(stored: Any, about: dict[str, Any]) -> CandidateSelector:
+def parse_candidate_selector(stored: Any, about: dict[str, Any]) -> CandidateSelector:
+    """Make the selector from its archive, or raise ValueError if that is not sound."""
     forest, logs = Forest(*(stored[field.name] for field in fields(Forest))), stored["logs"]
     if not (
         forest.is_sound(len(about["features"]))
@@ -95,26 +81,3 @@ def _parse(stored: Any, about: dict[str, Any]) -> CandidateSelector:
     ):
         raise ValueError
     return CandidateSelector(forest, logs, about)
-
-
-def load_candidate_selector(path: str | os.PathLike[str] | None = None) -> CandidateSelector:
-    """The selector at `path` or in PERFATLAS_SELECTOR. Without one there, the shipped one."""
-    return load_model(path, CANDIDATE_SELECTOR_KIND, SHIPPED, _parse)
-
-
-def is_ranker(path: str | os.PathLike[str] | None) -> bool:
-    """Tell whether the selector at `path`, or else in PERFATLAS_SELECTOR, is of this kind."""
-    model = load_candidate_selector(path)
-    named = Path(path or os.environ[SELECTOR_VARIABLE]).expanduser()
-    return model is not load_candidate_selector(SHIPPED) or SHIPPED.samefile(named)
-
-
-def expected_slowdowns(
-    features: Mapping[str, float],
-    selector: str | os.PathLike[str] | None = None,
-    rule_pick: str | None = None,
-) -> dict[str, float]:
-    """For each candidate that the selector knows, its time over the best, a failure counting MAX_SLOWDOWN."""
-    model = load_candidate_selector(selector)
-    row = np.array([[features.get(name, math.nan) for name in model.about["features"]]])
-    return dict(zip(model.about["candidates"], model.ranks(row, [rule_pick])[0].tolist(), strict=False))

@@ -1,6 +1,6 @@
 """Select among the paper's 24, by forests that predict each one's slowdown from features and probes."""
 
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from itertools import product
 from pathlib import Path
@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from perfatlas.core.folders import PACKAGE
 from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
-from perfatlas.solver.models.features import FEATURES
+from perfatlas.solver.models.features import FEATURES, STORED_NAMES
 from perfatlas.solver.models.forest import Forest, grow_forest
 from perfatlas.solver.models.inputs import (
     Columns,
@@ -20,27 +19,33 @@ from perfatlas.solver.models.inputs import (
     preconditioner_inputs,
     stacked,
 )
-from perfatlas.solver.models.model_files import GMRES_SELECTOR_KIND, load_model, save_model
+from perfatlas.solver.models.model_files import GMRES_SELECTOR_KIND, save_model
 from perfatlas.solver.models.probes import PROBE_COLUMNS
 
 IMPLEMENTATIONS = tuple(product(PRECONDITIONERS, SPMV_KERNELS))
 GRID = (len(PRECONDITIONERS), len(SPMV_KERNELS))
 
-SHIPPED = PACKAGE / "solver" / "shipped" / "selector.npz"
 PARTS = ("preconditioner", "spmv")
 LEAF_SIZES = {"preconditioner": 3, "spmv": 20}  # kernels differ by little more than the timings' noise
 
 
 @dataclass(frozen=True)
 class GmresSelector:
+    """Holds a forest for the preconditioner, and one for the kernel."""
+
     forests: dict[str, Forest]
     """For each of PARTS, the logarithm of the slowdown that choosing it brings."""
     about: dict[str, Any]
-    """The forests' `columns`, whether they use `probes`, and what they were trained on."""
+    """The forests' `columns`, and what they were trained on."""
+
+    @property
+    def features(self) -> list[str]:
+        """Name those of FEATURES that it needs, beside the probes."""
+        return [name for name in FEATURES if any(name in each for each in self.about["columns"].values())]
 
     def slowdowns(self, described: Described) -> NDArray[np.float64]:
-        """Matrices × preconditioners × kernels: expected time over the best; infinite if a probe failed."""
-        inputs = _inputs(described, self.about["probes"])
+        """Predict matrices × preconditioners × kernels: time over the best; infinite if a probe failed."""
+        inputs = _inputs(described, self.features)
         logs = {}
         for part, forest in self.forests.items():
             rows = stacked(inputs[part], self.about["columns"][part])
@@ -48,10 +53,6 @@ class GmresSelector:
         logs["preconditioner"][~_usable(inputs["preconditioner"], logs["preconditioner"].shape)] = np.inf
         kernels = logs["spmv"] - logs["spmv"].min(axis=1, keepdims=True)
         return np.exp(logs["preconditioner"][:, :, np.newaxis] + kernels[:, np.newaxis, :])
-
-    def pick(self, described: Described) -> NDArray[np.int64]:
-        """For each matrix, an index into IMPLEMENTATIONS."""
-        return self.slowdowns(described).reshape(-1, len(IMPLEMENTATIONS)).argmin(axis=1)
 
     def save(self, path: Path, **about: Any) -> None:
         arrays = {
@@ -62,8 +63,8 @@ class GmresSelector:
         save_model(path, GMRES_SELECTOR_KIND, self.about | about, arrays)
 
 
-def _inputs(described: Described, probes: bool) -> dict[str, Columns]:
-    return {"preconditioner": preconditioner_inputs(described, probes), "spmv": kernel_inputs(described)}
+def _inputs(described: Described, features: Sequence[str]) -> dict[str, Columns]:
+    return {"preconditioner": preconditioner_inputs(described, features), "spmv": kernel_inputs(described)}
 
 
 def _usable(columns: Columns, shape: tuple[int, ...]) -> NDArray[np.bool_]:
@@ -72,13 +73,13 @@ def _usable(columns: Columns, shape: tuple[int, ...]) -> NDArray[np.bool_]:
 
 def train_gmres_selector(
     described: Described,
+    features: Sequence[str],
     slowdown: NDArray[np.float64],
     families: NDArray[np.str_],
     seed: int,
-    probes: bool = True,
 ) -> GmresSelector:
     """Learn from the `slowdown` of solvable matrices, as matrices × preconditioners × kernels."""
-    inputs, logs = _inputs(described, probes), np.log(slowdown)
+    inputs, logs = _inputs(described, features), np.log(slowdown)
     winners = logs.min(axis=2).argmin(axis=1)
     targets = {"preconditioner": logs.min(axis=2), "spmv": logs[np.arange(len(logs)), winners]}
     names, family_of, sizes = np.unique(families, return_inverse=True, return_counts=True)
@@ -92,24 +93,23 @@ def train_gmres_selector(
         forests[part] = grow_forest(rows[kept], target[kept], row_weights[kept], LEAF_SIZES[part], seed)
     columns = {part: list(inputs[part]) for part in PARTS}
     return GmresSelector(
-        forests, {"columns": columns, "probes": probes, "matrices": len(logs), "families": names.tolist()}
+        forests, {"columns": columns, "probes": True, "matrices": len(logs), "families": names.tolist()}
     )
 
 
-def _parse(stored: Any, about: dict[str, Any]) -> GmresSelector:
+def parse_gmres_selector(stored: Any, about: dict[str, Any]) -> GmresSelector:
+    """Make the selector from its archive, or raise ValueError if that is not sound."""
     if not (
         isinstance(about["families"], list) and all(about.get(key, 1) > 0 for key in ("restart", "rtol"))
     ):
         raise ValueError
-    known = _inputs(dict.fromkeys((*FEATURES, *PROBE_COLUMNS), 0), about["probes"])
+    about["columns"] = {
+        part: [STORED_NAMES.get(name, name) for name in about["columns"][part]] for part in PARTS
+    }
+    known = _inputs(dict.fromkeys((*FEATURES, *PROBE_COLUMNS), 0), FEATURES)
     forests = {part: Forest(*(stored[f"{part}.{field.name}"] for field in fields(Forest))) for part in PARTS}
     for part, shape in zip(PARTS, GRID, strict=True):
         rows = stacked(known[part], about["columns"][part])
         if rows.shape[1] != shape or not forests[part].is_sound(rows.shape[2]):
             raise ValueError
     return GmresSelector(forests, about)
-
-
-def load_gmres_selector(path: str | os.PathLike[str] | None = None) -> GmresSelector:
-    """The selector at `path` or in PERFATLAS_SELECTOR. Without one there, the shipped one."""
-    return load_model(path, GMRES_SELECTOR_KIND, SHIPPED, _parse)

@@ -3,14 +3,13 @@
 One forest scores all six preconditioners, so what it learns about a falling residual holds for each.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from perfatlas.solver.krylov.names import PRECONDITIONERS, SPMV_KERNELS
-from perfatlas.solver.models.features import FEATURES
 from perfatlas.solver.models.probes import PROBE_ITERATIONS, PROBE_VALUES
 
 Columns = dict[str, NDArray[np.float64]]
@@ -59,10 +58,8 @@ def _projections(own: Columns) -> Columns:
     return columns
 
 
-def preconditioner_inputs(described: Described, probes: bool) -> Columns:
-    columns = {name: _column(described, name) for name in FEATURES} | _one_hot(PRECONDITIONERS)
-    if not probes:
-        return columns
+def preconditioner_inputs(described: Described, features: Sequence[str]) -> Columns:
+    columns = {name: _column(described, name) for name in features} | _one_hot(PRECONDITIONERS)
     for value in PROBE_VALUES:
         columns[value] = np.hstack([_column(described, f"{name}_{value}") for name in PRECONDITIONERS])
     columns |= _projections(columns)

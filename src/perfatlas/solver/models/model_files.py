@@ -1,17 +1,12 @@
-"""Write and read the files of trained models: NumPy archives without pickles.
-
-A user names either kind of selector in one place. Whichever kind the file is not comes from the package.
-"""
+"""Write and read the files of trained models: NumPy archives without pickles."""
 
 import json
-import os
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,10 +18,6 @@ GMRES_SELECTOR_KIND, CANDIDATE_SELECTOR_KIND, VERSION = "solver-selector", "solv
 SELECTOR_VARIABLE = "PERFATLAS_SELECTOR"
 MAX_BYTES = 10**9
 DAMAGE = (ValueError, LookupError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
-
-T = TypeVar("T")
-# Makes the model from the archive and its `about`, or raises one of DAMAGE.
-Parse = Callable[[Any, dict[str, Any]], T]
 
 
 def save_model(path: Path, kind: str, about: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
@@ -67,22 +58,3 @@ def _about(stored: Any, path: Path, kinds: Collection[str], noun: str) -> dict[s
             f"{path}: this {noun}'s format is newer than this perfatlas reads. Upgrade perfatlas."
         )
     return about
-
-
-@lru_cache(maxsize=8)
-def _load(path: Path, _stamp: tuple[int, ...], kind: str, parse: Parse[T]) -> T | None:
-    kinds = (GMRES_SELECTOR_KIND, CANDIDATE_SELECTOR_KIND)
-    with opened_model(path, kinds, "selector", "selector.npz and ranker.npz") as (stored, about):
-        return parse(stored, about) if about["kind"] == kind else None
-
-
-def load_model(path: str | os.PathLike[str] | None, kind: str, shipped: Path, parse: Parse[T]) -> T:
-    """The model of `kind` at `path`; without one, that named by PERFATLAS_SELECTOR, or else `shipped`."""
-    named = path or os.environ.get(SELECTOR_VARIABLE)
-    chosen = Path(named).expanduser() if named else shipped
-    if not chosen.is_file():
-        origin = "" if path else f" (from {SELECTOR_VARIABLE})"
-        raise InputError(f"{chosen}{origin}: no such selector file.")
-    status = chosen.stat()
-    model = _load(chosen, (status.st_ino, status.st_size, status.st_mtime_ns), kind, parse)
-    return load_model(shipped, kind, shipped, parse) if model is None else model

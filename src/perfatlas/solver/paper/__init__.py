@@ -1,4 +1,4 @@
-"""Tables 1 and 2 and Figures 1 and 2 of Yamada, Katagiri, Nagai and Ogino, and their claims beside ours."""
+"""Reproduce Tables 1 and 2 and Figures 1 and 2 of Yamada, Katagiri, Nagai and Ogino, with their claims."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,15 +10,23 @@ from perfatlas.core.reporting.verdicts import Evidence, claims_of, claims_table
 from perfatlas.core.study.plans import Plan
 from perfatlas.solver.paper.claims import image_claim, protocol_claims
 from perfatlas.solver.paper.exhibits import show_images, show_tables
-from perfatlas.solver.paper.image_sizes import at_size
-from perfatlas.solver.selection.cases import Cases, shipped_cases
-from perfatlas.solver.selection.descriptions import DESCRIPTIONS, SHIPPED, images_of
-from perfatlas.solver.selection.network.protocol import IMAGES, run_protocol
-from perfatlas.solver.study.analysis import load_cases, training_of
+from perfatlas.solver.selection.descriptions import images_of
+from perfatlas.solver.selection.images import PAPERS_IMAGES
+from perfatlas.solver.selection.judging.judge import SELECTOR, Judge
+from perfatlas.solver.selection.judging.outcomes import Outcomes
+from perfatlas.solver.selection.judging.papers_terms import picks_table
+from perfatlas.solver.selection.network.protocol import run_protocol
+from perfatlas.solver.selection.selectors import of_the_paper
+from perfatlas.solver.selection.shipped import shipped_descriptions, shipped_table, shipped_timings
+from perfatlas.solver.study.analysis.gathering import gather_descriptions
+from perfatlas.solver.study.analysis.the_24 import compare, papers_outcomes, pictured, training_of
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.listing import list_sources
 from perfatlas.solver.study.inputs.timings import load_timings
+from perfatlas.solver.study.section.exhibits import selector_table
+from perfatlas.solver.study.section.leakage import kernel_ties, show_designs, show_leakage
 from perfatlas.solver.study.section.shipped import describe_shipped
-from perfatlas.solver.timing.timings import Timings, shipped_timings
+from perfatlas.solver.timing.table import Timings
 
 __all__ = ["analyse", "describe", "describe_shipped"]
 
@@ -29,62 +37,87 @@ PAPERS_CPU = "SPARC64"
 PICTURE_COLUMNS = ["matrix", "rows", "image_size", "image_1", "image_2", "pattern"]
 
 
-def _pictured(cases: Cases, timings: Timings, image_size: int) -> pd.DataFrame:
+def _subject(described: pd.DataFrame, timings: Timings, image_size: int) -> pd.DataFrame:
     """Return the description of the paper's own matrix, or else that of a relative, or of the largest."""
-    shipped, _ = DESCRIPTIONS.read(SHIPPED)
-    relative = at_size(shipped[shipped["matrix"] == STAND_IN], image_size)
-    own = cases.descriptions
-    choices = (own[cases.names == PICTURED], relative, own.sort_values("rows", kind="stable").tail(1))
-    pictured = next(filter(len, choices), relative)[PICTURE_COLUMNS]
-    name = "".join(pictured["matrix"])
+    shipped, own = shipped_descriptions(image_size), described.reindex(columns=PICTURE_COLUMNS)
+    relative = shipped[shipped["matrix"] == STAND_IN]
+    choices = (own[own["matrix"] == PICTURED], relative, own.sort_values("rows", kind="stable").tail(1))
+    chosen = next(filter(len, choices), relative)[PICTURE_COLUMNS].astype({"rows": int, "image_size": int})
+    name = "".join(chosen["matrix"])
     subject = name if name == PICTURED else f"{name}, which stands in for {PICTURED}"
     is_synthetic = bool(timings.frame["synthetic"][timings.frame["matrix"] == name].any())
-    return pictured.assign(subject=subject, synthetic=is_synthetic)
+    return chosen.assign(subject=subject, synthetic=is_synthetic)
 
 
-def _evidence(config: SolverConfig, timings: Timings, cases: Cases) -> Evidence:
-    if not len(cases):
+def _evidence(config: SolverConfig, timings: Timings, timed: int, solvable: int) -> Evidence:
+    if not timed:
         return Evidence("no matrices")
     synthetic = int(timings.frame.groupby("matrix")["synthetic"].first().sum())
     origin = "SuiteSparse matrices" if config.paper_data == "shipped" else "configured matrices"
     origin += f" ({synthetic} of them synthetic)" if synthetic else ""
     data = (
-        f"{cases.solvable.sum()} solvable of {len(cases)} {origin}, timed with our "
-        f"GMRES({config.restart}) on {timings.frame['threads'].max()} thread(s) of {timings.cpu_model} "
+        f"{solvable} solvable of {timed} {origin}, timed with our GMRES({config.restart}) on "
+        f"{timings.frame['threads'].max():g} thread(s) of {timings.cpu_model} "
         f"for at most {timings.frame['time_limit'].max():g} s each"
     )
     machine = "" if PAPERS_CPU in timings.cpu_model else "another machine than the paper's FX100"
     return Evidence(data, synthetic=bool(synthetic), unlike=machine)
 
 
+def _second_timing(outcomes: Outcomes) -> pd.DataFrame:
+    """Judge the winners of the second timing of the shipped matrices as if a selector had picked them."""
+    winners = shipped_table("second_winners").set_index("matrix")["candidate"]
+    choices = Judge(outcomes).choices(winners[winners.index.isin(outcomes.known.index)])
+    return picks_table(choices.reset_index().assign(**{SELECTOR: "second_timing"}))
+
+
 def analyse(config: SolverConfig, plan: Plan) -> dict[str, pd.DataFrame]:
     """Follow the paper's protocol with the settings of `config`, and return its tables by name."""
-    shipped = config.paper_data == "shipped"
-    timings = shipped_timings() if shipped else load_timings(config, plan)
-    cases = shipped_cases() if shipped else load_cases(config, plan, timings)
-    solvable, training = cases[cases.solvable], training_of(config)
-    if shipped:
-        solvable = replace(solvable, descriptions=at_size(solvable.descriptions, config.image_size))
+    is_shipped = config.paper_data == "shipped"
+    timings = shipped_timings() if is_shipped else load_timings(config, plan)
+    names = timings.frame["matrix"].unique().tolist()
+    if is_shipped:
+        described = shipped_descriptions(config.image_size)
+    else:
+        described = pictured(gather_descriptions(config, plan, list_sources(config), names))
+    outcomes, training = papers_outcomes(timings.frame, described), training_of(config)
     protocol = pd.concat(
-        run_protocol(solvable, replace(training, seed=config.seed + each))[0].assign(split=each)
+        run_protocol(outcomes, replace(training, seed=config.seed + each))[0].assign(split=each)
         for each in range(SPLITS)
     )
-    evidence, pictured = _evidence(config, timings, cases), _pictured(cases, timings, config.image_size)
-    of_collection = shipped or (config.collection is not None and not config.matrices)
-    counts = (len(cases), len(solvable)) if of_collection else (0, 0)
-    claims = protocol_claims(protocol, evidence, *counts)
-    for row in pictured.itertuples():
+    tables = compare(outcomes, of_the_paper(training), config).tables
+    if is_shipped:
+        tables["picks"] = pd.concat([tables["picks"], _second_timing(outcomes)], ignore_index=True)
+
+    timed = len(names) if is_shipped else len(described)
+    evidence = _evidence(config, timings, timed, len(outcomes))
+    of_collection = is_shipped or (config.collection is not None and not config.matrices)
+    claims = protocol_claims(protocol, evidence, *((timed, len(outcomes)) if of_collection else (0, 0)))
+    subject = _subject(described, timings, config.image_size)
+    for row in subject.itertuples():
         other = "" if row.matrix == PICTURED else "another matrix than the paper's"
-        grey, colour = (images_of(pictured, image)[0] for image in IMAGES)
+        grey, colour = (images_of(subject, image)[0] for image in PAPERS_IMAGES)
         claims.insert(
             0, image_claim(grey, colour, Evidence(str(row.subject), bool(row.synthetic), unlike=other))
         )
-    protocol = protocol.assign(synthetic=evidence.synthetic)
-    return {"pictured": pictured, "protocol": protocol, "claims": claims_table(claims)}
+    return tables | {
+        "pictured": subject,
+        "protocol": protocol.assign(synthetic=evidence.synthetic),
+        "kernel_ties": kernel_ties(timings.frame).rename("kernels").reset_index(),
+        "claims": claims_table(claims),
+    }
 
 
 def describe(config: SolverConfig, tables: Mapping[str, pd.DataFrame], section: Section) -> None:
     """Draw the tables of `analyse`, and add the claims."""
     show_images(section, tables["pictured"])
     show_tables(section, tables["protocol"])
+    if len(tables["protocol"]):
+        show_leakage(
+            section, tables["protocol"], tables["picks"], tables["kernel_ties"]["kernels"], config.seed
+        )
+    if len(tables["designs"]):
+        show_designs(section, tables["designs"])
+        caption = "The best design beside the paper's, with families held out. A near-tie counts as right."
+        section.table("selectors", selector_table(tables["selectors"]), caption)
     section.claims += claims_of(tables["claims"])

@@ -1,11 +1,9 @@
-"""What the solver paper publishes, and the rules by which our figures are said to reproduce it."""
+"""Hold what the solver paper publishes, and the rules by which our figures are said to reproduce it."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
-from scipy.stats import t
 
 from perfatlas.core.reporting.verdicts import (
     LEAST_SHARE,
@@ -16,7 +14,7 @@ from perfatlas.core.reporting.verdicts import (
     verdict_of,
 )
 from perfatlas.solver.selection.images import Image
-from perfatlas.solver.selection.network.protocol import MIN_MATRICES, TEST_SHARE
+from perfatlas.solver.selection.network.protocol import MIN_MATRICES, MeanOverSplits, estimate
 from perfatlas.solver.study.section.exhibits import PROTOCOL_SECONDS, PROTOCOL_SHARES
 
 PUBLISHED = pd.DataFrame(
@@ -37,24 +35,6 @@ TIMED_SHARES = ("both_right", "spmv_right")
 SHARE_TOLERANCE = 0.1
 KERNELS_TIE = "On few threads the kernels differ little, so that part of the label is largely noise."
 OTHER_CODE = "Our GMRES is not the paper's Xabclib, and it gives no layer sizes."
-
-
-class MeanOverSplits(NamedTuple):
-    mean: float
-    low: float
-    high: float
-
-
-def estimate(by_split: pd.Series, tested: int) -> MeanOverSplits:
-    """The mean of a share over random splits of one set, with a 95% interval.
-
-    The splits overlap, so their variance is corrected as by Nadeau and Bengio (2003). Splits that happen to
-    agree still leave one of the `tested` matrices in doubt.
-    """
-    splits, mean = len(by_split), float(by_split.mean())
-    error = math.sqrt(by_split.var() * (1 / splits + TEST_SHARE / (1 - TEST_SHARE)))
-    margin = max(t.ppf(0.975, splits - 1) * error, 1 / tested)
-    return MeanOverSplits(mean, mean - margin, mean + margin)
 
 
 def share_verdict(ours: MeanOverSplits, published: float) -> Verdict:

@@ -1,13 +1,14 @@
-"""Shows Figures 1 and 2, a matrix and its images, and Tables 1 and 2, the CNN's accuracy."""
+"""Show Figures 1 and 2, a matrix and its images, and Tables 1 and 2, the CNN's accuracy."""
 
 import numpy as np
 import pandas as pd
 
 from perfatlas.core.reporting.figures import new_figure
 from perfatlas.core.reporting.findings import Section
-from perfatlas.solver.paper.claims import PUBLISHED, estimate
+from perfatlas.solver.paper.claims import PUBLISHED
 from perfatlas.solver.selection.descriptions import images_of, pattern_of
-from perfatlas.solver.selection.network.protocol import IMAGES, MIN_MATRICES
+from perfatlas.solver.selection.images import PAPERS_IMAGES
+from perfatlas.solver.selection.network.protocol import MIN_MATRICES, estimate
 from perfatlas.solver.study.section.exhibits import PROTOCOL_SHARES, protocol_column
 
 
@@ -17,7 +18,7 @@ def show_images(section: Section, pictured: pd.DataFrame) -> None:
         return
     matrix = pictured.iloc[0]
     subject, section.synthetic = matrix["subject"], bool(matrix["synthetic"])
-    grey, colour = (images_of(pictured, image)[0] for image in IMAGES)
+    grey, colour = (images_of(pictured, image)[0] for image in PAPERS_IMAGES)
     figure, panels = new_figure(1, 2)
     titles = ("image 1: resized pattern", "image 2: value, density and size as RGB")
     for axes, pixels, title in zip(panels, (grey.repeat(3, axis=2), colour), titles, strict=True):

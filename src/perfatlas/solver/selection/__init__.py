@@ -1,1 +1,1 @@
-"""Choosing an implementation for a matrix: the paper's images and CNN, our selector, and their evaluation."""
+"""Pick a candidate without timing it: what is known of a matrix, the selectors, and their judge."""

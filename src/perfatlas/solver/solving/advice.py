@@ -1,4 +1,4 @@
-"""Ranks the paper's 24 implementations, or every candidate, for a matrix, and says why."""
+"""Rank every candidate for a matrix, or the paper's 24 implementations, and say why."""
 
 import math
 import os
@@ -10,15 +10,15 @@ import numpy as np
 from perfatlas.core.errors import InputError
 from perfatlas.solver.krylov.names import PRECONDITIONERS
 from perfatlas.solver.krylov.operands import checked_matrix, checked_vector
-from perfatlas.solver.models import candidate_selector
-from perfatlas.solver.models.features import matrix_features
-from perfatlas.solver.models.gmres_selector import IMPLEMENTATIONS, load_gmres_selector
-from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
+from perfatlas.solver.models.candidate_selector import MAX_SLOWDOWN, CandidateSelector
+from perfatlas.solver.models.gmres_selector import IMPLEMENTATIONS, GmresSelector
+from perfatlas.solver.models.loading import shipped_selector, users_selector
 from perfatlas.solver.models.probes import default_right_hand_side, probe
 from perfatlas.solver.solving.candidates import CANDIDATES, Candidate, Task
 from perfatlas.solver.solving.candidates.candidate import is_small
-from perfatlas.solver.solving.candidates.factorisations import ordering_seconds
-from perfatlas.solver.solving.choice import SelectorPath, analysed, first_choice, is_usable, priced
+from perfatlas.solver.solving.choice import Hints, is_usable
+from perfatlas.solver.solving.features import matrix_features
+from perfatlas.solver.solving.forecast import Forecast
 from perfatlas.solver.solving.system import System
 
 PETSC_GMRES = (
@@ -32,15 +32,11 @@ PETSC_PRECONDITIONERS = {
     "ssor": "-pc_type sor -pc_sor_symmetric -mat_no_inode",
     "ilu0": "-pc_type ilu -pc_factor_shift_type none -pc_factor_zeropivot 0",
 }
-# About how much longer the paper's kernels take than our own.
-PAPER_SLOWDOWN = 1.5
-# The cost model holds only where a candidate suits the matrix. Elsewhere its figure is raised by this.
-UNSUITED_SLOWDOWN = 3
 
 
 @dataclass(frozen=True)
 class Choice:
-    """One candidate, with what speaks for or against it."""
+    """Holds one candidate, with what speaks for or against it."""
 
     preconditioner: str
     spmv: str
@@ -56,40 +52,67 @@ class Choice:
 
 
 def advise(
-    A: Any, b: Any = None, *, selector: str | os.PathLike[str] | None = None, among: str = "paper"
+    A: Any, b: Any = None, *, selector: str | os.PathLike[str] | None = None, among: str | None = None
 ) -> list[Choice]:
-    """Ranks the paper's 24 implementations of GMRES for A x = b, or all candidates, the likely fastest first.
+    """Rank the methods that could solve A x = b, the likely fastest first.
 
-    For the 24, each preconditioner is set up and tried for ten iterations. Trees then weigh those probes and
-    the matrix's features. All candidates are ranked without a probe, from the matrix alone, which may then be
-    complex. A system that is rectangular or not finite raises ValueError.
+    Every candidate is ranked from the matrix alone, by the costs that `solve` goes by. For the paper's 24
+    implementations of GMRES, each preconditioner is tried for ten iterations, and trees weigh those probes.
 
     Args:
-        A: A square SciPy sparse matrix of any format, or a dense array.
+        A: A square SciPy sparse matrix of any format, or a dense array. For the paper's 24 it must be real.
         b: The right-hand side to probe with; A·1 by default.
-        selector: A selector.npz from the workflow, or for all candidates a ranker.npz. By default, the file
-            that PERFATLAS_SELECTOR names; or else the shipped selector for the 24, and the cost model alone.
-        among: "paper" or "all".
+        selector: A ranker.npz from the workflow, which is blended with the costs; or a selector.npz, which
+            takes the place of the shipped one for the 24. By default, the file in PERFATLAS_SELECTOR.
+        among: "all" or "paper". The default is "all", unless the selector is one for the paper's 24.
+
+    Returns:
+        A Choice for each method.
+
+    Raises:
+        ValueError: The system is rectangular or not finite, or an option is not valid.
 
     Example:
-        >>> advise([[0, 1], [1, 0]])[0].preconditioner
+        >>> advise([[2, 1], [1, 2]])[0].method
+        'ldl'
+        >>> advise([[0, 1], [1, 0]], among="paper")[0].preconditioner
         'none'
     """
-    if among not in ("paper", "all"):
+    if among not in ("paper", "all", None):
         raise InputError(f"among is 'paper' or 'all', not {among!r}.")
-    if among == "all":
-        system = System(A)
-        if b is not None:
-            checked_vector(b, system.rows, allow_complex=True)
-        with np.errstate(all="ignore"):
-            return _ranked(system, selector)
-    model = load_gmres_selector(selector)
-    A = checked_matrix(A)
+    model = users_selector(selector)
+    if isinstance(model, GmresSelector) and among != "all":
+        return _among_the_24(A, b, model)
+    if among == "paper":
+        return _among_the_24(A, b, shipped_selector())
+    system = System(A)
+    if b is not None:
+        checked_vector(b, system.rows, allow_complex=True)
+    with np.errstate(all="ignore"):
+        return _among_all(system, model if isinstance(model, CandidateSelector) else None)
+
+
+def hints_from(selector: str | os.PathLike[str] | None) -> Hints:
+    """Turn the user's selector into what a search can ask."""
+    model = users_selector(selector)
+    if isinstance(model, CandidateSelector):
+        return Hints(learnt=lambda system: model.expected_slowdowns(matrix_features(system)))
+
+    def preferred(system: System) -> list[str]:
+        assert model
+        usable = (each for each in _among_the_24(system.realified.A, None, model) if each.slowdown < math.inf)
+        return list(dict.fromkeys(f"gmres+{each.preconditioner}" for each in usable))
+
+    return Hints(preferred=preferred)
+
+
+def _among_the_24(matrix: Any, b: Any, model: GmresSelector) -> list[Choice]:
+    A = checked_matrix(matrix)
     if b is not None:
         b = checked_vector(b, A.shape[0])
     if b is None or not b.any():
         b = default_right_hand_side(A)
-    described, reasons = matrix_features(A), {}
+    described, reasons = matrix_features(System(A, checked=True)), {}
     for name in PRECONDITIONERS:
         tried = probe(A, b, name)
         described |= tried.values
@@ -103,38 +126,19 @@ def advise(
     return sorted(choices, key=lambda choice: choice.slowdown)
 
 
-def _learnt(system: System, selector: SelectorPath) -> dict[str, float]:
-    """Give the slowdowns that the user's ranker expects, or none if the user has named no ranker."""
-    if not (selector or os.environ.get(SELECTOR_VARIABLE)) or not candidate_selector.is_ranker(selector):
-        return {}
-    return candidate_selector.expected_slowdowns(system.features, selector, rule_pick=first_choice(system))
-
-
-def _expected_seconds(task: Task, candidate: Candidate) -> float:
-    system = task.system
-    if not is_usable(system, candidate):
-        return math.inf
-    if not system.entries:
-        return 1
-    seconds = priced(task, candidate).seconds + (ordering_seconds(system) if candidate.direct else 0)
-    if not candidate.suits(system):
-        seconds *= UNSUITED_SLOWDOWN
-    if not candidate.direct and is_small(system.rows, system.entries):  # `solve` factorises it first
-        seconds += _expected_seconds(task, CANDIDATES[first_choice(system)])
-    return seconds if candidate.spmv == "auto" else seconds * PAPER_SLOWDOWN
-
-
-def _ranked(system: System, selector: SelectorPath) -> list[Choice]:
-    """Rank every candidate by its cost or, with a ranker, by the geometric mean of that and its slowdown."""
-    task = analysed(Task(system)) if system.entries else Task(system)
-    scores = {name: _expected_seconds(task, each) for name, each in CANDIDATES.items()}
-    if learnt := _learnt(system, selector):
-        for name, seconds in scores.items():
-            slowdown = learnt.get(name.partition("/")[0], candidate_selector.MAX_SLOWDOWN)
-            scores[name] = math.sqrt(seconds * slowdown)
+def _among_all(system: System, model: CandidateSelector | None) -> list[Choice]:
+    """Rank every candidate by its cost or, with a model, by the geometric mean of that and its slowdown."""
+    forecast = Forecast(system)
+    scores = forecast.seconds
+    if model:
+        learnt = model.expected_slowdowns(matrix_features(system))
+        scores = {
+            name: math.sqrt(seconds * learnt.get(name, learnt.get(name.partition("/")[0], MAX_SLOWDOWN)))
+            for name, seconds in scores.items()
+        }
     best = min(scores.values())
     ranking = sorted(scores, key=scores.__getitem__)
-    return [_described(task, CANDIDATES[name], scores[name] / best) for name in ranking]
+    return [_described(forecast.task, CANDIDATES[name], scores[name] / best) for name in ranking]
 
 
 def _reason(task: Task, candidate: Candidate, slowdown: float) -> str:

@@ -6,7 +6,6 @@ symbolic analysis only once it could win. An iteration's is first guessed, and t
 """
 
 import math
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -35,15 +34,13 @@ LOYALTY = 1.1
 # Asking how much memory is spare takes time, so less than this is taken without asking.
 MODEST_BYTES = 30e6
 
-SelectorPath = str | os.PathLike[str] | None
-
 
 @dataclass(frozen=True)
 class Hints:
     """What a user's models, trained on timings, say of a system."""
 
-    learnt: Callable[..., dict[str, float]] | None = None
-    """Gives each candidate's slowdown from the features. The one that it likes best comes first."""
+    learnt: Callable[[System], dict[str, float]] | None = None
+    """Gives each candidate's slowdown. The one that it likes best comes first."""
     preferred: Callable[[System], list[str]] | None = None
     """Gives the iterations with a simple preconditioner to use, in order, in place of ours."""
 
@@ -150,7 +147,7 @@ class Agenda:
         """Give the selector's first choice among the candidates that apply."""
         if not self.hints.learnt:
             return None
-        learnt = self.hints.learnt(self.system.features)
+        learnt = self.hints.learnt(self.system)
         known = [CANDIDATES[name] for name in OURS if name in learnt]
         usable = (each for each in known if is_usable(self.system, each))
         return min(usable, key=lambda each: learnt[each.name], default=None)

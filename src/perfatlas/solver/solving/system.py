@@ -35,26 +35,6 @@ WEAK_FLOW = 0.2
 LIKE_DIFFUSION = 0.9
 # About the least eigenvalue of a diffusion, in units of its rows' weight over its depth squared.
 LOWEST_MODE = 8
-FEATURES = (
-    "log_rows",
-    "log_entries",
-    "log_row_length",
-    "log_longest_row",
-    "symmetric",
-    "definite",
-    "pattern_symmetry",
-    "zero_diagonal_share",
-    "mixed_diagonal_share",
-    "dominant_share",
-    "mean_dominance",
-    "least_dominance",
-    "opposing_share",
-    "log_cancellation",
-    "row_scale_decades",
-    "log_depth",
-    "log_separator",
-    "log_factor_work",
-)
 _SCATTER = 1 + np.random.default_rng(0).standard_normal(2**14)
 
 
@@ -354,30 +334,3 @@ class System:
     @property
     def regular(self) -> bool:
         return self.survey.longest_row < 1.25 * self.entries / self.rows
-
-    @property
-    def features(self) -> dict[str, float]:
-        """The FEATURES, from a few passes over the entries. One that is undefined or overflows is 0."""
-        if not self.entries:
-            return dict.fromkeys(FEATURES, 0.0)
-        length, positive = self.entries / self.rows, np.count_nonzero(self.diagonal.real > 0)
-        with np.errstate(all="ignore"):
-            values = (
-                *np.log10([self.rows, self.entries, length, self.survey.longest_row / length]),
-                self.symmetric,
-                self.definite,
-                self.pattern_symmetry,
-                self.zero_diagonals / self.rows,
-                min(positive, self.rows - self.zero_diagonals - positive) / self.rows,
-                np.mean(self.dominance >= 0.5 - SYMMETRY),
-                self.dominance.mean(),
-                np.log10(max(self.dominance.min(), SYMMETRY)),
-                self.opposing_share,
-                np.log10(max(self.cancellation.mean(), SYMMETRY)),
-                np.log10(self.weights.max()) - np.log10(self.weights.min()),
-                *np.log10([self.depth, self.levels.max(), self.guessed_fill[1] / self.entries]),
-            )
-        return {
-            name: float(each) if np.isfinite(each) else 0.0
-            for name, each in zip(FEATURES, values, strict=True)
-        }

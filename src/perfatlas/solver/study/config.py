@@ -10,6 +10,7 @@ from perfatlas.core.study.settings import ExistingPath, Settings, StudySettings,
 from perfatlas.solver.matrices.options import Layout, Scalar, Symmetry
 from perfatlas.solver.matrices.problems import KINDS
 from perfatlas.solver.matrices.suitesparse import CollectionConfig
+from perfatlas.solver.timing.names import Success
 from perfatlas.solver.timing.protocol import Protocol, RightHandSide, Stopping
 
 DEFAULT_GENERATED = 20
@@ -82,8 +83,8 @@ class SolverConfig(StudySettings):
     """GMRES's restart length m."""
     rtol: float = swept(1e-8, gt=0, lt=1)
     """The relative residual at which a solve has converged."""
-    threads: int = swept(1, ge=1, le=256)
-    """Threads of each solve, bound to a core each."""
+    threads: Annotated[int, Field(ge=1, le=256)] | Literal["all"] = swept(1)
+    """Threads of each solve, bound to a core each. `all` takes every core of the node."""
     max_restarts: int = swept(1000, ge=1, le=1_000_000)
     """The most restart cycles of one solve."""
     time_limit: float = swept(10.0, gt=0, le=86_400)
@@ -101,12 +102,17 @@ class SolverConfig(StudySettings):
     this machine or its cluster, and beside it each machine in `measurements`."""
 
     # Analysis: none of these times anything.
+    success: Success = swept("accurate")
+    """What an answer has to be: `converged` to `rtol`, or also `accurate`, with an x within 1% of the true
+    one. The paper's own tables always go by `converged`."""
     image_size: int = swept(32, ge=8, le=256)
-    """Pixels along each side of both matrix images."""
+    """Pixels along each side of the matrix images."""
     cnn_steps: int = swept(200, ge=1, le=100_000)
     """Training steps of the paper's CNN."""
     cnn_batch: int = swept(50, ge=1, le=4096)
     """Matrices in each training step of the CNN."""
+    cnn_search: bool = swept(False)
+    """Whether to also try other images and networks, and to judge the one that does best in training."""
     folds: int = swept(5, ge=2, le=100)
     """Folds of the evaluation that holds whole matrix families out."""
     features: list[str] = Field(default=[])
@@ -142,5 +148,5 @@ class SolverConfig(StudySettings):
 
 
 def is_cpu_model(name: str, pin: str | None) -> bool:
-    """Whether a CPU passes the key `cpu_model`."""
+    """Tell whether a CPU passes the key `cpu_model`."""
     return pin is None or " ".join(pin.lower().split()) in name.lower()

@@ -13,7 +13,7 @@ from perfatlas.core.reporting.checks import Check
 from perfatlas.solver.matrices.suitesparse import index_file
 from perfatlas.solver.solving.candidates import CANDIDATES, Candidate
 from perfatlas.solver.study.config import SolverConfig, is_cpu_model
-from perfatlas.solver.timing.binding import cores
+from perfatlas.solver.timing.cores import cores
 
 TRIAL_SECONDS = 60
 TRIAL = """
@@ -39,7 +39,7 @@ def _cpu(config: SolverConfig) -> Check:
     if not is_cpu_model(cpu_model(), config.cpu_model):
         fix = f"solver.cpu_model is '{config.cpu_model}': run on such a node, or change that key."
         return Check(name, "missing", detail, fix)
-    if len(cores()) < config.threads:
+    if config.threads != "all" and len(cores()) < config.threads:
         return Check(name, "missing", detail, f"solver.threads is {config.threads}: run on a larger node.")
     return Check(name, "ok", detail)
 

@@ -7,9 +7,8 @@ from typing import Any
 from perfatlas.core.study.plans import Earlier, Job, Plan, Site
 from perfatlas.solver.study.config import SolverConfig, is_cpu_model
 from perfatlas.solver.study.inputs.imported import imported_machines
-from perfatlas.solver.study.inputs.listing import list_sources
-from perfatlas.solver.study.inputs.lower_limits import about_take, takes_of
-from perfatlas.solver.study.plan import plan
+from perfatlas.solver.study.inputs.stored import about_take, takes_of
+from perfatlas.solver.study.plan import Planner
 
 TIMING_RULE, DESCRIBING_RULE = "time_matrix", "describe_matrix"
 
@@ -30,14 +29,13 @@ class _Machines:
 
     def __init__(self, config: SolverConfig, site: Site) -> None:
         self._config, self._site = config, site
-        self._unsettled = plan(config)
-        sources = list_sources(config) if config.measurements else []
-        self.found: dict[str, set[str]] = imported_machines(config, sources)
+        self._planner = Planner(config)
+        self._unsettled = self._planner.plan()
+        self.found: dict[str, set[str]] = imported_machines(config, self._planner.sources)
         """The matrices that each CPU model has timed, of the models that this run may use."""
         self.passed_over: set[str] = set()
         """The models of machines that the project has left."""
-        own = plan(config.model_copy(update={"measurements": []})) if sources else self._unsettled
-        timings = [job for job in own.jobs if job.rule == TIMING_RULE]
+        timings = [job for jobs in self._planner.timings.values() for job in jobs.values()]
         self.matrices = {job.name for job in timings}
         settled = {job.output for job in timings if self._survey(job)}
         self.has_untimed = any(
@@ -87,7 +85,7 @@ class _Machines:
         """Plan with the timings of `model` or, without one, with all that this run may use."""
         found = self._unsettled
         if model and self._config.measurements:
-            found = plan(self._config, model)
+            found = self._planner.plan(model)
         jobs = tuple(self._job(job, model, times) for job in found.jobs)
         return replace(found, jobs=jobs, cpu_model=model, remarks=tuple(self._remarks(model, times)))
 

@@ -1,7 +1,7 @@
-"""The solver study's jobs: for each matrix a download, timings, and what selectors may know of it."""
+"""Plan the solver study's jobs: for each matrix a download, timings, and what selectors may know of it."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,24 +9,20 @@ from perfatlas.core import plugins
 from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.errors import InputError
 from perfatlas.core.fetching.environments import has_environment
-from perfatlas.core.files import slug
 from perfatlas.core.manifests.variables import note_environment
 from perfatlas.core.study.plans import UNRECORDED, Job, Lookup, Plan
-from perfatlas.core.study.versions import versioned
 from perfatlas.solver.matrices import suitesparse
 from perfatlas.solver.matrices.sources import MatrixSource
-from perfatlas.solver.solving.candidates import CANDIDATES, PAPER
+from perfatlas.solver.study import paths
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs import imported
-from perfatlas.solver.study.inputs.chosen import Chosen, chosen_candidates
-from perfatlas.solver.study.inputs.imported import Stored
+from perfatlas.solver.study.inputs.lineups import Lineup, lineups_of
 from perfatlas.solver.study.inputs.listing import list_sources
-from perfatlas.solver.study.inputs.lower_limits import lower_limits, timing_lookup
-from perfatlas.solver.study.paths import MEASUREMENTS, output_of, timing_folder
-from perfatlas.solver.timing.candidates.names import is_petsc
+from perfatlas.solver.study.inputs.stored import lower_limits, timing_lookup
+from perfatlas.solver.study.paths import MEASUREMENTS, output_of
 from perfatlas.solver.timing.foreign import lighthouse
-from perfatlas.solver.timing.kinds import OUR_FEATURES
-from perfatlas.solver.versions import DESCRIBING, FEATURING
+from perfatlas.solver.timing.names import OUR_FEATURES, PAPERS_ORDER, RACE, is_petsc
+from perfatlas.solver.timing.protocol import Order
 
 BASE_MB = 600
 BYTES_PER_ENTRY = 150  # the file's text and its parsed table, at the peak of reading
@@ -89,48 +85,45 @@ def _lighthouse(config: SolverConfig) -> Job:
     )
 
 
-def _timing(
-    source: MatrixSource, config: SolverConfig, codes: Mapping[str, str], limits: Sequence[float]
-) -> Job:
-    repeating = min(config.repeat_seconds, config.repeats * config.time_limit)
-    output, lookup = timing_lookup(source, config.protocol(), codes, config.cpu_model, limits)
+def _timing(source: MatrixSource, config: SolverConfig, lineup: Lineup, limits: Sequence[float]) -> Job:
+    order = Order(source, config.protocol(), lineup.strategy, lineup.codes)
+    output, lookup = timing_lookup(order, lineup, config.cpu_model, limits)
+    each_run = config.time_limit + min(config.repeat_seconds, config.repeats * config.time_limit)
+    # These start a process of their own for each run.
+    starts = (1 + config.repeats) * sum(bool(code) or is_petsc(name) for name, code in lineup.codes.items())
+    factors_mb = FACTOR_BYTES_PER_ENTRY * source.entries // 10**6 if lineup.strategy == RACE else 0
+    arguments = {"source": vars(source), "protocol": order.protocol.settings, "cpu_model": config.cpu_model}
     return Job(
         "time_matrix",
         source.name,
         output,
-        {"source": vars(source), "protocol": config.protocol().settings, "cpu_model": config.cpu_model},
+        arguments | {"strategy": lineup.strategy, "codes": lineup.codes},
         files={role: [file["path"]] for role, file in source.files.items()},
-        threads=config.threads,
-        mem_mb=_mem_mb(source, config.restart),
-        seconds=_reading_seconds(source) + len(codes or PAPER) * (config.time_limit + repeating),
+        threads=1 if config.threads == "all" else config.threads,
+        mem_mb=_mem_mb(source, config.restart) + factors_mb,
+        seconds=(1 + starts) * _reading_seconds(source) + len(lineup.codes) * each_run,
         alone=True,
+        takes_every_core=config.threads == "all",
         lookup=lookup,
     )
 
 
-def _of_candidates(
-    job: Job, source: MatrixSource, config: SolverConfig, codes: Mapping[str, str], partly: Stored | None
+def _description(
+    source: MatrixSource, config: SolverConfig, feature_set: str, sha256: str, strategies: Sequence[str]
 ) -> Job:
-    foreign = sum(name not in CANDIDATES for name in codes)
-    return replace(
-        job,
-        arguments={**job.arguments, "codes": codes},
-        files={**job.files, "imported": [str(partly.path)] if partly else []},
-        mem_mb=job.mem_mb + FACTOR_BYTES_PER_ENTRY * source.entries // 10**6,
-        seconds=job.seconds + foreign * (1 + config.repeats) * _reading_seconds(source),
-    )
-
-
-def _description(source: MatrixSource, image_size: int) -> Job:
-    output, earlier = versioned(
-        lambda *keys: output_of(f"descriptions/image_size={image_size}", source, image_size, keys),
-        (source.method, DESCRIBING),
-    )
+    """Plan our description, or the features of a user's module that has `sha256`."""
+    if feature_set != OUR_FEATURES:
+        output, earlier = paths.your_feature_paths(source, feature_set, sha256)
+    else:
+        output, earlier = paths.description_paths(source, config.image_size)
+        if PAPERS_ORDER not in strategies or source.origin == "generated":
+            earlier += tuple(paths.paths_without_probes(source, config.image_size))
+    arguments = {"source": vars(source), "image_size": config.image_size, "is_timed": bool(strategies)}
     return Job(
         "describe_matrix",
         source.name,
         output,
-        {"source": vars(source), "image_size": image_size},
+        arguments | {"feature_set": feature_set, "sha256": sha256},
         files={"matrix": [source.details["path"]] if source.files else []},
         mem_mb=_mem_mb(source),
         seconds=4 * _reading_seconds(source),
@@ -138,72 +131,91 @@ def _description(source: MatrixSource, image_size: int) -> Job:
     )
 
 
-def _features(source: MatrixSource, image_size: int, feature_set: str, sha256: str) -> Job:
-    """Plan our features, or those of a user's module that has `sha256`."""
-    ours = feature_set == OUR_FEATURES
-    deciding = image_size if ours else sha256
-    output, earlier = versioned(
-        lambda *keys: output_of(
-            f"descriptions/features={slug(feature_set)}", source, feature_set, deciding, keys
-        ),
-        (source.method, FEATURING) if ours else (source.method,),
-    )
-    job = _description(source, image_size)
-    arguments = {**job.arguments, "feature_set": feature_set, "sha256": sha256}
-    return replace(job, output=output, arguments=arguments, lookup=Lookup(earlier))
+class Planner:
+    """Plans the jobs of one variant. It lists the matrices, and looks at what is stored, only once."""
 
-
-def feature_sets(config: SolverConfig, chosen: Chosen) -> list[str]:
-    """The paper's 24 alone need none of ours, since their descriptions hold features."""
-    beyond_the_paper = chosen.others or config.timings or config.datasets
-    return [*([OUR_FEATURES] if beyond_the_paper else []), *dict.fromkeys(config.features)]
-
-
-def _measurements(
-    config: SolverConfig, sources: Sequence[MatrixSource], machine: str
-) -> Iterator[tuple[MatrixSource, Job]]:
-    """What `config` needs of each matrix, and has not had from elsewhere."""
-    pinned, chosen = config, chosen_candidates(config)
-    config = config.model_copy(update={"cpu_model": machine}) if machine else config
-    paper = imported.imported_timings(config, sources) if chosen.paper else {}
-    others = imported.imported_timings(config, sources, chosen.others)
-    if not (config.timings or config.datasets):
-        if not (chosen.paper or chosen.others):
+    def __init__(self, config: SolverConfig) -> None:
+        self._config, self.sources, self._lineups = config, list_sources(config), lineups_of(config)
+        imported.check_measurements(config)
+        if not (self._lineups or config.timings or config.datasets):
             raise InputError("solver.candidates is empty, and there are no solver.timings to study.")
-        if not (sources or paper or others):
+        self._feature_files = {name: plugins.file_of(name, "solver.features") for name in config.features}
+        raced = self._lineups[RACE].codes if RACE in self._lineups else {}
+        self._candidate_files = [plugins.file_of(name, "solver.candidates") for name in raced if raced[name]]
+        self._petsc = [_petsc()] if any(map(is_petsc, raced)) else []
+        has_users_code = self._candidate_files or self._feature_files
+        self._environment = note_environment(os.environ) if has_users_code else ""
+        self.timings = {strategy: self._timings(lineup) for strategy, lineup in self._lineups.items()}
+        """For each strategy, the job of each matrix, as if nothing had been measured elsewhere."""
+
+    def _timings(self, lineup: Lineup) -> dict[str, Job]:
+        config = self._config
+        stored = paths.timing_folder(config.protocol(), lineup.strategy).rglob("*.parquet")
+        limits = lower_limits(stored, config.protocol())
+        modules = self._candidate_files if lineup.strategy == RACE else []
+        return {
+            source.name: _running_users_code(
+                _timing(source, config, lineup, limits), modules, self._environment
+            )
+            for source in self.sources
+        }
+
+    def _timings_to_make(self, importing: SolverConfig) -> list[Job]:
+        """Leave out what was timed elsewhere. A job takes over what a table holds of its candidates."""
+        jobs, has_imported = [], False
+        for strategy, lineup in self._lineups.items():
+            elsewhere = imported.imported_timings(importing, self.sources, lineup)
+            has_imported |= bool(elsewhere)
+            for name, job in self.timings[strategy].items():
+                if name not in elsewhere:
+                    jobs.append(job)
+                elif lineup.lacking_in(elsewhere[name].about):
+                    jobs.append(replace(job, files={**job.files, "imported": [str(elsewhere[name].path)]}))
+        if not (self.sources or has_imported or importing.timings or importing.datasets):
             none = (
                 "solver: no matrices. Set matrices, collection, problems or generated, or `enabled: false`."
             )
-            raise InputError(imported.why_none_is_usable(config) if config.measurements else none)
-    described = imported.imported_descriptions(config, sources, paper)
-    featured = {
-        name: imported.imported_descriptions(config, sources, paper | others, name)
-        for name in feature_sets(config, chosen)
-    }
-    candidate_files = [
-        plugins.file_of(name, "solver.candidates") for name, code in chosen.others.items() if code
-    ]
-    feature_files = {name: plugins.file_of(name, "solver.features") for name in config.features}
-    environment = note_environment(os.environ) if candidate_files or feature_files else ""
-    folders = (timing_folder(config.protocol(), codes) for codes in ({}, chosen.others))
-    stored = (table for folder in set(folders) for table in folder.rglob("*.parquet"))
-    limits = lower_limits(stored, config.protocol())
-    for source in sources:
-        if chosen.paper and source.name not in paper:
-            yield source, _timing(source, pinned, {}, limits)
-        # The analysis describes the small generated matrices itself, in less time than a job takes to start.
-        if chosen.paper and source.origin != "generated" and source.name not in described:
-            yield source, _description(source, config.image_size)
-        partly = others.get(source.name)
-        if partly.lacking(chosen.others) if partly else chosen.others:
-            job = _timing(source, pinned, chosen.others, limits)
-            job = _of_candidates(job, source, config, chosen.others, partly)
-            yield source, _running_users_code(job, candidate_files, environment)
-        for name, known in featured.items():
-            if source.name not in known:
-                modules = [feature_files[name]] if name in feature_files else []
-                job = _features(source, config.image_size, name, checksum(modules[0]) if modules else "")
-                yield source, _running_users_code(job, modules, environment)
+            raise InputError(imported.why_none_is_usable(importing) if importing.measurements else none)
+        return jobs
+
+    def _descriptions(self, importing: SolverConfig) -> Iterator[Job]:
+        config, strategies = self._config, list(self._lineups)
+        # For the paper's 24 alone, the analysis describes small generated matrices, to spare jobs.
+        is_paper_alone = strategies == [PAPERS_ORDER] and not (config.timings or config.datasets)
+        for name, module in {OUR_FEATURES: None, **self._feature_files}.items():
+            elsewhere = imported.imported_descriptions(importing, self.sources, name)
+            modules, sha256 = ([module], checksum(module)) if module else ([], "")
+            for source in self.sources:
+                is_left_to_analysis = is_paper_alone and source.origin == "generated" and not module
+                if source.name not in elsewhere and not is_left_to_analysis:
+                    job = _description(source, config, name, sha256, strategies)
+                    yield _running_users_code(job, modules, self._environment)
+
+    def _inputs(self) -> Iterator[Path]:
+        config = self._config
+        yield from (Path(file["path"]) for source in self.sources for file in source.files.values())
+        yield from (*config.measurements, *config.timings, *config.feature_tables)
+        if config.estimator:
+            yield Path(_from_project(plugins.file_of(config.estimator, "solver.estimator")))
+        if config.collection and config.collection.index:
+            yield config.collection.index
+
+    def plan(self, machine: str = "") -> Plan:
+        """Plan the jobs. Given the CPU model `machine`, only its timings are taken from elsewhere."""
+        config = self._config
+        importing = config.model_copy(update={"cpu_model": machine}) if machine else config
+        places = {source.name: place for place, source in enumerate(self.sources)}
+        measurements = [*self._timings_to_make(importing), *self._descriptions(importing)]
+        jobs = {job.output: job for job in ([_lighthouse(config)] if config.datasets else [])}
+        downloads = {each.name: [_download(each)] for each in self.sources if each.origin == "collection"}
+        for job in sorted(measurements, key=lambda job: places[job.name]):
+            needs = [
+                *downloads.get(job.name, []),
+                *(self._petsc if job.arguments.get("strategy") == RACE else []),
+            ]
+            jobs |= {need.output: need for need in needs}
+            jobs[job.output] = replace(job, needs=[need.output for need in needs])
+        return Plan(tuple(jobs.values()), tuple(self._inputs()), runs_users_code=bool(config.estimator))
 
 
 def possible_inputs(config: SolverConfig) -> Iterator[Path]:
@@ -212,23 +224,6 @@ def possible_inputs(config: SolverConfig) -> Iterator[Path]:
     yield from (plugins.possible_file(name) for name in names if plugins.NAME.fullmatch(name))
 
 
-def plan(config: SolverConfig, machine: str = "") -> Plan:
-    """Plan a variant's jobs. Given the CPU model `machine`, only its timings are taken from elsewhere."""
-    sources = list_sources(config)
-    imported.check_measurements(config)
-    jobs = {job.output: job for job in ([_lighthouse(config)] if config.datasets else [])}
-    petsc = [_petsc()] if any(map(is_petsc, chosen_candidates(config).others)) else []
-    downloads = {source.name: [_download(source)] for source in sources if source.origin == "collection"}
-    for source, job in _measurements(config, sources, machine):
-        needs = [*downloads.get(source.name, []), *(petsc if "codes" in job.arguments else [])]
-        jobs |= {need.output: need for need in needs}
-        jobs[job.output] = replace(job, needs=[need.output for need in needs])
-    inputs = [Path(file["path"]) for source in sources for file in source.files.values()]
-    inputs += [*config.measurements, *config.timings, *config.feature_tables]
-    inputs += (
-        [Path(_from_project(plugins.file_of(config.estimator, "solver.estimator")))]
-        if config.estimator
-        else []
-    )
-    inputs += [config.collection.index] if config.collection and config.collection.index else []
-    return Plan(tuple(jobs.values()), tuple(inputs), runs_users_code=bool(config.estimator))
+def plan(config: SolverConfig) -> Plan:
+    """Plan a variant's jobs, with the timings of any CPU model that the config allows."""
+    return Planner(config).plan()

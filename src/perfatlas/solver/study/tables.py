@@ -1,3 +1,4 @@
-"""The Parquet files that the solver study's analysis writes on every run, without their suffix."""
+"""Name the Parquet files that the solver study's analysis writes on every run, without their suffix."""
 
-TABLES = ("implementations", "protocol", "picks", "selectors", "candidates", "features", "choices", "scores")
+OF_THE_24 = ("implementations", "protocol", "picks", "selectors", "designs")
+TABLES = (*OF_THE_24, "candidates", "features", "choices", "scores")

@@ -1,1 +1,1 @@
-"""Timing the paper's 24 implementations on one matrix."""
+"""Time candidates on one matrix, and store the timings."""

@@ -1,22 +1,23 @@
-"""What a sweep is asked to do, and what one of its runs yields."""
+"""Say what a timing is asked to do."""
 
-import math
+from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, Literal
+
+from perfatlas.solver.matrices.sources import MatrixSource
 
 Stopping = Literal["early", "screened", "exhaustive"]
 RightHandSide = Literal["ones", "random", "file"]
 
-STOPPED = "stopped"
-
 
 @dataclass(frozen=True)
 class Protocol:
-    """The settings that decide a timing. Each is explained in `SolverConfig`."""
+    """Holds the settings that decide a timing. Each is explained in `SolverConfig`."""
 
     restart: int
     rtol: float
-    threads: int
+    threads: int | Literal["all"]
+    """A job replaces `all` by the number of its cores before it runs anything."""
     max_restarts: int
     time_limit: float
     stopping: Stopping
@@ -28,30 +29,17 @@ class Protocol:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """As paths and tables record them: without those that are at their default."""
+        """Give them as paths and tables record them: without those that are at their default."""
         defaults = {field.name: field.default for field in fields(self) if field.default is not MISSING}
         return {name: value for name, value in vars(self).items() if value != defaults.get(name)}
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One set-up and solve."""
+class Order:
+    """Says what one job is to time."""
 
-    preconditioner: str
-    spmv: str
-    status: str
-    """One of `gmres`'s, or `stopped`."""
-    setup_seconds: float
-    solve_seconds: float
-    iterations: int = 0
-    residual: float = math.nan
-    forward_error: float = math.nan
-    reason: str = ""
-
-    @property
-    def seconds(self) -> float:
-        return self.setup_seconds + self.solve_seconds
-
-    @property
-    def converged(self) -> bool:
-        return self.status == "converged"
+    matrix: MatrixSource
+    protocol: Protocol
+    strategy: str
+    codes: Mapping[str, str]
+    """The candidates' names. One of the user's comes with a digest of its code."""

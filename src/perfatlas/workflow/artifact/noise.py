@@ -4,15 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from perfatlas.core.metadata import read_metadata
 from perfatlas.core.study.plans import Job
 from perfatlas.locality.engine.store import read_profile
 from perfatlas.locality.methods.features import CURVE_BYTES
 from perfatlas.power.campaign.runs import RUN_FORMAT
-from perfatlas.solver.timing.candidates.table import CANDIDATE_TIMINGS, tidied
-from perfatlas.solver.timing.timings import TIMINGS
+from perfatlas.solver.timing.table import TIMINGS
 
 # A program's stack, its libraries and its compiler move its accesses a little.
 MISS_RATIO_NOISE, ACCESS_NOISE = 0.02, 0.1
@@ -37,14 +35,9 @@ def _profiles(packed: Path, new: Path, *, is_exact: bool) -> Agreement:
     )
 
 
-def _candidates(path: Path) -> pd.DataFrame:
-    if read_metadata(path)["kind"] == TIMINGS.kind:
-        return tidied(TIMINGS.read(path)[0]).set_index("candidate")
-    return CANDIDATE_TIMINGS.read(path)[0].set_index("candidate")
-
-
 def _timings(packed: Path, new: Path) -> Agreement:
-    both = _candidates(packed).join(_candidates(new).add_suffix("_new"), how="inner")
+    old, now = (TIMINGS.read(path)[0].set_index("candidate") for path in (packed, new))
+    both = old.join(now.add_suffix("_new"), how="inner")
     # Whether a slow candidate is stopped early depends on the others' times, so only failures count.
     flipped = both[(both["status"] + both["status_new"]).isin(["convergedfailed", "failedconverged"])]
     if len(flipped):

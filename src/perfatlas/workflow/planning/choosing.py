@@ -68,7 +68,7 @@ class Chooser:
         # Variants plan the same job under one path, unless they differ in what they accept for it.
         lookup = job.lookup
         accepted = [old.output for old in lookup.earlier], lookup.unusable, lookup.stored_only
-        key = digest(job.output, lookup.present.settings, accepted, job.arguments.get("cpu_model"))
+        key = digest(job.output, lookup.present.settings, accepted, lookup.machine)
         if key not in self._settled:
             self._settled[key] = self._chosen(job)
         settled = self._settled[job.output] = self._settled[key]
@@ -87,7 +87,7 @@ class Chooser:
             job,
             output=self._free_path(job),
             replaces=best.path if best else "",
-            afresh=self._again.everything or bool(best and best.outdated and self._again.older),
+            afresh=self._again.everything or bool(best and self._is_doubted(best)),
             basis=_basis(job),
             lookup=NO_LOOKUP,
         )
@@ -100,11 +100,15 @@ class Chooser:
         again = self._again
         if again.everything and Path(best.path).stat().st_mtime < again.since:
             return True
-        return bool((again.failed and best.summary.failed) or (again.older and best.outdated))
+        return bool(again.failed and best.summary.failed) or self._is_doubted(best)
+
+    def _is_doubted(self, best: _Usable) -> bool:
+        """Say whether the user has asked to replace a table none of whose values may be taken over."""
+        return bool((self._again.older and best.outdated) or (self._again.failed and best.summary.disturbed))
 
     def _free_path(self, job: Job) -> str:
         """Return the path of the next take. Jobs that differ in a time limit or CPU each get their own."""
-        key = digest(job.output, job.lookup.present.settings, job.arguments.get("cpu_model"))
+        key = digest(job.output, job.lookup.present.settings, job.lookup.machine)
         if key not in self._planned:
             numbers = stored_takes(job.output.rpartition("/")[0]).setdefault(job.output, [])
             numbers.insert(0, max(numbers, default=0) + 1)

@@ -27,6 +27,8 @@ class Summary:
     failed: str = ""
     partial: bool = False
     """Whether it holds measurements beside its failure."""
+    disturbed: bool = False
+    """Whether other load on the machine has added to its times."""
     basis: str = ""
     """Of a fault: the `Job.basis` that it stands for."""
     cpu_model: str = ""
@@ -47,7 +49,8 @@ def read_summary(path: str) -> Summary | None:
         about = read_checked_metadata(Path(path))
         manifest = Manifest(**about[METADATA_KEY]) if METADATA_KEY in about else None
         texts = {key: about.get(key) or "" for key in ("failed", "basis", "cpu_model")}
-        return Summary(about["kind"], partial=bool(about.get("partial")), manifest=manifest, **texts)
+        partial, disturbed = bool(about.get("partial")), bool(about.get("disturbed"))
+        return Summary(about["kind"], partial=partial, disturbed=disturbed, manifest=manifest, **texts)
     except (InputError, FileNotFoundError, KeyError, TypeError):
         return None
 

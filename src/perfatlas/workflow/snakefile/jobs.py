@@ -114,7 +114,8 @@ class JobDirectives(Requests):
         minutes = min(
             self.session.project.settings.cluster.short_job_minutes, self._share_minutes - SPARE_MINUTES
         )
-        return self._group if job.seconds < 60 * minutes and job.tasks == 1 else None
+        is_plain = job.tasks == 1 and not job.takes_every_core
+        return self._group if job.seconds < 60 * minutes and is_plain else None
 
     @property
     def resources(self) -> dict[str, Any]:
@@ -146,7 +147,9 @@ class JobDirectives(Requests):
 
     @property
     def timing_node(self) -> dict[str, Any]:
-        resources = {"slurm_extra": "--exclusive", "batch_exclusive": "yes"}
+        """Ask for a whole node. The `srun` that an `mpi` resource drops would keep a job to its `threads`."""
+        resources: dict[str, Any] = {"slurm_extra": "--exclusive", "batch_exclusive": "yes"}
+        resources["mpi"] = lambda wildcards: 0 if self.job(wildcards).takes_every_core else None
         if node_type := self.session.settings.cluster.node_type:
             resources |= {"constraint": node_type, "batch_node_type": node_type}
         return resources

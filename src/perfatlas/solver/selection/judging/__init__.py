@@ -1,1 +1,1 @@
-"""Judging any way of choosing among any candidates as its user would: cost and failures included."""
+"""Judge any selector among any candidates as its user would: with its cost and its failures."""

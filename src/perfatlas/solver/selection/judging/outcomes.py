@@ -1,41 +1,66 @@
-"""Tidy timings and features side by side, for the matrices on which some candidate is accurate."""
+"""Set timings and descriptions side by side, for the matrices on which some candidate succeeds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from perfatlas.solver.models.candidate_selector import MAX_SLOWDOWN
-from perfatlas.solver.timing.candidates.schedule import CONVERGED, NOT_APPLICABLE, NOT_TIMED
-from perfatlas.solver.timing.protocol import STOPPED
+from perfatlas.solver.solving.candidates import CANDIDATES
+from perfatlas.solver.timing.names import PAPERS_ORDER, RACE, Success
+from perfatlas.solver.timing.records import CONVERGED, NOT_APPLICABLE, NOT_TIMED, STOPPED
+from perfatlas.solver.timing.table import is_whole_call
 
 INACCURATE = "inaccurate"
+SUCCEEDING = {"accurate": [CONVERGED], "converged": [CONVERGED, INACCURATE]}
+EXPECTED = "expected_seconds:"
+"""With a candidate's name, the column of `known` that has what the rules of `solve` expect of it."""
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Each frame has a row for each matrix, in the order of their names."""
+    """Holds frames with a row for each matrix, in the order of their names."""
 
     known: pd.DataFrame
-    """What is known without solving: `family`, `synthetic`, what is `ruled_out`, features and costs."""
+    """What is known without solving: `family`, `synthetic`, the description and the rules' expectations."""
     status: pd.DataFrame
     """A column for each candidate. An answer that converged but is not accurate is INACCURATE."""
     seconds: pd.DataFrame
+    setup_seconds: pd.DataFrame
+    spread: pd.DataFrame
+    whole_calls: pd.DataFrame
+    """The `status`, `seconds`, `first_pick` and `last_pick` of `solve`; empty where it was not timed."""
+    success: Success
 
     def __len__(self) -> int:
         return len(self.known)
 
-    def __getitem__(self, chosen: NDArray[np.bool_]) -> "Outcomes":
-        return Outcomes(self.known[chosen], self.status[chosen], self.seconds[chosen])
+    def __getitem__(self, chosen: Any) -> "Outcomes":
+        """Take some matrices, by their positions or by a mask."""
+        frames = {name: each for name, each in vars(self).items() if isinstance(each, pd.DataFrame)}
+        return replace(self, **{name: frame.iloc[chosen] for name, frame in frames.items()})
+
+    def judged_by(self, success: Success) -> "Outcomes":
+        """Keep the matrices on which some candidate is such a success."""
+        outcomes = replace(self, success=success)
+        return outcomes[outcomes.succeeds.any(axis=1).to_numpy(bool)]
 
     @property
     def candidates(self) -> list[str]:
         return list(self.status.columns)
 
     @property
+    def succeeds(self) -> pd.DataFrame:
+        return self.status.isin(SUCCEEDING[self.success])
+
+    @property
     def best_seconds(self) -> pd.Series:
-        return self.seconds.where(self.status == CONVERGED).min(axis=1)
+        return self.seconds.where(self.succeeds).min(axis=1)
+
+    @property
+    def winners(self) -> pd.Series:
+        """Name the fastest candidate that succeeds on each matrix."""
+        return self.slowdown.idxmin(axis=1)
 
     def _over_best(self, finished: pd.DataFrame) -> pd.DataFrame:
         ratios = self.seconds.where(finished).div(self.best_seconds, axis=0).fillna(MAX_SLOWDOWN)
@@ -43,30 +68,56 @@ class Outcomes:
 
     @property
     def slowdown(self) -> pd.DataFrame:
-        """Time over the best, capped. One that gave no accurate answer has the cap, one not timed NaN."""
-        return self._over_best(self.status == CONVERGED)
+        """Give time over the best, capped. One that does not succeed has the cap, and one not timed NaN."""
+        return self._over_best(self.succeeds)
 
     @property
     def least_slowdown(self) -> pd.DataFrame:
-        """The same, if each run that was stopped would have finished at that moment."""
-        return self._over_best(self.status.isin([CONVERGED, STOPPED]))
+        """Give the same, if each run that was stopped would have finished at that moment."""
+        return self._over_best(self.succeeds | (self.status == STOPPED))
 
     @property
     def slowdown_where_applicable(self) -> pd.DataFrame:
         return self.slowdown.mask(self.status == NOT_APPLICABLE)
 
 
-def join_outcomes(timings: pd.DataFrame, features: pd.DataFrame) -> Outcomes:
-    status = timings["status"].mask((timings["status"] == CONVERGED) & ~timings["accurate"], INACCURATE)
-    names = pd.Index(sorted(timings.loc[timings["accurate"], "matrix"].unique()), name="matrix", dtype=str)
-    candidates = timings.loc[status != NOT_TIMED, "candidate"].unique()
-    wide = timings.assign(status=status).set_index(["matrix", "candidate"])
-    statuses, seconds = (
-        wide[column].unstack().reindex(names, columns=candidates) for column in ("status", "seconds")
+def is_unchecked(timings: pd.DataFrame) -> pd.Series:
+    """Tell which rows are of GMRES alone, in a table whose methods of `solve` have paid for its checks."""
+    has_checked = ((timings["strategy"] == RACE) & timings["candidate"].isin(CANDIDATES)).any()
+    return (timings["strategy"] == PAPERS_ORDER) & has_checked
+
+
+def competing(timings: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows of the candidates that can be compared with each other."""
+    return timings[~is_whole_call(timings) & ~is_unchecked(timings)]
+
+
+def _with_inaccurate(timings: pd.DataFrame) -> pd.DataFrame:
+    return timings.assign(
+        status=timings["status"].mask(timings["converged"] & ~timings["accurate"], INACCURATE)
     )
-    facts = timings.groupby("matrix")[["family", "synthetic", "rows", "nonzeros"]].first().reindex(names)
-    described = features.set_index("matrix").reindex(names)
-    sizes = facts[["rows", "nonzeros"]].fillna(described.filter(["rows", "nonzeros"]))
-    known = facts.assign(**sizes).join(described.drop(columns=list(facts), errors="ignore"))
-    known["ruled_out"] = [set(row.index[row == NOT_APPLICABLE]) for _, row in statuses.iterrows()]
-    return Outcomes(known, statuses.fillna(NOT_TIMED).astype(object), seconds)
+
+
+def join_outcomes(timings: pd.DataFrame, descriptions: pd.DataFrame, success: Success) -> Outcomes:
+    """Join a table of timings with one of descriptions. A matrix may lack a description."""
+    rivals = _with_inaccurate(competing(timings))
+    names = pd.Index(sorted(rivals["matrix"].unique()), name="matrix", dtype=str)
+    candidates = rivals.loc[rivals["status"] != NOT_TIMED, "candidate"].unique()
+    long = rivals.set_index(["matrix", "candidate"])
+    status, seconds, set_up, spread, expected = (
+        long[column].unstack().reindex(names, columns=candidates)
+        for column in ("status", "seconds", "setup_seconds", "spread", "expected_seconds")
+    )
+    facts = rivals.groupby("matrix")[["family", "synthetic", "rows", "nonzeros", "analysis_seconds"]].first()
+    described = descriptions.set_index("matrix").reindex(names)
+    known = [
+        facts.reindex(names).fillna(described.filter(["rows", "nonzeros"]).astype(float)),
+        described.drop(columns=list(facts), errors="ignore"),
+        expected.dropna(axis=1, how="all").add_prefix(EXPECTED),
+    ]
+    calls = _with_inaccurate(timings[is_whole_call(timings)]).set_index("matrix").reindex(names)
+    calls = calls[["status", "seconds", "first_pick", "last_pick"]]
+    status = status.astype(object).where(status.notna(), NOT_TIMED)
+    return Outcomes(pd.concat(known, axis=1), status, seconds, set_up, spread, calls, success).judged_by(
+        success
+    )

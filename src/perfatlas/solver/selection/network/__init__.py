@@ -1,1 +1,1 @@
-"""The paper's way of choosing: two images of a matrix, a CNN, and its protocol of testing."""
+"""Select as the paper does, by a CNN that looks at an image of the matrix."""

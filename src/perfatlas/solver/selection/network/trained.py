@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from perfatlas.core.errors import InputError
 from perfatlas.solver.models.model_files import opened_model, save_model
-from perfatlas.solver.selection.cases import Indices
 from perfatlas.solver.selection.descriptions import images_of
+from perfatlas.solver.selection.network.designs import Design
 
 CNN_KIND = "solver-cnn"
 LAYERS = ("convolution_1", "convolution_2", "dense", "output")
@@ -24,19 +24,23 @@ Weights = list[NDArray[np.float32]]
 
 @dataclass(frozen=True)
 class TrainedCnn:
+    """Holds the paper's network for each of its two images."""
+
     weights: Mapping[int, Weights]
     """For image 1 and image 2, the arrays of WEIGHT_NAMES."""
     about: dict[str, Any]
     """The `image_size`, the `classes`, each image's step in `networks`, and how they were trained."""
 
-    def pick(self, descriptions: pd.DataFrame, image: int) -> Indices:
-        """Predict from image 1 or 2 of each described matrix an index into `about["classes"]`."""
+    def pick(self, descriptions: pd.DataFrame, image: int) -> pd.Series:
+        """Name a candidate for each described matrix, from its image 1 or 2."""
         from perfatlas.solver.selection.network.cnn import predict_with  # imports TensorFlow
 
         images, size = images_of(descriptions, image), self.about["image_size"]
         if images.shape[1] != size:
             raise InputError(f"this CNN takes images of {size} pixels a side, not of {images.shape[1]}.")
-        return predict_with(self.weights[image], images, len(self.about["classes"]))
+        classes = np.array(self.about["classes"])
+        picks = predict_with(self.weights[image], images, len(classes), Design(image))
+        return pd.Series(classes[picks], descriptions.index)
 
     def save(self, path: Path, **about: Any) -> None:
         arrays = {

@@ -3,13 +3,11 @@
 import math
 import os
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from perfatlas.core.errors import InputError, suggestion
 from perfatlas.solver.krylov.options import real, whole
-from perfatlas.solver.models import candidate_selector
 from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
 from perfatlas.solver.solving.candidates import CANDIDATES, MATRIX_FREE, OURS, Candidate
 from perfatlas.solver.solving.choice import Hints
@@ -69,17 +67,9 @@ def _named(method: str, matrix_free: bool) -> Candidate:
 
 
 def _hints(selector: str | os.PathLike[str] | None) -> Hints:
-    """The user's model is read at once, so that a bad file never goes unnoticed."""
+    """Read the user's selector at once, so that a bad file never goes unnoticed."""
     if not (selector or os.environ.get(SELECTOR_VARIABLE)):
         return Hints()
-    if candidate_selector.is_ranker(selector):
-        return Hints(partial(candidate_selector.expected_slowdowns, selector=selector))
-    from perfatlas.solver.models.gmres_selector import load_gmres_selector
-    from perfatlas.solver.solving.advice import advise
+    from perfatlas.solver.solving.advice import hints_from  # most calls need no model
 
-    def ranked(system: System) -> list[str]:
-        usable = (each for each in advise(system.realified.A, selector=selector) if each.slowdown < math.inf)
-        return list(dict.fromkeys(f"gmres+{each.preconditioner}" for each in usable))
-
-    load_gmres_selector(selector)
-    return Hints(preferred=ranked)
+    return hints_from(selector)

@@ -1,27 +1,34 @@
-"""One table of timings and one of features, from all that a config measured, imported or names."""
+"""Gather one table of timings and one of descriptions, from all that a config measured, imported or names."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from perfatlas.core.errors import InputError
 from perfatlas.core.study.plans import Plan
 from perfatlas.solver.matrices.names import matrix_stem
 from perfatlas.solver.matrices.sources import MatrixSource
-from perfatlas.solver.selection.feature_sets import FEATURE_ROWS, YOUR_COST, YOURS
+from perfatlas.solver.selection.descriptions import DESCRIPTIONS, YOUR_COST, YOURS, describe
+from perfatlas.solver.selection.judging.outcomes import is_unchecked
 from perfatlas.solver.study.config import SolverConfig
-from perfatlas.solver.study.inputs.chosen import chosen_candidates
-from perfatlas.solver.study.inputs.imported import imported_descriptions, imported_timings
+from perfatlas.solver.study.inputs.imported import imported_descriptions
 from perfatlas.solver.study.inputs.listing import is_excluded
-from perfatlas.solver.study.inputs.timings import made_by, read_stored
-from perfatlas.solver.study.plan import feature_sets
-from perfatlas.solver.timing.candidates.schedule import CONVERGED, MAX_FORWARD_ERROR, Measured
-from perfatlas.solver.timing.candidates.table import CANDIDATE_TIMINGS, tidied, tidy_frame, tidy_row
+from perfatlas.solver.study.inputs.timings import load_timings, read_stored
 from perfatlas.solver.timing.foreign import lighthouse, tidy
-from perfatlas.solver.timing.kinds import OUR_FEATURES
-from perfatlas.solver.timing.timings import Timings, listed, of_one_cpu
+from perfatlas.solver.timing.names import OUR_FEATURES, RACE
+from perfatlas.solver.timing.records import Timing
+from perfatlas.solver.timing.table import (
+    Timings,
+    caveats,
+    listed,
+    of_one_cpu,
+    timing_frame,
+    timing_row,
+    with_winners,
+)
 
 # Matrices are known by these names too: without their group, and by the name of their file.
 Aliases = Mapping[str, str]
@@ -48,7 +55,7 @@ def _has_lighthouse(plan: Plan) -> bool:
     return bool(plan.completed("retrieve_timings"))
 
 
-def _foreign_timings(config: SolverConfig, plan: Plan) -> Iterator[tuple[str, Measured]]:
+def _foreign_timings(config: SolverConfig, plan: Plan) -> Iterator[tuple[str, Timing]]:
     for path in config.timings:
         yield from tidy.read_timings(path)
     if _has_lighthouse(plan):
@@ -58,41 +65,37 @@ def _foreign_timings(config: SolverConfig, plan: Plan) -> Iterator[tuple[str, Me
 def _foreign_frame(
     config: SolverConfig, plan: Plan, names: Sequence[str], generated: set[str]
 ) -> pd.DataFrame:
-    """An answer whose error the table does not give is taken at its word."""
     aliases, rows = _aliases(names), []
-    for given, measured in _foreign_timings(config, plan):
-        accurate = measured.status == CONVERGED and not measured.forward_error > MAX_FORWARD_ERROR
+    for given, timing in _foreign_timings(config, plan):
         name = _renamed(given, aliases)
-        rows.append(tidy_row(name, measured, accurate=accurate, synthetic=name in generated, cpu_model=""))
-    frame = tidy_frame(rows)
-    return frame[
-        ~frame["matrix"].isin([name for name in frame["matrix"].unique() if is_excluded(name, config)])
-    ]
+        rows.append(timing_row(name, timing, {"synthetic": name in generated}))
+    frame = timing_frame(rows)
+    excluded = [name for name in frame["matrix"].unique() if is_excluded(name, config)]
+    return frame[~frame["matrix"].isin(excluded)]
 
 
 def gather_timings(
     config: SolverConfig, plan: Plan, sources: Sequence[MatrixSource], paper: Timings
 ) -> Timings:
-    """Every candidate's timings, as the tidy table. `paper` holds those of the paper's 24."""
-    codes = chosen_candidates(config).others
-    here = [CANDIDATE_TIMINGS.read(path)[0] for path in made_by(plan, "time_matrix", "codes")]
-    timed_here = {name for frame in here for name in frame["matrix"]}
-    imported = [
-        each for name, each in imported_timings(config, sources, codes).items() if name not in timed_here
-    ]
-    others = (
-        frame[frame["candidate"].isin(codes)] for frame in (*here, *read_stored(CANDIDATE_TIMINGS, imported))
-    )
-    ours = of_one_cpu(pd.concat([tidied(paper.frame), *others]))
+    """Join every candidate's timings. `paper` holds the 24 in the paper's order; a race's go before those."""
+    race = load_timings(config, plan, RACE)
+    ours = of_one_cpu([race.frame, paper.frame])
     names = sorted({*ours.frame["matrix"], *(source.name for source in sources)})
     foreign = _foreign_frame(config, plan, names, {source.name for source in sources if source.synthetic})
-    frame = pd.concat([ours.frame, foreign]).sort_values("matrix", kind="stable", ignore_index=True)
+    frames = [ours.frame.drop_duplicates(["matrix", "candidate"]), foreign]
+    frame = pd.concat([each for each in frames if len(each)] or frames[:1])
+    frame = with_winners(frame.sort_values("matrix", kind="stable", ignore_index=True))
     if len(twice := frame[frame.duplicated(["matrix", "candidate"])]):
         raise InputError(
             f"solver.timings: {twice['candidate'].iloc[0]} on {twice['matrix'].iloc[0]} comes from two "
             "places. Give one of the two candidates another name."
         )
-    notes = list(dict.fromkeys([*paper.notes, *ours.notes]))
+    notes = [*dict.fromkeys([*paper.notes, *race.notes, *ours.notes]), *caveats(ours.frame)]
+    if len(unchecked := frame.loc[is_unchecked(frame), "matrix"].unique()):
+        notes.append(
+            f"On {listed(list(unchecked))}, the paper's 24 were timed only without the checks that the "
+            "methods of solve pay for, so they are not compared with those. Run again with --refresh."
+        )
     if len(foreign) and len(config.timings) + len(config.datasets) + bool(len(ours.frame)) > 1:
         notes.append("Timings from several sources are compared here as if one machine had made them all.")
     if _has_lighthouse(plan):
@@ -102,20 +105,29 @@ def gather_timings(
     return Timings(frame, ours.cpu_model, tuple(notes))
 
 
-def _measured_features(
-    config: SolverConfig, plan: Plan, sources: Sequence[MatrixSource]
-) -> dict[str, pd.DataFrame]:
-    chosen = chosen_candidates(config)
-    timed = imported_timings(config, sources) if chosen.paper else {}
-    timed |= imported_timings(config, sources, chosen.others)
-    here = [FEATURE_ROWS.read(path) for path in made_by(plan, "describe_matrix", "feature_set")]
-    found = {}
-    for name in feature_sets(config, chosen):
-        frames = [frame for frame, about in here if about["feature_set"] == name and len(frame)]
-        frames += read_stored(FEATURE_ROWS, imported_descriptions(config, sources, timed, name).values())
-        if frames:
-            found[name] = pd.concat(frames).set_index("matrix")
-    return found
+def _measured(
+    config: SolverConfig, plan: Plan, sources: Sequence[MatrixSource], feature_set: str
+) -> pd.DataFrame:
+    """Join the descriptions by one set of features. One made here goes before one made elsewhere."""
+    jobs = [job for job in plan.completed("describe_matrix") if job.arguments["feature_set"] == feature_set]
+    frames = [DESCRIPTIONS.read(Path(job.output))[0] for job in jobs]
+    frames += read_stored(DESCRIPTIONS, imported_descriptions(config, sources, feature_set).values())
+    joined = pd.concat([frame for frame in frames if len(frame)] or [pd.DataFrame(columns=["matrix"])])
+    return joined.drop_duplicates("matrix").set_index("matrix")
+
+
+def _ours(config: SolverConfig, plan: Plan, sources: Sequence[MatrixSource]) -> pd.DataFrame:
+    """Add what no job has described of the small generated matrices, without costs: they would not repeat."""
+    measured = _measured(config, plan, sources, OUR_FEATURES)
+    whole = measured.index[measured["image_1"].notna()] if "image_1" in measured else []
+    generated = [each for each in sources if each.origin == "generated" and each.name not in whole]
+    if not generated:
+        return measured
+    afresh = pd.DataFrame.from_dict(
+        {each.name: describe(each.load(), config.image_size) for each in generated}, "index"
+    )
+    afresh[afresh.filter(regex="_seconds$").columns] = np.nan
+    return measured.combine_first(afresh) if len(measured) else afresh
 
 
 def _foreign_features(config: SolverConfig, plan: Plan, names: Sequence[str]) -> Iterator[pd.DataFrame]:
@@ -133,18 +145,13 @@ def _foreign_features(config: SolverConfig, plan: Plan, names: Sequence[str]) ->
         yield renamed.rename(columns={"feature_seconds": "seconds"}).add_prefix(YOURS)
 
 
-def gather_features(
-    config: SolverConfig,
-    plan: Plan,
-    sources: Sequence[MatrixSource],
-    names: Sequence[str],
-    described: pd.DataFrame,
+def gather_descriptions(
+    config: SolverConfig, plan: Plan, sources: Sequence[MatrixSource], names: Sequence[str]
 ) -> pd.DataFrame:
-    """A row for each of `names`. Our features are those of `solve` if measured, and else `described`."""
-    measured = _measured_features(config, plan, sources)
-    ours = measured.pop(OUR_FEATURES, described.set_index("matrix"))
-    yours = [*measured.values(), *_foreign_features(config, plan, names)]
-    features = (ours if len(ours) else pd.DataFrame()).reindex(pd.Index(names, name="matrix", dtype=str))
+    """Make a row for each of `names`, with our description and the user's features as far as they exist."""
+    measured = [_measured(config, plan, sources, name) for name in dict.fromkeys(config.features)]
+    yours = [*filter(len, measured), *_foreign_features(config, plan, names)]
+    features = _ours(config, plan, sources).reindex(pd.Index(names, name="matrix", dtype=str))
     if yours:
         # Tables may share columns, each for matrices of its own.
         joined = pd.concat(yours).groupby(level=0)

@@ -1,4 +1,4 @@
-"""Measurements made elsewhere, and which of them a config uses. No file's name has a say in that."""
+"""Choose the measurements made elsewhere that a config uses. No file's name has a say in that."""
 
 import math
 import os
@@ -13,13 +13,16 @@ from perfatlas.core.caching.takes import split_take
 from perfatlas.core.errors import InputError
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.study.config import SolverConfig, is_cpu_model
-from perfatlas.solver.study.inputs.chosen import chosen_candidates
+from perfatlas.solver.study.inputs.lineups import Lineup, lineups_of
 from perfatlas.solver.study.inputs.listing import is_excluded
-from perfatlas.solver.timing.kinds import (
-    CANDIDATES_KIND,
+from perfatlas.solver.timing.names import (
     DESCRIPTIONS_KIND,
     FEATURES_KIND,
+    OUR_FEATURES,
+    PAPERS_ORDER,
+    RACE_KIND,
     TIMINGS_KIND,
+    strategy_of,
 )
 from perfatlas.solver.timing.protocol import Protocol, Stopping
 
@@ -39,14 +42,14 @@ def _metadata(path: Path, _stamp: tuple[int, ...]) -> dict[str, Any]:
 
 
 def metadata_of(path: Path) -> dict[str, Any]:
-    """A table's metadata, read once for all of a config's variants."""
+    """Read a table's metadata, once for all of a config's variants."""
     status = path.stat()
     return _metadata(path, (status.st_ino, status.st_size, status.st_mtime_ns))
 
 
 @dataclass(frozen=True)
 class Stored:
-    """One matrix's rows in a stored table."""
+    """Points to one matrix's rows in a stored table."""
 
     matrix: str
     path: Path
@@ -61,12 +64,8 @@ class Stored:
 
     @property
     def age(self) -> int:
-        """Less for a newer method. A table that names no versions was made by the first of each."""
+        """Give less for a newer method. A table that names no versions was made by the first of each."""
         return sum(1 - version for version in self.about.get("methods", {}).values())
-
-    def lacking(self, codes: Mapping[str, str]) -> list[str]:
-        """Those of these candidates, each with a digest of its code, that it does not hold."""
-        return [name for name, code in codes.items() if self.about.get("candidates", {}).get(name) != code]
 
     def rows(self) -> "pd.DataFrame":
         from perfatlas.core.tables import read_parquet
@@ -95,12 +94,12 @@ def _fingerprints(path: Path) -> Mapping[str, str]:
     return dict.fromkeys(read_parquet(path)["matrix"], "")
 
 
-def _stored(config: SolverConfig, kind: str) -> list[Stored]:
+def _stored(config: SolverConfig, *kinds: str) -> list[Stored]:
     return [
         Stored(matrix, path, fingerprint, place)
         for place, given in enumerate(config.measurements)
         for path in _tables(given)
-        if metadata_of(path).get("kind") == kind
+        if metadata_of(path).get("kind") in kinds
         for matrix, fingerprint in _fingerprints(path).items()
     ]
 
@@ -113,7 +112,7 @@ def _by_matrix(stored: Iterable[Stored]) -> dict[str, list[Stored]]:
 
 
 def _least(rivals: list[Stored], *keys: Callable[[Stored], Any]) -> list[Stored]:
-    """Those that come first by each key in turn. A key is computed only while there is a choice."""
+    """Keep those that come first by each key in turn. A key is computed only while there is a choice."""
     for key in keys:
         if len(rivals) > 1:
             values = [key(each) for each in rivals]
@@ -122,7 +121,7 @@ def _least(rivals: list[Stored], *keys: Callable[[Stored], Any]) -> list[Stored]
 
 
 def _same_input(first: str, second: str) -> bool:
-    """A file and a download of one name count as the same, since their digests cannot be compared."""
+    """Compare fingerprints. A file and a download of one name pass, since their digests differ in kind."""
     return first == second or first.partition(":")[0] != second.partition(":")[0]
 
 
@@ -144,7 +143,7 @@ def _impatience(timing: Stored) -> list[float]:
 
 
 def _seconds(timing: Stored) -> list[float]:
-    """The best time, and then the others. A busy machine only ever adds to them."""
+    """List the best time, and then the others. A busy machine only ever adds to them."""
     rows = timing.rows()
     return [
         *sorted(rows["seconds"][rows["status"] == "converged"]),
@@ -160,9 +159,9 @@ def _is_superseded(stored: Stored, rivals: Iterable[Stored]) -> bool:
 
 
 def _preferred(
-    rivals: list[Stored], wanted: Mapping[str, Any], codes: Mapping[str, str], cpu_models: Sequence[str]
+    rivals: list[Stored], wanted: Mapping[str, Any], lineup: Lineup, cpu_models: Sequence[str]
 ) -> Stored:
-    """Of one matrix's timings, by the rule in docs/solver-data.md."""
+    """Pick one of a matrix's timings, by the rule in docs/solver-data.md."""
     rivals = _least(rivals, lambda each: cpu_models.index(each.about["cpu_model"]), lambda each: each.place)
     if other := next(
         (each for each in rivals if not _same_input(each.fingerprint, rivals[0].fingerprint)), None
@@ -171,7 +170,7 @@ def _preferred(
     rivals = _least(
         rivals,
         lambda each: each.age,
-        lambda each: len(each.lacking(codes)),
+        lambda each: len(lineup.lacking_in(each.about)),
         lambda each: "failed" in each.about and not each.about.get("partial"),
     )
     return _least(
@@ -184,22 +183,24 @@ def _preferred(
     )[0]
 
 
-def _usable(config: SolverConfig, kind: str) -> list[Stored]:
+def _usable(config: SolverConfig, lineup: Lineup) -> list[Stored]:
     wanted = _settings(config.protocol().settings)
     return [
         each
-        for each in _stored(config, kind)
-        if _settings(each.about["protocol"]) == wanted
+        for each in _stored(config, TIMINGS_KIND, RACE_KIND)
+        if strategy_of(each.about) == lineup.strategy
+        and (lineup.strategy == PAPERS_ORDER or lineup.codes.items() & each.about["candidates"].items())
+        and _settings(each.about["protocol"]) == wanted
         and is_cpu_model(each.about["cpu_model"], config.cpu_model)
     ]
 
 
 def why_none_is_usable(config: SolverConfig) -> str:
-    """For a config that has no matrices of its own, and can use none of its `measurements`."""
-    stored = [*_stored(config, TIMINGS_KIND), *_stored(config, CANDIDATES_KIND)]
+    """Explain why a config without matrices of its own can use none of its `measurements`."""
+    stored = _stored(config, TIMINGS_KIND, RACE_KIND)
     found = {
         f"{_settings(each.about['protocol'])} on {each.about['cpu_model']}, of "
-        + ("other candidates" if "candidates" in each.about else "the paper's 24")
+        + ("the paper's 24" if strategy_of(each.about) == PAPERS_ORDER else "other candidates")
         for each in stored
     }
     return (
@@ -210,56 +211,43 @@ def why_none_is_usable(config: SolverConfig) -> str:
 
 
 def check_measurements(config: SolverConfig) -> None:
-    if config.measurements and not (_stored(config, TIMINGS_KIND) or _stored(config, CANDIDATES_KIND)):
+    if config.measurements and not _stored(config, TIMINGS_KIND, RACE_KIND):
         raise InputError("solver.measurements: no timings there. Give a copy of results/solver/measurements.")
 
 
 def imported_machines(config: SolverConfig, sources: Sequence[MatrixSource]) -> dict[str, set[str]]:
     """Return the matrices that each CPU model has timed elsewhere as `config` asks."""
-    chosen = chosen_candidates(config)
-    usable = [
-        *(_wanted(config, sources, None) if chosen.paper else ()),
-        *_wanted(config, sources, chosen.others),
-    ]
+    usable = [each for lineup in lineups_of(config).values() for each in _wanted(config, sources, lineup)]
     machines = defaultdict(set)
     for each in usable:
         machines[each.about["cpu_model"]].add(each.matrix)
     return dict(machines)
 
 
-def _wanted(
-    config: SolverConfig, sources: Sequence[MatrixSource], codes: Mapping[str, str] | None
-) -> list[Stored]:
-    if codes is None:
-        usable = _usable(config, TIMINGS_KIND)
-    else:
-        usable = [each for each in _usable(config, CANDIDATES_KIND) if len(each.lacking(codes)) < len(codes)]
+def _wanted(config: SolverConfig, sources: Sequence[MatrixSource], lineup: Lineup) -> list[Stored]:
     inputs = {source.name: source.fingerprint for source in sources}
     return [
         each
-        for each in usable
+        for each in _usable(config, lineup)
         if _same_input(each.fingerprint, inputs.get(each.matrix, "")) and not is_excluded(each.matrix, config)
     ]
 
 
 def imported_timings(
-    config: SolverConfig, sources: Sequence[MatrixSource], codes: Mapping[str, str] | None = None
+    config: SolverConfig, sources: Sequence[MatrixSource], lineup: Lineup
 ) -> dict[str, Stored]:
-    """For each matrix that was timed elsewhere as `config` asks, where its timings are.
-
-    They are those of the paper's 24 or, given `codes`, those of any of these candidates.
-    """
-    wanted, usable = config.protocol().settings, _wanted(config, sources, codes)
+    """Say for each matrix where any candidates of `lineup` were timed elsewhere as `config` asks."""
+    wanted, usable = config.protocol().settings, _wanted(config, sources, lineup)
     counts = Counter(model for model, _ in {(each.about["cpu_model"], each.matrix) for each in usable})
     cpu_models = sorted(counts, key=lambda model: (-counts[model], model))
     return {
-        matrix: _preferred(rivals, wanted, codes or {}, cpu_models)
+        matrix: _preferred(rivals, wanted, lineup, cpu_models)
         for matrix, rivals in _by_matrix(usable).items()
     }
 
 
 def _values(description: Stored) -> str:
-    """All but the costs, which differ from run to run."""
+    """Give all but the costs, which differ from run to run."""
     return repr(description.rows().filter(regex="(?<!_seconds)$").to_numpy().tolist())
 
 
@@ -268,18 +256,21 @@ def _cost(description: Stored) -> float:
 
 
 def imported_descriptions(
-    config: SolverConfig, sources: Sequence[MatrixSource], timed: Mapping[str, Stored], feature_set: str = ""
+    config: SolverConfig, sources: Sequence[MatrixSource], feature_set: str
 ) -> dict[str, Stored]:
-    """For each of the `timed` matrices, its description with images of the size that `config` asks for.
+    """Say where each matrix that was timed elsewhere is described, by our features or by a function's.
 
-    Given a `feature_set`, those features are looked for in place of the description.
     Where descriptions of one name disagree, a matrix among `sources` has none, and so is described here.
     """
+    lineups, timed = lineups_of(config), dict[str, Stored]()
+    for lineup in lineups.values():
+        timed = imported_timings(config, sources, lineup) | timed
+    needs_probes = PAPERS_ORDER in lineups and feature_set == OUR_FEATURES
     usable = (
         each
-        for each in _stored(config, FEATURES_KIND if feature_set else DESCRIPTIONS_KIND)
+        for each in _stored(config, DESCRIPTIONS_KIND, *([] if needs_probes else [FEATURES_KIND]))
         if each.matrix in timed
-        and each.about.get("feature_set", "") == feature_set
+        and each.about.get("feature_set", OUR_FEATURES) == feature_set
         and each.about.get("image_size", config.image_size) == config.image_size
         and _same_input(each.fingerprint, timed[each.matrix].fingerprint)
     )
@@ -290,6 +281,7 @@ def imported_descriptions(
             lambda each: each.place != timed[each.matrix].place,
             lambda each: each.place,
             lambda each: each.age,
+            lambda each: each.about["kind"] != DESCRIPTIONS_KIND,
             lambda each: not each.fingerprint,
             partial(_is_superseded, rivals=rivals),
         )

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 from perfatlas.core.caching.digests import checksum, digest
 from perfatlas.core.errors import InputError
@@ -16,9 +15,6 @@ from perfatlas.solver.matrices.names import is_right_hand_side, matches, matrix_
 from perfatlas.solver.matrices.sources import MatrixSource
 from perfatlas.solver.matrices.suitesparse import CollectionConfig
 from perfatlas.solver.study.config import MatrixFiles, SolverConfig
-
-if TYPE_CHECKING:
-    from scipy import sparse
 
 MAX_MATRICES = 50_000
 # Guesses for a job's memory, which grows on retry if they are too low.
@@ -137,9 +133,3 @@ def list_sources(config: SolverConfig) -> list[MatrixSource]:
     every = (*_generated(config), *_problems(config), *downloads, *_files(config))
     by_name = {source.name: source for source in every}
     return [source for name, source in by_name.items() if not is_excluded(name, config)]
-
-
-def generated_matrices(config: SolverConfig) -> Iterator[tuple[str, "sparse.csr_array"]]:
-    for source in _generated(config):
-        if not is_excluded(source.name, config):
-            yield source.name, source.load()

@@ -8,25 +8,15 @@ import pandas as pd
 from perfatlas.core.study.plans import Plan
 from perfatlas.core.tables import TableFormat
 from perfatlas.solver.study.config import SolverConfig
-from perfatlas.solver.study.inputs.chosen import chosen_candidates
 from perfatlas.solver.study.inputs.imported import Stored, imported_timings
+from perfatlas.solver.study.inputs.lineups import lineups_of
 from perfatlas.solver.study.inputs.listing import list_sources
-from perfatlas.solver.timing.timings import TIMINGS, Timings, of_one_cpu, timing_frame
-
-
-def made_by(plan: Plan, rule: str, argument: str) -> list[Path]:
-    """List the tables of the jobs of `rule` that had `argument`, without the faults."""
-    return [Path(job.output) for job in plan.completed(rule) if argument in job.arguments]
-
-
-def made_for_the_24(plan: Plan, rule: str) -> list[Path]:
-    """List the timings or descriptions that `rule` made for the paper's 24, without the faults."""
-    done = plan.completed(rule)
-    return [Path(job.output) for job in done if job.arguments.keys().isdisjoint({"codes", "feature_set"})]
+from perfatlas.solver.timing.names import PAPERS_ORDER
+from perfatlas.solver.timing.table import TIMINGS, Timings, of_one_cpu
 
 
 def read_stored(table: TableFormat, stored: Iterable[Stored]) -> Iterator[pd.DataFrame]:
-    """The rows of each of `stored`. A table is read once, however many matrices it holds."""
+    """Read the rows of each of `stored`. A table is read once, however many matrices it holds."""
     by_path: dict[Path, list[str]] = {}
     for each in stored:
         by_path.setdefault(each.path, []).append(each.matrix)
@@ -35,14 +25,15 @@ def read_stored(table: TableFormat, stored: Iterable[Stored]) -> Iterator[pd.Dat
         yield frame[frame["matrix"].isin(matrices)]
 
 
-def load_timings(config: SolverConfig, plan: Plan) -> Timings:
-    """The timings of the paper's 24 for `config`, made here or elsewhere, on one CPU model."""
+def load_timings(config: SolverConfig, plan: Plan, strategy: str = PAPERS_ORDER) -> Timings:
+    """Load the timings of one strategy, on one CPU model. Those made here go before those made elsewhere."""
+    if not (lineup := lineups_of(config).get(strategy)):
+        return of_one_cpu([])
+    jobs = [job for job in plan.completed("time_matrix") if job.arguments["strategy"] == strategy]
     # One that was made under a lower limit is in the plan only if that cut nothing.
-    frames = [
-        TIMINGS.read(path)[0].assign(time_limit=config.time_limit)
-        for path in made_for_the_24(plan, "time_matrix")
-    ]
-    wanted = config.measurements and chosen_candidates(config).paper
-    imported = imported_timings(config, list_sources(config)) if wanted else {}
-    frames += read_stored(TIMINGS, imported.values())
-    return of_one_cpu(pd.concat([frame for frame in frames if len(frame)] or [timing_frame([])]))
+    frames = [TIMINGS.read(Path(job.output))[0].assign(time_limit=config.time_limit) for job in jobs]
+    if config.measurements:
+        timed_here = {name for frame in frames for name in frame["matrix"]}
+        imported = imported_timings(config, list_sources(config), lineup)
+        frames += read_stored(TIMINGS, (each for each in imported.values() if each.matrix not in timed_here))
+    return of_one_cpu(frame[frame["candidate"].isin(lineup.codes)] for frame in frames)

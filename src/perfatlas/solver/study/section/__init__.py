@@ -1,4 +1,4 @@
-"""The solver study's part of the report."""
+"""Write the solver study's part of the report."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -7,8 +7,8 @@ import pandas as pd
 
 from perfatlas.core.reporting.findings import Section
 from perfatlas.solver.models.model_files import SELECTOR_VARIABLE
-from perfatlas.solver.selection.judging.evaluation import MIN_FAMILIES
-from perfatlas.solver.selection.judging.outcomes import join_outcomes
+from perfatlas.solver.selection.judging.folds import MIN_FAMILIES
+from perfatlas.solver.selection.judging.outcomes import competing, join_outcomes
 from perfatlas.solver.selection.network.protocol import MIN_MATRICES
 from perfatlas.solver.study.analysis import CANDIDATE_SELECTOR_FILE, FORMATS, GMRES_SELECTOR_FILE
 from perfatlas.solver.study.config import SolverConfig
@@ -25,29 +25,33 @@ from perfatlas.solver.study.section.fastest import (
     show_winners,
     what_to_use,
 )
+from perfatlas.solver.study.section.leakage import kernel_ties, show_designs, show_leakage
 from perfatlas.solver.study.section.metrics import record_metrics
 from perfatlas.solver.study.section.shipped import answer_from_shipped
-from perfatlas.solver.timing.candidates.schedule import CONVERGED, MAX_FORWARD_ERROR
-from perfatlas.solver.timing.protocol import STOPPED
+from perfatlas.solver.timing.names import Success
+from perfatlas.solver.timing.records import CONVERGED, MAX_FORWARD_ERROR, STOPPED
 
 Tables = dict[str, pd.DataFrame]
 ORIGINS = {"real": False, "generated": True}
 RIGHT_HAND_SIDES = {"ones": "b = A·1", "random": "b = A·(a random vector)", "file": "each matrix's own b"}
 
 
-def _show_origin(section: Section, tables: Tables, origin: str, cpu_model: str, leads: bool) -> None:
-    """The real matrices, or the generated ones. Only those that lead give the answers."""
+def _show_origin(
+    section: Section, tables: Tables, origin: str, success: Success, cpu_model: str, leads: bool
+) -> None:
+    """Show the real matrices, or the generated ones. Only those that lead give the answers."""
     section.synthetic = ORIGINS[origin]
     timings, choices = (
         tables[name][tables[name]["synthetic"] == ORIGINS[origin]] for name in ("candidates", "choices")
     )
-    outcomes, timed = join_outcomes(timings, tables["features"]), timings["matrix"].nunique()
+    outcomes, timed = join_outcomes(timings, tables["features"], success), timings["matrix"].nunique()
     say, prefix = (section.answer, "") if leads else (section.text, f"{origin}-")
     noun = "synthetic matrices" if ORIGINS[origin] else "matrices"
     section.heading("What is fastest" if leads else f"What is fastest on the {noun}")
     if not outcomes:
+        how = "accurately" if success == "accurate" else "to the tolerance"
         say(
-            f"No candidate solves any of the {timed} {noun} accurately. Try perfatlas solve, or "
+            f"No candidate solves any of the {timed} {noun} {how}. Try perfatlas solve, or "
             "`candidates: [ours]`."
         )
         return
@@ -70,7 +74,7 @@ def _show_origin(section: Section, tables: Tables, origin: str, cpu_model: str, 
 
 
 def _show_matrices(section: Section, tables: Tables, config: SolverConfig, cpu_model: str) -> None:
-    timings = tables["candidates"]
+    timings = competing(tables["candidates"])
     converged, timed = timings[timings["status"] == CONVERGED], timings["matrix"].nunique()
     section.heading("Each matrix")
     made = (
@@ -78,12 +82,16 @@ def _show_matrices(section: Section, tables: Tables, config: SolverConfig, cpu_m
         if cpu_model
         else ""
     )
-    section.table("matrices", matrix_table(timings), f"The fastest accurate candidate for each matrix.{made}")
+    section.table(
+        "matrices",
+        matrix_table(timings, config.success),
+        f"The fastest {config.success} candidate for each matrix.{made}",
+    )
     if inexact := converged["matrix"].nunique() - timings.loc[timings["accurate"], "matrix"].nunique():
         section.note(
             f"On {inexact} of {timed} matrices a candidate meets the tolerance, yet no x is known to be "
-            f"within {MAX_FORWARD_ERROR:.0%} of the true one. These are ill-conditioned or singular, and "
-            "are left out above."
+            f"within {MAX_FORWARD_ERROR:.0%} of the true one. These are ill-conditioned or singular"
+            + (", and are left out above." if config.success == "accurate" else ".")
         )
     if cpu_model and config.stopping == "early" and (timings["status"] == STOPPED).any():
         section.text(
@@ -91,7 +99,8 @@ def _show_matrices(section: Section, tables: Tables, config: SolverConfig, cpu_m
         )
 
 
-def _show_the_24(section: Section, summary: pd.DataFrame, protocol: pd.DataFrame) -> None:
+def _show_the_24(section: Section, tables: Tables, seed: int) -> None:
+    summary, protocol = tables["selectors"], tables["protocol"]
     section.heading("The paper's 24, judged by the residual as in the paper")
     if len(summary):
         section.table(
@@ -112,9 +121,12 @@ def _show_the_24(section: Section, summary: pd.DataFrame, protocol: pd.DataFrame
         "The paper's Tables 1 and 2 on these matrices. Its split is random, so near-identical matrices "
         "fall on both sides, and it keeps the training step that tests best. Both flatter the CNN.",
     )
+    show_leakage(section, protocol, tables["picks"], kernel_ties(tables["implementations"]), seed)
+    show_designs(section, tables["designs"])
 
 
 def describe(config: SolverConfig, tables: Path, section: Section) -> None:
+    """Add the findings in the folder `tables` to a section."""
     stored = {name: table.read(tables / f"{name}.parquet") for name, table in FORMATS.items()}
     frames, about = {name: frame for name, (frame, _) in stored.items()}, stored["candidates"][1]
     section.cpu_models += [about["cpu_model"]] if about["cpu_model"] else []
@@ -128,7 +140,7 @@ def describe(config: SolverConfig, tables: Path, section: Section) -> None:
         section.answer("No matrix could be timed; the list of failures says why.")
         return
     for place, origin in enumerate(name for name, flag in ORIGINS.items() if flag in set(synthetic)):
-        _show_origin(section, frames, origin, about["cpu_model"], leads=not place)
+        _show_origin(section, frames, origin, config.success, about["cpu_model"], leads=not place)
     section.synthetic = mostly_synthetic
     if synthetic.nunique() > 1:
         section.note(
@@ -136,7 +148,7 @@ def describe(config: SolverConfig, tables: Path, section: Section) -> None:
         )
     _show_matrices(section, frames, config, about["cpu_model"])
     for file, what in (
-        (CANDIDATE_SELECTOR_FILE, "A ranker of solve's methods"),
+        (CANDIDATE_SELECTOR_FILE, "A selector among solve's methods"),
         (GMRES_SELECTOR_FILE, "A selector among the 24"),
     ):
         if (tables / file).exists():
@@ -146,5 +158,5 @@ def describe(config: SolverConfig, tables: Path, section: Section) -> None:
             )
     if len(frames["implementations"]):
         with section.on_papers_page() if config.has_data else nullcontext():
-            _show_the_24(section, frames["selectors"], frames["protocol"])
-    record_metrics(section, frames)
+            _show_the_24(section, frames, config.seed)
+    record_metrics(section, frames, config.success)

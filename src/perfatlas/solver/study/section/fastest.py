@@ -1,4 +1,4 @@
-"""Which candidate is fastest, and which one to use throughout."""
+"""Show which candidate is fastest, and which one to use throughout."""
 
 import numpy as np
 import pandas as pd
@@ -6,14 +6,14 @@ import pandas as pd
 from perfatlas.core.reporting.figures import COLOURS, MARKERS, HoverPoints, label, new_figure
 from perfatlas.core.reporting.findings import Section
 from perfatlas.solver.models.candidate_selector import MAX_SLOWDOWN
-from perfatlas.solver.selection.judging.outcomes import INACCURATE, Outcomes
-from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, NOT_APPLICABLE, NOT_TIMED
-from perfatlas.solver.timing.protocol import STOPPED
+from perfatlas.solver.selection.judging.outcomes import INACCURATE, SUCCEEDING, Outcomes
+from perfatlas.solver.timing.names import Success
+from perfatlas.solver.timing.records import CONVERGED, FAILED, NOT_APPLICABLE, NOT_TIMED, STOPPED
 
 ALWAYS = "slowdown if always used (×)"
 SLOWDOWN = (
-    "time over that of the fastest accurate candidate, as a geometric mean; "
-    f"a run that fails, is stopped or is not accurate counts {MAX_SLOWDOWN:g}×"
+    "time over that of the fastest candidate that succeeds, as a geometric mean; "
+    f"a run that does not succeed counts {MAX_SLOWDOWN:g}×"
 )
 COUNTS = {
     "accurate": CONVERGED,
@@ -36,14 +36,10 @@ def geometric_mean(values: pd.Series) -> float:
     return float(np.exp(np.log(values).mean()))
 
 
-def winners_of(outcomes: Outcomes) -> pd.Series:
-    return outcomes.slowdown.idxmin(axis=1)
-
-
 def candidate_table(outcomes: Outcomes) -> pd.DataFrame:
-    """A row for each candidate: the best first, and those that were not timed on every matrix last."""
+    """Give each candidate a row: the best first, and those that were not timed on every matrix last."""
     table = pd.DataFrame({ALWAYS: outcomes.slowdown.apply(geometric_mean).round(2)})
-    table["fastest"] = winners_of(outcomes).value_counts().reindex(table.index, fill_value=0)
+    table["fastest"] = outcomes.winners.value_counts().reindex(table.index, fill_value=0)
     for heading, status in COUNTS.items():
         if (counts := (outcomes.status == status).sum()).any() or status == CONVERGED:
             table[heading] = counts
@@ -52,40 +48,49 @@ def candidate_table(outcomes: Outcomes) -> pd.DataFrame:
 
 
 def _saving(outcomes: Outcomes, best: str) -> str:
-    """Against a default, on the matrices on which both were timed. A stopped run counts the time it had."""
+    """Compare with a default, where both were timed. A stopped run counts the time that it had."""
     default = next((name for name in DEFAULTS if name in outcomes.candidates), None)
     if default is None or default.partition("/")[0] == best.partition("/")[0]:
         return ""
-    both = outcomes.status[[best, default]].isin([CONVERGED, STOPPED]).all(axis=1) & (
-        outcomes.status[best] == CONVERGED
-    )
+    running = [*SUCCEEDING[outcomes.success], STOPPED]
+    both = outcomes.succeeds[best] & outcomes.status[default].isin(running)
     if not both.any():
         return ""
     ratio = geometric_mean((outcomes.seconds[default] / outcomes.seconds[best])[both])
     bound = "at least " if (outcomes.status[default][both] == STOPPED).any() else ""
-    lost = int((~outcomes.status[default].isin([CONVERGED, STOPPED, NOT_TIMED])).sum())
-    failing = f", and gives no accurate answer on {lost}" if lost else ""
+    lost = int((~outcomes.status[default].isin([*running, NOT_TIMED])).sum())
+    failing = f", and gives no {outcomes.success} answer on {lost}" if lost else ""
     return f" {DEFAULTS[default]} takes {bound}{ratio:.1f}× as long where both run{failing}."
 
 
 def what_to_use(outcomes: Outcomes, timed: int, noun: str) -> str:
-    best = candidate_table(outcomes).iloc[0]
+    """Name the best single candidate. If it is that by being safe, also name the one that wins most often."""
+    table = candidate_table(outcomes)
+    best, most_wins = table.iloc[0], table.loc[table["fastest"].idxmax()]
     name, solved = best["candidate"], len(outcomes)
     if timed == 1:
         matrix, seconds = next(outcomes.best_seconds.items())
         return f"Use {name} for {matrix}: it takes {seconds:.2g} s.{_saving(outcomes, name)}"
+    how = "accurately" if outcomes.success == "accurate" else "to the tolerance"
+    rival = ""
+    if most_wins["fastest"] > best["fastest"]:
+        rival = (
+            f" {most_wins['candidate']} is the fastest more often, on {most_wins['fastest']}, but takes "
+            f"{most_wins[ALWAYS]:.1f}× over all."
+        )
     return (
-        f"Some candidate solves {solved} of {timed} {noun} accurately. The best single one is {name}: it "
-        f"solves {best['accurate']}, is the fastest on {best['fastest']}, and takes {best[ALWAYS]:.1f}× the "
-        f"fastest time (geometric mean, a failure counting {MAX_SLOWDOWN:g}×).{_saving(outcomes, name)}"
+        f"Some candidate solves {solved} of {timed} {noun} {how}. The best single one is {name}: it solves "
+        f"{outcomes.succeeds[name].sum()}, is the fastest on {best['fastest']}, and takes "
+        f"{best[ALWAYS]:.1f}× the fastest time (geometric mean, a failure counting {MAX_SLOWDOWN:g}×)."
+        f"{rival}{_saving(outcomes, name)}"
     )
 
 
-def matrix_table(timings: pd.DataFrame) -> pd.DataFrame:
-    """The fastest accurate candidate of each matrix or, without one, the fastest that converges."""
+def matrix_table(timings: pd.DataFrame, success: Success) -> pd.DataFrame:
+    """Name each matrix's fastest candidate that is such a success or, without one, that converges."""
     sizes = timings.groupby("matrix")[["synthetic", "rows", "nonzeros"]].first()
     converged = timings[(timings["status"] == CONVERGED) & (timings["repeats"] > 0)]
-    ordered = converged.sort_values(["accurate", "seconds"], ascending=[False, True], kind="stable")
+    ordered = converged.sort_values([success, "seconds"], ascending=[False, True], kind="stable")
     best = ordered.drop_duplicates("matrix").set_index("matrix").reindex(sizes.index)
     table = {
         "rows": sizes["rows"].astype("Int64"),
@@ -100,9 +105,7 @@ def matrix_table(timings: pd.DataFrame) -> pd.DataFrame:
 
 
 def show_winners(section: Section, outcomes: Outcomes, name: str) -> None:
-    winners = outcomes.known[["nonzeros"]].assign(
-        seconds=outcomes.best_seconds, candidate=winners_of(outcomes)
-    )
+    winners = outcomes.known[["nonzeros"]].assign(seconds=outcomes.best_seconds, candidate=outcomes.winners)
     if (winners := winners.dropna().reset_index()).empty:
         return
     methods = winners["candidate"].str.replace(r"^(gmres\+\w+)/\w+$", r"\1", regex=True)

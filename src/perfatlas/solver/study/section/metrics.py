@@ -1,4 +1,4 @@
-"""Records the figures by which a sweep compares the solver study's variants, matrix by matrix."""
+"""Record the figures by which a sweep compares the solver study's variants, matrix by matrix."""
 
 from collections.abc import Mapping
 
@@ -6,11 +6,13 @@ import pandas as pd
 
 from perfatlas.core.reporting.findings import Section
 from perfatlas.core.reporting.metrics import Metric
-from perfatlas.solver.selection.judging.selectors import SELECTOR_LABELS
+from perfatlas.solver.selection import selectors
+from perfatlas.solver.selection.judging.judge import SELECTOR
+from perfatlas.solver.selection.judging.outcomes import competing
 from perfatlas.solver.study.section.choosing import MEASURE, OUR_SELECTORS
 from perfatlas.solver.study.section.exhibits import LABELS
-from perfatlas.solver.timing.candidates.schedule import CONVERGED
-from perfatlas.solver.timing.summary import LEAST_TIE_MARGIN, MOST_TIE_MARGIN
+from perfatlas.solver.timing.names import Success
+from perfatlas.solver.timing.table import LEAST_TIE_MARGIN, MOST_TIE_MARGIN
 
 MATRICES = ("matrix", "matrices")
 # What counts as a tie between two timings of one matrix, at least and at most.
@@ -29,7 +31,7 @@ PAPERS_ACCURACY = Metric("CNN accuracy by the paper's protocol (%)", MATRICES, "
 DECIDING_CNN = "cnn_image_2"
 
 
-def record_metrics(section: Section, tables: Mapping[str, pd.DataFrame]) -> None:
+def record_metrics(section: Section, tables: Mapping[str, pd.DataFrame], success: Success) -> None:
     """Record every metric that `tables` give. A key is ranked by the first here that it moves.
 
     Generated matrices count only if there are no real ones, so that a value never rests on both.
@@ -37,19 +39,18 @@ def record_metrics(section: Section, tables: Mapping[str, pd.DataFrame]) -> None
     section.synthetic = bool(tables["candidates"]["synthetic"].all())
     timings = tables["candidates"][tables["candidates"]["synthetic"] == section.synthetic]
     families = timings.groupby("matrix")["family"].first()
-    converged = timings[timings["status"] == CONVERGED]
-    best = 1000 * converged.groupby("matrix")["seconds"].min().reindex(families.index)
+    best = 1000 * competing(timings).query(success).groupby("matrix")["seconds"].min().reindex(families.index)
     BEST_TIME.record(section, "oracle", best, groups=families, decides=True)
     SOLVABLE.record(section, "oracle", 100 * best.notna(), groups=families)
 
     choices = tables["choices"][tables["choices"]["matrix"].isin(families.index)]
-    for chooser in (name for name in SELECTOR_LABELS if name in set(choices["chooser"])):
-        own, is_ours = choices[choices["chooser"] == chooser].set_index("matrix"), chooser in OUR_SELECTORS
-        # Each image size has descriptions of its own, which time the same features again.
-        follows = own["slowdown"] if is_ours else None
-        SLOWDOWN_WITH_COST.record(
-            section, SELECTOR_LABELS[chooser], own[MEASURE], groups=families, follows=follows, decides=is_ours
-        )
+    for name, label in selectors.LABELS.items():
+        if len(own := choices[choices[SELECTOR] == name].set_index("matrix")):
+            # Each image size has descriptions of its own, which time the same features again.
+            follows = own["slowdown"] if name in OUR_SELECTORS else None
+            SLOWDOWN_WITH_COST.record(
+                section, label, own[MEASURE], groups=families, follows=follows, decides=name in OUR_SELECTORS
+            )
     if len(tables["picks"]):
         picks = tables["picks"][tables["picks"]["matrix"].isin(families.index)]
         _record_picks(section, picks.set_index("matrix"), families)

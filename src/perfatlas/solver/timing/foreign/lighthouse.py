@@ -8,8 +8,7 @@ from typing import Any
 
 from perfatlas.core.fetching.checksums import has_checksum
 from perfatlas.core.folders import cache_folder
-from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, Measured
-from perfatlas.solver.timing.protocol import STOPPED
+from perfatlas.solver.timing.records import CONVERGED, FAILED, STOPPED, Timing
 
 COMMIT = "f57add60a57e840f49987ecbf10286477a611e84"
 FOLDER = f"LighthouseHPC/lighthouse/{COMMIT}/sandbox/petsc/data_javed/raw_data"
@@ -48,19 +47,19 @@ def _members(path: Path, suffix: str) -> Iterator[tuple[str, list[str]]]:
                 yield name, archive.read(member).decode().splitlines()
 
 
-def _measured(line: str) -> Measured:
+def _timing(line: str) -> Timing:
     """From `KSP | PC | PETSc's reason | seconds | residual | iterations`. Reason 0 is a run cut short."""
     method, preconditioner, reason, seconds, *_ = (cell.strip() for cell in line.split("|"))
     name = f"{method}+{preconditioner}"
     if reason == "Failed":
-        return Measured(name, FAILED, "set-up failed")
+        return Timing(name, FAILED, "set-up failed")
     status = CONVERGED if int(reason) > 0 else FAILED if int(reason) else STOPPED
-    return Measured(name, status, f"PETSc's reason {reason}" if status == FAILED else "", float(seconds))
+    return Timing(name, status, f"PETSc's reason {reason}" if status == FAILED else "", float(seconds))
 
 
-def read_timings(path: Path) -> Iterator[tuple[str, Measured]]:
+def read_timings(path: Path) -> Iterator[tuple[str, Timing]]:
     for matrix, lines in _members(path, ".txt"):
-        yield from ((matrix, _measured(line)) for line in lines if not line.startswith("%"))
+        yield from ((matrix, _timing(line)) for line in lines if not line.startswith("%"))
 
 
 def read_features(path: Path) -> Iterator[dict[str, Any]]:

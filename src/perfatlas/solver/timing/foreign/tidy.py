@@ -12,8 +12,7 @@ from perfatlas.core.errors import InputError
 from perfatlas.core.reading.sheets import Sheet, column_key, read_sheet
 from perfatlas.core.reading.summaries import without_summaries
 from perfatlas.core.reading.units import PER_SECOND, find_quantity, refuse_unitless, spellings
-from perfatlas.solver.timing.candidates.schedule import CONVERGED, FAILED, NOT_APPLICABLE, NOT_TIMED, Measured
-from perfatlas.solver.timing.protocol import STOPPED
+from perfatlas.solver.timing.records import CONVERGED, FAILED, NOT_APPLICABLE, NOT_TIMED, STOPPED, Timing
 
 MAX_CANDIDATES = 2000
 MATRIX_ALIASES = dict.fromkeys(("matrix_name", "problem", "instance"), "matrix")
@@ -47,7 +46,7 @@ def _status(sheet: Sheet, row: int) -> str:
     )
 
 
-def _summary(runs: list[Measured]) -> Measured:
+def _summary(runs: list[Timing]) -> Timing:
     """Repeated runs have the status that most of them have, and the median of those runs' times."""
     statuses = [run.status for run in runs if run.status != NOT_TIMED]
     status = max(WORDS, key=statuses.count) if statuses else NOT_TIMED
@@ -56,10 +55,10 @@ def _summary(runs: list[Measured]) -> Measured:
     error = max(
         (run.forward_error for run in agreeing if not math.isnan(run.forward_error)), default=math.nan
     )
-    return Measured(runs[0].candidate, status, seconds=seconds, forward_error=error, repeats=len(agreeing))
+    return Timing(runs[0].candidate, status, seconds=seconds, forward_error=error, repeats=len(agreeing))
 
 
-def read_timings(path: Path) -> Iterator[tuple[str, Measured]]:
+def read_timings(path: Path) -> Iterator[tuple[str, Timing]]:
     optional = ("forward_error", "seconds", *spellings(TIME_STEMS, PER_SECOND))
     sheet = read_sheet(path, ("matrix", "candidate", "status"), optional, ALIASES)
     times, per_second = find_quantity(sheet, "seconds", TIME_STEMS, PER_SECOND) or ("seconds", 1)
@@ -74,9 +73,7 @@ def read_timings(path: Path) -> Iterator[tuple[str, Measured]]:
         status = _status(sheet, row)
         if status == CONVERGED and not seconds[row] > 0:
             raise InputError(f"{sheet.place(row, times)}: a run that converged needs a time above zero.")
-        runs[matrix, candidate].append(
-            Measured(candidate, status, "", seconds[row], forward_error=errors[row])
-        )
+        runs[matrix, candidate].append(Timing(candidate, status, "", seconds[row], forward_error=errors[row]))
     if not runs:
         raise InputError(f"{path}: the table has no rows.")
     if len({candidate for _, candidate in runs}) > MAX_CANDIDATES:

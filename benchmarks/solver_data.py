@@ -1,0 +1,152 @@
+"""Measure the solver study's shipped data again, and write it into the package.
+
+    python benchmarks/solver_data.py measure PART [--minutes M]
+    python benchmarks/solver_data.py ship
+
+PART is timings, again or corpus of solver_data.yaml, or descriptions. `measure` runs the workflow's own jobs
+into results/ in the current folder, without starting Python for each, and goes on where it was stopped. It
+times again what other load disturbed. `ship` also trains the shipped selector, and judges the others.
+"""
+
+import argparse
+import math
+import multiprocessing
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from perfatlas.core.study.plans import Job
+from perfatlas.core.tables import TableFormat
+from perfatlas.solver.study import jobs as solver_jobs
+from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.listing import list_sources
+from perfatlas.solver.study.plan import plan
+from perfatlas.workflow.planning.choosing import Again, Chooser
+from perfatlas.workflow.studies import STUDIES
+
+PARTS = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
+DESCRIPTIONS = "descriptions"
+SHARED_METADATA = (
+    "protocol",
+    "strategy",
+    "cpu_model",
+    "candidates",
+    "feature_set",
+    "image_size",
+    "described_on",
+)
+
+
+def jobs_of(part: str, retry: bool = False) -> list[Job]:
+    """List the timing jobs of a part, or the descriptions of all."""
+    configs = [*PARTS["timings"], *PARTS["corpus"]] if part == DESCRIPTIONS else PARTS[part]
+    rule = "describe_matrix" if part == DESCRIPTIONS else "time_matrix"
+    jobs = {job.name: job for each in configs for job in plan(SolverConfig(**each)).jobs if job.rule == rule}
+    chooser = Chooser(Again(failed=retry), repair=True)
+    return [chooser.settle(job) for job in jobs.values()]
+
+
+def run_job(job: Job) -> None:
+    """Call the function that the script of the job's rule calls."""
+    options: dict[str, Any] = {name: Path(paths[0]) for name, paths in job.files.items()}
+    options |= {"afresh": job.afresh} if job.rule == "time_matrix" else {}
+    getattr(solver_jobs, job.rule)(Path(job.output), **options, **job.arguments)
+
+
+def measure(part: str, minutes: float) -> None:
+    end = time.monotonic() + 60 * minutes
+    for job in jobs_of(part, retry=True):
+        if not job.pending or (began := time.monotonic()) >= end:
+            continue
+        if job.threads == 1:
+            run_job(job)
+        else:  # OpenMP binds a process's threads only once
+            child = multiprocessing.get_context("fork").Process(target=run_job, args=(job,))
+            child.start()
+            child.join()
+        print(f"{job.name}: {time.monotonic() - began:.1f} s", file=sys.stderr, flush=True)
+
+
+def gathered(part: str, table: TableFormat) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Join the tables of a part's jobs, with the metadata that a config's `measurements` need."""
+    jobs = jobs_of(part)
+    if missing := [job.name for job in jobs if job.pending]:
+        sys.exit(f"{len(missing)} matrices of {part} are not measured yet, such as {missing[0]}.")
+    parts = [(frame, about) for job in jobs for frame, about in [table.read(Path(job.output))] if len(frame)]
+    about = {key: value for key, value in parts[0][1].items() if key in SHARED_METADATA}
+    about |= {key: {} for key in ("matrices", "methods")}
+    for _, own in parts:
+        about["matrices"] |= own["matrices"]
+        about["methods"] |= own["methods"]
+    return pd.concat([frame for frame, _ in parts], ignore_index=True), about
+
+
+def other_images(names: set[str]) -> Iterator[dict[str, Any]]:
+    """Draw the paper's two images of these matrices at each other size that the paper can be asked for."""
+    from perfatlas.solver.krylov.operands import checked_matrix
+    from perfatlas.solver.selection.images import IMAGES, PAPERS_IMAGES
+    from perfatlas.solver.selection.shipped import IMAGE_SIZE
+
+    sizes = set(STUDIES["solver"].paper_keys.measured["image_size"]) - {IMAGE_SIZE}
+    for source in list_sources(SolverConfig(**PARTS["timings"][0])):
+        if source.name in names:
+            A = checked_matrix(source.load())
+            for size in sorted(sizes):
+                images = {f"image_{each}": IMAGES[each].draw(A, size).tobytes() for each in PAPERS_IMAGES}
+                yield {"matrix": source.name, "image_size": size} | images
+
+
+def ship() -> None:
+    # These load OpenMP, which `measure` must not do before a job has bound its threads.
+    from perfatlas.solver.models.loading import SHIPPED
+    from perfatlas.solver.paper import STAND_IN
+    from perfatlas.solver.selection import selectors, shipped
+    from perfatlas.solver.selection.judging.folds import held_out
+    from perfatlas.solver.selection.judging.judge import SELECTOR, choices_table
+    from perfatlas.solver.selection.judging.outcomes import join_outcomes
+    from perfatlas.solver.selection.selectors.trees import train_on_probes
+    from perfatlas.solver.study.analysis.the_24 import training_of
+
+    def write(name: str, frame: pd.DataFrame, about: dict[str, Any]) -> None:
+        shipped.FILES[name].write(shipped.FOLDER / f"{name}.parquet", frame, credit=shipped.CREDIT, **about)
+
+    config, table = SolverConfig(), shipped.FILES["timings"]
+    timings, about = gathered("timings", table)
+    write("timings", timings, about | {"synthetic": False})
+    again, about_again = gathered("again", table)
+    write("second_winners", again[again["best"]], about_again | {"synthetic": False})
+    corpus, about_corpus = gathered("corpus", table)
+    write("corpus", corpus, about_corpus | {"synthetic": True})
+    described, about_described = gathered(DESCRIPTIONS, shipped.FILES[DESCRIPTIONS])
+    described["pattern"] = described["pattern"].where(
+        described["matrix"] == STAND_IN
+    )  # only a figure needs it
+    write(DESCRIPTIONS, described, about_described)
+
+    paper = shipped.shipped_outcomes()
+    write("images", pd.DataFrame(other_images({*paper.known.index, STAND_IN})), {})
+    settings = {key: about["protocol"][key] for key in ("restart", "rtol", "threads")}
+    origin = {"cpu_model": about["cpu_model"], "synthetic": False, "credit": shipped.CREDIT}
+    train_on_probes(paper, config.seed).save(SHIPPED, seed=config.seed, **settings, **origin)
+
+    outcomes = join_outcomes(corpus, described, "accurate")
+    learning = selectors.among_any(outcomes, training_of(config), None)
+    choices = choices_table(outcomes, held_out(outcomes, learning, config.folds, config.seed), fixed=False)
+    write("choices", choices[choices[SELECTOR] != "solve"], {})
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("step", choices=["measure", "ship"])
+    parser.add_argument("part", nargs="?", choices=[*PARTS, DESCRIPTIONS], default="timings")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="start no job after this long")
+    options = parser.parse_args()
+    if options.step == "measure":
+        measure(options.part, options.minutes)
+    else:
+        ship()

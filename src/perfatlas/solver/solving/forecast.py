@@ -1,0 +1,52 @@
+"""Give the time that the rules of `solve` expect of every candidate, whether they would try it or not."""
+
+import math
+from functools import cached_property
+from time import perf_counter
+
+from perfatlas.solver.solving.candidates import CANDIDATES, Candidate, Task
+from perfatlas.solver.solving.candidates.candidate import is_small
+from perfatlas.solver.solving.candidates.factorisations import ordering_seconds
+from perfatlas.solver.solving.choice import analysed, first_choice, is_usable, priced
+from perfatlas.solver.solving.outcome import GaveUp
+from perfatlas.solver.solving.system import System
+
+# About how much longer the paper's kernels take than our own.
+PAPER_SLOWDOWN = 1.5
+# The cost model holds only where a candidate suits the matrix. Elsewhere its figure is raised by this.
+UNSUITED_SLOWDOWN = 3
+
+
+class Forecast:
+    """Analyses a system at once. If that is not done by the `deadline`, the factors' size is guessed."""
+
+    def __init__(self, system: System, threads: int = 1, deadline: float = math.inf) -> None:
+        self.task, began = Task(system, threads=threads), perf_counter()
+        try:
+            if system.entries:
+                self.task = analysed(self.task, deadline)
+        except (GaveUp, MemoryError):
+            self.task = Task(system, threads=threads, fill=system.guessed_fill)
+        self.analysis_seconds = perf_counter() - began
+
+    @cached_property
+    def seconds(self) -> dict[str, float]:
+        """Give each candidate's expected time; infinity if it cannot run."""
+        return {name: self._seconds_of(candidate) for name, candidate in CANDIDATES.items()}
+
+    def _seconds_of(self, candidate: Candidate) -> float:
+        system = self.task.system
+        if not is_usable(system, candidate):
+            return math.inf
+        if not system.entries:
+            return 1
+        seconds = priced(self.task, candidate).seconds + (ordering_seconds(system) if candidate.direct else 0)
+        if not candidate.suits(system):
+            seconds *= UNSUITED_SLOWDOWN
+        if not candidate.direct and is_small(system.rows, system.entries):  # `solve` factorises it first
+            seconds += self._first_seconds
+        return seconds if candidate.spmv == "auto" else seconds * PAPER_SLOWDOWN
+
+    @cached_property
+    def _first_seconds(self) -> float:
+        return self._seconds_of(CANDIDATES[first_choice(self.task.system)])

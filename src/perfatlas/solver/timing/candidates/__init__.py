@@ -1,1 +1,0 @@
-"""Timing any candidate: the methods of `solve`, PETSc's, and the user's own."""
