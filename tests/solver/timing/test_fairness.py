@@ -148,6 +148,31 @@ def test_the_stopwatch_tells_a_rival_for_its_core_from_a_sleep():
     assert shared.waited > 0.2 * shared.seconds
 
 
+SPINNING = """
+import time
+import numpy as np
+from scipy import sparse
+from perfatlas.solver.timing.runners.stopwatch import wait_for_idle_threads
+from perfatlas.solver.timing.test_systems import with_solution
+
+def spin_after(work):
+    work()
+    began = time.process_time()
+    time.sleep(0.15)
+    print(time.process_time() - began)
+
+system = with_solution(sparse.eye_array(200_000, format="csr"))
+spin_after(lambda: (system.x @ system.x, wait_for_idle_threads()))
+spin_after(lambda: system.error_of(2 * system.x))
+"""
+
+
+def test_no_thread_of_blas_spins_on_the_cores_of_the_next_run():
+    threaded = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    printed = subprocess.check_output([sys.executable, "-c", SPINNING], env=threaded, text=True)
+    assert [float(seconds) < 0.01 for seconds in printed.split()] == [True, True]
+
+
 def test_a_disturbed_run_is_made_again_but_not_for_ever(monkeypatch):
     monkeypatch.setattr(disturbance, "MOST_TRIES", 3)
     waits = iter([4, 0, 3, 1, 2, 5, 0, 6, 0])

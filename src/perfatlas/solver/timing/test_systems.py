@@ -47,7 +47,9 @@ class TestSystem:
             return math.nan
         with np.errstate(all="ignore"):
             scale = np.abs(self.x).max()
-            return float(np.linalg.norm((x - self.x) / scale) / np.linalg.norm(self.x / scale))
+            # Not by BLAS, whose threads would go on spinning on the cores of the next timed run.
+            error, size = (np.square(np.abs(each / scale)).sum() for each in (x - self.x, self.x))
+            return float(np.sqrt(error / size))
 
 
 def with_solution(matrix: csr_array, kind: RightHandSide = "ones", seed: int = 0) -> TestSystem:

@@ -17,6 +17,7 @@ from perfatlas.solver.solving.choice import order
 from perfatlas.solver.solving.forecast import Forecast
 from perfatlas.solver.solving.outcome import WORKING_PRECISION
 from perfatlas.solver.solving.prepared import solve
+from perfatlas.solver.solving.system import System
 from perfatlas.solver.timing.names import SOLVE, is_petsc
 from perfatlas.solver.timing.protocol import Protocol
 from perfatlas.solver.timing.records import (
@@ -30,7 +31,7 @@ from perfatlas.solver.timing.records import (
 )
 from perfatlas.solver.timing.runners.petsc import run_petsc
 from perfatlas.solver.timing.runners.replies import Reply
-from perfatlas.solver.timing.runners.stopwatch import Stopwatch
+from perfatlas.solver.timing.runners.stopwatch import Stopwatch, wait_for_idle_threads
 from perfatlas.solver.timing.runners.users import run_users
 from perfatlas.solver.timing.strategies.stopping import TOO_SLOW
 from perfatlas.solver.timing.test_systems import WARM_UP, TestSystem
@@ -59,6 +60,7 @@ def _run_ours(name: str, test_system: TestSystem, protocol: Protocol, seconds: f
     options: dict[str, Any] = {key: getattr(protocol, key) for key in ("restart", "rtol", "threads")}
     with warnings.catch_warnings(action="ignore"):
         _warm_up(method)
+        wait_for_idle_threads()
         with Stopwatch(int(protocol.threads)) as watch:
             found = solve(test_system.A, test_system.b, method=method, time_limit=seconds, **options)
     first = found.attempts[0].partition(": ")[0] if found.attempts else found.method
@@ -83,6 +85,7 @@ class CandidateRunner:
     @cached_property
     def forecast(self) -> Forecast:
         """Give what the rules of `solve` expect of each of our candidates."""
+        Forecast(System(WARM_UP.A))  # its analysis is timed, and should not pay for a first call
         deadline = monotonic() + self.protocol.time_limit
         return Forecast(self.test_system.system, int(self.protocol.threads), deadline)
 
@@ -112,6 +115,7 @@ class CandidateRunner:
         try:
             if _is_ours(name):
                 return _run_ours(name, self.test_system, self.protocol, seconds)
+            wait_for_idle_threads()
             if is_petsc(name):
                 return run_petsc(name, self.test_system, self.protocol, seconds)
             return run_users(name, self.test_system, self.protocol, seconds, self._reads[name])

@@ -8,7 +8,7 @@ from perfatlas.solver.krylov.gmres import GmresRun
 from perfatlas.solver.solving.candidates import CANDIDATES, PAPER
 from perfatlas.solver.timing.protocol import Protocol
 from perfatlas.solver.timing.records import STOPPED, Timing, status_of
-from perfatlas.solver.timing.runners.stopwatch import Stopwatch
+from perfatlas.solver.timing.runners.stopwatch import Stopwatch, wait_for_idle_threads
 from perfatlas.solver.timing.strategies.stopping import TOO_SLOW, Progress, reason_to_stop
 from perfatlas.solver.timing.test_systems import TestSystem
 
@@ -19,6 +19,7 @@ class GmresRunner:
     def __init__(self, test_system: TestSystem, protocol: Protocol) -> None:
         self.test_system, self.protocol = test_system, protocol
         self._A, self._b = test_system.system.realified.A, test_system.b.view(np.float64)
+        wait_for_idle_threads()
         self.start(PAPER[0], protocol.time_limit).advance(protocol.restart)  # warms threads and caches
 
     def start(self, name: str, seconds: float) -> GmresRun:

@@ -5,11 +5,26 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from time import perf_counter, process_time
+from time import perf_counter, process_time, sleep
 from typing import Any
 
 # A new process runs slowly at first, so a short run is made twice, and the alarm leaves room for that.
 COLD_SECONDS = GRACE_SECONDS = 0.05
+NAP_SECONDS, MOST_NAPS = 0.005, 100
+
+
+def _is_running(thread: Path) -> bool:
+    with suppress(OSError):  # it may have ended
+        return (thread / "stat").read_bytes().rpartition(b")")[2].split()[0] == b"R"
+    return False
+
+
+def wait_for_idle_threads() -> None:
+    """Wait until our other threads sleep. OpenBLAS's spin for about 0.1 s after their start or last task."""
+    for _ in range(MOST_NAPS):
+        if sum(map(_is_running, Path("/proc/self/task").glob("*"))) <= 1:
+            return
+        sleep(NAP_SECONDS)
 
 
 def _queued_seconds() -> float:
