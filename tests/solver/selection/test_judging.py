@@ -101,6 +101,18 @@ def test_solve_is_judged_by_the_time_of_its_call_and_by_the_pick_that_it_made():
     assert choices["cost_seconds"].tolist() == [0.25, 3, 0]
 
 
+def test_a_call_of_solve_counts_even_if_its_first_pick_was_timed_nowhere_or_it_made_none():
+    calls = [
+        row("a", "solve", "converged", 1.5, first_pick="ldl", last_pick="ldl"),
+        row("b", "solve", "failed", np.nan),
+        row("c", "solve", "converged", 0.002, first_pick="cg+ic0", last_pick="cg+ic0"),
+    ]
+    choices = choices_table(outcomes_of([*ROWS, *calls]), ()).query("chooser == 'solve'")
+    assert choices["slowdown_with_cost"].tolist() == [1.5, 100, 2]
+    assert choices["fails"].tolist() == [False, True, False]
+    assert choices["right"].tolist() == [False, False, True]
+
+
 def test_learnt_costs_mend_a_guess_that_is_always_off_and_avoid_what_fails():
     """The rules expect 1 s of cg+ic0 and 2 s of ldl. They take 9 s and 2 s, and bicgstab never works."""
     runs = {"cg+ic0": ("converged", 9, 1), "ldl": ("converged", 2, 2), "bicgstab+ilu0": ("failed", 0.1, 1.5)}

@@ -25,9 +25,9 @@ CHOICE_COLUMNS = (
 
 
 def _at(frame: pd.DataFrame, picks: pd.Series) -> pd.Series:
-    """Take from each matrix's row the column that `picks` names."""
-    places = frame.index.get_indexer(picks.index), frame.columns.get_indexer(picks)
-    return pd.Series(frame.to_numpy()[places], picks.index)
+    """Take from each matrix's row the column that `picks` names, or NaN if there is no such column."""
+    rows, columns = frame.index.get_indexer(picks.index), frame.columns.get_indexer(picks)
+    return pd.Series(frame.to_numpy()[rows, columns], picks.index).where(columns >= 0)
 
 
 def _best_of_each_method(frame: pd.DataFrame, best: str) -> pd.DataFrame:
@@ -90,16 +90,17 @@ class Judge:
     def _whole_calls(self) -> pd.DataFrame:
         """Judge `solve` by what its call took, with all that it tried, and by its real first pick."""
         outcomes = self._outcomes
-        calls = outcomes.whole_calls[outcomes.whole_calls["first_pick"].isin(outcomes.candidates)]
-        last = calls["last_pick"].where(calls["last_pick"].isin(outcomes.candidates), calls["first_pick"])
-        cost = (calls["seconds"] - _at(outcomes.seconds, last)).clip(lower=0).fillna(0)
-        table = self.choices(calls["first_pick"], cost)
+        calls = outcomes.whole_calls.dropna(subset="status")
+        first, last = calls["first_pick"], calls["last_pick"]
+        cost = (calls["seconds"] - _at(outcomes.seconds, last.where(last != "", first))).clip(lower=0)
+        table = self.choices(first, cost.fillna(0)).fillna({"status": NOT_TIMED})
+        table[["right", "method_right"]] = table[["right", "method_right"]].eq(True)
         succeeds = calls["status"].isin(SUCCEEDING[outcomes.success])
         least = (calls["seconds"] / table["best_seconds"]).clip(1, MAX_SLOWDOWN)
         whole = least.where(succeeds, MAX_SLOWDOWN)
         is_timed = table["status"] != NOT_TIMED  # or else only the call itself shows how its first pick did
         return table.assign(
-            fails=table["fails"].where(is_timed, ~succeeds | (last != calls["first_pick"])).astype(bool),
+            fails=table["fails"].where(is_timed, ~succeeds | (last != first)).astype(bool),
             slowdown=table["slowdown"].fillna(whole),
             method_slowdown=table["method_slowdown"].fillna(whole),
             slowdown_with_cost=whole,
