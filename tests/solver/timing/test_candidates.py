@@ -12,6 +12,8 @@ from scipy import sparse
 
 from perfatlas.core.errors import Fault, InputError
 from perfatlas.core.fetching import environments
+from perfatlas.solver.solving import choice
+from perfatlas.solver.solving.outcome import OutOfTime
 from perfatlas.solver.study.analysis.gathering import gather_timings
 from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs.listing import list_sources
@@ -19,7 +21,7 @@ from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.timing.runners import candidates
 from perfatlas.solver.timing.strategies import stopping
-from perfatlas.solver.timing.test_systems import load_test_system
+from perfatlas.solver.timing.test_systems import load_test_system, with_solution
 from tests.solver.studies import run_jobs
 
 BANDED = sparse.diags_array([-1.0, 3.0, -1.5], offsets=[-1, 0, 1], shape=(60, 60)).tocsr()
@@ -160,3 +162,18 @@ def test_a_random_solution_follows_the_seed_and_is_what_errors_are_measured_agai
     frame = timed("paper", right_hand_side="random")
     assert frame.accurate.all()
     assert not frame.iterations.equals(timed("paper").iterations)
+
+
+def test_sorting_the_candidates_orders_no_matrix_beyond_the_time_limit(monkeypatch):
+    A, deadlines, analyse = sparse.csr_array(sparse.eye_array(200_000) * 2), [], choice.analyse
+
+    def timed_out(system, threads, deadline, **how):
+        if system.rows < A.shape[0]:
+            return analyse(system, threads, deadline, **how)
+        deadlines.append(deadline)
+        raise OutOfTime
+
+    monkeypatch.setattr(choice, "analyse", timed_out)
+    runner = candidates.CandidateRunner(with_solution(A), SolverConfig().protocol(), {})
+    assert sorted(runner.likely_first(["lu", "cg+ic0"])) == ["cg+ic0", "lu"]
+    assert len(deadlines) > 1 and max(deadlines) < math.inf

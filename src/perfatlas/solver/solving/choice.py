@@ -244,9 +244,9 @@ class Agenda:
         self._lines.append([Step(step.candidate, self.solves * max(seconds, 2 * self.rival_seconds()))])
 
 
-def order(system: System) -> list[str]:
+def order(system: System, deadline: float = math.inf) -> list[str]:
     """List the candidates that `solve` would try if each one failed."""
-    return [step.candidate.name for step in Agenda(system)]
+    return [step.candidate.name for step in Agenda(system, deadline=deadline)]
 
 
 def first_choice(system: System) -> str:

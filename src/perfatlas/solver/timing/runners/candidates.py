@@ -108,7 +108,8 @@ class CandidateRunner:
             return list(names)
         with np.errstate(all="ignore"):
             expected = self.forecast.seconds  # first, since its analysis is timed
-            places = {name: place for place, name in enumerate(order(self.test_system.system))}
+            tried = order(self.test_system.system, monotonic() + self.protocol.time_limit)
+        places = {name: place for place, name in enumerate(tried)}
         return sorted(names, key=lambda name: (places.get(name, math.inf), expected.get(name, math.inf)))
 
     def _reply(self, name: str, seconds: float) -> Reply:
