@@ -196,7 +196,7 @@ def candidates_timed():
     """Time the installed candidates on a definite matrix, and on one that is not symmetric."""
     found = {name: [] for name in (*OURS, "solve") if name == "solve" or CANDIDATES[name].installed}
     for A in (grid(wind=0.0), grid()):
-        runner = CandidateRunner(with_solution(A), PROTOCOL, {})
+        runner = CandidateRunner(with_solution(A), PROTOCOL, {}, cpus=())
         for name, outcomes in found.items():
             each = runner.passed_over(name) or runner.run(name, PROTOCOL.time_limit)
             is_accurate = each.status == "converged" and each.residual <= 1e-8 and each.forward_error < 1e-6

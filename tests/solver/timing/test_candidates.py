@@ -174,6 +174,6 @@ def test_sorting_the_candidates_orders_no_matrix_beyond_the_time_limit(monkeypat
         raise OutOfTime
 
     monkeypatch.setattr(choice, "analyse", timed_out)
-    runner = candidates.CandidateRunner(with_solution(A), SolverConfig().protocol(), {})
+    runner = candidates.CandidateRunner(with_solution(A), SolverConfig().protocol(), {}, cpus=())
     assert sorted(runner.likely_first(["lu", "cg+ic0"])) == ["cg+ic0", "lu"]
     assert len(deadlines) > 1 and max(deadlines) < math.inf

@@ -19,7 +19,7 @@ from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs.listing import list_sources
 from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
-from perfatlas.solver.timing import cores
+from perfatlas.solver.timing import cores, test_systems
 from perfatlas.solver.timing.records import Timing
 from perfatlas.solver.timing.runners import candidates, disturbance
 from perfatlas.solver.timing.runners.stopwatch import Stopwatch
@@ -101,6 +101,19 @@ def test_all_threads_are_the_cores_of_the_machine():
     timings, _, _ = timed("lu", threads="all")
     assert 1 <= timings.frame["threads"].item() <= len(os.sched_getaffinity(0))
     assert "threads=all" in plan(configured("lu", threads="all")).jobs[0].output
+
+
+@pytest.mark.skipif(len(cores.cores()) < 2, reason="needs two CPUs")
+def test_a_users_function_gets_all_the_cores_of_its_timing(monkeypatch):
+    def load_and_bind_as_openmp_does(*source):
+        os.sched_setaffinity(0, cores.cores()[:1])
+        return load(*source)
+
+    load = test_systems.load_test_system
+    monkeypatch.setattr(test_systems, "load_test_system", load_and_bind_as_openmp_does)
+    Path("mine.py").write_text("import os\ndef cpus(A, b): raise ValueError(len(os.sched_getaffinity(0)))")
+    timings, _, _ = timed("mine:cpus", threads=2)
+    assert timings.frame["reason"].item() == "ValueError: 2"
 
 
 HOLDER = """

@@ -52,7 +52,7 @@ def _turn_on(cpu: int) -> Iterator[None]:
 
 
 @contextmanager
-def _bound_to(cpus: Sequence[int]) -> Iterator[None]:
+def bound_to(cpus: Sequence[int]) -> Iterator[None]:
     """Bind this thread, and OpenMP's, to a CPU each. OpenMP reads its places when the kernels are loaded."""
     places = ",".join(f"{{{cpu}}}" for cpu in cpus)
     settings = {"OMP_PLACES": places, "OMP_PROC_BIND": "close", "OMP_DYNAMIC": "false"}
@@ -84,6 +84,6 @@ def own_cores(threads: int | Literal["all"]) -> Iterator[list[int]]:
         for cpu in sorted(chosen):  # in one order for all, so that no two wait for each other
             held.enter_context(_turn_on(cpu))
         if hasattr(os, "sched_setaffinity"):
-            held.enter_context(_bound_to(chosen))
+            held.enter_context(bound_to(chosen))
         held.enter_context(threadpool_limits(count))  # those that were loaded before the binding
         yield chosen

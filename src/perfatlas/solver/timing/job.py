@@ -89,7 +89,7 @@ class TimingJob:
         return strategy.timings(runs)
 
     def _measure(
-        self, system: "TestSystem", protocol: Protocol, names: Sequence[str]
+        self, system: "TestSystem", protocol: Protocol, names: Sequence[str], cpus: Sequence[int]
     ) -> tuple[list[Timing], dict[str, float]]:
         """Return a timing for each of `names`, and what else has been found of the matrix."""
         if self._order.strategy == PAPERS_ORDER:
@@ -99,7 +99,7 @@ class TimingJob:
         from perfatlas.solver.timing.runners.candidates import CandidateRunner
 
         reads = {name: recording.reads for name, recording in self._recordings.items()}
-        runner = CandidateRunner(system, protocol, reads)
+        runner = CandidateRunner(system, protocol, reads, cpus)
         passed_over = {name: timing for name in names if (timing := runner.passed_over(name))}
         running = runner.likely_first([name for name in names if name not in passed_over])
         timings = [*passed_over.values(), *self._timed(running, runner.run, protocol)]
@@ -121,7 +121,7 @@ class TimingJob:
                 self._write([], {}, {**about, "failed": outcome_reason(error)})
                 return
             timings, facts = self._measure(
-                system, protocol, [each for each in order.codes if each not in absent]
+                system, protocol, [each for each in order.codes if each not in absent], cpus
             )
         for name, recording in self._recordings.items():
             if recording.reads.files:  # it has run

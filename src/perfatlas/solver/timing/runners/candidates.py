@@ -18,6 +18,7 @@ from perfatlas.solver.solving.forecast import Forecast
 from perfatlas.solver.solving.outcome import WORKING_PRECISION
 from perfatlas.solver.solving.prepared import solve
 from perfatlas.solver.solving.system import System
+from perfatlas.solver.timing.cores import bound_to
 from perfatlas.solver.timing.names import SOLVE, is_petsc
 from perfatlas.solver.timing.protocol import Protocol
 from perfatlas.solver.timing.records import (
@@ -77,10 +78,12 @@ def _run_ours(name: str, test_system: TestSystem, protocol: Protocol, seconds: f
 
 
 class CandidateRunner:
-    """Runs candidates on one system. `reads` is filled for each of the user's with what it read."""
+    """Runs candidates on one system and on `cpus`. `reads` gets what each of the user's has read."""
 
-    def __init__(self, test_system: TestSystem, protocol: Protocol, reads: Mapping[str, Reads]) -> None:
-        self.test_system, self.protocol, self._reads = test_system, protocol, reads
+    def __init__(
+        self, test_system: TestSystem, protocol: Protocol, reads: Mapping[str, Reads], cpus: Sequence[int]
+    ) -> None:
+        self.test_system, self.protocol, self._reads, self._cpus = test_system, protocol, reads, cpus
 
     @cached_property
     def forecast(self) -> Forecast:
@@ -117,9 +120,10 @@ class CandidateRunner:
             if _is_ours(name):
                 return _run_ours(name, self.test_system, self.protocol, seconds)
             wait_for_idle_threads()
-            if is_petsc(name):
-                return run_petsc(name, self.test_system, self.protocol, seconds)
-            return run_users(name, self.test_system, self.protocol, seconds, self._reads[name])
+            with bound_to(self._cpus):  # OpenMP has left this thread one CPU, which a child would inherit
+                if is_petsc(name):
+                    return run_petsc(name, self.test_system, self.protocol, seconds)
+                return run_users(name, self.test_system, self.protocol, seconds, self._reads[name])
         except InputError as error:
             return Reply(None, remark=outcome_reason(error))
 
