@@ -7,18 +7,25 @@ import math
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.io
+from scipy import sparse
 
+from perfatlas.core.caching.takes import stored_takes
 from perfatlas.core.tables import read_parquet
 from perfatlas.solver import solve
 from perfatlas.solver.models.loading import users_selector
 from perfatlas.solver.selection.descriptions import DESCRIPTIONS
+from perfatlas.solver.study import paths
 from perfatlas.solver.study.analysis import FORMATS
-from perfatlas.solver.study.analysis.gathering import gather_timings
+from perfatlas.solver.study.analysis.gathering import gather_descriptions, gather_timings
 from perfatlas.solver.study.config import SolverConfig
+from perfatlas.solver.study.inputs.listing import list_sources
 from perfatlas.solver.study.inputs.timings import load_timings
 from perfatlas.solver.study.plan import plan
 from perfatlas.solver.timing.table import TIMINGS
+from tests.jobs import settled
 
 V1, V2 = Path(__file__).with_name("v1"), Path(__file__).with_name("v2")
 STUDY = V2 / "solver_study"
@@ -71,6 +78,24 @@ def test_the_features_of_one_matrix():
     assert (row.matrix, row.rows, row.nonzeros, row.symmetric, row.definite) == (MATRIX, 216, 1296, 1, 1)
     assert (row.rule_pick, row.direct_pick) == ("ldl", "ldl")
     assert (metadata["feature_set"], metadata["image_size"], len(row.image_2)) == ("ours", 8, 8 * 8 * 3)
+
+
+def test_features_that_lie_apart_from_a_description_stay_in_use(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scipy.io.mmwrite("m.mtx", sparse.eye_array(9))
+    config = SolverConfig(matrices=["m.mtx"], candidates=["paper", "lu"], image_size=8)
+    (source,) = sources = list_sources(config)
+    stored = {
+        paths.description_paths(source, 8)[1][0].output: {"asymmetry": 0.5},
+        next(paths.paths_without_probes(source, 8)).output: {"log_depth": 2.0},
+    }
+    for path, features in stored.items():
+        DESCRIPTIONS.write(Path(path), pd.DataFrame([{"matrix": "m"} | features]))
+    stored_takes.cache_clear()
+    planned = settled(plan(config))
+    assert not any(job.pending for job in planned.jobs if job.rule == "describe_matrix")
+    described = gather_descriptions(config, planned, sources, ["m"])
+    assert described[["asymmetry", "log_depth"]].to_numpy().tolist() == [[0.5, 2]]
 
 
 def test_a_candidate_selector():

@@ -20,6 +20,7 @@ def _takes(job: Job) -> dict[str, dict[str, Any]]:
 
 
 def _passing_over(job: Job, takes: list[str], stored_only: bool = False) -> Job:
+    stored_only = stored_only or job.lookup.stored_only
     lookup = replace(job.lookup, unusable=[*job.lookup.unusable, *takes], stored_only=stored_only)
     return replace(job, lookup=lookup)
 

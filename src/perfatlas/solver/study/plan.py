@@ -7,6 +7,7 @@ from pathlib import Path
 
 from perfatlas.core import plugins
 from perfatlas.core.caching.digests import checksum, digest
+from perfatlas.core.caching.takes import split_take, take_numbers
 from perfatlas.core.errors import InputError
 from perfatlas.core.fetching.environments import has_environment
 from perfatlas.core.manifests.variables import note_environment
@@ -18,7 +19,7 @@ from perfatlas.solver.study.config import SolverConfig
 from perfatlas.solver.study.inputs import imported
 from perfatlas.solver.study.inputs.lineups import Lineup, lineups_of
 from perfatlas.solver.study.inputs.listing import list_sources
-from perfatlas.solver.study.inputs.stored import lower_limits, timing_lookup
+from perfatlas.solver.study.inputs.stored import lower_limits, takes_of, timing_lookup
 from perfatlas.solver.study.paths import MEASUREMENTS, output_of
 from perfatlas.solver.timing.foreign import lighthouse
 from perfatlas.solver.timing.names import OUR_FEATURES, PAPERS_ORDER, RACE, is_petsc
@@ -131,6 +132,13 @@ def _description(
     )
 
 
+def _features_beside(description: Job, source: MatrixSource, image_size: int) -> Iterator[Job]:
+    """Keep in use the features that release 0.2.0 stored apart from a description, which lacks some."""
+    stored = takes_of(paths.paths_without_probes(source, image_size))
+    if not take_numbers(description.output) and (path := next(stored, "")):
+        yield replace(description, output=split_take(path)[0], lookup=Lookup(stored_only=True))
+
+
 class Planner:
     """Plans the jobs of one variant. It lists the matrices, and looks at what is stored, only once."""
 
@@ -190,6 +198,8 @@ class Planner:
                 if source.name not in elsewhere and not is_left_to_analysis:
                     job = _description(source, config, name, sha256, strategies)
                     yield _running_users_code(job, modules, self._environment)
+                    if not module and len(strategies) > 1 and source.origin != "generated":
+                        yield from _features_beside(job, source, config.image_size)
 
     def _inputs(self) -> Iterator[Path]:
         config = self._config

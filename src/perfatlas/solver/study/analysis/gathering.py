@@ -110,7 +110,9 @@ def _measured(
 ) -> pd.DataFrame:
     """Join the descriptions by one set of features. One made here goes before one made elsewhere."""
     jobs = [job for job in plan.completed("describe_matrix") if job.arguments["feature_set"] == feature_set]
-    frames = [DESCRIPTIONS.read(Path(job.output))[0] for job in jobs]
+    frames = [frame for job in jobs if len(frame := DESCRIPTIONS.read(Path(job.output))[0])]
+    if frames:  # release 0.2.0 may have described a matrix in two tables
+        frames = [pd.concat(frames).groupby("matrix", as_index=False, sort=False).first()]
     frames += read_stored(DESCRIPTIONS, imported_descriptions(config, sources, feature_set).values())
     joined = pd.concat([frame for frame in frames if len(frame)] or [pd.DataFrame(columns=["matrix"])])
     return joined.drop_duplicates("matrix").set_index("matrix")
