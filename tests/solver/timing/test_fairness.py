@@ -13,6 +13,7 @@ import scipy.io
 from scipy import sparse
 
 from perfatlas.solver.selection.judging.outcomes import join_outcomes
+from perfatlas.solver.solving import forecast
 from perfatlas.solver.solving.candidates import PAPER
 from perfatlas.solver.study.analysis.gathering import gather_descriptions, gather_timings
 from perfatlas.solver.study.config import SolverConfig
@@ -184,6 +185,12 @@ def test_no_thread_of_blas_spins_on_the_cores_of_the_next_run():
     threaded = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
     printed = subprocess.check_output([sys.executable, "-c", SPINNING], env=threaded, text=True)
     assert [float(seconds) < 0.01 for seconds in printed.split()] == [True, True]
+
+
+def test_the_cost_of_the_analysis_holds_no_waiting(monkeypatch):
+    analysed = forecast.analysed
+    monkeypatch.setattr(forecast, "analysed", lambda *task: time.sleep(0.1) or analysed(*task))
+    assert forecast.Forecast(test_systems.WARM_UP.system).analysis_seconds < 0.1
 
 
 def test_a_disturbed_run_is_made_again_but_not_for_ever(monkeypatch):

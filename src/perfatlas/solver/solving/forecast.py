@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from time import perf_counter
+from time import thread_time
 
 from perfatlas.solver.solving.candidates import CANDIDATES, Candidate, Task
 from perfatlas.solver.solving.candidates.candidate import is_small
@@ -21,13 +21,14 @@ class Forecast:
     """Analyses a system at once. If that is not done by the `deadline`, the factors' size is guessed."""
 
     def __init__(self, system: System, threads: int = 1, deadline: float = math.inf) -> None:
-        self.task, began = Task(system, threads=threads), perf_counter()
+        self.task, began = Task(system, threads=threads), thread_time()
         try:
             if system.entries:
                 self.task = analysed(self.task, deadline)
         except (GaveUp, MemoryError):
             self.task = Task(system, threads=threads, fill=system.guessed_fill)
-        self.analysis_seconds = perf_counter() - began
+        self.analysis_seconds = thread_time() - began
+        """CPU time, like a selector's other costs, so that other load does not add to it."""
 
     @cached_property
     def seconds(self) -> dict[str, float]:
