@@ -102,7 +102,7 @@ def show_profile(section: Section, choices: pd.DataFrame, scores: pd.DataFrame, 
         )
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
-    panels[0, 0].set_ylabel("matrices solved accurately")
+    panels[0, 0].set_ylabel("matrices solved")
     panels[0, 0].yaxis.set_major_formatter(PercentFormatter(1))
     labels = [label(label_of(each), 48) for each in lines]
     columns = 3 if max(map(len, labels)) <= 28 else 2
