@@ -19,7 +19,7 @@ locality:
 
 solver:
   collection: {} # every square, real matrix of 200 to 300,000 rows that is at most 56% dense
-  threads: all # the paper's solver ran on every core of a node
+  threads: all # the paper's four kernels differ in how they share a node's cores
   time_limit: 600
   max_restarts: 1000
   stopping: exhaustive
