@@ -14,6 +14,7 @@ import multiprocessing
 import sys
 import time
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ from perfatlas.workflow.studies import STUDIES
 
 PARTS = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
 DESCRIPTIONS = "descriptions"
+SLOW_IMPORTS = ("scipy.linalg", "scipy.sparse", "scipy.io", "threadpoolctl", "pyarrow.pandas_compat")
 SHARED_METADATA = (
     "protocol",
     "strategy",
@@ -53,13 +55,15 @@ def jobs_of(part: str, retry: bool = False) -> list[Job]:
 
 def run_job(job: Job) -> None:
     """Call the function that the script of the job's rule calls."""
-    options: dict[str, Any] = {name: Path(paths[0]) for name, paths in job.files.items()}
+    options: dict[str, Any] = {name: Path(paths[0]) for name, paths in job.files.items() if paths}
     options |= {"afresh": job.afresh} if job.rule == "time_matrix" else {}
     getattr(solver_jobs, job.rule)(Path(job.output), **options, **job.arguments)
 
 
 def measure(part: str, minutes: float) -> None:
     end = time.monotonic() + 60 * minutes
+    for module in SLOW_IMPORTS:
+        import_module(module)
     for job in jobs_of(part, retry=True):
         if not job.pending or (began := time.monotonic()) >= end:
             continue

@@ -24,11 +24,11 @@ corpus: # the methods of solve, and solve itself
   - &generated
     <<: *ours
     matrices: []
-    time_limit: 5
-    problems: {rows: [10000, 30000, 130000]}
+    time_limit: 4
+    problems: {rows: [10000, 30000]}
   - <<: *generated
     problems:
-      rows: [400000]
-      kinds: [poisson2d, jumps2d, anisotropy2d, heat3d, convection2d, neighbours, power_grid, pagerank]
-  - <<: *generated
-    problems: {rows: [1000000], kinds: [stencil2d, stencil3d]}
+      rows: [130000]
+      kinds: [stencil2d, stencil3d, poisson2d, poisson3d, jumps2d, jumps3d, anisotropy2d, heat3d,
+              elasticity2d, elasticity3d, plate2d, convection2d, convection3d, stokes2d, darcy2d, control2d,
+              helmholtz2d, helmholtz3d, maxwell2d, neighbours]

@@ -139,7 +139,7 @@ solver:
   # this machine or its cluster, and beside it each machine in `measurements`. [sweep]
   cpu_model: null
   # What an answer has to be: `converged` to `rtol`, or also `accurate`, with an x within 1% of the true one.
-  # The paper's own tables always go by `converged`. [sweep]
+  # The paper's own tables always go by `converged`.
   success: accurate
   # Pixels along each side of the matrix images. [sweep]
   image_size: 32

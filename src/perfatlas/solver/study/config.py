@@ -102,7 +102,7 @@ class SolverConfig(StudySettings):
     this machine or its cluster, and beside it each machine in `measurements`."""
 
     # Analysis: none of these times anything.
-    success: Success = swept("accurate")
+    success: Success = "accurate"
     """What an answer has to be: `converged` to `rtol`, or also `accurate`, with an x within 1% of the true
     one. The paper's own tables always go by `converged`."""
     image_size: int = swept(32, ge=8, le=256)
