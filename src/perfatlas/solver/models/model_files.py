@@ -50,6 +50,8 @@ def opened_model(
 def _about(stored: Any, path: Path, kinds: Collection[str], noun: str) -> dict[str, Any]:
     if sum(member.file_size for member in stored.zip.infolist()) > MAX_BYTES:
         raise InputError(f"{path}: unpacks to more than the limit of {MAX_BYTES:,} bytes for a {noun}.")
+    if stored.zip.testzip():  # NumPy would parse an array's header before its checksum is reached
+        raise ValueError
     about = json.loads(str(stored["about"]))
     if about["kind"] not in kinds:
         raise ValueError

@@ -121,7 +121,7 @@ def show_scores(section: Section, scores: pd.DataFrame, name: str) -> None:
     section.table(
         name,
         score_table(scores),
-        f"Each selector on matrix families that it never saw. Slowdown is {SLOWDOWN}. 'At least' counts a "
+        f"A selector that learns never saw these families. Slowdown is {SLOWDOWN}. 'At least' counts a "
         "stopped run as if it had finished then. Rows that name one candidate are the best such with "
         f"hindsight. Intervals hold {CONFIDENCE:.0%} of a bootstrap over families."
         + (
